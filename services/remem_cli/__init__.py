@@ -1,0 +1,1 @@
+"""The remem command, and the wiring of the services."""

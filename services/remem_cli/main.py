@@ -1,0 +1,32 @@
+"""The `remem` command."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from remem.errors import Unavailable, UserError
+from remem_cli import commands
+
+app = typer.Typer(
+    help="Paper-trade crypto with layered memory and debating characters. No real order is ever placed.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in pkgutil.iter_modules(commands.__path__):
+    importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+
+
+@app.callback()
+def _options() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="remem")
+    except (UserError, Unavailable) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,42 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from remem.home import Home
+    from remem.settings import Settings
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--home", envvar="REMEM_HOME", help="The folder that holds all state.", show_default="~/.remem/live"
+    ),
+]
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", help="The settings file.", show_default="remem.toml, if there is one"),
+]
+DataOption = Annotated[
+    list[Path], typer.Option("--data", help="A candle file or a folder of them. Repeatable.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+
+
+def find_home(folder: Path | None, name: str = "live") -> Home:
+    from remem.home import Home
+
+    return Home((folder or Path.home() / ".remem" / name).expanduser().absolute())
+
+
+def open_settings(
+    config: Path | None, home: Home | None = None, flags: dict[str, object] | None = None
+) -> Settings:
+    """`flags` has dotted keys, such as "broker.fee_bps". Those left at None are skipped."""
+    from remem.settings import load_settings
+
+    return load_settings(config, flags, home=home.root if home else None)

@@ -1,0 +1,1 @@
+"""The policy, cost gate, risk limits, paper broker and ledger."""

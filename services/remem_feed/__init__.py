@@ -1,0 +1,1 @@
+"""Market data and news: exchange clients, file readers and the candle store."""

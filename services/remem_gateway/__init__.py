@@ -1,0 +1,1 @@
+"""The public REST API, the dashboard and notifications."""

@@ -1,0 +1,1 @@
+"""Layered, decaying memories and their recall."""

@@ -1,0 +1,1 @@
+"""The characters, their debates and the language models behind them."""

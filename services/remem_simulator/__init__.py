@@ -1,0 +1,1 @@
+"""A Binance stand-in on loopback."""

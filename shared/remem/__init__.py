@@ -1,0 +1,1 @@
+"""What the services share: market data, contracts, settings and the service runtime."""
