@@ -1,0 +1,9 @@
+"""The two kinds of expected failure: those that need a person, and those worth retrying."""
+
+
+class UserError(Exception):
+    """Needs a person. The message names the cause and the way out, and is shown without a traceback."""
+
+
+class Unavailable(Exception):
+    """A peer cannot answer now. Retry later, or carry on without it."""

@@ -1,0 +1,1 @@
+"""Candles, the market state computed from them, and what followed."""

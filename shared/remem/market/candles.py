@@ -1,0 +1,61 @@
+"""One symbol's closed candles, as columns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Row = tuple[int, float, float, float, float, float]
+"""Open time, open, high, low, close, volume."""
+
+COLUMNS = ("open_time", "open", "high", "low", "close", "volume")
+
+
+@dataclass(frozen=True, eq=False)
+class Candles:
+    """In order of time, without duplicates. Holes stay holes."""
+
+    symbol: str
+    interval: int
+    open_time: Ints
+    open: Floats
+    high: Floats
+    low: Floats
+    close: Floats
+    volume: Floats
+
+    @classmethod
+    def from_rows(cls, symbol: str, interval: int, rows: Iterable[Row]) -> Self:
+        table = np.array(list(rows), dtype=np.float64).reshape(-1, len(COLUMNS))
+        return cls(symbol, interval, table[:, 0].astype(np.int64), *np.ascontiguousarray(table.T[1:]))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Put stretches that follow one another end to end."""
+        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS)
+        return cls(parts[0].symbol, parts[0].interval, *columns)
+
+    def __len__(self) -> int:
+        return len(self.open_time)
+
+    def __getitem__(self, which: slice | Ints | Bools) -> Self:
+        return replace(self, **{name: getattr(self, name)[which] for name in COLUMNS})
+
+    @property
+    def known_at(self) -> Ints:
+        """When each candle closed. A decision on a candle carries this time."""
+        return self.open_time + self.interval
+
+    def between(self, start: int | None = None, end: int | None = None) -> Self:
+        """The candles that open at or after `start` and before `end`."""
+        first = 0 if start is None else int(np.searchsorted(self.open_time, start))
+        last = len(self) if end is None else int(np.searchsorted(self.open_time, end))
+        return self[first:last]
+
+    def rows(self) -> list[Row]:
+        return list(zip(*(getattr(self, name).tolist() for name in COLUMNS), strict=True))
