@@ -1,0 +1,1 @@
+"""The messages that services publish and the calls that they answer."""

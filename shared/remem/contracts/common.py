@@ -1,0 +1,62 @@
+"""What every contract uses."""
+
+from typing import Generic, Literal, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+T = TypeVar("T")
+
+Phase = Literal["starting", "backfilling", "remembering", "training", "trading", "finished"]
+"""In the order a first start goes through them. A replay whose data has run out is finished."""
+
+FiveAction = Literal["significantly_decrease", "decrease", "hold", "increase", "significantly_increase"]
+FIVE_ACTIONS: tuple[FiveAction, ...] = (
+    "significantly_decrease",
+    "decrease",
+    "hold",
+    "increase",
+    "significantly_increase",
+)
+
+
+class Message(BaseModel):
+    """Times are epoch milliseconds, UTC."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Page(Message, Generic[T]):
+    """Newest first. Pass `next_cursor` back as `cursor` for the next page."""
+
+    items: list[T]
+    next_cursor: int | None = None
+
+
+class Progress(Message):
+    label: str
+    done: int
+    total: int
+
+
+class Health(Message):
+    service: str
+    phase: Phase = "trading"
+    progress: Progress | None = None
+    degraded: list[str] = []
+    """Plain sentences: what is missing, and what that means."""
+    lag_ms: int = 0
+    """Wall time from the last handled tick's publication to its commit."""
+    latency_ms: float = 0
+    """How long that tick took to handle."""
+    errors: int = 0
+    set_aside: int = 0
+    memory_bytes: int = 0
+
+
+class Monitored(Protocol):
+    async def health(self) -> Health: ...
+
+
+class Publisher(Monitored, Protocol):
+    async def outbox(self, after: int, limit: int) -> list[tuple[int, str]]:
+        """The numbered messages that follow `after`, oldest first, as JSON."""

@@ -1,0 +1,200 @@
+"""What the executor publishes and answers."""
+
+from typing import Literal, Protocol
+
+from remem.contracts.common import FiveAction, Message, Page, Publisher
+from remem.money import Money
+
+TRADES = "trades"
+MAIN = "main"
+SHADOWS = ("hold", "trend", "no_memory", "no_strategy")
+
+Side = Literal["BUY", "SELL"]
+Action = Literal["BUY", "SELL", "HOLD"]
+TradingState = Literal["active", "reducing", "halted"]
+Command = Literal["pause", "resume", "flatten", "clear-halt"]
+
+
+class Fill(Message):
+    id: int
+    decision_id: int | None
+    """None in a shadow portfolio, whose decisions are not kept."""
+    portfolio: str
+    symbol: str
+    side: Side
+    time: int
+    decided_at: int
+    quantity: Money
+    price: Money
+    reference_price: Money
+    """The price before spread and slippage: the quote's middle, or the bar's open."""
+    fee: Money
+    fee_asset: str
+    cost: Money
+    """Fee, spread and slippage together, in the quote asset."""
+    realised: Money
+    """What a sale made over the average cost of what it sold, fees included."""
+    priced_by: Literal["quote", "open"]
+
+
+class Forecast(Message):
+    """What the policy made of its inputs."""
+
+    probabilities: list[float]
+    """Of the exposure levels 0, 25, 50, 75 and 100 percent."""
+    edge_bps: float
+    """The return it expects over the horizon."""
+    annual_vol: float
+    prior: float
+    """The holding that this risk forecast calls for."""
+
+
+class Gate(Message):
+    """The cost gate's arithmetic. Exposures are fractions of the symbol's share of equity."""
+
+    exposure: float
+    prior: float
+    say: float
+    """What a language model's verdict added."""
+    trust: float
+    level: float | None
+    """The actor's level that has passed the gate and is being held."""
+    target: float
+    band: float
+    gain_bps: float
+    hurdle_bps: float
+
+
+class RiskCheck(Message):
+    name: str
+    passed: bool
+    detail: str
+
+
+class DecisionSummary(Message):
+    id: int
+    symbol: str
+    time: int
+    """When the bar closed."""
+    action: Action
+    move: FiveAction
+    reason: str
+    """A short code, such as "in_band" or "stop_loss"."""
+    price: Money
+    exposure: float
+    target: float
+    missing: list[str] = []
+    """Inputs that were masked: "memory", "strategy", "embedding"."""
+    debate_id: int | None = None
+
+
+class Decision(DecisionSummary):
+    why: str
+    state: dict[str, float] = {}
+    boundary: int | None = None
+    memory_ids: list[int] = []
+    recall: dict[str, float] = {}
+    checkpoint: str | None = None
+    forecast: Forecast | None = None
+    without: dict[str, Forecast] = {}
+    """The forecast again with one stream masked: "state", "memory" or "strategy"."""
+    gate: Gate | None = None
+    checks: list[RiskCheck] = []
+    order_status: Literal["pending", "filled", "expired"] | None = None
+    fill: Fill | None = None
+
+
+class Position(Message):
+    symbol: str
+    quantity: Money
+    price: Money
+    value: Money
+    weight: float
+    average_cost: Money
+    unrealised: Money
+    stop: Money | None
+    dust: bool
+    """Too small to sell. It counts in equity and blocks nothing."""
+
+
+class Portfolio(Message):
+    time: int | None
+    currency: str
+    starting_cash: Money
+    cash: Money
+    reserved: Money
+    equity: Money
+    peak_equity: Money
+    drawdown: float
+    fees: Money
+    costs: Money
+    positions: list[Position]
+    state: TradingState
+    state_reason: str
+    paused: bool
+    checkpoint: str | None
+    trust: float
+    decisions: int
+    fills: int
+
+
+class Standing(Message):
+    """Returns, costs, drawdown and exposure are fractions of equity."""
+
+    portfolio: str
+    equity: Money
+    net_return: float
+    costs: float
+    max_drawdown: float
+    mean_exposure: float
+    fills: int
+
+
+class Performance(Message):
+    standings: list[Standing]
+    times: list[int]
+    equity: dict[str, list[float]]
+
+
+class Event(Message):
+    """Something that a user should be able to find later: a halt, a command, bars left undecided."""
+
+    id: int
+    time: int
+    kind: Literal["halt", "reducing", "control", "checkpoint", "gap", "day"]
+    text: str
+
+
+class Trades(Message):
+    """One message in the executor's outbox: what one tick or command did to the main portfolio."""
+
+    time: int
+    decisions: list[DecisionSummary] = []
+    fills: list[Fill] = []
+    events: list[Event] = []
+
+
+class TradeFilter(Message):
+    symbol: str | None = None
+    action: Action | None = None
+    start: int | None = None
+    end: int | None = None
+    """Exclusive."""
+
+
+class ExecutorApi(Publisher, Protocol):
+    async def portfolio(self) -> Portfolio: ...
+
+    async def performance(self, points: int) -> Performance: ...
+
+    async def decisions(
+        self, where: TradeFilter, limit: int, cursor: int | None
+    ) -> Page[DecisionSummary]: ...
+
+    async def decision(self, decision_id: int) -> Decision | None: ...
+
+    async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]: ...
+
+    async def events(self, limit: int, cursor: int | None) -> Page[Event]: ...
+
+    async def control(self, command: Command) -> Portfolio: ...

@@ -1,0 +1,123 @@
+"""What the feed publishes and answers."""
+
+from collections.abc import AsyncIterator
+from typing import Literal, Protocol
+
+from remem.contracts.common import Message, Publisher
+from remem.market.candles import Candles, Row
+from remem.money import ZERO, Money
+
+TICKS = "ticks"
+CANDLE_PAGE = 10_000
+
+
+class Instrument(Message):
+    """An exchange's rules for one symbol. A zero turns a rule off."""
+
+    symbol: str
+    base: str
+    quote: str
+    status: str = "TRADING"
+    tick: Money = ZERO
+    step: Money = ZERO
+    min_quantity: Money = ZERO
+    max_quantity: Money = ZERO
+    min_notional: Money = ZERO
+    max_notional: Money = ZERO
+
+
+class Quote(Message):
+    bid: Money
+    ask: Money
+    time: int
+    """Market time of arrival: the exchange does not stamp quotes."""
+
+
+class Bar(Message):
+    symbol: str
+    open_time: int
+    open: float
+    high: float
+    low: float
+    close: float
+    volume: float
+    state: list[float] | None
+    """In the order of `remem.market.state.FEATURES`. None while the symbol warms up."""
+    quote: Quote | None = None
+    """The latest quote when the tick was published. Late bars have none."""
+
+
+class NewsItem(Message):
+    kind: Literal["headline", "sentiment"]
+    text: str
+    source: str
+    known_at: int
+    """When the feed first saw it, whatever date its publisher claims."""
+    symbols: list[str] = []
+    """Empty for news about the whole market."""
+    url: str = ""
+
+
+class Tick(Message):
+    """The bars that closed at `time`. A tick without bars moves market time on through silence.
+
+    Each symbol's bars come once and in order. A straggler comes in a later tick, with its own `time`.
+    """
+
+    time: int
+    watermark: int
+    """Market time at publication. It never goes back, and in lockstep it equals `time`."""
+    sent_at: int
+    """Wall time at publication."""
+    bars: list[Bar] = []
+    news: list[NewsItem] = []
+    lockstep: bool = False
+    """The market stands still until every service has committed this tick."""
+    counsel_seq: int = 0
+    """In lockstep: reasoning's outbox held this many messages when the tick was released."""
+    market_revision: int = 0
+    """Changes when `MarketInfo.instruments` does."""
+
+    @property
+    def trace_id(self) -> str:
+        return trace_id(self.time)
+
+
+def trace_id(time: int) -> str:
+    """The id that logs, decisions and fills carry from a candle onwards."""
+    return f"bar-{time // 1000}"
+
+
+class MarketInfo(Message):
+    source: Literal["exchange", "replay", "synthetic"]
+    interval: int
+    instruments: dict[str, Instrument]
+    """Every symbol that the feed follows or has followed."""
+    symbols: list[str]
+    """Those to trade now."""
+    history_start: int
+    live_from: int
+    """Bars that open before this are history, read by pages. Later ones are published as ticks."""
+    watermark: int
+    revision: int = 0
+
+
+class FeedApi(Publisher, Protocol):
+    async def market(self) -> MarketInfo:
+        """Raises `Unavailable` until the history is stored."""
+
+    async def candles(self, symbol: str, start: int, end: int, limit: int) -> list[Row]:
+        """The first `limit` candles that open at or after `start` and before `end`."""
+
+    async def news(self, start: int, end: int, limit: int) -> list[NewsItem]:
+        """The first `limit` items known at or after `start` and before `end`."""
+
+
+async def candle_pages(
+    feed: FeedApi, symbol: str, interval: int, start: int, end: int
+) -> AsyncIterator[Candles]:
+    while rows := await feed.candles(symbol, start, end, CANDLE_PAGE):
+        yield Candles.from_rows(symbol, interval, rows)
+        if len(rows) < CANDLE_PAGE:
+            return
+        start = rows[-1][0] + 1

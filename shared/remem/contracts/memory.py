@@ -1,0 +1,192 @@
+"""What the memory service answers."""
+
+from typing import Literal, Protocol
+
+from remem.contracts.common import Message, Monitored, Page
+
+Layer = Literal["short", "middle", "long"]
+Kind = Literal["episode", "headline", "sentiment", "note", "reflection", "feedback", "lesson", "trade"]
+
+RECALL_FEATURES = (
+    "return_z",
+    "up_share",
+    "log_vol_ratio",
+    "log_vol_ratio_spread",
+    "drawdown_z",
+    "distance",
+    "promoted_return_z",
+    "promoted_log_vol_ratio",
+    "promoted_distance",
+)
+"""What the policy is told of the precedents: first of the unbiased sample, then of the promoted episodes."""
+
+
+class Outcome(Message):
+    """See `remem.market.tape.Outcomes`."""
+
+    log_return: float
+    return_z: float
+    log_vol_ratio: float
+    drawdown_z: float
+
+
+class Score(Message):
+    """Each part is between 0 and 1. The total is their weighted sum."""
+
+    recency: float
+    relevancy: float
+    importance: float
+    total: float
+
+
+class Memory(Message):
+    id: int
+    kind: Kind
+    layer: Layer
+    time: int
+    """The moment it is about."""
+    known_at: int
+    text: str
+    """An episode's text names no symbol, date or price."""
+    importance: float
+    symbols: list[str] = []
+    character: str | None = None
+    source: str = ""
+    state: list[float] | None = None
+    outcome: Outcome | None = None
+    action: str | None = None
+    """What the bot did at that moment."""
+    reward: float | None = None
+    """Its exposure then, times the return that followed."""
+    live: bool = True
+    """False once purged, merged or retired. It stays readable while decisions may refer to it."""
+    score: Score | None = None
+
+
+class MemoryEvent(Message):
+    time: int
+    event: str
+    detail: str = ""
+
+
+class MemoryDetail(Message):
+    memory: Memory
+    history: list[MemoryEvent]
+
+
+class Note(Message):
+    """A memory in words, before it is stored."""
+
+    kind: Kind
+    layer: Layer
+    text: str
+    known_at: int | None = None
+    """None means now, in market time."""
+    symbols: list[str] = []
+    character: str | None = None
+    source: str = ""
+
+
+class Precedents(Message):
+    """The episodes nearest to one state."""
+
+    features: list[float]
+    """In the order of `RECALL_FEATURES`."""
+    ids: list[int]
+    """Nearest first: the unbiased sample, then the promoted."""
+
+
+class Weights(Message):
+    recency: float = 1.0
+    relevancy: float = 1.0
+    importance: float = 1.0
+
+
+class BriefingRequest(Message):
+    """One character's question about one symbol."""
+
+    symbol: str
+    state: list[float]
+    character: str
+    weights: Weights = Weights()
+    per_layer: int = 3
+    query: list[float] | None = None
+    """An embedding of the situation in words. Without one, notes rank by recency and importance."""
+    embedder: str = ""
+
+
+class Briefing(Message):
+    precedents: Precedents | None
+    memories: list[Memory]
+    """The best of each layer, with scores: this symbol's and the market's, and no other character's."""
+
+
+class MemoryFilter(Message):
+    layer: Layer | None = None
+    kind: Kind | None = None
+    symbol: str | None = None
+    character: str | None = None
+
+
+class Search(Message):
+    """By `text`, or by likeness to the moment of `like_symbol` at `like_time` (default: now)."""
+
+    text: str | None = None
+    like_symbol: str | None = None
+    like_time: int | None = None
+    as_of: int | None = None
+    where: MemoryFilter = MemoryFilter()
+    limit: int = 20
+
+
+class Edit(Message):
+    """One change that Refine made."""
+
+    id: int
+    time: int
+    operation: Literal["merge", "condense", "retire"]
+    reason: str
+    removed: list[int]
+    result: int | None
+    undone: bool = False
+
+
+class MemoryStats(Message):
+    boundary: int
+    embedder: str
+    layers: dict[Layer, int]
+    kinds: dict[Kind, int]
+
+
+class Briefer(Protocol):
+    async def brief(self, boundary: int, requests: list[BriefingRequest]) -> list[Briefing]: ...
+
+
+class MemoryApi(Briefer, Monitored, Protocol):
+    """`recall` and `brief` wait until memory has reached `boundary`, and see nothing known after it."""
+
+    async def recall(self, boundary: int, states: list[list[float]]) -> list[Precedents | None]:
+        """None where there are too few episodes yet."""
+
+    async def memories(self, where: MemoryFilter, limit: int, cursor: int | None) -> Page[Memory]: ...
+
+    async def lookup(self, ids: list[int]) -> list[Memory]:
+        """In the order asked, leaving out those that are gone."""
+
+    async def memory(self, memory_id: int) -> MemoryDetail | None: ...
+
+    async def search(self, search: Search) -> list[Memory]: ...
+
+    async def add_notes(self, notes: list[Note]) -> list[Memory]: ...
+
+    async def stats(self) -> MemoryStats: ...
+
+    async def edits(self, limit: int, cursor: int | None) -> Page[Edit]: ...
+
+    async def undo(self, edit_id: int) -> Edit | None: ...
+
+    async def export_memories(self, limit: int, cursor: int | None) -> Page[str]:
+        """One line of JSON for each live memory."""
+
+    async def import_memories(self, lines: list[str]) -> int:
+        """Takes exported lines, all or none, and answers how many were new."""

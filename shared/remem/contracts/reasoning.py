@@ -1,0 +1,136 @@
+"""What the reasoning service publishes and answers."""
+
+from typing import Literal, Protocol
+
+from remem.contracts.common import FiveAction, Message, Page, Publisher
+from remem.contracts.embedding import Embedder
+from remem.contracts.memory import Note
+
+COUNSEL = "counsel"
+RULES = "rules"
+"""The name of the speaker when no language model spoke."""
+
+SpeakerKind = Literal["rules", "llm"]
+
+
+class Opinion(Message):
+    character: str
+    symbol: str
+    round: int
+    speaker: str
+    """The model's id, or `RULES`."""
+    action: FiveAction | None
+    """None is an abstention, which is not a hold."""
+    confidence: float
+    rationale: str
+    cited: list[int] = []
+    feedback: str = ""
+    weight: float = 1.0
+
+
+class Verdict(Message):
+    symbol: str
+    action: FiveAction
+    stance: float
+    """From -1, sell, to 1, buy."""
+    confidence: float
+    disagreement: float
+    text: str
+    cited: list[int] = []
+
+
+class Strategy(Message):
+    """A verdict as the executor takes it. It replaces the symbol's earlier one from `effective_at`."""
+
+    debate_id: int
+    verdict: Verdict
+    time: int
+    """The close of the bar that was debated."""
+    effective_at: int
+    """The first decision time it may touch: the next bar's close, or later if it arrived later."""
+    expires_at: int
+    speaker: str
+    speaker_kind: SpeakerKind
+    recent_stance: float
+    """The stances of about the last horizon, averaged with more weight on the newest."""
+    credibility: float
+    """From 0 to 2: how far this kind of speaker's record has lowered or raised its say. It starts at 1."""
+    embedder: str = ""
+    embedding: list[float] | None = None
+
+
+class Review(Message):
+    """How a verdict turned out, one horizon on."""
+
+    debate_id: int
+    symbol: str
+    known_at: int
+    log_return: float
+    return_z: float
+    right: bool | None
+    """None for a verdict that took no side, or a move too small to tell."""
+    cited: list[int] = []
+
+
+class Counsel(Message):
+    """One message in reasoning's outbox. Its reviews and notes are known after the tick that made them."""
+
+    strategies: list[Strategy] = []
+    reviews: list[Review] = []
+    notes: list[Note] = []
+
+
+class Usage(Message):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0.0
+
+
+class Debate(Message):
+    id: int
+    time: int
+    boundary: int
+    trigger: str
+    symbols: list[str]
+    speakers: list[str]
+    opinions: list[Opinion]
+    verdicts: list[Verdict]
+    usage: Usage = Usage()
+    degraded: list[str] = []
+    reviews: list[Review] = []
+
+
+class CharacterRecord(Message):
+    name: str
+    risk_attitude: str
+    focus: str
+    speaker: str
+    calls: int
+    right: int
+    weight: float
+
+
+class Spending(Message):
+    today: Usage
+    total: Usage
+    daily_calls: int
+    daily_usd: float
+
+
+class ReasoningApi(Embedder, Publisher, Protocol):
+    async def debates(
+        self, symbol: str | None, start: int | None, end: int | None, limit: int, cursor: int | None
+    ) -> Page[Debate]: ...
+
+    async def debate(self, debate_id: int) -> Debate | None: ...
+
+    async def strategies(self, start: int, end: int, limit: int) -> list[Strategy]:
+        """Recorded strategies of language models, oldest first, for retraining."""
+
+    async def characters(self) -> list[CharacterRecord]: ...
+
+    async def spending(self) -> Spending: ...
+
+    async def export_debates(self, limit: int, cursor: int | None) -> Page[str]:
+        """One line of JSON for each reviewed debate: prompts, replies and outcomes."""

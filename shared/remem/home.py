@@ -1,0 +1,86 @@
+"""The folder that holds all of one bot's state."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from remem.errors import UserError
+
+STORES = ("feed", "memory", "reasoning", "executor")
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    def store(self, service: str) -> Path:
+        return self.root / f"{service}.sqlite3"
+
+    @property
+    def checkpoint(self) -> Path:
+        """The policy in force. The lab replaces it by atomic rename, and the executor watches it."""
+        return self.root / "checkpoints" / "current.safetensors"
+
+    @property
+    def cache(self) -> Path:
+        """What can be rebuilt or fetched again, and is left out of backups."""
+        return self.root / "cache"
+
+    @property
+    def gateway_url(self) -> Path:
+        """Holds the running gateway's address, so that other commands can find it."""
+        return self.root / "gateway.url"
+
+    def create(self) -> None:
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(
+                f"Cannot use {self.root} as the home ({error.strerror}). Choose another folder with --home."
+            ) from None
+
+    def secret(self, name: str = "token") -> str:
+        """Read a secret, making it on first use. Services that start together agree on one value."""
+        path = self.root / "secrets" / name
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(path.with_suffix(".lock")):
+                if not path.exists():
+                    write_atomically(path, secrets.token_urlsafe(24).encode(), mode=0o600)
+        return path.read_text().strip()
+
+    @contextmanager
+    def claim(self, service: str) -> Iterator[None]:
+        """Be this home's only copy of a service. The system frees the claim if the process dies."""
+        self.create()
+        lock = FileLock(self.root / "locks" / f"{service}.lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise UserError(
+                f"Another bot's {service} service is running on {self.root}. "
+                "Stop it first, or give this one its own folder with --home."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
+    """A reader sees the old file or the whole new one, whenever the writer dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

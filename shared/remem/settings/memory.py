@@ -1,0 +1,21 @@
+"""Settings of the memory service."""
+
+from pydantic import Field, SecretStr
+
+from remem.settings.section import Section
+
+
+class MemorySettings(Section):
+    neighbours: int = Field(default=32, ge=1, le=256)
+    """How many precedents a recall averages."""
+    layered: bool = True
+    """False keeps every memory in one layer that never decays, for comparison."""
+    refine: bool = True
+    """Whether memory merges, condenses and retires its own records."""
+
+
+class QdrantSettings(Section):
+    url: str = ""
+    """A Qdrant server. Empty: the embedded Qdrant Edge."""
+    api_key: SecretStr | None = None
+    """The server's key, if it needs one."""
