@@ -1,0 +1,1 @@
+"""What every service is built from: store, bus, calls, supervision and logs."""

@@ -1,0 +1,88 @@
+"""A service's SQLite file: one writer, a format version, and a migration path."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from remem.errors import UserError
+
+# Part of every store's first format. Changing these tables takes a migration in each store.
+_COMMON = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE outbox (seq INTEGER PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE set_aside (topic TEXT, seq INTEGER, body TEXT, error TEXT, PRIMARY KEY (topic, seq));
+"""
+
+
+class Database:
+    """Format version n is the result of the first n `migrations`. Released ones are never edited."""
+
+    def __init__(self, path: Path, migrations: Sequence[str], *, durable: bool = True) -> None:
+        """A store that is not `durable` survives a kill but not a power cut, which suits replays."""
+        self.path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
+            self.execute("PRAGMA journal_mode = WAL")
+            self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self.execute("PRAGMA journal_size_limit = 16777216")
+            self._migrate(migrations)
+        except sqlite3.DatabaseError as error:
+            raise UserError(
+                f"Cannot open {path}: {error}. Check the disk's space and permissions, "
+                "or bring back a backup with `remem restore`."
+            ) from None
+
+    def _migrate(self, migrations: Sequence[str]) -> None:
+        version = self.scalar("PRAGMA user_version")
+        if version > len(migrations):
+            raise UserError(
+                f"{self.path} has format {version}, and this release reads up to {len(migrations)}. "
+                "Upgrade ReMem Trader. The file was not changed."
+            )
+        for number, script in enumerate(migrations[version:], start=version + 1):
+            common = _COMMON if number == 1 else ""
+            self._connection.executescript(
+                f"BEGIN; {common} {script}; PRAGMA user_version = {number}; COMMIT;"
+            )
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
+        return self._connection.execute(sql, parameters)
+
+    def executemany(self, sql: str, rows: Sequence[Sequence[object]]) -> sqlite3.Cursor:
+        return self._connection.executemany(sql, rows)
+
+    def scalar(self, sql: str, parameters: Sequence[object] = ()) -> Any:
+        row = self.execute(sql, parameters).fetchone()
+        return None if row is None else row[0]
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. Never await inside one: the service's other tasks share the connection."""
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.execute("COMMIT")
+        except BaseException:
+            self._connection.rollback()
+            raise
+
+    def get(self, key: str, default: Any = None) -> Any:
+        text = self.scalar("SELECT value FROM meta WHERE key = ?", (key,))
+        return default if text is None else json.loads(text)
+
+    def put(self, key: str, value: object) -> None:
+        self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
+
+    def cursor(self, topic: str) -> int:
+        """The number of the last message of `topic` whose effect this store holds."""
+        return int(self.get(f"cursor:{topic}", 0))
+
+    def set_cursor(self, topic: str, seq: int) -> None:
+        self.put(f"cursor:{topic}", seq)
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,95 @@
+"""The bus over Redis Streams, with one consumer group for each reader."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import structlog
+from redis.asyncio import Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import RedisError
+
+from remem.errors import UserError
+from remem.runtime.bus import Delivery
+
+log = structlog.get_logger()
+
+_SOCKET_TIMEOUT_S = 3.0
+_LONGEST_BLOCK_S = 2.0  # a blocking read must end before the socket's timeout
+
+
+class RedisBus:
+    def __init__(self, url: str, cap: int, namespace: str) -> None:
+        """`namespace` keeps apart the bots that share a server."""
+        try:
+            self._redis: Any = Redis.from_url(
+                url,
+                protocol=2,
+                decode_responses=True,
+                encoding_errors="replace",
+                socket_timeout=_SOCKET_TIMEOUT_S,
+                socket_connect_timeout=_SOCKET_TIMEOUT_S,
+                retry=Retry(NoBackoff(), 0),
+            )
+        except ValueError:
+            raise UserError("Setting redis.url must look like redis://127.0.0.1:6379.") from None
+        self._cap = cap
+        self._prefix = f"remem:{namespace}:"
+        self._joined: set[tuple[str, str]] = set()
+        self._retry_at = 0.0
+        self.up = True
+
+    async def publish(self, topic: str, seq: int, body: str) -> None:
+        # A frozen server would cost a timeout a message, so it is tried again only now and then.
+        if self.up or time.monotonic() >= self._retry_at:
+            with self._watching():
+                await self._redis.xadd(self._prefix + topic, {"seq": seq, "body": body}, maxlen=self._cap)
+
+    async def receive(self, topic: str, group: str, wait_s: float) -> list[Delivery]:
+        with self._watching():
+            await self._join(topic, group)
+            block_ms = max(1, int(min(wait_s, _LONGEST_BLOCK_S) * 1000))
+            streams = {self._prefix + topic: ">"}
+            reply = await self._redis.xreadgroup(group, group, streams, count=200, block=block_ms)
+            return [_delivery(receipt, fields) for _, entries in reply or [] for receipt, fields in entries]
+        await asyncio.sleep(min(wait_s, 0.25))
+        return []
+
+    async def acknowledge(self, topic: str, group: str, deliveries: list[Delivery]) -> None:
+        if deliveries and self.up:
+            with self._watching():
+                await self._redis.xack(self._prefix + topic, group, *(each.receipt for each in deliveries))
+
+    async def close(self) -> None:
+        await self._redis.aclose()
+
+    async def _join(self, topic: str, group: str) -> None:
+        """Start the group afresh at the stream's end. What it missed, it reads from the owner."""
+        if (topic, group) not in self._joined:
+            async with self._redis.pipeline(transaction=False) as pipeline:
+                pipeline.xgroup_destroy(self._prefix + topic, group)
+                pipeline.xgroup_create(self._prefix + topic, group, id="$", mkstream=True)
+                await pipeline.execute(raise_on_error=False)
+            self._joined.add((topic, group))
+
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        try:
+            yield
+        except (RedisError, OSError) as error:
+            if self.up:
+                log.warning("Redis is unavailable; reading from the owners", error=str(error))
+            self.up = False
+            self._retry_at = time.monotonic() + _SOCKET_TIMEOUT_S
+            self._joined.clear()
+        else:
+            self.up = True
+
+
+def _delivery(receipt: str, fields: dict[str, str]) -> Delivery:
+    """A foreign entry gets number 0, which every reader is already past."""
+    seq = fields.get("seq", "")
+    return Delivery(int(seq) if seq.isdecimal() else 0, fields.get("body", ""), receipt)

@@ -1,0 +1,91 @@
+"""Serves a contract's calls over HTTP, and makes a client with the same methods."""
+
+import inspect
+import secrets
+from collections.abc import Awaitable, Callable
+from functools import cache
+from typing import Any, NamedTuple, get_type_hints
+
+import httpx
+from fastapi import APIRouter, Request, Response
+from pydantic import TypeAdapter, ValidationError
+
+from remem.errors import Unavailable, UserError
+
+_TIMEOUT_S = 30.0
+LARGEST_MESSAGE = 64 * 2**20
+
+
+class _Method(NamedTuple):
+    signature: inspect.Signature
+    arguments: TypeAdapter[Any]
+    result: TypeAdapter[Any]
+
+
+@cache
+def _methods(contract: type) -> dict[str, _Method]:
+    methods = {}
+    for name, function in inspect.getmembers(contract, inspect.iscoroutinefunction):
+        hints = get_type_hints(function)
+        result = hints.pop("return")
+        arguments: Any = tuple.__class_getitem__(tuple(hints.values()))
+        methods[name] = _Method(inspect.signature(function), TypeAdapter(arguments), TypeAdapter(result))
+    return methods
+
+
+def rpc_router(contract: type, service: object, token: str) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+
+    @router.post("/rpc/{name}")
+    async def call(name: str, request: Request) -> Response:
+        if not secrets.compare_digest(request.headers.get("x-remem-token", "").encode(), token.encode()):
+            return Response("the token is wrong: all services must share one home", 401)
+        if (method := _methods(contract).get(name)) is None:
+            return Response(f"no such call: {name}", 404)
+        if int(request.headers.get("content-length", 0)) > LARGEST_MESSAGE:
+            return Response(f"A message may hold {LARGEST_MESSAGE >> 20} MB. Send less at a time.", 400)
+        try:
+            arguments = method.arguments.validate_json(await request.body())
+        except ValidationError as error:
+            return Response(str(error), 422)
+        try:
+            result = await getattr(service, name)(*arguments)
+        except (UserError, Unavailable) as error:
+            return Response(str(error), 400 if isinstance(error, UserError) else 503)
+        return Response(method.result.dump_json(result), media_type="application/json")
+
+    return router
+
+
+class RpcClient:
+    """Has the contract's methods. `UserError` crosses the wire; all else becomes `Unavailable`."""
+
+    def __init__(self, contract: type, service: str, url: str, token: str) -> None:
+        self._service = service
+        headers = {"x-remem-token": token}
+        limits = httpx.Limits(keepalive_expiry=90)
+        self._http = httpx.AsyncClient(
+            base_url=url, headers=headers, timeout=_TIMEOUT_S, limits=limits, trust_env=False
+        )
+        for name, method in _methods(contract).items():
+            setattr(self, name, self._bind(name, method))
+
+    def _bind(self, name: str, method: _Method) -> Callable[..., Awaitable[Any]]:
+        async def call(*args: object, **kwargs: object) -> Any:
+            body = method.arguments.dump_json(method.signature.bind(None, *args, **kwargs).args[1:])
+            try:
+                reply = await self._http.post(f"/rpc/{name}", content=body)
+            except httpx.HTTPError as error:
+                raise Unavailable(f"The {self._service} service does not answer.") from error
+            if reply.status_code == 400:
+                raise UserError(reply.text)
+            if reply.status_code == 503:
+                raise Unavailable(reply.text)
+            if reply.status_code != 200:
+                raise Unavailable(f"The {self._service} service refused a call: {reply.text[:200]}")
+            return method.result.validate_json(reply.content)
+
+        return call
+
+    async def close(self) -> None:
+        await self._http.aclose()

@@ -1,0 +1,155 @@
+"""The skeleton of a service. Starting and recovering are one routine."""
+
+import asyncio
+import sqlite3
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, NoReturn, TypeVar
+
+import psutil
+import structlog
+
+from remem.contracts.common import Health, Phase, Progress
+from remem.contracts.feed import Tick
+from remem.contracts.peers import Peers
+from remem.errors import Unavailable, UserError
+from remem.home import Home
+from remem.runtime import lockstep, metrics
+from remem.runtime.bus import Bus
+from remem.runtime.database import Database
+from remem.settings import Settings
+from remem.times import wall_ms
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+_LONGEST_PAUSE_S = 10.0
+_FAILURE_SHOWN_S = 30.0
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a service is given."""
+
+    settings: Settings
+    home: Home
+    bus: Bus
+    peers: Peers
+
+
+class Service(ABC):
+    name: ClassVar[str]
+
+    def __init__(self, context: Context) -> None:
+        self.settings, self.home = context.settings, context.home
+        self.bus, self.peers = context.bus, context.peers
+        self.phase: Phase = "starting"
+        self.progress: Progress | None = None
+        self._database: Database | None = None
+        self._errors = 0
+        self._failure = ("", 0.0)
+        self._lag_ms = 0
+        self._latency_ms = 0.0
+        for counter in (metrics.ERRORS, metrics.SET_ASIDE):
+            counter.labels(self.name)
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Load all state from the store, then work until cancelled. Called again after a failure."""
+
+    def degraded(self) -> list[str]:
+        """What the service is doing without, in plain sentences."""
+        return []
+
+    async def close(self) -> None:
+        if self._database:
+            self._database.close()
+
+    def open_store(self, migrations: list[str]) -> Database:
+        durable = not self.settings.exchange.lockstep
+        self._database = Database(self.home.store(self.name), migrations, durable=durable)
+        return self._database
+
+    async def supervise(self) -> NoReturn:
+        """Keep `run` going. Only a failure that needs a person ends it."""
+        pause_s = 0.1
+        while True:
+            started = time.monotonic()
+            try:
+                await self.run()
+                await asyncio.Event().wait()
+            except UserError:
+                raise
+            except Exception as error:
+                self._note_failure(error)
+            pause_s = 0.1 if time.monotonic() - started > 60 else min(2 * pause_s, _LONGEST_PAUSE_S)
+            await asyncio.sleep(pause_s)
+
+    def _note_failure(self, error: Exception) -> None:
+        self._errors += 1
+        metrics.ERRORS.labels(self.name).inc()
+        if isinstance(error, sqlite3.OperationalError):
+            text = f"The {self.name} service cannot use its store ({error}) and has stopped until it can."
+        else:
+            text = f"The {self.name} service restarted after an error ({type(error).__name__}); see the log."
+        self._failure = (text, time.monotonic() + _FAILURE_SHOWN_S)
+        expected = isinstance(error, sqlite3.OperationalError | Unavailable)
+        log.error(text, service=self.name, error=str(error), exc_info=not expected)
+
+    async def health(self) -> Health:
+        degraded = list(self.degraded())
+        if time.monotonic() < self._failure[1]:
+            degraded.append(self._failure[0])
+        if not self.bus.up:
+            degraded.append("Redis is unreachable: the services poll each other, which is slower.")
+        metrics.DEGRADED.labels(self.name).set(len(degraded))
+        return Health(
+            service=self.name,
+            phase=self.phase,
+            progress=self.progress,
+            degraded=degraded,
+            lag_ms=self._lag_ms,
+            latency_ms=round(self._latency_ms, 2),
+            errors=self._errors,
+            set_aside=self._database.scalar("SELECT count(*) FROM set_aside") if self._database else 0,
+            memory_bytes=psutil.Process().memory_info().rss,
+        )
+
+    @contextmanager
+    def handling(self, tick: Tick) -> Iterator[None]:
+        """Time the work on a tick, and give its log lines the tick's trace id."""
+        started = time.perf_counter()
+        with structlog.contextvars.bound_contextvars(service=self.name, trace_id=tick.trace_id):
+            yield
+        self._latency_ms = (time.perf_counter() - started) * 1000
+        self._lag_ms = max(0, wall_ms() - tick.sent_at)
+        metrics.TICK_SECONDS.labels(self.name).observe(self._latency_ms / 1000)
+        metrics.LAG.labels(self.name).set(self._lag_ms / 1000)
+
+    async def report_committed(self, tick_seq: int, outbox_seq: int = 0) -> None:
+        """Let a lockstep replay go on. Call it from the tick follower's `settled`."""
+        if self.settings.exchange.lockstep:
+            await lockstep.report(self.bus, self.name, tick_seq, outbox_seq)
+
+
+async def patiently(call: Callable[[], Awaitable[T]]) -> T:
+    """Repeat a call until its peer answers. Services start in any order."""
+    while True:
+        try:
+            return await call()
+        except Unavailable:
+            await asyncio.sleep(0.2)
+
+
+async def together(*jobs: Coroutine[Any, Any, object]) -> None:
+    """Run jobs side by side. The first failure cancels the rest and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for job in jobs:
+                group.create_task(job)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from failures.exceptions[0].__cause__
