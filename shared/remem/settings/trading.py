@@ -41,10 +41,10 @@ class RiskSettings(Section):
     """The most that all symbols together may hold."""
     stop_loss: float = Field(default=0.15, ge=0, lt=1)
     """Sell a position that falls this far below its average cost. 0: no stop."""
-    min_hold_bars: int = Field(default=15, ge=0)
-    """Bars after a buy before the policy may sell. Risk exits do not wait."""
-    cooldown_bars: int = Field(default=15, ge=0)
-    """Bars after a sale before the policy may buy. After a stop it waits a whole horizon."""
+    min_hold_minutes: float = Field(default=15, ge=0)
+    """How long after a buy before the policy may sell. Risk exits do not wait."""
+    cooldown_minutes: float = Field(default=15, ge=0)
+    """How long after a sale before the policy may buy. After a stop it waits a whole horizon."""
     daily_loss: float = Field(default=0.05, ge=0, le=1)
     """After losing this much in one UTC day, only reduce until the next. 0: no limit."""
     max_drawdown: float = Field(default=0.3, ge=0, le=1)

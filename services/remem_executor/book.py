@@ -1,0 +1,120 @@
+"""What one portfolio owns and owes: everything that must survive a restart."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from remem.contracts.executor import Side
+from remem.money import ZERO
+
+
+@dataclass(slots=True)
+class Order:
+    symbol: str
+    side: Side
+    quantity: Decimal
+    reserved: Decimal
+    """Cash held back for a buy."""
+    decided_at: int
+
+
+class Entry(NamedTuple):
+    """One movement in the ledger. An asset's balance is the sum of its entries."""
+
+    asset: str
+    amount: Decimal
+    kind: Literal["deposit", "trade", "fee"]
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """A filled order. `remem.contracts.executor.Fill` describes the fields."""
+
+    symbol: str
+    side: Side
+    time: int
+    decided_at: int
+    quantity: Decimal
+    price: Decimal
+    reference_price: Decimal
+    fee: Decimal
+    fee_asset: str
+    cost: Decimal
+    realised: Decimal
+    priced_by: Literal["quote", "open"]
+    entries: tuple[Entry, ...]
+    cash_after: Decimal
+    quantity_after: Decimal
+
+
+@dataclass(slots=True)
+class Holding:
+    quantity: Decimal = ZERO
+    basis: Decimal = ZERO
+    """What the quantity cost, fees included."""
+    units: float = 0.0
+    """The quantity as a float, for the arithmetic of every bar."""
+    average_cost: float = 0.0
+    price: float = 0.0
+    """The last close."""
+    decided_at: int = 0
+    order: Order | None = None
+    level: float | None = None
+    """The actor's level that last passed the cost gate."""
+    sell_after: int = 0
+    buy_after: int = 0
+    stop_hit: bool = False
+
+
+@dataclass(slots=True)
+class Book:
+    currency: str
+    starting_cash: Decimal
+    cash: Decimal
+    holdings: dict[str, Holding] = field(default_factory=dict)
+    fees: Decimal = ZERO
+    costs: Decimal = ZERO
+    fills: int = 0
+
+    time: int = 0
+    equity: float = 0.0
+    invested: float = 0.0
+    record_equity: float = 0.0
+    max_drawdown: float = 0.0
+    exposure_sum: float = 0.0
+    steps: int = 0
+
+    peak_equity: float = 0.0
+    """What the drawdown halt measures from. Unlike the record, clearing a halt resets it."""
+    day: int = 0
+    day_start_equity: float = 0.0
+    reducing: str = ""
+    halted: str = ""
+    """Each holds its reason while in force."""
+    paused: bool = False
+    flattening: bool = False
+
+    @classmethod
+    def opened(cls, currency: str, cash: Decimal) -> "Book":
+        equity = float(cash)
+        return cls(currency, cash, cash, equity=equity, record_equity=equity, peak_equity=equity)
+
+    @property
+    def reserved(self) -> Decimal:
+        return sum((each.order.reserved for each in self.holdings.values() if each.order), ZERO)
+
+    def mark(self, time: int) -> None:
+        """Value the holdings at their last closes."""
+        invested = 0.0
+        for holding in self.holdings.values():
+            invested += holding.units * holding.price
+        self.invested = invested
+        self.equity = equity = float(self.cash) + invested
+        if equity > self.record_equity:
+            self.record_equity = equity
+        elif 1 - equity / self.record_equity > self.max_drawdown:
+            self.max_drawdown = 1 - equity / self.record_equity
+        if time > self.time:
+            self.time = time
+            self.steps += 1
+            self.exposure_sum += invested / equity
