@@ -1,46 +1,135 @@
 """Settings of the feed."""
 
-from pydantic import Field, field_validator
+import ipaddress
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from remem.errors import UserError
 from remem.settings.section import Section, Words
-from remem.times import parse_interval
+from remem.times import interval_name, parse_interval
+
+_BINANCE_US = {"rest_url": "https://api.binance.us", "stream_url": "wss://stream.binance.us:9443"}
+_TEST_VENUES = {
+    "testnet.binance.vision": "wss://stream.testnet.binance.vision",
+    "demo-api.binance.com": "wss://demo-stream.binance.com",
+}
+
+
+def is_loopback(url: str) -> bool:
+    host = _host(url)
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _host(url: str) -> str:
+    return urlsplit(url).hostname or ""
+
+
+def _checked(url: str, scheme: str = "http") -> str:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in (scheme, f"{scheme}s") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not url.isprintable() or " " in url:
+        raise ValueError(f"it must be a URL such as {scheme}s://host or {scheme}://host:port")
+    return url
+
+
+def _checked_or_empty(url: str) -> str:
+    return url and _checked(url)
+
+
+def _listed(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 class MarketSettings(Section):
-    symbols: Words = Field(default=["BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT", "PEPEUSDT"], min_length=1)
+    symbols: Words = Field(
+        default=["BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT", "PEPEUSDT"], min_length=1, max_length=500
+    )
     """The symbols to trade. They must share one quote asset."""
     interval: str = "1m"
-    """The bar interval."""
-    history_days: float = Field(default=90, gt=0)
+    """The bar interval. A home keeps the one it started with."""
+    history_days: float = Field(default=90, gt=0, le=7300)
     """How much history the first start fetches, remembers and trains on."""
+    keep_days: float = Field(default=400, ge=10, le=36500)
+    """How long fetched bars and news are kept. Never less than `history_days`; longer for bars over 30m."""
 
     @field_validator("symbols")
     @classmethod
     def _as_the_exchange_spells_them(cls, symbols: list[str]) -> list[str]:
-        return list(dict.fromkeys(symbol.upper().replace("/", "") for symbol in symbols))
+        names = [symbol.strip().upper().replace("/", "") for symbol in symbols]
+        if not all(re.fullmatch(r"[\w.^=-]{1,40}", name) for name in names):
+            raise ValueError("each must be one symbol, such as BTCUSDT")
+        return list(dict.fromkeys(names))
 
     @field_validator("interval")
     @classmethod
     def _is_an_interval(cls, interval: str) -> str:
         try:
-            parse_interval(interval)
+            return interval_name(parse_interval(interval))
         except UserError as error:
             raise ValueError(str(error)) from None
-        return interval
 
 
 class ExchangeSettings(Section):
-    rest_url: str = "https://data-api.binance.vision"
-    """The REST host."""
-    stream_url: str = "wss://data-stream.binance.vision"
+    venue: Literal["binance", "binance.us"] = "binance"
+    """Whose market to follow. It sets the three URLs below, unless you do."""
+    rest_url: Annotated[str, AfterValidator(_checked)] = "https://data-api.binance.vision"
+    """The REST host. A loopback address, such as the simulator's, also stands for the next two."""
+    stream_url: Annotated[str, AfterValidator(lambda url: _checked(url, "ws"))] = (
+        "wss://data-stream.binance.vision"
+    )
     """The stream host."""
-    archive_url: str = "https://data.binance.vision"
+    archive_url: Annotated[str, AfterValidator(_checked_or_empty)] = "https://data.binance.vision"
     """The archive of past candles. Empty: use REST alone."""
     lockstep: bool = False
     """For the simulator: release each bar only when every service has committed the one before."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_to_one_venue(cls, given: Any) -> Any:
+        """The URLs left unset follow those that were set, so that two venues' candles never mix."""
+        if not isinstance(given, dict):
+            return given
+        url = str(given.get("rest_url", ""))
+        if is_loopback(url):
+            return {"stream_url": url.replace("http", "ws", 1), "archive_url": url} | given
+        if _host(url) in _TEST_VENUES:
+            return {"stream_url": _TEST_VENUES[_host(url)], "archive_url": ""} | given
+        if given.get("venue") == "binance.us" or _host(url).endswith(".binance.us"):
+            return _BINANCE_US | {"archive_url": ""} | given | {"venue": "binance.us"}
+        return given
+
+    @property
+    def identity(self) -> str:
+        """The name of the market that these settings reach, unless a simulator answers."""
+        return _host(self.rest_url) if _host(self.rest_url) in _TEST_VENUES else self.venue
+
 
 class NewsSettings(Section):
     enabled: bool = True
-    """Whether to fetch headlines and the Fear & Greed index."""
+    """Whether to fetch headlines and the Fear & Greed index. A simulated market skips the default sources."""
+    feeds: Annotated[list[SecretStr], BeforeValidator(_listed)] = Field(
+        default=[
+            SecretStr("https://www.coindesk.com/arc/outboundfeeds/rss"),
+            SecretStr("https://cointelegraph.com/rss"),
+        ],
+        max_length=50,
+    )
+    """RSS or Atom feeds. They are treated as secrets, since a paid feed's URL holds its key."""
+    fear_greed_url: Annotated[str, AfterValidator(_checked_or_empty)] = "https://api.alternative.me/fng/"
+    """Where the Fear & Greed index is read. Empty: do without."""
+    poll_s: float = Field(default=300, ge=0.1, le=86400)
+    """Seconds between visits to each source."""
+
+    @field_validator("feeds")
+    @classmethod
+    def _are_urls(cls, feeds: list[SecretStr]) -> list[SecretStr]:
+        return [SecretStr(_checked(feed.get_secret_value())) for feed in feeds]

@@ -1,0 +1,1 @@
+"""Clients of Binance's public market data: REST and streams."""

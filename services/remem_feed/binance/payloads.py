@@ -1,0 +1,102 @@
+"""Reads what Binance sends."""
+
+import math
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from remem.contracts.feed import Instrument, Quote
+from remem.market.candles import Row
+from remem.money import ZERO
+
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+"""What reading a payload of the wrong shape raises."""
+_SMALLEST_MICROSECONDS = 10**14
+
+
+class Simulation(BaseModel):
+    """The field that the simulator adds to `exchangeInfo`."""
+
+    source: Literal["replay", "synthetic"]
+    identity: str
+    interval: int
+    start: int
+    live_from: int
+    end: int
+    speed: float | None
+    lockstep: bool
+
+
+class ExchangeInfo(NamedTuple):
+    instruments: dict[str, Instrument]
+    weight_limit: int | None
+    """A minute's request weight."""
+    simulation: Simulation | None
+
+
+def milliseconds(stamp: int) -> int:
+    return int(stamp) // 1000 if int(stamp) >= _SMALLEST_MICROSECONDS else int(stamp)
+
+
+def rest_row(kline: list[Any]) -> Row:
+    time, open_, high, low, close, volume = kline[:6]
+    return milliseconds(time), float(open_), float(high), float(low), float(close), float(volume)
+
+
+def closed_row(event: dict[str, Any]) -> Row | None:
+    """None for an update of a candle that is still open."""
+    kline = event["k"]
+    return rest_row([kline[key] for key in "tohlcv"]) if kline["x"] is True else None
+
+
+def is_possible(row: Row) -> bool:
+    _, open_, high, low, close, volume = row
+    return 0 < low <= open_ <= high < math.inf and low <= close <= high and 0 <= volume < math.inf
+
+
+def quote(event: dict[str, Any], time: int) -> Quote | None:
+    """None for a book that is crossed, has an empty side, or cannot be read."""
+    try:
+        best = Quote(bid=event["b"], ask=event["a"], time=time)
+    except MALFORMED:
+        return None
+    return best if 0 < best.bid <= best.ask else None
+
+
+def exchange_info(payload: dict[str, Any]) -> ExchangeInfo:
+    limits = [
+        int(limit["limit"]) // int(limit["intervalNum"])
+        for limit in payload.get("rateLimits", [])
+        if (limit["rateLimitType"], limit["interval"]) == ("REQUEST_WEIGHT", "MINUTE")
+    ]
+    return ExchangeInfo(
+        instruments={entry["symbol"]: _instrument(entry) for entry in payload["symbols"]},
+        weight_limit=min(limits, default=None),
+        simulation=Simulation(**payload["simulator"]) if "simulator" in payload else None,
+    )
+
+
+def _instrument(entry: dict[str, Any]) -> Instrument:
+    """The rules that bind a market order. Where two filters apply, the stricter wins."""
+    filters = {each.get("filterType"): each for each in entry.get("filters", [])}
+
+    def amounts(key: str, *names: str, flag: str = "") -> list[Decimal]:
+        binding = (filters[name] for name in names if name in filters and filters[name].get(flag, True))
+        return [amount for each in binding if (amount := Decimal(each.get(key, 0))) > 0]
+
+    lots = ("LOT_SIZE", "MARKET_LOT_SIZE")
+    floors = amounts("minNotional", "NOTIONAL", flag="applyMinToMarket")
+    floors += amounts("minNotional", "MIN_NOTIONAL", flag="applyToMarket")
+    return Instrument(
+        symbol=entry["symbol"],
+        base=entry["baseAsset"],
+        quote=entry["quoteAsset"],
+        status=entry["status"] if entry.get("isSpotTradingAllowed", True) else "NOT_SPOT",
+        tick=max(amounts("tickSize", "PRICE_FILTER"), default=ZERO),
+        step=max(amounts("stepSize", *lots), default=ZERO),
+        min_quantity=max(amounts("minQty", *lots), default=ZERO),
+        max_quantity=min(amounts("maxQty", *lots), default=ZERO),
+        min_notional=max(floors, default=ZERO),
+        max_notional=min(amounts("maxNotional", "NOTIONAL", flag="applyMaxToMarket"), default=ZERO),
+    )

@@ -1,0 +1,180 @@
+"""Binance's public REST routes, within their rate limits."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any, Self, TypeVar
+
+import httpx
+
+from remem.errors import Unavailable, UserError
+from remem.market.candles import Candles, Row
+from remem.times import SECOND, interval_name
+from remem_feed import metrics
+from remem_feed.binance import payloads
+from remem_feed.network import host_of, http_client
+
+T = TypeVar("T")
+
+PAGE = 1000
+SETTLE_MS = 3 * SECOND
+"""REST lags the market, so a row counts as closed only this long after its close."""
+
+_ATTEMPTS = 3
+_LONGEST_WAIT_S = 65.0
+_WEIGHT_SHARE = 0.8
+_SYMBOLS_A_REQUEST = 100
+_LARGE_REPLY = 2**19
+_BAD_INTERVAL, _BAD_SYMBOL = -1120, -1121
+
+
+class UnknownSymbol(UserError):
+    pass
+
+
+def region_block(url: str) -> UserError:
+    return UserError(
+        f"{host_of(url)} does not serve your region (HTTP 451). In the United States, set "
+        'exchange.venue = "binance.us"; elsewhere, point exchange.rest_url and exchange.stream_url '
+        "at an endpoint that serves you."
+    )
+
+
+class BinanceRest:
+    """Raises `Unavailable` for what is worth trying again later, and `UserError` for what is not."""
+
+    def __init__(self, url: str) -> None:
+        self._url, self._host = url.rstrip("/"), host_of(url)
+        self._http = http_client(url)
+        self._weight_limit = 1200  # the lowest of the venues', until exchangeInfo tells
+        self._quiet_until = 0.0
+        self._ban = ""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.aclose()
+
+    async def server_time(self) -> int:
+        return await self._call("/api/v3/time", lambda reply: payloads.milliseconds(reply["serverTime"]))
+
+    async def exchange_info(self, symbols: Sequence[str]) -> payloads.ExchangeInfo:
+        """If one of `symbols` is unknown, the answer lacks it and lists all that the exchange has."""
+        try:
+            parts = [
+                await self._exchange_info(symbols[first : first + _SYMBOLS_A_REQUEST])
+                for first in range(0, len(symbols), _SYMBOLS_A_REQUEST)
+            ]
+        except UnknownSymbol:
+            parts = [await self._exchange_info(())]
+        self._weight_limit = parts[0].weight_limit or self._weight_limit
+        instruments = {symbol: rules for part in parts for symbol, rules in part.instruments.items()}
+        return parts[0]._replace(instruments=instruments)
+
+    async def rows(self, symbol: str, interval: int, start: int, end: int) -> AsyncIterator[list[Row]]:
+        """Pages of the rows that open from `start` on and have closed by `end`, unchecked.
+
+        Rows carry no closed flag, so keep `end` at least `SETTLE_MS` behind the server's time.
+        """
+        last = end - interval
+        while start <= last:
+            query = {"symbol": symbol, "interval": interval_name(interval), "limit": PAGE}
+            query |= {"startTime": start, "endTime": last}
+            page = await self._call("/api/v3/klines", lambda reply: [*map(payloads.rest_row, reply)], query)
+            rows = sorted({row[0]: row for row in page if start <= row[0] <= last}.values())
+            if not rows:
+                return
+            yield rows
+            start = rows[-1][0] + (1 if rows[-1][0] + interval <= last else interval)
+
+    async def candles(self, symbol: str, interval: int, start: int, end: int) -> AsyncIterator[Candles]:
+        """The same pages, less the impossible bars, which are counted."""
+        async for rows in self.rows(symbol, interval, start, end):
+            if possible := [row for row in rows if metrics.admit(symbol, row)]:
+                yield Candles.from_rows(symbol, interval, possible)
+
+    async def resume_simulator(self, time: int) -> None:
+        """Tell a simulator, which keeps no state, how far this home has got."""
+        await self._call("/simulator/resume", dict, {"time": time}, method="POST")
+
+    async def _exchange_info(self, symbols: Sequence[str]) -> payloads.ExchangeInfo:
+        query = {"symbols": json.dumps(symbols, separators=(",", ":"), ensure_ascii=False)} if symbols else {}
+        return await self._call("/api/v3/exchangeInfo", payloads.exchange_info, query)
+
+    async def _call(
+        self, path: str, read: Callable[[Any], T], query: dict[str, Any] | None = None, method: str = "GET"
+    ) -> T:
+        reply = await self._answer(method, path, query or {})
+        try:
+            if len(reply.content) > _LARGE_REPLY:
+                return await asyncio.to_thread(lambda: read(reply.json()))
+            return read(reply.json())
+        except payloads.MALFORMED:
+            raise Unavailable(f"{self._host} does not answer {path} as Binance does.") from None
+
+    async def _answer(self, method: str, path: str, query: dict[str, Any]) -> httpx.Response:
+        for attempt in range(_ATTEMPTS):
+            await self._wait_for_turn()
+            try:
+                reply = await self._http.request(method, self._url + path, params=query)
+            except httpx.HTTPError as error:
+                if attempt or isinstance(error, httpx.ConnectError | httpx.TimeoutException):
+                    raise Unavailable(f"Cannot reach the exchange at {self._host}.") from error
+                continue  # most likely a kept connection that the server had closed
+            self._note_limits(reply, attempt)
+            if reply.status_code != 429 and not reply.is_server_error:
+                break
+        if not reply.is_success:
+            raise self._refusal(reply, query)
+        return reply
+
+    async def _wait_for_turn(self) -> None:
+        while (wait_s := self._quiet_until - time.monotonic()) > 0:
+            if self._ban or wait_s > _LONGEST_WAIT_S:
+                raise Unavailable(self._ban or f"{self._host} has asked for a pause in requests (HTTP 429).")
+            await asyncio.sleep(wait_s)
+        self._ban = ""
+
+    def _note_limits(self, reply: httpx.Response, attempt: int) -> None:
+        pause_s = 0.0
+        if reply.status_code in (418, 429):
+            pause_s = _header(reply, "retry-after") or (120 if reply.status_code == 418 else 60)
+            metrics.RATE_LIMITED.inc()
+        elif reply.is_server_error:
+            pause_s = 0.1 * 2**attempt
+        elif _header(reply, "x-mbx-used-weight-1m") > _WEIGHT_SHARE * self._weight_limit:
+            pause_s = 61 - time.time() % 60
+        if reply.status_code == 418:
+            self._ban = (
+                f"{self._host} has banned this address for {pause_s:.0f} s for too many requests "
+                "(HTTP 418). Stop other programs that call it from here."
+            )
+        self._quiet_until = max(self._quiet_until, time.monotonic() + pause_s)
+
+    def _refusal(self, reply: httpx.Response, query: dict[str, Any]) -> Exception:
+        status = reply.status_code
+        if status == 451:
+            return region_block(self._url)
+        if status == 418:
+            return Unavailable(self._ban)
+        if status == 403:
+            return Unavailable(f"A firewall at {self._host} refused a request (HTTP 403).")
+        try:
+            code, text = int(reply.json()["code"]), str(reply.json()["msg"])[:200]
+        except payloads.MALFORMED:
+            code, text = 0, reply.reason_phrase
+        # A refusal without Binance's error code comes from something in between, such as a hotel's portal.
+        if status == 429 or reply.is_server_error or not code:
+            return Unavailable(f"The exchange at {self._host} answers HTTP {status} ({text.rstrip('.')}).")
+        if code == _BAD_SYMBOL or "symbols" in query:
+            return UnknownSymbol(f"{self._host} has no symbol {query.get('symbol')}. Write it as BTCUSDT is.")
+        if code == _BAD_INTERVAL:
+            return UserError(f"{self._host} has no {query['interval']} bars. Choose another market.interval.")
+        return UserError(f"{self._host} refused a request ({code}: {text}). Check exchange.rest_url.")
+
+
+def _header(reply: httpx.Response, name: str) -> int:
+    text = reply.headers.get(name, "")
+    return int(text) if text.isdecimal() else 0

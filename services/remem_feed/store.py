@@ -1,0 +1,152 @@
+"""The feed's candles on disk: the newest as rows, the rest in packed blocks."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from remem.errors import UserError
+from remem.market.candles import Candles, Row
+from remem.runtime.database import Database
+from remem.times import interval_name
+from remem_feed.packing import pack, unpack
+
+MIGRATIONS = [
+    """
+    CREATE TABLE blocks (
+        symbol TEXT, start INTEGER, first INTEGER, last INTEGER, packed BLOB, PRIMARY KEY (symbol, start)
+    );
+    CREATE TABLE recent (
+        symbol TEXT, open_time INTEGER, open REAL, high REAL, low REAL, close REAL, volume REAL,
+        PRIMARY KEY (symbol, open_time)
+    ) WITHOUT ROWID;
+    CREATE TABLE holes (symbol TEXT, start INTEGER, end INTEGER, PRIMARY KEY (symbol, start)) WITHOUT ROWID;
+    CREATE TABLE news (fingerprint TEXT PRIMARY KEY, known_at INTEGER NOT NULL, body TEXT NOT NULL);
+    CREATE INDEX news_by_time ON news (known_at);
+    """
+]
+
+BLOCK_BARS = 1440
+_FOREVER = 2**62
+
+
+class CandleStore:
+    """Holds one venue's candles at one interval. A stored candle is never changed."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @property
+    def interval(self) -> int:
+        """Zero until something is stored."""
+        return int(self._database.get("interval", 0))
+
+    def require_interval(self, interval: int) -> None:
+        if self.interval not in (0, interval):
+            held = interval_name(self.interval)
+            raise UserError(
+                f"This home holds {held} bars, and cannot take {interval_name(interval)} bars. "
+                f'Keep to market.interval = "{held}", or use another folder with --home.'
+            )
+
+    def claim_venue(self, venue: str) -> None:
+        """Tie the home to one venue, so that no series is ever spliced from two."""
+        held = self._database.get("venue")
+        if held is None:
+            self._database.put("venue", venue)
+        elif held != venue:
+            raise UserError(
+                f"This home holds candles from {held}, and cannot take those of {venue}. "
+                "Go back to that market, or use another folder with --home."
+            )
+
+    def add(self, candles: Candles) -> int:
+        """Store history, in a transaction of its own. Returns how many of the candles were new."""
+        self.require_interval(candles.interval)
+        if not len(candles):
+            return 0
+        with self._database.transaction():
+            self._database.put("interval", candles.interval)
+            self._write_blocks(self._take_recent(candles.symbol, _FOREVER))
+            return self._write_blocks(candles)
+
+    def append(self, rows: Sequence[tuple[str, Row]]) -> None:
+        """Store candles that follow their symbols' last. Call it inside the transaction of their tick."""
+        values = [(symbol, *row) for symbol, row in rows]
+        self._database.executemany("INSERT INTO recent VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+
+    def read(self, symbol: str, start: int = 0, end: int = _FOREVER, limit: int = _FOREVER) -> Candles:
+        """The first `limit` candles that open at or after `start` and before `end`."""
+        parts: list[Candles] = []
+        for part in self._parts(symbol, max(start, -_FOREVER), min(end, _FOREVER)):
+            parts.append(part[: max(limit, 0)])
+            if (limit := limit - len(part)) <= 0:
+                break
+        return Candles.join(parts)
+
+    def span(self, symbol: str) -> tuple[int, int] | None:
+        """The open times of a symbol's first and last candles."""
+        query = """
+            SELECT min(first), max(last) FROM (
+                SELECT first, last FROM blocks WHERE symbol = ?1
+                UNION ALL SELECT min(open_time), max(open_time) FROM recent WHERE symbol = ?1
+            )
+        """
+        first, last = self._database.execute(query, (symbol,)).fetchone()
+        return None if first is None else (first, last)
+
+    def record_hole(self, symbol: str, start: int, end: int) -> None:
+        """The exchange has no usable candle from `start` up to `end`, so it is not asked again."""
+        self._database.execute("INSERT OR REPLACE INTO holes VALUES (?, ?, ?)", (symbol, start, end))
+
+    def holes(self, symbol: str) -> list[tuple[int, int]]:
+        query = "SELECT start, end FROM holes WHERE symbol = ? ORDER BY start"
+        return self._database.execute(query, (symbol,)).fetchall()
+
+    def compact(self, symbol: str, now: int, forget: tuple[int, int]) -> None:
+        """Pack the rows of finished blocks, and delete the blocks that lie wholly within `forget`."""
+        length = BLOCK_BARS * self.interval
+        with self._database.transaction():
+            self._write_blocks(self._take_recent(symbol, now // length * length))
+            where = (symbol, *forget)
+            self._database.execute("DELETE FROM blocks WHERE symbol = ? AND first >= ? AND last < ?", where)
+            self._database.execute("DELETE FROM holes WHERE symbol = ? AND start >= ? AND end < ?", where)
+
+    def _parts(self, symbol: str, start: int, end: int) -> Iterator[Candles]:
+        """Rows are always newer than blocks, because `add` packs them first."""
+        query = "SELECT start FROM blocks WHERE symbol = ? AND last >= ? AND start < ? ORDER BY start"
+        for (block,) in self._database.execute(query, (symbol, start, end)).fetchall():
+            yield self._block(symbol, block).between(start, end)
+        yield self._recent(symbol, start, end)
+
+    def _block(self, symbol: str, start: int) -> Candles:
+        packed = self._database.scalar(
+            "SELECT packed FROM blocks WHERE symbol = ? AND start = ?", (symbol, start)
+        )
+        return (
+            unpack(symbol, self.interval, packed) if packed else Candles.from_rows(symbol, self.interval, [])
+        )
+
+    def _recent(self, symbol: str, start: int, end: int) -> Candles:
+        query = """
+            SELECT open_time, open, high, low, close, volume FROM recent
+            WHERE symbol = ? AND open_time >= ? AND open_time < ? ORDER BY open_time
+        """
+        return Candles.from_rows(symbol, self.interval, self._database.execute(query, (symbol, start, end)))
+
+    def _take_recent(self, symbol: str, end: int) -> Candles:
+        candles = self._recent(symbol, -_FOREVER, end)
+        self._database.execute("DELETE FROM recent WHERE symbol = ? AND open_time < ?", (symbol, end))
+        return candles
+
+    def _write_blocks(self, candles: Candles) -> int:
+        length, added = BLOCK_BARS * candles.interval, 0
+        for start in np.unique(candles.open_time // length * length).tolist():
+            held = self._block(candles.symbol, start)
+            both = Candles.join([held, candles.between(start, start + length)])
+            merged = both[np.unique(both.open_time, return_index=True)[1]]
+            if len(merged) > len(held):
+                first, last = merged.open_time[[0, -1]].tolist()
+                row = (candles.symbol, start, first, last, pack(merged))
+                self._database.execute("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)", row)
+                added += len(merged) - len(held)
+        return added

@@ -1,0 +1,94 @@
+"""A seeded market with volatility clusters, regimes and a daily rhythm. It has no edge planted in it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from remem.market.candles import Candles, Floats
+from remem.times import DAY, HOUR, MINUTE, YEAR, parse_time
+
+START = parse_time("2024-01-01")
+
+
+class _Coin(NamedTuple):
+    price: float
+    decimals: int
+    annual_vol: float
+    daily_turnover: float
+
+
+_COINS = {
+    "BTCUSDT": _Coin(42_000, 2, 0.45, 1.5e9),
+    "ETHUSDT": _Coin(2_300, 2, 0.60, 8e8),
+    "BNBUSDT": _Coin(310, 1, 0.55, 2e8),
+    "SOLUSDT": _Coin(100, 2, 0.90, 5e8),
+    "PEPEUSDT": _Coin(0.0000088, 8, 1.30, 2e8),
+}
+SYMBOLS = tuple(_COINS)
+
+_MARKET_SHARE = 0.6
+"""How much of each coin's variance all coins share."""
+_REGIME_DAYS = 4
+_REGIME_VOLS = (0.65, 1.0, 1.7)
+_REGIME_ODDS = (0.4, 0.4, 0.2)
+_TAIL_DEGREES = 6
+
+
+def symbol_names(count: int) -> list[str]:
+    """The five default symbols, then made-up ones."""
+    return [*SYMBOLS, *(f"SIM{number:03}USDT" for number in range(len(SYMBOLS) + 1, count + 1))][:count]
+
+
+def synthetic_market(
+    seed: int, days: float, symbols: Sequence[str] = SYMBOLS, *, interval: int = MINUTE, start: int = START
+) -> list[Candles]:
+    """A symbol's candles depend on the seed, the length and its name, and not on the other symbols."""
+    times = start + interval * np.arange(round(days * DAY / interval), dtype=np.int64)
+    common = np.random.default_rng([seed, 0])
+    shocks = _shocks(common, len(times))
+    rhythm = 1 + 0.25 * np.cos((times - 15 * HOUR) % DAY * (2 * np.pi / DAY))
+    activity = _regimes(common, len(times), interval) * _clusters(common, len(times), interval, 0.35) * rhythm
+    market = []
+    for symbol in symbols:
+        own = np.random.default_rng([seed, 1, *symbol.encode()])
+        coin = _COINS.get(symbol) or _Coin(round(own.uniform(5, 50), 3), 3, own.uniform(0.6, 1.2), 2e7)
+        busy = activity * _clusters(own, len(times), interval, 0.2)
+        mixed = np.sqrt(_MARKET_SHARE) * shocks + np.sqrt(1 - _MARKET_SHARE) * _shocks(own, len(times))
+        market.append(Candles(symbol, interval, times, *_bars(own, coin, interval, busy, mixed)))
+    return market
+
+
+def _shocks(random: np.random.Generator, count: int) -> Floats:
+    """Fat-tailed, with a variance of one."""
+    return random.standard_t(_TAIL_DEGREES, count) * float(np.sqrt(1 - 2 / _TAIL_DEGREES))
+
+
+def _regimes(random: np.random.Generator, count: int, interval: int) -> Floats:
+    spell = np.cumsum(random.random(count) < interval / (_REGIME_DAYS * DAY))
+    return np.asarray(random.choice(_REGIME_VOLS, spell[-1] + 1, p=_REGIME_ODDS)[spell])
+
+
+def _clusters(random: np.random.Generator, count: int, interval: int, deviation: float) -> Floats:
+    """A multiplier whose log is an AR(1) process with a time constant of six hours."""
+    kernel = np.exp(-np.arange(0, 36 * HOUR, interval) / (6 * HOUR))
+    noise = random.standard_normal(count + len(kernel))
+    size = 1 << len(noise).bit_length()
+    smooth = np.fft.irfft(np.fft.rfft(noise, size) * np.fft.rfft(kernel / np.linalg.norm(kernel), size))
+    return np.exp(deviation * smooth[len(kernel) : len(noise)] - deviation**2)
+
+
+def _bars(
+    random: np.random.Generator, coin: _Coin, interval: int, busy: Floats, shocks: Floats
+) -> list[Floats]:
+    vol = coin.annual_vol * np.sqrt(interval / YEAR) * busy
+    returns = vol * shocks
+    path = np.log(coin.price) + np.concatenate([[0], np.cumsum(returns)])
+    # The extremes of a Brownian bridge from each open to its close.
+    reach = np.sqrt(returns**2 + 2 * vol**2 * random.exponential(size=(2, len(vol))))
+    high, low = path[:-1] + (returns + reach[0]) / 2, path[:-1] + (returns - reach[1]) / 2
+    prices = np.exp([path[:-1], high, low, path[1:]]).round(coin.decimals).clip(10.0**-coin.decimals)
+    prices[1], prices[2] = prices.max(axis=0), prices.min(axis=0)
+    turnover = coin.daily_turnover * interval / DAY * busy * (0.5 + 0.6 * np.abs(shocks))
+    volume = turnover * random.lognormal(-0.08, 0.4, len(vol)) / prices[3]
+    return [*prices, volume.round(0 if coin.price < 1 else 3)]
