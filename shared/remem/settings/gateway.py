@@ -1,8 +1,12 @@
 """Settings of the gateway."""
 
-from pydantic import Field
+from typing import Annotated, Literal, Self, get_args
 
-from remem.settings.section import Section
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+
+from remem.settings.section import Section, Words
+
+NoticeKind = Literal["fill", "halt", "outage", "summary"]
 
 
 class GatewaySettings(Section):
@@ -13,4 +17,34 @@ class GatewaySettings(Section):
 
 
 class NotifySettings(Section):
-    pass
+    webhook_url: SecretStr | None = None
+    """Each notification is posted here as JSON."""
+    telegram_token: SecretStr | None = None
+    """A Telegram bot's token, from BotFather."""
+    telegram_chat: Annotated[str, BeforeValidator(str)] = ""
+    """The id of the chat that the bot writes to."""
+    telegram_url: str = "https://api.telegram.org"
+    """The host of Telegram's Bot API."""
+    kinds: Words = ["fill", "halt", "outage", "summary"]
+    """What to be told of: any of fill, halt, outage and summary."""
+
+    @field_validator("webhook_url", "telegram_url")
+    @classmethod
+    def _is_a_web_address(cls, url: SecretStr | str | None) -> SecretStr | str | None:
+        text = url.get_secret_value() if isinstance(url, SecretStr) else url
+        if text and not text.startswith(("http://", "https://")):
+            raise ValueError("it must start with http:// or https://")
+        return url
+
+    @field_validator("kinds")
+    @classmethod
+    def _are_known(cls, kinds: list[str]) -> list[str]:
+        if not set(kinds) <= set(get_args(NoticeKind)):
+            raise ValueError(f"choose among {', '.join(get_args(NoticeKind))}")
+        return kinds
+
+    @model_validator(mode="after")
+    def _telegram_is_whole(self) -> Self:
+        if bool(self.telegram_token) != bool(self.telegram_chat):
+            raise ValueError("Telegram needs both telegram_token and telegram_chat")
+        return self

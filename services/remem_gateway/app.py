@@ -1,0 +1,40 @@
+"""Puts the web application together."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from remem.runtime.web import probe_router
+from remem_gateway.guard import Guard
+from remem_gateway.pages import add_pages
+from remem_gateway.problems import Problem, handle_errors
+from remem_gateway.routes import debates, market, memory, system, trading
+from remem_gateway.routes.parameters import Backend
+
+_DESCRIPTION = """What the bot holds, what it decided, and why. No real order is ever placed.
+
+Times are ISO 8601 in UTC. Money, prices and quantities are decimal strings. Lists are newest first:
+pass `next_cursor` back as `cursor` until it is null. Changes need the token, as a bearer token or
+through the login link."""
+
+
+def build_app(backend: Backend) -> FastAPI:
+    app = FastAPI(
+        title="ReMem Trader",
+        version=version("remem-trader"),
+        description=_DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        responses={
+            "4XX": {"model": Problem, "description": "The request was refused, and the message says why"},
+            503: {"model": Problem, "description": "The service that has the answer is down or not ready"},
+        },
+    )
+    app.state.backend = backend
+    for area in (system, trading, market, debates, memory):
+        app.include_router(area.router, prefix="/api/v1")
+    app.include_router(probe_router(backend.monitor))
+    add_pages(app, backend.access)
+    handle_errors(app)
+    app.add_middleware(Guard, access=backend.access)
+    return app

@@ -1,0 +1,50 @@
+"""The pages for people: the dashboard, the API's documentation, and signing in."""
+
+import mimetypes
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
+
+from remem_gateway.access import Access
+
+_STATIC = Path(__file__).parent / "static"
+_SESSION_S = 90 * 86_400
+
+
+def _page(name: str, status: int = 200) -> Response:
+    return HTMLResponse((_STATIC / name).read_bytes(), status)
+
+
+def sign_in_page(status: int) -> Response:
+    return _page("login.html", status)
+
+
+def add_pages(app: FastAPI, access: Access) -> None:
+    router = APIRouter(include_in_schema=False)
+
+    @router.get("/")
+    async def dashboard() -> Response:
+        return _page("index.html")
+
+    @router.get("/docs")
+    async def docs() -> Response:
+        return _page("docs.html")
+
+    @router.get("/login")
+    async def login(token: str | None = None) -> Response:
+        """Trades the token for a cookie, and leaves by a redirect so that the address bar forgets it."""
+        if token is None:
+            return sign_in_page(200)
+        if not access.is_token(token):
+            return RedirectResponse("/login#refused", 303)
+        response = RedirectResponse("/", 303)
+        response.set_cookie(access.cookie_name, access.cookie_value, _SESSION_S, httponly=True)
+        return response
+
+    # Windows can map .js to text/plain, which browsers refuse to run as a module.
+    mimetypes.add_type("text/javascript", ".js")
+    app.include_router(router)
+    app.mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    app.mount("/static", StaticFiles(directory=_STATIC))

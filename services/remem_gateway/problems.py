@@ -1,0 +1,70 @@
+"""One format for every error."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import TypeVar
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from remem.errors import Unavailable, UserError
+
+T = TypeVar("T")
+
+_CODES = {
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    413: "too_large",
+    500: "internal",
+    503: "unavailable",
+}
+_PLAINER = {
+    HTTPStatus.NOT_FOUND.phrase: "There is no such route. /docs lists them.",
+    HTTPStatus.METHOD_NOT_ALLOWED.phrase: "This route does not take that method. /docs lists them.",
+}
+
+
+class Cause(BaseModel):
+    code: str
+    message: str
+
+
+class Problem(BaseModel):
+    """The body of every error."""
+
+    error: Cause
+
+
+def problem(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    body = Problem(error=Cause(code=_CODES.get(status, "invalid"), message=message))
+    return JSONResponse(body.model_dump(), status, headers)
+
+
+def found(value: T | None, what: str) -> T:
+    if value is None:
+        raise HTTPException(404, f"There is no {what}.")
+    return value
+
+
+def handle_errors(app: FastAPI) -> None:
+    for kind in (HTTPException, RequestValidationError, UserError, Unavailable, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(_: Request, error: Exception) -> JSONResponse:
+    match error:
+        case HTTPException():
+            return problem(error.status_code, _PLAINER.get(error.detail, error.detail), error.headers)
+        case RequestValidationError():
+            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:5])
+            return problem(422, " ".join(faults).encode(errors="replace").decode())
+        case UserError():
+            return problem(422, str(error))
+        case Unavailable():
+            return problem(503, str(error), {"Retry-After": "2"})
+    return problem(500, "The gateway failed on this request. The log has the details.")

@@ -1,0 +1,37 @@
+"""The market's candles."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from remem.contracts.common import Page
+from remem.errors import UserError
+from remem.times import WEEK, interval_name, parse_interval
+from remem_gateway.candles import Candle, candle_page
+from remem_gateway.problems import found
+from remem_gateway.routes.parameters import Cursor, Limit, Owners, Period, Symbol
+from remem_gateway.views import public
+
+router = APIRouter(tags=["Market"])
+
+Interval = Annotated[str | None, Query(max_length=8, description="Merge the bars, as in 15m or 4h")]
+
+
+@router.get("/candles", response_model=public(Page[Candle]))
+async def candles(
+    peers: Owners,
+    period: Period,
+    symbol: Symbol = None,
+    interval: Interval = None,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> Page[Candle]:
+    """Closed candles of one symbol, by default the first that is traded."""
+    market = await peers.feed.market()
+    symbol = symbol or next(iter(market.symbols), "")
+    found(market.instruments.get(symbol), f"symbol {symbol}. The feed has {', '.join(market.instruments)}")
+    width = parse_interval(interval) if interval else market.interval
+    if width % market.interval or width > max(WEEK, market.interval):
+        raise UserError(f"The interval must be a multiple of {interval_name(market.interval)}, up to 1w.")
+    end = min(time for time in (market.watermark, period.end, cursor) if time is not None)
+    return await candle_page(peers.feed, symbol, market.interval, width, period.start or 0, end, limit)

@@ -1,0 +1,137 @@
+"""Browsing, searching and editing memory."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from remem.contracts.common import Message, Page
+from remem.contracts.memory import (
+    Edit,
+    Kind,
+    Layer,
+    Memory,
+    MemoryEvent,
+    MemoryFilter,
+    MemoryStats,
+    Note,
+    Search,
+)
+from remem.errors import UserError
+from remem_gateway.problems import found
+from remem_gateway.routes.downloads import JsonLinesFile, json_lines_file
+from remem_gateway.routes.parameters import NEEDS_TOKEN, Cursor, Id, Limit, Moment, Owners, Symbol, moment
+from remem_gateway.views import public
+
+router = APIRouter(prefix="/memories", tags=["Memory"])
+
+_Name = Annotated[str, Field(min_length=1, max_length=80)]
+_EXPORTED_LINES = {"requestBody": {"content": {JsonLinesFile.media_type: {"schema": {"type": "string"}}}}}
+
+
+class NewNote(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    text: str = Field(min_length=1)
+    layer: Layer = "middle"
+    kind: Literal["note"] = "note"
+    symbols: list[_Name] = Field(default=[], max_length=200, description="Empty for the whole market")
+    character: _Name | None = Field(default=None, description="Only this character will recall it")
+    source: _Name = "user"
+
+
+class MemoryWithHistory(Memory):
+    history: list[MemoryEvent]
+
+
+class Imported(Message):
+    added: int
+
+
+async def _filter(
+    layer: Layer | None = None,
+    kind: Kind | None = None,
+    symbol: Symbol = None,
+    character: Annotated[str | None, Query(max_length=80)] = None,
+) -> MemoryFilter:
+    return MemoryFilter(layer=layer, kind=kind, symbol=symbol, character=character or None)
+
+
+Where = Annotated[MemoryFilter, Depends(_filter)]
+
+
+@router.get("", response_model=public(Page[Memory]))
+async def memories(peers: Owners, where: Where, limit: Limit = 100, cursor: Cursor = None) -> Page[Memory]:
+    """The live memories."""
+    return await peers.memory.memories(where, limit, cursor)
+
+
+@router.post("", response_model=public(Page[Memory]), status_code=201, dependencies=NEEDS_TOKEN)
+async def add_note(peers: Owners, note: NewNote) -> Page[Memory]:
+    """Give the characters a note or a report of your own. It is known from now, in market time."""
+    return Page(items=await peers.memory.add_notes([Note(**dict(note))]))
+
+
+@router.get("/search", response_model=public(Page[Memory]))
+async def search(
+    peers: Owners,
+    where: Where,
+    q: Annotated[str | None, Query(max_length=2_000, description="Words to look for, by meaning")] = None,
+    like: Symbol = None,
+    at: Moment = None,
+    as_of: Moment = None,
+    limit: Limit = 20,
+) -> Page[Memory]:
+    """The best matches first, each with its score's parts, on one page.
+
+    Give `q` for notes, or `like` for episodes that resemble that symbol's market `at` a time (default:
+    now). `as_of` leaves out what was not known by then."""
+    text = (q or "").strip() or None
+    if bool(text) == bool(like):
+        raise UserError("Search by q=WORDS or by like=SYMBOL, one of the two.")
+    wanted = Search(
+        text=text, like_symbol=like, like_time=moment(at), as_of=moment(as_of), where=where, limit=limit
+    )
+    return Page(items=await peers.memory.search(wanted))
+
+
+@router.get("/stats", response_model=public(MemoryStats))
+async def stats(peers: Owners) -> MemoryStats:
+    """How many memories each layer and kind holds."""
+    return await peers.memory.stats()
+
+
+@router.get("/edits", response_model=public(Page[Edit]))
+async def edits(peers: Owners, limit: Limit = 100, cursor: Cursor = None) -> Page[Edit]:
+    """What Refine merged, condensed and retired."""
+    return await peers.memory.edits(limit, cursor)
+
+
+@router.post("/edits/{id}/undo", response_model=public(Edit), dependencies=NEEDS_TOKEN)
+async def undo(peers: Owners, id: Id) -> Edit:
+    """Take one of Refine's edits back."""
+    return found(await peers.memory.undo(id), f"edit {id}")
+
+
+@router.get("/export", response_class=JsonLinesFile)
+async def export_memories(peers: Owners) -> JsonLinesFile:
+    """Every live memory, one JSON object a line."""
+    return await json_lines_file("memories.jsonl", peers.memory.export_memories)
+
+
+@router.post("/import", dependencies=NEEDS_TOKEN, openapi_extra=_EXPORTED_LINES)
+async def import_memories(peers: Owners, request: Request) -> Imported:
+    """Add the lines of an export, all or none. Memories that are already here are skipped."""
+    try:
+        text = (await request.body()).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError("The body is not UTF-8 text. Send a file from memories/export as it is.") from None
+    lines = [line for line in text.split("\n") if line.strip()]
+    return Imported(added=await peers.memory.import_memories(lines))
+
+
+@router.get("/{id}", response_model=public(MemoryWithHistory))
+async def memory(peers: Owners, id: Id) -> MemoryWithHistory:
+    """One memory, with what has happened to it."""
+    detail = found(await peers.memory.memory(id), f"memory {id}")
+    return MemoryWithHistory(**dict(detail.memory), history=detail.history)

@@ -1,0 +1,78 @@
+"""What the routes are given, and the parameters that they share."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Path, Query, Request, Security
+from fastapi.security import HTTPBearer
+from pydantic import AfterValidator
+
+from remem.contracts.peers import Peers
+from remem.times import parse_time
+from remem_gateway.access import Access
+from remem_gateway.monitor import Monitor
+from remem_gateway.stream import Broadcast
+
+LARGEST_PAGE = 1_000
+_LARGEST_INTEGER = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Backend:
+    peers: Peers
+    monitor: Monitor
+    broadcast: Broadcast
+    access: Access
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+async def _peers(request: Request) -> Peers:
+    return (await _backend(request)).peers
+
+
+Gateway = Annotated[Backend, Depends(_backend)]
+Owners = Annotated[Peers, Depends(_peers)]
+
+NEEDS_TOKEN = [Security(HTTPBearer(auto_error=False, scheme_name="token"))]
+"""Only tells the OpenAPI document. The guard does the checking, for every route."""
+
+
+def _as_the_exchange_spells_it(symbol: str | None) -> str | None:
+    return symbol.upper().replace("/", "") if symbol else None
+
+
+Id = Annotated[int, Path(ge=0, le=_LARGEST_INTEGER)]
+Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
+Cursor = Annotated[
+    int | None, Query(ge=-_LARGEST_INTEGER, le=_LARGEST_INTEGER, description="The last page's `next_cursor`")
+]
+Symbol = Annotated[
+    str | None,
+    Query(max_length=40, description="Such as BTCUSDT"),
+    AfterValidator(_as_the_exchange_spells_it),
+]
+Moment = Annotated[
+    str | None, Query(max_length=40, description="ISO 8601 (UTC by default), or epoch seconds or ms")
+]
+
+
+def moment(text: str | None) -> int | None:
+    return parse_time(text) if text else None
+
+
+@dataclass(frozen=True)
+class _Period:
+    start: int | None
+    end: int | None
+
+
+async def _period(start: Moment = None, end: Moment = None) -> _Period:
+    return _Period(moment(start), moment(end))
+
+
+Period = Annotated[_Period, Depends(_period)]
+"""From `start`, up to but without `end`."""

@@ -1,0 +1,49 @@
+"""How the bot is doing, and what is happening now."""
+
+from typing import Annotated, get_args
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import StreamingResponse
+
+from remem.contracts.common import Message, Page
+from remem_gateway.monitor import Sample, Status
+from remem_gateway.routes.parameters import Cursor, Gateway, Limit
+from remem_gateway.stream import StreamKind
+from remem_gateway.views import public
+
+router = APIRouter(tags=["System"])
+
+
+class Session(Message):
+    signed_in: bool
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+@router.get("/status", response_model=public(Status))
+async def status(gateway: Gateway) -> Status:
+    """The phase, the market's time, everything that is degraded, and each service's health.
+
+    It answers even while the other services are down."""
+    return await gateway.monitor.status()
+
+
+@router.get("/status/history", response_model=public(Page[Sample]))
+async def status_history(gateway: Gateway, limit: Limit = 720, cursor: Cursor = None) -> Page[Sample]:
+    """Each service's lag, latency, errors and memory, every five seconds for the last hour."""
+    samples = [each for each in reversed(gateway.monitor.history) if cursor is None or each.time < cursor]
+    return Page(items=samples[:limit], next_cursor=samples[limit - 1].time if samples[limit:] else None)
+
+
+@router.get("/session")
+async def session(gateway: Gateway, request: Request) -> Session:
+    """Whether this caller may make changes."""
+    return Session(signed_in=gateway.access.signed_in(request))
+
+
+@router.get("/stream", response_class=EventStream)
+async def stream(gateway: Gateway, kind: Annotated[list[StreamKind] | None, Query()] = None) -> EventStream:
+    """Server-sent events, from now on. Repeat `kind` to choose among them."""
+    return EventStream(gateway.broadcast.listen(kind or get_args(StreamKind)))

@@ -1,0 +1,107 @@
+"""The gateway: the REST API, the dashboard and notifications. It keeps no record but its cursors."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from remem.contracts.common import Publisher
+from remem.contracts.executor import TRADES, Trades
+from remem.contracts.reasoning import COUNSEL, Counsel
+from remem.runtime.follower import Follower
+from remem.runtime.service import Context, Service, patiently, together
+from remem.times import wall_ms
+from remem_gateway.access import Access
+from remem_gateway.app import build_app
+from remem_gateway.monitor import SAMPLE_EVERY_S, Monitor
+from remem_gateway.notices import Notice, notices_of
+from remem_gateway.notifier import Notifier
+from remem_gateway.outages import Outages
+from remem_gateway.routes.parameters import Backend
+from remem_gateway.stream import Broadcast
+
+M = TypeVar("M", bound=BaseModel)
+
+MIGRATIONS = [""]
+
+
+class GatewayService(Service):
+    name = "gateway"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._store = self.open_store(MIGRATIONS)
+        self._monitor = Monitor(self.peers, self)
+        self._broadcast = Broadcast()
+        self._notifier = Notifier(self.settings.notify)
+        self._outages = Outages()
+        self._followers = {
+            TRADES: self._follower(TRADES, Trades, lambda: self.peers.executor, self._on_trades),
+            COUNSEL: self._follower(COUNSEL, Counsel, lambda: self.peers.reasoning, self._on_counsel),
+        }
+        access = Access(self.home.secret(), self.settings.gateway.host)
+        self.app = build_app(Backend(self.peers, self._monitor, self._broadcast, access))
+
+    def degraded(self) -> list[str]:
+        return self._notifier.degraded()
+
+    async def run(self) -> None:
+        self.phase = "trading"
+        try:
+            await together(
+                self._follow(TRADES, self.peers.executor),
+                self._follow(COUNSEL, self.peers.reasoning),
+                self._watch(),
+                self._learn_source(),
+                self._notifier.run(),
+            )
+        finally:
+            self._broadcast.hang_up()
+
+    def _follower(
+        self, topic: str, kind: type[M], owner: Callable[[], Publisher], relay: Callable[[M], None]
+    ) -> Follower[M]:
+        async def handle(seq: int, message: M) -> None:
+            self._store.set_cursor(topic, seq)  # first, so that nothing is ever told twice
+            relay(message)
+
+        return Follower(
+            reader=self.name,
+            topic=topic,
+            kind=kind,
+            owner=owner,
+            bus=self.bus,
+            database=self._store,
+            handle=handle,
+        )
+
+    async def _follow(self, topic: str, owner: Publisher) -> None:
+        """A gateway that is new to a home, or ahead of a restored one, starts from the present."""
+        newest = await patiently(lambda: owner.outbox(-1, 1))
+        head = newest[0][0] if newest else 0
+        if not self._store.get(f"joined:{topic}") or self._store.cursor(topic) > head:
+            with self._store.transaction():
+                self._store.set_cursor(topic, head)
+                self._store.put(f"joined:{topic}", True)
+        await self._followers[topic].run()
+
+    def _on_trades(self, trades: Trades) -> None:
+        self._broadcast.publish("decision", trades.decisions)
+        self._broadcast.publish("fill", trades.fills)
+        self._broadcast.publish("event", trades.events)
+        for notice in notices_of(trades):
+            self._notifier.tell(notice)
+
+    def _on_counsel(self, counsel: Counsel) -> None:
+        self._broadcast.publish("verdict", counsel.strategies)
+        self._broadcast.publish("review", counsel.reviews)
+
+    async def _learn_source(self) -> None:
+        self._notifier.source = (await patiently(self.peers.feed.market)).source
+
+    async def _watch(self) -> None:
+        while True:
+            for text in self._outages.observe(await self._monitor.sample()):
+                self._notifier.tell(Notice("outage", wall_ms(), text))
+            await asyncio.sleep(SAMPLE_EVERY_S)

@@ -1,0 +1,76 @@
+"""Gathers a decision's whole story from the services that hold its parts."""
+
+import asyncio
+
+from remem.contracts.common import Message
+from remem.contracts.executor import Decision
+from remem.contracts.feed import FeedApi, candle_pages
+from remem.contracts.memory import Memory
+from remem.contracts.peers import Peers
+from remem.contracts.reasoning import Debate, ReasoningApi
+from remem.market.candles import Candles
+from remem.market.timescale import Timescale
+from remem.money import Money, to_decimal
+from remem_gateway.asking import if_available
+
+
+class Aftermath(Message):
+    """What the price did over the horizon after a decision. Changes are fractions of its price."""
+
+    due_at: int
+    complete: bool
+    time: int
+    price: Money
+    change: float
+    lowest: float
+    highest: float
+
+
+class DecisionStory(Decision):
+    memories: list[Memory]
+    debate: Debate | None
+    outcome: Aftermath | None
+    unavailable: list[str]
+
+
+async def tell(decision: Decision, peers: Peers) -> DecisionStory:
+    """The parts whose owner does not answer are left empty, and named in `unavailable`."""
+    memories, debates, outcomes = await asyncio.gather(
+        if_available(peers.memory.lookup(decision.memory_ids)),
+        if_available(_debate(decision, peers.reasoning)),
+        if_available(_aftermath(decision, peers.feed)),
+    )
+    parts = {"memories": memories, "debate": debates, "outcome": outcomes}
+    return DecisionStory(
+        **dict(decision),
+        memories=memories or [],
+        debate=debates[0] if debates else None,
+        outcome=outcomes[0] if outcomes else None,
+        unavailable=[name for name, part in parts.items() if part is None],
+    )
+
+
+async def _debate(decision: Decision, reasoning: ReasoningApi) -> list[Debate]:
+    debate = None if decision.debate_id is None else await reasoning.debate(decision.debate_id)
+    return [debate] if debate else []
+
+
+async def _aftermath(decision: Decision, feed: FeedApi) -> list[Aftermath]:
+    market = await feed.market()
+    due_at = decision.time + Timescale(market.interval).horizon
+    pages = candle_pages(feed, decision.symbol, market.interval, decision.time, due_at)
+    parts = [part async for part in pages]
+    if not parts or not decision.price:
+        return []
+    candles, price = Candles.join(parts), float(decision.price)
+    return [
+        Aftermath(
+            due_at=due_at,
+            complete=market.watermark >= due_at,
+            time=int(candles.known_at[-1]),
+            price=to_decimal(candles.close[-1]),
+            change=candles.close[-1] / price - 1,
+            lowest=candles.low.min() / price - 1,
+            highest=candles.high.max() / price - 1,
+        )
+    ]

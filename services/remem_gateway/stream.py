@@ -1,0 +1,70 @@
+"""Hands what happens to everyone who listens, as server-sent events."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel
+
+from remem_gateway.views import shown
+
+StreamKind = Literal["decision", "fill", "event", "verdict", "review"]
+
+BACKLOG = 2_000
+_HEARTBEAT_S = 15.0
+
+
+@dataclass(eq=False)
+class _Listener:
+    kinds: Collection[StreamKind]
+    waiting: deque[str] = field(default_factory=lambda: deque(maxlen=BACKLOG))
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    missed: int = 0
+
+    def offer(self, frame: str) -> None:
+        self.missed += len(self.waiting) == BACKLOG
+        self.waiting.append(frame)
+        self.woken.set()
+
+    def take(self) -> str:
+        notice = f'event: missed\ndata: {{"count":{self.missed}}}\n\n' if self.missed else ""
+        frames = notice + "".join(self.waiting)
+        self.waiting.clear()
+        self.woken.clear()
+        self.missed = 0
+        return frames
+
+
+class Broadcast:
+    """Publishing never waits. A slow listener loses its oldest events, and is told how many."""
+
+    def __init__(self) -> None:
+        self._listeners: set[_Listener] = set()
+
+    def publish(self, kind: StreamKind, messages: Iterable[BaseModel]) -> None:
+        listeners = [listener for listener in self._listeners if kind in listener.kinds]
+        for message in messages if listeners else ():
+            frame = f"event: {kind}\ndata: {shown(message).model_dump_json(exclude={'embedding'})}\n\n"
+            for listener in listeners:
+                listener.offer(frame)
+
+    async def listen(self, kinds: Collection[StreamKind]) -> AsyncIterator[str]:
+        listener = _Listener(kinds)
+        self._listeners.add(listener)
+        try:
+            yield "retry: 2000\n\n"
+            while listener in self._listeners:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_HEARTBEAT_S):
+                        await listener.woken.wait()
+                yield listener.take() or ": still here\n\n"
+        finally:
+            self._listeners.discard(listener)
+
+    def hang_up(self) -> None:
+        """End every stream, so that the server need not wait for them when it stops."""
+        while self._listeners:
+            self._listeners.pop().woken.set()
