@@ -86,6 +86,14 @@ class Usage(Message):
     output_tokens: int = 0
     cost_usd: float = 0.0
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost_usd=round(self.cost_usd + other.cost_usd, 9),
+        )
+
 
 class Debate(Message):
     id: int
@@ -99,6 +107,8 @@ class Debate(Message):
     usage: Usage = Usage()
     degraded: list[str] = []
     reviews: list[Review] = []
+    compacted: bool = False
+    """True once it is so old that its opinions were dropped."""
 
 
 class CharacterRecord(Message):

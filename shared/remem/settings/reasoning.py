@@ -1,20 +1,138 @@
 """Settings of the reasoning service."""
 
-from pydantic import Field, SecretStr
+from typing import Literal, Self
 
-from remem.settings.section import Section
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from remem.settings.section import Section, Words
+
+RiskAttitude = Literal["seeking", "neutral", "averse"]
+
+
+class Character(Section):
+    name: str = Field(pattern=r"^\w[\w .'-]{0,39}$")
+    """Its record and its notes are kept under this name."""
+    risk_attitude: RiskAttitude = "neutral"
+    """Told to a language model. It also picks the rules that speak when no model does."""
+    focus: str = Field(default="the balance of the evidence", max_length=500)
+    """What it looks at first. It also steers which notes are recalled."""
+    symbols: Words = []
+    """The symbols it speaks on. Empty: all."""
+    recency: float = Field(default=1, ge=0, le=10)
+    """The weight of recency when its memories are ranked."""
+    relevancy: float = Field(default=1, ge=0, le=10)
+    """The weight of relevancy."""
+    importance: float = Field(default=1, ge=0, le=10)
+    """The weight of importance."""
+    model: str = ""
+    """Another of the provider's models. Empty: `llm.model`."""
+
+    @field_validator("symbols")
+    @classmethod
+    def _in_capitals(cls, symbols: list[str]) -> list[str]:
+        return [symbol.upper().replace("/", "") for symbol in symbols]
+
+
+def _three_characters() -> list[Character]:
+    return [
+        Character(name="Seeker", risk_attitude="seeking", focus="momentum and breaking news", recency=2),
+        Character(name="Analyst", focus="precedents and the longer trend", relevancy=2),
+        Character(name="Guardian", risk_attitude="averse", focus="volatility and drawdowns", importance=2),
+    ]
 
 
 class DebateSettings(Section):
-    every_bars: int = Field(default=50, ge=1)
-    """Bars between debates, unless the regime changes first."""
+    every_bars: int = Field(default=50, ge=1, le=100_000)
+    """Bars between regular debates. A change of regime calls one in between."""
+    second_round: bool = True
+    """Whether characters who disagree hear each other and answer once more."""
+    characters: list[Character] = Field(default_factory=_three_characters, min_length=1, max_length=12)
+    """Who debates. Tables of `[[debate.characters]]` replace the three built in."""
+    keep_days: float = Field(default=90, ge=1)
+    """Older debates keep only their verdicts and reviews: opinions, prompts and replies are dropped."""
+
+    @field_validator("characters")
+    @classmethod
+    def _have_their_own_names(cls, characters: list[Character]) -> list[Character]:
+        if len({character.name for character in characters}) < len(characters):
+            raise ValueError("two characters have the same name; give each its own")
+        return characters
+
+
+def _web_address(url: str) -> str:
+    if url and not url.startswith(("http://", "https://")):
+        raise ValueError("it must start with http:// or https://")
+    if "@" in url or "?" in url:
+        raise ValueError("it may hold no password or query; a key goes in llm.api_key")
+    return url.rstrip("/")
 
 
 class LlmSettings(Section):
+    provider: Literal["gemini", "openai", "rules"] = "gemini"
+    """`openai` is any OpenAI-compatible server. With `rules`, or Gemini without a key, no model speaks."""
     api_key: SecretStr | None = None
     """The provider's key. `GEMINI_API_KEY` sets it too."""
+    model: str = Field(default="gemini-3.8-flash", min_length=1)
+    """The model's id."""
+    base_url: str = ""
+    """The server, such as http://localhost:11434/v1 for Ollama. Empty: Google's."""
+    api_version: str = "v1"
+    """Gemini's API version. Aliases such as gemini-flash-latest need v1beta."""
+    daily_calls: int | None = Field(default=None, ge=0)
+    """The most requests a day, retries and embeddings included. Unset: 20 for Gemini, otherwise 2,000."""
+    daily_usd: float = Field(default=1, ge=0)
+    """The most dollars a day, at the prices below."""
+    input_usd_per_million: float | None = Field(default=None, ge=0)
+    """The price of prompt tokens. Unset: 1.50 for Gemini, otherwise 0."""
+    output_usd_per_million: float | None = Field(default=None, ge=0)
+    """The price of reply and thinking tokens. Unset: 7.50 for Gemini, otherwise 0."""
+    max_output_tokens: int = Field(default=4_096, ge=64, le=65_536)
+    """The longest reply, thinking included."""
+    timeout_s: float = Field(default=60, gt=0, le=3_600)
+    """The deadline of one request."""
+    backoff_s: float = Field(default=2, ge=0, le=60)
+    """The wait before the first retry. It doubles each time."""
+
+    _check_url = field_validator("base_url")(_web_address)
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        text = key.get_secret_value().strip() if key else ""
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("it holds a character that no key has; copy it again")
+        return SecretStr(text) if text else None
+
+    @model_validator(mode="after")
+    def _names_its_server(self) -> Self:
+        if self.provider == "openai" and not (self.base_url and "model" in self.model_fields_set):
+            raise ValueError("the openai provider needs llm.base_url and llm.model")
+        return self
+
+    @property
+    def enabled(self) -> bool:
+        return self.provider == "openai" or (self.provider == "gemini" and self.api_key is not None)
+
+    @property
+    def call_limit(self) -> int:
+        default = 2_000 if self.provider == "openai" else 20
+        return default if self.daily_calls is None else self.daily_calls
+
+    def cost_usd(self, input_tokens: int, output_tokens: int) -> float:
+        paid = self.provider == "gemini"
+        prompt = 1.5 * paid if self.input_usd_per_million is None else self.input_usd_per_million
+        reply = 7.5 * paid if self.output_usd_per_million is None else self.output_usd_per_million
+        return (input_tokens * prompt + output_tokens * reply) / 1e6
 
 
 class EmbeddingSettings(Section):
-    provider: str = "auto"
-    """Who embeds text."""
+    provider: Literal["auto", "gemini", "openai", "local", "hashing"] = "auto"
+    """`auto`: Gemini with a key, else the local model if on disk, else hashing. Only `local` downloads."""
+    model: str = ""
+    """Empty: gemini-embedding-2 for Gemini, Xenova/all-MiniLM-L6-v2 for `local`."""
+    base_url: str = ""
+    """For `openai`: the server that embeds, if it is not `llm.base_url`."""
+    usd_per_million: float | None = Field(default=None, ge=0)
+    """The price of embedded tokens. Unset: 0.20 for Gemini, otherwise 0."""
+
+    _check_url = field_validator("base_url")(_web_address)

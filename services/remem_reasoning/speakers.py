@@ -1,0 +1,144 @@
+"""What a speaker is asked, and what it answers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from remem.contracts.common import FIVE_ACTIONS, FiveAction
+from remem.contracts.memory import Briefing, Memory
+from remem.contracts.reasoning import Opinion, SpeakerKind, Usage
+from remem.settings.reasoning import Character
+
+LEVEL: dict[FiveAction | None, float] = {
+    None: 0.0,
+    **dict(zip(FIVE_ACTIONS, (-1.0, -0.5, 0.0, 0.5, 1.0), strict=True)),
+}
+
+
+def lean(opinion: Opinion) -> float:
+    """From -1 to 1: the action's strength times the confidence in it."""
+    return LEVEL[opinion.action] * opinion.confidence
+
+
+def action_for(value: float, some: float, strong: float) -> FiveAction:
+    """A hold within `some` of zero, and a significant move beyond `strong`."""
+    return FIVE_ACTIONS[2 + (value >= some) + (value >= strong) - (value <= -some) - (value <= -strong)]
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    """One symbol that is up for debate."""
+
+    symbol: str
+    trigger: str
+    close: float
+    state: list[float]
+    regime: int
+    horizon_vol: float
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A topic as one character sees it. In the second round it has heard everyone, itself included."""
+
+    topic: Topic
+    briefing: Briefing
+    heard: Sequence[Opinion] = ()
+    shared: Sequence[Memory] = ()
+    """The peers' best memories."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    character: Character
+    speaker: str
+    weight: float
+    time: int
+    round: int
+    cases: list[Case]
+    outcomes: Sequence[str] = ()
+    """How the character's earlier calls turned out, for it to draw a lesson from."""
+
+    def opinion(
+        self,
+        symbol: str,
+        action: FiveAction | None,
+        confidence: float,
+        rationale: str,
+        cited: Sequence[int] = (),
+        feedback: str = "",
+    ) -> Opinion:
+        return Opinion(
+            character=self.character.name,
+            symbol=symbol,
+            round=self.round,
+            speaker=self.speaker,
+            action=action,
+            confidence=confidence,
+            rationale=rationale,
+            cited=list(cited),
+            feedback=feedback,
+            weight=self.weight,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """One prompt and its valid reply, kept for export."""
+
+    character: str
+    round: int
+    model: str
+    system: str
+    prompt: str
+    reply: str
+    names: dict[str, str]
+    """What the prompt calls each symbol."""
+
+
+@dataclass(slots=True)
+class Answer:
+    opinions: list[Opinion]
+    """One for each case."""
+    lesson: str = ""
+    usage: Usage | None = None
+    exchange: Exchange | None = None
+    problem: str = ""
+
+
+class Speaker(Protocol):
+    """Gives the characters their voices. A failure is an abstention, not an exception."""
+
+    kind: SpeakerKind
+
+    def name_for(self, character: Character) -> str: ...
+
+    def can_afford(self, turns: int) -> bool: ...
+
+    async def speak(self, turn: Turn) -> Answer: ...
+
+
+@dataclass(slots=True)
+class Advisor:
+    """Stands in for a language model in experiments: `stance(symbol, time)` becomes the verdict's stance."""
+
+    stance: Callable[[str, int], float]
+    name: str = "advisor"
+    kind: SpeakerKind = field(default="llm", init=False)
+
+    def name_for(self, character: Character) -> str:
+        return self.name
+
+    def can_afford(self, turns: int) -> bool:
+        return True
+
+    async def speak(self, turn: Turn) -> Answer:
+        return Answer([self._opinion(turn, case.topic.symbol) for case in turn.cases])
+
+    def _opinion(self, turn: Turn, symbol: str) -> Opinion:
+        stance = float(self.stance(symbol, turn.time))
+        return turn.opinion(symbol, FIVE_ACTIONS[-1 if stance > 0 else 0], min(abs(stance), 1.0), "")
+
+
+Briefings = Mapping[tuple[str, str], Briefing]
+"""By character and symbol."""
