@@ -1,4 +1,4 @@
-"""One portfolio's passage through the bars: orders fill or expire, holdings are marked, and a ruling is made."""
+"""One portfolio's step through a bar: orders fill or expire, holdings are marked, and rulings follow."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from remem.settings import Settings
 from remem_executor.book import Book, Execution, Holding, Order
 from remem_executor.broker import Broker
 from remem_executor.gate import Aim, Signal
-from remem_executor.risk import Check
+from remem_executor.risk import Check, is_late
 
 
 class Priced(Protocol):
@@ -90,7 +90,7 @@ class Account(ABC):
         """
         book = self.book
         step = Step([], [], [])
-        late = now is not None and now - time > self._settings.risk.stale_after_s * 1000
+        late = now is not None and is_late(time, now, self._settings.risk)
         self._settle(time, bars, late, step)
         for bar in bars:
             holding = book.holdings[bar.symbol]

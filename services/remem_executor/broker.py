@@ -122,8 +122,21 @@ class Broker:
         book.costs += cost
         book.fills += 1
         return Execution(
-            *(order.symbol, order.side, time, order.decided_at, quantity, price, reference),
-            *(fee, fee_asset, cost, realised, priced_by, entries, book.cash, holding.quantity),
+            symbol=order.symbol,
+            side=order.side,
+            time=time,
+            decided_at=order.decided_at,
+            quantity=quantity,
+            price=price,
+            reference_price=reference,
+            fee=fee,
+            fee_asset=fee_asset,
+            cost=cost,
+            realised=realised,
+            priced_by=priced_by,
+            entries=entries,
+            cash_after=book.cash,
+            quantity_after=holding.quantity,
         )
 
     def _post(self, holding: Holding, entries: tuple[Entry, ...], rules: Instrument) -> Decimal:

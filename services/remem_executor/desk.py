@@ -1,4 +1,4 @@
-"""A portfolio that trades its signals through the cost gate and the risk limits. Live runs and backtests share it."""
+"""A portfolio that trades its signals through the cost gate and risk limits, live and in backtests."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,12 @@ from remem_executor.risk import Check
 
 
 class Desk(Account):
+    def watch_stop(self, symbol: str, low: float) -> None:
+        """A breach is remembered, so one during an outage still sells on the first fresh bar."""
+        holding = self.book.holdings[symbol]
+        if low <= risk.stop_price(holding, self._settings.risk):
+            holding.stop_hit = True
+
     def _rule(
         self,
         time: int,
@@ -44,7 +50,7 @@ class Desk(Account):
         return gate.aim(signal, self.book.holdings[bar.symbol].level, cost_bps, self._settings.gate)
 
     def _scale_to_total(self, aims: dict[str, Aim], cap: float) -> float:
-        """What all targets are multiplied by to fit under the total cap. Other symbols count as they stand."""
+        """The factor that fits all targets under the total cap. Other symbols count as they stand."""
         limit = self._settings.risk.max_total_exposure
         if limit >= 1:
             return 1.0
@@ -59,8 +65,7 @@ class Desk(Account):
     ) -> Ruling:
         symbol, holding = bar.symbol, self.book.holdings[bar.symbol]
         exposure = self.exposure(symbol)
-        if bar.low <= risk.stop_price(holding, self._settings.risk):
-            holding.stop_hit = True
+        self.watch_stop(symbol, bar.low)
         if late:
             stale = Check("late", False, "The bar arrived too late to trade on.")
             return Ruling(symbol, "late", exposure, exposure, checks=[stale])

@@ -49,7 +49,7 @@ def aim(signal: Signal, level: float | None, cost_bps: float, settings: GateSett
 
 
 def band_around(target: float, cap: float, settings: GateSettings) -> float:
-    """Half the width of the no-trade band. It narrows under a small cap, which would otherwise lie inside it."""
+    """Half the width of the no-trade band. It narrows under a small cap, or nothing would be bought."""
     return min(max(settings.band * target, settings.min_band), cap / 2)
 
 

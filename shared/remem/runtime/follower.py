@@ -47,6 +47,7 @@ class Follower(Generic[M]):
         self._owner, self._bus, self._database, self._handle = owner, bus, database, handle
         self._turn = asyncio.Lock()
         self._failures = (0, 0)
+        self._in_step = False
         self.cursor = database.cursor(topic)
 
     async def run(self, settled: Callable[[], Awaitable[None]] | None = None) -> None:
@@ -99,8 +100,20 @@ class Follower(Generic[M]):
 
     async def _page(self) -> list[tuple[int, str]]:
         with suppress(Unavailable):
+            if not self._in_step:
+                await self._check_in_step()
             return await self._owner().outbox(self.cursor, _PAGE)
         return []
+
+    async def _check_in_step(self) -> None:
+        """A reader ahead of its owner would silently ignore everything that the owner says next."""
+        newest = await self._owner().outbox(-1, 1) if self.cursor else []
+        if self.cursor > (newest[0][0] if newest else 0):
+            raise UserError(
+                f"The {self._reader} store has read {self._topic} that their owner no longer has, so a store "
+                "was deleted or replaced. Bring back the whole home with `remem restore`, or use a new --home."
+            )
+        self._in_step = True
 
     async def _apply(self, seq: int, body: str, message: M | None) -> None:
         try:

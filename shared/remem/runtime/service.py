@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 import psutil
 import structlog
 
-from remem.contracts.common import Health, Phase, Progress
+from remem.contracts.common import Health, Phase, Progress, Publisher
 from remem.contracts.feed import Tick
 from remem.contracts.peers import Peers
 from remem.errors import Unavailable, UserError
@@ -20,6 +20,7 @@ from remem.home import Home
 from remem.runtime import lockstep, metrics
 from remem.runtime.bus import Bus
 from remem.runtime.database import Database
+from remem.runtime.follower import Follower, M
 from remem.settings import Settings
 from remem.times import wall_ms
 
@@ -73,6 +74,26 @@ class Service(ABC):
         durable = not self.settings.exchange.lockstep
         self._database = Database(self.home.store(self.name), migrations, durable=durable)
         return self._database
+
+    def follow(
+        self,
+        topic: str,
+        kind: type[M],
+        owner: Callable[[], Publisher],
+        handle: Callable[[int, M], Awaitable[None]],
+    ) -> Follower[M]:
+        """A reader of `topic` whose cursor is in this service's store."""
+        if self._database is None:
+            raise RuntimeError("open the store first")
+        return Follower(
+            reader=self.name,
+            topic=topic,
+            kind=kind,
+            owner=owner,
+            bus=self.bus,
+            database=self._database,
+            handle=handle,
+        )
 
     async def supervise(self) -> NoReturn:
         """Keep `run` going. Only a failure that needs a person ends it."""

@@ -1,0 +1,100 @@
+"""Checks the executor's store against itself. Each function yields the faults that it finds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+
+from remem.contracts.executor import MAIN
+from remem.market.timescale import Timescale
+from remem.money import ZERO, plain
+from remem.runtime.database import Database
+from remem.times import iso
+from remem_executor.journal import Journal
+from remem_executor.ledger import Ledger
+
+
+def audit(database: Database) -> Iterator[str]:
+    yield from audit_balances(database)
+    yield from _audit_fills(database)
+    yield from _audit_orders(database)
+    yield from _audit_decisions(database)
+
+
+def audit_balances(database: Database) -> Iterator[str]:
+    """Every balance equals the sum of its entries."""
+    ledger = Ledger(database)
+    market = ledger.market()
+    sums: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
+    for portfolio, asset, amount in database.execute("SELECT portfolio, asset, amount FROM entries"):
+        sums[portfolio, asset] += Decimal(amount)
+    balances = {}
+    for portfolio, book in ledger.books().items():
+        balances[portfolio, book.currency] = book.cash
+        for symbol, holding in book.holdings.items():
+            balances[portfolio, market.instruments[symbol].base if market else symbol] = holding.quantity
+    for key in sorted(sums.keys() | balances.keys()):
+        balance, total = balances.get(key, ZERO), sums[key]
+        if balance != total or balance < 0:
+            yield f"{key[0]}: the {key[1]} balance is {plain(balance)}; its entries give {plain(total)}."
+
+
+def _audit_fills(database: Database) -> Iterator[str]:
+    """Every fill has exactly its three entries, and came no earlier than its decision."""
+    entries = defaultdict(list)
+    for fill_id, amount in database.execute(
+        "SELECT fill_id, amount FROM entries WHERE kind != 'deposit' ORDER BY id"
+    ):
+        entries[fill_id].append(Decimal(amount))
+    counts: Counter[str] = Counter()
+    query = "SELECT id, portfolio, side, time, decided_at, quantity, price, fee FROM fills"
+    for fill_id, portfolio, side, time, decided_at, *amounts in database.execute(query):
+        quantity, price, fee = map(Decimal, amounts)
+        sign = 1 if side == "BUY" else -1
+        counts[portfolio] += 1
+        if entries.pop(fill_id, None) != [sign * quantity, -sign * quantity * price, -fee]:
+            yield f"Fill {fill_id} does not match its entries."
+        if time < decided_at:
+            yield f"Fill {fill_id} is dated before its decision."
+    for fill_id in entries:
+        yield f"There are entries for fill {fill_id}, which does not exist."
+    for portfolio, book in Ledger(database).books().items():
+        if counts[portfolio] != book.fills:
+            yield f"{portfolio}: the book counts {book.fills} fills, but {counts[portfolio]} are stored."
+
+
+def _audit_orders(database: Database) -> Iterator[str]:
+    """Every order is filled once, expired, or still held in the book."""
+    book = Ledger(database).book()
+    held = (
+        {(each.order.symbol, each.order.decided_at) for each in book.holdings.values() if each.order}
+        if book
+        else ()
+    )
+    query = """SELECT d.id, d.symbol, d.time, d.order_status, f.id FROM decisions d
+               LEFT JOIN fills f ON f.decision_id = d.id WHERE d.action != 'HOLD'"""
+    for decision_id, symbol, time, status, fill_id in database.execute(query):
+        if (status == "filled") != (fill_id is not None) or (status == "pending") != ((symbol, time) in held):
+            yield f"Decision {decision_id} has its order marked {status}; the fills or the book disagree."
+    query = """SELECT f.id FROM fills f LEFT JOIN decisions d ON d.id = f.decision_id
+               WHERE f.portfolio = ? AND d.action IS NOT f.side"""
+    for (fill_id,) in database.execute(query, (MAIN,)):
+        yield f"Fill {fill_id} has no decision that ordered it."
+
+
+def _audit_decisions(database: Database) -> Iterator[str]:
+    """No decision is lost, and no bar is undecided without an event that says why."""
+    kept = database.scalar("SELECT count(*) FROM decisions")
+    compacted = database.scalar("SELECT total(holds) FROM compacted_holds")
+    if kept + compacted != (made := Journal(database).count):
+        yield f"{made} decisions were made, but {kept + compacted:.0f} are stored or counted."
+    if (market := Ledger(database).market()) is None:
+        return
+    query = """SELECT symbol, time FROM (
+                   SELECT symbol, time, time - lag(time) OVER (PARTITION BY symbol ORDER BY time) AS apart
+                   FROM decisions WHERE time >= ?) AS later
+               WHERE apart > ? AND NOT EXISTS (
+                   SELECT 1 FROM events
+                   WHERE kind = 'gap' AND time = later.time AND instr(text, later.symbol))"""
+    longest_gap = Timescale(market.interval).longest_gap
+    for symbol, time in database.execute(query, (database.get("compacted_until", 0), longest_gap)):
+        yield f"{symbol} has undecided bars before {iso(time)}, and no reason is recorded."

@@ -1,0 +1,45 @@
+"""Holds the policy in force, and swaps in a new checkpoint when the lab puts one in place."""
+
+import asyncio
+from pathlib import Path
+
+import structlog
+
+from remem.errors import UserError
+from remem.market.timescale import Timescale
+from remem.settings.lab import PriorSettings
+from remem_executor.policy import Policy
+
+log = structlog.get_logger()
+
+
+class CheckpointWatch:
+    def __init__(self, path: Path, prior_settings: PriorSettings) -> None:
+        self._path, self._prior_settings = path, prior_settings
+        self._seen: tuple[int, int] | None = None
+        self._policy: Policy | None = None
+        self.refusal = ""
+
+    async def current(self, timescale: Timescale) -> Policy:
+        """Waits for the first checkpoint that fits: there is no trading on untrained weights."""
+        while True:
+            await self._look(timescale)
+            if self._policy:
+                return self._policy
+            await asyncio.sleep(0.2)
+
+    async def _look(self, timescale: Timescale) -> None:
+        try:
+            status = self._path.stat()
+        except FileNotFoundError:
+            return
+        version = (status.st_ino, status.st_mtime_ns)
+        if version == self._seen:
+            return
+        try:
+            self._policy = await asyncio.to_thread(Policy.load, self._path, timescale, self._prior_settings)
+            self.refusal = ""
+        except UserError as error:
+            self.refusal = f"A checkpoint was refused. {error}"
+            log.warning(self.refusal)
+        self._seen = version

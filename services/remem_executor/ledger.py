@@ -1,0 +1,111 @@
+"""The durable ledger: each portfolio's book, its fills and their entries. Callers hold the transaction."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from pydantic import TypeAdapter
+
+from remem.contracts.common import Page
+from remem.contracts.executor import MAIN, Event, Fill, TradeFilter
+from remem.contracts.feed import MarketInfo
+from remem.money import plain
+from remem.runtime.database import Database
+from remem_executor.book import Book, Entry, Execution
+from remem_executor.paging import conditions, page_of
+
+_BOOK = TypeAdapter(Book)
+_FILL_COLUMNS = tuple(Fill.model_fields)
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def market(self) -> MarketInfo | None:
+        stored = self._database.get("market")
+        return MarketInfo.model_validate(stored) if stored else None
+
+    def save_market(self, market: MarketInfo) -> None:
+        self._database.put("market", market.model_dump(mode="json"))
+
+    def books(self) -> dict[str, Book]:
+        rows = self._database.execute("SELECT portfolio, body FROM books ORDER BY rowid")
+        return {portfolio: _BOOK.validate_json(body) for portfolio, body in rows}
+
+    def book(self, portfolio: str = MAIN) -> Book | None:
+        body = self._database.scalar("SELECT body FROM books WHERE portfolio = ?", (portfolio,))
+        return _BOOK.validate_json(body) if body else None
+
+    def open_book(self, portfolio: str, book: Book) -> None:
+        self._database.execute("INSERT INTO books VALUES (?, ?)", (portfolio, _BOOK.dump_json(book).decode()))
+        self._post(portfolio, None, Entry(book.currency, book.starting_cash, "deposit"))
+
+    def save_book(self, portfolio: str, book: Book) -> None:
+        body = _BOOK.dump_json(book).decode()
+        self._database.execute("UPDATE books SET body = ? WHERE portfolio = ?", (body, portfolio))
+
+    def add_fill(self, portfolio: str, execution: Execution, decision_id: int | None) -> Fill:
+        fill_id = 1 + (self._database.scalar("SELECT max(id) FROM fills") or 0)
+        fields = {"id": fill_id, "decision_id": decision_id, "portfolio": portfolio, **asdict(execution)}
+        fill = Fill.model_validate(fields)
+        self._database.execute(
+            f"INSERT INTO fills ({', '.join(_FILL_COLUMNS)}) VALUES ({', '.join('?' * len(_FILL_COLUMNS))})",
+            list(fill.model_dump(mode="json").values()),
+        )
+        for entry in execution.entries:
+            self._post(portfolio, fill_id, entry)
+        return fill
+
+    def _post(self, portfolio: str, fill_id: int | None, entry: Entry) -> None:
+        row = (portfolio, fill_id, entry.asset, plain(entry.amount), entry.kind)
+        self._database.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)", row)
+
+    def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]:
+        clause, values = conditions(
+            {
+                "+symbol = ?": where.symbol,  # the plus keeps SQLite on the index that gives the order
+                "side = ?": where.action,
+                "time >= ?": where.start,
+                "time < ?": where.end,
+                "id < ?": cursor,
+            }
+        )
+        fills = self._fills(
+            f"portfolio = ? AND {clause} ORDER BY id DESC LIMIT ?", [MAIN, *values, limit + 1]
+        )
+        return page_of(fills, limit)
+
+    def fill_of(self, decision_id: int) -> Fill | None:
+        return next(iter(self._fills("decision_id = ?", [decision_id])), None)
+
+    def _fills(self, clause: str, values: list[object]) -> list[Fill]:
+        rows = self._database.execute(f"SELECT {', '.join(_FILL_COLUMNS)} FROM fills WHERE {clause}", values)
+        return [Fill.model_validate(dict(zip(_FILL_COLUMNS, row, strict=True))) for row in rows]
+
+    def add_equity(self, time: int, books: Mapping[str, Book]) -> None:
+        values = json.dumps({portfolio: round(book.equity, 8) for portfolio, book in books.items()})
+        self._database.execute("INSERT OR REPLACE INTO equity VALUES (?, ?)", (time, values))
+
+    def equity_curve(self, points: int) -> dict[int, dict[str, float]]:
+        """At most `points` snapshots, evenly spread in time, the first and the last among them."""
+        first = self._database.scalar("SELECT min(time) FROM equity")
+        last = self._database.scalar("SELECT max(time) FROM equity")
+        if first is None:
+            return {}
+        wanted = sorted({last - (last - first) * index // max(points - 1, 1) for index in range(points)})
+        query = "SELECT time, by_portfolio FROM equity WHERE time <= ? ORDER BY time DESC LIMIT 1"
+        rows = dict(self._database.execute(query, (time,)).fetchone() for time in wanted)
+        return {time: json.loads(values) for time, values in rows.items()}
+
+    def add_event(self, time: int, kind: str, text: str) -> Event:
+        row = self._database.execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", (time, kind, text))
+        return Event.model_validate({"id": row.lastrowid, "time": time, "kind": kind, "text": text})
+
+    def events(self, limit: int, cursor: int | None) -> Page[Event]:
+        clause, values = conditions({"id < ?": cursor})
+        query = f"SELECT id, time, kind, text FROM events WHERE {clause} ORDER BY id DESC LIMIT ?"
+        rows = self._database.execute(query, [*values, limit + 1])
+        return page_of(
+            [Event(id=id_, time=time, kind=kind, text=text) for id_, time, kind, text in rows], limit
+        )

@@ -1,0 +1,93 @@
+"""Runs the policy on one tick's bars: with every input, and again with each stream masked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from remem.contracts.feed import Bar
+from remem.contracts.memory import RECALL_FEATURES, Precedents
+from remem.contracts.reasoning import Strategy
+from remem_executor.baselines import trend_exposure
+from remem_executor.gate import Signal
+from remem_executor.policy import Forecasts, Policy, in_force, llm_lean
+
+ForecastRow = tuple[list[float], float, float, float]
+"""The fields of a `Forecast`, in order."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that went into one symbol's decision, and what each portfolio was told."""
+
+    precedents: Precedents | None
+    strategy: Strategy | None
+    missing: list[str]
+    forecast: ForecastRow
+    without: dict[str, ForecastRow]
+    signals: dict[str, Signal]
+
+
+def read_bars(
+    policy: Policy,
+    time: int,
+    bars: Sequence[Bar],
+    precedents: Sequence[Precedents | None],
+    strategies: Mapping[str, Sequence[Strategy]],
+) -> dict[str, Reading]:
+    """Every bar must have a state."""
+    if not bars:
+        return {}
+    times = np.array([time])
+    known = [strategies.get(bar.symbol, ()) for bar in bars]
+    states = np.array([bar.state for bar in bars])
+    recall = np.array([each.features if each else [np.nan] * len(RECALL_FEATURES) for each in precedents])
+    advice = np.concatenate([policy.strategy_rows(each, times) for each in known])
+    three_ways = policy.forecast(
+        np.tile(states, (3, 1)),
+        np.concatenate([recall, recall * np.nan, recall]),
+        np.concatenate([advice, advice, advice * np.nan]),
+    )
+    rows, levels = _rows(three_ways), three_ways.level.tolist()
+    stateless = _rows(policy.forecast(states, recall, advice, mask_state=True))
+    trends = trend_exposure(states).tolist()
+
+    def signal(row: int, lean: float) -> Signal:
+        _, edge_bps, _, prior = rows[row]
+        return Signal(prior, levels[row], edge_bps, policy.trust, lean)
+
+    readings = {}
+    for full, bar in enumerate(bars):
+        no_memory, no_strategy = full + len(bars), full + 2 * len(bars)
+        index = int(in_force(known[full], times)[0])
+        strategy = known[full][index] if index >= 0 else None
+        lean = llm_lean(strategy) if strategy else 0.0
+        readings[bar.symbol] = Reading(
+            precedents=precedents[full],
+            strategy=strategy,
+            missing=_missing(policy, precedents[full], strategy),
+            forecast=rows[full],
+            without={"state": stateless[full], "memory": rows[no_memory], "strategy": rows[no_strategy]},
+            signals={
+                "main": signal(full, lean),
+                "no_memory": signal(no_memory, lean),
+                "no_strategy": signal(no_strategy, 0.0),
+                "trend": Signal(trends[full]),
+                "hold": Signal(1.0),
+            },
+        )
+    return readings
+
+
+def _rows(forecasts: Forecasts) -> list[ForecastRow]:
+    columns = forecasts.probabilities, forecasts.edge_bps, forecasts.annual_vol, forecasts.prior
+    return list(zip(*(column.tolist() for column in columns), strict=True))
+
+
+def _missing(policy: Policy, precedents: Precedents | None, strategy: Strategy | None) -> list[str]:
+    masked = {
+        "memory": precedents is None,
+        "strategy": strategy is None,
+        "embedding": strategy is not None and policy.uses_embedding(strategy) is False,
+    }
+    return [name for name, absent in masked.items() if absent]
