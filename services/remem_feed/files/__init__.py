@@ -1,0 +1,19 @@
+"""The one reader of users' files: candles, headlines, the Fear & Greed index and trading records."""
+
+from remem_feed.files.candles import Survey, candles_from_frame, read_candles, survey_bytes, survey_candles
+from remem_feed.files.options import ReadOptions
+from remem_feed.files.records import Headline, TradeRecord, read_headlines, read_sentiment, read_trades
+
+__all__ = [
+    "Headline",
+    "ReadOptions",
+    "Survey",
+    "TradeRecord",
+    "candles_from_frame",
+    "read_candles",
+    "read_headlines",
+    "read_sentiment",
+    "read_trades",
+    "survey_bytes",
+    "survey_candles",
+]
