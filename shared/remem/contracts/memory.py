@@ -6,6 +6,7 @@ from remem.contracts.common import Message, Monitored, Page
 
 Layer = Literal["short", "middle", "long"]
 Kind = Literal["episode", "headline", "sentiment", "note", "reflection", "feedback", "lesson", "trade"]
+Operation = Literal["merge", "condense", "retire"]
 
 RECALL_FEATURES = (
     "return_z",
@@ -137,6 +138,7 @@ class Search(Message):
     as_of: int | None = None
     where: MemoryFilter = MemoryFilter()
     limit: int = 20
+    weights: Weights = Weights(recency=0.05, relevancy=1.0, importance=0.05)
 
 
 class Edit(Message):
@@ -144,7 +146,7 @@ class Edit(Message):
 
     id: int
     time: int
-    operation: Literal["merge", "condense", "retire"]
+    operation: Operation
     reason: str
     removed: list[int]
     result: int | None

@@ -19,3 +19,5 @@ class QdrantSettings(Section):
     """A Qdrant server. Empty: the embedded Qdrant Edge."""
     api_key: SecretStr | None = None
     """The server's key, if it needs one."""
+    prefix: str = Field(default="remem", pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    """Starts the names of the server's collections. Bots that share a server need one each."""

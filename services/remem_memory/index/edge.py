@@ -1,0 +1,75 @@
+"""Qdrant Edge, the embedded engine: one shard for each space."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import qdrant_edge as edge
+
+from remem_memory.index.base import IndexLost, QdrantIndex, Vectors
+
+
+@contextmanager
+def _failures() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Edge raises nothing narrower
+        raise IndexLost(str(error)) from error
+
+
+class EdgeIndex(QdrantIndex):
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._shards: dict[str, edge.EdgeShard] = {}
+
+    def reset(self, space: str, width: int) -> None:
+        self._close(space)
+        path = self._folder / space
+        shutil.rmtree(path, ignore_errors=True)
+        vectors = edge.EdgeVectorParams(size=width, distance=edge.Distance.Euclid)
+        with _failures():
+            path.mkdir(parents=True)
+            config = edge.EdgeConfig(vectors=vectors, max_search_threads=1)
+            self._shards[space] = edge.EdgeShard.create(str(path), config)
+
+    def add(self, space: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None:
+        points = [
+            edge.Point(key, vector, {"known_at": time})
+            for key, vector, time in zip(ids, vectors.tolist(), known_at, strict=True)
+        ]
+        with _failures():
+            self._shards[space].update(edge.UpdateOperation.upsert_points(points))
+
+    def remove(self, space: str, ids: list[int]) -> None:
+        with _failures():
+            self._shards[space].update(edge.UpdateOperation.delete_points(list(ids)))
+
+    def count(self, space: str) -> int:
+        if not (self._folder / space).is_dir():
+            raise IndexLost("its folder is gone")
+        with _failures():
+            return int(self._shards[space].info().points_count)
+
+    def _search(
+        self, space: str, queries: Vectors, limit: int, as_of: int | None
+    ) -> list[list[tuple[float, int]]]:
+        known = None
+        if as_of is not None:
+            known = edge.Filter(must=[edge.FieldCondition("known_at", range=edge.RangeFloat(lte=as_of))])
+        exact = edge.SearchParams(exact=True)
+        requests = [
+            edge.QueryRequest(limit, query=edge.Query.Nearest(query), filter=known, params=exact)
+            for query in queries.tolist()
+        ]
+        with _failures():
+            found = [self._shards[space].query(request) for request in requests]
+        return [[(point.score, int(str(point.id))) for point in row] for row in found]
+
+    def close(self) -> None:
+        for space in list(self._shards):
+            self._close(space)
+
+    def _close(self, space: str) -> None:
+        with suppress(IndexLost), _failures():
+            self._shards.pop(space).close()

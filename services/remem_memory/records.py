@@ -1,0 +1,96 @@
+"""One memory as the bank holds it."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, TypeAdapter, with_config
+
+from remem.contracts.memory import Kind, Layer
+from remem.market.candles import Floats
+from remem.market.state import FEATURES, LIMIT
+
+HISTORY_KEPT = 40
+LATEST_TIME = 2**43
+"""In the year 2248. Later times are mistakes of unit."""
+
+_STATE = TypeAdapter[list[float]](
+    Annotated[
+        list[Annotated[float, Field(ge=-LIMIT, le=LIMIT)]],
+        Field(min_length=len(FEATURES), max_length=len(FEATURES)),
+    ]
+)
+State = Annotated[
+    Floats,
+    PlainValidator(lambda values: np.array(_STATE.validate_python(values))),
+    PlainSerializer(np.ndarray.tolist),
+]
+Time = Annotated[int, Field(ge=-LATEST_TIME, le=LATEST_TIME)]
+Measure = Annotated[float, Field(ge=-1e5, le=1e5)]
+
+
+class Result(NamedTuple):
+    """What followed an episode. See `remem.market.tape.Outcomes`."""
+
+    log_return: Measure
+    return_z: Measure
+    log_vol_ratio: Annotated[float, Field(ge=-50, le=50)]
+    drawdown_z: Measure
+
+
+@with_config(ConfigDict(allow_inf_nan=False, extra="forbid"))
+@dataclass(slots=True, eq=False, kw_only=True)
+class Record:
+    id: int = 0
+    kind: Kind
+    layer: Layer
+    time: Time
+    known_at: Time
+    symbols: tuple[str, ...] = ()
+    character: str | None = None
+    source: str = ""
+    text: str = ""
+    state: State | None = None
+    result: Result | None = None
+    action: str | None = None
+    reward: float | None = None
+
+    since: Time
+    """When `importance` and `recency` had these values. They decay from then at the layer's rates."""
+    importance: Annotated[float, Field(ge=0, le=100)]
+    recency: Annotated[float, Field(ge=0, le=1)] = 1.0
+
+    sampled_until: Time | None = None
+    """While set, the episode is in the unbiased sample, whatever else becomes of it."""
+    promoted: bool = False
+    pinned: bool = False
+    protected: bool = False
+    """A user has undone an edit of it, so Refine leaves it alone."""
+    hits: int = 0
+    misses: int = 0
+    judged_at: Time | None = None
+    ended_at: Time | None = None
+    history: tuple[tuple[Time, str, str], ...] = ()
+
+    @property
+    def live(self) -> bool:
+        return self.ended_at is None
+
+    @property
+    def held(self) -> bool:
+        """Whether the bank still has a use for it."""
+        return self.ended_at is None or self.sampled_until is not None
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """The same for a memory that arrives twice."""
+        if self.kind == "episode":
+            return episode_key(self.symbols[0], self.time)
+        return self.known_at, self.kind, self.symbols, self.character or "", self.source, self.text
+
+    def log(self, time: int, event: str, detail: str = "") -> None:
+        self.history = (*self.history[1 - HISTORY_KEPT :], (time, event, detail))
+
+
+def episode_key(symbol: str, time: int) -> tuple[object, ...]:
+    return time, symbol
