@@ -31,7 +31,7 @@ class Findings:
         self.fault_count += count
         self.faults += islice(descriptions, _FAULTS_NAMED - len(self.faults))
 
-    def settle(self, skip_bad_rows: bool) -> None:
+    def settle(self, skip_bad_rows: bool, way_out: str = "Mend the file") -> None:
         """Refuse the faults so far, or turn them into a note."""
         if not self.fault_count:
             return
@@ -39,7 +39,7 @@ class Findings:
         listing = "".join(f"\n  {line}" for line in self.faults + [f"and {unnamed:,} more"] * (unnamed > 0))
         rows = counted(self.fault_count, "bad row")
         if not skip_bad_rows:
-            raise UserError(f"Found {rows}:{listing}\nMend the file, or leave them out with --skip-bad-rows.")
+            raise UserError(f"Found {rows}:{listing}\n{way_out}, or leave them out with --skip-bad-rows.")
         self.notes.append(f"Left out {rows}:{listing}")
         self.faults, self.fault_count = [], 0
 

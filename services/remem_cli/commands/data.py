@@ -1,0 +1,106 @@
+"""`remem data`: inspect, import and download candles."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from remem_cli.file_options import (
+    DayFirstOption,
+    DecimalOption,
+    IntervalOption,
+    SkipBadRowsOption,
+    SymbolOption,
+    TimezoneOption,
+)
+from remem_cli.options import ConfigOption, HomeOption, JsonOption, find_home, open_settings
+
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Candle files, or folders of them.")]
+
+
+def register(app: typer.Typer) -> None:
+    data = typer.Typer(help="Inspect, import and download candles.", no_args_is_help=True)
+    data.command()(inspect)
+    data.command("import")(import_)
+    data.command()(download)
+    app.add_typer(data, name="data")
+
+
+def inspect(
+    files: Files,
+    as_json: JsonOption = False,
+    symbol: SymbolOption = None,
+    interval: IntervalOption = None,
+    day_first: DayFirstOption = None,
+    timezone: TimezoneOption = None,
+    decimal: DecimalOption = None,
+    skip_bad_rows: SkipBadRowsOption = False,
+) -> None:
+    """Show what a file holds: symbol, interval, range, holes and duplicates."""
+    from remem_feed.files import ReadOptions, survey_candles
+    from remem_feed.files.summary import json_summary, text_summary
+
+    options = ReadOptions(symbol, interval, day_first, timezone, decimal, skip_bad_rows)
+    surveys, notes = survey_candles(files, options)
+    print((json_summary if as_json else text_summary)(surveys, notes))
+
+
+def import_(
+    files: Files,
+    home: HomeOption = None,
+    symbol: SymbolOption = None,
+    interval: IntervalOption = None,
+    day_first: DayFirstOption = None,
+    timezone: TimezoneOption = None,
+    decimal: DecimalOption = None,
+    skip_bad_rows: SkipBadRowsOption = False,
+) -> None:
+    """Add candles to a home's history. Candles that it already holds are never changed."""
+    from remem.times import interval_name
+    from remem_feed.destinations import home_store, import_candles
+    from remem_feed.files import ReadOptions, read_candles
+
+    series = read_candles(files, ReadOptions(symbol, interval, day_first, timezone, decimal, skip_bad_rows))
+    place = find_home(home)
+    with home_store(place, series[0].interval) as store:
+        added = import_candles(store, series, skip_bad_rows)
+    for candles, new in zip(series, added, strict=True):
+        name = f"{candles.symbol} {interval_name(candles.interval)}"
+        print(f"{name}: {new:,} bars added to {place.root}, {len(candles) - new:,} already there")
+
+
+def download(
+    symbols: Annotated[
+        list[str] | None,
+        typer.Option("--symbol", help="A symbol to fetch. Repeatable.", show_default="market.symbols"),
+    ] = None,
+    interval: Annotated[
+        str | None, typer.Option(help="The bar interval.", show_default="market.interval")
+    ] = None,
+    start: Annotated[
+        str | None,
+        typer.Option("--from", help="The first time, UTC.", show_default="market.history_days ago"),
+    ] = None,
+    end: Annotated[
+        str | None, typer.Option("--to", help="The end, not included.", show_default="now")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Write files to this folder, not to the home.")] = None,
+    home: HomeOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Fetch candles from Binance's archive and REST routes. Run it again to resume or to catch up."""
+    import asyncio
+    from contextlib import nullcontext
+
+    from remem_cli.downloading import download_with_progress
+    from remem_feed.destinations import CandleFolder, home_store
+
+    place = find_home(home)
+    flags = {"market.symbols": ",".join(symbols) if symbols else None, "market.interval": interval}
+    settings = open_settings(config, place, dict(flags))
+    bars = settings.timescale.interval
+    with nullcontext(CandleFolder(out.expanduser(), bars)) if out else home_store(place, bars) as destination:
+        asyncio.run(download_with_progress(settings, destination, start, end))
+    print(f"The candles are in {out or place.root}.")

@@ -1,0 +1,127 @@
+"""Binance's archive of past candles: a zip for each month and each day, with a checksum beside it."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Iterator
+from datetime import timedelta
+from urllib.parse import quote
+
+import httpx
+import structlog
+
+from remem.errors import Unavailable, UserError
+from remem.market.candles import Candles
+from remem.times import DAY, from_datetime, interval_name, to_datetime
+from remem_feed.network import host_of, http_client
+
+MAX_ZIP_BYTES = 250_000_000
+_ATTEMPTS = 3
+_LONGEST_WAIT_S = 65
+_RECENT = 45 * DAY
+"""A month's file appears up to a week after it ends. Until then only its days' files exist."""
+
+log = structlog.get_logger()
+
+
+async def archive_candles(
+    url: str, symbol: str, interval: int, start: int, end: int
+) -> AsyncIterator[Candles]:
+    """The archive's candles that open from `start` on and have closed by `end`, oldest first, a file at a time.
+
+    A month that is absent or fails its checksum is taken from its days' files. What those lack too is left
+    out, for the caller to ask REST for. Raises `Unavailable` if the archive does not answer.
+    """
+    listed = False
+    async with http_client(url) as http:
+        archive = _Archive(http, url, symbol, interval)
+        for month, month_end in months(start, end):
+            candles = await archive.file("monthly", f"{to_datetime(month):%Y-%m}")
+            # Months from before the symbol was listed would cost thirty fruitless requests each.
+            listed = listed or archive.has_answered or end - month_end < _RECENT
+            days = range(max(month, start // DAY * DAY), min(month_end, end), DAY)
+            if candles is not None:
+                if wanted := candles.between(start, end - interval + 1):
+                    yield wanted
+            elif listed and interval <= DAY:
+                for day in days:
+                    candles = await archive.file("daily", f"{to_datetime(day):%Y-%m-%d}")
+                    if candles is not None and (wanted := candles.between(start, end - interval + 1)):
+                        yield wanted
+
+
+def months(start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each calendar month that overlaps the range."""
+    month = to_datetime(start // DAY * DAY).replace(day=1)
+    while start < end and from_datetime(month) < end:
+        following = (month + timedelta(days=32)).replace(day=1)
+        yield from_datetime(month), from_datetime(following)
+        month = following
+
+
+class _Archive:
+    def __init__(self, http: httpx.AsyncClient, url: str, symbol: str, interval: int) -> None:
+        self._http, self._url, self._host = http, url.rstrip("/"), host_of(url)
+        self._symbol, self._interval = symbol, interval_name(interval)
+        self.has_answered = False
+        """Whether any file of this symbol has been found, sound or not."""
+
+    async def file(self, period: str, date: str) -> Candles | None:
+        """None if it is absent or cannot be trusted."""
+        name = f"{self._symbol}-{self._interval}-{date}.zip"
+        path = quote(f"/data/spot/{period}/klines/{self._symbol}/{self._interval}/{name}")
+        content = await self._get(path)
+        if content is None:
+            return None
+        self.has_answered = True
+        checksum = await self._get(f"{path}.CHECKSUM") or b""
+        try:
+            return await asyncio.to_thread(self._verified, name, content, checksum)
+        except UserError as error:
+            log.warning("Passed over a file of the archive", file=name, reason=str(error))
+            return None
+
+    def _verified(self, name: str, content: bytes, checksum: bytes) -> Candles:
+        # Imported here, in a thread, so that a feed with nothing to fetch never loads polars.
+        from remem_feed.files import ReadOptions, survey_bytes
+
+        if checksum.lower().split()[:1] != [hashlib.sha256(content).hexdigest().encode()]:
+            raise UserError("Its checksum is wrong or missing.")
+        surveys, notes = survey_bytes(
+            name, content, ReadOptions(self._symbol, self._interval, skip_bad_rows=True)
+        )
+        for note in notes:
+            log.warning(note)
+        return surveys[0].candles
+
+    async def _get(self, path: str) -> bytes | None:
+        """None if there is no such file."""
+        for attempt in range(_ATTEMPTS):
+            pause_s = 0.1 * 2**attempt
+            try:
+                async with self._http.stream("GET", self._url + path) as reply:
+                    if reply.is_success:
+                        return await self._body(reply)
+                    await self._body(reply)  # so that the connection can be used again
+            except (httpx.ConnectError, httpx.ConnectTimeout):
+                raise Unavailable(f"Cannot reach the archive at {self._host}.") from None
+            except httpx.HTTPError:
+                failure = "keeps breaking off its answer"
+            else:
+                failure = f"answers HTTP {reply.status_code}"
+                if reply.status_code == 404:
+                    return None
+                if (asked := reply.headers.get("retry-after", "")).isdecimal():
+                    pause_s = int(asked)
+                if pause_s > _LONGEST_WAIT_S or not (reply.status_code == 429 or reply.is_server_error):
+                    break
+            if attempt + 1 < _ATTEMPTS:
+                await asyncio.sleep(pause_s)
+        raise Unavailable(f"The archive at {self._host} {failure}.")
+
+    async def _body(self, reply: httpx.Response) -> bytes:
+        body = bytearray()
+        async for chunk in reply.aiter_bytes():
+            body += chunk
+            if len(body) > MAX_ZIP_BYTES:
+                raise Unavailable(f"{self._host} sends a file over the limit of {MAX_ZIP_BYTES // 10**6} MB.")
+        return bytes(body)

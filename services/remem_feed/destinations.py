@@ -1,0 +1,111 @@
+"""Where imported and downloaded candles go: a home's store, or a folder of monthly files."""
+
+import gzip
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from remem.errors import UserError
+from remem.home import Home, write_atomically
+from remem.market.candles import COLUMNS, Candles
+from remem.money import plain, to_decimal
+from remem.runtime.database import Database
+from remem.times import interval_name, iso, to_datetime
+from remem_feed.archive import months
+from remem_feed.files import ReadOptions, survey_candles
+from remem_feed.files.findings import Findings, warn
+from remem_feed.store import MIGRATIONS, CandleStore
+
+
+class Destination(Protocol):
+    def claim_venue(self, venue: str) -> None: ...
+
+    def read(self, symbol: str, start: int, end: int) -> Candles: ...
+
+    def add(self, candles: Candles) -> int:
+        """Returns how many were new. A candle that is already there is never changed."""
+
+
+@contextmanager
+def home_store(home: Home, interval: int) -> Iterator[CandleStore]:
+    """The feed's store, while no feed runs."""
+    with home.claim("feed"), closing(Database(home.store("feed"), MIGRATIONS)) as database:
+        store = CandleStore(database)
+        store.require_interval(interval)
+        yield store
+
+
+def import_candles(store: CandleStore, series: Sequence[Candles], skip_bad_rows: bool = False) -> list[int]:
+    """How many of each were new. One conflict with a stored candle refuses them all."""
+    findings = Findings()
+    for candles in series:
+        held = store.read(candles.symbol, int(candles.open_time[0]), int(candles.known_at[-1]))
+        _, ours, theirs = np.intersect1d(held.open_time, candles.open_time, return_indices=True)
+        old, new = held[ours], candles[theirs]
+        differ = np.flatnonzero(
+            np.any([getattr(old, name) != getattr(new, name) for name in COLUMNS], axis=0)
+        )
+        findings.add_faults(len(differ), (_conflict(old, new, at) for at in differ))
+    findings.settle(skip_bad_rows, "Nothing was imported. Use another --home")
+    warn(findings.notes)
+    return [store.add(candles) for candles in series]
+
+
+def _conflict(old: Candles, new: Candles, at: int) -> str:
+    name = next(name for name in COLUMNS if getattr(old, name)[at] != getattr(new, name)[at])
+    stored, offered = (plain(to_decimal(getattr(candles, name)[at])) for candles in (old, new))
+    return (
+        f"{old.symbol} at {iso(old.open_time[at])}: the {name} {offered} conflicts with the stored {stored}"
+    )
+
+
+@dataclass(frozen=True)
+class CandleFolder:
+    """A file for each symbol and month, in the form that `--data` reads fastest."""
+
+    folder: Path
+    interval: int
+
+    def claim_venue(self, venue: str) -> None:
+        marker = self.folder / ".venue"
+        if not marker.exists():
+            self._write(marker, venue.encode())
+        elif (held := marker.read_text()) != venue:
+            raise UserError(f"{self.folder} holds candles from {held}, not {venue}. Choose another --out.")
+
+    def read(self, symbol: str, start: int, end: int) -> Candles:
+        parts = [self._month(symbol, month) for month, _ in months(start, end)]
+        return Candles.join(parts).between(start, end)
+
+    def add(self, candles: Candles) -> int:
+        added = 0
+        for month, end in months(int(candles.open_time[0]), int(candles.open_time[-1]) + 1):
+            held = self._month(candles.symbol, month)
+            both = Candles.join([held, candles.between(month, end)])
+            merged = both[np.unique(both.open_time, return_index=True)[1]]
+            if len(merged) > len(held):
+                frame = pl.DataFrame({name: getattr(merged, name) for name in COLUMNS})
+                text = frame.write_csv(float_scientific=False).encode()
+                self._write(self._path(candles.symbol, month), gzip.compress(text, 4, mtime=0))
+                added += len(merged) - len(held)
+        return added
+
+    def _path(self, symbol: str, month: int) -> Path:
+        return self.folder / f"{symbol}-{interval_name(self.interval)}-{to_datetime(month):%Y-%m}.csv.gz"
+
+    def _month(self, symbol: str, month: int) -> Candles:
+        if not (path := self._path(symbol, month)).exists():
+            return Candles.from_rows(symbol, self.interval, [])
+        surveys, _ = survey_candles([path], ReadOptions(symbol, interval_name(self.interval)))
+        return surveys[0].candles
+
+    def _write(self, path: Path, content: bytes) -> None:
+        try:
+            write_atomically(path, content)
+        except OSError as error:
+            raise UserError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
