@@ -32,6 +32,10 @@ class Home:
         return self.root / "cache"
 
     @property
+    def log(self) -> Path:
+        return self.root / "logs" / "remem.log"
+
+    @property
     def gateway_url(self) -> Path:
         """Holds the running gateway's address, so that other commands can find it."""
         return self.root / "gateway.url"

@@ -88,7 +88,7 @@ class Policy:
     def forecast(
         self, states: Floats, recall: Floats, strategy_rows: Floats, *, mask_state: bool = False
     ) -> Forecasts:
-        """A NaN row is a missing stream. A masked state is hidden from the network, but still sets the scale."""
+        """A NaN row is a missing stream. A masked state still sets the scale of the results."""
         seen = np.full_like(states, np.nan) if mask_state else states
         outputs = self.network.predict(np.concatenate([seen, recall, strategy_rows], axis=1))
         logits, return_z, log_vol_ratio = outputs[:, : len(LEVELS)], outputs[:, -2], outputs[:, -1]

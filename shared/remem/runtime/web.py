@@ -36,16 +36,23 @@ def probe_router(service: Monitored) -> APIRouter:
     return router
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, set_by: str = "--port") -> socket.socket:
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
-        raise UserError(f"Cannot listen on {host}:{port} ({reason}). Choose another with --port.") from None
+        raise UserError(f"Cannot listen on {host}:{port} ({reason}). Choose another with {set_by}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def local_url(listener: socket.socket) -> str:
+    """Where a program on this machine reaches a listener."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class _Server(uvicorn.Server):

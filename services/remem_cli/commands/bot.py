@@ -1,0 +1,75 @@
+"""Commands that start the bot."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from remem_cli import file_options as files
+from remem_cli.options import ConfigOption, HomeOption, find_home, open_settings
+
+PortOption = Annotated[
+    int | None, typer.Option(min=0, max=65535, help="The dashboard's port.", show_default="8000")
+]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (run, demo, serve):
+        app.command(rich_help_panel="Start")(command)
+
+
+def run(home: HomeOption = None, port: PortOption = None, config: ConfigOption = None) -> None:
+    """Paper-trade the live market, with every service in this process."""
+    from remem_cli.running import run_bot
+
+    folder = find_home(home)
+    run_bot(open_settings(config, folder, {"gateway.port": port}), folder)
+
+
+def demo(
+    data: Annotated[
+        list[Path] | None,
+        typer.Option(help="Candle files or folders to replay. Repeatable.", show_default="a synthetic market"),
+    ] = None,
+    speed: Annotated[str, typer.Option(metavar="N|max", help="Market seconds per second, at most.")] = "600",
+    port: PortOption = None,
+    home: Annotated[
+        Path | None, typer.Option(help="The folder that holds all state.", show_default="~/.remem/demo")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the synthetic market and the training.")] = 0,
+    config: ConfigOption = None,
+    symbol: files.SymbolOption = None,
+    interval: files.IntervalOption = None,
+    day_first: files.DayFirstOption = None,
+    timezone: files.TimezoneOption = None,
+    decimal: files.DecimalOption = None,
+    skip_bad_rows: files.SkipBadRowsOption = False,
+) -> None:
+    """Run the real bot on a simulated market. It needs no network and no key."""
+    from remem_cli.demo import run_demo
+    from remem_feed.files import ReadOptions, read_candles
+    from remem_simulator import parse_speed, prepare
+
+    pace = parse_speed(speed)
+    options = ReadOptions(
+        symbol=symbol,
+        interval=interval,
+        day_first=day_first,
+        timezone=timezone,
+        decimal=decimal,
+        skip_bad_rows=skip_bad_rows,
+    )
+    run_demo(prepare(read_candles(data, options) if data else None, seed), pace, seed, home, port, config)
+
+
+def serve(
+    name: Annotated[str, typer.Argument(help="feed, memory, reasoning, executor, lab or gateway.")],
+    home: HomeOption = None,
+    port: PortOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Run one service. The services share a home and a Redis server."""
+    from remem_cli.running import run_service
+
+    folder = find_home(home)
+    run_service(name, open_settings(config, folder, {"gateway.port": port}), folder)

@@ -1,0 +1,66 @@
+"""`remem simulate`: serve the Binance stand-in."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(simulate)
+
+
+def simulate(
+    data: Annotated[
+        list[Path] | None, typer.Option(help="Candle files or folders to replay. Repeatable.")
+    ] = None,
+    speed: Annotated[str, typer.Option(metavar="N|max", help="Market seconds per second.")] = "60",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8100,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    seed: Annotated[int, typer.Option(min=0, help="The synthetic market's seed.")] = 0,
+    days: Annotated[float, typer.Option(help="The synthetic market's length.")] = 90,
+    symbols: Annotated[int, typer.Option(min=1, max=500, help="How many synthetic symbols.")] = 5,
+    live_from: Annotated[str | None, typer.Option(metavar="TIME", help="Where history ends.")] = None,
+    lockstep: Annotated[
+        bool | None, typer.Option(help="Wait for the bot before each bar.", show_default="at --speed max")
+    ] = None,
+    quotes: Annotated[
+        bool | None, typer.Option(help="Send bids and asks.", show_default="unless in lockstep")
+    ] = None,
+    fault: Annotated[
+        list[str] | None, typer.Option(metavar="NAME[=VALUE]", help="Misbehave in this way. Repeatable.")
+    ] = None,
+) -> None:
+    """Serve a stand-in for Binance, from candle files or a seeded synthetic market."""
+    import asyncio
+    from contextlib import suppress
+
+    from remem.runtime.web import listen, serve
+    from remem.times import interval_name, iso, parse_time
+    from remem_simulator import Simulator, parse_speed, prepare
+    from remem_simulator.faults import parse_fault
+    from remem_simulator.synthetic import symbol_names
+
+    pace, start = parse_speed(speed), parse_time(live_from) if live_from else None
+    files = None
+    if data:
+        from remem_feed.files import read_candles
+
+        files = read_candles(data)
+    scenario = prepare(files, seed, live_from=start, days=days, symbols=symbol_names(symbols))
+    simulator = Simulator(
+        scenario.market, scenario.live_from, pace, source=scenario.source, lockstep=lockstep, quotes=quotes
+    )
+    simulator.inject(**dict(map(parse_fault, fault or [])))
+    listener = listen(host, port)
+    address = f"[{host}]" if ":" in host else "127.0.0.1" if host == "0.0.0.0" else host
+    typer.echo(
+        f"Serving a {scenario.source} market, live from {iso(scenario.live_from)}. To trade on it:\n"
+        f"  export REMEM_EXCHANGE__REST_URL=http://{address}:{listener.getsockname()[1]}\n"
+        f"  export REMEM_EXCHANGE__LOCKSTEP={str(simulator.lockstep).lower()}\n"
+        f"  export REMEM_MARKET__SYMBOLS={','.join(scenario.symbols)}\n"
+        f"  export REMEM_MARKET__INTERVAL={interval_name(scenario.interval)}\n"
+        "  remem run --home sim-home"
+    )
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve(simulator, listener))

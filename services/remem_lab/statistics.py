@@ -1,0 +1,61 @@
+"""The statistics behind validation and evaluation. Each is 0 where it has nothing to go on."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from remem.market.candles import Floats, Ints
+
+_NORMAL = NormalDist()
+
+
+def ratio(top: float, bottom: float) -> float:
+    return float(top / bottom) if bottom > 1e-12 else 0.0
+
+
+def correlation(first: Floats, second: Floats) -> float:
+    return ratio(np.mean((first - first.mean()) * (second - second.mean())), first.std() * second.std())
+
+
+def r_squared(actual: Floats, forecast: Floats) -> float:
+    return ratio(actual.var() - np.mean((actual - forecast) ** 2), actual.var())
+
+
+def t_statistic(values: Floats, blocks: Ints) -> float:
+    """Of the mean. Values in one block, such as symbols at one time, count as a single observation."""
+    sums = np.bincount(np.unique(blocks, return_inverse=True)[1], values)
+    return ratio(sums.mean() * math.sqrt(len(sums) - 1), sums.std())
+
+
+def sharpe(returns: Floats, periods_a_year: float) -> float:
+    return ratio(returns.mean(), returns.std()) * math.sqrt(periods_a_year)
+
+
+def max_drawdown(equity: Floats) -> float:
+    """Of equity that started at 1."""
+    return float((1 - equity / np.maximum.accumulate(np.maximum(equity, 1))).max())
+
+
+def block_resamples(count: int, draws: int, seed: int) -> Ints:
+    """Rows of indexes for a circular block bootstrap, which keeps clusters of volatility together."""
+    length = max(1, round(2 * count ** (1 / 3)))
+    starts = np.random.default_rng(seed).integers(count, size=(draws, math.ceil(count / length), 1))
+    return np.asarray((starts + np.arange(length)).reshape(draws, -1)[:, :count] % count)
+
+
+def deflated_sharpe(returns: Floats, trials: int) -> float:
+    """The chance that the true Sharpe ratio is above zero, given that the best of `trials` was picked.
+
+    After Bailey and López de Prado, with the trials' spread taken to be that of luck alone.
+    """
+    if not returns.std():
+        return 0.0
+    observed = ratio(returns.mean(), returns.std())
+    scores = (returns - returns.mean()) / returns.std()
+    variance = 1 - np.mean(scores**3) * observed + (np.mean(scores**4) - 1) / 4 * observed**2
+    luck = 0.0
+    if trials > 1:
+        quantiles = _NORMAL.inv_cdf(1 - 1 / trials), _NORMAL.inv_cdf(1 - 1 / (trials * math.e))
+        luck = (1 - np.euler_gamma) * quantiles[0] + np.euler_gamma * quantiles[1]
+    return _NORMAL.cdf(ratio(observed * math.sqrt(len(returns) - 1) - luck, math.sqrt(max(variance, 0))))

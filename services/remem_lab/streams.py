@@ -1,0 +1,24 @@
+"""The policy's three inputs for one symbol."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from remem.contracts.reasoning import Strategy
+from remem.market.candles import Floats
+from remem.market.tape import Tape
+
+
+@dataclass(frozen=True, eq=False)
+class Streams:
+    tape: Tape
+    recall: Floats
+    """One row per bar, NaN where memory was not asked or knew too little."""
+    strategies: list[Strategy]
+
+    def between(self, start: int, end: int) -> Self:
+        """The bars that open at or after `start` and before `end`, and the strategies that touch them."""
+        rows = slice(*np.searchsorted(self.tape.candles.open_time, [start, end]).tolist())
+        strategies = [each for each in self.strategies if each.expires_at > start and each.time <= end]
+        return type(self)(self.tape[rows], self.recall[rows], strategies)

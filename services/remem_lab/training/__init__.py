@@ -1,0 +1,1 @@
+"""Fits the policy, and decides how far to trust it."""

@@ -1,0 +1,93 @@
+"""The simulated exchange: its candles, its clock, and what of the candles that clock lets be seen."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from remem.market.candles import COLUMNS, Candles, Row
+from remem.market.instruments import infer_instrument
+from remem_simulator.faults import Faults
+from remem_simulator.scenario import Scenario
+
+_WITHOUT_KLINES = ("BREAK", "CANCEL_ONLY")
+_PACE_SLACK_S = 0.05
+
+
+class Exchange:
+    def __init__(self, scenario: Scenario, speed: float | None, lockstep: bool) -> None:
+        self._scenario = scenario
+        self.speed, self.lockstep, self.interval = speed, lockstep, scenario.interval
+        self.instruments = {candles.symbol: infer_instrument(candles) for candles in scenario.market}
+        self.inject(Faults())
+        self._set(scenario.live_from)
+        self._next_bar_due = 0.0
+        self.description: dict[str, Any] = {
+            "source": scenario.source,
+            "digests": {c.symbol: _digest(c.between(end=scenario.live_from)) for c in scenario.market},
+            "interval": self.interval,
+            "start": min(int(candles.open_time[0]) for candles in scenario.market),
+            "live_from": scenario.live_from,
+            "end": max(int(candles.known_at[-1]) for candles in scenario.market),
+            "speed": speed,
+            "lockstep": lockstep,
+        }
+
+    def inject(self, faults: Faults) -> None:
+        self.faults = faults
+        self._candles = {candles.symbol: faults.applied_to(candles) for candles in self._scenario.market}
+
+    def now(self) -> int:
+        if self.lockstep or self.speed is None:
+            return self._time
+        return self._time + int((time.monotonic() - self._since) * 1000 * self.speed)
+
+    def jump(self, ms: int) -> None:
+        self._set(self.now() + ms)
+
+    def resume(self, at: int) -> None:
+        """A free-running clock never goes back. A lockstep one goes wherever its client is."""
+        self._set(max(at, self._scenario.live_from if self.lockstep else self.now()))
+
+    async def step(self, after: int, symbols: Iterable[str]) -> int | None:
+        """Move to the first close of `symbols` after `after`, no faster than the speed allows."""
+        opens = (self._candles[symbol].open_time for symbol in symbols)
+        following = [times[times.searchsorted(after - self.interval, "right") :] for times in opens]
+        first = min((int(times[0]) for times in following if len(times)), default=None)
+        if first is None:
+            return None
+        if self.speed:
+            await asyncio.sleep(self._next_bar_due - time.monotonic())
+            on_time = max(self._next_bar_due, time.monotonic() - _PACE_SLACK_S)
+            self._next_bar_due = on_time + self.interval / 1000 / self.speed
+        self._set(first + self.interval)
+        return self._time
+
+    def status(self, symbol: str) -> str:
+        return self.faults.status.get(symbol, "TRADING")
+
+    def streams_klines(self, symbol: str) -> bool:
+        return self.status(symbol) not in _WITHOUT_KLINES
+
+    def closed(self, symbol: str, after: int, until: int) -> Candles:
+        """The candles that closed after `after` and by `until`."""
+        return self._candles[symbol].between(after - self.interval + 1, until - self.interval + 1)
+
+    def open_row(self, symbol: str, now: int) -> Row | None:
+        """The candle in progress. It shows its open alone, since anything more would tell the future."""
+        current = self._candles[symbol].between(now - self.interval + 1, now + 1)
+        if not len(current):
+            return None
+        price = float(current.open[0])
+        return int(current.open_time[0]), price, price, price, price, 0.0
+
+    def _set(self, market_time: int) -> None:
+        self._time, self._since = market_time, time.monotonic()
+
+
+def _digest(history: Candles) -> str:
+    digest = hashlib.blake2b(digest_size=6)
+    for name in COLUMNS:
+        digest.update(getattr(history, name).tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,89 @@
+"""The ways in which the simulator can misbehave, as the exchange is known to."""
+
+import json
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from remem.errors import UserError
+from remem.market.candles import Bools, Candles, Ints
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Bars(_Strict):
+    """Every `every`th bar that opens from `start` up to `end`, of one symbol or of all."""
+
+    symbol: str | None = None
+    start: int = Field(default=0, ge=0, le=2**62)
+    end: int = Field(default=2**62, ge=0, le=2**62)
+    every: int = Field(default=1, ge=1, le=2**31)
+
+    def among(self, symbol: str, interval: int, times: Ints) -> Bools:
+        chosen = (times >= self.start) & (times < self.end) & (times // interval % self.every == 0)
+        return np.asarray(chosen & (self.symbol in (None, symbol)))
+
+
+class Faults(_Strict):
+    repeated_close: bool = False
+    missed_close: Bars | None = None
+    flat_candle: Bars | None = None
+    hole: Bars | None = None
+    impossible_bar: Bars | None = None
+    silent: bool = False
+    stream_down: bool = False
+    ping_s: float = Field(default=20, gt=0)
+    pong_deadline_s: float = Field(default=60, gt=0)
+    cut_after_s: float = Field(default=86_400, gt=0)
+    cut: Literal["close", "drop", "shutdown"] = "close"
+    refuse_rest: Literal[403, 451, 503] | None = None
+    refuse_handshake: Literal[403, 451, 503] | None = None
+    rate_limit: int | None = Field(default=None, ge=0)
+    retry_after_s: int = Field(default=1, ge=1)
+    status: dict[str, str] = {}
+    zero_step: bool = False
+    unknown_filter: bool = False
+    archive_unit: Literal["ms", "us"] | None = None
+    missing_month: bool = False
+    bad_checksum: bool = False
+
+    def changed(self, changes: dict[str, Any]) -> Self:
+        try:
+            return self.model_validate(dict(self) | changes)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UserError(
+                f"Fault {problem['loc'][0]}: {problem['msg']}. The faults are {', '.join(dict(self))}."
+            ) from None
+
+    def applied_to(self, candles: Candles) -> Candles:
+        """The candles as REST, the streams and the archive will all show them."""
+        where = (candles.symbol, candles.interval, candles.open_time)
+        if self.flat_candle:
+            flat = self.flat_candle.among(*where)
+            before = candles.close[np.maximum.accumulate(np.where(flat, 0, np.arange(len(candles))))]
+            prices = (candles.open, candles.high, candles.low, candles.close)
+            columns = (np.where(flat, before, column) for column in prices)
+            candles = Candles(*where, *columns, np.where(flat, 0, candles.volume))  # type: ignore[call-arg]
+        if self.impossible_bar:
+            high = np.where(self.impossible_bar.among(*where), candles.low / 2, candles.high)
+            candles = replace(candles, high=high)
+        return candles[~self.hole.among(*where)] if self.hole else candles
+
+
+def parse_fault(text: str) -> tuple[str, Any]:
+    """`NAME` or `NAME=VALUE`, with a JSON or bare value. A fault of some bars takes N for every Nth."""
+    name, _, written = text.partition("=")
+    name = name.strip().replace("-", "_")
+    try:
+        value = json.loads(written or "true")
+    except ValueError:
+        value = written
+    of_bars = name in Faults.model_fields and Faults.model_fields[name].annotation == Bars | None
+    if of_bars and isinstance(value, int):
+        value = {"every": 10 if value is True else value}
+    return name, value

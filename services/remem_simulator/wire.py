@@ -1,0 +1,82 @@
+"""Writes candles, quotes and trading rules as Binance does."""
+
+from decimal import Decimal
+from typing import Any
+
+from remem.contracts.feed import Instrument
+from remem.market.candles import Row
+from remem.money import ZERO, plain, to_decimal
+from remem.times import interval_name
+from remem_simulator.faults import Faults
+
+Json = dict[str, Any]
+
+WEIGHT_LIMIT = 6000
+
+
+def amount(value: float) -> str:
+    """Eight places, or more where fewer would lose a digit."""
+    text = f"{value:.8f}"
+    return text if float(text) == value else plain(to_decimal(value))
+
+
+def kline_row(row: Row, interval: int, unit: int = 1) -> list[int | str]:
+    """`unit` is 1000 for microseconds. Trade counts and taker volumes are placeholders."""
+    time, close, volume = row[0], row[4], row[5]
+    last_instant = (time + interval) * unit - 1
+    totals = (f"{close * volume:.8f}", int(volume > 0), "0.00000000", "0.00000000", "0")
+    return [time * unit, *map(amount, row[1:]), last_instant, *totals]
+
+
+def kline_event(symbol: str, interval: int, row: Row, now: int) -> Json:
+    name = interval_name(interval)
+    kline: Json = dict(zip("tohlcvTqnVQB", kline_row(row, interval), strict=True))
+    trade = row[0] // interval if kline["n"] else -1
+    kline |= {"s": symbol, "i": name, "f": trade, "L": trade, "x": now >= row[0] + interval}
+    return {"stream": f"{symbol.lower()}@kline_{name}", "data": {"e": "kline", "E": now, "s": symbol, "k": kline}}
+
+
+def book_event(instrument: Instrument, price: float, now: int) -> Json:
+    """The spread is one tick."""
+    bid, size = to_decimal(price), "1000.00000000"
+    best = {"b": _fixed(bid), "B": size, "a": _fixed(bid + instrument.tick), "A": size}
+    return {"stream": f"{instrument.symbol.lower()}@bookTicker", "data": {"u": now, "s": instrument.symbol} | best}
+
+
+def symbol_entry(instrument: Instrument, status: str, faults: Faults) -> Json:
+    zero, step = _fixed(ZERO), _fixed(ZERO if faults.zero_step else instrument.step)
+    filters: list[Json] = [
+        {"filterType": "PRICE_FILTER", "minPrice": zero, "maxPrice": zero, "tickSize": _fixed(instrument.tick)},
+        {"filterType": "LOT_SIZE", "minQty": _fixed(instrument.min_quantity), "maxQty": zero, "stepSize": step},
+        {"filterType": "MARKET_LOT_SIZE", "minQty": zero, "maxQty": zero, "stepSize": zero},
+        {
+            "filterType": "NOTIONAL",
+            "minNotional": _fixed(instrument.min_notional),
+            "applyMinToMarket": True,
+            "maxNotional": zero,
+            "applyMaxToMarket": False,
+            "avgPriceMins": 5,
+        },
+    ]
+    if faults.unknown_filter:
+        filters.append({"filterType": "NOT_YET_INVENTED", "stepSize": "any"})
+    return {
+        "symbol": instrument.symbol,
+        "status": status,
+        "baseAsset": instrument.base,
+        "baseAssetPrecision": 8,
+        "quoteAsset": instrument.quote,
+        "quoteAssetPrecision": 8,
+        "baseCommissionPrecision": 8,
+        "quoteCommissionPrecision": 8,
+        "orderTypes": ["LIMIT", "MARKET"],
+        "quoteOrderQtyMarketAllowed": True,
+        "isSpotTradingAllowed": True,
+        "filters": filters,
+        "permissions": [],
+        "permissionSets": [["SPOT"]],
+    }
+
+
+def _fixed(value: Decimal) -> str:
+    return amount(float(value))

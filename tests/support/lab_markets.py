@@ -1,0 +1,51 @@
+"""Markets with a known edge planted in them, and the best that can be made of the trending one."""
+
+import numpy as np
+
+from remem.times import DAY, MINUTE
+from tests.support.markets import from_closes
+
+MINUTE_VOL = 6e-4
+DRIFT = 0.08 * MINUTE_VOL
+DRIFT_MINUTES = 360
+COST = 11e-4
+
+
+def autoregression(rng, count, minutes, deviation):
+    keep = np.exp(-1 / minutes)
+    shocks = (rng.normal(size=count) * deviation * np.sqrt(1 - keep**2)).tolist()
+    values, value = [], rng.normal() * deviation
+    for shock in shocks:
+        values.append(value := keep * value + shock)
+    return np.array(values)
+
+
+def planted(kind, days, seed, symbol="BTCUSDT"):
+    """Minute candles of a "trend", "reverting" or "none" market, and each minute's true volatility."""
+    rng = np.random.default_rng(seed)
+    count = round(days * DAY / MINUTE)
+    vol = MINUTE_VOL * np.exp(autoregression(rng, count, 720, 0.35) - 0.35**2)
+    returns = vol * rng.normal(size=count)
+    volume = (vol / MINUTE_VOL * rng.gamma(4, 2.5, count)).round(3)
+    if kind == "trend":
+        returns += autoregression(rng, count, DRIFT_MINUTES, DRIFT)
+    log_price = np.cumsum(returns)
+    if kind == "reverting":  # half of a minute's variance is a mispricing that fades over three hours
+        mispricing = autoregression(rng, count, 180, MINUTE_VOL * np.sqrt(180 / 2))
+        log_price = log_price + mispricing
+    return from_closes((40_000 * np.exp(log_price)).round(2), symbol, volume=volume), vol
+
+
+def kalman_log_return(candles, vol, first):
+    """What a filter that knows the true parameters nets from bar `first`, fully in or out."""
+    returns = np.log(candles.close / candles.open).tolist()
+    keep = np.exp(-1 / DRIFT_MINUTES)
+    drift, variance, position, net = 0.0, DRIFT**2, 0, 0.0
+    for bar, (move, noise) in enumerate(zip(returns, (vol**2).tolist(), strict=True)):
+        net += position * move
+        gain = variance / (variance + noise)
+        drift = keep * (drift + gain * (move - drift))
+        variance = keep**2 * (1 - gain) * variance + DRIFT**2 * (1 - keep**2)
+        if bar >= first and abs(drift) * DRIFT_MINUTES > 2 * COST and (drift > 0) != position:
+            position, net = 1 - position, net - COST
+    return net
