@@ -10,6 +10,7 @@ from remem.times import DAY, iso, parse_time
 from remem_feed.binance.rest import BinanceRest
 from remem_feed.destinations import Destination
 from remem_feed.download import Download, Tally, market_time
+from remem_feed.listing import venue_of
 
 _FIRST_CANDLES = parse_time("2017-07-01")
 """Binance opened in this month."""
@@ -28,7 +29,7 @@ async def download_with_progress(
 
     async with BinanceRest(settings.exchange.rest_url) as rest:
         first, last = _range(settings, start, end, await market_time(rest))
-        destination.claim_venue(settings.exchange.identity)
+        destination.claim_venue(await _venue(settings, rest))
         interval = settings.timescale.interval
         download = Download(rest, settings.exchange.archive_url, destination, interval, first, last, report)
         print(f"Fetching {settings.market.interval} bars from {iso(first)} to {iso(last)}.")
@@ -41,6 +42,14 @@ async def download_with_progress(
                 ) from None
     if not any(tally.done for tally in tallies):
         raise UserError("The exchange has no candles in that period. Check --from and --to.")
+
+
+async def _venue(settings: Settings, rest: BinanceRest) -> str:
+    """Where REST is blocked, the archive may still answer."""
+    try:
+        return venue_of(settings, await rest.exchange_info(settings.market.symbols))
+    except (Unavailable, UserError):
+        return settings.exchange.identity
 
 
 def _range(settings: Settings, start: str | None, end: str | None, now: int) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from remem.runtime.database import Database
 from remem.times import DAY, HOUR
 from remem_executor.account import Ruling
 from remem_executor.explain import why
-from remem_executor.paging import conditions, page_of
+from remem.runtime.paging import conditions, page_of
 from remem_executor.signals import ForecastRow, Reading
 
 _SUMMARY = (

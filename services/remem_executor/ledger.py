@@ -12,7 +12,7 @@ from remem.contracts.feed import MarketInfo
 from remem.money import plain
 from remem.runtime.database import Database
 from remem_executor.book import Book, Entry, Execution
-from remem_executor.paging import conditions, page_of
+from remem.runtime.paging import conditions, page_of
 
 _BOOK = TypeAdapter(Book)
 _FILL_COLUMNS = tuple(Fill.model_fields)

@@ -125,7 +125,7 @@ class ExecutorService(Service):
             readings = await self._read(floor, policy, tick, bars)
             with self._store.transaction():
                 if bars:
-                    trades = floor.trade(tick.time, _now(tick), bars, readings, policy.name)
+                    trades = floor.trade(tick.time, tick.now(), bars, readings, policy.name)
                     self._outbox.append(trades)
                 self._store.set_cursor(TICKS, seq)
             if bars:
@@ -141,7 +141,7 @@ class ExecutorService(Service):
     async def _read(
         self, floor: Floor, policy: Policy, tick: Tick, bars: Sequence[Bar]
     ) -> dict[str, Reading]:
-        if risk.is_late(tick.time, _now(tick), self.settings.risk):
+        if risk.is_late(tick.time, tick.now(), self.settings.risk):
             return {}
         ready = [bar for bar in bars if bar.state]
         precedents = await self._recall(floor.timescale.boundary(tick.time), ready, tick.lockstep)
@@ -232,8 +232,3 @@ class ExecutorService(Service):
             risk.obey(self._floor.books[MAIN], command)
         await self._outbox.flush()
         return await self.portfolio()
-
-
-def _now(tick: Tick) -> int:
-    """Market time, counting how long the tick has waited for us. In lockstep the market waited too."""
-    return tick.watermark if tick.lockstep else tick.watermark + max(0, wall_ms() - tick.sent_at)

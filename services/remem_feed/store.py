@@ -19,7 +19,6 @@ MIGRATIONS = [
         symbol TEXT, open_time INTEGER, open REAL, high REAL, low REAL, close REAL, volume REAL,
         PRIMARY KEY (symbol, open_time)
     ) WITHOUT ROWID;
-    CREATE TABLE holes (symbol TEXT, start INTEGER, end INTEGER, PRIMARY KEY (symbol, start)) WITHOUT ROWID;
     CREATE TABLE news (fingerprint TEXT PRIMARY KEY, known_at INTEGER NOT NULL, body TEXT NOT NULL);
     CREATE INDEX news_by_time ON news (known_at);
     """
@@ -94,14 +93,6 @@ class CandleStore:
         first, last = self._database.execute(query, (symbol,)).fetchone()
         return None if first is None else (first, last)
 
-    def record_hole(self, symbol: str, start: int, end: int) -> None:
-        """The exchange has no usable candle from `start` up to `end`, so it is not asked again."""
-        self._database.execute("INSERT OR REPLACE INTO holes VALUES (?, ?, ?)", (symbol, start, end))
-
-    def holes(self, symbol: str) -> list[tuple[int, int]]:
-        query = "SELECT start, end FROM holes WHERE symbol = ? ORDER BY start"
-        return self._database.execute(query, (symbol,)).fetchall()
-
     def compact(self, symbol: str, now: int, forget: tuple[int, int]) -> None:
         """Pack the rows of finished blocks, and delete the blocks that lie wholly within `forget`."""
         length = BLOCK_BARS * self.interval
@@ -109,7 +100,6 @@ class CandleStore:
             self._write_blocks(self._take_recent(symbol, now // length * length))
             where = (symbol, *forget)
             self._database.execute("DELETE FROM blocks WHERE symbol = ? AND first >= ? AND last < ?", where)
-            self._database.execute("DELETE FROM holes WHERE symbol = ? AND start >= ? AND end < ?", where)
 
     def _parts(self, symbol: str, start: int, end: int) -> Iterator[Candles]:
         """Rows are always newer than blocks, because `add` packs them first."""

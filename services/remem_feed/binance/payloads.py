@@ -19,7 +19,8 @@ class Simulation(BaseModel):
     """The field that the simulator adds to `exchangeInfo`."""
 
     source: Literal["replay", "synthetic"]
-    identity: str
+    digests: dict[str, str]
+    """Of each symbol's history, so that a home notices another market behind the same names."""
     interval: int
     start: int
     live_from: int

@@ -33,8 +33,12 @@ class UnknownSymbol(UserError):
     pass
 
 
-def region_block(url: str) -> UserError:
-    return UserError(
+class RegionBlock(UserError):
+    pass
+
+
+def region_block(url: str) -> RegionBlock:
+    return RegionBlock(
         f"{host_of(url)} does not serve your region (HTTP 451). In the United States, set "
         'exchange.venue = "binance.us"; elsewhere, point exchange.rest_url and exchange.stream_url '
         "at an endpoint that serves you."

@@ -1,11 +1,15 @@
 """What the feed publishes and answers."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from typing import Literal, Protocol
 
 from remem.contracts.common import Message, Publisher
 from remem.market.candles import Candles, Row
+from remem.market.tape import Tape
+from remem.market.timescale import Timescale
 from remem.money import ZERO, Money
+from remem.times import wall_ms
 
 TICKS = "ticks"
 CANDLE_PAGE = 10_000
@@ -78,6 +82,10 @@ class Tick(Message):
     market_revision: int = 0
     """Changes when `MarketInfo.instruments` does."""
 
+    def now(self) -> int:
+        """Market time, counting how long the tick has waited. In lockstep the market waited too."""
+        return self.watermark if self.lockstep else self.watermark + max(0, wall_ms() - self.sent_at)
+
     @property
     def trace_id(self) -> str:
         return trace_id(self.time)
@@ -121,3 +129,12 @@ async def candle_pages(
         if len(rows) < CANDLE_PAGE:
             return
         start = rows[-1][0] + 1
+        await asyncio.sleep(0)
+
+
+async def fetch_tape(feed: FeedApi, symbol: str, interval: int, start: int, end: int) -> Tape:
+    """The candles that open from `start` up to `end`, with the states that the feed gave them."""
+    pages = candle_pages(feed, symbol, interval, start - Timescale(interval).warm_up, end)
+    candles = Candles.join([Candles.from_rows(symbol, interval, []), *[page async for page in pages]])
+    tape = await asyncio.to_thread(Tape.of, candles)
+    return tape[int(candles.open_time.searchsorted(start)) :]

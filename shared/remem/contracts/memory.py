@@ -56,9 +56,9 @@ class Memory(Message):
     state: list[float] | None = None
     outcome: Outcome | None = None
     action: str | None = None
-    """What the bot did at that moment."""
+    """What the bot did in the step that began then: its last trade, or HOLD."""
     reward: float | None = None
-    """Its exposure then, times the return that followed."""
+    """Its mean exposure in that step, times the return that followed."""
     live: bool = True
     """False once purged, merged or retired. It stays readable while decisions may refer to it."""
     score: Score | None = None

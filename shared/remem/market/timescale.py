@@ -34,6 +34,11 @@ class Timescale:
         return 42 * self.horizon
 
     @property
+    def warm_up(self) -> int:
+        """Candles from this far back give the same state as all that came before."""
+        return self.lookback + self.longest_gap + self.interval
+
+    @property
     def stretch(self) -> float:
         """How much slower than at the base horizon memories age."""
         return self.horizon / BASE_HORIZON

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ class Database:
     def __init__(self, path: Path, migrations: Sequence[str], *, durable: bool = True) -> None:
         """A store that is not `durable` survives a kill but not a power cut, which suits replays."""
         self.path = path
+        self._committed: list[Callable[[], None]] = []
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
@@ -63,12 +64,19 @@ class Database:
     def transaction(self) -> Iterator[None]:
         """All or nothing. Never await inside one: the service's other tasks share the connection."""
         self.execute("BEGIN IMMEDIATE")
+        self._committed = []
         try:
             yield
             self.execute("COMMIT")
         except BaseException:
             self._connection.rollback()
             raise
+        for callback in self._committed:
+            callback()
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        """Call it if the current transaction commits."""
+        self._committed.append(callback)
 
     def get(self, key: str, default: Any = None) -> Any:
         text = self.scalar("SELECT value FROM meta WHERE key = ?", (key,))

@@ -89,6 +89,8 @@ class ExchangeSettings(Section):
     """The stream host."""
     archive_url: Annotated[str, AfterValidator(_checked_or_empty)] = "https://data.binance.vision"
     """The archive of past candles. Empty: use REST alone."""
+    silence_s: float = Field(default=90, gt=0)
+    """A stream that sends no candle update for this long is connected again."""
     lockstep: bool = False
     """For the simulator: release each bar only when every service has committed the one before."""
 

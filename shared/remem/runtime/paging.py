@@ -1,17 +1,12 @@
-"""What the executor's list queries share."""
+"""What the stores' list queries share."""
 
-from collections.abc import Mapping
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Mapping
+from operator import attrgetter
+from typing import TypeVar
 
 from remem.contracts.common import Page
 
-
-class _Numbered(Protocol):
-    @property
-    def id(self) -> int: ...
-
-
-T = TypeVar("T", bound=_Numbered)
+T = TypeVar("T")
 
 
 def conditions(tests: Mapping[str, object]) -> tuple[str, list[object]]:
@@ -20,6 +15,6 @@ def conditions(tests: Mapping[str, object]) -> tuple[str, list[object]]:
     return " AND ".join(given) or "1", list(given.values())
 
 
-def page_of(items: list[T], limit: int) -> Page[T]:
+def page_of(items: list[T], limit: int, id_of: Callable[[T], int] = attrgetter("id")) -> Page[T]:
     """`items` holds one more than `limit` if another page follows."""
-    return Page(items=items[:limit], next_cursor=items[limit - 1].id if len(items) > limit else None)
+    return Page(items=items[:limit], next_cursor=id_of(items[limit - 1]) if len(items) > limit else None)

@@ -1,0 +1,136 @@
+"""Binance's combined kline and bookTicker streams."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+import structlog
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import InvalidStatus, WebSocketException
+
+from remem.contracts.feed import Quote
+from remem.errors import Unavailable
+from remem.market.candles import Row
+from remem.settings.feed import is_loopback
+from remem.times import interval_name
+from remem_feed import metrics
+from remem_feed.binance import payloads
+from remem_feed.binance.rest import region_block
+from remem_feed.network import CONNECT_TIMEOUT_S, host_of
+
+log = structlog.get_logger()
+
+MAX_MESSAGE_BYTES = 2**20
+_COMMAND_IDS = {"SUBSCRIBE": 1, "NEXT_BAR": 2}
+_NAMES_A_COMMAND = 200
+_COMMAND_PAUSE_S = 0.3
+"""Binance drops a connection that sends more than five messages a second."""
+
+
+class Kline(NamedTuple):
+    symbol: str
+    sent_at: int
+    closed: Row | None
+
+
+class Stream:
+    """Every method raises `Unavailable` once the connection is no good."""
+
+    def __init__(self, socket: ClientConnection, host: str, interval: int) -> None:
+        self._socket, self._host, self._interval = socket, host, interval
+        self._books: dict[str, tuple[dict[str, Any], int]] = {}
+
+    async def receive(self, now: int, timeout_s: float) -> Kline | None:
+        """The next message if it is a kline. A quote is noted as arriving at market time `now`."""
+        try:
+            async with asyncio.timeout(timeout_s):
+                return self._read(await self._message(), now)
+        except TimeoutError:
+            return None
+
+    def quote(self, symbol: str) -> Quote | None:
+        """Quotes come by the thousand, so only those that are used are checked."""
+        return payloads.quote(*self._books[symbol]) if symbol in self._books else None
+
+    async def next_bar(self, after: int, timeout_s: float) -> tuple[int, list[Kline]] | None:
+        """Step a lockstep simulator to its first close after `after`. None when its data has run out."""
+        await self.send("NEXT_BAR", [after])
+        try:
+            async with asyncio.timeout(timeout_s):
+                while "events" not in (step := (reply := await self._message()).get("result") or {}):
+                    if reply == {"result": None, "id": _COMMAND_IDS["NEXT_BAR"]}:
+                        return None
+                    self._read(reply, after)
+        except TimeoutError:
+            raise Unavailable(f"The simulator at {self._host} has stopped answering.") from None
+        klines = (self._read(event, step["time"]) for event in step["events"])
+        return step["time"], [kline for kline in klines if kline]
+
+    async def send(self, method: str, params: Sequence[object]) -> None:
+        try:
+            await self._socket.send(json.dumps({"method": method, "params": params, "id": _COMMAND_IDS[method]}))
+        except WebSocketException:
+            raise self._lost() from None
+
+    async def _message(self) -> dict[str, Any]:
+        try:
+            message = json.loads(await self._socket.recv())
+        except WebSocketException:
+            raise self._lost() from None
+        except ValueError:
+            message = None
+        return message if isinstance(message, dict) else {"data": message}
+
+    def _read(self, message: dict[str, Any], now: int) -> Kline | None:
+        if "data" not in message:
+            return None  # the answer to a command
+        try:
+            event = message["data"]
+            if event.get("e") == "serverShutdown":
+                raise Unavailable(f"The stream server at {self._host} is shutting down.")
+            if event.get("e") == "kline" and event["k"]["i"] == interval_name(self._interval):
+                return Kline(event["s"], payloads.milliseconds(event["E"]), payloads.closed_row(event))
+            if "b" in event and "a" in event:
+                self._books[event["s"]] = (event, now)
+        except payloads.MALFORMED:
+            metrics.REFUSED.inc()
+            log.warning("Refused an unreadable message from the exchange", message=repr(message)[:200])
+        return None
+
+    def _lost(self) -> Unavailable:
+        return Unavailable(f"The stream from {self._host} was cut.")
+
+
+@asynccontextmanager
+async def open_stream(url: str, symbols: Sequence[str], interval: int) -> AsyncIterator[Stream]:
+    """The library answers the server's pings, which Binance requires."""
+    kinds = (f"kline_{interval_name(interval)}", "bookTicker")
+    names = [f"{symbol.lower()}@{kind}" for kind in kinds for symbol in symbols]
+    first, *rest = (names[at : at + _NAMES_A_COMMAND] for at in range(0, len(names), _NAMES_A_COMMAND))
+    try:
+        socket = await connect(
+            f"{url.rstrip('/')}/stream?streams={'/'.join(first)}",
+            open_timeout=2 * CONNECT_TIMEOUT_S,
+            close_timeout=1,
+            max_size=MAX_MESSAGE_BYTES,
+            compression=None,
+            proxy=None if is_loopback(url) else True,
+        )
+    except InvalidStatus as refusal:
+        if (status := refusal.response.status_code) == 451:
+            raise region_block(url) from None
+        raise Unavailable(f"The stream at {host_of(url)} answers HTTP {status}.") from None
+    except (OSError, WebSocketException):
+        raise Unavailable(f"Cannot reach the exchange's stream at {host_of(url)}.") from None
+    try:
+        stream = Stream(socket, host_of(url), interval)
+        for more in rest:
+            await stream.send("SUBSCRIBE", more)
+            await asyncio.sleep(_COMMAND_PAUSE_S)
+        metrics.CONNECTED.set(1)
+        yield stream
+    finally:
+        metrics.CONNECTED.set(0)
+        await socket.close()

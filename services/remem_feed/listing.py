@@ -1,0 +1,98 @@
+"""Settles what a home trades: the venue, the symbols and their rules, and where history ends."""
+
+import difflib
+
+from remem.contracts.feed import Instrument, MarketInfo
+from remem.errors import UserError
+from remem.runtime.database import Database
+from remem.settings import Settings
+from remem.times import DAY, interval_name
+from remem_feed.binance.payloads import ExchangeInfo, Simulation
+from remem_feed.store import CandleStore
+
+SIMULATOR = "a simulator"
+
+
+def stored_market(database: Database) -> MarketInfo | None:
+    stored = database.get("market")
+    return stored and MarketInfo.model_validate(stored)
+
+
+def venue_of(settings: Settings, info: ExchangeInfo) -> str:
+    return SIMULATOR if info.simulation else settings.exchange.identity
+
+
+def settle_market(database: Database, settings: Settings, info: ExchangeInfo, now: int) -> MarketInfo:
+    """The market as of `now`, not yet stored. Raises `UserError` if it does not fit the home."""
+    store, before, simulation = CandleStore(database), stored_market(database), info.simulation
+    interval = settings.timescale.interval
+    store.require_interval(interval)
+    _check_mode(settings, simulation)
+    instruments = _instruments(settings.market.symbols, info, before.instruments if before else {})
+    store.claim_venue(venue_of(settings, info))
+    if simulation:
+        _claim_simulation(database, simulation)
+    if before:
+        changed = (instruments, settings.market.symbols) != (before.instruments, before.symbols)
+        news = {"instruments": instruments, "symbols": settings.market.symbols}
+        return before.model_copy(update=news | {"revision": before.revision + changed})
+    live_from = simulation.live_from if simulation else now // min(interval, DAY) * min(interval, DAY)
+    return MarketInfo(
+        source=simulation.source if simulation else "exchange",
+        interval=interval,
+        instruments=instruments,
+        symbols=settings.market.symbols,
+        history_start=max(history_start(settings, live_from), simulation.start if simulation else 0),
+        live_from=live_from,
+        watermark=live_from,
+    )
+
+
+def history_start(settings: Settings, end: int) -> int:
+    """Slower bars need a longer history for as many episodes."""
+    length = settings.market.history_days * DAY * settings.timescale.stretch
+    return max(0, int(end - length) // DAY * DAY)
+
+
+def _instruments(
+    symbols: list[str], info: ExchangeInfo, before: dict[str, Instrument]
+) -> dict[str, Instrument]:
+    """A symbol that has left the exchange keeps its last rules, since a position in it may remain."""
+    instruments = {}
+    for symbol in dict.fromkeys([*before, *symbols]):
+        if symbol in info.instruments:
+            instruments[symbol] = info.instruments[symbol]
+        elif symbol in before:
+            instruments[symbol] = before[symbol].model_copy(update={"status": "DELISTED"})
+        else:
+            near = difflib.get_close_matches(symbol, info.instruments, n=1)
+            hint = f"Did you mean {near[0]}?" if near else "Write it as BTCUSDT is."
+            raise UserError(f"The exchange has no symbol {symbol} (in market.symbols). {hint}")
+    if len(quotes := {rules.quote: symbol for symbol, rules in instruments.items()}) > 1:
+        raise UserError(
+            f"One portfolio holds one kind of cash, but {' and '.join(quotes.values())} are priced in "
+            f"{' and '.join(quotes)}. Keep market.symbols to one quote asset, or use another --home."
+        )
+    return instruments
+
+
+def _check_mode(settings: Settings, simulation: Simulation | None) -> None:
+    lockstep = bool(simulation and simulation.lockstep)
+    if settings.exchange.lockstep != lockstep:
+        raise UserError(
+            f"This market {'waits' if lockstep else 'does not wait'} for the bot before each bar. "
+            f"Set exchange.lockstep = {str(lockstep).lower()} for every service."
+        )
+    if simulation and simulation.interval != settings.timescale.interval:
+        name = interval_name(simulation.interval)
+        raise UserError(f'The simulator serves {name} bars. Set market.interval = "{name}".')
+
+
+def _claim_simulation(database: Database, simulation: Simulation) -> None:
+    held = database.get("digests", {})
+    if any(held.get(symbol, digest) != digest for symbol, digest in simulation.digests.items()):
+        raise UserError(
+            "This home has traded another simulated market. Go back to its --data and --seed, "
+            "or use another folder with --home."
+        )
+    database.put("digests", held | simulation.digests)
