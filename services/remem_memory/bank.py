@@ -126,9 +126,12 @@ class MemoryBank:
         record = note_record(note, self.boundary)
         self._arriving(record.known_at + delay).notes.append(record)
 
+    def due(self, time: int) -> int:
+        """When something known at `time` enters. If that is too late for its own boundary: the next."""
+        return self.timescale.boundary(max(time, self.boundary + 1) + self.timescale.step - 1)
+
     def _arriving(self, time: int) -> _Arrivals:
-        """What comes too late for its own boundary enters at the next."""
-        due = self.timescale.boundary(max(time, self.boundary + 1) + self.timescale.step - 1)
+        due = self.due(time)
         if due not in self._arrivals:
             self._arrivals[due] = _Arrivals()
             heapq.heappush(self._arrival_times, due)

@@ -1,12 +1,16 @@
 """Notes: the memories that are made of words."""
 
 import re
+import textwrap
 
 from remem.contracts.feed import NewsItem
 from remem.contracts.memory import Note
+from remem.errors import UserError
 from remem_memory.layers import RULES
 from remem_memory.records import Record
 
+MAX_NOTE_CHARACTERS = 200_000
+_PASSAGE = 900
 _WORD = re.compile(r"[+-]?\d+(?:[.,]\d+)*|\w+")
 
 
@@ -19,6 +23,21 @@ def news_note(item: NewsItem) -> Note:
         symbols=item.symbols,
         source=item.source,
     )
+
+
+def passages(note: Note) -> list[Note]:
+    """A long report in pieces, each short enough to embed and to quote in a prompt."""
+    if len(note.text) > MAX_NOTE_CHARACTERS:
+        raise UserError(f"A note may hold {MAX_NOTE_CHARACTERS:,} characters. Split it into several.")
+    texts: list[str] = []
+    for paragraph in re.split(r"\n\s*\n", note.text):
+        for piece in textwrap.wrap(paragraph, _PASSAGE):
+            if texts and len(texts[-1]) + len(piece) < _PASSAGE:
+                texts[-1] += f"\n{piece}"
+            else:
+                texts.append(piece)
+    symbols = [symbol.upper().replace("/", "") for symbol in note.symbols]
+    return [note.model_copy(update={"text": text, "symbols": symbols}) for text in texts]
 
 
 def note_record(note: Note, now: int) -> Record:

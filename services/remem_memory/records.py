@@ -92,5 +92,8 @@ class Record:
         self.history = (*self.history[1 - HISTORY_KEPT :], (time, event, detail))
 
 
+RECORD = TypeAdapter(Record)
+
+
 def episode_key(symbol: str, time: int) -> tuple[object, ...]:
     return time, symbol

@@ -1,0 +1,284 @@
+"""The memory service: turns bars, news and counsel into memories, and answers recall."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn, TypeVar
+
+import numpy as np
+import structlog
+from prometheus_client import Gauge
+
+from remem.contracts.common import Health, Page, Progress
+from remem.contracts.executor import TRADES, Trades
+from remem.contracts.feed import TICKS, MarketInfo, Tick, fetch_tape
+from remem.contracts.memory import (
+    Briefing,
+    BriefingRequest,
+    Edit,
+    Memory,
+    MemoryDetail,
+    MemoryFilter,
+    MemoryStats,
+    Note,
+    Precedents,
+    Search,
+)
+from remem.contracts.reasoning import COUNSEL, Counsel
+from remem.errors import Unavailable, UserError
+from remem.runtime.service import Context, Service, patiently, together
+from remem.times import iso
+from remem_memory import search as searching
+from remem_memory import transfer, views
+from remem_memory.bank import BEGINNING, MemoryBank
+from remem_memory.index import open_index
+from remem_memory.index.base import IndexLost
+from remem_memory.intake import Intake
+from remem_memory.layers import LAYERS
+from remem_memory.notes import note_record, passages
+from remem_memory.store import MIGRATIONS, MemoryStore
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+MEMORIES = Gauge("remem_memory_memories", "Live memories", ["layer"])
+_STEPS_A_COMMIT = 120
+_BOUNDARY_WAIT_S = 10.0
+_UPKEEP_S = 2.0
+
+
+class MemoryService(Service):
+    name = "memory"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._store = self.open_store(MIGRATIONS)
+        self._index = open_index(self.settings.qdrant, self.home.cache / "vectors")
+        self._ticks = self.follow(TICKS, Tick, lambda: self.peers.feed, self._on_tick)
+        self._counsel = self.follow(COUNSEL, Counsel, lambda: self.peers.reasoning, self._on_counsel)
+        self._trades = self.follow(TRADES, Trades, lambda: self.peers.executor, self._on_trades)
+        self._turn = asyncio.Condition()
+        """Held by whoever uses the bank, and notified when it crosses a boundary."""
+        self._index_trouble = ""
+        self._next_count = 0.0
+        self._load()
+        self._loaded_afresh = True
+
+    def _load(self) -> None:
+        self._bank = MemoryBank(self.settings.memory, self.settings.timescale, self._index)
+        self._file = MemoryStore(self._store, self._bank)
+        self._now: int = self._store.get("now", 0)
+
+    async def run(self) -> None:
+        async with self._turn:
+            if not self._loaded_afresh:
+                self._load()
+            self._loaded_afresh = False
+        market = await patiently(self.peers.feed.market)
+        self._intake = Intake(self._bank, self.peers, market)
+        if self._bank.boundary < self._bank.timescale.boundary(market.live_from):
+            await self._remember_history(market)
+        self.phase, self.progress = "trading", None
+        ticks = self._ticks.run(lambda: self.report_committed(self._ticks.cursor))
+        await together(ticks, self._counsel.run(), self._trades.run(), self._keep_index(), self._embed_notes())
+
+    async def close(self) -> None:
+        async with self._turn:
+            self._index.close()
+        await super().close()
+
+    async def _remember_history(self, market: MarketInfo) -> None:
+        self.phase, self._now = "remembering", market.live_from
+        for done, symbol in enumerate(market.symbols):
+            self.progress = Progress(label="Reading history", done=done, total=len(market.symbols))
+            await self._intake.catch_up(symbol, market.live_from)
+        stride = _STEPS_A_COMMIT * self._bank.timescale.step
+        stops = range(market.history_start, market.live_from + stride, stride)
+        for done, stop in enumerate(stops):
+            self.progress = Progress(label="Filling memory", done=done, total=len(stops))
+            async with self._turn:
+                edits = self._bank.advance(min(stop, market.live_from))
+                with self._store.transaction():
+                    self._file.save(edits)
+                    self._store.put("now", self._now)
+            await asyncio.sleep(0)
+
+    async def _on_tick(self, seq: int, tick: Tick) -> None:
+        with self.handling(tick):
+            await self._counsel.reach(tick.counsel_seq)
+            await self._intake.take(tick.bars)
+            async with self._turn:
+                self._now = max(self._now, tick.watermark)
+                with self._store.transaction():
+                    if tick.news:
+                        self._file.expect_news(tick.news)
+                    if self._bank.timescale.boundary(tick.time) > self._bank.boundary:
+                        self._intake.hand_over()
+                        self._file.save(self._bank.advance(tick.time))
+                        self._turn.notify_all()
+                    self._store.put("now", self._now)
+                    self._store.set_cursor(TICKS, seq)
+
+    async def _on_counsel(self, seq: int, counsel: Counsel) -> None:
+        async with self._turn:
+            with self._store.transaction():
+                self._file.expect_counsel(counsel)
+                self._store.set_cursor(COUNSEL, seq)
+
+    async def _on_trades(self, seq: int, trades: Trades) -> None:
+        with self._store.transaction():
+            self._file.note_deeds(trades.decisions)
+            self._store.set_cursor(TRADES, seq)
+
+    async def _with_index(self, work: Callable[[], T], boundary: int = BEGINNING) -> T:
+        """Do work that may call the index. A failure makes the index be built again, so it is tried twice."""
+
+        async def in_turn() -> T:
+            async with self._turn:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_BOUNDARY_WAIT_S):
+                        await self._turn.wait_for(lambda: self._bank.boundary >= boundary)
+                if self._bank.boundary < boundary:
+                    raise Unavailable(f"Memory has not yet reached {iso(boundary)}.")
+                for _ in range(2):
+                    try:
+                        result = await asyncio.to_thread(work) if self._index.remote else work()
+                    except IndexLost as error:
+                        log.warning("Rebuilding the vector index", error=str(error))
+                    else:
+                        self._index_trouble = ""
+                        return result
+                self._index_trouble = "The vector index is unreachable: decisions go on without memory."
+                raise Unavailable(self._index_trouble)
+
+        if not self._index.remote:
+            return await in_turn()
+        # A caller that gives up must not free the bank while a thread is still at work on it.
+        task = asyncio.ensure_future(in_turn())
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(task)
+
+    async def _keep_index(self) -> NoReturn:
+        """Write ahead of the next recall, and notice an index that was emptied."""
+        while True:
+            with suppress(Unavailable):
+                for space in self._bank.spaces:
+                    await self._with_index(space.check)
+                    while space.stale:
+                        await self._with_index(space.write_some)
+                        await asyncio.sleep(0)
+            await asyncio.sleep(_UPKEEP_S)
+
+    async def _embed_notes(self) -> NoReturn:
+        meanings = self._bank.meanings
+        while True:
+            with suppress(Unavailable):
+                while True:
+                    notes = meanings.next_batch()
+                    embeddings = await self.peers.reasoning.embed([note.text for note in notes])
+                    if not notes and embeddings.embedder == meanings.embedder:
+                        break
+                    async with self._turn:
+                        meanings.take(notes, embeddings)
+                        with self._store.transaction():
+                            self._file.save_vectors(notes)
+                    await asyncio.sleep(0)
+            await asyncio.sleep(_UPKEEP_S)
+
+    def degraded(self) -> list[str]:
+        return [self._index_trouble] if self._index_trouble else []
+
+    async def health(self) -> Health:
+        if time.monotonic() > self._next_count:
+            for layer, count in (await self.stats()).layers.items():
+                MEMORIES.labels(layer).set(count)
+            self._next_count = time.monotonic() + 15
+        return await super().health()
+
+    async def recall(self, boundary: int, states: list[list[float]]) -> list[Precedents | None]:
+        found = await self._with_index(lambda: self._bank.recall.find(np.array(states), boundary), boundary)
+        return [found.precedents(row) for row in range(len(states))]
+
+    async def brief(self, boundary: int, requests: list[BriefingRequest]) -> list[Briefing]:
+        return await self._with_index(lambda: self._bank.briefings.brief(requests, boundary), boundary)
+
+    async def memories(self, where: MemoryFilter, limit: int, cursor: int | None) -> Page[Memory]:
+        ids = self._file.page(where, limit, cursor)
+        return Page(items=await self.lookup(ids.items), next_cursor=ids.next_cursor)
+
+    async def lookup(self, ids: list[int]) -> list[Memory]:
+        records = filter(None, map(self._file.get, ids))
+        return [views.memory_of(record, self._bank.layers, self._now) for record in records]
+
+    async def memory(self, memory_id: int) -> MemoryDetail | None:
+        record = self._file.get(memory_id)
+        return views.detail_of(record, self._bank.layers, self._now) if record else None
+
+    async def search(self, search: Search) -> list[Memory]:
+        now = self._now if search.as_of is None else min(search.as_of, self._now)
+        if search.like_symbol:
+            scale, time = self._bank.timescale, min(search.like_time or now, self._now)
+            span = (time - max(scale.horizon, 2 * scale.longest_gap), time - scale.interval + 1)
+            tape = await fetch_tape(self.peers.feed, search.like_symbol, scale.interval, *span)
+            if not len(tape) or not tape.ready[-1]:
+                raise UserError(f"There is no state of {search.like_symbol} at that time. Try a later one.")
+            return searching.by_state(self._bank, search, tape.states[-1], now)
+        query = None
+        with suppress(Unavailable):
+            embeddings = await self.peers.reasoning.embed([search.text or ""])
+            query = self._bank.meanings.query(embeddings.vectors[0], embeddings.embedder)
+        return searching.by_text(self._bank, search, query, now)
+
+    async def add_notes(self, notes: list[Note]) -> list[Memory]:
+        records = [note_record(part, self._started()) for note in notes for part in passages(note)]
+        return await self.lookup(await self._change(lambda: [self._bank.shelf.add(r).id for r in records]))
+
+    async def stats(self) -> MemoryStats:
+        layers, kinds = Counter(dict.fromkeys(LAYERS, 0)), Counter[str]()
+        for layer, kind, count in self._file.counts():
+            layers.update({layer: count})
+            kinds[kind] += count
+        facts = {"boundary": max(self._bank.boundary, 0), "embedder": self._bank.meanings.embedder}
+        return MemoryStats.model_validate(facts | {"layers": layers, "kinds": kinds})
+
+    async def edits(self, limit: int, cursor: int | None) -> Page[Edit]:
+        return self._file.edits(limit, cursor)
+
+    async def undo(self, edit_id: int) -> Edit | None:
+        def take_back() -> Edit | None:
+            if (edit := self._file.edit(edit_id)) and not edit.undone:
+                removed = [record for record in map(self._file.get, edit.removed) if record]
+                edit = self._bank.refiner.undo(edit, removed, self._bank.boundary)
+                self._file.save([edit])
+            return edit
+
+        return await self._change(take_back)
+
+    async def export_memories(self, limit: int, cursor: int | None) -> Page[str]:
+        ids = self._file.page(MemoryFilter(), limit, cursor)
+        records = filter(None, map(self._file.get, ids.items))
+        lines = [transfer.export_line(record, self._bank.timescale) for record in records]
+        return Page(items=lines, next_cursor=ids.next_cursor)
+
+    async def import_memories(self, lines: list[str]) -> int:
+        self._started()
+        records = await asyncio.to_thread(transfer.read_lines, lines, self._bank.timescale)
+        records.sort(key=lambda record: record.known_at)
+        return await self._change(lambda: sum(self._bank.shelf.add(record) is record for record in records))
+
+    def _started(self) -> int:
+        """Market time."""
+        if self.phase != "trading":
+            raise Unavailable("Memory is still being filled. Try again in a moment.")
+        return self._now
+
+    async def _change(self, change: Callable[[], T]) -> T:
+        """A change that cannot be written is refused, but stays in the bank until a commit succeeds."""
+        async with self._turn:
+            with self._store.transaction():
+                result = change()
+                self._file.save()
+        return result

@@ -1,0 +1,159 @@
+"""Memory's file: the record from which the bank and its index are rebuilt."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from remem.contracts.common import Page
+from remem.contracts.executor import DecisionSummary
+from remem.contracts.feed import NewsItem
+from remem.contracts.memory import Edit, MemoryFilter
+from remem.contracts.reasoning import Counsel
+from remem.runtime.database import Database
+from remem.runtime.paging import conditions, page_of
+from remem_memory.bank import BEGINNING, MemoryBank
+from remem_memory.records import RECORD, Record
+
+MIGRATIONS = [
+    """
+    CREATE TABLE memories (
+        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, layer TEXT NOT NULL, character TEXT,
+        symbols TEXT NOT NULL, held INTEGER NOT NULL, ended_at INTEGER, body TEXT NOT NULL
+    );
+    CREATE INDEX live_memories ON memories (id, layer, kind, character, symbols) WHERE ended_at IS NULL;
+    CREATE INDEX ended_memories ON memories (ended_at) WHERE NOT held;
+    CREATE TABLE vectors (id INTEGER PRIMARY KEY, embedder TEXT NOT NULL, vector BLOB NOT NULL);
+    CREATE TABLE edits (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);
+    CREATE TABLE inbox (due INTEGER NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL);
+    CREATE TABLE deeds (
+        symbol TEXT, step INTEGER, action TEXT, exposures REAL, bars INTEGER, PRIMARY KEY (step, symbol)
+    ) WITHOUT ROWID;
+    """
+]
+
+ENDED_KEPT_DAYS = 400
+"""So long can old decisions show their precedents, and edits be undone."""
+_NEWS = TypeAdapter(list[NewsItem])
+
+
+class MemoryStore:
+    """Keeps one bank durable. Callers hold the transaction."""
+
+    def __init__(self, database: Database, bank: MemoryBank) -> None:
+        """Fills an empty `bank` from the file."""
+        self._database, self._bank = database, bank
+        marks = database.get("marks", {})
+        bank.boundary, bank.last_episodes = marks.get("boundary", BEGINNING), marks.get("episodes", {})
+        bank.shelf.last_id, bank.refiner.last_id = marks.get("memory", 0), marks.get("edit", 0)
+        for (body,) in database.execute("SELECT body FROM memories WHERE held ORDER BY id"):
+            bank.shelf.update(RECORD.validate_json(body))
+        bank.meanings.use(database.get("embedder", ""))
+        query = "SELECT id, vector FROM vectors WHERE embedder = ?"
+        for key, vector in database.execute(query, (bank.meanings.embedder,)):
+            bank.meanings.put(key, np.frombuffer(vector, "<i2").astype(np.float32))
+        for kind, body in database.execute("SELECT kind, body FROM inbox ORDER BY rowid"):
+            if kind == "news":
+                bank.add_news(_NEWS.validate_json(body))
+            else:
+                bank.learn(Counsel.model_validate_json(body))
+        self._changed: dict[int, Record] = {}
+        bank.shelf.watchers.append(lambda record: self._changed.__setitem__(record.id, record))
+
+    def expect_news(self, items: list[NewsItem]) -> None:
+        self._bank.add_news(items)
+        due = self._bank.due(max(item.known_at for item in items))
+        self._database.execute("INSERT INTO inbox VALUES (?, 'news', ?)", (due, _NEWS.dump_json(items)))
+
+    def expect_counsel(self, counsel: Counsel) -> None:
+        times = [*(each.known_at for each in counsel.reviews), *(each.known_at or 0 for each in counsel.notes)]
+        if times:
+            self._bank.learn(counsel)
+            row = (self._bank.due(max(times) + 1), counsel.model_dump_json(exclude={"strategies"}))
+            self._database.execute("INSERT INTO inbox VALUES (?, 'counsel', ?)", row)
+
+    def note_deeds(self, decisions: Sequence[DecisionSummary]) -> None:
+        """What the bot did waits here until the step's episode is made."""
+        self._database.executemany(
+            """
+            INSERT INTO deeds VALUES (?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET bars = bars + 1,
+                exposures = exposures + excluded.exposures,
+                action = CASE excluded.action WHEN 'HOLD' THEN action ELSE excluded.action END
+            """,
+            [(d.symbol, self._bank.timescale.boundary(d.time), d.action, d.exposure) for d in decisions],
+        )
+
+    def save(self, edits: Sequence[Edit] = ()) -> None:
+        """Write down all that has changed in the bank."""
+        bank, write = self._bank, self._database
+        changed = list(self._changed.values())
+        for record in changed:
+            self._attach_deed(record)
+        write.executemany("REPLACE INTO memories VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [*map(_row, changed)])
+        write.executemany("DELETE FROM vectors WHERE id = ?", [(r.id,) for r in changed if not r.live])
+        rows = [(edit.id, edit.time, edit.model_dump_json()) for edit in edits]
+        write.executemany("REPLACE INTO edits VALUES (?, ?, ?)", rows)
+        marks = {"boundary": bank.boundary, "episodes": bank.last_episodes}
+        write.put("marks", marks | {"memory": bank.shelf.last_id, "edit": bank.refiner.last_id})
+        forgotten = bank.boundary - bank.layers.days(ENDED_KEPT_DAYS)
+        write.execute("DELETE FROM inbox WHERE due <= ?", (bank.boundary,))
+        write.execute("DELETE FROM deeds WHERE step < ?", (bank.boundary - bank.layers.days(2),))
+        write.execute("DELETE FROM memories WHERE NOT held AND ended_at < ?", (forgotten,))
+        if edits:
+            write.execute("DELETE FROM edits WHERE time < ?", (forgotten,))
+        write.after_commit(self._changed.clear)
+
+    def save_vectors(self, records: Sequence[Record]) -> None:
+        """A note keeps its old embedder's vector until it has the new one's."""
+        meanings = self._bank.meanings
+        self._database.put("embedder", meanings.embedder)
+        rows = [
+            (record.id, meanings.embedder, meanings.vectors[record.id].astype("<i2").tobytes())
+            for record in records
+            if record.id in meanings.vectors
+        ]
+        self._database.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+
+    def get(self, key: int) -> Record | None:
+        if held := self._bank.shelf.records.get(key):
+            return held
+        body = self._database.scalar("SELECT body FROM memories WHERE id = ?", (key,))
+        return body and RECORD.validate_json(body)
+
+    def page(self, where: MemoryFilter, limit: int, cursor: int | None) -> Page[int]:
+        """The ids of live memories."""
+        tests = {"id < ?": cursor, "layer = ?": where.layer, "kind = ?": where.kind}
+        clause, values = conditions(
+            tests | {"character = ?": where.character, "instr(symbols, ' ' || ? || ' ')": where.symbol}
+        )
+        query = f"""
+            SELECT id FROM memories INDEXED BY live_memories
+            WHERE ended_at IS NULL AND {clause} ORDER BY id DESC LIMIT ?
+        """
+        return page_of([key for (key,) in self._database.execute(query, (*values, limit + 1))], limit, int)
+
+    def counts(self) -> list[tuple[str, str, int]]:
+        query = "SELECT layer, kind, count(*) FROM memories WHERE ended_at IS NULL GROUP BY 1, 2"
+        return self._database.execute(query).fetchall()
+
+    def edits(self, limit: int, cursor: int | None) -> Page[Edit]:
+        clause, values = conditions({"id < ?": cursor})
+        query = f"SELECT body FROM edits WHERE {clause} ORDER BY id DESC LIMIT ?"
+        rows = self._database.execute(query, (*values, limit + 1))
+        return page_of([Edit.model_validate_json(body) for (body,) in rows], limit)
+
+    def edit(self, key: int) -> Edit | None:
+        body = self._database.scalar("SELECT body FROM edits WHERE id = ?", (key,))
+        return body and Edit.model_validate_json(body)
+
+    def _attach_deed(self, record: Record) -> None:
+        if record.result and record.action is None:
+            query = "SELECT action, exposures / bars FROM deeds WHERE step = ? AND symbol = ?"
+            step = self._bank.timescale.boundary(record.time)
+            if deed := self._database.execute(query, (step, record.symbols[0])).fetchone():
+                record.action, record.reward = deed[0], round(deed[1] * record.result.log_return, 8)
+
+
+def _row(record: Record) -> tuple[object, ...]:
+    symbols, body = f" {' '.join(record.symbols)} ", RECORD.dump_json(record).decode()
+    return record.id, record.kind, record.layer, record.character, symbols, record.held, record.ended_at, body
