@@ -1,0 +1,1 @@
+"""Language models and embedders, and all that keeps them from harming the bot."""
