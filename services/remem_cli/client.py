@@ -1,7 +1,7 @@
 """A small client of the running gateway, for the commands that ask or steer a bot."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ _TIMEOUT = httpx.Timeout(120, connect=3)
 
 class NotRunning(Unavailable):
     def __init__(self, home: Home) -> None:
+        self.home = home
         super().__init__(
             f"No bot is running on {home.root}. "
             "Start one with `remem run` or `remem demo`, or name its folder with --home."
@@ -40,10 +41,10 @@ class GatewayClient:
         try:
             return cls(find_home(folder))
         except NotRunning as live_is_not:
-            try:
-                return cls(find_home(folder, "demo"))
-            except NotRunning:
-                raise live_is_not from None
+            for demo in [] if folder else sorted(live_is_not.home.root.parent.glob("demo*")):
+                with suppress(NotRunning):
+                    return cls(Home(demo))
+            raise
 
     def get(self, path: str, **query: object) -> Any:
         with self._request("GET", path, params=_given(query)) as reply:

@@ -95,7 +95,9 @@ class LiveMarket:
                     for row in page:
                         found[row[0] + self._interval][symbol] = row
 
-        starts = {symbol: max(self._ticker.next_open(symbol), self._asked_until[symbol]) for symbol in symbols}
+        starts = {
+            symbol: max(self._ticker.next_open(symbol), self._asked_until[symbol]) for symbol in symbols
+        }
         behind = [symbol for symbol in symbols if starts[symbol] + self._interval <= until]
         for result in await asyncio.gather(*map(ask, behind), return_exceptions=True):
             if isinstance(result, BaseException):

@@ -83,7 +83,9 @@ class MemoryService(Service):
             await self._remember_history(market)
         self.phase, self.progress = "trading", None
         ticks = self._ticks.run(lambda: self.report_committed(self._ticks.cursor))
-        await together(ticks, self._counsel.run(), self._trades.run(), self._keep_index(), self._embed_notes())
+        await together(
+            ticks, self._counsel.run(), self._trades.run(), self._keep_index(), self._embed_notes()
+        )
 
     async def close(self) -> None:
         async with self._turn:
@@ -237,9 +239,9 @@ class MemoryService(Service):
         return await self.lookup(await self._change(lambda: [self._bank.shelf.add(r).id for r in records]))
 
     async def stats(self) -> MemoryStats:
-        layers, kinds = Counter(dict.fromkeys(LAYERS, 0)), Counter[str]()
+        layers, kinds = Counter[str](dict.fromkeys(LAYERS, 0)), Counter[str]()
         for layer, kind, count in self._file.counts():
-            layers.update({layer: count})
+            layers[layer] += count
             kinds[kind] += count
         facts = {"boundary": max(self._bank.boundary, 0), "embedder": self._bank.meanings.embedder}
         return MemoryStats.model_validate(facts | {"layers": layers, "kinds": kinds})

@@ -66,7 +66,10 @@ class MemoryStore:
         self._database.execute("INSERT INTO inbox VALUES (?, 'news', ?)", (due, _NEWS.dump_json(items)))
 
     def expect_counsel(self, counsel: Counsel) -> None:
-        times = [*(each.known_at for each in counsel.reviews), *(each.known_at or 0 for each in counsel.notes)]
+        times = [
+            *(each.known_at for each in counsel.reviews),
+            *(each.known_at or 0 for each in counsel.notes),
+        ]
         if times:
             self._bank.learn(counsel)
             row = (self._bank.due(max(times) + 1), counsel.model_dump_json(exclude={"strategies"}))

@@ -51,5 +51,7 @@ def _checked(line: _Line, scale: Timescale) -> Record:
     if not is_episode and (record.pinned or record.sampled_until is not None):
         raise ValueError("only an episode is pinned or sampled")
     if is_episode and line.horizon != scale.horizon:
-        raise ValueError(f"its outcome is over another horizon than this bot's {interval_name(scale.horizon)}")
+        raise ValueError(
+            f"its outcome is over another horizon than this bot's {interval_name(scale.horizon)}"
+        )
     return record

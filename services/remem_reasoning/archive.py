@@ -94,7 +94,10 @@ class Archive:
 
     def strategies(self, start: int, end: int, limit: int) -> list[Strategy]:
         query = "SELECT body FROM strategies WHERE time >= ? AND time < ? ORDER BY time, rowid LIMIT ?"
-        return [Strategy.model_validate_json(body) for (body,) in self._database.execute(query, (start, end, limit))]
+        return [
+            Strategy.model_validate_json(body)
+            for (body,) in self._database.execute(query, (start, end, limit))
+        ]
 
     def export(self, limit: int, cursor: int | None) -> Page[str]:
         clause, values = conditions({"id < ?": cursor})
@@ -102,8 +105,12 @@ class Archive:
             SELECT id, body, exchanges FROM debates WHERE {clause} AND exchanges IS NOT NULL
                 AND EXISTS (SELECT 1 FROM reviews WHERE debate_id = id) ORDER BY id DESC LIMIT ?
         """
-        page = page_of(self._database.execute(query, (*values, limit + 1)).fetchall(), limit, lambda row: row[0])
-        lines = [_export_line(self._reviewed(body), json.loads(exchanges)) for _, body, exchanges in page.items]
+        page = page_of(
+            self._database.execute(query, (*values, limit + 1)).fetchall(), limit, lambda row: row[0]
+        )
+        lines = [
+            _export_line(self._reviewed(body), json.loads(exchanges)) for _, body, exchanges in page.items
+        ]
         return Page(items=lines, next_cursor=page.next_cursor)
 
     def _reviewed(self, body: str) -> Debate:
@@ -117,7 +124,8 @@ def _export_line(debate: Debate, exchanges: list[dict[str, object]]) -> str:
     for exchange in exchanges:
         roles = {"system": "system", "user": "prompt", "assistant": "reply"}
         exchange["messages"] = [{"role": role, "content": exchange.pop(key)} for role, key in roles.items()]
-    facts = debate.model_dump(mode="json", exclude={"boundary", "compacted"}) | {"time": iso(debate.time)}
+    facts = debate.model_dump(mode="json", exclude={"boundary", "compacted"})
+    facts["time"] = iso(debate.time)
     for review in facts["reviews"]:
         review["known_at"] = iso(review["known_at"])
     return json.dumps({"format": EXPORT_FORMAT, **facts, "exchanges": exchanges})

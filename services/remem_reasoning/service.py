@@ -53,7 +53,7 @@ class ReasoningService(Service):
         self._budget = Budget(llm, store)
         self._line = Line("debates", llm, self._budget)
         self._provider = open_provider(llm) if llm.enabled else None
-        self._chat = self._provider and GuardedChat(self._provider, self._line, llm)
+        self._chat = GuardedChat(self._provider, self._line, llm) if self._provider else None
         encoder = open_encoder(self.settings, lambda: Line("embeddings", llm, self._budget))
         kept = store.get("fixed_vectors", {})
         self._vectors = VectorSource(encoder, kept.get(encoder.model))
@@ -63,7 +63,9 @@ class ReasoningService(Service):
 
     def _reset(self) -> None:
         minutes = self._archive.minutes()
-        self._council = Council(self.settings.debate, self._scale, self, vectors=self._vectors, minutes=minutes)
+        self._council = Council(
+            self.settings.debate, self._scale, self, vectors=self._vectors, minutes=minutes
+        )
         self._for_the_model: asyncio.Queue[Agenda] = asyncio.Queue()
         self._model_is_busy = False
         self._last_problem = ""
@@ -79,7 +81,9 @@ class ReasoningService(Service):
             self.phase = "trading"
             await self._ticks.run(lambda: self.report_committed(self._ticks.cursor, self._outbox.head))
 
-        await together(follow(), self._embed_fixed_texts(tried), self._let_model_speak(market.source != "exchange"))
+        await together(
+            follow(), self._embed_fixed_texts(tried), self._let_model_speak(market.source != "exchange")
+        )
 
     async def close(self) -> None:
         await self._vectors.encoder.close()
@@ -121,7 +125,11 @@ class ReasoningService(Service):
                         self._outbox.append(counsel)
                     if transcript:
                         self._conclude(transcript)
-                    if counsel or agenda or regimes != [seat.regime for seat in council.minutes.seats.values()]:
+                    if (
+                        counsel
+                        or agenda
+                        or regimes != [seat.regime for seat in council.minutes.seats.values()]
+                    ):
                         self._archive.save_minutes(council.minutes)
                     self._store.set_cursor(TICKS, seq)
         await self._outbox.flush()
@@ -137,7 +145,8 @@ class ReasoningService(Service):
         return replace(agenda, topics=topics) if topics else None
 
     async def _let_model_speak(self, anonymous: bool) -> NoReturn:
-        speaker = self._chat and LlmSpeaker(self._chat, self.settings.llm.model, self._scale, anonymous=anonymous)
+        model = self.settings.llm.model
+        speaker = LlmSpeaker(self._chat, model, self._scale, anonymous=anonymous) if self._chat else None
         while True:
             transcript = await self._council.debate(await self._for_the_model.get(), speaker)
             async with self._turn:
@@ -165,13 +174,21 @@ class ReasoningService(Service):
         sentences, llm = [], self.settings.llm
         if self._chat is None:
             if llm.provider != RULES:
-                sentences.append("No language model: rules speak for the characters. Set GEMINI_API_KEY for one.")
-        elif why := self._chat.obstacle(len(self.settings.debate.characters)) or self._line.failure or self._last_problem:
+                sentences.append(
+                    "No language model: rules speak for the characters. Set GEMINI_API_KEY for one."
+                )
+        elif (
+            why := self._chat.obstacle(len(self.settings.debate.characters))
+            or self._line.failure
+            or self._last_problem
+        ):
             sentences.append(f"Rules stand in for {llm.model}: {why}.")
         if self._vectors.failure:
             sentences.append(f"New text is not being embedded: {self._vectors.failure}.")
         if isinstance(self._vectors.encoder, HashingEncoder) and self.settings.embedding.provider == "auto":
-            sentences.append('No embedding model: notes match by words alone. Set embedding.provider = "local".')
+            sentences.append(
+                'No embedding model: notes match by words alone. Set embedding.provider = "local".'
+            )
         return sentences
 
     async def health(self) -> Health:
@@ -225,4 +242,6 @@ class ReasoningService(Service):
 def _moments(tick: Tick) -> list[Moment]:
     states = [bar.state for bar in tick.bars if bar.state]
     regimes = iter(clear_regimes(np.array(states)).tolist() if states else ())
-    return [Moment(bar.symbol, bar.close, bar.state, next(regimes) if bar.state else UNCLEAR) for bar in tick.bars]
+    return [
+        Moment(bar.symbol, bar.close, bar.state, next(regimes) if bar.state else UNCLEAR) for bar in tick.bars
+    ]

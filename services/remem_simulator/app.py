@@ -45,6 +45,7 @@ class Simulator:
             raise UserError("At --speed max the bot sets the pace. Drop --no-lockstep, or give a number.")
         self._quotes = not self.lockstep if quotes is None else quotes
         self._exchange = Exchange(Scenario(list(market), live_from, source), speed, self.lockstep)
+        self.digests: dict[str, str] = self._exchange.description["digests"]
         self._archive = Archive(self._exchange)
         self._connections: set[Connection] = set()
         self.requests: Counter[str] = Counter()
@@ -114,7 +115,9 @@ class Simulator:
                 case "resume", {"time": int(time)} if time < 2**46:
                     self._exchange.resume(time)
                 case _:
-                    raise UserError("Post a JSON object to faults, disconnect (manner), jump (ms) or resume (time).")
+                    raise UserError(
+                        "Post a JSON object to faults, disconnect (manner), jump (ms) or resume (time)."
+                    )
         except (UserError, ValueError, TypeError) as problem:
             return error(400, -1130, str(problem))
         return await self._state(request)

@@ -35,7 +35,11 @@ class Archive:
         if not match or not known or (period == "monthly" and faults.missing_month):
             return _MISSING
         span = _span(period, match[2])
-        if not span or span[1] > self._exchange.now() or not (content := self.zipped(symbol, match[1], *span)):
+        if (
+            not span
+            or span[1] > self._exchange.now()
+            or not (content := self.zipped(symbol, match[1], *span))
+        ):
             return _MISSING
         if not match[3]:
             return Response(content, media_type="application/zip")
@@ -58,7 +62,9 @@ class Archive:
 def _span(period: str, date: str) -> tuple[int, int] | None:
     try:
         first = datetime.strptime(date, {"daily": "%Y-%m-%d", "monthly": "%Y-%m"}[period]).replace(tzinfo=UTC)
-        after = first + timedelta(days=1) if period == "daily" else (first + timedelta(days=31)).replace(day=1)
+        after = (
+            first + timedelta(days=1) if period == "daily" else (first + timedelta(days=31)).replace(day=1)
+        )
     except (KeyError, ValueError, OverflowError):
         return None
     return from_datetime(first), from_datetime(after)

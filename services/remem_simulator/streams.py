@@ -42,7 +42,9 @@ class Connection:
         await self._socket.accept()
         # Starlette raises RuntimeError for a send after the client has gone.
         with suppress(_Over, WebSocketDisconnect, RuntimeError):
-            await together(self._listen(), self._watch(), *([] if self._exchange.lockstep else [self._push()]))
+            await together(
+                self._listen(), self._watch(), *([] if self._exchange.lockstep else [self._push()])
+            )
 
     def _subscribe(self, names: list[str]) -> None:
         """Like the exchange, it accepts a name that it does not know and sends nothing for it."""
@@ -93,7 +95,10 @@ class Connection:
 
     def _open_updates(self, now: int) -> list[wire.Json]:
         exchange = self._exchange
-        rows = ((symbol, exchange.open_row(symbol, now)) for symbol in filter(exchange.streams_klines, self._klines))
+        rows = (
+            (symbol, exchange.open_row(symbol, now))
+            for symbol in filter(exchange.streams_klines, self._klines)
+        )
         return [wire.kline_event(symbol, exchange.interval, row, now) for symbol, row in rows if row]
 
     def _book_events(self, now: int) -> list[wire.Json]:

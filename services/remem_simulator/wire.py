@@ -33,21 +33,37 @@ def kline_event(symbol: str, interval: int, row: Row, now: int) -> Json:
     kline: Json = dict(zip("tohlcvTqnVQB", kline_row(row, interval), strict=True))
     trade = row[0] // interval if kline["n"] else -1
     kline |= {"s": symbol, "i": name, "f": trade, "L": trade, "x": now >= row[0] + interval}
-    return {"stream": f"{symbol.lower()}@kline_{name}", "data": {"e": "kline", "E": now, "s": symbol, "k": kline}}
+    return {
+        "stream": f"{symbol.lower()}@kline_{name}",
+        "data": {"e": "kline", "E": now, "s": symbol, "k": kline},
+    }
 
 
 def book_event(instrument: Instrument, price: float, now: int) -> Json:
     """The spread is one tick."""
     bid, size = to_decimal(price), "1000.00000000"
     best = {"b": _fixed(bid), "B": size, "a": _fixed(bid + instrument.tick), "A": size}
-    return {"stream": f"{instrument.symbol.lower()}@bookTicker", "data": {"u": now, "s": instrument.symbol} | best}
+    return {
+        "stream": f"{instrument.symbol.lower()}@bookTicker",
+        "data": {"u": now, "s": instrument.symbol} | best,
+    }
 
 
 def symbol_entry(instrument: Instrument, status: str, faults: Faults) -> Json:
     zero, step = _fixed(ZERO), _fixed(ZERO if faults.zero_step else instrument.step)
     filters: list[Json] = [
-        {"filterType": "PRICE_FILTER", "minPrice": zero, "maxPrice": zero, "tickSize": _fixed(instrument.tick)},
-        {"filterType": "LOT_SIZE", "minQty": _fixed(instrument.min_quantity), "maxQty": zero, "stepSize": step},
+        {
+            "filterType": "PRICE_FILTER",
+            "minPrice": zero,
+            "maxPrice": zero,
+            "tickSize": _fixed(instrument.tick),
+        },
+        {
+            "filterType": "LOT_SIZE",
+            "minQty": _fixed(instrument.min_quantity),
+            "maxQty": zero,
+            "stepSize": step,
+        },
         {"filterType": "MARKET_LOT_SIZE", "minQty": zero, "maxQty": zero, "stepSize": zero},
         {
             "filterType": "NOTIONAL",

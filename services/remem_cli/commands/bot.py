@@ -29,7 +29,9 @@ def run(home: HomeOption = None, port: PortOption = None, config: ConfigOption =
 def demo(
     data: Annotated[
         list[Path] | None,
-        typer.Option(help="Candle files or folders to replay. Repeatable.", show_default="a synthetic market"),
+        typer.Option(
+            help="Candle files or folders to replay. Repeatable.", show_default="a synthetic market"
+        ),
     ] = None,
     speed: Annotated[str, typer.Option(metavar="N|max", help="Market seconds per second, at most.")] = "600",
     port: PortOption = None,

@@ -70,7 +70,9 @@ class Stream:
 
     async def send(self, method: str, params: Sequence[object]) -> None:
         try:
-            await self._socket.send(json.dumps({"method": method, "params": params, "id": _COMMAND_IDS[method]}))
+            await self._socket.send(
+                json.dumps({"method": method, "params": params, "id": _COMMAND_IDS[method]})
+            )
         except WebSocketException:
             raise self._lost() from None
 

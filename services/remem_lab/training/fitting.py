@@ -123,7 +123,9 @@ def _fit_linear(network: ActorCritic, samples: Samples, horizon: int) -> None:
     network.offset = torch.from_numpy(outcomes.mean(axis=0) @ _targets_of_outcomes())
 
 
-def _fit_deep(network: ActorCritic, early: Samples, late: Samples, horizon: int, seed: int) -> tuple[Floats, int]:
+def _fit_deep(
+    network: ActorCritic, early: Samples, late: Samples, horizon: int, seed: int
+) -> tuple[Floats, int]:
     """Keeps the best epoch, and silences each head that it did not convincingly improve.
 
     Returns how far each late sample's loss fell, and that epoch.

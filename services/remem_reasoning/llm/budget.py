@@ -50,7 +50,10 @@ class Budget:
     def spending(self) -> Spending:
         account, limits = self._account, self._settings
         return Spending(
-            today=account.today, total=account.total, daily_calls=limits.call_limit, daily_usd=limits.daily_usd
+            today=account.today,
+            total=account.total,
+            daily_calls=limits.call_limit,
+            daily_usd=limits.daily_usd,
         )
 
     def obstacle(self, purpose: Purpose, calls: int = 1, usd: float = 0.0) -> str:
@@ -74,7 +77,9 @@ class Budget:
     def settle(self, purpose: Purpose, worst_usd: float, actual: Usage) -> None:
         limits, paid_until = self._settings, self._account.paid_until
         share = max(1 / limits.call_limit, actual.cost_usd / limits.daily_usd if limits.daily_usd else 0)
-        paid_until[purpose] = max(paid_until.get(purpose, 0), self._clock()) + share * _DAY_S / _PORTIONS[purpose]
+        paid_until[purpose] = (
+            max(paid_until.get(purpose, 0), self._clock()) + share * _DAY_S / _PORTIONS[purpose]
+        )
         self._charge(actual.model_copy(update={"calls": 0, "cost_usd": actual.cost_usd - worst_usd}))
 
     def close_for_today(self, purpose: Purpose, why: str) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -20,25 +20,28 @@ from remem_reasoning.llm.provider import Provider, estimate_tokens, open_provide
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 _HASHED_WIDTH = 256
-_FILLERS = frozenset("a an and are as at be by for in is it of on that the to was with".split())
+_FILLERS = frozenset(re.findall(r"\w+", "a an and are as at be by for in is it of on that the to was with"))
 
 
-class Encoder(Protocol):
-    model: str
-    width: int | None
-    """None where only the first answer tells."""
+class Encoder:
+    """By itself it only names an embedder that is somewhere else."""
+
+    def __init__(self, model: str, width: int | None) -> None:
+        """`width` is None where only the first answer tells."""
+        self.model, self.width = model, width
 
     async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
-        """Raises `Unavailable`."""
+        raise Unavailable(f"{self.model} is out of reach")
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Most have nothing to close."""
 
 
-class HashingEncoder:
+class HashingEncoder(Encoder):
     """Needs no model. It knows which words texts share, and nothing of their meaning."""
 
-    model = "hashing"
-    width: int | None = _HASHED_WIDTH
+    def __init__(self) -> None:
+        super().__init__("hashing", _HASHED_WIDTH)
 
     async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
         vectors = np.zeros((len(texts), _HASHED_WIDTH))
@@ -50,17 +53,13 @@ class HashingEncoder:
                     vector[code % _HASHED_WIDTH] += 1 if code >> 16 & 1 else -1
         return list(vectors.tolist())
 
-    async def close(self) -> None:
-        pass
 
-
-class LocalEncoder:
+class LocalEncoder(Encoder):
     """An ONNX model, by fastembed."""
 
-    width: int | None = None
-
     def __init__(self, model: str, *, may_download: bool) -> None:
-        self.model, self._may_download = model, may_download
+        super().__init__(model, None)
+        self._may_download = may_download
         self._loaded: Any = None
 
     async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
@@ -75,26 +74,25 @@ class LocalEncoder:
         from fastembed.common.model_description import ModelSource, PoolingType
 
         with suppress(ValueError):  # it is registered already
-            TextEmbedding.add_custom_model(LOCAL_MODEL, PoolingType.MEAN, True, ModelSource(hf=LOCAL_MODEL), 384)
+            TextEmbedding.add_custom_model(
+                LOCAL_MODEL, PoolingType.MEAN, True, ModelSource(hf=LOCAL_MODEL), 384
+            )
         try:
             return TextEmbedding(self.model, str(models_folder()), 1, local_files_only=not self._may_download)
         except Exception as error:  # fastembed passes on whatever its downloader and runtime raise
             raise Unavailable(f"the model {self.model} cannot be loaded ({type(error).__name__})") from None
 
-    async def close(self) -> None:
-        pass
 
-
-class RemoteEncoder:
+class RemoteEncoder(Encoder):
     def __init__(
         self, provider: Provider, line: Line, model: str, width: int | None, usd_per_million: float
     ) -> None:
-        self.model, self.width, self.line = model, width, line
-        self._provider, self._price = provider, usd_per_million / 1e6
+        super().__init__(model, width)
+        self._provider, self._line, self._price = provider, line, usd_per_million / 1e6
 
     async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
         request, most = partial(self._provider.embed, self.model, texts), (estimate_tokens(*texts), 0)
-        return (await self.line.call(request, lambda tokens, _: tokens * self._price, most, spent)).vectors
+        return (await self._line.call(request, lambda tokens, _: tokens * self._price, most, spent)).vectors
 
     async def close(self) -> None:
         await self._provider.close()

@@ -84,7 +84,9 @@ def _failures() -> Iterator[None]:
 def _quota(error: errors.APIError) -> ProviderError:
     """A spent daily quota may come with a delay of seconds, so the quota's name decides."""
     if "limit: 0" in str(error.message):
-        return ProviderError("day_quota", "the key's tier has no quota for this model; choose another llm.model")
+        return ProviderError(
+            "day_quota", "the key's tier has no quota for this model; choose another llm.model"
+        )
     if "PerDay" in str(error.details):
         return ProviderError("day_quota", "its quota for the day is spent")
     with suppress(AttributeError, LookupError, TypeError, ValueError):

@@ -46,7 +46,9 @@ class OpenAiProvider:
             return Reply(
                 text=text if choice.get("finish_reason") == "stop" else "",
                 model=request.model,
-                input_tokens=int(usage.get("prompt_tokens") or estimate_tokens(request.system, request.prompt)),
+                input_tokens=int(
+                    usage.get("prompt_tokens") or estimate_tokens(request.system, request.prompt)
+                ),
                 output_tokens=int(usage.get("completion_tokens") or estimate_tokens(text)),
             )
 

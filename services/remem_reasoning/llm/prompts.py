@@ -80,7 +80,12 @@ def _case(case: Case, turn: Turn, scale: Timescale) -> dict[str, Any]:
 
 
 def _memory(memory: Memory, now: int) -> dict[str, Any]:
-    facts = {"id": memory.id, "kind": memory.kind, "hours_ago": (now - memory.time) // HOUR, "text": memory.text}
+    facts = {
+        "id": memory.id,
+        "kind": memory.kind,
+        "hours_ago": (now - memory.time) // HOUR,
+        "text": memory.text,
+    }
     if memory.action and memory.reward is not None:
         facts["we_did"] = f"{memory.action}, and made {memory.reward:+.2%}"
     return facts
@@ -99,4 +104,9 @@ def _schema(names: list[str]) -> dict[str, Any]:
 
 
 def _object(**properties: object) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }

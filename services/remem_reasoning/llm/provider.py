@@ -67,8 +67,12 @@ def refusal(status: int, retry_after_s: float | None = None) -> ProviderError:
     if status >= 500 or status == 408:
         return ProviderError("passing", f"it answers HTTP {status}")
     if status == 404:
-        return ProviderError("lasting", "it has no such model (HTTP 404); check llm.model and embedding.model")
-    return ProviderError("lasting", f"it refuses the request (HTTP {status}); check the key, model and region")
+        return ProviderError(
+            "lasting", "it has no such model (HTTP 404); check llm.model and embedding.model"
+        )
+    return ProviderError(
+        "lasting", f"it refuses the request (HTTP {status}); check the key, model and region"
+    )
 
 
 def estimate_tokens(*texts: str) -> int:

@@ -37,7 +37,9 @@ class GuardedChat:
 
     async def ask(self, request: Request, attempt: int, spent: list[Usage]) -> Reply:
         most = estimate_tokens(request.system, request.prompt), self._settings.max_output_tokens
-        return await self._line.call(lambda: self._provider.chat(request), self._settings.cost_usd, most, spent)
+        return await self._line.call(
+            lambda: self._provider.chat(request), self._settings.cost_usd, most, spent
+        )
 
 
 class LlmSpeaker:
@@ -61,7 +63,9 @@ class LlmSpeaker:
             for attempt in range(_TRIES):
                 reply = await self._chat.ask(request, attempt, spent)
                 if (views := read_views(reply.text)) and views.opinions.keys() & names.values():
-                    opinions = [_opinion(turn, c, views.opinions.get(names[c.topic.symbol])) for c in turn.cases]
+                    opinions = [
+                        _opinion(turn, c, views.opinions.get(names[c.topic.symbol])) for c in turn.cases
+                    ]
                     said = (reply.model, request.system, request.prompt, views.model_dump_json(), names)
                     exchange = Exchange(turn.character.name, turn.round, *said)
                     return Answer(opinions, views.lesson, sum(spent, Usage()), exchange)

@@ -132,9 +132,13 @@ async def candle_pages(
         await asyncio.sleep(0)
 
 
+async def fetch_candles(feed: FeedApi, symbol: str, interval: int, start: int, end: int) -> Candles:
+    pages = [page async for page in candle_pages(feed, symbol, interval, start, end)]
+    return Candles.join([Candles.from_rows(symbol, interval, []), *pages])
+
+
 async def fetch_tape(feed: FeedApi, symbol: str, interval: int, start: int, end: int) -> Tape:
     """The candles that open from `start` up to `end`, with the states that the feed gave them."""
-    pages = candle_pages(feed, symbol, interval, start - Timescale(interval).warm_up, end)
-    candles = Candles.join([Candles.from_rows(symbol, interval, []), *[page async for page in pages]])
+    candles = await fetch_candles(feed, symbol, interval, start - Timescale(interval).warm_up, end)
     tape = await asyncio.to_thread(Tape.of, candles)
     return tape[int(candles.open_time.searchsorted(start)) :]

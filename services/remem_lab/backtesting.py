@@ -1,0 +1,147 @@
+"""One backtest, from candles to its result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+
+from remem.contracts.memory import Note
+from remem.errors import UserError
+from remem.market.candles import Candles, Floats
+from remem.market.tape import Tape
+from remem.market.timescale import Timescale
+from remem.settings import Settings
+from remem.times import DAY, iso
+from remem_executor.baselines import trend_exposure
+from remem_executor.policy import Policy
+from remem_lab import periods, signals
+from remem_lab.progress import Report, silent
+from remem_lab.rehearsal import Rehearsal
+from remem_lab.result import Result
+from remem_lab.signals import OwnStrategy
+from remem_lab.trading import Leg, Run, trade, trade_in_or_out
+from remem_reasoning.speakers import Speaker
+
+STRATEGIES = ("hybrid", "hold", "trend", "sma")
+TRAINING_SHARE = 0.6
+
+
+def train(market: Sequence[Candles], rehearsal: Rehearsal) -> Policy:
+    from remem_lab.training.trainer import train_on  # torch is slow to import, and the baselines need none
+
+    tapes = [Tape.of(candles) for candles in market]
+    return train_on(rehearsal.run(tapes), rehearsal.settings, rehearsal.report)
+
+
+def hold(market: Sequence[Candles], start: int, settings: Settings, exposure: float = 1.0) -> Run:
+    """Equal parts, bought on the first bar and never rebalanced."""
+    return trade_in_or_out(legs(market, [np.full(len(c), exposure) for c in market], start), settings)
+
+
+def legs(market: Sequence[Candles], wanted: Sequence[Floats], start: int) -> list[Leg]:
+    """`wanted` has, for each symbol and bar, a target or a whole signal."""
+    found = []
+    for candles, rows in zip(market, wanted, strict=True):
+        if (first := int(candles.open_time.searchsorted(start))) < len(candles):
+            found.append(
+                Leg(candles, candles[first:], signals.plain(rows[first:]) if rows.ndim == 1 else rows[first:])
+            )
+    return found
+
+
+@dataclass(frozen=True)
+class Backtest:
+    settings: Settings
+    strategy: str | OwnStrategy = "hybrid"
+    policy: Policy | None = None
+    start: int | None = None
+    end: int | None = None
+    quantity: Decimal | None = None
+    notes: Sequence[Note] = ()
+    speaker: Speaker | None = None
+    report: Report = silent
+
+    def run(self, market: Sequence[Candles]) -> Result:
+        market = periods.checked(market, self.end)
+        start = self.first_open(market)
+        if not any(candles.open_time[-1] >= start for candles in market):
+            raise UserError(f"No bar opens between --from and --to. {periods.span_of(market)}")
+        policy = self.policy
+        if self.strategy == "hybrid":
+            rehearsal = Rehearsal(self.settings, self.notes, report=self.report)
+            policy = policy or train(_before(market, start), rehearsal)
+            streams = replace(rehearsal, speaker=self.speaker).run([*map(Tape.of, market)], start, start)
+            wanted = [signals.hybrid(policy, each) for each in streams]
+            del streams
+            run = trade(legs(market, wanted, start), self.settings, self.report)
+        else:
+            run = self._baseline(market, start)
+        name = self.strategy if isinstance(self.strategy, str) else getattr(self.strategy, "__name__", "own")
+        warnings = [*_hole_warnings(run), *(_model_warnings(policy, run) if policy else ())]
+        if run.halted:
+            warnings.append(f"Trading halted, and nobody clears a halt in a backtest. {run.halted}")
+        return Result(name, run, hold(market, start, self.settings), self.settings, policy, warnings)
+
+    def first_open(self, market: Sequence[Candles]) -> int:
+        if self.start is not None:
+            return self.start
+        if self.strategy == "hybrid" and self.policy is None:
+            return periods.cut_at(market, TRAINING_SHARE)
+        return min(int(candles.open_time[0]) for candles in market)
+
+    def _baseline(self, market: Sequence[Candles], start: int) -> Run:
+        if callable(self.strategy):
+            wanted = [signals.own(self.strategy, candles, start) for candles in market]
+        elif self.strategy == "trend":
+            wanted = [trend_exposure(Tape.of(candles).states) for candles in market]
+        elif self.strategy == "hold":
+            return hold(market, start, self.settings, self._cap(len(market)))
+        elif self.strategy == "sma":
+            wanted = [signals.sma_cross(candles) * self._cap(len(market)) for candles in market]
+            return trade_in_or_out(legs(market, wanted, start), self.settings, self.quantity)
+        else:
+            raise UserError(f"There is no strategy {self.strategy!r}. Choose among {', '.join(STRATEGIES)}.")
+        return trade(legs(market, wanted, start), self.settings, self.report)
+
+    def _cap(self, symbols: int) -> float:
+        """`hold` and `sma` are all in, unless the user has set a limit."""
+        risk = self.settings.risk
+        each = risk.max_symbol_exposure * symbols if "max_symbol_exposure" in risk.model_fields_set else 1.0
+        return min(each, risk.max_total_exposure)
+
+
+def _before(market: Sequence[Candles], start: int) -> list[Candles]:
+    if earlier := [part for candles in market if len(part := candles.between(end=start))]:
+        return earlier
+    raise UserError(
+        f"There are no bars before --from to train on. Give a later --from, or a --model. {periods.span_of(market)}"
+    )
+
+
+def _hole_warnings(run: Run) -> list[str]:
+    warnings = []
+    for leg in run.legs:
+        candles = leg.candles
+        gaps = np.diff(candles.open_time)
+        if (holes := np.flatnonzero(gaps > Timescale(candles.interval).longest_gap)).size:
+            worst = holes[gaps[holes].argmax()]
+            carried = " Positions are carried through it, unwatched." if gaps[worst] > DAY else ""
+            warnings.append(
+                f"{candles.symbol} has {holes.size} hole{'s' * (holes.size > 1)} in the test period, the longest from "
+                f"{iso(candles.known_at[worst])} to {iso(candles.open_time[worst + 1])}.{carried}"
+            )
+    return warnings
+
+
+def _model_warnings(policy: Policy, run: Run) -> list[str]:
+    card, first = policy.card, int(run.times[0]) - policy.card.interval
+    if card.end <= first:
+        return []
+    relation = (
+        "overlaps the model's training" if card.start < run.times[-1] else "is earlier than the training"
+    )
+    return [
+        f"The test period {relation} ({iso(card.start)} to {iso(card.end)}), so the result is flattered. "
+        f"Test with --from {iso(card.end)}, or train with an earlier --to."
+    ]

@@ -1,0 +1,42 @@
+"""Turns files of headlines, sentiment and trades into the notes that a backtest remembers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from remem.contracts.memory import Note
+from remem.market.candles import Candles
+from remem.market.tape import Tape
+from remem_feed.files import ReadOptions, read_headlines, read_sentiment, read_trades
+from remem_feed.news.items import distinct, headline_item, sentiment_item
+from remem_memory.notes import news_note, passages
+from remem_memory.seeding import trade_notes
+
+
+def read_notes(
+    market: Sequence[Candles],
+    options: ReadOptions,
+    *,
+    headlines: Sequence[Path] = (),
+    sentiment: Sequence[Path] = (),
+    trades: Sequence[Path] = (),
+    reports: Sequence[Path] = (),
+) -> list[Note]:
+    """Each is known from its time in the file. `reports` have the columns of headlines, and last longer."""
+    symbols = [candles.symbol for candles in market]
+    items = [
+        headline_item(each.title, each.source or path.name, each.time, symbols, each.url)
+        for path in headlines
+        for each in read_headlines(path, options)
+    ]
+    items += [
+        sentiment_item(value, time) for path in sentiment for time, value in read_sentiment(path, options)
+    ]
+    notes = [*map(news_note, distinct(items))]
+    for path in reports:
+        for each in read_headlines(path, options):
+            notes += passages(
+                Note(kind="note", layer="long", text=each.title, known_at=each.time, source=path.name)
+            )
+    for path in trades:
+        notes += trade_notes(read_trades(path, options), [*map(Tape.of, market)], path.name)
+    return notes

@@ -1,0 +1,53 @@
+"""Checks a set of candles, and divides its time between training and testing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from remem.errors import UserError
+from remem.market.candles import Candles, Ints
+from remem.market.timescale import Timescale
+from remem.times import interval_name, iso
+
+
+def checked(market: Sequence[Candles], end: int | None = None) -> list[Candles]:
+    """The candles that open before `end`, in order of symbol."""
+    if len({candles.interval for candles in market}) > 1:
+        found = ", ".join(f"{candles.symbol} {interval_name(candles.interval)}" for candles in market)
+        raise UserError(f"The data has different bar intervals ({found}). Pick one with --interval.")
+    kept = [part for candles in market if len(part := candles.between(end=end))]
+    if not kept:
+        raise UserError(f"No bar opens before --to. {span_of(market)}")
+    return sorted(kept, key=lambda candles: candles.symbol)
+
+
+def span_of(market: Sequence[Candles]) -> str:
+    first, last = min(int(c.open_time[0]) for c in market), max(int(c.known_at[-1]) for c in market)
+    return f"The data runs from {iso(first)} to {iso(last)}."
+
+
+def open_times(market: Sequence[Candles]) -> Ints:
+    return np.unique(np.concatenate([candles.open_time for candles in market]))
+
+
+def cut_at(market: Sequence[Candles], share: float) -> int:
+    """The memory boundary before which that share of the bars' times lies."""
+    times = open_times(market)
+    return Timescale(market[0].interval).boundary(int(times[int(share * len(times))]))
+
+
+def stretches(market: Sequence[Candles], start: int, end: int) -> list[tuple[int, int]]:
+    """The period in parts, cut wherever a symbol's bars begin or end for longer than a lookback."""
+    scale, cuts = Timescale(market[0].interval), {start, end}
+    for candles in market:
+        if len(part := candles.between(start, end)):
+            opens, closes = np.append(part.open_time, end), np.append(start, part.known_at)
+            long = opens - closes > scale.lookback
+            cuts |= {*opens[long].tolist(), *closes[long].tolist()}
+    edges = sorted(cuts)
+    parts = zip(edges, edges[1:], strict=False)
+    return [
+        (a, b)
+        for a, b in parts
+        if any(len(candles.between(a, b)) >= scale.horizon_bars for candles in market)
+    ]
