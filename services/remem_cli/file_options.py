@@ -1,42 +1,41 @@
 """The options of every command that reads a user's files. Each is a field of `ReadOptions`."""
 
-from typing import Annotated
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
-_PANEL = "Reading files"
+_OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "symbol": (str | None, "--symbol", "Name the candles, or pick one symbol of several."),
+    "interval": (str | None, "--interval", "The bar interval, such as 5m, or the one to pick."),
+    "day_first": (bool | None, "--day-first/--month-first", "How to read 01/02/2024."),
+    "timezone": (str | None, "--timezone", "The zone of times that state none, if it is not UTC."),
+    "decimal": (str | None, "--decimal", "The decimal mark: . or ,"),
+    "skip_bad_rows": (bool, "--skip-bad-rows", "Leave out unreadable, impossible and conflicting rows."),
+}
 
-SymbolOption = Annotated[
-    str | None,
-    typer.Option("--symbol", help="Name the candles, or pick one symbol of several.", rich_help_panel=_PANEL),
-]
-IntervalOption = Annotated[
-    str | None,
-    typer.Option(
-        "--interval", help="The bar interval, such as 5m, or the one to pick.", rich_help_panel=_PANEL
-    ),
-]
-DayFirstOption = Annotated[
-    bool | None,
-    typer.Option("--day-first/--month-first", help="How to read 01/02/2024.", rich_help_panel=_PANEL),
-]
-TimezoneOption = Annotated[
-    str | None,
-    typer.Option(
-        "--timezone",
-        help="The zone of times that state none, such as Europe/Berlin or +07:00.",
-        show_default="UTC",
-        rich_help_panel=_PANEL,
-    ),
-]
-DecimalOption = Annotated[
-    str | None, typer.Option("--decimal", help="The decimal mark: . or ,", rich_help_panel=_PANEL)
-]
-SkipBadRowsOption = Annotated[
-    bool,
-    typer.Option(
-        "--skip-bad-rows",
-        help="Leave out unreadable, impossible and conflicting rows instead of stopping.",
-        rich_help_panel=_PANEL,
-    ),
-]
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command these options, and passes them to its first parameter as one `ReadOptions`."""
+
+    @functools.wraps(command)
+    def wrapped(**arguments: Any) -> None:
+        from remem_feed.files import ReadOptions
+
+        command(ReadOptions(**{name: arguments.pop(name) for name in _OPTIONS}), **arguments)
+
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False if kind is bool else None,
+            annotation=Annotated[kind, typer.Option(flag, help=text, rich_help_panel="Reading files")],
+        )
+        for name, (kind, flag, text) in _OPTIONS.items()
+    ]
+    parameters = [*list(inspect.signature(command).parameters.values())[1:], *added]
+    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return wrapped

@@ -1,6 +1,7 @@
 """The `remem` command."""
 
 import importlib
+import os
 import pkgutil
 import sys
 
@@ -25,6 +26,9 @@ def _options() -> None:
 
 
 def main() -> None:
+    # The matrices are small: more threads only spin, and take cores from the other services.
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     try:
         app(prog_name="remem")
     except (UserError, Unavailable) as error:

@@ -26,7 +26,7 @@ log = structlog.get_logger()
 async def archive_candles(
     url: str, symbol: str, interval: int, start: int, end: int
 ) -> AsyncIterator[Candles]:
-    """The archive's candles that open from `start` on and have closed by `end`, oldest first, a file at a time.
+    """The archive's candles that open from `start` on and closed by `end`, oldest first, a file at a time.
 
     A month that is absent or fails its checksum is taken from its days' files. What those lack too is left
     out, for the caller to ask REST for. Raises `Unavailable` if the archive does not answer.

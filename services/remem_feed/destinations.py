@@ -50,7 +50,7 @@ def import_candles(store: CandleStore, series: Sequence[Candles], skip_bad_rows:
         differ = np.flatnonzero(
             np.any([getattr(old, name) != getattr(new, name) for name in COLUMNS], axis=0)
         )
-        findings.add_faults(len(differ), (_conflict(old, new, at) for at in differ))
+        findings.add_faults(len(differ), (_conflict(old, new, at) for at in differ.tolist()))
     findings.settle(skip_bad_rows, "Nothing was imported. Use another --home")
     warn(findings.notes)
     return [store.add(candles) for candles in series]

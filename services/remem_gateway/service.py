@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -36,7 +36,7 @@ class GatewayService(Service):
         self._broadcast = Broadcast()
         self._notifier = Notifier(self.settings.notify)
         self._outages = Outages()
-        self._followers = {
+        self._followers: dict[str, Follower[Any]] = {
             TRADES: self._follower(TRADES, Trades, lambda: self.peers.executor, self._on_trades),
             COUNSEL: self._follower(COUNSEL, Counsel, lambda: self.peers.reasoning, self._on_counsel),
         }

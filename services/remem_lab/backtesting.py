@@ -27,6 +27,11 @@ STRATEGIES = ("hybrid", "hold", "trend", "sma")
 TRAINING_SHARE = 0.6
 
 
+def require_strategy(strategy: object) -> None:
+    if not callable(strategy) and strategy not in STRATEGIES:
+        raise UserError(f"There is no strategy {strategy!r}. Choose among {', '.join(STRATEGIES)}.")
+
+
 def train(market: Sequence[Candles], rehearsal: Rehearsal) -> Policy:
     from remem_lab.training.trainer import train_on  # torch is slow to import, and the baselines need none
 
@@ -63,6 +68,7 @@ class Backtest:
     report: Report = silent
 
     def run(self, market: Sequence[Candles]) -> Result:
+        require_strategy(self.strategy)
         market = periods.checked(market, self.end)
         start = self.first_open(market)
         if not any(candles.open_time[-1] >= start for candles in market):
@@ -97,11 +103,9 @@ class Backtest:
             wanted = [trend_exposure(Tape.of(candles).states) for candles in market]
         elif self.strategy == "hold":
             return hold(market, start, self.settings, self._cap(len(market)))
-        elif self.strategy == "sma":
+        else:
             wanted = [signals.sma_cross(candles) * self._cap(len(market)) for candles in market]
             return trade_in_or_out(legs(market, wanted, start), self.settings, self.quantity)
-        else:
-            raise UserError(f"There is no strategy {self.strategy!r}. Choose among {', '.join(STRATEGIES)}.")
         return trade(legs(market, wanted, start), self.settings, self.report)
 
     def _cap(self, symbols: int) -> float:
@@ -115,7 +119,8 @@ def _before(market: Sequence[Candles], start: int) -> list[Candles]:
     if earlier := [part for candles in market if len(part := candles.between(end=start))]:
         return earlier
     raise UserError(
-        f"There are no bars before --from to train on. Give a later --from, or a --model. {periods.span_of(market)}"
+        "There are no bars before --from to train on. Give a later --from, or a --model. "
+        f"{periods.span_of(market)}"
     )
 
 
@@ -128,7 +133,8 @@ def _hole_warnings(run: Run) -> list[str]:
             worst = holes[gaps[holes].argmax()]
             carried = " Positions are carried through it, unwatched." if gaps[worst] > DAY else ""
             warnings.append(
-                f"{candles.symbol} has {holes.size} hole{'s' * (holes.size > 1)} in the test period, the longest from "
+                f"{candles.symbol} has {holes.size} hole{'s' * (holes.size > 1)} in the test period, "
+                "the longest from "
                 f"{iso(candles.known_at[worst])} to {iso(candles.open_time[worst + 1])}.{carried}"
             )
     return warnings

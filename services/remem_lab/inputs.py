@@ -15,7 +15,6 @@ from remem_memory.seeding import trade_notes
 def read_notes(
     market: Sequence[Candles],
     options: ReadOptions,
-    *,
     headlines: Sequence[Path] = (),
     sentiment: Sequence[Path] = (),
     trades: Sequence[Path] = (),

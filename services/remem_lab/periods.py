@@ -1,6 +1,7 @@
 """Checks a set of candles, and divides its time between training and testing."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -44,8 +45,7 @@ def stretches(market: Sequence[Candles], start: int, end: int) -> list[tuple[int
             opens, closes = np.append(part.open_time, end), np.append(start, part.known_at)
             long = opens - closes > scale.lookback
             cuts |= {*opens[long].tolist(), *closes[long].tolist()}
-    edges = sorted(cuts)
-    parts = zip(edges, edges[1:], strict=False)
+    parts = pairwise(sorted(cuts))
     return [
         (a, b)
         for a, b in parts

@@ -85,7 +85,7 @@ class Job:
 
 
 def forecast_error(policy: Policy, streams: list[Streams], settings: Settings) -> float:
-    """The critic's mean squared error in return plus that in log volatility. Profit is too noisy to judge by."""
+    """The critic's squared error in return and log volatility. Profit is too noisy to judge by."""
     samples = collect(streams, settings, policy.card.embedder if policy.card.embedding_helps else None)
     forecasts, states = policy.forecast(*samples.streams), samples.states
     return_z = forecasts.edge_bps / 1e4 / horizon_vol(states, policy.timescale)
@@ -95,7 +95,7 @@ def forecast_error(policy: Policy, streams: list[Streams], settings: Settings) -
 
 
 def main() -> None:
-    """Reads a pickled job from its parent, and writes a line for each step. If the parent dies, so does it."""
+    """Reads a job from its parent, and writes a line for each step. If the parent dies, so does it."""
 
     def say(*fields: object) -> None:
         print(*fields, sep="\t", flush=True)

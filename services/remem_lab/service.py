@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import json
-import os
 import pickle
 import sys
 from contextlib import suppress
@@ -116,13 +115,12 @@ class LabService(Service):
         return VectorSource(encoder, dict(zip(texts, made.vectors, strict=True)))
 
     async def _in_child(self, job: Job) -> list[str]:
-        pipe, one_thread = asyncio.subprocess.PIPE, {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        pipe = asyncio.subprocess.PIPE
         child = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-c", _CHILD),
             stdin=pipe,
             stdout=pipe,
             stderr=asyncio.subprocess.STDOUT,
-            env=os.environ | one_thread,
             start_new_session=True,  # Ctrl-C is for the parent, which ends the child
         )
         assert child.stdin and child.stdout

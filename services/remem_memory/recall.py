@@ -39,7 +39,7 @@ _OUTCOME_STEPS = 10_000
 def state_vectors(states: Floats) -> Vectors:
     """Weighted, and rounded to the whole numbers that an index takes."""
     scaled = np.rint(states[:, _COLUMNS] * _SCALES)
-    return np.maximum(np.minimum(scaled, _REACH * _STEPS), -_REACH * _STEPS).astype(np.float32)
+    return np.asarray(np.maximum(np.minimum(scaled, _REACH * _STEPS), -_REACH * _STEPS), dtype=np.float32)
 
 
 def likeness(squared_distance: int) -> float:
@@ -80,7 +80,7 @@ class Recall:
 
     def find(self, states: Floats, as_of: int) -> Recalled:
         """A state's features are NaN while there are too few episodes, and if the state is."""
-        unknown = np.isnan(states).any(axis=1)
+        unknown = np.asarray(np.isnan(states).any(axis=1))
         queries = state_vectors(np.where(unknown[:, None], 0, states))
         sample = self.sample.nearest(queries, self._neighbours, as_of)
         promoted = self.promoted.nearest(queries, PROMOTED_NEIGHBOURS, as_of)

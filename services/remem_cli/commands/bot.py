@@ -1,12 +1,15 @@
 """Commands that start the bot."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from remem_cli import file_options as files
+from remem_cli.file_options import reads_files
 from remem_cli.options import ConfigOption, HomeOption, find_home, open_settings
+
+if TYPE_CHECKING:
+    from remem_feed.files import ReadOptions
 
 PortOption = Annotated[
     int | None, typer.Option(min=0, max=65535, help="The dashboard's port.", show_default="8000")
@@ -14,7 +17,7 @@ PortOption = Annotated[
 
 
 def register(app: typer.Typer) -> None:
-    for command in (run, demo, serve):
+    for command in (run, reads_files(demo), serve):
         app.command(rich_help_panel="Start")(command)
 
 
@@ -27,6 +30,7 @@ def run(home: HomeOption = None, port: PortOption = None, config: ConfigOption =
 
 
 def demo(
+    options: "ReadOptions",
     data: Annotated[
         list[Path] | None,
         typer.Option(
@@ -40,27 +44,13 @@ def demo(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the synthetic market and the training.")] = 0,
     config: ConfigOption = None,
-    symbol: files.SymbolOption = None,
-    interval: files.IntervalOption = None,
-    day_first: files.DayFirstOption = None,
-    timezone: files.TimezoneOption = None,
-    decimal: files.DecimalOption = None,
-    skip_bad_rows: files.SkipBadRowsOption = False,
 ) -> None:
     """Run the real bot on a simulated market. It needs no network and no key."""
     from remem_cli.demo import run_demo
-    from remem_feed.files import ReadOptions, read_candles
+    from remem_feed.files import read_candles
     from remem_simulator import parse_speed, prepare
 
     pace = parse_speed(speed)
-    options = ReadOptions(
-        symbol=symbol,
-        interval=interval,
-        day_first=day_first,
-        timezone=timezone,
-        decimal=decimal,
-        skip_bad_rows=skip_bad_rows,
-    )
     run_demo(prepare(read_candles(data, options) if data else None, seed), pace, seed, home, port, config)
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import typer
 
@@ -30,7 +31,7 @@ def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
     from remem_cli.status_view import print_status
 
     client = GatewayClient.find(home)
-    answers = {"status": client.get("status"), "portfolio": None, "performance": None}
+    answers: dict[str, Any] = {"status": client.get("status"), "portfolio": None, "performance": None}
     if answers["status"]["state"]:
         with suppress(Unavailable):
             answers |= {

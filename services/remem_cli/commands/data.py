@@ -3,69 +3,54 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from remem_cli.file_options import (
-    DayFirstOption,
-    DecimalOption,
-    IntervalOption,
-    SkipBadRowsOption,
-    SymbolOption,
-    TimezoneOption,
-)
+from remem_cli.file_options import reads_files
 from remem_cli.options import ConfigOption, HomeOption, JsonOption, find_home, open_settings
+
+if TYPE_CHECKING:
+    from remem_feed.files import ReadOptions
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Candle files, or folders of them.")]
 
 
 def register(app: typer.Typer) -> None:
     data = typer.Typer(help="Inspect, import and download candles.", no_args_is_help=True)
-    data.command()(inspect)
-    data.command("import")(import_)
+    data.command()(reads_files(inspect))
+    data.command("import")(reads_files(import_))
     data.command()(download)
-    app.add_typer(data, name="data")
+    app.add_typer(data, name="data", rich_help_panel="Research")
 
 
 def inspect(
+    options: ReadOptions,
     files: Files,
     as_json: JsonOption = False,
-    symbol: SymbolOption = None,
-    interval: IntervalOption = None,
-    day_first: DayFirstOption = None,
-    timezone: TimezoneOption = None,
-    decimal: DecimalOption = None,
-    skip_bad_rows: SkipBadRowsOption = False,
 ) -> None:
     """Show what a file holds: symbol, interval, range, holes and duplicates."""
-    from remem_feed.files import ReadOptions, survey_candles
+    from remem_feed.files import survey_candles
     from remem_feed.files.summary import json_summary, text_summary
 
-    options = ReadOptions(symbol, interval, day_first, timezone, decimal, skip_bad_rows)
     surveys, notes = survey_candles(files, options)
     print((json_summary if as_json else text_summary)(surveys, notes))
 
 
 def import_(
+    options: ReadOptions,
     files: Files,
     home: HomeOption = None,
-    symbol: SymbolOption = None,
-    interval: IntervalOption = None,
-    day_first: DayFirstOption = None,
-    timezone: TimezoneOption = None,
-    decimal: DecimalOption = None,
-    skip_bad_rows: SkipBadRowsOption = False,
 ) -> None:
     """Add candles to a home's history. Candles that it already holds are never changed."""
     from remem.times import interval_name
     from remem_feed.destinations import home_store, import_candles
-    from remem_feed.files import ReadOptions, read_candles
+    from remem_feed.files import read_candles
 
-    series = read_candles(files, ReadOptions(symbol, interval, day_first, timezone, decimal, skip_bad_rows))
+    series = read_candles(files, options)
     place = find_home(home)
     with home_store(place, series[0].interval) as store:
-        added = import_candles(store, series, skip_bad_rows)
+        added = import_candles(store, series, options.skip_bad_rows)
     for candles, new in zip(series, added, strict=True):
         name = f"{candles.symbol} {interval_name(candles.interval)}"
         print(f"{name}: {new:,} bars added to {place.root}, {len(candles) - new:,} already there")

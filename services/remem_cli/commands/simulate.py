@@ -1,16 +1,22 @@
 """`remem simulate`: serve the Binance stand-in."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from remem_cli.file_options import reads_files
+
+if TYPE_CHECKING:
+    from remem_feed.files import ReadOptions
+
 
 def register(app: typer.Typer) -> None:
-    app.command()(simulate)
+    app.command(rich_help_panel="Start")(reads_files(simulate))
 
 
 def simulate(
+    options: "ReadOptions",
     data: Annotated[
         list[Path] | None, typer.Option(help="Candle files or folders to replay. Repeatable.")
     ] = None,
@@ -37,16 +43,13 @@ def simulate(
 
     from remem.runtime.web import listen, serve
     from remem.times import interval_name, iso, parse_time
+    from remem_feed.files import read_candles
     from remem_simulator import Simulator, parse_speed, prepare
     from remem_simulator.faults import parse_fault
     from remem_simulator.synthetic import symbol_names
 
     pace, start = parse_speed(speed), parse_time(live_from) if live_from else None
-    files = None
-    if data:
-        from remem_feed.files import read_candles
-
-        files = read_candles(data)
+    files = read_candles(data, options) if data else None
     scenario = prepare(files, seed, live_from=start, days=days, symbols=symbol_names(symbols))
     simulator = Simulator(
         scenario.market, scenario.live_from, pace, source=scenario.source, lockstep=lockstep, quotes=quotes

@@ -57,7 +57,8 @@ def _columnar(name: str, content: bytes) -> pl.DataFrame:
         scan = pl.scan_parquet(file) if content.startswith(b"PAR1") else pl.scan_ipc(file)
         if scan.select(pl.len()).collect().item() > MAX_ROWS:
             raise UserError(
-                f"{name} has more than the limit of {MAX_ROWS:,} rows. Split it into several files in one folder."
+                f"{name} has more than the limit of {MAX_ROWS:,} rows. "
+                "Split it into several files in one folder."
             )
         return scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -79,8 +80,8 @@ def _sheets(name: str, content: bytes, form: Form) -> list[Table]:
             label = f"{name}, sheet {sheet}" if len(book.sheet_names) > 1 else name
             try:
                 tables.append(table_from_rows(label, _with_all_digits(text, exact).iter_rows(), form))
-            except UserError as refusal:
-                refusals.append(refusal)
+            except UserError as problem:
+                refusals.append(problem)
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         raise _damaged(name, error) from None
     for refusal in refusals:

@@ -153,7 +153,9 @@ def _match(cells: Cells, form: Form) -> dict[str, int]:
         if (at := next(found, None)) is not None:
             columns[field] = at
     if "time" in columns and "date" in names[columns["time"]]:
-        columns |= {"clock": at for at, name in enumerate(names) if name in ("time", "timeutc", "hour")}
+        for at, name in enumerate(names):
+            if name in ("time", "timeutc", "hour"):
+                columns["clock"] = at
     # pandas saves its index without a name, and yfinance under the word Price.
     if names and names[0] in ("", "index", "price", "unnamed0") and 0 not in columns.values():
         columns.setdefault("time", 0)

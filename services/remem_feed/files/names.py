@@ -53,9 +53,13 @@ def _words(name: str) -> list[str]:
 
 def _pair(words: list[str]) -> str | None:
     for word, following in zip(words, [*words[1:], ""], strict=False):
-        if re.fullmatch(_QUOTE, following.upper()) and word.isupper() == following.isupper():
-            if not re.fullmatch(rf"\w{{2,}}({_QUOTE})", word.upper()) or len(word) < 6:
-                return (word + following).upper()
+        is_a_pair = re.fullmatch(rf"\w{{2,}}({_QUOTE})", word.upper()) and len(word) >= 6
+        if (
+            re.fullmatch(_QUOTE, following.upper())
+            and word.isupper() == following.isupper()
+            and not is_a_pair
+        ):
+            return (word + following).upper()
         # MetaTrader puts the minutes straight after the pair.
         if match := re.fullmatch(rf"(\w{{2,}}(?:{_QUOTE}))\d*", word.upper()):
             return match[1]

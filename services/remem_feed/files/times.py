@@ -98,7 +98,8 @@ def _refuse_rounded(text: pl.Series, table: Table) -> None:
     rounded = text.str.contains(r"^\d([.,]\d{1,5})?[eE]\+?\d+$")
     if rounded.all() and len(text) > 1:
         raise UserError(
-            f"{table.where(0)}: a spreadsheet has rounded the times to {text[0]!r}, and their digits are lost. "
+            f"{table.where(0)}: a spreadsheet has rounded the times to {text[0]!r}, "
+            "and their digits are lost. "
             "Use the original file, or format the column as whole numbers before saving."
         )
 
@@ -133,7 +134,8 @@ def _days(dates: pl.Series, table: Table, options: ReadOptions) -> dict[str, int
     if lead or not unsure:
         return by_month if lead < 0 else by_day
     raise UserError(
-        f"{table.where(dates.index_of(unsure[0]) or 0)}: the date {unsure[0]!r} is ambiguous, and no other row "
+        f"{table.where(dates.index_of(unsure[0]) or 0)}: the date {unsure[0]!r} is ambiguous, "
+        "and no other row "
         "shows whether the day or the month comes first. Say which with --day-first or --month-first."
     )
 

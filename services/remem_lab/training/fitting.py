@@ -139,7 +139,7 @@ def _fit_deep(
         before = check.losses(network, spread).numpy()
     best, best_epoch, best_gains = copy.deepcopy(network.state_dict()), 0, np.zeros_like(before)
     for epoch in range(1, _EPOCHS + 1):
-        for rows in torch.randperm(len(early), generator=generator)[:_LONGEST_EPOCH].split(_BATCH):
+        for rows in torch.split(torch.randperm(len(early), generator=generator)[:_LONGEST_EPOCH], _BATCH):
             optimiser.zero_grad()
             train.thinned(rows, generator).losses(network, spread).mean().backward()  # type: ignore[no-untyped-call]
             optimiser.step()
@@ -162,7 +162,7 @@ def _convincing(gains: Floats, blocks: Ints) -> bool:
 @torch.no_grad()
 def _silence(network: ActorCritic, *, direction: bool, risk: bool) -> None:
     for parameter in network.actor.parameters():
-        parameter *= not direction
+        parameter.mul_(not direction)
     for parameter in network.critic.parameters():
         parameter[0] *= not direction
         parameter[1] *= not risk
@@ -180,7 +180,7 @@ class _Batch:
         return cls(*map(torch.from_numpy, arrays))
 
     def thinned(self, rows: Tensor, generator: torch.Generator) -> "_Batch":
-        """Some rows, with whole streams and the embedding dropped at random, so that losing one is harmless."""
+        """Some rows, with whole streams and the embedding dropped at random, so losing one is harmless."""
         kept = torch.rand(len(rows), self.present.shape[1] + 1, generator=generator) >= _STREAM_DROPOUT
         inputs = self.inputs[rows]
         inputs[:, _EMBEDDING] *= kept[:, -1:]

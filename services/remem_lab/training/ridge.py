@@ -13,7 +13,7 @@ _LOOSEST, _TIGHTEST = 1.0, 1e7
 
 
 def redundancy(target: Floats, blocks: Ints) -> float:
-    """How many samples make one independent one, given overlapping horizons and symbols that move together."""
+    """How many samples make one independent one, given overlapping horizons and correlated symbols."""
     sums = np.bincount(np.unique(blocks, return_inverse=True)[1], target)
     return max(1.0, float(sums @ sums) / max(float(target @ target), 1e-12))
 

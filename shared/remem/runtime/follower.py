@@ -111,7 +111,8 @@ class Follower(Generic[M]):
         if self.cursor > (newest[0][0] if newest else 0):
             raise UserError(
                 f"The {self._reader} store has read {self._topic} that their owner no longer has, so a store "
-                "was deleted or replaced. Bring back the whole home with `remem restore`, or use a new --home."
+                "was deleted or replaced. Bring back the whole home with `remem restore`, "
+                "or use a new --home."
             )
         self._in_step = True
 

@@ -1,0 +1,83 @@
+"""A backtest as the terminal runs and shows it."""
+
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from remem.errors import UserError
+from remem.market.candles import Candles
+from remem.market.timescale import Timescale
+from remem_cli import output
+from remem_executor.policy import Policy
+from remem_lab import periods
+from remem_lab.backtesting import Backtest, require_strategy
+from remem_lab.llm_run import Estimate, LlmRun, hindsight_warnings
+from remem_lab.reports import tables
+from remem_lab.result import Result
+
+
+def check_flags(strategy: str, quantity: float | None, *for_the_hybrid: object) -> None:
+    require_strategy(strategy)
+    if quantity and strategy != "sma":
+        raise UserError("--quantity is for --strategy sma. Size the others with --max-exposure.")
+    if strategy != "hybrid" and any(for_the_hybrid):
+        typer.echo(
+            f"Note: {strategy} uses no model, memory or debate, so their options are ignored.", err=True
+        )
+
+
+def run(
+    plan: Backtest, market: Sequence[Candles], model: Path | None, replies: Path | None, agreed: bool
+) -> tuple[Result, dict[str, Any]]:
+    """With `replies`, a language model speaks."""
+    market = periods.checked(market, plan.end)
+    scale = Timescale(market[0].interval)
+    if model and plan.strategy == "hybrid":
+        plan = replace(plan, policy=Policy.load(model, scale, plan.settings.prior))
+    if replies and plan.strategy == "hybrid":
+        bars = int((periods.open_times(market) >= plan.first_open(market)).sum())
+        llm = LlmRun(plan.settings, scale, bars, replies, lambda estimate: _agree(estimate, agreed))
+        result = replace(plan, speaker=llm.speaker).run(market)  # no progress bar: it may ask a question
+        result.warnings.extend(hindsight_warnings(plan.notes))
+        return result, result.summary | {"llm": llm.summary()}
+    with output.progress() as report:
+        result = replace(plan, report=report).run(market)
+    return result, result.summary
+
+
+def _agree(estimate: Estimate, agreed: bool) -> None:
+    typer.echo(f"The model's part will take {estimate}. The daily budget still holds.", err=True)
+    if not (agreed or (sys.stdin.isatty() and typer.confirm("Go on?", err=True))):
+        raise UserError("Nothing was spent. Add --yes to agree, or shorten the period with --from and --to.")
+
+
+def write(
+    result: Result, summary: dict[str, Any], decisions: Path | None, fills: Path | None, page: Path | None
+) -> None:
+    for path, name in ((decisions, "decisions"), (fills, "fills")):
+        if path:
+            text = getattr(result, name).write_csv(
+                datetime_format="%Y-%m-%dT%H:%M:%SZ", float_scientific=False
+            )
+            output.write_file(path, text.encode())
+    if page:
+        from remem_lab.reports.page import render
+
+        output.write_file(page, render(result, summary).encode())
+
+
+def show(summary: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(summary, indent=2, allow_nan=False))
+    else:
+        output.console().print(f"{tables.scope(summary)}\n")
+        for table in tables.backtest_tables(summary):
+            output.print_table(*table)
+        output.console().print(tables.headline(summary), style="bold")
+    for warning in summary["warnings"]:
+        typer.echo(f"Warning: {warning}", err=True)

@@ -1,0 +1,179 @@
+"""Commands that train and test on past candles."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from remem_cli.file_options import reads_files
+from remem_cli.options import ConfigOption, DataOption, JsonOption, open_settings
+
+if TYPE_CHECKING:
+    from remem_feed.files import ReadOptions
+
+_MEMORY = "Memory and debate"
+To = Annotated[str | None, typer.Option("--to", metavar="TIME", help="Use only bars that open before this.")]
+Seed = Annotated[int | None, typer.Option(min=0, help="Seeds the training.", show_default="0")]
+Fee = Annotated[str | None, typer.Option(metavar="N", help="The fee on each fill.", show_default="10")]
+Slippage = Annotated[str | None, typer.Option(metavar="N", help="Slippage on each fill.", show_default="1")]
+Exposure = Annotated[
+    float | None, typer.Option(min=0, max=1, help="The most of equity to hold, in one symbol and in all.")
+]
+
+
+def _files(text: str) -> object:
+    return typer.Option(metavar="FILE", help=f"{text} Repeatable.", rich_help_panel=_MEMORY)
+
+
+def register(app: typer.Typer) -> None:
+    for command in (train, backtest, evaluate):
+        app.command(rich_help_panel="Research")(reads_files(command))
+
+
+def train(
+    options: "ReadOptions",
+    data: DataOption,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the checkpoint.")],
+    to: To = None,
+    seed: Seed = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Train a policy on candle files."""
+    from remem.times import parse_time
+    from remem_cli import output
+    from remem_feed.files import read_candles
+    from remem_lab import backtesting, periods
+    from remem_lab.rehearsal import Rehearsal
+    from remem_lab.reports.tables import model_sentence
+    from remem_lab.result import describe_model
+
+    output.require_writable(out)
+    settings = open_settings(config, flags={"training.seed": seed})
+    market = periods.checked(read_candles(data, options), parse_time(to) if to else None)
+    with output.progress() as report:
+        policy = backtesting.train(market, Rehearsal(settings, report=report))
+    policy.save(out)
+    facts = describe_model(policy)
+    typer.echo(json.dumps(facts, indent=2) if as_json else f"{model_sentence(facts)}\nSaved to {out}.")
+
+
+def backtest(
+    options: "ReadOptions",
+    data: DataOption,
+    strategy: Annotated[str, typer.Option(metavar="hybrid|hold|trend|sma", help="What to test.")] = "hybrid",
+    model: Annotated[
+        Path | None,
+        typer.Option(help="A checkpoint. Without one, the first 60% or all before --from trains one."),
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="TIME", help="Trade from here. Earlier bars warm up.")
+    ] = None,
+    to: To = None,
+    cash: Annotated[
+        str | None, typer.Option(metavar="N", help="Starting cash.", show_default="10000")
+    ] = None,
+    fee_bps: Fee = None,
+    slippage_bps: Slippage = None,
+    max_exposure: Exposure = None,
+    quantity: Annotated[float | None, typer.Option(min=1e-12, help="For sma: a fixed amount to buy.")] = None,
+    seed: Seed = None,
+    decisions: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every decision.")] = None,
+    fills: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every fill.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a page with charts.")
+    ] = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    news: Annotated[list[Path] | None, _files("Headlines: time and title.")] = None,
+    sentiment: Annotated[list[Path] | None, _files("The Fear & Greed index: date and value.")] = None,
+    trades: Annotated[list[Path] | None, _files("Trading records: date, symbol, side and size.")] = None,
+    notes: Annotated[list[Path] | None, _files("Your own notes: time and text.")] = None,
+    llm: Annotated[
+        bool, typer.Option("--llm", help="Let the language model debate.", rich_help_panel=_MEMORY)
+    ] = False,
+    replies: Annotated[
+        Path, typer.Option(help="Where its replies are recorded.", rich_help_panel=_MEMORY)
+    ] = Path("replies.sqlite3"),
+    yes: Annotated[bool, typer.Option("--yes", help="Agree to its cost.", rich_help_panel=_MEMORY)] = False,
+) -> None:
+    """Test a strategy on candle files, net of costs and beside holding."""
+    from remem.money import to_decimal
+    from remem.times import parse_time
+    from remem_cli import backtests, output
+    from remem_feed.files import read_candles
+    from remem_lab.backtesting import Backtest
+    from remem_lab.inputs import read_notes
+
+    backtests.check_flags(strategy, quantity, model, llm, news, sentiment, trades, notes)
+    output.require_writable(decisions, fills, report)
+    flags = _trading_flags(fee_bps, slippage_bps, max_exposure) | {"broker.cash": cash, "training.seed": seed}
+    settings = open_settings(config, flags=flags)
+    first, last = (parse_time(time) if time else None for time in (start, to))
+    market = read_candles(data, options)
+    remembered = read_notes(market, options, news or (), sentiment or (), trades or (), notes or ())
+    amount = to_decimal(quantity) if quantity else None
+    plan = Backtest(settings, strategy, None, first, last, amount, remembered)
+    result, summary = backtests.run(plan, market, model, replies if llm else None, yes)
+    backtests.write(result, summary, decisions, fills, report)
+    backtests.show(summary, as_json)
+
+
+def evaluate(
+    options: "ReadOptions",
+    data: DataOption,
+    folds: Annotated[int, typer.Option(min=1, max=50, help="Test periods, which share the last 60%.")] = 4,
+    seeds: Annotated[int, typer.Option(min=1, max=50, help="Trainings for each fold.")] = 3,
+    ablations: Annotated[bool, typer.Option(help="Also test with each part taken out.")] = True,
+    trials: Annotated[int, typer.Option(min=0, help="Other configurations you have tried on this data.")] = 0,
+    workers: Annotated[int, typer.Option(min=1, help="Local processes.")] = min(os.cpu_count() or 1, 4),
+    dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
+    fee_bps: Fee = None,
+    slippage_bps: Slippage = None,
+    max_exposure: Exposure = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Test walk-forward whether the bot has an edge, and which of its parts help."""
+    from remem_cli import output
+    from remem_feed.files import read_candles
+    from remem_lab.evaluation.evaluate import evaluate
+    from remem_lab.evaluation.workers import open_workers
+    from remem_lab.reports.tables import evaluation_tables
+
+    settings = open_settings(config, flags=_trading_flags(fee_bps, slippage_bps, max_exposure))
+    market = read_candles(data, options)
+    with open_workers(workers, dask) as pool, output.progress() as report:
+        found = evaluate(
+            market,
+            settings,
+            pool,
+            folds=folds,
+            seeds=seeds,
+            ablations=ablations,
+            earlier_trials=trials,
+            report=report,
+        )
+    if as_json:
+        typer.echo(json.dumps(found, indent=2))
+        return
+    for table in evaluation_tables(found):
+        output.print_table(*table)
+    output.console().print(
+        f"Deflated Sharpe over the constant holding: {found['deflated_sharpe']:.2f}, allowing for "
+        f"{found['configurations']} configurations. Look-ahead check: {found['look_ahead']}.\n"
+    )
+    output.console().print(found["verdict"], style="bold")
+
+
+def _trading_flags(
+    fee_bps: str | None, slippage_bps: str | None, exposure: float | None
+) -> dict[str, object]:
+    return {
+        "broker.fee_bps": fee_bps,
+        "broker.slippage_bps": slippage_bps,
+        "risk.max_symbol_exposure": exposure,
+        "risk.max_total_exposure": exposure,
+    }

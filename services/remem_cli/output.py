@@ -1,0 +1,58 @@
+"""How commands show progress and tables, and write files."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+
+from remem.errors import UserError
+from remem.home import write_atomically
+
+
+def console() -> Console:
+    return Console(highlight=False, markup=False, emoji=False)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    """On standard error, and only if that is a terminal."""
+    errors = Console(stderr=True)
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bars:
+        task = bars.add_task("Working", total=None)
+        yield lambda label, done, total: bars.update(task, description=label, completed=done, total=total)
+
+
+def print_table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], *, text: bool = False
+) -> None:
+    table = Table(
+        title=title or None, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False
+    )
+    for place, name in enumerate(header):
+        table.add_column(name, justify="right" if place and not text else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console().print(table)
+
+
+def require_writable(*paths: Path | None) -> None:
+    """Before long work, so that its result is not lost."""
+    for path in filter(None, paths):
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise UserError(f"Cannot write {path}. Name a file in a folder that you may write to.")
+
+
+def write_file(path: Path, content: bytes) -> None:
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)  # a pipe or a device must not be renamed over
+        else:
+            write_atomically(path.resolve(), content)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,1 @@
+"""Walk-forward evaluation, with ablations and honest statistics."""

@@ -1,0 +1,78 @@
+"""Turns the curves of an evaluation into figures with their uncertainty, and into plain words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from remem.market.candles import Floats
+from remem_lab.evaluation.folds import ABLATIONS, FULL
+from remem_lab.measures import Curve
+from remem_lab.statistics import block_resamples, deflated_sharpe, sharpe
+
+_DRAWS = 2_000
+_FEWEST_DAYS = 60
+_CONVINCED = 0.95
+
+
+def tabulate(curves: Mapping[str, Sequence[Curve]]) -> dict[str, dict[str, Any]]:
+    """By strategy: the mean over its seeds, and 95% intervals from resampling the same days for all."""
+    days_a_year = curves[FULL][0].days_a_year
+    daily = {name: mean_daily(each) for name, each in curves.items()}
+    draws = block_resamples(len(daily[FULL]), _DRAWS, seed=0)
+    sharpes = {
+        name: np.array([sharpe(days[draw], days_a_year) for draw in draws]) for name, days in daily.items()
+    }
+    table = {}
+    for name, seeds in curves.items():
+        figures = [curve.figures() for curve in seeds]
+        row: dict[str, Any] = {key: float(np.mean([each[key] for each in figures])) for key in figures[0]}
+        row["net_return_by_seed"] = [each["net_return"] for each in figures]
+        row["sharpe_interval"] = _interval(sharpes[name])
+        row["hybrid_lead_interval"] = _interval(sharpes[FULL] - sharpes[name])
+        table[name] = row
+    return table
+
+
+def mean_daily(seeds: Sequence[Curve]) -> Floats:
+    return np.asarray(np.mean([curve.daily_returns for curve in seeds], axis=0))
+
+
+def skill(curves: Mapping[str, Sequence[Curve]], trials: int) -> float:
+    """The deflated Sharpe ratio of what the bot made over the constant holding."""
+    return deflated_sharpe(mean_daily(curves[FULL]) - mean_daily(curves["constant"]), trials)
+
+
+def in_words(table: Mapping[str, Mapping[str, Any]], deflated: float, days: int, causal: bool) -> str:
+    if not causal:
+        return "The look-ahead check failed: a decision changed with later data. Trust none of these figures."
+    own, constant, held = table[FULL], table["constant"], table["hold"]
+    low, high = constant["hybrid_lead_interval"]
+    if days < _FEWEST_DAYS:
+        finding = f"Too little data to judge: {days} days were tested, and it takes at least {_FEWEST_DAYS}."
+    elif low > 0 and deflated >= _CONVINCED:
+        finding = "There is evidence of an edge: the bot beat a constant holding by more than luck explains."
+    elif high < 0:
+        finding = "No edge here: the bot did worse than a constant holding, by more than luck explains."
+    else:
+        finding = "No edge shown: the bot's difference from a constant holding is within luck."
+    parts = [
+        f"{'worse' if table[name]['hybrid_lead_interval'][0] > 0 else 'better'} with {name.replace('_', ' ')}"
+        for name in ABLATIONS
+        if name in table and np.prod(table[name]["hybrid_lead_interval"]) > 0
+    ]
+    ablations = (
+        f" It did measurably {', and '.join(parts)}." if parts else " No part made a measurable difference."
+    )
+    return (
+        f"{finding} Its Sharpe ratio was {own['sharpe']:.2f}, "
+        f"against {constant['sharpe']:.2f} for a constant "
+        f"{constant['mean_exposure']:.0%} holding and {table['trend']['sharpe']:.2f} for the trend rule. "
+        f"It made {own['net_return']:+.1%} with a worst drawdown of {own['max_drawdown']:.1%}; holding "
+        f"everything made {held['net_return']:+.1%} with {held['max_drawdown']:.1%}."
+        f"{ablations if table.keys() & ABLATIONS else ''}"
+    )
+
+
+def _interval(values: Floats) -> list[float]:
+    return list(np.quantile(values, (0.025, 0.975)).tolist())

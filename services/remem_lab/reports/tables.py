@@ -1,0 +1,119 @@
+"""The tables of a report, as text cells. The terminal and the page show the same ones."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+_COLUMNS = {
+    "gross_return": ("Gross return", "+.2%"),
+    "costs": ("Costs", ".2%"),
+    "net_return": ("Net return", "+.2%"),
+    "max_drawdown": ("Max drawdown", ".2%"),
+    "sharpe": ("Sharpe", ".2f"),
+    "sortino": ("Sortino", ".2f"),
+    "calmar": ("Calmar", ".2f"),
+    "mean_exposure": ("Mean exposure", ".1%"),
+    "turnover": ("Turnover", ".2f"),
+    "fills": ("Fills", ","),
+    "win_rate": ("Win rate", ".0%"),
+    "profit_factor": ("Profit factor", ".2f"),
+    "directional_accuracy": ("Directional accuracy", ".0%"),
+}
+_OTHERS = {
+    "price_change": ("Price change", "+.2%"),
+    "hold_return": ("Holding", "+.2%"),
+    "costs_a_month": ("Costs a month", ".2%"),
+}
+_ALL = _COLUMNS | _OTHERS
+
+
+def headline(summary: Mapping[str, Any]) -> str:
+    own, held = summary["net_return"], summary["hold"]["net_return"]
+    return (
+        f"{summary['strategy']} made {own:+.2%} after costs, "
+        f"at a mean exposure of {summary['mean_exposure']:.0%}. "
+        f"Holding made {held:+.2%}."
+    )
+
+
+def scope(summary: Mapping[str, Any]) -> str:
+    broker, model = summary["assumptions"], summary["model"]
+    text = (
+        f"{', '.join(summary['by_symbol'])}: {summary['bars']:,} bars of {summary['interval']}, from "
+        f"{summary['from']} to {summary['to']}. Fills at the next open, with a fee of {broker['fee_bps']} bp "
+        f"and slippage of {broker['slippage_bps']} bp."
+    )
+    if llm := summary.get("llm"):
+        text += " {model} spoke: {replayed:,} recorded replies, {calls:,} calls, ${cost_usd:.2f}.".format(
+            **llm
+        )
+    return f"{text} {model_sentence(model)}" if model else text
+
+
+def model_sentence(model: Mapping[str, Any]) -> str:
+    checks = model["validation"]
+    view = (
+        f"Its view on direction passed validation, and is trusted {model['trust']:.0%}"
+        if model["trust"]
+        else "Its view on direction did not pass validation, so it only sizes positions by risk"
+    )
+    return (
+        f"Model {model['name']} was trained from {model['from']} to {model['to']}. {view} "
+        f"(t = {checks['gross_t']:.1f} before costs, {checks['net_t']:.1f} after). "
+        "It forecast volatility with "
+        f"R² {checks['volatility_r2']:.2f}, "
+        f"against {checks['trailing_volatility_r2']:.2f} for the trailing day."
+    )
+
+
+def backtest_tables(summary: Mapping[str, Any]) -> list[Table]:
+    rows = [[_ALL[key][0], _cell(summary, key), _cell(summary["hold"], key)] for key in _COLUMNS]
+    return [
+        Table("Result", ["", summary["strategy"], "holding"], rows),
+        _by(
+            "By symbol", summary["by_symbol"], "net_return", "costs", "mean_exposure", "fills", "price_change"
+        ),
+        _by("By month", summary["by_month"], "net_return", "costs", "mean_exposure", "hold_return"),
+    ]
+
+
+def evaluation_tables(evaluation: Mapping[str, Any]) -> list[Table]:
+    strategies = evaluation["strategies"]
+    keys = ("net_return", "max_drawdown", "mean_exposure", "costs_a_month", "sharpe")
+    main = _by(f"Out of sample, {evaluation['days']} days, net of costs", strategies, *keys)
+    spans = [
+        [
+            name,
+            *("{:+.2f} to {:+.2f}".format(*row[key]) for key in ("sharpe_interval", "hybrid_lead_interval")),
+        ]
+        for name, row in strategies.items()
+    ]
+    names = ["hybrid", "constant", "trend", "hold"]
+    folds = [
+        [
+            f"{fold['from'][:10]} to {fold['to'][:10]}",
+            *(f"{fold[n]:+.1%}" for n in names),
+            f"{max(fold['trust']):.2f}",
+        ]
+        for fold in evaluation["folds"]
+    ]
+    return [
+        main,
+        Table("95% intervals", ["", "Sharpe", "The hybrid's lead in Sharpe"], spans),
+        Table("Net return by fold", ["", *names, "Trust"], folds),
+    ]
+
+
+def _by(title: str, rows: Mapping[str, Mapping[str, Any]], *keys: str) -> Table:
+    cells = [[name, *(_cell(row, key) for key in keys)] for name, row in rows.items()]
+    return Table(title, ["", *(_ALL[key][0] for key in keys)], cells)
+
+
+def _cell(row: Mapping[str, Any], key: str) -> str:
+    return "-" if row[key] is None else format(row[key], _ALL[key][1])
