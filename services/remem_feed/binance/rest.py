@@ -122,7 +122,8 @@ class BinanceRest:
         for attempt in range(_ATTEMPTS):
             await self._wait_for_turn()
             try:
-                reply = await self._http.request(method, self._url + path, params=query)
+                params, body = (query, None) if method == "GET" else (None, query)
+                reply = await self._http.request(method, self._url + path, params=params, json=body)
             except httpx.HTTPError as error:
                 if attempt or isinstance(error, httpx.ConnectError | httpx.TimeoutException):
                     raise Unavailable(f"Cannot reach the exchange at {self._host}.") from error
