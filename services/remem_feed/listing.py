@@ -28,7 +28,7 @@ def settle_market(database: Database, settings: Settings, info: ExchangeInfo, no
     interval = settings.timescale.interval
     store.require_interval(interval)
     _check_mode(settings, simulation)
-    instruments = _instruments(settings.market.symbols, info, before.instruments if before else {})
+    instruments = choose_instruments(settings.market.symbols, info, before.instruments if before else {})
     store.claim_venue(venue_of(settings, info))
     if simulation:
         _claim_simulation(database, simulation)
@@ -54,7 +54,7 @@ def history_start(settings: Settings, end: int) -> int:
     return max(0, int(end - length) // DAY * DAY)
 
 
-def _instruments(
+def choose_instruments(
     symbols: list[str], info: ExchangeInfo, before: dict[str, Instrument]
 ) -> dict[str, Instrument]:
     """A symbol that has left the exchange keeps its last rules, since a position in it may remain."""

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ValidationError
 
+from remem.contracts.memory import Note
 from remem.errors import UserError
 from remem.market.timescale import Timescale
 from remem.times import interval_name
+from remem_memory.notes import note_record
 from remem_memory.records import Record
 
 FORMAT = 1
@@ -20,6 +22,11 @@ class _Line(BaseModel):
 
 def export_line(record: Record, scale: Timescale) -> str:
     return _Line.model_construct(format=FORMAT, horizon=scale.horizon, memory=record).model_dump_json()
+
+
+def note_line(note: Note) -> str:
+    """A note fits a bot of any horizon."""
+    return _Line.model_construct(format=FORMAT, horizon=0, memory=note_record(note, 0)).model_dump_json()
 
 
 def read_lines(lines: Sequence[str], scale: Timescale) -> list[Record]:

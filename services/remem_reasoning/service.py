@@ -60,6 +60,8 @@ class ReasoningService(Service):
         self._turn = asyncio.Lock()
         """Held from a change of the minutes until it is committed."""
         self._reset()
+        for kind in ("llm", RULES):
+            DEBATES.labels(kind)
 
     def _reset(self) -> None:
         minutes = self._archive.minutes()

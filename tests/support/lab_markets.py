@@ -2,7 +2,12 @@
 
 import numpy as np
 
+from remem.settings import Settings
+from remem.settings.loading import with_overrides
 from remem.times import DAY, MINUTE
+from remem_lab.backtesting import Backtest, train
+from remem_lab.rehearsal import Rehearsal
+from remem_reasoning.speakers import Advisor
 from tests.support.markets import from_closes
 
 MINUTE_VOL = 6e-4
@@ -49,3 +54,19 @@ def kalman_log_return(candles, vol, first):
         if bar >= first and abs(drift) * DRIFT_MINUTES > 2 * COST and (drift > 0) != position:
             position, net = 1 - position, net - COST
     return net
+
+
+def advisor(candles, correlation, seed):
+    """Its stance has that correlation with the return of the next four hours."""
+    ahead = np.log(np.append(candles.close[240:], np.full(240, candles.close[-1])) / candles.close)
+    noise = np.random.default_rng([seed, 1]).normal(size=len(ahead))
+    stances = 0.4 * (correlation * ahead / ahead.std() + np.sqrt(1 - correlation**2) * noise)
+    known_at = candles.known_at
+    return Advisor(lambda symbol, time: stances[known_at.searchsorted(time)])
+
+
+def planted_backtest(candles, cut, speaker=None, policy=None):
+    """With the default settings, but free to go fully in, as the filter is."""
+    settings = with_overrides(Settings(), {"risk.max_symbol_exposure": 1, "embedding.provider": "hashing"})
+    policy = policy or train([candles.between(end=cut)], Rehearsal(settings, speaker=speaker))
+    return Backtest(settings, policy=policy, start=cut, speaker=speaker).run([candles])

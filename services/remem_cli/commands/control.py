@@ -9,6 +9,7 @@ import typer
 
 from remem_cli.options import HomeOption, JsonOption
 
+_PANEL = "Watch and steer"
 _COMMANDS = {
     "pause": "Stop trading. Decisions are still recorded, and stops still sell.",
     "resume": "Trade again after a pause or a flatten.",
@@ -18,10 +19,10 @@ _COMMANDS = {
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(status)
-    app.command()(login)
+    app.command(rich_help_panel=_PANEL)(status)
+    app.command(rich_help_panel=_PANEL)(login)
     for command, description in _COMMANDS.items():
-        app.command(command, help=description)(_control(command))
+        app.command(command, help=description, rich_help_panel=_PANEL)(_control(command))
 
 
 def status(home: HomeOption = None, as_json: JsonOption = False) -> None:

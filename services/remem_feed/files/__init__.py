@@ -3,6 +3,7 @@
 from remem_feed.files.candles import Survey, candles_from_frame, read_candles, survey_bytes, survey_candles
 from remem_feed.files.options import ReadOptions
 from remem_feed.files.records import Headline, TradeRecord, read_headlines, read_sentiment, read_trades
+from remem_feed.files.sources import read_text
 
 __all__ = [
     "Headline",
@@ -13,6 +14,7 @@ __all__ = [
     "read_candles",
     "read_headlines",
     "read_sentiment",
+    "read_text",
     "read_trades",
     "survey_bytes",
     "survey_candles",

@@ -13,6 +13,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from remem.errors import UserError
+from remem_feed.files.delimited import as_utf8
 
 MAX_FILE_BYTES = 1_000_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
@@ -51,6 +52,15 @@ def sources_at(path: Path) -> Iterator[Source]:
     for file in sorted(path.rglob("*")):
         if _may_be_data(file.relative_to(path)) and file.is_file():
             yield from unpack(Source(file, _read(file), asked_for=False))
+
+
+def read_text(path: Path) -> str:
+    """A text file in any common encoding, packed or not."""
+    parts = unpack(Source(path, _read(path.expanduser()), asked_for=True))
+    try:
+        return "\n".join(as_utf8(str(path), part.content).decode() for part in parts)
+    except UserError:
+        raise UserError(f"{path} is not plain text, or is damaged. Save it as a text file.") from None
 
 
 def _may_be_data(path: PurePath) -> bool:

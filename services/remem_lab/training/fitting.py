@@ -27,7 +27,7 @@ _FEWEST_VALUES = 50
 """An input with fewer known values than this is treated as never seen."""
 
 _VALIDATION_SHARE = 0.2
-_EPOCHS, _PATIENCE, _BATCH, _LONGEST_EPOCH = 20, 2, 256, 40_000
+_EPOCHS, _PATIENCE, _BATCH, _LONGEST_EPOCH = 20, 2, 512, 40_000
 _LEARNING_RATE, _WEIGHT_DECAY, _STREAM_DROPOUT = 3e-3, 0.1, 0.15
 _CONVINCING_T = 2.0
 
@@ -53,7 +53,7 @@ class Fitted:
     embedding_helps: bool
 
 
-def fit(samples: Samples, horizon: int, seed: int) -> Fitted:
+def fit(samples: Samples, horizon: int, seed: int, *, try_embedding: bool = True) -> Fitted:
     """The deep path stops early on the last fifth of the samples. The linear paths then use them all."""
     network = _seeded(seed)
     _set_scales(network, samples.inputs)
@@ -62,7 +62,7 @@ def fit(samples: Samples, horizon: int, seed: int) -> Fitted:
     plain.mean[_EMBEDDING] = torch.nan
     gains, epochs = _fit_deep(plain, early, late, horizon, seed)
     fitted = Fitted(plain, epochs, embedding_helps=False)
-    if not network.mean[_EMBEDDING].isnan().all():
+    if try_embedding and not network.mean[_EMBEDDING].isnan().all():
         gains_with, epochs = _fit_deep(network, early, late, horizon, seed)
         if _convincing(gains_with - gains, late.times // horizon):
             fitted = Fitted(network, epochs, embedding_helps=True)
@@ -133,7 +133,9 @@ def _fit_deep(
     _fit_linear(network, early, horizon)
     train, check = _Batch.of(network, early), _Batch.of(network, late)
     spread = train.targets.var(dim=0) + 1e-6
-    optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
+    )
     generator = torch.Generator().manual_seed(seed)
     with torch.no_grad():
         before = check.losses(network, spread).numpy()

@@ -70,7 +70,9 @@ def _cross_validate(samples: Samples, card: Card, settings: Settings, report: Re
         report("Training", fold, _FOLDS + 1)
         before, after = samples.split(start, timescale.horizon)
         if before.horizons(timescale.horizon) >= _FEWEST_HORIZONS:
-            policy = Policy(fit(before, timescale.horizon, card.seed).network, card, settings.prior)
+            policy = Policy(
+                fit(before, timescale.horizon, card.seed, try_embedding=False).network, card, settings.prior
+            )
             parts.append(policy.forecast(*after[after.times < end].streams))
             first = start if first is None else first
     if first is None:

@@ -49,7 +49,7 @@ function chart({ name, times, values, label, height, plot, tell, margin = 0.06 }
   drawers.set(node, (width) => {
     let [low, high] = [Math.min(...values), Math.max(...values)];
     const pad = (high - low) * margin || Math.abs(high) * 0.01 || 0.01;
-    [low, high] = [low - pad, high + pad];
+    [low, high] = low || high ? [low - pad, high + pad] : [0, 1];
     const levels = ticks(low, high, height / 50);
     const left = 12 + 6.6 * Math.max(...levels.map((level) => label(level).length));
     const room = width - left - 10;

@@ -1,0 +1,64 @@
+"""Does the policy find an edge that exists, invent none, and learn how far to trust an advisor?
+
+Each seed trains on 180 days of a made-up market and trades the next 90.
+Run: python -m benchmarks.planted_edge [trend] [reverting] [none] [advisor] [--first-seed N]
+"""
+
+import argparse
+import math
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+from remem.times import DAY
+from tests.support.lab_markets import advisor, kalman_log_return, planted, planted_backtest
+from tests.support.markets import START
+
+TRAINING_DAYS, TEST_DAYS, SEEDS = 180, 90, 5
+CUT = START + TRAINING_DAYS * DAY
+
+
+def log_return(result):
+    return math.log1p(result.summary["net_return"])
+
+
+def one_market(kind, seed):
+    candles, vol = planted(kind, TRAINING_DAYS + TEST_DAYS, seed)
+    result = planted_backtest(candles, CUT)
+    summary = result.summary
+    row = {"net": log_return(result), "trust": result.policy.trust}
+    row |= {name: summary[name] for name in ("fills", "costs_a_month", "mean_exposure")}
+    if kind == "trend":
+        row["kalman"] = kalman_log_return(candles, vol, TRAINING_DAYS * 1440)
+    return row
+
+
+def one_advisor(_, seed):
+    candles, _ = planted("none", TRAINING_DAYS + TEST_DAYS, seed)
+    alone = planted_backtest(candles, CUT)
+    row = {"alone": log_return(alone)}
+    for name, correlation in (("skilled", 0.3), ("random", 0.0)):
+        speaker = advisor(candles, correlation, seed)
+        row[f"{name}_untrained"] = log_return(planted_backtest(candles, CUT, speaker, alone.policy))
+        row[name] = log_return(planted_backtest(candles, CUT, speaker))
+    return row
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", default=["trend", "reverting", "none", "advisor"])
+    parser.add_argument("--first-seed", type=int, default=100)
+    arguments = parser.parse_args()
+    seeds = range(arguments.first_seed, arguments.first_seed + SEEDS)
+    with ProcessPoolExecutor(2) as pool:
+        for kind in arguments.kinds:
+            rows = list(pool.map(one_advisor if kind == "advisor" else one_market, [kind] * SEEDS, seeds))
+            for seed, row in zip(seeds, rows, strict=True):
+                print(kind, seed, "  ".join(f"{name} {value:.4g}" for name, value in row.items()), flush=True)
+            if kind == "trend":
+                own, best = (np.sum([row[name] for row in rows]) for name in ("net", "kalman"))
+                print(f"pooled: {own:.3f} against the filter's {best:.3f}, or {own / best:.0%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+ARG BASE=python:3.11-slim-bookworm
+FROM ${BASE}
+
+# PyTorch's default build for Linux brings several GB of CUDA. Its makers' index has the CPU build.
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+ENV PATH=/opt/remem/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUNBUFFERED=1
+
+WORKDIR /src
+COPY pyproject.toml ./
+RUN python3 -m venv /opt/remem \
+    && pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} "$(grep -o 'torch==[0-9.]*' pyproject.toml)" \
+    && python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > pins.txt \
+    && pip install -r pins.txt
+COPY README.md LICENSE ./
+COPY shared shared
+COPY services services
+COPY deploy/probe.py /probe.py
+RUN pip install --no-deps . && useradd --uid 10001 --home-dir /data --no-create-home remem && install -d -o remem /data
+
+USER 10001
+WORKDIR /data
+ENV REMEM_HOME=/data XDG_CACHE_HOME=/data/cache
+ENTRYPOINT ["remem"]
+CMD ["--help"]

@@ -1,0 +1,62 @@
+groups:
+- name: remem
+  rules:
+  - alert: ServiceDown
+    expr: up{job="remem"} == 0
+    for: 2m
+    labels:
+      severity: critical
+    annotations:
+      summary: A service does not answer. See its log.
+  - alert: FeedStale
+    expr: remem_feed_last_bar_age_seconds > remem_feed_interval_seconds + 120
+    for: 2m
+    labels:
+      severity: critical
+    annotations:
+      summary: No new candles. Run remem doctor.
+  - alert: ServiceLagging
+    expr: remem_lag_seconds > 10
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: A service commits bars more than 10 s after they are published.
+  - alert: DecisionsMissed
+    expr: sum(increase(remem_feed_bars_total[10m])) > 1.25 * (sum(increase(remem_decisions_total[10m])) or vector(0))
+    for: 10m
+    labels:
+      severity: critical
+    annotations:
+      summary: Bars are published but not decided. See the executor's log.
+  - alert: DecisionsLate
+    expr: sum(increase(remem_late_decisions_total[5m])) > 0
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: Bars keep arriving too late to trade on.
+  - alert: MessageSetAside
+    expr: increase(remem_set_aside_total[1h]) > 0
+    labels:
+      severity: warning
+    annotations:
+      summary: A message could not be handled and was set aside. See the service's log.
+  - alert: LlmFailing
+    expr: sum(increase(remem_llm_requests_total{outcome="failed"}[1h])) > 2 + sum(increase(remem_llm_requests_total{outcome="ok"}[1h]))
+    labels:
+      severity: warning
+    annotations:
+      summary: Most requests to the language model fail, so rules speak. Run remem doctor.
+  - alert: LlmBudgetSpent
+    expr: remem_llm_spent_today >= 0.9 * (remem_llm_daily_limit > 0)
+    labels:
+      severity: info
+    annotations:
+      summary: Nine tenths of today's language model budget are spent.
+  - alert: TradingHalted
+    expr: remem_halted == 1
+    labels:
+      severity: critical
+    annotations:
+      summary: The drawdown limit has halted trading. Run remem clear-halt to go on.

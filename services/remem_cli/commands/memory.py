@@ -1,0 +1,142 @@
+"""Commands on a running bot's memories and debates."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from remem_cli.file_options import reads_files
+from remem_cli.options import HomeOption, JsonOption
+
+if TYPE_CHECKING:
+    from remem_feed.files import ReadOptions
+
+Out = Annotated[Path, typer.Argument(metavar="FILE.jsonl", help="Where to write.")]
+_LINES_A_REQUEST = 40 * 2**20
+
+
+def register(app: typer.Typer) -> None:
+    memory = typer.Typer(
+        help="Search, add to, export and import a running bot's memory.", no_args_is_help=True
+    )
+    for command in (search, add, reads_files(seed), undo, export):
+        memory.command()(command)
+    memory.command("import")(import_)
+    debates = typer.Typer(help="Export a running bot's debates.", no_args_is_help=True)
+    debates.command("export")(export_debates)
+    app.add_typer(memory, name="memory", rich_help_panel="Watch and steer")
+    app.add_typer(debates, name="debates", rich_help_panel="Watch and steer")
+
+
+def search(
+    words: Annotated[str | None, typer.Argument(help="What to look for among notes and headlines.")] = None,
+    like: Annotated[str | None, typer.Option(metavar="SYMBOL", help="Find moments like its present.")] = None,
+    layer: Annotated[str | None, typer.Option(metavar="short|middle|long", help="Only this layer.")] = None,
+    limit: Annotated[int, typer.Option(help="How many.")] = 10,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find memories by their words, or by likeness to a symbol's market now."""
+    from remem.errors import UserError
+    from remem_cli.client import GatewayClient
+    from remem_cli.output import print_table
+
+    if bool(words) == bool(like):
+        raise UserError("Give words to look for or --like SYMBOL, one of the two.")
+    found = GatewayClient.find(home).get("memories/search", q=words, like=like, layer=layer, limit=limit)
+    if as_json:
+        typer.echo(json.dumps(found, indent=2))
+    elif found["items"]:
+        rows = (
+            [str(m["id"]), f"{m['score']['total']:.2f}", m["time"][:10], m["text"]] for m in found["items"]
+        )
+        print_table("", ["Id", "Score", "Day", "Memory"], rows, text=True)
+    else:
+        typer.echo("No memory matches.")
+
+
+def add(
+    text: Annotated[str | None, typer.Argument(help="The note.")] = None,
+    file: Annotated[Path | None, typer.Option(help="A text file, such as a report.")] = None,
+    layer: Annotated[str, typer.Option(metavar="short|middle|long", help="How long it lasts.")] = "middle",
+    symbol: Annotated[list[str] | None, typer.Option(help="What it is about. Repeatable.")] = None,
+    character: Annotated[str | None, typer.Option(help="Tell only this character.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Give the characters a note or a report of your own."""
+    from remem.errors import UserError
+    from remem_cli.client import GatewayClient
+    from remem_feed.files import read_text
+
+    if bool(text) == bool(file):
+        raise UserError("Give the note's text or a --file, one of the two.")
+    note = {"text": read_text(file) if file else text, "source": file.name[:80] if file else "user"}
+    facts = {"layer": layer, "symbols": symbol or [], "character": character}
+    added = GatewayClient.find(home).post("memories", note | facts)["items"]
+    typer.echo(
+        f"Added memory {', '.join(str(each['id']) for each in added)}. Debates see it from the next hour."
+    )
+
+
+def seed(
+    options: "ReadOptions",
+    file: Annotated[Path, typer.Argument(help="Trading records: date, symbol, side and size.")],
+    home: HomeOption = None,
+) -> None:
+    """Remember someone's past trades in the symbols that the bot follows."""
+    from remem.errors import UserError
+    from remem_cli.client import GatewayClient
+    from remem_feed.files import read_trades
+    from remem_memory.seeding import trade_notes
+    from remem_memory.transfer import note_line
+
+    client = GatewayClient.find(home)
+    symbols = client.get("status")["symbols"]
+    trades = [trade for trade in read_trades(file, options) if trade.symbol in symbols]
+    if not trades:
+        raise UserError(f"{file} has no trade in {', '.join(symbols)}. Write its symbols as those are.")
+    lines = "\n".join(map(note_line, trade_notes(trades, source=file.name)))
+    added = client.post("memories/import", content=lines.encode())["added"]
+    typer.echo(f"Added {added:,} memories. They fade from their own dates, so old ones are soon purged.")
+
+
+def undo(edit: Annotated[int, typer.Argument(help="The edit's id.")], home: HomeOption = None) -> None:
+    """Take back one of the edits that Refine made."""
+    from remem_cli.client import GatewayClient
+
+    undone = GatewayClient.find(home).post(f"memories/edits/{edit}/undo")
+    typer.echo(f"Edit {edit} is undone. Back again: {', '.join(map(str, undone['removed']))}.")
+
+
+def export(out: Out, home: HomeOption = None) -> None:
+    """Write every live memory, one JSON object a line."""
+    _save("memories", out, home)
+
+
+def export_debates(out: Out, home: HomeOption = None) -> None:
+    """Write every judged debate, with its prompts, replies and outcomes, one JSON object a line."""
+    _save("debates", out, home)
+
+
+def import_(file: Annotated[Path, typer.Argument(help="An export.")], home: HomeOption = None) -> None:
+    """Add exported memories. Those that are here already are skipped."""
+    from remem_cli.client import GatewayClient
+    from remem_feed.files import read_text
+
+    client, rest, added = GatewayClient.find(home), read_text(file).encode(), 0
+    while rest:
+        end = rest.find(b"\n", _LINES_A_REQUEST) + 1 or len(rest)
+        added += client.post("memories/import", content=rest[:end])["added"]
+        rest = rest[end:]
+    typer.echo(f"Added {added:,} memories.")
+
+
+def _save(what: str, out: Path, home: Path | None) -> None:
+    from remem_cli import output
+    from remem_cli.client import GatewayClient
+
+    output.require_writable(out)
+    content = b"".join(GatewayClient.find(home).download(f"{what}/export"))
+    output.write_file(out, content)
+    typer.echo(f"Wrote {len(content.splitlines()):,} {what} to {out}.", err=True)

@@ -1,0 +1,69 @@
+"""Commands that check and move a home."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from remem_cli.options import ConfigOption, HomeOption, JsonOption, find_home, open_settings
+
+Archive = Annotated[Path, typer.Argument(metavar="FILE.tar.gz", help="The backup.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (doctor, config, verify, backup, restore):
+        app.command(rich_help_panel="Look after")(command)
+
+
+def doctor(home: HomeOption = None, config: ConfigOption = None) -> None:
+    """Check the settings, the stores, the exchange, the clock and the language model."""
+    import asyncio
+
+    from remem_cli.doctor import examine
+    from remem_cli.output import console
+
+    findings = asyncio.run(examine(find_home(home), config))
+    for finding in findings:
+        style = {"ok": "green", "note": "yellow", "FAULT": "red"}[finding.level]
+        console().print(f"{finding.level:<6}{finding.subject}: {finding.text}", style=style, soft_wrap=True)
+    raise typer.Exit(any(finding.level == "FAULT" for finding in findings))
+
+
+def config(home: HomeOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Show the settings in effect, as TOML with each one's meaning. Secrets are hidden."""
+    from remem.settings.listing import as_toml
+
+    settings = open_settings(config, find_home(home))
+    typer.echo(json.dumps(settings.model_dump(mode="json"), indent=2) if as_json else as_toml(settings))
+
+
+def verify(home: HomeOption = None) -> None:
+    """Audit the ledger and the stores. The bot may be running."""
+    from remem_cli.stores import verify_home
+
+    faults, summary = verify_home(find_home(home))
+    for fault in faults:
+        typer.echo(f"FAULT {fault}")
+    typer.echo(
+        "Keep this home as it is, and go back to a backup with `remem restore`." if faults else summary
+    )
+    raise typer.Exit(bool(faults))
+
+
+def backup(out: Archive, home: HomeOption = None) -> None:
+    """Copy a whole home into one file. The bot may be running."""
+    from remem_cli.backups import back_up
+    from remem_cli.output import require_writable
+
+    require_writable(out)
+    back_up(place := find_home(home), out)
+    typer.echo(f"Saved {place.root} to {out} ({out.stat().st_size / 1e6:,.1f} MB).")
+
+
+def restore(archive: Archive, home: HomeOption = None) -> None:
+    """Unpack a backup into a new or empty home."""
+    from remem_cli.backups import restore
+
+    restore(archive, place := find_home(home))
+    typer.echo(f"Restored to {place.root}. It gets a new login link when it starts.")

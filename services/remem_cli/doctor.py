@@ -1,0 +1,159 @@
+"""Checks what the bot needs, and says how to mend what is wrong. It spends nothing."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import httpx
+
+from remem.errors import Unavailable, UserError
+from remem.home import Home
+from remem.settings import Settings
+from remem.times import wall_ms
+from remem_cli.options import open_settings
+from remem_cli.stores import store_faults
+from remem_executor.policy import Policy
+from remem_feed.binance.rest import BinanceRest
+from remem_feed.binance.stream import open_stream
+from remem_feed.listing import choose_instruments
+from remem_feed.network import host_of, http_client
+from remem_reasoning.llm.provider import open_provider
+
+Level = Literal["ok", "note", "FAULT"]
+Result = tuple[Level, str]
+
+_DEADLINE_S = 20
+_LEAST_FREE_BYTES = 10**9
+_LARGEST_DRIFT_S = 2
+
+
+class Finding(NamedTuple):
+    subject: str
+    level: Level
+    text: str
+
+
+async def examine(home: Home, config: Path | None) -> list[Finding]:
+    try:
+        settings = open_settings(config, home)
+    except UserError as error:
+        return [Finding("Settings", "FAULT", str(error))]
+    checks = {
+        "Home": _home,
+        "Stores": _stores,
+        "Exchange": _exchange,
+        "Clock": _clock,
+        "Language model": _model,
+    }
+    checks |= {"Redis": _redis} if settings.redis.url else {}
+    checks |= {"Qdrant": _qdrant} if settings.qdrant.url else {}
+    found = [await _run(subject, check, settings, home) for subject, check in checks.items()]
+    return [Finding("Settings", "ok", "They are valid. `remem config` shows them."), *found]
+
+
+async def _run(
+    subject: str, check: Callable[[Settings, Home], Awaitable[Result]], settings: Settings, home: Home
+) -> Finding:
+    try:
+        return Finding(subject, *await asyncio.wait_for(check(settings, home), _DEADLINE_S))
+    except UserError as error:
+        return Finding(subject, "FAULT", str(error))
+    except TimeoutError:
+        return Finding(subject, "FAULT", f"No answer in {_DEADLINE_S} s. Check the network and any proxy.")
+
+
+async def _home(settings: Settings, home: Home) -> Result:
+    folder = next(path for path in (home.root, *home.root.parents) if path.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        return "FAULT", f"Cannot write in {folder}. Choose another folder with --home."
+    free = shutil.disk_usage(folder).free
+    if free < _LEAST_FREE_BYTES:
+        return (
+            "FAULT",
+            f"Only {free / 1e6:,.0f} MB are free in {folder}. Free some: a full disk halts trading.",
+        )
+    return "ok", f"{home.root} can be written, with {free / 1e9:,.0f} GB free."
+
+
+async def _stores(settings: Settings, home: Home) -> Result:
+    if faults := list(store_faults(home)):
+        return "FAULT", f"{' '.join(faults)} Bring back a backup with `remem restore`."
+    if not home.checkpoint.exists():
+        return "ok", "Nothing is damaged. There is no checkpoint yet; the first start trains one."
+    policy = Policy.load(home.checkpoint, settings.timescale, settings.prior)
+    return "ok", f"They are sound, and checkpoint {policy.name} fits. `remem verify` audits the ledger."
+
+
+async def _exchange(settings: Settings, home: Home) -> Result:
+    symbols, exchange = settings.market.symbols, settings.exchange
+    try:
+        async with BinanceRest(exchange.rest_url) as rest:
+            instruments = choose_instruments(symbols, await rest.exchange_info(symbols), {})
+        async with open_stream(exchange.stream_url, symbols[:1], settings.timescale.interval):
+            pass
+    except Unavailable as error:
+        return "FAULT", f"{error} Check the network and the exchange settings. `remem demo` needs neither."
+    if idle := [symbol for symbol in symbols if instruments[symbol].status != "TRADING"]:
+        return "note", f"{', '.join(idle)} cannot be traded now. Wait, or change market.symbols."
+    return "ok", f"{host_of(exchange.rest_url)} and its stream answer, and every symbol is trading."
+
+
+async def _clock(settings: Settings, home: Home) -> Result:
+    try:
+        async with BinanceRest(settings.exchange.rest_url) as rest:
+            if (await rest.exchange_info(settings.market.symbols[:1])).simulation:
+                return "ok", "The simulator keeps a clock of its own."
+            before = wall_ms()
+            drift_s = ((before - 2 * await rest.server_time()) + wall_ms()) / 2000
+    except (Unavailable, UserError):
+        return "note", "Not checked, since the exchange does not answer."
+    if abs(drift_s) > _LARGEST_DRIFT_S:
+        way = "ahead of" if drift_s > 0 else "behind"
+        return (
+            "note",
+            f"It is {abs(drift_s):,.0f} s {way} the exchange's. Turn on time synchronisation (NTP).",
+        )
+    return "ok", "It agrees with the exchange's."
+
+
+async def _model(settings: Settings, home: Home) -> Result:
+    llm = settings.llm
+    if not llm.enabled:
+        return "note", 'None: rules speak. For one, set GEMINI_API_KEY, or llm.provider = "openai".'
+    provider = open_provider(llm)
+    try:
+        for model in dict.fromkeys(each.model or llm.model for each in settings.debate.characters):
+            await provider.check(model)
+    except Unavailable as error:
+        return "FAULT", f"The provider fails: {error}. Check the llm settings. Until then, rules speak."
+    finally:
+        await provider.close()
+    return "ok", f"{llm.model} answers. The budget is {llm.call_limit} calls and ${llm.daily_usd:g} a day."
+
+
+async def _redis(settings: Settings, home: Home) -> Result:
+    from redis import RedisError
+    from redis.asyncio import Redis
+
+    try:
+        async with Redis.from_url(
+            settings.redis.url.get_secret_value() if settings.redis.url else ""
+        ) as client:
+            await client.ping()
+    except (RedisError, ValueError):
+        return "FAULT", "It does not answer. Start it, or correct redis.url."
+    return "ok", "It answers."
+
+
+async def _qdrant(settings: Settings, home: Home) -> Result:
+    url, key = settings.qdrant.url, settings.qdrant.api_key
+    try:
+        async with http_client(url) as http:
+            headers = {"api-key": key.get_secret_value()} if key else {}
+            (await http.get(f"{url.rstrip('/')}/collections", headers=headers)).raise_for_status()
+    except (httpx.HTTPError, httpx.InvalidURL):
+        return "FAULT", "It does not answer. Start it, or correct qdrant.url and qdrant.api_key."
+    return "ok", "It answers."
