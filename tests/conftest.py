@@ -2,10 +2,18 @@ import os
 import shutil
 from pathlib import Path
 
-import pytest
-from hypothesis import settings
+for library in ("OMP", "OPENBLAS", "MKL"):  # as the command does, and before numpy is imported
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 
-from tests.support.processes import RedisServer
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.processes import RedisServer  # noqa: E402
+from tests.support.servers import LanguageModel, Qdrant, Site, served  # noqa: E402
+
+_DATA = Path(os.environ["REMEM_TEST_DATA"]).resolve() if os.environ.get("REMEM_TEST_DATA") else None
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -17,6 +25,14 @@ for name in list(os.environ):
         del os.environ[name]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_users_files(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.chdir(tmp_path_factory.mktemp("cwd"))
+        yield
+
+
 def need(present, reason):
     """Skip where something optional is absent. CI has everything, so there it is a failure."""
     if not present:
@@ -25,9 +41,8 @@ def need(present, reason):
 
 @pytest.fixture(scope="session")
 def market_data():
-    folder = os.environ.get("REMEM_TEST_DATA", "")
-    need(folder and Path(folder).is_dir(), "REMEM_TEST_DATA does not name a folder of real market data")
-    return Path(folder).resolve()
+    need(_DATA and _DATA.is_dir(), "REMEM_TEST_DATA does not name a folder of real market data")
+    return _DATA
 
 
 @pytest.fixture(scope="session")
@@ -45,3 +60,36 @@ def redis_server(program, tmp_path):
     server.start()
     yield server
     server.stop()
+
+
+def _serving(stand_in):
+    with served(stand_in.app) as stand_in.url:
+        yield stand_in
+
+
+@pytest.fixture
+def model():
+    yield from _serving(LanguageModel())
+
+
+@pytest.fixture
+def qdrant():
+    yield from _serving(Qdrant())
+
+
+@pytest.fixture
+def site():
+    yield from _serving(Site())
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """A policy trained on a short synthetic market of minute bars."""
+    from remem_lab.backtesting import train
+    from remem_lab.rehearsal import Rehearsal
+    from tests.support.bots import make_settings
+    from tests.support.markets import scenario
+
+    path = tmp_path_factory.mktemp("model") / "policy.safetensors"
+    train(scenario(hours=1, history_days=8, seed=9).market, Rehearsal(make_settings())).save(path)
+    return path

@@ -1,9 +1,11 @@
 """Small made-up markets."""
 
 import numpy as np
+import polars as pl
 
-from remem.market.candles import Candles
-from remem.times import MINUTE, parse_time
+from remem.market.candles import COLUMNS, Candles
+from remem.times import DAY, MINUTE, parse_time
+from remem_simulator import Simulator, prepare
 
 START = parse_time("2024-01-01")
 
@@ -23,3 +25,25 @@ def random_walk(bars, seed=0, symbol="BTCUSDT", interval=MINUTE, start=START, pr
     returns = rng.normal(0, 6e-4 * np.sqrt(interval / MINUTE), bars)
     closes = (price * np.exp(np.cumsum(returns))).round(2)
     return from_closes(closes, symbol, interval, start, rng.gamma(2, 10, bars).round(3))
+
+
+def scenario(hours, history_days=4, seed=0, symbols=("BTCUSDT", "ETHUSDT")):
+    """A synthetic market with that much history, and that many hours to trade."""
+    return prepare(
+        None, seed, live_from=START + history_days * DAY, days=history_days + hours / 24, symbols=symbols
+    )
+
+
+def simulator_of(market, speed=None, **options):
+    return Simulator(market.market, market.live_from, speed, source="synthetic", **options)
+
+
+def frame_of(candles):
+    return pl.DataFrame({name: getattr(candles, name) for name in COLUMNS})
+
+
+def write_market(folder, market):
+    folder.mkdir(exist_ok=True)
+    for candles in market:
+        frame_of(candles).write_csv(folder / f"{candles.symbol}.csv")
+    return folder
