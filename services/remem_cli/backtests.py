@@ -44,10 +44,10 @@ def run(
         llm = LlmRun(plan.settings, scale, bars, replies, lambda estimate: _agree(estimate, agreed))
         result = replace(plan, speaker=llm.speaker).run(market)  # no progress bar: it may ask a question
         result.warnings.extend(hindsight_warnings(plan.notes))
-        return result, result.summary | {"llm": llm.summary()}
+        return result, result.summary | {"notes": len(plan.notes), "llm": llm.summary()}
     with output.progress() as report:
         result = replace(plan, report=report).run(market)
-    return result, result.summary
+    return result, result.summary | {"notes": len(plan.notes)}
 
 
 def _agree(estimate: Estimate, agreed: bool) -> None:

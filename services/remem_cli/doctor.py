@@ -58,7 +58,8 @@ async def _run(
     subject: str, check: Callable[[Settings, Home], Awaitable[Result]], settings: Settings, home: Home
 ) -> Finding:
     try:
-        return Finding(subject, *await asyncio.wait_for(check(settings, home), _DEADLINE_S))
+        async with asyncio.timeout(_DEADLINE_S):
+            return Finding(subject, *await check(settings, home))
     except UserError as error:
         return Finding(subject, "FAULT", str(error))
     except TimeoutError:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from remem.errors import Unavailable
 from remem.market.candles import Row
@@ -33,7 +33,7 @@ class LiveMarket:
         self._asked_until = dict.fromkeys(symbols, 0)
         self._swept = 0
 
-    async def follow(self, stream: Stream) -> None:
+    async def follow(self, stream: Stream, on_kline: Callable[[], None]) -> None:
         """Ends only by raising `Unavailable`."""
         heard = time.monotonic()
         await self._fetch(self._symbols, self._clock.now() - SETTLE_MS)
@@ -43,6 +43,7 @@ class LiveMarket:
                 raise Unavailable("This machine has been asleep.")
             if kline:
                 heard = time.monotonic()
+                on_kline()
                 self._clock.hear(kline.sent_at)
                 if kline.closed:
                     self._collect(kline.symbol, kline.closed)

@@ -82,6 +82,9 @@ class FeedService(Service):
             log.warning(text, service=self.name)
         self._trouble = text
 
+    def _all_is_well(self) -> None:
+        self._trouble = ""
+
     async def _sit_out(self, seconds: float) -> None:
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
@@ -93,14 +96,15 @@ class FeedService(Service):
         ticker, simulation = await self._open_market(rest)
         exchange, interval = self.settings.exchange, ticker.market.interval
         async with open_stream(exchange.stream_url, self._followed, interval) as stream:
-            self.phase, self._trouble = "trading", ""
+            self.phase = "trading"
             if exchange.lockstep:
+                self._all_is_well()
                 bar_s = interval / 1000 / simulation.speed if simulation and simulation.speed else 0
                 await replay(stream, ticker, self._outbox, self._barrier, exchange.silence_s + bar_s)
                 self.phase = "finished"
             else:
                 live = LiveMarket(rest, ticker, self._clock, self._followed, exchange.silence_s)
-                await together(live.follow(stream), self._refresh(rest, ticker))
+                await together(live.follow(stream, self._all_is_well), self._refresh(rest, ticker))
 
     async def _open_market(self, rest: BinanceRest) -> tuple[Ticker, Simulation | None]:
         market, simulation = await self._ask_market(rest)

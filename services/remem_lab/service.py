@@ -106,9 +106,8 @@ class LabService(Service):
         """The live embedder's vectors of the rules' texts, so that training sees what trading will."""
         texts = fixed_texts(self.settings.debate.characters)
         try:
-            made = await asyncio.wait_for(
-                patiently(lambda: self.peers.reasoning.embed(texts)), _EMBEDDER_WAIT_S
-            )
+            async with asyncio.timeout(_EMBEDDER_WAIT_S):
+                made = await patiently(lambda: self.peers.reasoning.embed(texts))
         except TimeoutError:
             return None
         encoder = Encoder(made.embedder.rpartition("@")[0], len(made.vectors[0]))

@@ -79,7 +79,8 @@ class ReasoningService(Service):
 
         async def follow() -> None:
             with suppress(TimeoutError):
-                await asyncio.wait_for(tried.wait(), _VECTORS_WAIT_S)
+                async with asyncio.timeout(_VECTORS_WAIT_S):
+                    await tried.wait()
             self.phase = "trading"
             await self._ticks.run(lambda: self.report_committed(self._ticks.cursor, self._outbox.head))
 
@@ -108,7 +109,8 @@ class ReasoningService(Service):
         if self.settings.exchange.lockstep:
             return await patiently(lambda: self.peers.memory.brief(boundary, requests))
         try:
-            return await asyncio.wait_for(self.peers.memory.brief(boundary, requests), _BRIEF_TIMEOUT_S)
+            async with asyncio.timeout(_BRIEF_TIMEOUT_S):
+                return await self.peers.memory.brief(boundary, requests)
         except TimeoutError:
             raise Unavailable("Memory is slow.") from None
 

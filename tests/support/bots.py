@@ -48,15 +48,14 @@ def home_with(folder, checkpoint):
 @asynccontextmanager
 async def running(settings, home, names=("feed", "memory", "reasoning", "executor")):
     async with wired(names, settings, home) as services:
-        tasks = [asyncio.create_task(service.supervise()) for service in services.values()]
         try:
-            yield services
-        finally:
-            for task in tasks:
-                task.cancel()
-            for result in await asyncio.gather(*tasks, return_exceptions=True):
-                if isinstance(result, Exception):
-                    raise result
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(service.supervise()) for service in services.values()]
+                yield services
+                for task in tasks:
+                    task.cancel()
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
 
 
 async def until(check, what="the condition", timeout_s=90):

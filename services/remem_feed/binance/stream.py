@@ -94,7 +94,7 @@ class Stream:
                 raise Unavailable(f"The stream server at {self._host} is shutting down.")
             if event.get("e") == "kline" and event["k"]["i"] == interval_name(self._interval):
                 return Kline(event["s"], payloads.milliseconds(event["E"]), payloads.closed_row(event))
-            if "b" in event and "a" in event:
+            if "e" not in event:  # only bookTicker has none
                 self._books[event["s"]] = (event, now)
         except payloads.MALFORMED:
             metrics.REFUSED.inc()

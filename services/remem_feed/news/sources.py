@@ -42,8 +42,11 @@ class NewsPoller:
 
     async def run(self) -> NoReturn:
         while True:
-            await asyncio.gather(*map(self._visit, self._sources))
+            await self.poll()
             await asyncio.sleep(self._poll_s)
+
+    async def poll(self) -> None:
+        await asyncio.gather(*map(self._visit, self._sources))
 
     async def _visit(self, url: str) -> None:
         try:

@@ -49,6 +49,8 @@ def scope(summary: Mapping[str, Any]) -> str:
         f"{summary['from']} to {summary['to']}. Fills at the next open, with a fee of {broker['fee_bps']} bp "
         f"and slippage of {broker['slippage_bps']} bp."
     )
+    if notes := summary.get("notes"):
+        text += f" Memory was given {notes:,} notes from files."
     if llm := summary.get("llm"):
         text += " {model} spoke: {replayed:,} recorded replies, {calls:,} calls, ${cost_usd:.2f}.".format(
             **llm

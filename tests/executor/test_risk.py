@@ -1,0 +1,88 @@
+"""Each limit, with the reason that it gives."""
+
+import time as clock
+
+import pytest
+
+from remem.market.timescale import Timescale
+from remem.times import HOUR, MINUTE, parse_time
+from remem_executor import risk
+from remem_executor.account import Prices
+from remem_executor.desk import Desk
+from remem_executor.gate import Signal
+from tests.executor.test_broker import BTC
+from tests.support.bots import make_settings
+
+
+class Trader:
+    def __init__(self, start="2024-01-01 10:00", **limits):
+        values = {f"risk.{name}": value for name, value in ({"max_symbol_exposure": 1} | limits).items()}
+        self.desk = Desk({"BTCUSDT": BTC}, make_settings(values), Timescale(MINUTE))
+        self.book, self.time = self.desk.book, parse_time(start)
+
+    def bar(self, price, signal, minutes=1, late=0):
+        """The action and reason of the last of that many bars."""
+        signal = signal if isinstance(signal, Signal) else Signal(signal)
+        for _ in range(minutes):
+            self.time += MINUTE
+            step = self.desk.step(
+                self.time, [Prices("BTCUSDT", price, price, price)], [signal], self.time + late
+            )
+        return step.rulings[0].action, step.rulings[0].reason
+
+
+@pytest.mark.parametrize("limit", ["max_symbol_exposure", "max_total_exposure"])
+def test_exposure_stays_under_its_cap_even_as_the_price_rises(limit):
+    trader = Trader(**{limit: 0.3})
+    trader.bar(100.0, 1, minutes=30)
+    assert trader.desk.exposure("BTCUSDT") == pytest.approx(0.3, abs=0.002)
+    assert trader.bar(130.0, 1) == ("SELL", "over_limit")
+
+
+def test_the_minimum_hold_and_the_cooldown():
+    trader = Trader()
+    assert trader.bar(100.0, 0.5) == ("BUY", "rebalance")
+    assert trader.bar(100.0, 0, minutes=14) == ("HOLD", "min_hold")
+    assert trader.bar(100.0, 0) == ("SELL", "rebalance")
+    assert trader.bar(100.0, 0.5, minutes=14) == ("HOLD", "cooldown")
+    assert trader.bar(100.0, 0.5) == ("BUY", "rebalance")
+
+
+def test_a_stop_breached_on_a_late_bar_sells_on_the_first_fresh_one_even_when_paused():
+    trader = Trader()
+    trader.bar(100.0, 0.2, minutes=2)
+    risk.obey(trader.book, "pause")
+    assert trader.bar(80.0, 0.2, late=HOUR) == ("HOLD", "late")
+    assert trader.bar(95.0, 0.2) == ("SELL", "stop_loss")
+
+
+def test_a_drawdown_sells_everything_and_halts_until_cleared():
+    trader = Trader(stop_loss=0, daily_loss=0, max_drawdown=0.1)
+    trader.bar(100.0, 1, minutes=2)
+    assert trader.bar(88.0, 1) == ("SELL", "halt_exit")
+    assert trader.bar(88.0, 1, minutes=30) == ("HOLD", "halted")
+    risk.obey(trader.book, "clear-halt")
+    assert trader.bar(88.0, 1) == ("BUY", "rebalance")
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Bangkok"])
+def test_field_fault_8_the_daily_limit_resets_at_midnight_utc(zone, monkeypatch, request):
+    request.addfinalizer(clock.tzset)
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", zone)
+        clock.tzset()
+        trader = Trader("2024-01-01 23:29", daily_loss=0.04)
+        trader.bar(100.0, 0.5, minutes=2)
+        assert trader.bar(90.0, 1, minutes=29) == ("HOLD", "daily_loss")
+        assert risk.trading_state(trader.book) == "reducing"
+        assert trader.bar(90.0, 1) == ("BUY", "rebalance")
+
+
+@pytest.mark.parametrize(
+    ("edge_bps", "trust", "expected"),
+    [(15, 1, ("HOLD", "in_band")), (90, 0, ("HOLD", "in_band")), (30, 1, ("BUY", "tilt"))],
+)
+def test_the_tilt_trades_only_when_trusted_and_worth_its_cost(edge_bps, trust, expected):
+    trader = Trader()
+    trader.bar(100.0, 0.3, minutes=30)
+    assert trader.bar(100.0, Signal(0.3, 1.0, edge_bps, trust)) == expected

@@ -1,0 +1,223 @@
+"""The feed against a simulator that does not wait for it."""
+
+import asyncio
+import json
+import time
+from contextlib import asynccontextmanager
+from itertools import pairwise
+from types import SimpleNamespace
+
+import pytest
+
+from remem.contracts.executor import TradeFilter
+from remem.contracts.feed import Tick
+from remem.errors import UserError
+from remem.home import Home
+from remem.times import DAY, HOUR, MINUTE
+from remem_feed import clock, metrics
+from tests.support.bots import home_with, running, settings_for, until
+from tests.support.markets import scenario, simulator_of
+from tests.support.servers import rss, served
+
+MARKET = scenario(hours=80, history_days=3)
+LIVE = MARKET.live_from
+
+
+@asynccontextmanager
+async def following(folder, speed=300, faults=None, values=None, checkpoint=None, symbols=MARKET.symbols):
+    simulator = simulator_of(MARKET, speed)
+    simulator.inject(**faults or {})
+    home = home_with(folder, checkpoint) if checkpoint else Home(folder)
+    names = ("feed", "memory", "reasoning", "executor") if checkpoint else ("feed",)
+    with served(simulator) as url:
+        async with running(settings_for(url, symbols, values, lockstep=False), home, names) as services:
+            yield SimpleNamespace(simulator=simulator, **services)
+
+
+async def ticks(feed):
+    found = []
+    while page := await feed.outbox(len(found), 500):
+        found += [Tick.model_validate_json(body) for _, body in page]
+    return found
+
+
+async def bars(feed, symbol="BTCUSDT"):
+    return [bar for tick in await ticks(feed) for bar in tick.bars if bar.symbol == symbol]
+
+
+async def reach(feed, open_time):
+    async def published():
+        return (found := await bars(feed)) and found[-1].open_time >= open_time and found
+
+    return await until(published, "bars")
+
+
+def assert_true_to_the_market(found, missing=lambda time: False):
+    rows = MARKET.market[0].between(LIVE, found[-1].open_time + 1).rows()
+    expected = [row for row in rows if not missing(row[0])]
+    assert [(b.open_time, b.open, b.high, b.low, b.close, b.volume) for b in found] == expected
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        {"missed_close": {"every": 3}},
+        {"cut_after_s": 0.5, "cut": "close"},
+        {"cut_after_s": 0.5, "cut": "drop"},
+        {"cut_after_s": 0.5, "cut": "shutdown"},
+        {"zero_step": True, "unknown_filter": True, "archive_unit": "us"},
+        {"missing_month": True},
+        {"bad_checksum": True},
+    ],
+    ids=str,
+)
+async def test_each_bar_comes_once_and_in_order_despite(tmp_path, faults):
+    async with following(tmp_path, faults=faults) as bot:
+        await reach(bot.feed, LIVE)
+        assert_true_to_the_market(await reach(bot.feed, bot.simulator.now() + 8 * MINUTE))
+        assert await bot.feed.candles("BTCUSDT", 0, LIVE, 10_000) == MARKET.market[0].between(end=LIVE).rows()
+        assert (await bot.feed.health()).errors == 0
+
+
+async def test_pings_are_answered_within_the_pong_deadline(tmp_path):
+    async with following(tmp_path, faults={"ping_s": 0.1, "pong_deadline_s": 1.5}) as bot:
+        await reach(bot.feed, LIVE)
+        await reach(bot.feed, bot.simulator.now() + 15 * MINUTE)
+        assert bot.simulator.requests["/stream"] == 1
+
+
+@pytest.mark.parametrize("fault", ["hole", "impossible_bar"])
+async def test_a_hole_or_an_impossible_bar_stays_a_hole(tmp_path, fault):
+    start, end, holes = LIVE + 3 * MINUTE, LIVE + 6 * MINUTE, metrics.HOLES._value.get()
+    async with following(tmp_path, faults={fault: {"symbol": "BTCUSDT", "start": start, "end": end}}) as bot:
+        assert_true_to_the_market(await reach(bot.feed, end + MINUTE), lambda time: start <= time < end)
+    assert metrics.HOLES._value.get() == holes + 1
+
+
+async def test_a_rate_limit_is_waited_out_and_never_becomes_a_ban(tmp_path):
+    limited = metrics.RATE_LIMITED._value.get()
+    async with following(tmp_path, faults={"rate_limit": 2, "missed_close": {"every": 2}}) as bot:
+        assert_true_to_the_market(await reach(bot.feed, LIVE + 5 * MINUTE))
+        assert "418" not in str(bot.feed.degraded())
+    assert metrics.RATE_LIMITED._value.get() > limited
+
+
+async def test_a_firewall_page_and_a_halted_symbol_show_in_status(tmp_path):
+    async with following(tmp_path, faults={"status": {"ETHUSDT": "BREAK"}}) as bot:
+        await reach(bot.feed, LIVE + MINUTE)
+        assert "ETHUSDT as BREAK" in str(bot.feed.degraded())
+        bot.simulator.inject(refuse_rest=403)
+        bot.simulator.disconnect()
+        await until(lambda: "firewall" in str(bot.feed.degraded()))
+        bot.simulator.inject(refuse_rest=None)
+        assert_true_to_the_market(await reach(bot.feed, bot.simulator.now()))
+
+
+async def decided(bot, time):
+    return await until(lambda: _decisions_up_to(bot, time), "decisions")
+
+
+async def _decisions_up_to(bot, time):
+    found = (await bot.executor.decisions(TradeFilter(symbol="BTCUSDT"), 5000, None)).items
+    return found and found[0].time >= time and found[::-1]
+
+
+async def test_field_fault_1_one_decision_on_the_closed_values(tmp_path, checkpoint):
+    async with following(tmp_path, 60, {"repeated_close": True}, checkpoint=checkpoint) as bot:
+        bot.simulator.jump(30_000)
+        found = await decided(bot, LIVE + 4 * MINUTE)
+    truth = MARKET.market[0].between(LIVE)[: len(found)]
+    assert [(each.time, float(each.price)) for each in found] == list(
+        zip(truth.known_at, truth.close, strict=True)
+    )
+
+
+@pytest.mark.parametrize(("fault", "sign"), [("stream_down", "stale"), ("silent", "silent")])
+async def test_field_fault_2_missed_bars_are_filled_in_and_not_traded(tmp_path, checkpoint, fault, sign):
+    values = {"exchange.silence_s": 4, "gate.band": 0, "gate.min_band": 0}
+    async with following(tmp_path, 1, values=values, checkpoint=checkpoint) as bot:
+        await until(lambda: bot.executor.phase == bot.feed.phase == "trading")
+        bot.simulator.inject(**{fault: True})
+        await asyncio.sleep(0.2)
+        bot.simulator.jump(6 * MINUTE - (bot.simulator.now() - LIVE) + 50_000)
+        await until(lambda: sign in str(bot.feed.degraded()), "the stale feed to show")
+        bot.simulator.inject(**{fault: False})
+        found = (await decided(bot, LIVE + 6 * MINUTE))[:6]
+        assert [(each.time, each.reason) for each in found] == [
+            (LIVE + n * MINUTE, "late") for n in range(1, 7)
+        ]
+
+        await until(lambda: not bot.feed.degraded())
+        bot.simulator.jump(max(0, MINUTE - 3000 - bot.simulator.now() % MINUTE))
+        fill = (await until(lambda: _fills(bot)))[-1]
+        assert fill.decided_at > LIVE + 6 * MINUTE
+
+
+async def test_an_order_fills_at_once_at_a_fresh_quote(tmp_path, checkpoint):
+    async with following(tmp_path, 1, checkpoint=checkpoint) as bot:
+        await until(lambda: bot.executor.phase == bot.feed.phase == "trading")
+        bot.simulator.jump(max(0, MINUTE - 3000 - bot.simulator.now() % MINUTE))
+        fill = (await until(lambda: _fills(bot)))[-1]
+        (bar,) = [
+            bar for bar in await bars(bot.feed, fill.symbol) if bar.open_time == fill.decided_at - MINUTE
+        ]
+    assert (fill.priced_by, fill.price) == ("quote", bar.quote.ask)
+
+
+async def _fills(bot):
+    return (await bot.executor.fills(TradeFilter(), 100, None)).items
+
+
+async def test_a_laptop_that_wakes_after_eight_hours_trades_on_no_old_bar(tmp_path, checkpoint, monkeypatch):
+    async with following(tmp_path, 1, checkpoint=checkpoint) as bot:
+        await until(lambda: bot.executor.phase == bot.feed.phase == "trading")
+        monkeypatch.setattr(
+            clock, "time", SimpleNamespace(monotonic=time.monotonic, time=lambda: time.time() + 8 * 3600)
+        )
+        bot.simulator.jump(8 * HOUR + 50_000 - (bot.simulator.now() - LIVE))
+        found = (await decided(bot, LIVE + 8 * HOUR))[:480]
+        assert [each.time for each in found] == list(range(LIVE + MINUTE, LIVE + 8 * HOUR + 1, MINUTE))
+        assert {each.reason for each in found} == {"late"}
+
+
+async def test_a_stop_of_days_is_stored_as_history_and_the_gap_is_recorded(tmp_path, checkpoint):
+    simulator, home = simulator_of(MARKET, 120), home_with(tmp_path, checkpoint)
+    with served(simulator) as url:
+        settings = settings_for(url, MARKET.symbols, lockstep=False)
+        async with running(settings, home) as services:
+            await decided(SimpleNamespace(**services), LIVE + MINUTE)
+        simulator.jump(2 * DAY)
+        async with running(settings, home) as services:
+            found = await decided(bot := SimpleNamespace(**services), simulator.now())
+            assert sum(b.time - a.time > MINUTE for a, b in pairwise(found)) == 1
+            assert "gap" in {event.kind for event in (await bot.executor.events(20, None)).items}
+            assert len(await bot.feed.candles("BTCUSDT", LIVE, LIVE + 2 * DAY, 10_000)) == 2 * 1440
+
+
+async def test_news_is_tagged_published_once_and_known_from_when_it_was_seen(tmp_path, site):
+    index = {"data": [{"value": "12", "timestamp": "1551157200"}]}
+    site.pages = {
+        "/a": rss("Bitcoin <b>soars</b>", "Rates fall"),
+        "/b": rss("BITCOIN soars!"),
+        "/bad": "<html>",
+        "/fng": json.dumps(index),
+    }
+    feeds = [f"{site.url}/{name}" for name in ("a", "b", "bad")]
+    values = {"news.feeds": feeds, "news.fear_greed_url": f"{site.url}/fng", "news.poll_s": 0.1}
+    async with following(tmp_path, values=values) as bot:
+        await reach(bot.feed, LIVE)
+        await reach(bot.feed, bot.simulator.now() + 8 * MINUTE)
+        news = [(item, tick) for tick in await ticks(bot.feed) for item in tick.news]
+        assert "its answer cannot be read" in str(bot.feed.degraded())
+    assert sorted((item.text.lower().strip("!"), item.symbols) for item, _ in news) == [
+        ("bitcoin soars", ["BTCUSDT"]),
+        ("rates fall", []),
+        ("the fear & greed index stands at 12 of 100: extreme fear.", []),
+    ]
+    assert all(item.known_at == tick.watermark > LIVE for item, tick in news)
+
+
+async def test_an_unknown_symbol_is_named_with_a_suggestion(tmp_path):
+    with pytest.raises(UserError, match=r"no symbol BTCUSD .* Did you mean BTCUSDT"):
+        async with following(tmp_path, symbols=["BTCUSD"]):
+            await asyncio.sleep(60)

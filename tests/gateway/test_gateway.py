@@ -1,0 +1,185 @@
+"""The API, the dashboard and the commands, against one running demo."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from remem.contracts.common import Message, Page
+from remem_gateway.routes.downloads import csv_file
+from tests.support.bots import BUSY, Demo, home_with
+from tests.support.markets import scenario, write_market
+from tests.support.processes import eventually, free_port, remem
+from tests.support.servers import LanguageModel, Site, rss, served
+
+MARKUP = '<img src=x onerror="document.title=1"> & <b>bold</b>'
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory, checkpoint):
+    folder, model, site = tmp_path_factory.mktemp("demo"), LanguageModel(), Site()
+    home_with(folder / "home", checkpoint)
+    data = write_market(folder / "data", scenario(hours=96, history_days=8).market)
+    model.rationale, site.pages["/rss"] = MARKUP, rss("Bitcoin &amp;lt;script&amp;gt;alert(1) rallies")
+    with served(model.app) as model_url, served(site.app) as site_url:
+        settings = BUSY | {
+            **{
+                "llm.api_key": "k" * 20,
+                "llm.base_url": model_url,
+                "llm.daily_calls": 10**6,
+                "llm.daily_usd": 10**4,
+            },
+            **{"news.feeds": f"{site_url}/rss", "training.retrain_days": 0},
+            **{"notify.telegram_url": site_url, "notify.telegram_token": "t" * 20, "notify.telegram_chat": 5},
+            "notify.webhook_url": f"http://127.0.0.1:{free_port()}/dead",
+        }
+        with Demo(folder, "--data", data, "--speed", 600, settings=settings) as demo:
+            demo.api.wait_for_decisions(2 * 130)
+            demo.site = site
+            yield demo
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (390, "dark")])
+def test_from_the_overview_to_a_fill_its_debate_and_a_cited_memory(demo, program, width, scheme):
+    errors = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        page = browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme)
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("request", lambda request: request.url.startswith(demo.api.url) or errors.append(request.url))
+        expect.set_options(timeout=30_000)
+        page.goto(f"{demo.api.url}/login?token={demo.api.token}")
+        expect(page.get_by_text("Replay: these are past candles")).to_be_visible()
+
+        page.get_by_role("button", name="Pause").click()
+        expect(page.locator("#clock")).to_contain_text("paused")
+        assert demo.api.get("portfolio")["paused"]
+        page.get_by_role("button", name="Resume").click()
+        expect(page.locator("#clock")).to_contain_text("trading")
+
+        page.locator("section", has_text="Latest fills").locator("tbody a").first.click()
+        expect(page.get_by_role("heading", name="The fill")).to_be_visible()
+        page.locator("main a[href^='#/debates/']").click()
+        expect(page.locator("h1")).to_contain_text("Debate")
+        expect(page.get_by_text(MARKUP, exact=True).first).to_be_visible()
+        assert page.locator("main img").count() == 0
+        page.locator("main a[href^='#/memory/']").first.click()
+        expect(page.get_by_role("heading", name="History")).to_be_visible()
+
+        pages = {
+            "Market": "Price",
+            "Decisions": "One for each",
+            "Debates": "Seeker",
+            "Services": "Now",
+            "Memory": "Newest",
+        }
+        for name, heading in pages.items():
+            page.locator("nav").get_by_role("link", name=name).click()
+            expect(page.get_by_role("heading", name=heading).first).to_be_visible()
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+        page.get_by_label("Search notes and headlines").fill("Bitcoin &lt;script&gt;alert(1) rallies")
+        page.get_by_role("button", name="Search").click()
+        page.get_by_label("Kind").select_option("headline")
+        expect(page.locator("main")).to_contain_text("alert(1) rallies")
+        page.goto(f"{demo.api.url}/docs")
+        expect(page.get_by_text("/api/v1/portfolio")).to_be_visible()
+    assert errors == []
+
+
+def test_schemathesis_finds_no_server_error(demo, tmp_path):
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{demo.api.url}/openapi.json"]
+    checks = [
+        "--checks",
+        "not_a_server_error,response_schema_conformance",
+        "--seed",
+        "1",
+        "--max-examples",
+        "12",
+    ]
+    scope = ["--phases", "coverage,fuzzing", "--exclude-path-regex", "stream|control"]
+    token = ["-H", f"Authorization: Bearer {demo.api.token}"]
+    done = subprocess.run([*command, *checks, *scope, *token], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-4000:]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "headers", "status"),
+    [
+        ("GET", "portfolio", {}, 200),
+        ("POST", "control/pause", {}, 401),
+        ("POST", "control/pause", {"authorization": "Bearer wrong"}, 401),
+        ("POST", "memories", {}, 401),
+        ("GET", "portfolio", {"origin": "https://elsewhere.example"}, 403),
+        ("GET", "portfolio", {"sec-fetch-site": "cross-site"}, 403),
+        ("GET", "portfolio", {"host": "rebound.example"}, 403),
+        ("GET", "decisions/999999999", {}, 404),
+        ("GET", "decisions?limit=999999", {}, 422),
+    ],
+)
+def test_access_and_one_error_format(demo, method, path, headers, status):
+    reply = httpx.request(method, f"{demo.api.url}/api/v1/{path}", headers=headers)
+    assert reply.status_code == status
+    assert status == 200 or reply.json()["error"]["message"]
+
+
+def test_a_large_body_is_refused(demo):
+    reply = demo.api.http.post("memories", json={"text": "x" * 3_000_000})
+    assert (reply.status_code, "2 MB" in reply.text) == (413, True)
+
+
+def test_pages_and_the_csv_hold_each_decision_once(demo):
+    where = {"symbol": "BTCUSDT", "end": "2024-01-09T02:00:00Z"}
+    paged = demo.api.all("decisions", limit=7, **where)
+    rows = list(csv.DictReader(io.StringIO(demo.api.http.get("decisions.csv", params=where).text)))
+    assert len({each["time"] for each in paged}) == len(paged) == 119
+    assert sorted(int(row["id"]) for row in rows) == [each["id"] for each in paged]
+
+
+async def test_a_leading_equals_sign_stays_text_in_a_csv():
+    class Row(Message):
+        symbol: str
+
+    async def page(limit, cursor):
+        return Page(items=[Row(symbol="=1+1")])
+
+    assert "'=1+1" in "".join([part async for part in (await csv_file("x.csv", Row, page)).body_iterator])
+
+
+def test_the_event_stream_tells_of_new_decisions(demo):
+    with demo.api.http.stream("GET", "stream", params={"kind": "decision"}) as reply:
+        decision = json.loads(next(line for line in reply.iter_lines() if line.startswith("data:"))[5:])
+    assert demo.api.get(f"decisions/{decision['id']}")["why"]
+
+
+def test_telegram_is_told_of_fills_as_plain_text_though_the_webhook_is_dead(demo):
+    path, message = eventually(lambda: demo.site.posts)[0]
+    assert (path, message["chat_id"], "parse_mode" in message) == (f"/bot{'t' * 20}/sendMessage", "5", False)
+    assert "(replay): Bought" in message["text"]
+    assert "by webhook are not getting through" in str(demo.api.get("status")["degraded"])
+    assert "t" * 20 not in demo.home.log.read_text()
+
+
+def test_the_commands_ask_and_steer_the_bot(demo, tmp_path):
+    def run(*arguments):
+        done = remem(*arguments, "--home", demo.home.root)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert "Equity" in run("status")
+    (tmp_path / "note.txt").write_text("Zürich banks open custody.", "utf-16")
+    run("memory", "add", "--file", tmp_path / "note.txt", "--layer", "long")
+    assert "Zürich" in run("memory", "search", "Zürich banks open custody.")
+    (tmp_path / "trades.csv").write_text("date,symbol,side,size\n2024-01-05,BTCUSDT,buy,3\n")
+    assert "Added 1 " in run("memory", "seed", tmp_path / "trades.csv")
+    run("memory", "export", tmp_path / "all.jsonl")
+    assert "Added 0 " in run("memory", "import", tmp_path / "all.jsonl")
+    run("flatten")
+    eventually(lambda: all(each["dust"] for each in demo.api.get("portfolio")["positions"]))
+    assert "active" in run("resume")

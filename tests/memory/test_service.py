@@ -1,0 +1,101 @@
+import asyncio
+import shutil
+from contextlib import asynccontextmanager
+
+import pytest
+
+from remem.contracts.executor import TradeFilter
+from remem.contracts.memory import MemoryFilter, Note, Search
+from remem.errors import UserError
+from remem.home import Home
+from remem.times import HOUR
+from tests.support.bots import home_with, running, settings_for, until
+from tests.support.markets import scenario, simulator_of
+from tests.support.servers import served
+
+MARKET = scenario(hours=40, history_days=3)
+NOTES = [
+    Note(kind="note", layer="long", text=text) for text in ("The exchange was hacked.", "Rates were cut.")
+]
+
+
+@asynccontextmanager
+async def memory_on(home, values=None):
+    with served(simulator_of(MARKET)) as url:
+        async with running(
+            settings_for(url, MARKET.symbols, values), home, ("feed", "memory", "reasoning")
+        ) as bot:
+            await until(lambda: bot["memory"].phase == "trading")
+            yield bot["memory"]
+
+
+async def embedded_by(memory, name):
+    async def done():
+        return (await memory.stats()).embedder == name and not memory._bank.meanings.waiting
+
+    await until(done, name)
+
+
+async def test_field_fault_15_another_embedder_re_embeds_the_notes_and_wipes_nothing(tmp_path, model):
+    home, gemini = Home(tmp_path), {"llm.api_key": "k", "llm.base_url": model.url, "llm.daily_calls": 10**6}
+    async with memory_on(home) as memory:
+        await memory.add_notes(NOTES)
+        await embedded_by(memory, "hashing@256")
+        before = (await memory.stats()).kinds
+    for name in ("gemini-embedding-001", "gemini-embedding-2"):
+        async with memory_on(
+            home, gemini | {"embedding.provider": "gemini", "embedding.model": name}
+        ) as memory:
+            await embedded_by(memory, f"{name}@768")
+            best = (await memory.search(Search(text=NOTES[1].text)))[0]
+            assert (best.text, best.score.relevancy) == (NOTES[1].text, pytest.approx(1, abs=0.01))
+            assert (await memory.stats()).kinds == before
+
+
+async def test_searches_filter_and_see_nothing_early(tmp_path):
+    async with memory_on(Home(tmp_path)) as memory:
+        await memory.add_notes(NOTES)
+        assert (await memory.search(Search(text="hacked")))[0].text == NOTES[0].text
+        assert await memory.search(Search(text="hacked", as_of=MARKET.live_from - 1)) == []
+        moment = MARKET.live_from - 10 * HOUR
+        search = Search(like_symbol="ETHUSDT", like_time=moment, where=MemoryFilter(symbol="ETHUSDT"))
+        found = await memory.search(search)
+        assert (found[0].time, found[0].score.relevancy) == (moment, 1)
+        assert {tuple(each.symbols) for each in found} == {("ETHUSDT",)}
+
+
+async def test_an_export_imports_whole_and_a_bad_line_imports_nothing(tmp_path):
+    async with memory_on(Home(tmp_path / "a")) as memory:
+        report = Note(
+            kind="note", layer="long", text="\n\n".join(f"Part {n}. " + "word " * 150 for n in range(3))
+        )
+        assert len(await memory.add_notes([report])) == 3
+        lines = (await memory.export_memories(10_000, None)).items
+    async with memory_on(Home(tmp_path / "b")) as memory:
+        with pytest.raises(UserError, match="Line 2 is not an exported memory"):
+            await memory.import_memories([lines[0], lines[1][:-9]])
+        assert await memory.import_memories(lines) == 3
+        assert await memory.import_memories(lines) == 0
+        assert len((await memory.export_memories(10_000, None)).items) == len(lines)
+
+
+@pytest.mark.parametrize("kind", ["edge", "server"])
+async def test_a_lost_index_is_rebuilt_and_decisions_go_on_meanwhile(tmp_path, checkpoint, qdrant, kind):
+    async def newest_lacks(missing):
+        decisions = (await bot["executor"].decisions(TradeFilter(), 1, None)).items
+        return decisions and decisions[0].reason != "late" and decisions[0].missing == missing
+
+    home, values = home_with(tmp_path, checkpoint), {"qdrant.url": qdrant.url} if kind == "server" else {}
+    with served(simulator_of(MARKET, 120)) as url:
+        async with running(settings_for(url, MARKET.symbols, values, lockstep=False), home) as bot:
+            await until(lambda: newest_lacks([]))
+            if kind == "server":
+                qdrant.down, qdrant.collections = True, {}
+                await until(lambda: newest_lacks(["memory"]))
+                assert "index is unreachable" in bot["memory"].degraded()[0]
+                qdrant.down = False
+            else:
+                shutil.rmtree(home.cache)
+                await until((home.cache / "vectors/sample").exists)
+                await asyncio.sleep(1)
+            await until(lambda: newest_lacks([]))

@@ -1,0 +1,129 @@
+"""One contract for both buses, and the stores' versions."""
+
+import asyncio
+
+import pytest
+import redis
+
+from remem.contracts.common import Progress
+from remem.errors import UserError
+from remem.runtime.bus import LocalBus
+from remem.runtime.database import Database
+from remem.runtime.follower import ATTEMPTS, Follower
+from remem.runtime.outbox import Outbox
+from remem.runtime.redis_bus import RedisBus
+from remem.settings import load_settings
+from tests.support.bots import until
+
+CAP = 100
+
+
+@pytest.fixture(params=["local", "redis"])
+async def bus(request):
+    server = request.getfixturevalue("redis_server") if request.param == "redis" else None
+    bus = RedisBus(server.url, CAP, "test") if server else LocalBus(CAP)
+    yield bus
+    await bus.close()
+
+
+class Pair:
+    """An owner and one reader of its messages."""
+
+    def __init__(self, bus, folder):
+        self.store, self.taken, self.poison = Database(folder / "owner", [""], durable=False), [], None
+        self.messages = Outbox(self.store, "topic", bus)
+        self.cursors = Database(folder / "reader", [""], durable=False)
+        self.reader = Follower(
+            reader="r",
+            topic="topic",
+            kind=Progress,
+            owner=lambda: self,
+            bus=bus,
+            database=self.cursors,
+            handle=self._take,
+        )
+
+    async def send(self, count):
+        with self.store.transaction():
+            for _ in range(count):
+                self.messages.append(Progress(label="", done=self.messages.head + 1, total=0))
+        await self.messages.flush()
+
+    async def outbox(self, after, limit):
+        return self.messages.page(after, limit)
+
+    async def _take(self, seq, message):
+        if message.done == self.poison:
+            raise ZeroDivisionError
+        self.taken.append(message.done)
+        self.cursors.set_cursor("topic", seq)
+
+    async def read_up_to(self, last):
+        task = asyncio.create_task(self.reader.run())
+        await until(lambda: task.done() or self.reader.cursor == last)
+        task.cancel()
+        return (await asyncio.gather(task, return_exceptions=True))[0]
+
+
+async def test_each_group_gets_each_message_once_and_in_order(bus):
+    for group in "ab":
+        assert await bus.receive("topic", group, 0) == []
+    for seq in (1, 2, 3):
+        await bus.publish("topic", seq, f"message {seq}")
+    for group in "ab":
+        assert [each[:2] for each in await bus.receive("topic", group, 1)] == [
+            (n, f"message {n}") for n in (1, 2, 3)
+        ]
+        assert await bus.receive("topic", group, 0) == []
+
+
+async def test_repeated_garbled_and_skipped_messages_are_taken_once_each(bus, tmp_path):
+    pair = Pair(bus, tmp_path)
+    await bus.receive("topic", "r", 0)
+    await bus.publish("topic", 1, "garbled")
+    await pair.send(3)
+    await bus.publish("topic", *pair.messages.page(0, 1)[0])
+    await bus.publish("topic", 99, "{}")
+    await pair.send(2)
+    await pair.read_up_to(5)
+    assert pair.taken == [1, 2, 3, 4, 5]
+
+
+async def test_a_message_that_cannot_be_handled_is_set_aside_and_counted(bus, tmp_path):
+    pair = Pair(bus, tmp_path)
+    pair.poison = 2
+    await pair.send(3)
+    for _ in range(ATTEMPTS):
+        assert isinstance(await pair.read_up_to(3), ZeroDivisionError)
+    await pair.read_up_to(3)
+    assert (pair.taken, pair.cursors.execute("SELECT seq FROM set_aside").fetchall()) == ([1, 3], [(2,)])
+
+
+async def test_field_fault_14_streams_stay_capped_and_a_late_reader_catches_up(redis_server, tmp_path):
+    bus = RedisBus(redis_server.url, CAP, "test")
+    pair = Pair(bus, tmp_path)
+    for _ in range(20):
+        await pair.send(5_000)
+    assert redis.Redis.from_url(redis_server.url).xlen("remem:test:topic") <= 2 * CAP
+    await pair.read_up_to(100_000)
+    assert pair.taken == list(range(90_001, 100_001))
+    await bus.close()
+
+
+def test_a_store_is_migrated_step_by_step_and_a_newer_one_is_left_alone(tmp_path):
+    first, second = "CREATE TABLE t (a); INSERT INTO t VALUES (1)", "ALTER TABLE t ADD COLUMN b DEFAULT 2"
+    Database(path := tmp_path / "store", [first]).close()
+    assert Database(path, [first, second]).execute("SELECT * FROM t").fetchall() == [(1, 2)]
+    with pytest.raises(UserError, match="has format 2"):
+        Database(path, [first])
+
+
+def test_flags_outrank_the_environment_which_outranks_the_file(tmp_path, monkeypatch):
+    (file := tmp_path / "remem.toml").write_text("[broker]\nfee_bps = 1\ncash = 1\nslippage_bps = 1")
+    monkeypatch.setenv("REMEM_BROKER__FEE_BPS", "2")
+    monkeypatch.setenv("REMEM_BROKER__CASH", "2")
+    broker = load_settings(file, {"broker.cash": 3}).broker
+    assert (broker.slippage_bps, broker.fee_bps, broker.cash) == (1, 2, 3)
+    monkeypatch.setenv("REMEM_BROKER__FEE_BSP", "2")
+    with pytest.raises(UserError, match=r"Did you mean broker\.fee_bps"):
+        load_settings(file)
