@@ -23,6 +23,8 @@ from remem_lab.streams import Streams
 from remem_lab.training.samples import collect
 from remem_reasoning.llm.vectors import VectorSource
 
+_FEWEST_HORIZONS = 6
+
 
 class Outcome(NamedTuple):
     checkpoint: Path | None
@@ -57,9 +59,8 @@ class Job:
             return self._keep(train_on(streams, settings, report), "is the first")
 
         now = max(int(candles.known_at[-1]) for candles in self.market)
-        cut = now - min(
-            (now - incumbent.card.end) // 2, round(settings.training.retrain_days * DAY * scale.stretch)
-        )
+        period = round(settings.training.retrain_days * DAY * scale.stretch)
+        cut = now - min((now - incumbent.card.end) // 2, max(period, _FEWEST_HORIZONS * scale.horizon))
         unseen = [part for each in streams if len((part := each.between(cut, NEVER)).tape)]
         seen = [part for each in streams if len((part := each.between(0, cut)).tape)]
         if not unseen or not len(collect(unseen, settings, None)):

@@ -50,15 +50,21 @@ class Briefings:
         return briefings
 
     def _best(self, candidates: list[_Candidate], request: BriefingRequest, as_of: int) -> list[Memory]:
-        """Of two equal scores, the newer memory's wins."""
+        """Of two equal scores, the newer memory's wins.
+
+        Episodes, shared notes and the character's own are ranked apart. Their relevancies are on
+        different scales, and together the episodes would crowd out every headline.
+        """
         weights = request.weights
         a, b, c = weights.recency, weights.relevancy, weights.importance / FULL_IMPORTANCE
         candidates.sort(key=lambda it: (a * it[1] + b * it[2] + c * it[3], it[0].id), reverse=True)
         chosen: dict[Layer, list[Memory]] = {layer: [] for layer in LAYERS}
+        taken: dict[tuple[object, ...], int] = defaultdict(int)
         for record, recency, relevancy, importance in candidates:
-            if len(layer := chosen[record.layer]) < request.per_layer:
+            if taken[family := (record.layer, record.result is None, record.character)] < request.per_layer:
+                taken[family] += 1
                 score = score_of(recency, relevancy, importance, weights)
-                layer.append(memory_of(record, self._shelf.layers, as_of, score))
+                chosen[record.layer].append(memory_of(record, self._shelf.layers, as_of, score))
         return [memory for layer in chosen.values() for memory in layer]
 
     def _episodes(self, distances: dict[int, int], as_of: int) -> list[_Candidate]:

@@ -22,6 +22,7 @@ from remem_reasoning.speakers import Briefings, Speaker, Topic
 from remem_reasoning.wording import query_text
 
 _RULES = RuleSpeaker()
+_SHOWN_TO_A_MODEL, _SHOWN_TO_THE_RULES = 3, 2
 _BLANK = Briefing(precedents=None, memories=[])
 
 
@@ -175,6 +176,7 @@ class Council:
                 state=topic.state,
                 character=character.name,
                 weights=self._weights[character.name],
+                per_layer=_SHOWN_TO_A_MODEL if by_meaning else _SHOWN_TO_THE_RULES,
                 query=vectors.known(query_text(character, topic.regime)) if vectors else None,
                 embedder=vectors.name if vectors else "",
             )

@@ -48,7 +48,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused_with_the_reason(checkpoint, t
     with pytest.raises(UserError, match=r"1m.*1h"):
         Policy.load(checkpoint, Timescale(HOUR), SETTINGS.prior)
     (other := tmp_path / "other").write_bytes(checkpoint.read_bytes().replace(b"return_15m", b"return_16m"))
-    with pytest.raises(UserError, match="return_1[56]m"):
+    with pytest.raises(UserError, match=r"return_1[56]m"):
         Policy.load(other, Timescale(MINUTE), SETTINGS.prior)
 
 
@@ -82,7 +82,7 @@ async def test_the_trainer_retrains_and_the_executor_swaps_between_bars(checkpoi
         async with running(
             settings_for(url, market.symbols, {"training.retrain_days": 0.1}), home, names
         ) as bot:
-            await until(swapped, "a new checkpoint", 200)
+            await until(swapped, "a new checkpoint", 120)
 
 
 def test_an_evaluation_is_the_same_on_dask_and_finds_no_edge_in_noise():

@@ -30,7 +30,7 @@ CASE = Case(
 
 
 class Rig:
-    def __init__(self, model, folder, now=None, **llm):
+    def __init__(self, model, folder, /, now=None, **llm):
         given = {"api_key": "key", "base_url": model.url, "backoff_s": 0.001, "timeout_s": 20} | llm
         embedding = {"embedding.provider": given.get("provider", "gemini"), "embedding.model": "e"}
         settings = make_settings({f"llm.{name}": value for name, value in given.items()} | embedding)

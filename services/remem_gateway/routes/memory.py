@@ -26,7 +26,7 @@ from remem_gateway.views import public
 router = APIRouter(prefix="/memories", tags=["Memory"])
 
 _Name = Annotated[str, Field(min_length=1, max_length=80)]
-_EXPORTED_LINES = {"requestBody": {"content": {JsonLinesFile.media_type: {"schema": {"type": "string"}}}}}
+_EXPORTED_LINES = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
 
 
 class NewNote(BaseModel):

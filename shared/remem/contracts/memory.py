@@ -111,6 +111,7 @@ class BriefingRequest(Message):
     character: str
     weights: Weights = Weights()
     per_layer: int = 3
+    """So many episodes, so many shared notes and so many of the character's own."""
     query: list[float] | None = None
     """An embedding of the situation in words. Without one, notes rank by recency and importance."""
     embedder: str = ""
