@@ -1,5 +1,6 @@
 """The `remem` command."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -29,8 +30,12 @@ def main() -> None:
     # The matrices are small: more threads only spin, and take cores from the other services.
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    # At its default of 700, the collector spends a fifth of a backtest on objects that are still in use.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="remem")
     except (UserError, Unavailable) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()  # spares the last collection, which takes half a second once torch is loaded

@@ -1,6 +1,6 @@
 """The paper broker: sizes orders by the exchange's rules, and fills them with their costs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Literal
 
@@ -18,10 +18,13 @@ class UnbalancedBooks(RuntimeError):
     """A broken invariant, never an expected failure."""
 
 
-def one_way_cost_bps(settings: BrokerSettings, instrument: Instrument, price: float) -> float:
-    """What the gate expects a fill to cost. The whole spread counts, as fills round to a tick."""
-    spread = float(settings.spread_ticks * instrument.tick) / price
-    return float(settings.fee_bps + settings.slippage_bps) + spread * 10_000
+def one_way_cost(settings: BrokerSettings, instrument: Instrument) -> Callable[[float], float]:
+    """A fill's expected cost in bp, by price. The whole spread counts, as fills round to a tick."""
+    fixed, spread = (
+        float(settings.fee_bps + settings.slippage_bps),
+        float(settings.spread_ticks * instrument.tick),
+    )
+    return lambda price: fixed + spread / price * 10_000
 
 
 def _to_multiple(amount: Decimal, unit: Decimal, rounding: str = ROUND_FLOOR) -> Decimal:
@@ -33,6 +36,7 @@ def _to_multiple(amount: Decimal, unit: Decimal, rounding: str = ROUND_FLOOR) ->
 class Broker:
     def __init__(self, book: Book, instruments: Mapping[str, Instrument], settings: BrokerSettings) -> None:
         self._book, self._instruments, self._settings = book, instruments, settings
+        self.cost_bps = {symbol: one_way_cost(settings, rules) for symbol, rules in instruments.items()}
         self._fee_rate = settings.fee_bps / _BPS
         self._cash_per_notional = 1 + self._fee_rate if settings.fee_asset == "quote" else Decimal(1)
 

@@ -8,7 +8,6 @@ from remem.times import MINUTE
 from remem_executor import gate, risk
 from remem_executor.account import Account, Priced, Ruling
 from remem_executor.book import Holding
-from remem_executor.broker import one_way_cost_bps
 from remem_executor.gate import Aim, Signal
 from remem_executor.risk import Check
 
@@ -46,7 +45,7 @@ class Desk(Account):
         return rulings
 
     def _aim(self, bar: Priced, signal: Signal) -> Aim:
-        cost_bps = one_way_cost_bps(self._settings.broker, self.instruments[bar.symbol], bar.close)
+        cost_bps = self.broker.cost_bps[bar.symbol](bar.close)
         return gate.aim(signal, self.book.holdings[bar.symbol].level, cost_bps, self._settings.gate)
 
     def _scale_to_total(self, aims: dict[str, Aim], cap: float) -> float:

@@ -126,11 +126,20 @@ def _recall_step(bank: MemoryBank, recalls: list[_Recalls], step: int) -> None:
 
 def run_to_end(job: Coroutine[Any, Any, T]) -> T:
     """A notebook's thread runs an event loop already, so there the job gets a thread of its own."""
+    results: list[T] = []
+
+    async def keep_result() -> None:  # `asyncio.run` takes the repr of a task's result, which is slow
+        results.append(await job)
+
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        pass
+        in_a_loop = False
     else:
+        in_a_loop = True
+    if in_a_loop:
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, job).result()
-    return asyncio.run(job)
+            thread.submit(asyncio.run, keep_result()).result()
+    else:
+        asyncio.run(keep_result())
+    return results[0]

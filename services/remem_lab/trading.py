@@ -109,7 +109,7 @@ def _steps(legs: Sequence[Leg], times: Ints) -> list[tuple[int, list[Prices], li
         for place, open_, low, close, row in zip(*(column.tolist() for column in columns), strict=True):
             _, bars, signals = steps[place]
             bars.append(Prices(candles.symbol, open_, low, close))
-            signals.append(None if math.isnan(row[0]) else Signal(*row))
+            signals.append(None if math.isnan(row[0]) else Signal._make(row))
     return steps
 
 

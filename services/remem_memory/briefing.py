@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from remem.contracts.memory import Briefing, BriefingRequest, Layer, Memory
+from remem.contracts.memory import Briefing, BriefingRequest, Layer, Memory, Score
 from remem_memory.layers import FULL_IMPORTANCE, LAYERS
 from remem_memory.meanings import Meanings
 from remem_memory.recall import Recall, likeness
@@ -28,6 +28,7 @@ class Briefings:
         self._shelf, self._recall, self._meanings = shelf, recall, meanings
         self._notes: dict[tuple[_Audience, Layer], Table] = defaultdict(lambda: Table(6, np.float64))
         self._leaders: dict[tuple[object, ...], list[_Candidate]] = {}
+        self._views: dict[int, Memory] = {}
         self._leaders_at = 0
         shelf.watchers.append(self._notice)
 
@@ -35,7 +36,7 @@ class Briefings:
         if not requests:
             return []
         if as_of != self._leaders_at:
-            self._leaders, self._leaders_at = {}, as_of
+            self._leaders, self._views, self._leaders_at = {}, {}, as_of
         states = list(dict.fromkeys(tuple(request.state) for request in requests))
         recalled = self._recall.find(np.array(states), as_of)
         found = {
@@ -63,9 +64,16 @@ class Briefings:
         for record, recency, relevancy, importance in candidates:
             if taken[family := (record.layer, record.result is None, record.character)] < request.per_layer:
                 taken[family] += 1
-                score = score_of(recency, relevancy, importance, weights)
-                chosen[record.layer].append(memory_of(record, self._shelf.layers, as_of, score))
+                score = score_of(recency, relevancy, importance, weights) if request.scores else None
+                chosen[record.layer].append(self._view(record, score, as_of))
         return [memory for layer in chosen.values() for memory in layer]
+
+    def _view(self, record: Record, score: Score | None, as_of: int) -> Memory:
+        if score:
+            return memory_of(record, self._shelf.layers, as_of, score)
+        if record.id not in self._views:
+            self._views[record.id] = memory_of(record, self._shelf.layers, as_of)
+        return self._views[record.id]
 
     def _episodes(self, distances: dict[int, int], as_of: int) -> list[_Candidate]:
         records = self._shelf.records
@@ -112,6 +120,7 @@ class Briefings:
         return record, recency, relevancy, importance
 
     def _notice(self, record: Record) -> None:
+        self._views.pop(record.id, None)
         if record.result:
             return
         self._leaders.clear()

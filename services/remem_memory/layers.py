@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from remem.contracts.memory import Layer
@@ -43,10 +44,19 @@ class Layers:
 
     def rates(self, record: Record) -> tuple[float, float]:
         """Of the decay of recency and of importance, per millisecond."""
-        if not self.layered:
-            return 0.0, 0.0
-        rule, day = RULES[record.layer], DAY * self.timescale.stretch
-        return 1 / (rule.recency_days * day), 0.0 if record.pinned else -math.log(rule.daily_retention) / day
+        return self._rates[record.layer, record.pinned] if self.layered else (0.0, 0.0)
+
+    @cached_property
+    def _rates(self) -> dict[tuple[Layer, bool], tuple[float, float]]:
+        day = DAY * self.timescale.stretch
+        return {
+            (layer, pinned): (
+                1 / (rule.recency_days * day),
+                0.0 if pinned else -math.log(rule.daily_retention) / day,
+            )
+            for layer, rule in RULES.items()
+            for pinned in (False, True)
+        }
 
     def scores(self, record: Record, time: int) -> tuple[float, float]:
         """Recency, from 0 to 1, and importance, from 0 to 100."""

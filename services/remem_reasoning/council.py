@@ -177,6 +177,7 @@ class Council:
                 character=character.name,
                 weights=self._weights[character.name],
                 per_layer=_SHOWN_TO_A_MODEL if by_meaning else _SHOWN_TO_THE_RULES,
+                scores=by_meaning,
                 query=vectors.known(query_text(character, topic.regime)) if vectors else None,
                 embedder=vectors.name if vectors else "",
             )

@@ -11,7 +11,7 @@ from remem.market.instruments import infer_instrument
 from remem.market.state import FEATURES
 from remem.market.tape import Tape
 from remem.settings import Settings
-from remem_executor.broker import one_way_cost_bps
+from remem_executor.broker import one_way_cost
 from remem_executor.policy.inputs import STREAMS, embedding_source, strategy_rows
 from remem_lab.streams import Streams
 
@@ -94,7 +94,5 @@ def _of_symbol(number: int, streams: Streams, settings: Settings, embedder: str 
         return_z=outcomes.return_z,
         log_vol_ratio=outcomes.log_vol_ratio,
         step_return=step_return,
-        cost_bps=np.array(
-            [one_way_cost_bps(settings.broker, rules, price) for price in tape.candles.close[index].tolist()]
-        ),
+        cost_bps=np.array([*map(one_way_cost(settings.broker, rules), tape.candles.close[index].tolist())]),
     )
