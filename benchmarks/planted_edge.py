@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from remem.times import DAY
-from tests.support.lab_markets import advisor, kalman_log_return, planted, planted_backtest
+from tests.support.lab_markets import Advisor, kalman_log_return, planted, planted_backtest
 from tests.support.markets import START
 
 TRAINING_DAYS, TEST_DAYS, SEEDS = 180, 90, 5
@@ -38,7 +38,7 @@ def one_advisor(_, seed):
     alone = planted_backtest(candles, CUT)
     row = {"alone": log_return(alone)}
     for name, correlation in (("skilled", 0.3), ("random", 0.0)):
-        speaker = advisor(candles, correlation, seed)
+        speaker = Advisor(candles, correlation, seed)
         row[f"{name}_untrained"] = log_return(planted_backtest(candles, CUT, speaker, alone.policy))
         row[name] = log_return(planted_backtest(candles, CUT, speaker))
     return row

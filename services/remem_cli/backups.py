@@ -38,11 +38,16 @@ def back_up(home: Home, out: Path) -> None:
                 draft := copy.root / "draft", "w:gz", compresslevel=3, dereference=True
             ) as archive:
                 for name, path in ({_MANIFEST: copy.root / _MANIFEST} | files).items():
-                    archive.add(path, name)
+                    archive.add(path, name, filter=_ownerless)
             draft.chmod(0o600)  # the settings file may hold a key
             draft.replace(out)
     except OSError as error:
         raise UserError(f"Cannot write {out}: {error.strerror}. The home was not changed.") from None
+
+
+def _ownerless(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return member
 
 
 def restore(archive: Path, home: Home) -> None:

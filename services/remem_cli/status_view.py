@@ -3,9 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
+from remem_cli import output
 
 Json = dict[str, Any]
 
@@ -22,13 +20,16 @@ def describe_state(portfolio: Json) -> str:
 
 
 def print_status(url: str, status: Json, portfolio: Json | None, performance: Json | None) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = output.console()
     console.print(_headline(url, status), style="bold", soft_wrap=True)
     if portfolio:
         console.print(f"The bot is {describe_state(portfolio)}", _totals(portfolio), sep="\n", soft_wrap=True)
-        console.print(_positions(portfolio) if portfolio["positions"] else "No open positions.")
+        if portfolio["positions"]:
+            _print_positions(portfolio["positions"])
+        else:
+            console.print("No open positions.")
     if performance and performance["standings"]:
-        console.print(_standings(performance))
+        _print_standings(performance["standings"])
     for sentence in status["degraded"]:
         console.print(f"Degraded: {sentence}", style="yellow", soft_wrap=True)
 
@@ -56,23 +57,29 @@ def _totals(portfolio: Json) -> str:
     )
 
 
-def _table(first: str, *figures: str) -> Table:
-    columns = (Column(name, justify="right", overflow="fold") for name in figures)
-    return Table(first, *columns, box=box.SIMPLE_HEAD)
+def _print_positions(positions: list[Json]) -> None:
+    rows = (
+        [
+            held["symbol"] + " (dust)" * held["dust"],
+            held["quantity"],
+            held["price"],
+            _money(held["value"]),
+            f"{held['weight']:.1%}",
+            _money(held["unrealised"], "+"),
+        ]
+        for held in positions
+    )
+    output.print_table("", ["Position", "Quantity", "Price", "Value", "Share", "Unrealised"], rows)
 
 
-def _positions(portfolio: Json) -> Table:
-    table = _table("Position", "Quantity", "Price", "Value", "Share", "Unrealised")
-    for held in portfolio["positions"]:
-        name = held["symbol"] + (" (dust)" if held["dust"] else "")
-        figures = _money(held["value"]), f"{held['weight']:.1%}", _money(held["unrealised"], "+")
-        table.add_row(name, held["quantity"], held["price"], *figures)
-    return table
-
-
-def _standings(performance: Json) -> Table:
-    table = _table("Portfolio", "Net return", "Costs", "Max drawdown", "Exposure", "Fills")
-    for row in performance["standings"]:
-        figures = f"{row['costs']:.2%}", f"{row['max_drawdown']:.2%}", f"{row['mean_exposure']:.0%}"
-        table.add_row(row["portfolio"], f"{row['net_return']:+.2%}", *figures, f"{row['fills']:,}")
-    return table
+def _print_standings(standings: list[Json]) -> None:
+    cells = (
+        "{portfolio}",
+        "{net_return:+.2%}",
+        "{costs:.2%}",
+        "{max_drawdown:.2%}",
+        "{mean_exposure:.0%}",
+        "{fills:,}",
+    )
+    rows = ([cell.format(**standing) for cell in cells] for standing in standings)
+    output.print_table("", ["Portfolio", "Net return", "Costs", "Max drawdown", "Exposure", "Fills"], rows)

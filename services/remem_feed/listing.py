@@ -4,6 +4,7 @@ import difflib
 
 from remem.contracts.feed import Instrument, MarketInfo
 from remem.errors import UserError
+from remem.market.instruments import require_one_quote
 from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.times import DAY, interval_name
@@ -68,11 +69,7 @@ def choose_instruments(
             near = difflib.get_close_matches(symbol, info.instruments, n=1)
             hint = f"Did you mean {near[0]}?" if near else "Write it as BTCUSDT is."
             raise UserError(f"The exchange has no symbol {symbol} (in market.symbols). {hint}")
-    if len(quotes := {rules.quote: symbol for symbol, rules in instruments.items()}) > 1:
-        raise UserError(
-            f"One portfolio holds one kind of cash, but {' and '.join(quotes.values())} are priced in "
-            f"{' and '.join(quotes)}. Keep market.symbols to one quote asset, or use another --home."
-        )
+    require_one_quote(instruments.values(), "Keep market.symbols to one quote asset, or use another --home.")
     return instruments
 
 

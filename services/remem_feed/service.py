@@ -20,8 +20,8 @@ from remem_feed.binance.payloads import Simulation
 from remem_feed.binance.rest import SETTLE_MS, BinanceRest, RegionBlock
 from remem_feed.binance.stream import open_stream
 from remem_feed.clock import MarketClock
-from remem_feed.download import Download, Tally
-from remem_feed.listing import history_start, settle_market, stored_market
+from remem_feed.history import History
+from remem_feed.listing import settle_market, stored_market
 from remem_feed.live import LiveMarket, keep_time
 from remem_feed.news.sources import NewsPoller
 from remem_feed.news.store import NewsStore
@@ -44,7 +44,8 @@ class FeedService(Service):
         self._store = store = self.open_store(MIGRATIONS)
         self._candles, self._news = CandleStore(store), NewsStore(store)
         self._outbox, self._barrier = Outbox(store, TICKS, self.bus), Barrier(self.bus)
-        self._clock = MarketClock()
+        self._clock, self._history = MarketClock(), History(store, self.settings)
+        self._candles.require_interval(self.settings.timescale.interval)
         self._ticker: Ticker | None = None
         self._poller: NewsPoller | None = None
         self._followed: list[str] = []
@@ -110,11 +111,11 @@ class FeedService(Service):
         market, simulation = await self._ask_market(rest)
         self._followed = await self._symbols_to_follow(market)
         self._clock.speed = simulation.speed or 1 if simulation else 1
-        fetched = await self._fetch_history(rest, market)
+        now = None if self.settings.exchange.lockstep else self._clock.now() - SETTLE_MS
+        fetched = await self._history.fetch(rest, market, self._followed, now, self._show_backfill)
+        self.progress = None
         if self._ticker is None:
-            first = min(span[0] for span in map(self._candles.span, market.symbols) if span)
-            self._store.put("fetched_from", self._store.get("fetched_from", market.history_start))
-            market = market.model_copy(update={"history_start": min(first, market.history_start)})
+            market = market.model_copy(update={"history_start": self._history.start_of(market)})
         self._store.put("market", market.model_dump(mode="json"))
         self._ticker = self._ticker or Ticker(self._store, self._outbox, self._news, market)
         self._ticker.market = market
@@ -142,38 +143,6 @@ class FeedService(Service):
                 removed &= {position.symbol for position in positions if not position.dust}
         return [*market.symbols, *sorted(removed)]
 
-    async def _fetch_history(self, rest: BinanceRest, market: MarketInfo) -> list[str]:
-        """Fetch what is too old to publish: at the first start, for a new symbol, and after a long stop."""
-        watermark = self._store.get("watermark", market.live_from)
-        now = watermark if self.settings.exchange.lockstep else self._clock.now() - SETTLE_MS
-        before, fetched = stored_market(self._store), []
-        for symbol in self._followed:
-            span = self._candles.span(symbol)
-            if before is None or symbol not in before.instruments or span is None:
-                start, end = max(history_start(self.settings, watermark), market.history_start), watermark
-            else:
-                start = end = span[1] + market.interval
-            if now - end > max(DAY, 10 * market.interval):
-                end = now - market.interval
-            if start < end and market.instruments[symbol].status != "DELISTED":
-                await self._download(rest, symbol, market.interval, start, end)
-                fetched.append(symbol)
-        self.progress = None
-        if not any(map(self._candles.span, market.symbols)):
-            raise UserError("The exchange has no past candles of these symbols. Check market.symbols.")
-        return fetched
-
-    async def _download(self, rest: BinanceRest, symbol: str, interval: int, start: int, end: int) -> None:
-        def report(tally: Tally) -> None:
-            done = self._followed.index(symbol) * tally.wanted + tally.done
-            self.progress = Progress(
-                label="Fetching history", done=done, total=len(self._followed) * tally.wanted
-            )
-
-        self.phase, archive = "backfilling", self.settings.exchange.archive_url
-        tally = await Download(rest, archive, self._candles, interval, start, end, report).fetch(symbol)
-        log.info("Fetched history", symbol=symbol, bars=tally.done, of=tally.wanted, notes=tally.notes)
-
     async def _refresh(self, rest: BinanceRest, ticker: Ticker) -> NoReturn:
         """The exchange changes its rules and halts symbols, and this machine's clock drifts."""
         while True:
@@ -190,18 +159,15 @@ class FeedService(Service):
         await self._poller.run()
 
     async def _tidy(self) -> NoReturn:
-        """Once a market day, pack the day's rows and forget what is past keeping. Imports are kept."""
         day = 0
         while True:
             await asyncio.sleep(1)
             if self._ticker and (now := self._ticker.watermark) // DAY != day:
-                day, stretch = now // DAY, self.settings.timescale.stretch
-                kept_from = now - int(self.settings.market.keep_days * DAY * stretch)
-                kept_from = min(kept_from, history_start(self.settings, now))
-                self._news.forget(kept_from)
-                for symbol in self._ticker.market.instruments:
-                    self._candles.compact(symbol, now, (self._store.get("fetched_from"), kept_from))
-                    await asyncio.sleep(0)
+                day = now // DAY
+                await self._history.tidy(self._ticker.market, now)
+
+    def _show_backfill(self, progress: Progress) -> None:
+        self.phase, self.progress = "backfilling", progress
 
     def degraded(self) -> list[str]:
         sentences = [self._trouble] if self._trouble else []

@@ -66,15 +66,7 @@ class GatewayService(Service):
             self._store.set_cursor(topic, seq)  # first, so that nothing is ever told twice
             relay(message)
 
-        return Follower(
-            reader=self.name,
-            topic=topic,
-            kind=kind,
-            owner=owner,
-            bus=self.bus,
-            database=self._store,
-            handle=handle,
-        )
+        return self.follow(topic, kind, owner, handle)
 
     async def _follow(self, topic: str, owner: Publisher) -> None:
         """A gateway that is new to a home, or ahead of a restored one, starts from the present."""

@@ -6,16 +6,14 @@ from itertools import pairwise
 import numpy as np
 
 from remem.errors import UserError
-from remem.market.candles import Candles, Ints
+from remem.market.candles import Candles, Ints, require_one_interval
 from remem.market.timescale import Timescale
-from remem.times import interval_name, iso
+from remem.times import iso
 
 
 def checked(market: Sequence[Candles], end: int | None = None) -> list[Candles]:
     """The candles that open before `end`, in order of symbol."""
-    if len({candles.interval for candles in market}) > 1:
-        found = ", ".join(f"{candles.symbol} {interval_name(candles.interval)}" for candles in market)
-        raise UserError(f"The data has different bar intervals ({found}). Pick one with --interval.")
+    require_one_interval(market)
     kept = [part for candles in market if len(part := candles.between(end=end))]
     if not kept:
         raise UserError(f"No bar opens before --to. {span_of(market)}")

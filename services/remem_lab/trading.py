@@ -7,9 +7,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from remem.errors import UserError
 from remem.market.candles import Candles, Floats, Ints
-from remem.market.instruments import infer_instrument
+from remem.market.instruments import infer_instrument, require_one_quote
 from remem.market.timescale import Timescale
 from remem.settings import Settings
 from remem_executor.account import Account, Prices
@@ -89,11 +88,7 @@ def trade_in_or_out(legs: Sequence[Leg], settings: Settings, quantity: Decimal |
 
 def _open(kind: type[Account], legs: Sequence[Leg], settings: Settings) -> tuple[Account, Run]:
     instruments = {leg.candles.symbol: infer_instrument(leg.history) for leg in legs}
-    if len(quotes := {rules.quote: symbol for symbol, rules in instruments.items()}) > 1:
-        raise UserError(
-            f"One portfolio holds one kind of cash, but {' and '.join(quotes.values())} are priced in "
-            f"{' and '.join(quotes)}. Backtest them apart."
-        )
+    require_one_quote(instruments.values(), "Backtest them apart.")
     account = kind(instruments, settings, Timescale(legs[0].candles.interval))
     times = np.unique(np.concatenate([leg.candles.known_at for leg in legs]))
     return account, Run(legs, float(settings.broker.cash), times)

@@ -16,10 +16,6 @@ def score_of(recency: float, relevancy: float, importance: float, weights: Weigh
     return Score(recency=recency, relevancy=relevancy, importance=importance, total=total)
 
 
-def text_of(record: Record) -> str:
-    return _episode_view(record)[0] if record.result else record.text
-
-
 def memory_of(record: Record, layers: Layers, time: int, score: Score | None = None) -> Memory:
     text, state, outcome = _episode_view(record) if record.result else (record.text, None, None)
     return Memory(

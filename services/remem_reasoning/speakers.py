@@ -1,7 +1,7 @@
 """What a speaker is asked, and what it answers."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from remem.contracts.common import FIVE_ACTIONS, FiveAction
@@ -116,28 +116,6 @@ class Speaker(Protocol):
     def can_afford(self, turns: int) -> bool: ...
 
     async def speak(self, turn: Turn) -> Answer: ...
-
-
-@dataclass(slots=True)
-class Advisor:
-    """Stands in for a language model in experiments: `stance(symbol, time)` becomes the verdict's stance."""
-
-    stance: Callable[[str, int], float]
-    name: str = "advisor"
-    kind: SpeakerKind = field(default="llm", init=False)
-
-    def name_for(self, character: Character) -> str:
-        return self.name
-
-    def can_afford(self, turns: int) -> bool:
-        return True
-
-    async def speak(self, turn: Turn) -> Answer:
-        return Answer([self._opinion(turn, case.topic.symbol) for case in turn.cases])
-
-    def _opinion(self, turn: Turn, symbol: str) -> Opinion:
-        stance = float(self.stance(symbol, turn.time))
-        return turn.opinion(symbol, FIVE_ACTIONS[-1 if stance > 0 else 0], min(abs(stance), 1.0), "")
 
 
 Briefings = Mapping[tuple[str, str], Briefing]

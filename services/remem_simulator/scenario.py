@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from remem.errors import UserError
-from remem.market.candles import Candles
+from remem.market.candles import Candles, require_one_interval
 from remem.market.timescale import Timescale
-from remem.times import DAY, interval_name, iso
+from remem.times import DAY, iso
 from remem_simulator.synthetic import START, SYMBOLS, synthetic_market
 
 Source = Literal["replay", "synthetic"]
@@ -82,9 +82,7 @@ def _synthetic(seed: int, days: float, symbols: Sequence[str]) -> list[Candles]:
 
 
 def _shared_period(files: Sequence[Candles]) -> list[Candles]:
-    if len({candles.interval for candles in files}) > 1:
-        found = ", ".join(f"{candles.symbol} {interval_name(candles.interval)}" for candles in files)
-        raise UserError(f"The files have different bar intervals ({found}). Give files with one interval.")
+    require_one_interval(files)
     periods = _stretches(files[0])
     for candles in files[1:]:
         overlaps = ((max(a, c), min(b, d)) for a, b in periods for c, d in _stretches(candles))

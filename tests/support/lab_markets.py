@@ -7,7 +7,7 @@ from remem.settings.loading import with_overrides
 from remem.times import DAY, MINUTE
 from remem_lab.backtesting import Backtest, train
 from remem_lab.rehearsal import Rehearsal
-from remem_reasoning.speakers import Advisor
+from remem_reasoning.speakers import Answer
 from tests.support.markets import from_closes
 
 MINUTE_VOL = 6e-4
@@ -56,13 +56,29 @@ def kalman_log_return(candles, vol, first):
     return net
 
 
-def advisor(candles, correlation, seed):
-    """Its stance has that correlation with the return of the next four hours."""
-    ahead = np.log(np.append(candles.close[240:], np.full(240, candles.close[-1])) / candles.close)
-    noise = np.random.default_rng([seed, 1]).normal(size=len(ahead))
-    stances = 0.4 * (correlation * ahead / ahead.std() + np.sqrt(1 - correlation**2) * noise)
-    known_at = candles.known_at
-    return Advisor(lambda symbol, time: stances[known_at.searchsorted(time)])
+class Advisor:
+    """Stands in for a language model. Its stance has that correlation with the next four hours' return."""
+
+    kind = "llm"
+
+    def __init__(self, candles, correlation, seed):
+        ahead = np.log(np.append(candles.close[240:], np.full(240, candles.close[-1])) / candles.close)
+        noise = np.random.default_rng([seed, 1]).normal(size=len(ahead))
+        self._stances = 0.4 * (correlation * ahead / ahead.std() + np.sqrt(1 - correlation**2) * noise)
+        self._known_at = candles.known_at
+
+    def name_for(self, character):
+        return "advisor"
+
+    def can_afford(self, turns):
+        return True
+
+    async def speak(self, turn):
+        stance = float(self._stances[self._known_at.searchsorted(turn.time)])
+        action = "significantly_increase" if stance > 0 else "significantly_decrease"
+        return Answer(
+            [turn.opinion(case.topic.symbol, action, min(abs(stance), 1), "") for case in turn.cases]
+        )
 
 
 def planted_backtest(candles, cut, speaker=None, policy=None):

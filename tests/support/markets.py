@@ -5,7 +5,7 @@ import polars as pl
 
 from remem.market.candles import COLUMNS, Candles
 from remem.times import DAY, MINUTE, parse_time
-from remem_simulator import Simulator, prepare
+from remem_simulator import Scenario, Simulator, prepare
 
 START = parse_time("2024-01-01")
 
@@ -47,3 +47,12 @@ def write_market(folder, market):
     for candles in market:
         frame_of(candles).write_csv(folder / f"{candles.symbol}.csv")
     return folder
+
+
+def whole_number_market(hours):
+    """Five days of 15-minute bars as history, the same on every machine and in every release of numpy."""
+    closes, seed = [4_000_000], 1
+    for _ in range(5 * 96 + hours * 4 - 1):
+        seed = seed * 48_271 % 2_147_483_647
+        closes.append(closes[-1] + seed % 40_001 - 20_000)
+    return Scenario([from_closes(np.array(closes) / 100, interval=15 * MINUTE)], START + 5 * DAY, "synthetic")

@@ -7,6 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from remem.errors import UserError
+from remem.times import interval_name
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
@@ -59,3 +62,9 @@ class Candles:
 
     def rows(self) -> list[Row]:
         return list(zip(*(getattr(self, name).tolist() for name in COLUMNS), strict=True))
+
+
+def require_one_interval(market: Sequence[Candles]) -> None:
+    if len({candles.interval for candles in market}) > 1:
+        found = ", ".join(f"{candles.symbol} {interval_name(candles.interval)}" for candles in market)
+        raise UserError(f"The data has different bar intervals ({found}). Pick one with --interval.")

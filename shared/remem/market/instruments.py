@@ -1,11 +1,13 @@
 """Trading rules for candles that come without an exchange's own."""
 
 import math
+from collections.abc import Iterable
 from decimal import Decimal
 
 import numpy as np
 
 from remem.contracts.feed import Instrument
+from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.money import to_decimal
 
@@ -39,3 +41,11 @@ def infer_instrument(candles: Candles) -> Instrument:
         min_quantity=step,
         min_notional=Decimal(5) if in_dollars else Decimal("0.0001"),
     )
+
+
+def require_one_quote(instruments: Iterable[Instrument], way_out: str) -> None:
+    if len(quotes := {rules.quote: rules.symbol for rules in instruments}) > 1:
+        raise UserError(
+            f"One portfolio holds one kind of cash, but {' and '.join(quotes.values())} are priced in "
+            f"{' and '.join(quotes)}. {way_out}"
+        )

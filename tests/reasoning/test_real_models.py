@@ -1,0 +1,59 @@
+"""Real models. The embedder is downloaded (90 MB), so it needs REMEM_TEST_DOWNLOADS=1, which CI sets.
+
+For the debate, start an OpenAI-compatible server and set REMEM_TEST_LLM_URL and REMEM_TEST_LLM_MODEL.
+"""
+
+import os
+import re
+
+import pytest
+
+from remem.contracts.memory import Note, Search
+from remem.home import Home
+from remem_feed.files import read_headlines
+from tests.memory.test_service import embedded_by, memory_on
+from tests.support.bots import home_with, running, settings_for, until
+from tests.support.markets import scenario, simulator_of
+from tests.support.servers import served
+
+QUERIES = {
+    "burglars robbed digital wallets": "hack|stole|steal|theft|thie",
+    "the American central bank's monetary policy": r"\bfed\b|powell|fomc",
+    "politicians debate a law on dollar-pegged tokens": "stablecoin",
+    "a fraudster is sent to jail": "sentenc|prison",
+    "one company takes over a rival": "acqui|merge|buys",
+}
+"""Each with words, none of them in the query, that mark a relevant headline."""
+
+
+@pytest.mark.skipif(not os.environ.get("REMEM_TEST_DOWNLOADS"), reason="REMEM_TEST_DOWNLOADS is not set")
+async def test_real_embeddings_find_headlines_by_their_meaning(tmp_path, market_data, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    titles = [each.title for each in read_headlines(market_data / "news/headlines_2025.csv.gz")[:600]]
+    async with memory_on(Home(tmp_path), {"embedding.provider": "local"}) as memory:
+        await memory.add_notes([Note(kind="headline", layer="short", text=title) for title in titles])
+        await embedded_by(memory, "Xenova/all-MiniLM-L6-v2@384")
+        found = {
+            query: [each.text for each in await memory.search(Search(text=query, limit=3))]
+            for query in QUERIES
+        }
+    print(found)
+    assert sum(bool(re.search(QUERIES[query], " ".join(texts), re.I)) for query, texts in found.items()) >= 4
+
+
+@pytest.mark.skipif(not os.environ.get("REMEM_TEST_LLM_URL"), reason="REMEM_TEST_LLM_URL is not set")
+async def test_a_real_local_model_holds_a_debate(tmp_path, checkpoint):
+    market = scenario(hours=0.5, history_days=3, symbols=["BTCUSDT"])
+    llm = {"llm.provider": "openai", "llm.timeout_s": 200, "llm.max_output_tokens": 700}
+    llm |= {"llm.base_url": os.environ["REMEM_TEST_LLM_URL"], "llm.model": os.environ["REMEM_TEST_LLM_MODEL"]}
+    with served(simulator_of(market)) as url:
+        async with running(settings_for(url, market.symbols, llm), home_with(tmp_path, checkpoint)) as bot:
+
+            async def spoken():
+                debates = (await bot["reasoning"].debates(None, None, None, 10, None)).items
+                return [debate for debate in debates if debate.usage.calls]
+
+            (debate,) = await until(spoken, "the model's debate", 280)
+    print(debate.model_dump_json(indent=1))
+    assert debate.speakers == [llm["llm.model"]]
+    assert debate.usage.output_tokens > 0
