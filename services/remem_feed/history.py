@@ -31,8 +31,8 @@ class History:
         symbols: Sequence[str],
         now: int | None,
         show: Callable[[Progress], None],
-    ) -> list[str]:
-        """At the first start, for a new symbol, and after a long stop. Answers which symbols it fetched.
+    ) -> None:
+        """At the first start, for a new symbol, and after a long stop.
 
         `now` is None where the market waits for the bot.
         """
@@ -41,21 +41,19 @@ class History:
             done = symbols.index(tally.symbol) * tally.wanted + tally.done
             show(Progress(label="Fetching history", done=done, total=len(symbols) * tally.wanted))
 
-        archive, fetched = self._settings.exchange.archive_url, []
+        archive = self._settings.exchange.archive_url
         self._database.put("fetched_from", self._database.get("fetched_from", market.history_start))
         for symbol in symbols:
             start, end = self._lacking(market, symbol, now)
-            if start < end and market.instruments[symbol].status != "DELISTED":
+            if start < end:
                 tally = await Download(
                     rest, archive, self._candles, market.interval, start, end, report
                 ).fetch(symbol)
                 log.info(
                     "Fetched history", symbol=symbol, bars=tally.done, of=tally.wanted, notes=tally.notes
                 )
-                fetched.append(symbol)
         if not any(map(self._candles.span, market.symbols)):
             raise UserError("The exchange has no past candles of these symbols. Check market.symbols.")
-        return fetched
 
     def _lacking(self, market: MarketInfo, symbol: str, now: int | None) -> tuple[int, int]:
         """Less than a day's bars are left to be published, late."""

@@ -37,7 +37,7 @@ def settle_market(database: Database, settings: Settings, info: ExchangeInfo, no
         changed = (instruments, settings.market.symbols) != (before.instruments, before.symbols)
         news = {"instruments": instruments, "symbols": settings.market.symbols}
         return before.model_copy(update=news | {"revision": before.revision + changed})
-    live_from = simulation.live_from if simulation else now // min(interval, DAY) * min(interval, DAY)
+    live_from = simulation.live_from if simulation else now // interval * interval
     return MarketInfo(
         source=simulation.source if simulation else "exchange",
         interval=interval,
@@ -80,6 +80,8 @@ def _check_mode(settings: Settings, simulation: Simulation | None) -> None:
             f"This market {'waits' if lockstep else 'does not wait'} for the bot before each bar. "
             f"Set exchange.lockstep = {str(lockstep).lower()} for every service."
         )
+    if not simulation and settings.timescale.interval > DAY:
+        raise UserError('Live bars may be a day long at most. Set market.interval = "1d" or shorter.')
     if simulation and simulation.interval != settings.timescale.interval:
         name = interval_name(simulation.interval)
         raise UserError(f'The simulator serves {name} bars. Set market.interval = "{name}".')

@@ -17,7 +17,7 @@ from remem.runtime.service import Context, Service, together
 from remem.times import DAY, MINUTE, iso
 from remem_feed import metrics
 from remem_feed.binance.payloads import Simulation
-from remem_feed.binance.rest import SETTLE_MS, BinanceRest, RegionBlock
+from remem_feed.binance.rest import SETTLE_MS, BinanceRest, RegionBlock, UnknownSymbol
 from remem_feed.binance.stream import open_stream
 from remem_feed.clock import MarketClock
 from remem_feed.history import History
@@ -65,7 +65,7 @@ class FeedService(Service):
             started = time.monotonic()
             try:
                 await self._connect(rest)
-            except (Unavailable, RegionBlock) as error:
+            except (Unavailable, RegionBlock, UnknownSymbol) as error:
                 self._note_outage(error)
                 steady = time.monotonic() - started > self.settings.exchange.silence_s
                 pause_s = _FIRST_PAUSE_S if steady else min(2 * pause_s, _LONGEST_PAUSE_S)
@@ -112,15 +112,14 @@ class FeedService(Service):
         self._followed = await self._symbols_to_follow(market)
         self._clock.speed = simulation.speed or 1 if simulation else 1
         now = None if self.settings.exchange.lockstep else self._clock.now() - SETTLE_MS
-        fetched = await self._history.fetch(rest, market, self._followed, now, self._show_backfill)
+        await self._history.fetch(rest, market, self._followed, now, self._show_backfill)
         self.progress = None
         if self._ticker is None:
             market = market.model_copy(update={"history_start": self._history.start_of(market)})
         self._store.put("market", market.model_dump(mode="json"))
         self._ticker = self._ticker or Ticker(self._store, self._outbox, self._news, market)
         self._ticker.market = market
-        for symbol in fetched:
-            self._ticker.reload(symbol)
+        self._ticker.reload()
         return self._ticker, simulation
 
     async def _ask_market(self, rest: BinanceRest) -> tuple[MarketInfo, Simulation | None]:
@@ -136,12 +135,14 @@ class FeedService(Service):
     async def _symbols_to_follow(self, market: MarketInfo) -> list[str]:
         """A symbol that the user has removed is followed until its position is sold."""
         removed = {symbol for symbol in market.instruments if symbol not in market.symbols}
-        removed -= {symbol for symbol in removed if market.instruments[symbol].status == "DELISTED"}
         if removed:
             with suppress(Unavailable):
                 positions = (await self.peers.executor.portfolio()).positions
                 removed &= {position.symbol for position in positions if not position.dust}
-        return [*market.symbols, *sorted(removed)]
+        wanted = [*market.symbols, *sorted(removed)]
+        if not (listed := [symbol for symbol in wanted if market.instruments[symbol].status != "DELISTED"]):
+            raise UserError("The exchange no longer lists any of these symbols. Change market.symbols.")
+        return listed
 
     async def _refresh(self, rest: BinanceRest, ticker: Ticker) -> NoReturn:
         """The exchange changes its rules and halts symbols, and this machine's clock drifts."""

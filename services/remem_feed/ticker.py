@@ -31,9 +31,9 @@ class Ticker:
         last = self._tracker(symbol).last_open_time
         return max(self.market.live_from, 0 if last is None else last + self._scale.interval)
 
-    def reload(self, symbol: str) -> None:
-        """Call after history was added to the store."""
-        self._trackers.pop(symbol, None)
+    def reload(self) -> None:
+        """Call after history may have been added to the store."""
+        self._trackers.clear()
 
     async def publish(
         self,

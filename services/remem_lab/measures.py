@@ -13,6 +13,9 @@ from remem.times import DAY, YEAR
 from remem_lab.statistics import max_drawdown, ratio, sharpe
 from remem_lab.trading import Leg, Run
 
+_SATURDAY = 2
+"""The epoch began on a Thursday."""
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:
@@ -37,7 +40,8 @@ class Curve:
         np.add.at(costs, places, [float(each.cost) for each in run.executions])
         scale = Timescale(run.legs[0].candles.interval)
         gaps = np.diff(run.times, prepend=run.times[0] - scale.interval)
-        whole = gaps <= max(scale.longest_gap, DAY)
+        rests_on_saturdays = not ((run.times - 1) // DAY % 7 == _SATURDAY).any()
+        whole = gaps <= max(scale.longest_gap, 5 * DAY if rests_on_saturdays else DAY)
         growth = np.diff(np.log(equity), prepend=math.log(run.starting_cash))
         days = np.unique((run.times - 1) // DAY, return_inverse=True)[1]
         daily = np.expm1(np.bincount(days, growth * whole))

@@ -135,7 +135,11 @@ class LabService(Service):
                         return answer
                     case other:
                         noise += other
-            raise RuntimeError("the training process died:\n" + "\n".join(noise[-30:]))
+            log.error("The training process died", service=self.name, output="\n".join(noise[-30:]))
+            return [
+                "refused",
+                "Training died, perhaps for lack of memory. See the log, or lower market.history_days.",
+            ]
         finally:
             self.progress = None
             with suppress(ProcessLookupError):

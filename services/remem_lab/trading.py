@@ -1,5 +1,6 @@
 """Steps the live gate, risk limits and broker through past bars."""
 
+import heapq
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -78,11 +79,18 @@ def trade_in_or_out(legs: Sequence[Leg], settings: Settings, quantity: Decimal |
         leg.candles.known_at[np.flatnonzero(np.diff(np.nan_to_num(leg.signals[:, 0]), prepend=0))]
         for leg in legs
     )
-    done = -1
-    for at in np.unique(run.times.searchsorted(np.concatenate(list(changes)))).tolist():
-        while done < at < len(run.times):
+    due, done = np.unique(run.times.searchsorted(np.concatenate(list(changes)))).tolist(), -1
+    while due:
+        if done < (at := heapq.heappop(due)) < len(run.times):
+            done = at
             _step(account, run, *_steps(legs, run.times[at : at + 1])[0])
-            done, at = at, at + any(holding.order for holding in account.book.holdings.values())
+            for leg in legs:
+                if account.book.holdings[leg.candles.symbol].order:
+                    # Its next bar fills it or, after a hole, places it again.
+                    opens = leg.candles.open_time
+                    following = opens[opens.searchsorted(run.times[at]) :][:1] + leg.candles.interval
+                    for step in (at + 1, *run.times.searchsorted(following).tolist()):
+                        heapq.heappush(due, step)
     return run
 
 

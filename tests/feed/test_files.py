@@ -169,6 +169,11 @@ def test_headlines_sentiment_and_trades_take_the_same_liberties(tmp_path):
     assert trades == [(day, "BTCUSDT", "sell", 1.5)]
 
 
+def test_trades_without_any_symbol_are_refused(tmp_path):
+    with pytest.raises(UserError, match="names no symbol"):
+        read_trades(write(tmp_path, "date,symbol,side,size\n2024-01-15,,buy,1\n"))
+
+
 def test_a_data_frame_gives_the_same_candles():
     from remem_feed.files import candles_from_frame
 

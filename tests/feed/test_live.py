@@ -11,10 +11,11 @@ import pytest
 
 from remem.contracts.executor import TradeFilter
 from remem.contracts.feed import Tick
-from remem.errors import UserError
+from remem.errors import Unavailable, UserError
 from remem.home import Home
 from remem.times import DAY, HOUR, MINUTE
 from remem_feed import clock, metrics
+from remem_feed.download import Download
 from tests.support.bots import home_with, running, settings_for, until
 from tests.support.markets import scenario, simulator_of
 from tests.support.servers import rss, served
@@ -192,6 +193,39 @@ async def test_a_stop_of_days_is_stored_as_history_and_the_gap_is_recorded(tmp_p
             assert sum(b.time - a.time > MINUTE for a, b in pairwise(found)) == 1
             assert "gap" in {event.kind for event in (await bot.executor.events(20, None)).items}
             assert len(await bot.feed.candles("BTCUSDT", LIVE, LIVE + 2 * DAY, 10_000)) == 2 * 1440
+
+
+async def test_a_backfill_that_fails_halfway_doubles_no_candle(tmp_path, monkeypatch):
+    fetch, failures = Download.fetch, []
+
+    async def fails_once_on_the_second_symbol(download, symbol):
+        if symbol == "ETHUSDT" and not failures:
+            failures.append(symbol)
+            raise Unavailable("The network is not up yet.")
+        return await fetch(download, symbol)
+
+    async with following(tmp_path) as bot:
+        await reach(bot.feed, LIVE)
+        monkeypatch.setattr(Download, "fetch", fails_once_on_the_second_symbol)
+        bot.simulator.inject(stream_down=True)
+        await until(bot.feed.degraded)
+        bot.simulator.jump(2 * DAY)
+        bot.simulator.inject(stream_down=False)
+        await reach(bot.feed, LIVE + 2 * DAY)
+        stored = await bot.feed.candles("BTCUSDT", LIVE, LIVE + 2 * DAY, 10_000)
+    assert (failures, stored) == (["ETHUSDT"], MARKET.market[0].between(LIVE, LIVE + 2 * DAY).rows())
+
+
+async def test_a_delisted_symbol_is_named_and_the_others_go_on(tmp_path):
+    async with following(tmp_path) as bot:
+        last = (await reach(bot.feed, LIVE))[-1].open_time
+    simulator = simulator_of(MARKET._replace(market=MARKET.market[:1]), 300)
+    with served(simulator) as url:
+        async with running(
+            settings_for(url, MARKET.symbols, lockstep=False), Home(tmp_path), ["feed"]
+        ) as bot:
+            assert_true_to_the_market(await reach(bot["feed"], last + 5 * MINUTE))
+            assert "ETHUSDT as DELISTED" in str(bot["feed"].degraded())
 
 
 async def test_news_is_tagged_published_once_and_known_from_when_it_was_seen(tmp_path, site):

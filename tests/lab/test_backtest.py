@@ -70,6 +70,17 @@ def test_figures_match_a_worked_example():
     assert (summary["mean_exposure"], summary["costs"]) == pytest.approx((0.8, 0), abs=1e-4)
 
 
+def test_holding_buys_a_symbol_whose_first_order_fell_into_a_hole():
+    holed, whole = random_walk(50)[np.delete(np.arange(50), [1, 2, 3])], random_walk(50, symbol="ETHUSDT")
+    assert set(Backtest(SETTINGS, "hold").run([holed, whole]).fills["symbol"]) == {"BTCUSDT", "ETHUSDT"}
+
+
+def test_a_market_that_rests_at_weekends_has_a_shorter_year():
+    candles = random_walk(52 * 7 * 24, interval=HOUR)
+    curve, _ = Backtest(SETTINGS, "hold").run([candles[(candles.open_time - START) // DAY % 7 < 5]]).curves
+    assert (curve.years, curve.days_a_year) == pytest.approx((1, 261), rel=0.02)
+
+
 def test_symbols_and_months_add_up_to_the_whole():
     market = [random_walk(70 * 24, seed, symbol, HOUR) for seed, symbol in enumerate(MARKET.symbols)]
     summary = Backtest(SETTINGS, "trend").run(market).summary

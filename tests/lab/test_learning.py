@@ -85,6 +85,20 @@ async def test_the_trainer_retrains_and_the_executor_swaps_between_bars(checkpoi
             await until(swapped, "a new checkpoint", 120)
 
 
+async def test_a_retraining_that_dies_is_reported_and_waits_for_the_next_period(
+    checkpoint, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("remem_lab.service._CHILD", "raise MemoryError")
+    market, home = scenario(hours=1), home_with(tmp_path, checkpoint)
+    with served(simulator_of(market)) as url:
+        async with running(settings_for(url, market.symbols), home, ("feed", "reasoning", "lab")) as bot:
+            await until(lambda: bot["lab"].phase == "trading")
+            assert (
+                "the checkpoint stays" in bot["lab"].degraded()[0],
+                (await bot["lab"].health()).errors,
+            ) == (True, 0)
+
+
 def test_an_evaluation_is_the_same_on_dask_and_finds_no_edge_in_noise():
     market = [random_walk(110 * 12, interval=2 * HOUR)]
     with open_workers(1) as workers:

@@ -114,6 +114,8 @@ def _sentiment(table: Table, options: ReadOptions, findings: Findings) -> pl.Dat
 
 def _trades(table: Table, options: ReadOptions, findings: Findings) -> pl.DataFrame:
     table = table.drop(table.frame["symbol"].is_null(), findings, "no symbol, skipped")
+    if table.frame.is_empty():
+        raise UserError(f"{table.name} names no symbol in any row. Fill in its symbol column.")
     table = typed(table, TRADES, options, findings)
     size = pl.col("size")
     if "side" not in table.frame:

@@ -70,7 +70,7 @@ def in_words(table: Mapping[str, Mapping[str, Any]], deflated: float, days: int,
         f"{constant['mean_exposure']:.0%} holding and {table['trend']['sharpe']:.2f} for the trend rule. "
         f"It made {own['net_return']:+.1%} with a worst drawdown of {own['max_drawdown']:.1%}; holding "
         f"everything made {held['net_return']:+.1%} with {held['max_drawdown']:.1%}."
-        f"{ablations if table.keys() & ABLATIONS else ''}"
+        f"{ablations if days >= _FEWEST_DAYS and table.keys() & ABLATIONS else ''}"
     )
 
 

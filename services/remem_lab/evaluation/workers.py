@@ -1,8 +1,10 @@
 """Where an evaluation's jobs run."""
 
 import multiprocessing
+import signal
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 
 from remem.errors import UserError
@@ -14,10 +16,18 @@ def open_workers(count: int, dask_address: str | None = None) -> Iterator[Execut
         with _cluster(dask_address) as cluster:
             yield cluster
         return
-    spawn = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(count, spawn) if count > 1 else ThreadPoolExecutor(1)
+    others = set(multiprocessing.active_children())
+    # Ctrl-C is for this process, which then ends the workers.
+    ignore = (signal.SIGINT, signal.SIG_IGN)
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), signal.signal, ignore)
     try:
         yield pool
+    except BrokenProcessPool:
+        raise UserError("A worker died, perhaps for lack of memory. Try fewer --workers.") from None
+    except BaseException:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.terminate()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 
