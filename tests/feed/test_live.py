@@ -208,7 +208,7 @@ async def test_a_backfill_that_fails_halfway_doubles_no_candle(tmp_path, monkeyp
         await reach(bot.feed, LIVE)
         monkeypatch.setattr(Download, "fetch", fails_once_on_the_second_symbol)
         bot.simulator.inject(stream_down=True)
-        await until(bot.feed.degraded)
+        await until(lambda: "stream" in str(bot.feed.degraded()))
         bot.simulator.jump(2 * DAY)
         bot.simulator.inject(stream_down=False)
         await reach(bot.feed, LIVE + 2 * DAY)

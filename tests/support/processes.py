@@ -15,10 +15,10 @@ def free_port():
 
 def eventually(check, timeout_s=60, what="the condition"):
     """The first true result of `check`. The timeout guards against a hang; it measures nothing."""
-    deadline = time.monotonic() + timeout_s
+    started = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        assert (waited_s := time.monotonic() - started) < timeout_s, f"gave up waiting for {what}"
+        time.sleep(min(0.05 + waited_s / 50, 1))
     return result
 
 
