@@ -2,8 +2,6 @@
 name: remem
 
 x-service: &service
-  image: remem-trader:local
-  pull_policy: never
   build:
     context: .
     dockerfile: deploy/Dockerfile

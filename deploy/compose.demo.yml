@@ -11,8 +11,6 @@ x-on-the-simulator: &on-the-simulator
 
 services:
   simulator:
-    image: remem-trader:local
-    pull_policy: never
     build:
       context: .
       dockerfile: deploy/Dockerfile

@@ -20,7 +20,7 @@ def test_the_stack_is_valid_and_publishes_only_the_gateway_and_grafana(program, 
     for service in services.values():
         assert service["healthcheck"]["test"]
         assert service["restart"] == "unless-stopped"
-        assert service["image"].partition(":")[2] not in ("", "latest")
+        assert "build" in service or service["image"].partition(":")[2] not in ("", "latest")
 
 
 def test_promtool_fires_every_alert(program):
