@@ -10,12 +10,11 @@ from remem.contracts.memory import Note
 from remem.errors import UserError
 from remem.market.candles import Candles, Floats
 from remem.market.tape import Tape
-from remem.market.timescale import Timescale
 from remem.settings import Settings
-from remem.times import DAY, iso
 from remem_executor.baselines import trend_exposure
 from remem_executor.policy import Policy
 from remem_lab import periods, signals
+from remem_lab.caveats import warnings_on
 from remem_lab.progress import Report, silent
 from remem_lab.rehearsal import Rehearsal
 from remem_lab.result import Result
@@ -84,10 +83,9 @@ class Backtest:
         else:
             run = self._baseline(market, start)
         name = self.strategy if isinstance(self.strategy, str) else getattr(self.strategy, "__name__", "own")
-        warnings = [*_hole_warnings(run), *(_model_warnings(policy, run) if policy else ())]
-        if run.halted:
-            warnings.append(f"Trading halted, and nobody clears a halt in a backtest. {run.halted}")
-        return Result(name, run, hold(market, start, self.settings), self.settings, policy, warnings)
+        return Result(
+            name, run, hold(market, start, self.settings), self.settings, policy, warnings_on(run, policy)
+        )
 
     def first_open(self, market: Sequence[Candles]) -> int:
         if self.start is not None:
@@ -122,32 +120,3 @@ def _before(market: Sequence[Candles], start: int) -> list[Candles]:
         "There are no bars before --from to train on. Give a later --from, or a --model. "
         f"{periods.span_of(market)}"
     )
-
-
-def _hole_warnings(run: Run) -> list[str]:
-    warnings = []
-    for leg in run.legs:
-        candles = leg.candles
-        gaps = np.diff(candles.open_time)
-        if (holes := np.flatnonzero(gaps > Timescale(candles.interval).longest_gap)).size:
-            worst = holes[gaps[holes].argmax()]
-            carried = " Positions are carried through it, unwatched." if gaps[worst] > DAY else ""
-            warnings.append(
-                f"{candles.symbol} has {holes.size} hole{'s' * (holes.size > 1)} in the test period, "
-                "the longest from "
-                f"{iso(candles.known_at[worst])} to {iso(candles.open_time[worst + 1])}.{carried}"
-            )
-    return warnings
-
-
-def _model_warnings(policy: Policy, run: Run) -> list[str]:
-    card, first = policy.card, int(run.times[0]) - policy.card.interval
-    if card.end <= first:
-        return []
-    relation = (
-        "overlaps the model's training" if card.start < run.times[-1] else "is earlier than the training"
-    )
-    return [
-        f"The test period {relation} ({iso(card.start)} to {iso(card.end)}), so the result is flattered. "
-        f"Test with --from {iso(card.end)}, or train with an earlier --to."
-    ]

@@ -176,3 +176,4 @@ def test_a_stock_on_daily_bars_seeded_with_a_funds_trades(market_data):
     flags = ["--trades", stocks / "ark_trades_derived.csv.gz", "--from", "2020-10-19", "--json"]
     summary = json.loads(remem("backtest", "--data", stocks / "TSLA_daily_cfd.tsv", *flags).stdout)
     assert (summary["interval"], summary["fills"] > 0, summary["notes"] > 50) == ("1d", True, True)
+    assert any("2022-08" in warning and "split" in warning for warning in summary["warnings"])
