@@ -96,7 +96,11 @@ def index_alone(count=1_000_000):
         for first in range(0, count, 10_000):
             ids = list(range(first + 1, first + 10_001))
             index.add("sample", ids, vectors[first : first + 10_000], ids)
-        for name, as_of in (("as of now", None), ("as of an earlier time", count // 2)):
+        for name, as_of in (
+            ("as of now", None),
+            ("when half were known", count // 2),
+            ("when all but 200 were", count - 200),
+        ):
             times = []
             for query in vectors[:50]:
                 started = time.perf_counter()

@@ -122,4 +122,4 @@ def test_an_evaluation_is_the_same_on_dask_and_finds_no_edge_in_noise():
         "hold",
     ]
     assert (local["look_ahead"], local["verdict"].startswith("No edge")) == ("passed", True)
-    assert table["constant"]["mean_exposure"] == pytest.approx(table["hybrid"]["mean_exposure"], abs=0.04)
+    assert table["constant"]["mean_exposure"] == pytest.approx(table["hybrid"]["mean_exposure"], abs=0.01)

@@ -17,7 +17,8 @@ def eventually(check, timeout_s=60, what="the condition"):
     """The first true result of `check`. The timeout guards against a hang; it measures nothing."""
     started = time.monotonic()
     while not (result := check()):
-        assert (waited_s := time.monotonic() - started) < timeout_s, f"gave up waiting for {what}"
+        waited_s = time.monotonic() - started
+        assert waited_s < timeout_s, f"gave up waiting for {what}"
         time.sleep(min(0.05 + waited_s / 50, 1))
     return result
 

@@ -23,6 +23,7 @@ from remem_lab.trading import trade
 FULL = "hybrid"
 ABLATIONS = ("no_memory", "flat_memory", "no_debate", "no_strategy")
 FIRST_TRAINING_SHARE = 0.4
+_CORRECTIONS, _CLOSE_ENOUGH = 3, 0.004
 
 
 class Fold(NamedTuple):
@@ -84,7 +85,7 @@ def trade_fold(streams: list[Streams], fold: Fold, settings: Settings, seeds: Se
 def trade_baselines(
     market: Sequence[Candles], fold: Fold, settings: Settings, exposure: float
 ) -> dict[str, Curve]:
-    """`constant` aims at `exposure` of equity, through the same band, limits and costs as the bot."""
+    """`constant` holds `exposure` of equity on average, with the bot's band, limits and costs."""
     trends = [trend_exposure(Tape.of(candles.between(end=fold.end)).states) for candles in market]
     tested = [candles.between(fold.start, fold.end) for candles in market]
     trends = [rows[len(rows) - len(part) :] for rows, part in zip(trends, tested, strict=True)]
@@ -92,10 +93,22 @@ def trade_baselines(
         hold([candles.between(end=end) for candles in market], start, settings) for start, end in fold.parts
     ]
     return {
-        "constant": _trade_parts(market, [np.full(len(part), exposure) for part in tested], fold, settings),
+        "constant": _constant(market, fold, settings, exposure),
         "trend": _trade_parts(market, trends, fold, settings),
         "hold": Curve.chain([*map(Curve.of, held)]),
     }
+
+
+def _constant(market: Sequence[Candles], fold: Fold, settings: Settings, exposure: float) -> Curve:
+    """A position drifts within its band, so the target is corrected until the mean comes out right."""
+    target, curves = exposure, []
+    for _ in range(_CORRECTIONS):
+        wanted = [np.full(len(candles.between(fold.start, fold.end)), target) for candles in market]
+        curves.append(_trade_parts(market, wanted, fold, settings))
+        if not (achieved := float(curves[-1].exposure.mean())) or abs(achieved - exposure) < _CLOSE_ENOUGH:
+            break
+        target = min(target * exposure / achieved, 1.0)
+    return min(curves, key=lambda curve: abs(curve.exposure.mean() - exposure))
 
 
 def _trade_parts(

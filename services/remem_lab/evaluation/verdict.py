@@ -13,6 +13,8 @@ from remem_lab.statistics import block_resamples, deflated_sharpe, sharpe
 _DRAWS = 2_000
 _FEWEST_DAYS = 60
 _CONVINCED = 0.95
+_PATH_NOISE = 0.1
+"""Crossing the no-trade band on other days moves a Sharpe ratio this much, and resampling cannot see it."""
 
 
 def tabulate(curves: Mapping[str, Sequence[Curve]]) -> dict[str, dict[str, Any]]:
@@ -59,7 +61,7 @@ def in_words(table: Mapping[str, Mapping[str, Any]], deflated: float, days: int,
     parts = [
         f"{'worse' if table[name]['hybrid_lead_interval'][0] > 0 else 'better'} with {name.replace('_', ' ')}"
         for name in ABLATIONS
-        if name in table and np.prod(table[name]["hybrid_lead_interval"]) > 0
+        if name in table and _is_clear(*table[name]["hybrid_lead_interval"])
     ]
     ablations = (
         f" It did measurably {', and '.join(parts)}." if parts else " No part made a measurable difference."
@@ -72,6 +74,10 @@ def in_words(table: Mapping[str, Mapping[str, Any]], deflated: float, days: int,
         f"everything made {held['net_return']:+.1%} with {held['max_drawdown']:.1%}."
         f"{ablations if days >= _FEWEST_DAYS and table.keys() & ABLATIONS else ''}"
     )
+
+
+def _is_clear(low: float, high: float) -> bool:
+    return low > _PATH_NOISE or high < -_PATH_NOISE
 
 
 def _interval(values: Floats) -> list[float]:

@@ -32,6 +32,9 @@ class EdgeIndex(QdrantIndex):
             path.mkdir(parents=True)
             config = edge.EdgeConfig(vectors=vectors, max_search_threads=1)
             self._shards[space] = edge.EdgeShard.create(str(path), config)
+            # Without this index, a search as of an earlier time is over ten times slower.
+            by_time = edge.UpdateOperation.create_field_index("known_at", edge.PayloadSchemaType.Integer)
+            self._shards[space].update(by_time)
 
     def add(self, space: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None:
         points = [
