@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from remem_simulator.synthetic import SYMBOLS, synthetic_market
 from tests.support.bots import ROOT
@@ -44,12 +45,15 @@ def main(file):
 
         sma = ["--strategy", "sma", "--quantity", 0.1, "--cash", 100_000]
         hybrid = ["--model", folder / "model"]
-        peer = measure(
-            "backtrader's SMA", sys.executable, Path(__file__).with_name("backtrader_sma.py"), file
-        )
-        for name, flags in (("sma", sma), ("hybrid", hybrid)):
-            own = measure(name, *REMEM, "backtest", "--data", file, *flags, "--json")
-            print(f"  {peer / own:.2f} times as fast as backtrader")
+        commands = {
+            "backtrader's SMA": [sys.executable, Path(__file__).with_name("backtrader_sma.py"), file],
+            "sma": [*REMEM, "backtest", "--data", file, *sma, "--json"],
+            "hybrid": [*REMEM, "backtest", "--data", file, *hybrid, "--json"],
+        }
+        rounds = [[measure(name, *command) for name, command in commands.items()] for _ in range(5)]
+        medians = [median(times) for times in zip(*rounds, strict=True)]
+        for name, cpu in zip(commands, medians, strict=True):
+            print(f"  median of {name}: {cpu:.1f} s, or {medians[0] / cpu:.2f} times as fast as backtrader")
 
         (long,) = synthetic_market(1, 10 * BARS / 1440 + 1, ["BTCUSDT"])
         sizes = [write_market(folder / str(times), [long[: times * BARS]]) for times in (1, 10)]

@@ -52,6 +52,10 @@ class Recalled(NamedTuple):
     promoted: Neighbours
     features: Floats
 
+    def rows(self, which: list[int]) -> "Recalled":
+        sample, promoted = (Neighbours(ids[which], squared[which]) for ids, squared in self[:2])
+        return Recalled(sample, promoted, self.features[which])
+
     def precedents(self, row: int) -> Precedents | None:
         features = self.features[row].tolist()
         if math.isnan(features[0]):
@@ -76,10 +80,20 @@ class Recall:
         self.sample = Space(index, "sample", len(WEIGHTS), _episode_vectors)
         self.promoted = Space(index, "promoted", len(WEIGHTS), _episode_vectors)
         self._outcomes = _Outcomes(shelf)
+        self._last: tuple[dict[tuple[int, bytes], int], Recalled] | None = None
+        """The last answer, and its row for each state. A debate asks what the policy has just asked."""
         shelf.watchers.append(self._notice)
 
     def find(self, states: Floats, as_of: int) -> Recalled:
         """A state's features are NaN while there are too few episodes, and if the state is."""
+        keys = [(as_of, state.tobytes()) for state in states]
+        if self._last and all(key in self._last[0] for key in keys):
+            return self._last[1].rows([self._last[0][key] for key in keys])
+        found = self._search(states, as_of)
+        self._last = {key: row for row, key in enumerate(keys)}, found
+        return found
+
+    def _search(self, states: Floats, as_of: int) -> Recalled:
         unknown = np.asarray(np.isnan(states).any(axis=1))
         queries = state_vectors(np.where(unknown[:, None], 0, states))
         sample = self.sample.nearest(queries, self._neighbours, as_of)
@@ -102,6 +116,7 @@ class Recall:
 
     def _notice(self, record: Record) -> None:
         if record.result:
+            self._last = None
             self.sample.include(record, record.sampled_until is not None)
             self.promoted.include(record, record.live and record.promoted)
             self._outcomes.put(record)

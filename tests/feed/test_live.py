@@ -15,6 +15,7 @@ from remem.errors import Unavailable, UserError
 from remem.home import Home
 from remem.times import DAY, HOUR, MINUTE
 from remem_feed import clock, metrics
+from remem_feed.binance import payloads
 from remem_feed.download import Download
 from tests.support.bots import home_with, running, settings_for, until
 from tests.support.markets import scenario, simulator_of
@@ -226,6 +227,29 @@ async def test_a_delisted_symbol_is_named_and_the_others_go_on(tmp_path):
         ) as bot:
             assert_true_to_the_market(await reach(bot["feed"], last + 5 * MINUTE))
             assert "ETHUSDT as DELISTED" in str(bot["feed"].degraded())
+
+
+async def test_a_first_start_on_an_exchange_that_is_not_known_to_be_simulated(tmp_path, monkeypatch):
+    read = payloads.exchange_info
+    monkeypatch.setattr(payloads, "exchange_info", lambda reply: read(reply)._replace(simulation=None))
+    simulator, values = simulator_of(MARKET, 1), {"news.enabled": False, "market.history_days": 2}
+    simulator.jump(90 * MINUTE + 50_000)
+    with served(simulator) as url:
+        async with running(
+            settings_for(url, MARKET.symbols, values, lockstep=False), Home(tmp_path), ["feed"]
+        ) as bot:
+            first = (await reach(bot["feed"], LIVE))[0]
+            market, stored = (
+                await bot["feed"].market(),
+                await bot["feed"].candles("BTCUSDT", 0, first.open_time, 10_000),
+            )
+    assert (market.source, market.live_from, first.open_time) == (
+        "exchange",
+        LIVE + 90 * MINUTE,
+        LIVE + 90 * MINUTE,
+    )
+    assert stored == MARKET.market[0].between(LIVE - 2 * DAY, market.live_from).rows()
+    assert first.state
 
 
 async def test_news_is_tagged_published_once_and_known_from_when_it_was_seen(tmp_path, site):
