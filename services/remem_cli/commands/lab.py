@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -145,6 +146,7 @@ def evaluate(
 
     settings = open_settings(config, flags=_trading_flags(fee_bps, slippage_bps, max_exposure))
     market = read_candles(data, options)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
     with open_workers(workers, dask) as pool, output.progress() as report:
         found = evaluate(
             market,
