@@ -1,12 +1,10 @@
 """A download as the terminal shows it."""
 
-from rich.console import Console
-from rich.progress import Progress
-
 from remem.errors import Unavailable, UserError
 from remem.runtime.logs import configure_logs
 from remem.settings import Settings
 from remem.times import DAY, iso, parse_time
+from remem_cli.output import progress_bars
 from remem_feed.binance.rest import BinanceRest
 from remem_feed.destinations import Destination
 from remem_feed.download import Download, Tally, market_time
@@ -20,8 +18,7 @@ async def download_with_progress(
     settings: Settings, destination: Destination, start: str | None, end: str | None
 ) -> None:
     configure_logs("warning", settings.secrets())
-    console = Console(stderr=True)
-    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    progress = progress_bars()
     tasks = {symbol: progress.add_task(symbol, total=None) for symbol in settings.market.symbols}
 
     def report(tally: Tally) -> None:

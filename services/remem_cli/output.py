@@ -18,11 +18,15 @@ def console() -> Console:
     return Console(highlight=False, markup=False, emoji=False)
 
 
-@contextmanager
-def progress() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bars() -> Progress:
     """On standard error, and only if that is a terminal."""
     errors = Console(stderr=True)
-    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bars:
+    return Progress(console=errors, transient=True, disable=not errors.is_terminal)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    with progress_bars() as bars:
         task = bars.add_task("Working", total=None)
         yield lambda label, done, total: bars.update(task, description=label, completed=done, total=total)
 

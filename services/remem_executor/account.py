@@ -11,7 +11,7 @@ from remem.settings import Settings
 from remem_executor.book import Book, Execution, Holding, Order
 from remem_executor.broker import Broker
 from remem_executor.gate import Aim, Signal
-from remem_executor.risk import Check, is_late
+from remem_executor.risk import Check
 
 
 class Priced(Protocol):
@@ -90,7 +90,7 @@ class Account(ABC):
         """
         book = self.book
         step = Step([], [], [])
-        late = now is not None and is_late(time, now, self._settings.risk)
+        late = now is not None and self._settings.risk.is_late(time, now)
         self._settle(time, bars, late, step)
         for bar in bars:
             holding = book.holdings[bar.symbol]

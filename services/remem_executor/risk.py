@@ -22,10 +22,6 @@ def trading_state(book: Book) -> TradingState:
     return "halted" if book.halted else "reducing" if book.reducing else "active"
 
 
-def is_late(time: int, now: int, settings: RiskSettings) -> bool:
-    return now - time > settings.stale_after_s * 1000
-
-
 def stop_price(holding: Holding, settings: RiskSettings) -> float:
     """Zero when there is no stop."""
     return holding.average_cost * (1 - settings.stop_loss) if settings.stop_loss else 0.0

@@ -141,7 +141,7 @@ class ExecutorService(Service):
     async def _read(
         self, floor: Floor, policy: Policy, tick: Tick, bars: Sequence[Bar]
     ) -> dict[str, Reading]:
-        if risk.is_late(tick.time, tick.now(), self.settings.risk):
+        if self.settings.risk.is_late(tick.time, tick.now()):
             return {}
         ready = [bar for bar in bars if bar.state]
         precedents = await self._recall(floor.timescale.boundary(tick.time), ready, tick.lockstep)

@@ -86,8 +86,7 @@ class CandleFolder:
         added = 0
         for month, end in months(int(candles.open_time[0]), int(candles.open_time[-1]) + 1):
             held = self._month(candles.symbol, month)
-            both = Candles.join([held, candles.between(month, end)])
-            merged = both[np.unique(both.open_time, return_index=True)[1]]
+            merged = held.filled_from(candles.between(month, end))
             if len(merged) > len(held):
                 frame = pl.DataFrame({name: getattr(merged, name) for name in COLUMNS})
                 text = frame.write_csv(float_scientific=False).encode()

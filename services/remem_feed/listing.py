@@ -27,7 +27,6 @@ def settle_market(database: Database, settings: Settings, info: ExchangeInfo, no
     """The market as of `now`, not yet stored. Raises `UserError` if it does not fit the home."""
     store, before, simulation = CandleStore(database), stored_market(database), info.simulation
     interval = settings.timescale.interval
-    store.require_interval(interval)
     _check_mode(settings, simulation)
     instruments = choose_instruments(settings.market.symbols, info, before.instruments if before else {})
     store.claim_venue(venue_of(settings, info))

@@ -8,7 +8,7 @@ from typing import NoReturn
 import structlog
 
 from remem.contracts.common import Progress
-from remem.contracts.feed import CANDLE_PAGE, TICKS, MarketInfo, NewsItem
+from remem.contracts.feed import CANDLE_PAGE, TICKS, MarketInfo
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Row
 from remem.runtime.lockstep import Barrier
@@ -199,6 +199,3 @@ class FeedService(Service):
         if not self._candles.interval:
             return []
         return self._candles.read(symbol, start, end, min(limit, CANDLE_PAGE)).rows()
-
-    async def news(self, start: int, end: int, limit: int) -> list[NewsItem]:
-        return self._news.read(start, end, limit)

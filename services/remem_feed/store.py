@@ -132,8 +132,7 @@ class CandleStore:
         length, added = BLOCK_BARS * candles.interval, 0
         for start in np.unique(candles.open_time // length * length).tolist():
             held = self._block(candles.symbol, start)
-            both = Candles.join([held, candles.between(start, start + length)])
-            merged = both[np.unique(both.open_time, return_index=True)[1]]
+            merged = held.filled_from(candles.between(start, start + length))
             if len(merged) > len(held):
                 first, last = merged.open_time[[0, -1]].tolist()
                 row = (candles.symbol, start, first, last, pack(merged))

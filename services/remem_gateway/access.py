@@ -1,12 +1,12 @@
 """Who may read, who may steer, and how a foreign web page is kept out."""
 
 import hmac
-from ipaddress import ip_address
 from urllib.parse import urlencode
 
 from starlette.requests import HTTPConnection
 
 from remem.home import Home
+from remem.settings.feed import is_loopback_host
 
 _READS = ("GET", "HEAD")
 _OPEN_PATHS = ("/healthz", "/readyz", "/login")
@@ -15,13 +15,6 @@ _SIGN_IN = "Send it as `Authorization: Bearer TOKEN`, or open the link that `rem
 
 def login_link(url: str, home: Home) -> str:
     return f"{url.rstrip('/')}/login?{urlencode({'token': home.secret()})}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _without_port(authority: str) -> str:
@@ -35,7 +28,7 @@ def _same(given: str, expected: str) -> bool:
 class Access:
     def __init__(self, token: str, listen_host: str) -> None:
         self._token = token
-        self._reads_are_open = _is_loopback(listen_host)
+        self._reads_are_open = is_loopback_host(listen_host)
         # Cookies ignore ports. A name of its own lets two bots share a host, and the value is not the token.
         self.cookie_name = f"remem_{self._derive('name')[:8]}"
         self.cookie_value = self._derive("session")
@@ -65,7 +58,7 @@ class Access:
         if not self._reads_are_open:
             return 401, f"The gateway listens beyond loopback, so reading needs the token. {_SIGN_IN}"
         # A page that points its own name at 127.0.0.1 (DNS rebinding) still sends that name.
-        if not _is_loopback(_without_port(request.headers.get("host", "").lower())):
+        if not is_loopback_host(_without_port(request.headers.get("host", "").lower())):
             return 403, f"Under a name other than localhost, reading needs the token. {_SIGN_IN}"
         return None
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from remem.contracts.common import Message, Page
-from remem.contracts.feed import FeedApi, candle_pages
+from remem.contracts.feed import FeedApi, fetch_candles
 from remem.market.candles import Candles
 from remem.money import Money, to_decimal
 
@@ -29,8 +29,8 @@ async def candle_page(
     oldest = await feed.candles(symbol, start, end, 1)
     while oldest:
         first = max(start, ((end - 1) // width + 1) * width - span)
-        if parts := [part async for part in candle_pages(feed, symbol, stored, first, end)]:
-            items = _items(_merged(Candles.join(parts), width))
+        if candles := await fetch_candles(feed, symbol, stored, first, end):
+            items = _items(_merged(candles, width))
             return Page(items=items, next_cursor=first if first > oldest[0][0] else None)
         end = await _end_of_data(feed, symbol, oldest[0][0], first)
     return Page(items=[])

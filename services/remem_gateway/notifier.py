@@ -1,7 +1,7 @@
 """Delivers notices by webhook and Telegram. Nothing ever waits for a receiver."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import httpx
@@ -67,8 +67,8 @@ def _channels(settings: NotifySettings) -> list[_Channel]:
 
 
 class Notifier:
-    def __init__(self, settings: NotifySettings, retry_pauses_s: Sequence[float] = _RETRY_PAUSES_S) -> None:
-        self._kinds, self._pauses_s = settings.kinds, retry_pauses_s
+    def __init__(self, settings: NotifySettings) -> None:
+        self._kinds = settings.kinds
         self._channels = _channels(settings)
         self.source: str | None = None
         """Where the market comes from, so that a notice about a made-up one says so."""
@@ -98,7 +98,7 @@ class Notifier:
     async def _deliver(self, http: httpx.AsyncClient, channel: _Channel, notice: Notice) -> None:
         label = _SOURCE_LABELS.get(self.source or "", "paper trading")
         body = channel.body(notice, f"ReMem Trader ({label}): {notice.text}")
-        for pause_s in (0, *self._pauses_s):
+        for pause_s in (0, *_RETRY_PAUSES_S):
             await asyncio.sleep(pause_s)
             channel.failure, worth_retrying = await _post(http, channel.url, body)
             if not worth_retrying:

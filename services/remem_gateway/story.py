@@ -4,11 +4,10 @@ import asyncio
 
 from remem.contracts.common import Message
 from remem.contracts.executor import Decision
-from remem.contracts.feed import FeedApi, candle_pages
+from remem.contracts.feed import FeedApi, fetch_candles
 from remem.contracts.memory import Memory
 from remem.contracts.peers import Peers
 from remem.contracts.reasoning import Debate, ReasoningApi
-from remem.market.candles import Candles
 from remem.market.timescale import Timescale
 from remem.money import Money, to_decimal
 from remem_gateway.asking import if_available
@@ -58,11 +57,10 @@ async def _debate(decision: Decision, reasoning: ReasoningApi) -> list[Debate]:
 async def _aftermath(decision: Decision, feed: FeedApi) -> list[Aftermath]:
     market = await feed.market()
     due_at = decision.time + Timescale(market.interval).horizon
-    pages = candle_pages(feed, decision.symbol, market.interval, decision.time, due_at)
-    parts = [part async for part in pages]
-    if not parts or not decision.price:
+    candles = await fetch_candles(feed, decision.symbol, market.interval, decision.time, due_at)
+    if not candles or not decision.price:
         return []
-    candles, price = Candles.join(parts), float(decision.price)
+    price = float(decision.price)
     return [
         Aftermath(
             due_at=due_at,

@@ -114,7 +114,7 @@ class Backtest:
 
 
 def _before(market: Sequence[Candles], start: int) -> list[Candles]:
-    if earlier := [part for candles in market if len(part := candles.between(end=start))]:
+    if earlier := periods.between(market, end=start):
         return earlier
     raise UserError(
         "There are no bars before --from to train on. Give a later --from, or a --model. "

@@ -14,10 +14,15 @@ from remem.times import iso
 def checked(market: Sequence[Candles], end: int | None = None) -> list[Candles]:
     """The candles that open before `end`, in order of symbol."""
     require_one_interval(market)
-    kept = [part for candles in market if len(part := candles.between(end=end))]
+    kept = between(market, end=end)
     if not kept:
         raise UserError(f"No bar opens before --to. {span_of(market)}")
     return sorted(kept, key=lambda candles: candles.symbol)
+
+
+def between(market: Sequence[Candles], start: int | None = None, end: int | None = None) -> list[Candles]:
+    """Without the symbols that have no bar in that time."""
+    return [part for candles in market if len(part := candles.between(start, end))]
 
 
 def span_of(market: Sequence[Candles]) -> str:

@@ -19,7 +19,7 @@ from remem.times import DAY
 from remem_executor.policy import Policy, in_force
 from remem_lab.progress import Report
 from remem_lab.rehearsal import NEVER, Rehearsal
-from remem_lab.streams import Streams
+from remem_lab.streams import Streams, streams_between
 from remem_lab.training.samples import collect
 from remem_reasoning.llm.vectors import VectorSource
 
@@ -61,8 +61,8 @@ class Job:
         now = max(int(candles.known_at[-1]) for candles in self.market)
         period = round(settings.training.retrain_days * DAY * scale.stretch)
         cut = now - min((now - incumbent.card.end) // 2, max(period, _FEWEST_HORIZONS * scale.horizon))
-        unseen = [part for each in streams if len((part := each.between(cut, NEVER)).tape)]
-        seen = [part for each in streams if len((part := each.between(0, cut)).tape)]
+        unseen = streams_between(streams, cut, NEVER)
+        seen = streams_between(streams, 0, cut)
         if not unseen or not len(collect(unseen, settings, None)):
             return Outcome(None, "There are too few new bars to compare checkpoints on.")
         challenger = train_on(seen, settings, report)
@@ -87,7 +87,7 @@ class Job:
 
 def forecast_error(policy: Policy, streams: list[Streams], settings: Settings) -> float:
     """The critic's squared error in return and log volatility. Profit is too noisy to judge by."""
-    samples = collect(streams, settings, policy.card.embedder if policy.card.embedding_helps else None)
+    samples = collect(streams, settings, policy.embedder)
     forecasts, states = policy.forecast(*samples.streams), samples.states
     return_z = forecasts.edge_bps / 1e4 / horizon_vol(states, policy.timescale)
     log_vol_ratio = np.log(np.maximum(forecasts.annual_vol, 1e-4) / annual_vol(states))

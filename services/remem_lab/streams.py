@@ -1,5 +1,6 @@
 """The policy's three inputs for one symbol."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,3 +23,8 @@ class Streams:
         rows = slice(*np.searchsorted(self.tape.candles.open_time, [start, end]).tolist())
         strategies = [each for each in self.strategies if each.expires_at > start and each.time <= end]
         return type(self)(self.tape[rows], self.recall[rows], strategies)
+
+
+def streams_between(streams: Iterable[Streams], start: int, end: int) -> list[Streams]:
+    """Without the symbols that have no bar in that time."""
+    return [part for each in streams if len((part := each.between(start, end)).tape)]

@@ -6,6 +6,7 @@ import textwrap
 from remem.contracts.feed import NewsItem
 from remem.contracts.memory import Note
 from remem.errors import UserError
+from remem.symbols import exchange_spelling
 from remem_memory.layers import RULES
 from remem_memory.records import Record
 
@@ -36,7 +37,7 @@ def passages(note: Note) -> list[Note]:
                 texts[-1] += f"\n{piece}"
             else:
                 texts.append(piece)
-    symbols = [symbol.upper().replace("/", "") for symbol in note.symbols]
+    symbols = [exchange_spelling(symbol) for symbol in note.symbols]
     return [note.model_copy(update={"text": text, "symbols": symbols}) for text in texts]
 
 

@@ -56,6 +56,10 @@ class Transcript:
     usage: Usage = _NOTHING
     degraded: list[str] = field(default_factory=list)
 
+    @property
+    def model_spoke(self) -> bool:
+        return any(ruling.kind == "llm" for ruling in self.rulings)
+
     def mark(self, problem: str) -> None:
         if problem and problem not in self.degraded:
             self.degraded.append(problem)

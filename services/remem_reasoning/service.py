@@ -17,7 +17,7 @@ from remem.contracts.reasoning import COUNSEL, RULES, CharacterRecord, Debate, S
 from remem.errors import Unavailable
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, patiently, together
-from remem.times import DAY, SECOND
+from remem.times import DAY
 from remem_reasoning.archive import MIGRATIONS, Archive
 from remem_reasoning.council import Council
 from remem_reasoning.llm.budget import Budget
@@ -119,7 +119,7 @@ class ReasoningService(Service):
             async with self._turn:
                 self._tick, council = tick, self._council
                 regimes = [seat.regime for seat in council.minutes.seats.values()]
-                late = tick.now() - tick.time > self.settings.risk.stale_after_s * SECOND
+                late = self.settings.risk.is_late(tick.time, tick.now())
                 counsel, agenda = council.observe(tick.time, _moments(tick), late=late)
                 for_rules = agenda and self._delegate(agenda)
                 transcript = await council.debate(for_rules, None) if for_rules else None
@@ -158,8 +158,7 @@ class ReasoningService(Service):
                     self._conclude(transcript)
                     self._archive.save_minutes(self._council.minutes)
             self._model_is_busy = False
-            spoke = any(ruling.kind == "llm" for ruling in transcript.rulings)
-            self._last_problem = "" if spoke else "its last replies could not be used"
+            self._last_problem = "" if transcript.model_spoke else "its last replies could not be used"
             await self._outbox.flush()
 
     def _conclude(self, transcript: Transcript) -> None:
@@ -170,7 +169,7 @@ class ReasoningService(Service):
         days = (settings.debate.keep_days, settings.market.keep_days * self._scale.stretch)
         self._archive.compact(*(time - int(count * DAY) for count in days))
         self._outbox.append(counsel)
-        kind = "llm" if any(ruling.kind == "llm" for ruling in transcript.rulings) else RULES
+        kind = "llm" if transcript.model_spoke else RULES
         DEBATES.labels(kind).inc()
         log.debug("Debated", debate=number, speaker=kind, degraded=transcript.degraded)
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from remem_feed.files import ReadOptions
 
 Out = Annotated[Path, typer.Argument(metavar="FILE.jsonl", help="Where to write.")]
-_LINES_A_REQUEST = 40 * 2**20
+_BYTES_A_REQUEST = 40 * 2**20
 
 
 def register(app: typer.Typer) -> None:
@@ -126,7 +126,7 @@ def import_(file: Annotated[Path, typer.Argument(help="An export.")], home: Home
 
     client, rest, added = GatewayClient.find(home), read_text(file).encode(), 0
     while rest:
-        end = rest.find(b"\n", _LINES_A_REQUEST) + 1 or len(rest)
+        end = rest.find(b"\n", _BYTES_A_REQUEST) + 1 or len(rest)
         added += client.post("memories/import", content=rest[:end])["added"]
         rest = rest[end:]
     typer.echo(f"Added {added:,} memories.")

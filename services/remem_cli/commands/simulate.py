@@ -41,7 +41,7 @@ def simulate(
     import asyncio
     from contextlib import suppress
 
-    from remem.runtime.web import listen, serve
+    from remem.runtime.web import listen, local_url, serve
     from remem.times import interval_name, iso, parse_time
     from remem_feed.files import read_candles
     from remem_simulator import Simulator, parse_speed, prepare
@@ -56,10 +56,9 @@ def simulate(
     )
     simulator.inject(**dict(map(parse_fault, fault or [])))
     listener = listen(host, port)
-    address = f"[{host}]" if ":" in host else "127.0.0.1" if host == "0.0.0.0" else host
     typer.echo(
         f"Serving a {scenario.source} market, live from {iso(scenario.live_from)}. To trade on it:\n"
-        f"  export REMEM_EXCHANGE__REST_URL=http://{address}:{listener.getsockname()[1]}\n"
+        f"  export REMEM_EXCHANGE__REST_URL={local_url(listener)}\n"
         f"  export REMEM_EXCHANGE__LOCKSTEP={str(simulator.lockstep).lower()}\n"
         f"  export REMEM_MARKET__SYMBOLS={','.join(scenario.symbols)}\n"
         f"  export REMEM_MARKET__INTERVAL={interval_name(scenario.interval)}\n"

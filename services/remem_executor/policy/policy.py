@@ -66,6 +66,11 @@ class Policy:
         """How far the actor's tilt is followed. Zero unless it earned its place in validation."""
         return self.card.trust
 
+    @property
+    def embedder(self) -> str | None:
+        """The source of the embeddings that it takes in, if it takes any."""
+        return self.card.embedder if self.card.embedding_helps else None
+
     @cached_property
     def timescale(self) -> Timescale:
         return Timescale(self.card.interval)
@@ -82,8 +87,7 @@ class Policy:
 
     def strategy_rows(self, strategies: Sequence[Strategy], times: Ints) -> Floats:
         """From one symbol's strategies, oldest first. A row is all NaN where none is in force."""
-        embedder = self.card.embedder if self.card.embedding_helps else None
-        return inputs.strategy_rows(strategies, times, self.timescale, embedder)
+        return inputs.strategy_rows(strategies, times, self.timescale, self.embedder)
 
     def forecast(
         self, states: Floats, recall: Floats, strategy_rows: Floats, *, mask_state: bool = False

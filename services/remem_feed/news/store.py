@@ -28,10 +28,5 @@ class NewsStore:
         metrics.NEWS.inc(len(items))
         return items
 
-    def read(self, start: int, end: int, limit: int) -> list[NewsItem]:
-        query = "SELECT body FROM news WHERE known_at >= ? AND known_at < ? ORDER BY known_at, rowid LIMIT ?"
-        rows = self._database.execute(query, (start, end, limit))
-        return [NewsItem.model_validate_json(body) for (body,) in rows]
-
     def forget(self, before: int) -> None:
         self._database.execute("DELETE FROM news WHERE known_at < ?", (before,))

@@ -8,6 +8,7 @@ from fastapi.security import HTTPBearer
 from pydantic import AfterValidator
 
 from remem.contracts.peers import Peers
+from remem.symbols import exchange_spelling
 from remem.times import parse_time
 from remem_gateway.access import Access
 from remem_gateway.monitor import Monitor
@@ -42,7 +43,7 @@ NEEDS_TOKEN = [Security(HTTPBearer(auto_error=False, scheme_name="token"))]
 
 
 def _as_the_exchange_spells_it(symbol: str | None) -> str | None:
-    return symbol.upper().replace("/", "") if symbol else None
+    return exchange_spelling(symbol) if symbol else None
 
 
 Id = Annotated[int, Path(ge=0, le=_LARGEST_INTEGER)]

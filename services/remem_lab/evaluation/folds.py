@@ -17,7 +17,7 @@ from remem_lab import periods, signals
 from remem_lab.backtesting import hold, legs
 from remem_lab.measures import Curve
 from remem_lab.rehearsal import Rehearsal
-from remem_lab.streams import Streams
+from remem_lab.streams import Streams, streams_between
 from remem_lab.trading import trade
 
 FULL = "hybrid"
@@ -68,7 +68,7 @@ def trade_fold(streams: list[Streams], fold: Fold, settings: Settings, seeds: Se
     from remem_lab.training.trainer import train_on
 
     torch.set_num_threads(1)
-    seen = [part for each in streams if len((part := each.between(0, fold.start)).tape)]
+    seen = streams_between(streams, 0, fold.start)
     market = [each.tape.candles for each in streams]
     tested = [each.between(fold.start, fold.end) for each in streams]
     curves: dict[bytes, Curve] = {}  # seeds often agree, since the deep path seldom earns its place

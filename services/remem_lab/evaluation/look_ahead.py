@@ -36,5 +36,5 @@ def check(market: Sequence[Candles], settings: Settings) -> bool:
     """Trains and trades twice on the last weeks of the data."""
     scale, times = Timescale(market[0].interval), periods.open_times(market)
     start = int(times[max(0, len(times) - _LOOKBACKS * scale.lookback // scale.interval)])
-    recent = [part for candles in market if len(part := candles.between(start))]
+    recent = periods.between(market, start)
     return same_past(Backtest(settings), recent, periods.cut_at(recent, 0.8))

@@ -117,9 +117,6 @@ class FeedApi(Publisher, Protocol):
     async def candles(self, symbol: str, start: int, end: int, limit: int) -> list[Row]:
         """The first `limit` candles that open at or after `start` and before `end`."""
 
-    async def news(self, start: int, end: int, limit: int) -> list[NewsItem]:
-        """The first `limit` items known at or after `start` and before `end`."""
-
 
 async def candle_pages(
     feed: FeedApi, symbol: str, interval: int, start: int, end: int

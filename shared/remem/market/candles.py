@@ -60,6 +60,11 @@ class Candles:
         last = len(self) if end is None else int(np.searchsorted(self.open_time, end))
         return self[first:last]
 
+    def filled_from(self, other: Self) -> Self:
+        """These candles, and those of `other` at the times that these lack."""
+        both = self.join([self, other])
+        return both[np.unique(both.open_time, return_index=True)[1]]
+
     def rows(self) -> list[Row]:
         return list(zip(*(getattr(self, name).tolist() for name in COLUMNS), strict=True))
 

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_va
 
 from remem.errors import UserError
 from remem.settings.section import Section, Words
+from remem.symbols import exchange_spelling
 from remem.times import interval_name, parse_interval
 
 _BINANCE_US = {"rest_url": "https://api.binance.us", "stream_url": "wss://stream.binance.us:9443"}
@@ -19,7 +20,10 @@ _TEST_VENUES = {
 
 
 def is_loopback(url: str) -> bool:
-    host = _host(url)
+    return is_loopback_host(_host(url))
+
+
+def is_loopback_host(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -64,7 +68,7 @@ class MarketSettings(Section):
     @field_validator("symbols")
     @classmethod
     def _as_the_exchange_spells_them(cls, symbols: list[str]) -> list[str]:
-        names = [symbol.strip().upper().replace("/", "") for symbol in symbols]
+        names = [exchange_spelling(symbol.strip()) for symbol in symbols]
         if not all(re.fullmatch(r"[\w.^=-]{1,40}", name) for name in names):
             raise ValueError("each must be one symbol, such as BTCUSDT")
         return list(dict.fromkeys(names))

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from remem.settings.section import Section, Words
+from remem.symbols import exchange_spelling
 
 RiskAttitude = Literal["seeking", "neutral", "averse"]
 
@@ -30,7 +31,7 @@ class Character(Section):
     @field_validator("symbols")
     @classmethod
     def _in_capitals(cls, symbols: list[str]) -> list[str]:
-        return [symbol.upper().replace("/", "") for symbol in symbols]
+        return [exchange_spelling(symbol) for symbol in symbols]
 
 
 def _three_characters() -> list[Character]:

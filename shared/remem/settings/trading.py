@@ -52,6 +52,9 @@ class RiskSettings(Section):
     stale_after_s: float = Field(default=45, gt=0)
     """A bar decided later than this after its close opens no position."""
 
+    def is_late(self, close: int, now: int) -> bool:
+        return now - close > self.stale_after_s * 1000
+
 
 class ExecutorSettings(Section):
     recall_timeout_s: float = Field(default=3, gt=0)
