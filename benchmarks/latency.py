@@ -17,13 +17,13 @@ import redis
 
 from benchmarks.rig import folder_and_redis, megabytes, stack_on
 from remem.home import Home
+from remem.memory.recall import WEIGHTS
 from remem.times import DAY, MINUTE, iso
 from remem_cli.wiring import SERVICES
 from remem_feed.destinations import home_store
 from remem_lab.backtesting import train
 from remem_lab.rehearsal import Rehearsal
 from remem_memory.index.edge import EdgeIndex
-from remem_memory.recall import WEIGHTS
 from remem_simulator.synthetic import START, symbol_names, synthetic_market
 from tests.support.bots import make_settings
 

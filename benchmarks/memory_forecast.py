@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from remem.contracts.memory import RECALL_FEATURES
+from remem.files import read_candles
 from remem.market.state import COLUMN, annual_vol
 from remem.market.tape import Tape
+from remem.memory.bank import MemoryBank
 from remem.settings.memory import MemorySettings
+from remem.statistics import correlation, r_squared
 from remem.times import DAY, parse_time
-from remem_feed.files import read_candles
-from remem_lab.statistics import correlation, r_squared
-from remem_memory.bank import MemoryBank
 
 VARIANTS = {
     "recall, layered with Refine (the default)": {},

@@ -12,8 +12,8 @@ import typer
 from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.market.timescale import Timescale
+from remem.policy import Policy
 from remem_cli import output
-from remem_executor.policy import Policy
 from remem_lab import periods
 from remem_lab.backtesting import Backtest, require_strategy
 from remem_lab.llm_run import Estimate, LlmRun, hindsight_warnings

@@ -11,16 +11,16 @@ import httpx
 
 from remem.errors import Unavailable, UserError
 from remem.home import Home
+from remem.llm.provider import open_provider
+from remem.policy import Policy
 from remem.settings import Settings
 from remem.times import wall_ms
 from remem_cli.options import open_settings
 from remem_cli.stores import store_faults
-from remem_executor.policy import Policy
 from remem_feed.binance.rest import BinanceRest
 from remem_feed.binance.stream import open_stream
 from remem_feed.listing import choose_instruments
 from remem_feed.network import host_of, http_client
-from remem_reasoning.llm.provider import open_provider
 
 Level = Literal["ok", "note", "FAULT"]
 Result = tuple[Level, str]

@@ -22,7 +22,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapped(**arguments: Any) -> None:
-        from remem_feed.files import ReadOptions
+        from remem.files import ReadOptions
 
         command(ReadOptions(**{name: arguments.pop(name) for name in _OPTIONS}), **arguments)
 

@@ -1,1 +1,1 @@
-"""The policy, cost gate, risk limits, paper broker and ledger."""
+"""The executor service: steps the engine on live bars, and keeps the ledger and the decisions."""

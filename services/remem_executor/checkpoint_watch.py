@@ -7,8 +7,8 @@ import structlog
 
 from remem.errors import UserError
 from remem.market.timescale import Timescale
+from remem.policy import Policy
 from remem.settings.lab import PriorSettings
-from remem_executor.policy import Policy
 
 log = structlog.get_logger()
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from remem.contracts.executor import MAIN, SHADOWS, DecisionSummary, Fill, Trades
 from remem.contracts.feed import Bar, MarketInfo
 from remem.market.timescale import Timescale
+from remem.portfolio.account import Account, Step
+from remem.portfolio.baselines import InOrOut
+from remem.portfolio.book import Book
+from remem.portfolio.desk import Desk
 from remem.settings import Settings
 from remem.times import DAY, iso
-from remem_executor.account import Account, Step
-from remem_executor.baselines import InOrOut
-from remem_executor.book import Book
-from remem_executor.desk import Desk
 from remem_executor.journal import Journal
 from remem_executor.ledger import Ledger
 from remem_executor.signals import Reading

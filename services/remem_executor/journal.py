@@ -10,10 +10,10 @@ from remem.contracts.feed import Bar
 from remem.contracts.memory import RECALL_FEATURES
 from remem.market.state import FEATURES
 from remem.money import plain, to_decimal
+from remem.portfolio.account import Ruling
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
 from remem.times import DAY, HOUR
-from remem_executor.account import Ruling
 from remem_executor.explain import why
 from remem_executor.signals import ForecastRow, Reading
 

@@ -10,9 +10,9 @@ from remem.contracts.common import Page
 from remem.contracts.executor import MAIN, Event, Fill, TradeFilter
 from remem.contracts.feed import MarketInfo
 from remem.money import plain
+from remem.portfolio.book import Book, Entry, Execution
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
-from remem_executor.book import Book, Entry, Execution
 
 _BOOK = TypeAdapter(Book)
 _FILL_COLUMNS = tuple(Fill.model_fields)

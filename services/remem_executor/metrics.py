@@ -3,7 +3,7 @@
 from prometheus_client import Counter, Gauge, Histogram
 
 from remem.contracts.executor import MAIN, Trades
-from remem_executor.book import Book
+from remem.portfolio.book import Book
 
 DECISIONS = Counter("remem_decisions", "Decisions recorded", ["action"])
 LATE = Counter("remem_late_decisions", "Bars that came too late to trade on")

@@ -23,17 +23,18 @@ from remem.contracts.feed import TICKS, Bar, Tick, candle_pages, trace_id
 from remem.contracts.memory import Precedents
 from remem.contracts.reasoning import COUNSEL, Counsel
 from remem.errors import Unavailable, UserError
+from remem.policy import Policy
+from remem.portfolio import risk
+from remem.portfolio.book import Book
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, patiently, together
 from remem.times import wall_ms
-from remem_executor import metrics, risk, views
+from remem_executor import metrics, views
 from remem_executor.audit import audit_balances
-from remem_executor.book import Book
 from remem_executor.checkpoint_watch import CheckpointWatch
 from remem_executor.floor import Floor
 from remem_executor.journal import Journal
 from remem_executor.ledger import Ledger
-from remem_executor.policy import Policy
 from remem_executor.schema import MIGRATIONS
 from remem_executor.signals import Reading, read_bars
 from remem_executor.strategies import Strategies

@@ -8,9 +8,9 @@ import numpy as np
 from remem.contracts.feed import Bar
 from remem.contracts.memory import RECALL_FEATURES, Precedents
 from remem.contracts.reasoning import Strategy
-from remem_executor.baselines import trend_exposure
-from remem_executor.gate import Signal
-from remem_executor.policy import Forecasts, Policy, in_force, llm_lean
+from remem.policy import Forecasts, Policy, in_force, llm_lean
+from remem.portfolio.baselines import trend_exposure
+from remem.portfolio.gate import Signal
 
 ForecastRow = tuple[list[float], float, float, float]
 """The fields of a `Forecast`, in order."""

@@ -5,10 +5,10 @@ from decimal import Decimal
 from remem.contracts.executor import Position, Standing
 from remem.contracts.feed import MarketInfo
 from remem.money import ZERO, to_decimal
+from remem.portfolio.book import Book
+from remem.portfolio.broker import Broker
+from remem.portfolio.risk import stop_price
 from remem.settings import Settings
-from remem_executor.book import Book
-from remem_executor.broker import Broker
-from remem_executor.risk import stop_price
 
 
 def rounded(amount: float | Decimal) -> Decimal:

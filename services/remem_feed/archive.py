@@ -82,7 +82,7 @@ class _Archive:
 
     def _verified(self, name: str, content: bytes, checksum: bytes) -> Candles:
         # Imported here, in a thread, so that a feed with nothing to fetch never loads polars.
-        from remem_feed.files import ReadOptions, survey_bytes
+        from remem.files import ReadOptions, survey_bytes
 
         if checksum.lower().split()[:1] != [hashlib.sha256(content).hexdigest().encode()]:
             raise UserError("Its checksum is wrong or missing.")

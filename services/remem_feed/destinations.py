@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from remem.errors import UserError
+from remem.files import ReadOptions, survey_candles
+from remem.files.findings import Findings, warn
 from remem.home import Home, write_atomically
 from remem.market.candles import COLUMNS, Candles
 from remem.money import plain, to_decimal
 from remem.runtime.database import Database
 from remem.times import interval_name, iso, to_datetime
 from remem_feed.archive import months
-from remem_feed.files import ReadOptions, survey_candles
-from remem_feed.files.findings import Findings, warn
 from remem_feed.store import MIGRATIONS, CandleStore
 
 

@@ -1,1 +1,1 @@
-"""Training, backtests and evaluation."""
+"""Backtests, evaluation, and the trainer service."""

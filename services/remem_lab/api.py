@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from remem.errors import UserError
+from remem.files import candles_from_frame, read_candles
 from remem.market.candles import Candles
 from remem.market.timescale import Timescale
+from remem.policy import Policy
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import parse_time
-from remem_executor.policy import Policy
-from remem_feed.files import candles_from_frame, read_candles
 from remem_lab.backtesting import Backtest
 from remem_lab.result import Result
 from remem_lab.signals import OwnStrategy

@@ -7,20 +7,20 @@ from decimal import Decimal
 import numpy as np
 
 from remem.contracts.memory import Note
+from remem.debate.speakers import Speaker
 from remem.errors import UserError
 from remem.market.candles import Candles, Floats
 from remem.market.tape import Tape
+from remem.policy import Policy
+from remem.portfolio.baselines import trend_exposure
+from remem.progress import Report, silent
 from remem.settings import Settings
-from remem_executor.baselines import trend_exposure
-from remem_executor.policy import Policy
 from remem_lab import periods, signals
 from remem_lab.caveats import warnings_on
-from remem_lab.progress import Report, silent
 from remem_lab.rehearsal import Rehearsal
 from remem_lab.result import Result
 from remem_lab.signals import OwnStrategy
 from remem_lab.trading import Leg, Run, trade, trade_in_or_out
-from remem_reasoning.speakers import Speaker
 
 STRATEGIES = ("hybrid", "hold", "trend", "sma")
 TRAINING_SHARE = 0.6
@@ -32,7 +32,7 @@ def require_strategy(strategy: object) -> None:
 
 
 def train(market: Sequence[Candles], rehearsal: Rehearsal) -> Policy:
-    from remem_lab.training.trainer import train_on  # torch is slow to import, and the baselines need none
+    from remem.policy.training.trainer import train_on  # torch is slow to import, and the baselines need none
 
     tapes = [Tape.of(candles) for candles in market]
     return train_on(rehearsal.run(tapes), rehearsal.settings, rehearsal.report)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from remem.market.timescale import Timescale
+from remem.policy import Policy
 from remem.times import DAY, iso
-from remem_executor.policy import Policy
 from remem_lab.trading import Run
 
 _SPLIT_RATIO = 1.45

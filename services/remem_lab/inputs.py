@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from remem.contracts.memory import Note
+from remem.files import ReadOptions, read_headlines, read_sentiment, read_trades
 from remem.market.candles import Candles
+from remem.market.news import distinct, headline_item, sentiment_item
 from remem.market.tape import Tape
-from remem_feed.files import ReadOptions, read_headlines, read_sentiment, read_trades
-from remem_feed.news.items import distinct, headline_item, sentiment_item
-from remem_memory.notes import news_note, passages
-from remem_memory.seeding import trade_notes
+from remem.memory.notes import news_note, passages
+from remem.memory.seeding import trade_notes
 
 
 def read_notes(

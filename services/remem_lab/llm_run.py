@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from remem.contracts.memory import Note
 from remem.errors import UserError
+from remem.llm.budget import Budget
+from remem.llm.line import Line
+from remem.llm.provider import Request, estimate_tokens, open_provider
+from remem.llm.recording import MIGRATIONS, RecordedChat
+from remem.llm.speaker import Chat, GuardedChat, LlmSpeaker
 from remem.market.timescale import Timescale
 from remem.runtime.database import Database
 from remem.settings import Settings
-from remem_reasoning.llm.budget import Budget
-from remem_reasoning.llm.line import Line
-from remem_reasoning.llm.provider import Request, estimate_tokens, open_provider
-from remem_reasoning.llm.recording import MIGRATIONS, RecordedChat
-from remem_reasoning.llm.speaker import Chat, GuardedChat, LlmSpeaker
 
 _REGIME_DEBATES = 1.3
 _REPLY_TOKENS, _TOKENS_A_SYMBOL = 500, 120

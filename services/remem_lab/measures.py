@@ -9,8 +9,8 @@ import numpy as np
 
 from remem.market.candles import Floats, Ints
 from remem.market.timescale import Timescale
+from remem.statistics import max_drawdown, ratio, sharpe
 from remem.times import DAY, YEAR
-from remem_lab.statistics import max_drawdown, ratio, sharpe
 from remem_lab.trading import Leg, Run
 
 _SATURDAY = 2

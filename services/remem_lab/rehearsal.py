@@ -12,19 +12,19 @@ import numpy as np
 from remem.contracts.embedding import Embeddings
 from remem.contracts.memory import RECALL_FEATURES, Briefing, BriefingRequest, Note
 from remem.contracts.reasoning import Strategy
+from remem.debate.council import Council
+from remem.debate.speakers import Speaker
+from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable, UserError
+from remem.llm.encoders import open_encoder
+from remem.llm.vectors import VectorSource
 from remem.market.candles import Ints
 from remem.market.tape import Tape
+from remem.memory.bank import MemoryBank
+from remem.policy.streams import Streams
+from remem.policy.training.samples import sampled
+from remem.progress import Report, silent
 from remem.settings import Settings
-from remem_lab.progress import Report, silent
-from remem_lab.streams import Streams
-from remem_lab.training.samples import sampled
-from remem_memory.bank import MemoryBank
-from remem_reasoning.council import Council
-from remem_reasoning.llm.encoders import open_encoder
-from remem_reasoning.llm.vectors import VectorSource
-from remem_reasoning.speakers import Speaker
-from remem_reasoning.wording import fixed_texts
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from remem.money import plain
+from remem.policy import Policy
 from remem.settings import Settings
 from remem.times import interval_name, iso
-from remem_executor.policy import Policy
 from remem_lab import measures
 from remem_lab.measures import Curve
 from remem_lab.trading import Run

@@ -11,17 +11,17 @@ import numpy as np
 
 from remem.contracts.reasoning import Strategy
 from remem.errors import UserError
+from remem.llm.vectors import VectorSource
 from remem.market.candles import Candles
 from remem.market.state import annual_vol, horizon_vol
 from remem.market.tape import Tape
+from remem.policy import Policy, in_force
+from remem.policy.streams import Streams, streams_between
+from remem.policy.training.samples import collect
+from remem.progress import Report
 from remem.settings import Settings
 from remem.times import DAY
-from remem_executor.policy import Policy, in_force
-from remem_lab.progress import Report
 from remem_lab.rehearsal import NEVER, Rehearsal
-from remem_lab.streams import Streams, streams_between
-from remem_lab.training.samples import collect
-from remem_reasoning.llm.vectors import VectorSource
 
 _FEWEST_HORIZONS = 6
 
@@ -44,7 +44,7 @@ class Job:
     """False: train only if there is no checkpoint that fits."""
 
     def run(self, report: Report) -> Outcome:
-        from remem_lab.training.trainer import train_on
+        from remem.policy.training.trainer import train_on
 
         scale, settings = self.settings.timescale, self.settings
         try:

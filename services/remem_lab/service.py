@@ -15,15 +15,15 @@ from prometheus_client import Counter
 from remem.contracts.common import Progress
 from remem.contracts.feed import MarketInfo, fetch_candles
 from remem.contracts.reasoning import Strategy
+from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable, UserError
 from remem.home import write_atomically
+from remem.llm.encoders import Encoder
+from remem.llm.vectors import VectorSource
+from remem.policy import card, inputs
 from remem.runtime.service import Context, Service, patiently
 from remem.times import DAY
-from remem_executor.policy import card, inputs
 from remem_lab.retraining import Job
-from remem_reasoning.llm.encoders import Encoder
-from remem_reasoning.llm.vectors import VectorSource
-from remem_reasoning.wording import fixed_texts
 
 log = structlog.get_logger()
 

@@ -8,10 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from remem.errors import UserError
 from remem.market.candles import Candles, Floats
+from remem.policy import Policy, in_force, llm_lean
+from remem.policy.streams import Streams
+from remem.portfolio.gate import Signal
 from remem.times import iso
-from remem_executor.gate import Signal
-from remem_executor.policy import Policy, in_force, llm_lean
-from remem_lab.streams import Streams
 
 OwnStrategy = Callable[[Candles], float | None]
 

@@ -11,13 +11,13 @@ import numpy as np
 from remem.market.candles import Candles, Floats, Ints
 from remem.market.instruments import infer_instrument, require_one_quote
 from remem.market.timescale import Timescale
+from remem.portfolio.account import Account, Prices
+from remem.portfolio.baselines import InOrOut
+from remem.portfolio.book import Execution
+from remem.portfolio.desk import Desk
+from remem.portfolio.gate import Signal
+from remem.progress import Report, silent
 from remem.settings import Settings
-from remem_executor.account import Account, Prices
-from remem_executor.baselines import InOrOut
-from remem_executor.book import Execution
-from remem_executor.desk import Desk
-from remem_executor.gate import Signal
-from remem_lab.progress import Report, silent
 
 _BLOCK = 10_000
 

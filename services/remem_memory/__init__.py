@@ -1,1 +1,1 @@
-"""Layered, decaying memories and their recall."""
+"""The memory service: its store, and the Qdrant indexes."""

@@ -10,8 +10,8 @@ from remem.contracts.peers import Peers
 from remem.market.candles import Candles
 from remem.market.state import FEATURES
 from remem.market.tape import Tape
+from remem.memory.bank import MemoryBank
 from remem.runtime.service import patiently
-from remem_memory.bank import MemoryBank
 
 _NO_STATE = [np.nan] * len(FEATURES)
 

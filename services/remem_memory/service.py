@@ -28,16 +28,16 @@ from remem.contracts.memory import (
 )
 from remem.contracts.reasoning import COUNSEL, Counsel
 from remem.errors import Unavailable, UserError
+from remem.memory import search as searching
+from remem.memory import transfer, views
+from remem.memory.bank import BEGINNING, MemoryBank
+from remem.memory.index.base import IndexLost
+from remem.memory.layers import LAYERS
+from remem.memory.notes import note_record, passages
 from remem.runtime.service import Context, Service, patiently, together
 from remem.times import iso
-from remem_memory import search as searching
-from remem_memory import transfer, views
-from remem_memory.bank import BEGINNING, MemoryBank
 from remem_memory.index import open_index
-from remem_memory.index.base import IndexLost
 from remem_memory.intake import Intake
-from remem_memory.layers import LAYERS
-from remem_memory.notes import note_record, passages
 from remem_memory.store import MIGRATIONS, MemoryStore
 
 log = structlog.get_logger()

@@ -10,10 +10,10 @@ from remem.contracts.executor import DecisionSummary
 from remem.contracts.feed import NewsItem
 from remem.contracts.memory import Edit, MemoryFilter
 from remem.contracts.reasoning import Counsel
+from remem.memory.bank import BEGINNING, MemoryBank
+from remem.memory.records import RECORD, Record
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
-from remem_memory.bank import BEGINNING, MemoryBank
-from remem_memory.records import RECORD, Record
 
 MIGRATIONS = [
     """

@@ -1,1 +1,1 @@
-"""The characters, their debates and the language models behind them."""
+"""The reasoning service: holds debates on live bars, and keeps their transcripts."""

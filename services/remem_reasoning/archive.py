@@ -8,11 +8,11 @@ from pydantic import TypeAdapter
 
 from remem.contracts.common import Page
 from remem.contracts.reasoning import Debate, Review, Strategy
+from remem.debate.minutes import Minutes
+from remem.debate.protocol import Transcript
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
 from remem.times import iso
-from remem_reasoning.minutes import Minutes
-from remem_reasoning.protocol import Transcript
 
 MIGRATIONS = [
     """

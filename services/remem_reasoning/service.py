@@ -14,21 +14,21 @@ from remem.contracts.embedding import Embeddings
 from remem.contracts.feed import TICKS, Tick
 from remem.contracts.memory import Briefing, BriefingRequest
 from remem.contracts.reasoning import COUNSEL, RULES, CharacterRecord, Debate, Spending, Strategy
+from remem.debate.council import Council
+from remem.debate.protocol import Agenda, Transcript
+from remem.debate.schedule import UNCLEAR, Moment, clear_regimes
+from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable
+from remem.llm.budget import Budget
+from remem.llm.encoders import HashingEncoder, RemoteEncoder, open_encoder
+from remem.llm.line import Line
+from remem.llm.provider import open_provider
+from remem.llm.speaker import GuardedChat, LlmSpeaker
+from remem.llm.vectors import VectorSource
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, patiently, together
 from remem.times import DAY
 from remem_reasoning.archive import MIGRATIONS, Archive
-from remem_reasoning.council import Council
-from remem_reasoning.llm.budget import Budget
-from remem_reasoning.llm.encoders import HashingEncoder, RemoteEncoder, open_encoder
-from remem_reasoning.llm.line import Line
-from remem_reasoning.llm.provider import open_provider
-from remem_reasoning.llm.speaker import GuardedChat, LlmSpeaker
-from remem_reasoning.llm.vectors import VectorSource
-from remem_reasoning.protocol import Agenda, Transcript
-from remem_reasoning.schedule import UNCLEAR, Moment, clear_regimes
-from remem_reasoning.wording import fixed_texts
 
 log = structlog.get_logger()
 

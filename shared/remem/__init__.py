@@ -1,1 +1,1 @@
-"""What the services share: market data, contracts, settings and the service runtime."""
+"""The rules of trading, with time passed in, and what the services are built from."""

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from remem.contracts.feed import Instrument, Quote
 from remem.money import plain
+from remem.portfolio.book import Book, Holding
+from remem.portfolio.broker import Broker
 from remem.settings.trading import BrokerSettings
-from remem_executor.book import Book, Holding
-from remem_executor.broker import Broker
 
 BTC = Instrument(symbol="BTCUSDT", base="BTC", quote="USDT", tick="0.01", step="0.00001", min_notional=5)
 PEPE = Instrument(symbol="PEPEUSDT", base="PEPE", quote="USDT", tick="0.00000001", step=1, min_notional=1)

@@ -5,11 +5,11 @@ import time as clock
 import pytest
 
 from remem.market.timescale import Timescale
+from remem.portfolio import risk
+from remem.portfolio.account import Prices
+from remem.portfolio.desk import Desk
+from remem.portfolio.gate import Signal
 from remem.times import HOUR, MINUTE, parse_time
-from remem_executor import risk
-from remem_executor.account import Prices
-from remem_executor.desk import Desk
-from remem_executor.gate import Signal
 from tests.executor.test_broker import BTC
 from tests.support.bots import make_settings
 

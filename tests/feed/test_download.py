@@ -2,9 +2,9 @@ from contextlib import closing
 
 import pytest
 
+from remem.files import read_candles
 from remem.runtime.database import Database
 from remem.times import DAY
-from remem_feed.files import read_candles
 from remem_feed.store import MIGRATIONS, CandleStore
 from tests.support.markets import START, random_walk, scenario, simulator_of, write_market
 from tests.support.processes import remem

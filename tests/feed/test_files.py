@@ -13,8 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from remem.errors import UserError
-from remem.times import DAY, HOUR, MINUTE, iso, parse_time
-from remem_feed.files import (
+from remem.files import (
     ReadOptions,
     read_candles,
     read_headlines,
@@ -22,7 +21,8 @@ from remem_feed.files import (
     read_trades,
     survey_candles,
 )
-from remem_feed.files.sources import Source, unpack
+from remem.files.sources import Source, unpack
+from remem.times import DAY, HOUR, MINUTE, iso, parse_time
 from tests.support.markets import frame_of, random_walk
 from tests.support.processes import remem
 
@@ -175,7 +175,7 @@ def test_trades_without_any_symbol_are_refused(tmp_path):
 
 
 def test_a_data_frame_gives_the_same_candles():
-    from remem_feed.files import candles_from_frame
+    from remem.files import candles_from_frame
 
     frame = frame_of(CLEAN).with_columns(pl.col("open_time").cast(pl.Datetime("ms"))).reverse()
     assert candles_from_frame(frame, "BTCUSDT").rows() == CLEAN.rows()

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from remem.errors import UserError
 from remem.market.timescale import Timescale
+from remem.policy import Policy
 from remem.times import DAY, HOUR, MINUTE, iso
-from remem_executor.policy import Policy
 from remem_lab.api import backtest
 from remem_lab.backtesting import Backtest
 from remem_lab.evaluation.look_ahead import same_past

@@ -7,12 +7,12 @@ from distributed import LocalCluster
 
 from remem.errors import UserError
 from remem.market.timescale import Timescale
+from remem.policy import Policy
+from remem.progress import silent
 from remem.times import DAY, HOUR, MINUTE
-from remem_executor.policy import Policy
 from remem_lab.backtesting import train
 from remem_lab.evaluation.evaluate import evaluate
 from remem_lab.evaluation.workers import open_workers
-from remem_lab.progress import silent
 from remem_lab.rehearsal import Rehearsal
 from remem_lab.retraining import Job
 from tests.support.bots import home_with, make_settings, running, settings_for, until

@@ -7,10 +7,10 @@ import pytest
 from qdrant_client import QdrantClient
 
 from remem.market.tape import Tape
+from remem.memory.bank import MemoryBank
+from remem.memory.index.arrays import ArrayIndex
 from remem.settings.memory import MemorySettings, QdrantSettings
 from remem.times import DAY, MINUTE
-from remem_memory.bank import MemoryBank
-from remem_memory.index.arrays import ArrayIndex
 from remem_memory.index.edge import EdgeIndex
 from remem_memory.index.server import ServerIndex
 from tests.support.markets import START, random_walk

@@ -14,10 +14,10 @@ from remem.contracts.reasoning import Counsel, Review
 from remem.market.state import FEATURES
 from remem.market.tape import Tape
 from remem.market.timescale import Timescale
+from remem.memory.bank import MemoryBank
+from remem.memory.records import RECORD
 from remem.settings.memory import MemorySettings
 from remem.times import DAY, HOUR, MINUTE
-from remem_memory.bank import MemoryBank
-from remem_memory.records import RECORD
 from tests.support.markets import START, random_walk
 
 

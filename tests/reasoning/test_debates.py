@@ -5,9 +5,9 @@ import pytest
 from remem.contracts.executor import TradeFilter
 from remem.contracts.memory import MemoryFilter
 from remem.contracts.reasoning import Opinion
+from remem.debate.protocol import vote
+from remem.debate.records import TrackRecord
 from remem.times import HOUR
-from remem_reasoning.protocol import vote
-from remem_reasoning.records import TrackRecord
 from tests.reasoning.test_providers import CASE
 from tests.support.bots import BUSY, home_with, running, settings_for, until
 from tests.support.markets import scenario, simulator_of

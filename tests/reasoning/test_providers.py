@@ -8,16 +8,16 @@ import pytest
 from starlette.responses import JSONResponse, Response
 
 from remem.contracts.memory import Briefing, Memory
+from remem.debate.speakers import Case, Topic, Turn
 from remem.errors import Unavailable
+from remem.llm.budget import Budget
+from remem.llm.encoders import open_encoder
+from remem.llm.line import Line
+from remem.llm.provider import open_provider
+from remem.llm.speaker import GuardedChat, LlmSpeaker
+from remem.llm.vectors import VectorSource
 from remem.market.state import FEATURES
 from remem.runtime.database import Database
-from remem_reasoning.llm.budget import Budget
-from remem_reasoning.llm.encoders import open_encoder
-from remem_reasoning.llm.line import Line
-from remem_reasoning.llm.provider import open_provider
-from remem_reasoning.llm.speaker import GuardedChat, LlmSpeaker
-from remem_reasoning.llm.vectors import VectorSource
-from remem_reasoning.speakers import Case, Topic, Turn
 from tests.support.bots import make_settings
 from tests.support.servers import candidate, dropped, google_error, hanging, quota_error
 

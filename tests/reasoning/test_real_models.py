@@ -9,8 +9,8 @@ import re
 import pytest
 
 from remem.contracts.memory import Note, Search
+from remem.files import read_headlines
 from remem.home import Home
-from remem_feed.files import read_headlines
 from tests.memory.test_service import embedded_by, memory_on
 from tests.support.bots import home_with, running, settings_for, until
 from tests.support.markets import scenario, simulator_of

@@ -9,9 +9,9 @@ from contextlib import suppress
 import httpx
 import redis
 
+from remem.policy import Policy
 from remem.times import iso, parse_time
 from remem_cli.wiring import SERVICES
-from remem_executor.policy import Policy
 from remem_lab.backtesting import Backtest
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from remem.debate.speakers import Answer
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import DAY, MINUTE
 from remem_lab.backtesting import Backtest, train
 from remem_lab.rehearsal import Rehearsal
-from remem_reasoning.speakers import Answer
 from tests.support.markets import from_closes
 
 MINUTE_VOL = 6e-4

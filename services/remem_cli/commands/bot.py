@@ -9,7 +9,7 @@ from remem_cli.file_options import reads_files
 from remem_cli.options import ConfigOption, HomeOption, find_home, open_settings
 
 if TYPE_CHECKING:
-    from remem_feed.files import ReadOptions
+    from remem.files import ReadOptions
 
 PortOption = Annotated[
     int | None, typer.Option(min=0, max=65535, help="The dashboard's port.", show_default="8000")
@@ -46,8 +46,8 @@ def demo(
     config: ConfigOption = None,
 ) -> None:
     """Run the real bot on a simulated market. It needs no network and no key."""
+    from remem.files import read_candles
     from remem_cli.demo import run_demo
-    from remem_feed.files import read_candles
     from remem_simulator import parse_speed, prepare
 
     pace = parse_speed(speed)

@@ -11,7 +11,7 @@ from remem_cli.file_options import reads_files
 from remem_cli.options import ConfigOption, HomeOption, JsonOption, find_home, open_settings
 
 if TYPE_CHECKING:
-    from remem_feed.files import ReadOptions
+    from remem.files import ReadOptions
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Candle files, or folders of them.")]
 
@@ -30,8 +30,8 @@ def inspect(
     as_json: JsonOption = False,
 ) -> None:
     """Show what a file holds: symbol, interval, range, holes and duplicates."""
-    from remem_feed.files import survey_candles
-    from remem_feed.files.summary import json_summary, text_summary
+    from remem.files import survey_candles
+    from remem.files.summary import json_summary, text_summary
 
     surveys, notes = survey_candles(files, options)
     print((json_summary if as_json else text_summary)(surveys, notes))
@@ -43,9 +43,9 @@ def import_(
     home: HomeOption = None,
 ) -> None:
     """Add candles to a home's history. Candles that it already holds are never changed."""
+    from remem.files import read_candles
     from remem.times import interval_name
     from remem_feed.destinations import home_store, import_candles
-    from remem_feed.files import read_candles
 
     series = read_candles(files, options)
     place = find_home(home)

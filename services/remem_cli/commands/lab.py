@@ -12,7 +12,7 @@ from remem_cli.file_options import reads_files
 from remem_cli.options import ConfigOption, DataOption, JsonOption, open_settings
 
 if TYPE_CHECKING:
-    from remem_feed.files import ReadOptions
+    from remem.files import ReadOptions
 
 _MEMORY = "Memory and debate"
 To = Annotated[str | None, typer.Option("--to", metavar="TIME", help="Use only bars that open before this.")]
@@ -43,9 +43,9 @@ def train(
     config: ConfigOption = None,
 ) -> None:
     """Train a policy on candle files."""
+    from remem.files import read_candles
     from remem.times import parse_time
     from remem_cli import output
-    from remem_feed.files import read_candles
     from remem_lab import backtesting, periods
     from remem_lab.rehearsal import Rehearsal
     from remem_lab.reports.tables import model_sentence
@@ -101,10 +101,10 @@ def backtest(
     yes: Annotated[bool, typer.Option("--yes", help="Agree to its cost.", rich_help_panel=_MEMORY)] = False,
 ) -> None:
     """Test a strategy on candle files, net of costs and beside holding."""
+    from remem.files import read_candles
     from remem.money import to_decimal
     from remem.times import parse_time
     from remem_cli import backtests, output
-    from remem_feed.files import read_candles
     from remem_lab.backtesting import Backtest
     from remem_lab.inputs import read_notes
 
@@ -138,8 +138,8 @@ def evaluate(
     config: ConfigOption = None,
 ) -> None:
     """Test walk-forward whether the bot has an edge, and which of its parts help."""
+    from remem.files import read_candles
     from remem_cli import output
-    from remem_feed.files import read_candles
     from remem_lab.evaluation.evaluate import evaluate
     from remem_lab.evaluation.workers import open_workers
     from remem_lab.reports.tables import evaluation_tables

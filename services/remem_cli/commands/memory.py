@@ -10,7 +10,7 @@ from remem_cli.file_options import reads_files
 from remem_cli.options import HomeOption, JsonOption
 
 if TYPE_CHECKING:
-    from remem_feed.files import ReadOptions
+    from remem.files import ReadOptions
 
 Out = Annotated[Path, typer.Argument(metavar="FILE.jsonl", help="Where to write.")]
 _BYTES_A_REQUEST = 40 * 2**20
@@ -66,8 +66,8 @@ def add(
 ) -> None:
     """Give the characters a note or a report of your own."""
     from remem.errors import UserError
+    from remem.files import read_text
     from remem_cli.client import GatewayClient
-    from remem_feed.files import read_text
 
     if bool(text) == bool(file):
         raise UserError("Give the note's text or a --file, one of the two.")
@@ -86,10 +86,10 @@ def seed(
 ) -> None:
     """Remember someone's past trades in the symbols that the bot follows."""
     from remem.errors import UserError
+    from remem.files import read_trades
+    from remem.memory.seeding import trade_notes
+    from remem.memory.transfer import note_line
     from remem_cli.client import GatewayClient
-    from remem_feed.files import read_trades
-    from remem_memory.seeding import trade_notes
-    from remem_memory.transfer import note_line
 
     client = GatewayClient.find(home)
     symbols = client.get("status")["symbols"]
@@ -121,8 +121,8 @@ def export_debates(out: Out, home: HomeOption = None) -> None:
 
 def import_(file: Annotated[Path, typer.Argument(help="An export.")], home: HomeOption = None) -> None:
     """Add exported memories. Those that are here already are skipped."""
+    from remem.files import read_text
     from remem_cli.client import GatewayClient
-    from remem_feed.files import read_text
 
     client, rest, added = GatewayClient.find(home), read_text(file).encode(), 0
     while rest:

@@ -8,7 +8,7 @@ import typer
 from remem_cli.file_options import reads_files
 
 if TYPE_CHECKING:
-    from remem_feed.files import ReadOptions
+    from remem.files import ReadOptions
 
 
 def register(app: typer.Typer) -> None:
@@ -41,9 +41,9 @@ def simulate(
     import asyncio
     from contextlib import suppress
 
+    from remem.files import read_candles
     from remem.runtime.web import listen, local_url, serve
     from remem.times import interval_name, iso, parse_time
-    from remem_feed.files import read_candles
     from remem_simulator import Simulator, parse_speed, prepare
     from remem_simulator.faults import parse_fault
     from remem_simulator.synthetic import symbol_names

@@ -10,10 +10,10 @@ import feedparser
 import httpx
 
 from remem.contracts.feed import NewsItem
+from remem.market.news import fingerprint, headline_item, sentiment_item
 from remem.settings.feed import NewsSettings
 from remem_feed.binance.payloads import MALFORMED
 from remem_feed.network import host_of, http_client
-from remem_feed.news.items import fingerprint, headline_item, sentiment_item
 from remem_feed.news.store import NewsStore
 
 MAX_FEED_BYTES = 5_000_000

@@ -8,6 +8,7 @@ import numpy as np
 
 from remem.errors import UserError
 from remem.market.candles import Candles
+from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.times import interval_name, iso
 from remem_lab import periods
@@ -24,7 +25,6 @@ from remem_lab.evaluation.folds import (
     without_strategies,
 )
 from remem_lab.measures import Curve
-from remem_lab.progress import Report, silent
 
 
 def evaluate(

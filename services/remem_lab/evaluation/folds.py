@@ -10,14 +10,14 @@ import numpy as np
 
 from remem.market.candles import Candles, Floats
 from remem.market.tape import Tape
+from remem.policy.streams import Streams, streams_between
+from remem.portfolio.baselines import trend_exposure
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
-from remem_executor.baselines import trend_exposure
 from remem_lab import periods, signals
 from remem_lab.backtesting import hold, legs
 from remem_lab.measures import Curve
 from remem_lab.rehearsal import Rehearsal
-from remem_lab.streams import Streams, streams_between
 from remem_lab.trading import trade
 
 FULL = "hybrid"
@@ -65,7 +65,7 @@ def without_strategies(streams: list[Streams]) -> list[Streams]:
 def trade_fold(streams: list[Streams], fold: Fold, settings: Settings, seeds: Sequence[int]) -> list[Traded]:
     import torch
 
-    from remem_lab.training.trainer import train_on
+    from remem.policy.training.trainer import train_on
 
     torch.set_num_threads(1)
     seen = streams_between(streams, 0, fold.start)

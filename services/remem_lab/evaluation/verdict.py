@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from remem.market.candles import Floats
+from remem.statistics import block_resamples, deflated_sharpe, sharpe
 from remem_lab.evaluation.folds import ABLATIONS, FULL
 from remem_lab.measures import Curve
-from remem_lab.statistics import block_resamples, deflated_sharpe, sharpe
 
 _DRAWS = 2_000
 _FEWEST_DAYS = 60

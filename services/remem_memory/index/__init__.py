@@ -1,9 +1,9 @@
-"""Nearest-neighbour search, in process or by Qdrant."""
+"""Nearest-neighbour search by Qdrant: embedded, or on a server."""
 
 from pathlib import Path
 
+from remem.memory.index.base import Index
 from remem.settings.memory import QdrantSettings
-from remem_memory.index.base import Index
 
 
 def open_index(settings: QdrantSettings, folder: Path) -> Index:

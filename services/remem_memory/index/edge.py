@@ -7,7 +7,7 @@ from pathlib import Path
 
 import qdrant_edge as edge
 
-from remem_memory.index.base import IndexLost, QdrantIndex, Vectors
+from remem.memory.index.base import IndexLost, QdrantIndex, Vectors
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from qdrant_client import QdrantClient, models
 from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ApiException
 
+from remem.memory.index.base import IndexLost, QdrantIndex, Vectors
 from remem.settings.memory import QdrantSettings
-from remem_memory.index.base import IndexLost, QdrantIndex, Vectors
 
 _TIMEOUT_S = 5
 

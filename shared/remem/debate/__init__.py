@@ -1,0 +1,1 @@
+"""The characters, the protocol of their debates, and their track records."""

@@ -1,0 +1,169 @@
+"""One debate: independent opinions, a second round where they disagree, and a weighted vote."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from remem.contracts.memory import Memory
+from remem.contracts.reasoning import Opinion, SpeakerKind, Usage, Verdict
+from remem.debate.speakers import (
+    LEVEL,
+    Briefings,
+    Case,
+    Exchange,
+    Speaker,
+    Topic,
+    Turn,
+    action_for,
+    lean,
+)
+from remem.debate.wording import verdict_text
+from remem.settings.reasoning import DebateSettings
+
+_SOME, _STRONG = 0.1, 0.45
+_APART = 1.0
+"""Two steps on the scale of five actions."""
+_SHARED_MEMORIES = 2
+_NOTHING = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class Agenda:
+    time: int
+    topics: list[Topic]
+
+
+@dataclass(slots=True)
+class Ruling:
+    """The verdict on one topic, with the opinions that were counted."""
+
+    topic: Topic
+    verdict: Verdict
+    votes: list[Opinion]
+    speaker: str
+    kind: SpeakerKind
+    embedder: str = ""
+    embedding: list[float] | None = None
+
+
+@dataclass(slots=True)
+class Transcript:
+    agenda: Agenda
+    opinions: list[Opinion] = field(default_factory=list)
+    rulings: list[Ruling] = field(default_factory=list)
+    exchanges: list[Exchange] = field(default_factory=list)
+    lessons: dict[str, tuple[str, Sequence[str]]] = field(default_factory=dict)
+    """By character: what it learnt, and from which outcomes."""
+    usage: Usage = _NOTHING
+    degraded: list[str] = field(default_factory=list)
+
+    @property
+    def model_spoke(self) -> bool:
+        return any(ruling.kind == "llm" for ruling in self.rulings)
+
+    def mark(self, problem: str) -> None:
+        if problem and problem not in self.degraded:
+            self.degraded.append(problem)
+
+
+@dataclass(slots=True)
+class Hearing:
+    """Lets one speaker voice every character, and writes what is said into the transcript."""
+
+    settings: DebateSettings
+    speaker: Speaker
+    briefings: Briefings
+    weight_of: Callable[[str, str], float]
+    outcomes: Mapping[str, Sequence[str]]
+    transcript: Transcript
+    _votes: dict[str, dict[str, Opinion]] = field(default_factory=dict)
+
+    async def hold(self, topics: list[Topic]) -> None:
+        """A topic on which everyone abstains gets no ruling."""
+        self._votes = {topic.symbol: {} for topic in topics}
+        for turn in self._turns(1, topics):
+            await self._hear(turn)
+        disputed = [topic for topic in topics if _apart(list(self._votes[topic.symbol].values()))]
+        if disputed and self.settings.second_round:
+            turns = self._turns(2, disputed)
+            if not self.speaker.can_afford(len(turns)):
+                turns = []
+                self.transcript.mark("The second round was left out: the model could not be called again.")
+            for turn in turns:
+                await self._hear(turn)
+        self.transcript.rulings += [self._rule(topic) for topic in topics if self._votes[topic.symbol]]
+
+    def _turns(self, round: int, topics: list[Topic]) -> list[Turn]:
+        """Made before anyone speaks, so that the order of speaking changes nothing."""
+        turns = []
+        for character in self.settings.characters:
+            name, speaker = character.name, self.speaker.name_for(character)
+            if cases := [self._case(name, topic) for topic in topics if self._has_say(name, topic, round)]:
+                outcomes = tuple(self.outcomes.get(name, ())) if round == 1 else ()
+                weight, time = self.weight_of(name, speaker), self.transcript.agenda.time
+                turns.append(Turn(character, speaker, weight, time, round, cases, outcomes))
+        return turns
+
+    def _has_say(self, name: str, topic: Topic, round: int) -> bool:
+        return (name, topic.symbol) in self.briefings if round == 1 else name in self._votes[topic.symbol]
+
+    def _case(self, name: str, topic: Topic) -> Case:
+        briefing, heard = self.briefings[name, topic.symbol], list(self._votes[topic.symbol].values())
+        if self.speaker.kind == "rules" or not heard:
+            return Case(topic, briefing, heard)
+        shared = {m.id: m for peer in heard if peer.character != name for m in self._best_memories(peer)}
+        own = {memory.id for memory in briefing.memories}
+        return Case(topic, briefing, heard, [memory for memory in shared.values() if memory.id not in own])
+
+    def _best_memories(self, peer: Opinion) -> list[Memory]:
+        memories = self.briefings[peer.character, peer.symbol].memories
+        ranked = sorted(memories, key=lambda m: (m.id not in peer.cited, -(m.score.total if m.score else 0)))
+        return ranked[:_SHARED_MEMORIES]
+
+    async def _hear(self, turn: Turn) -> None:
+        answer, transcript = await self.speaker.speak(turn), self.transcript
+        transcript.opinions += answer.opinions
+        transcript.mark(answer.problem)
+        for opinion in answer.opinions:
+            if opinion.action:  # after an abstention in the second round, the first opinion stands
+                self._votes[opinion.symbol][opinion.character] = opinion
+        if answer.usage:
+            transcript.usage += answer.usage
+        if answer.exchange:
+            transcript.exchanges.append(answer.exchange)
+        if answer.lesson and turn.outcomes:
+            transcript.lessons[turn.character.name] = answer.lesson, turn.outcomes
+
+    def _rule(self, topic: Topic) -> Ruling:
+        votes = list(self._votes[topic.symbol].values())
+        seats = sum(symbol == topic.symbol for _, symbol in self.briefings)
+        verdict = vote(topic, votes, seats, quote=self.speaker.kind == "llm")
+        speaker = "+".join(sorted({opinion.speaker for opinion in votes}))
+        return Ruling(topic, verdict, votes, speaker, self.speaker.kind)
+
+
+def _apart(opinions: list[Opinion]) -> bool:
+    levels = [LEVEL[opinion.action] for opinion in opinions]
+    return bool(levels) and max(levels) - min(levels) >= _APART
+
+
+def vote(topic: Topic, votes: list[Opinion], seats: int, *, quote: bool) -> Verdict:
+    """Abstentions lower the confidence and leave the stance alone. `quote` adds the leading reasons."""
+    total = sum(opinion.weight for opinion in votes)
+    stance = sum(opinion.weight * lean(opinion) for opinion in votes) / total
+    level = sum(opinion.weight * LEVEL[opinion.action] for opinion in votes) / total
+    spread = (sum(opinion.weight * (LEVEL[opinion.action] - level) ** 2 for opinion in votes) / total) ** 0.5
+    confidence = sum(opinion.weight * opinion.confidence for opinion in votes) / total * len(votes) / seats
+    action = action_for(round(stance, 4), _SOME, _STRONG)
+    backers = [opinion for opinion in votes if LEVEL[opinion.action] * LEVEL[action] > 0] or votes
+    text = verdict_text(action, topic.regime, _apart(votes))
+    if quote:
+        text = f"{text} {max(backers, key=lambda opinion: opinion.weight * opinion.confidence).rationale}"
+    return Verdict(
+        symbol=topic.symbol,
+        action=action,
+        stance=round(stance, 4),
+        confidence=round(confidence, 4),
+        disagreement=round(spread, 4),
+        text=text.strip(),
+        cited=list(dict.fromkeys(memory_id for opinion in backers for memory_id in opinion.cited)),
+    )

@@ -1,0 +1,150 @@
+"""From one table to each symbol's possible bars, on the grid."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+import numpy as np
+import polars as pl
+
+from remem.errors import UserError
+from remem.files.findings import Findings
+from remem.files.grid import infer_interval, is_monthly, on_grid
+from remem.files.layout import CANDLES, PRICES
+from remem.files.names import interval_in, plain_symbol, symbol_in
+from remem.files.options import ReadOptions
+from remem.files.table import Table
+from remem.files.values import refuse, typed
+from remem.money import plain, to_decimal
+from remem.times import DAY, SECOND, interval_name, parse_interval
+
+AUCTION_SLACK = 0.05
+"""How far outside its range a daily bar's open or close may lie: vendors take those from auctions."""
+
+_OPEN, _HIGH, _LOW, _CLOSE = map(pl.col, PRICES)
+_TOP, _BOTTOM = pl.max_horizontal(_OPEN, _CLOSE), pl.min_horizontal(_OPEN, _CLOSE)
+_IMPOSSIBLE = {
+    "a price is zero or negative": pl.min_horizontal(PRICES) <= 0,
+    "the volume is negative": pl.col("volume") < 0,
+    "the high is below the low": _HIGH < _LOW,
+    "the high is below the open or close": _HIGH < _TOP,
+    "the low is above the open or close": _LOW > _BOTTOM,
+}
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """One symbol's rows of one table. They may still be out of order or repeated."""
+
+    symbol: str
+    guessed: bool
+    interval: int
+    table: Table
+
+
+def stretches_in(table: Table, path: PurePath, options: ReadOptions, findings: Findings) -> Iterator[Stretch]:
+    table = typed(_with_volume(_priced(table, findings), findings), CANDLES, options, findings)
+    for symbol, guessed, rows in _by_symbol(table, path, findings):
+        interval = _interval(rows, path, options, findings)
+        yield Stretch(symbol, guessed, interval, rows)
+
+
+def checked(stretch: Stretch, findings: Findings) -> Table:
+    table = _aligned(stretch.table, stretch.interval, findings)
+    if stretch.interval >= DAY:
+        table = _widened(table, findings)
+    for reason, impossible in _IMPOSSIBLE.items():
+        mask = table.frame.select(impossible).to_series()
+        faults = (
+            f"{table.where(at)}: impossible bar, {reason} ({show(table, at)})" for at in mask.arg_true()
+        )
+        findings.add_faults(int(mask.sum()), faults)
+        table = table.keep(~mask)
+    return table
+
+
+def show(table: Table, index: int) -> str:
+    return ", ".join(f"{field} {plain(to_decimal(table.frame[field][index]))}" for field in CANDLES.numbers)
+
+
+def _priced(table: Table, findings: Findings) -> Table:
+    """Sites list holidays and dividends as rows without prices."""
+    blank = (
+        pl.col(field).is_null() | (pl.col(field).is_in(["null", "-"]) if kind == pl.String else False)
+        for field, kind in table.frame.select(PRICES).schema.items()
+    )
+    return table.drop(
+        table.frame.select(pl.all_horizontal(blank)).to_series(), findings, "no prices, skipped"
+    )
+
+
+def _with_volume(table: Table, findings: Findings) -> Table:
+    volume = table.frame.get_column("volume", default=None)
+    if volume is not None and volume.dtype == pl.String:
+        volume = volume.replace(["-", "NaN"], None)
+    if volume is not None and volume.null_count() < len(volume):
+        return table
+    findings.notes.append(f"{table.name} has no volume, so it is taken as 0.")
+    return replace(table, frame=table.frame.with_columns(volume=0.0))
+
+
+def _by_symbol(table: Table, path: PurePath, findings: Findings) -> Iterator[tuple[str, bool, Table]]:
+    if table.frame.is_empty():
+        return
+    if "symbol" not in table.frame or table.frame["symbol"].is_null().all():
+        sheet = table.name.partition(", sheet ")[2]
+        names = [symbol_in(PurePath(sheet)), symbol_in(path)] if sheet else [symbol_in(path)]
+        yield *next((name for name in names if not name[1]), names[-1]), table
+        return
+    table = refuse(table, pl.col("symbol").is_null(), findings, "the symbol is empty")
+    for (symbol,), frame in table.frame.group_by("symbol", maintain_order=True):
+        yield plain_symbol(str(symbol)), False, replace(table, frame=frame)
+
+
+def _interval(table: Table, path: PurePath, options: ReadOptions, findings: Findings) -> int:
+    stated = parse_interval(options.interval) if options.interval else interval_in(path)
+    interval = infer_interval(table.frame["time"].to_numpy(), stated)
+    if interval is None:
+        findings.settle(options.skip_bad_rows)
+        raise UserError(
+            f"{table.where(0)} is the only time given, which shows no interval. Give it with --interval."
+        )
+    if is_monthly(interval):
+        raise UserError(
+            f"{table.name} has bars {interval_name(interval)} apart. Use weekly or shorter bars; "
+            "if these are, check the order of day and month (--day-first, --month-first)."
+        )
+    return interval
+
+
+def _aligned(table: Table, interval: int, findings: Findings) -> Table:
+    times = table.frame["time"].to_numpy()
+    last_instants = bool(
+        np.all(times % SECOND == SECOND - 1) and np.all((times + 1) % min(interval, DAY) == 0)
+    )
+    if last_instants or re.search("(?i)clos", table.time_title):
+        findings.notes.append(f"{table.name} gives closing times; each bar opens one interval earlier.")
+        times = -(-times // SECOND) * SECOND - interval
+    elif not np.any(times % min(interval, DAY)):
+        return table
+    opens = on_grid(times, interval)
+    moved = opens != times
+    # A moved row that lands on a punctual one is a stray, not a late stamp.
+    stray = pl.Series(moved & np.isin(opens, opens[~moved]))
+    table = replace(table, frame=table.frame.with_columns(time=opens))
+    grid = f"off the {interval_name(interval)} grid"
+    findings.note_rows(
+        table.name, table.frame["row"].filter(moved & ~stray.to_numpy()).to_list(), f"{grid}, moved onto it"
+    )
+    return refuse(table, pl.lit(stray), findings, f"the time is {grid}, inside another row's bar")
+
+
+def _widened(table: Table, findings: Findings) -> Table:
+    outside = pl.max_horizontal(_TOP / _HIGH - 1, 1 - _BOTTOM / _LOW)
+    near = (_LOW > 0) & (_HIGH >= _LOW) & (outside > 0) & (outside <= AUCTION_SLACK)
+    rows = table.frame.filter(near)["row"].to_list()
+    findings.note_rows(table.name, rows, "impossible range, widened to take in the day's open and close")
+    high = pl.when(near).then(pl.max_horizontal(_HIGH, _TOP)).otherwise(_HIGH)
+    low = pl.when(near).then(pl.min_horizontal(_LOW, _BOTTOM)).otherwise(_LOW)
+    return replace(table, frame=table.frame.with_columns(high=high, low=low))

@@ -1,0 +1,151 @@
+"""Candles from files, folders and data frames."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import chain
+from pathlib import Path, PurePath
+from typing import Any
+
+import polars as pl
+
+from remem.errors import UserError
+from remem.files.bars import Stretch, checked, stretches_in
+from remem.files.findings import Findings, counted, warn
+from remem.files.formats import tables_in
+from remem.files.grid import find_holes
+from remem.files.layout import CANDLES
+from remem.files.merge import merge
+from remem.files.names import plain_symbol
+from remem.files.options import INFER, ReadOptions
+from remem.files.sources import Source, sources_at, unpack
+from remem.files.table import table_from_frame, without_filler
+from remem.market.candles import Candles
+from remem.times import interval_name, iso, parse_interval
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One symbol's candles, and what was odd about them."""
+
+    candles: Candles
+    duplicates: int
+    holes: list[tuple[int, int]]
+    """The open time of each hole's first missing bar, and how many are missing."""
+
+    @property
+    def missing(self) -> int:
+        return sum(count for _, count in self.holes)
+
+    def remarks(self) -> list[str]:
+        symbol, remarks = self.candles.symbol, []
+        if self.duplicates:
+            remarks.append(f"{symbol}: dropped {counted(self.duplicates, 'identical duplicate')}.")
+        if self.holes:
+            start, count = max(self.holes, key=lambda hole: hole[1])
+            remarks.append(
+                f"{symbol}: {counted(self.missing, 'bar')} missing in {counted(len(self.holes), 'hole')}, "
+                f"not filled in. The longest is {counted(count, 'bar')} from {iso(start)}."
+            )
+        return remarks
+
+
+def read_candles(paths: Sequence[Path], options: ReadOptions = INFER) -> list[Candles]:
+    """One series for each symbol, in order of name. Whatever was odd is logged as a warning."""
+    return _announce(*survey_candles(paths, options))
+
+
+def survey_candles(paths: Sequence[Path], options: ReadOptions = INFER) -> tuple[list[Survey], list[str]]:
+    """What `read_candles` reads, and the notes on the files, without logging."""
+    sources = chain.from_iterable(sources_at(Path(path)) for path in paths)
+    return _survey(sources, ", ".join(map(str, paths)), options)
+
+
+def survey_bytes(name: str, content: bytes, options: ReadOptions) -> tuple[list[Survey], list[str]]:
+    """The same for a file that is already in memory."""
+    return _survey(unpack(Source(PurePath(name), content, asked_for=True)), name, options)
+
+
+def candles_from_frame(frame: Any, symbol: str | None = None, options: ReadOptions = INFER) -> Candles:
+    """One symbol's candles from a polars or pandas frame, checked as a file's are."""
+    options, findings = replace(options, symbol=symbol or options.symbol), Findings()
+    table = without_filler(table_from_frame("the frame", _as_polars(frame), CANDLES), findings)
+    stretches = list(stretches_in(table, PurePath(), options, findings))
+    found = _announce(_assemble(stretches, "the frame", options, findings), findings.notes)
+    if len(found) > 1:
+        raise UserError(f"The frame holds {', '.join(c.symbol for c in found)}. Choose one with symbol=.")
+    return found[0]
+
+
+def _as_polars(frame: Any) -> pl.DataFrame:
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.lazy().collect()
+    if not hasattr(frame, "reset_index"):
+        raise UserError(f"Candles come in a polars or pandas data frame, not a {type(frame).__name__}.")
+    # Column by column, because `polars.from_pandas` needs pyarrow. yfinance's titles are pairs.
+    columns = {}
+    for title, column in frame.reset_index(
+        drop=frame.index.dtype.kind == "i" and not frame.index.name
+    ).items():
+        values = column.to_numpy()
+        if values.dtype.kind == "M":
+            values = values.astype("datetime64[us]")
+        elif values.dtype.kind == "O":
+            values = [v.isoformat() if isinstance(v, datetime) else str(v) for v in values]
+        columns[str(title[0] if isinstance(title, tuple) else title)] = pl.Series(values)
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def _announce(surveys: list[Survey], notes: list[str]) -> list[Candles]:
+    warn(chain(notes, *(survey.remarks() for survey in surveys)))
+    return [survey.candles for survey in surveys]
+
+
+def _survey(sources: Iterable[Source], where: str, options: ReadOptions) -> tuple[list[Survey], list[str]]:
+    findings = Findings()
+    stretches = [
+        stretch
+        for source, table in tables_in(sources, CANDLES, findings)
+        for stretch in stretches_in(table, source.path, options, findings)
+    ]
+    return _assemble(stretches, where, options, findings), findings.notes
+
+
+def _assemble(stretches: list[Stretch], where: str, options: ReadOptions, findings: Findings) -> list[Survey]:
+    stretches = _of_one_interval(_of_symbol(stretches, options.symbol), options.interval)
+    surveys = []
+    for symbol in sorted({stretch.symbol for stretch in stretches}):
+        own = [stretch for stretch in stretches if stretch.symbol == symbol]
+        candles, duplicates = merge(symbol, own[0].interval, [checked(s, findings) for s in own], findings)
+        if len(candles):
+            surveys.append(Survey(candles, duplicates, find_holes(candles.open_time, candles.interval)))
+    findings.settle(options.skip_bad_rows)
+    if not surveys:
+        advice = "Give a CSV, JSON, Parquet, Feather or Excel file of candles, or a folder or zip of them."
+        raise UserError("\n".join([f"There are no candles in {where}. {advice}", *findings.notes[:10]]))
+    return surveys
+
+
+def _of_symbol(stretches: list[Stretch], wanted: str | None) -> list[Stretch]:
+    """Pick the wanted symbol, or give its name to candles that have one other name or none."""
+    if not wanted:
+        return stretches
+    wanted = plain_symbol(wanted)
+    named = sorted({stretch.symbol for stretch in stretches if not stretch.guessed})
+    if any(stretch.symbol == wanted for stretch in stretches):
+        return [stretch for stretch in stretches if stretch.symbol == wanted]
+    if len(named) > 1:
+        raise UserError(f"The data has no {wanted}. Give --symbol one of {', '.join(named)}.")
+    return [replace(stretch, symbol=wanted) for stretch in stretches]
+
+
+def _of_one_interval(stretches: list[Stretch], wanted: str | None) -> list[Stretch]:
+    examples = {stretch.interval: stretch.table.name for stretch in reversed(stretches)}
+    found = "; ".join(f"{interval_name(interval)} in {name}" for interval, name in sorted(examples.items()))
+    if wanted and stretches:
+        if parse_interval(wanted) not in examples:
+            raise UserError(f"No bars are {wanted} apart: they are {found}. Change or leave out --interval.")
+        return [stretch for stretch in stretches if stretch.interval == parse_interval(wanted)]
+    if len(examples) > 1:
+        raise UserError(f"The data mixes intervals: {found}. Choose one with --interval.")
+    return stretches

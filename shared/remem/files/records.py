@@ -1,0 +1,129 @@
+"""Headlines, the Fear & Greed index and trading records from files."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from remem.errors import UserError
+from remem.files.findings import Findings, counted, warn
+from remem.files.formats import tables_in
+from remem.files.layout import HEADLINES, SENTIMENT, TRADES, Form
+from remem.files.names import plain_symbol
+from remem.files.options import INFER, ReadOptions
+from remem.files.sources import sources_at
+from remem.files.table import Table
+from remem.files.values import refuse, typed
+from remem.times import DAY
+
+_SIDES = {
+    **dict.fromkeys(("buy", "b", "bought", "bot", "purchase", "enter", "long", "cover"), "buy"),
+    **dict.fromkeys(("sell", "s", "sold", "sld", "sale", "exit", "short"), "sell"),
+}
+
+
+class Headline(NamedTuple):
+    time: int
+    title: str
+    source: str
+    url: str
+
+
+class TradeRecord(NamedTuple):
+    time: int
+    """A date without a time of day is the start of that day."""
+    symbol: str
+    side: Literal["buy", "sell"]
+    size: float
+    """Never negative."""
+
+
+def read_headlines(path: Path, options: ReadOptions = INFER) -> list[Headline]:
+    """Oldest first, without identical duplicates."""
+    return [Headline(*row) for row in _distinct(_read(path, HEADLINES, _headlines, options), path).rows()]
+
+
+def read_sentiment(path: Path, options: ReadOptions = INFER) -> list[tuple[int, float]]:
+    """Times and values from 0 to 100, oldest first."""
+    frame = _read(path, SENTIMENT, _sentiment, options)
+    return [(time, value) for time, value in _distinct(frame, path).rows()]
+
+
+def read_trades(path: Path, options: ReadOptions = INFER) -> list[TradeRecord]:
+    """Oldest first. Equal rows are all kept, since one can make the same trade twice."""
+    rows = _read(path, TRADES, _trades, options).rows()
+    return [TradeRecord(time, plain_symbol(symbol), side, size) for time, symbol, side, size in rows]
+
+
+def _read(
+    path: Path,
+    form: Form,
+    convert: Callable[[Table, ReadOptions, Findings], pl.DataFrame],
+    options: ReadOptions,
+) -> pl.DataFrame:
+    findings = Findings()
+    frames = [
+        convert(table, options, findings) for _, table in tables_in(sources_at(Path(path)), form, findings)
+    ]
+    findings.settle(options.skip_bad_rows)
+    warn(findings.notes)
+    frames = [frame for frame in frames if frame.height]
+    if not frames:
+        raise UserError(
+            f"There are no {form.what} in {path}. It needs columns for {', '.join(form.required)}."
+        )
+    return pl.concat(frames).sort("time", maintain_order=True)
+
+
+def _distinct(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
+    distinct = frame.unique(maintain_order=True)
+    if dropped := frame.height - distinct.height:
+        warn([f"{path}: dropped {counted(dropped, 'identical duplicate')}."])
+    return distinct
+
+
+def _text(table: Table, field: str) -> pl.Expr:
+    cells = pl.col(field).cast(pl.String).fill_null("") if field in table.frame else pl.lit("")
+    return cells.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().alias(field)
+
+
+def _headlines(table: Table, options: ReadOptions, findings: Findings) -> pl.DataFrame:
+    clockless = (
+        "clock" not in table.frame
+        and not table.frame["time"].cast(pl.String).str.contains(r":|\d{9}|^\d{5}[.,]\d*$").any()
+    )
+    table = typed(table, HEADLINES, options, findings)
+    table = table.drop(table.frame["title"].is_null(), findings, "no title, skipped")
+    time = pl.col("time")
+    if clockless:
+        findings.notes.append(f"{table.name} gives no time of day, so a headline counts from its day's end.")
+        time += DAY
+    return table.frame.select(time, *(_text(table, field) for field in ("title", "source", "url")))
+
+
+def _sentiment(table: Table, options: ReadOptions, findings: Findings) -> pl.DataFrame:
+    table = typed(table, SENTIMENT, options, findings)
+    value = pl.col("value")
+    table = refuse(table, ~value.is_between(0, 100), findings, "the value {value:g} is not from 0 to 100")
+    disputed = value.n_unique().over("time") > 1
+    table = refuse(table, disputed, findings, "the value {value:g} conflicts with another row for that time")
+    return table.frame.select("time", "value")
+
+
+def _trades(table: Table, options: ReadOptions, findings: Findings) -> pl.DataFrame:
+    table = table.drop(table.frame["symbol"].is_null(), findings, "no symbol, skipped")
+    if table.frame.is_empty():
+        raise UserError(f"{table.name} names no symbol in any row. Fill in its symbol column.")
+    table = typed(table, TRADES, options, findings)
+    size = pl.col("size")
+    if "side" not in table.frame:
+        if not (table.frame["size"] < 0).any():
+            raise UserError(f"{table.name} has no column for side. Add one, or give sales a negative size.")
+        signs = pl.when(size < 0).then(pl.lit("sell")).otherwise(pl.lit("buy"))
+        table = replace(table, frame=table.frame.with_columns(side=signs))
+    word = _text(table, "side").str.to_lowercase().str.extract("^([a-z]+)")
+    side = word.replace_strict(_SIDES, default=None, return_dtype=pl.String)
+    table = refuse(table, side.is_null(), findings, "the side {side!r} is neither buy nor sell")
+    return table.frame.select("time", _text(table, "symbol"), side, size.abs())

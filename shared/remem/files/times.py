@@ -1,0 +1,180 @@
+"""A table's time column, in any unit, spelling or zone, as UTC milliseconds."""
+
+import re
+
+import polars as pl
+
+from remem.errors import UserError
+from remem.files.dates import parse_date, parse_zone
+from remem.files.options import ReadOptions
+from remem.files.table import Table
+from remem.times import DAY, HOUR, MINUTE, SECOND, parse_time
+
+_EARLIEST, _LATEST = parse_time("1900-01-01"), parse_time("2100-01-01")
+_SERIAL_OF_1970 = 25_569
+_SERIALS = (10_000, 80_000)
+"""A spreadsheet's day numbers, from 1927 to 2119."""
+_COMPACT = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(?:[T ]?([0-2]\d)([0-5]\d)([0-5]\d)?)?(Z?)$"
+_MOMENT = (
+    r"(?i)^(?P<date>.+?)(?:(?:T|[\s,_]+(?:at )?)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\b\.?)?\s*(?P<zone>.+)?)?$"
+)
+_TITLE_ZONE = r"(?:UTC|GMT) ?[-+][\d:]+|\b[A-Z][a-z]+/[A-Z]\w+|(?<=[(\[ _])[A-Z]{1,3}T\b"
+
+
+def parse_times(table: Table, options: ReadOptions) -> pl.Series:
+    """Null where a cell is not a time."""
+    column = _with_clock(table)
+    if isinstance(column.dtype, pl.Datetime | pl.Date):
+        times = column.dt.epoch("ms")
+        if not getattr(column.dtype, "time_zone", None):
+            times = _to_utc(times, _default_zone(table, options), table)
+    elif column.dtype.is_integer() and _are_epochs(column):
+        times = _from_epoch(column)
+    else:
+        times = _from_text(column.cast(pl.String), table, options)
+    return pl.select(time=pl.when(times.is_between(_EARLIEST, _LATEST)).then(times)).to_series()
+
+
+def _with_clock(table: Table) -> pl.Series:
+    """Join a date column and a column of times of day."""
+    if "clock" not in table.frame:
+        return table.frame["time"]
+    date = pl.col("time").cast(pl.String).str.replace(r"[ T]00:00:00(\.0+)?$", "")
+    # A spreadsheet keeps a time of day as a moment on its day zero.
+    clock = pl.col("clock").cast(pl.String).str.replace(r"^(1899|1900|1904)-\d\d-\d\d ", "")
+    clock = pl.when(clock.str.contains(r"^\d{4}$")).then(clock + "00").otherwise(clock)
+    clock = pl.when(clock.str.contains(r"^\d{1,2}$")).then(clock + ":00").otherwise(clock)
+    clock = pl.when(clock.str.contains(r"^\d{5}$")).then("0" + clock).otherwise(clock)
+    clock = clock.str.replace(r"^(\d\d)(\d\d)(\d\d)$", "$1:$2:$3")
+    whole = clock.str.contains(r"^\d{9}|^\d{4}-\d\d-")
+    joined = pl.when(date.str.contains(":")).then(date).when(whole).then(clock).otherwise(date + " " + clock)
+    return table.frame.select(joined).to_series()
+
+
+def _are_epochs(numbers: pl.Series) -> bool:
+    """As opposed to day numbers, or dates such as 20240131 and 202401311230."""
+    return bool((numbers >= 10**8).all()) and not re.match(_COMPACT, str(numbers[0]))
+
+
+def _from_epoch(numbers: pl.Series) -> pl.Series:
+    """The unit is told for each value by its size: Binance's archive changes unit in mid-series."""
+    value = pl.lit(numbers.cast(pl.Int64, strict=False))
+    return pl.select(
+        pl.when(value < 10**8)
+        .then(None)
+        .when(value < 10**11)
+        .then(value * 1000)
+        .when(value < 10**14)
+        .then(value)
+        .when(value < 10**17)
+        .then(value // 10**3)
+        .otherwise(value // 10**6)
+    ).to_series()
+
+
+def _from_text(text: pl.Series, table: Table, options: ReadOptions) -> pl.Series:
+    text = text.str.normalize("NFKC").str.strip_chars("'=\"")
+    compact = text.str.contains(_COMPACT)
+    bare = text.str.replace_all(r"[ ,.'](\d{3})\b", "$1") if _is_grouped(text) else text
+    bare = bare.str.replace(",", ".", literal=True)
+    numbers = pl.select(pl.when(~compact).then(bare.cast(pl.Float64, strict=False))).to_series()
+    _refuse_rounded(text, table)
+    whole = bare.cast(pl.Int64, strict=False).fill_null(numbers.round().cast(pl.Int64, strict=False))
+    epochs = pl.select(pl.when(numbers.is_not_null()).then(_from_epoch(whole))).to_series()
+    if not epochs.has_nulls():
+        return epochs
+    seconds = ((numbers - _SERIAL_OF_1970) * (DAY // SECOND)).round().cast(pl.Int64, strict=False)
+    serials = pl.select(pl.when(numbers.is_between(*_SERIALS)).then(seconds * SECOND)).to_series()
+    local, zones = _from_calendar(text, table, options)
+    return epochs.fill_null(_apply_zones(serials.fill_null(local), zones, table, options))
+
+
+def _is_grouped(text: pl.Series) -> bool:
+    return text.str.contains(r"^\d{1,3}([ ,.']\d{3}){3,}([.,]0+)?$").any()
+
+
+def _refuse_rounded(text: pl.Series, table: Table) -> None:
+    rounded = text.str.contains(r"^\d([.,]\d{1,5})?[eE]\+?\d+$")
+    if rounded.all() and len(text) > 1:
+        raise UserError(
+            f"{table.where(0)}: a spreadsheet has rounded the times to {text[0]!r}, "
+            "and their digits are lost. "
+            "Use the original file, or format the column as whole numbers before saving."
+        )
+
+
+def _from_calendar(text: pl.Series, table: Table, options: ReadOptions) -> tuple[pl.Series, pl.Series]:
+    """What the clock on the wall showed, and the zone written after it."""
+    text = text.str.replace(r"^(\d{8})[T ]?(\d\d)(\d\d)(\d\d)(Z?)$", "$1 $2:$3:$4$5")
+    text = text.str.replace(r"^(\d{8})[T ]?(\d\d)(\d\d)(Z?)$", "$1 $2:$3$4")
+    text = text.str.replace(r"(?i) (\d{1,2})[- ]?([ap]m)$", " $1:00 $2")
+    parts = text.str.extract_groups(_MOMENT).struct.unnest()
+    hour = pl.col("hour").cast(pl.Int64, strict=False).fill_null(0)
+    afternoon = pl.col("half").str.to_lowercase() == "p"
+    hour = pl.when(afternoon.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * afternoon)
+    minute = pl.col("minute").cast(pl.Int64, strict=False).fill_null(0)
+    second = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+    clock = hour * HOUR + minute * MINUTE + (second * SECOND + 1e-6).cast(pl.Int64)
+    day = pl.col("date").replace_strict(
+        _days(parts["date"], table, options), default=None, return_dtype=pl.Int64
+    )
+    return parts.select(pl.when(clock <= DAY).then(day + clock)).to_series(), parts["zone"]
+
+
+def _days(dates: pl.Series, table: Table, options: ReadOptions) -> dict[str, int | None]:
+    """One order of day and month holds for the whole table: the one that fits more of its dates."""
+    spellings = dates.drop_nulls().unique(maintain_order=True).to_list()
+    by_day, by_month = ({text: parse_date(text, first) for text in spellings} for first in (True, False))
+    if options.day_first is not None:
+        return by_day if options.day_first else by_month
+    lead = sum((by_day[text] is not None) - (by_month[text] is not None) for text in spellings)
+    # No country writes the month first with points.
+    unsure = [text for text in spellings if by_day[text] != by_month[text] and "." not in text]
+    if lead or not unsure:
+        return by_month if lead < 0 else by_day
+    raise UserError(
+        f"{table.where(dates.index_of(unsure[0]) or 0)}: the date {unsure[0]!r} is ambiguous, "
+        "and no other row "
+        "shows whether the day or the month comes first. Say which with --day-first or --month-first."
+    )
+
+
+def _apply_zones(local: pl.Series, zones: pl.Series, table: Table, options: ReadOptions) -> pl.Series:
+    times = pl.Series([None], dtype=pl.Int64).new_from_index(0, len(local))
+    for text in zones.filter(local.is_not_null()).unique(maintain_order=True).head(50):
+        zone = parse_zone(text) if text else None
+        if zone is None and text and not options.timezone:
+            raise UserError(
+                f"{table.where(zones.index_of(text) or 0)}: {text!r} does not name one time zone. "
+                "Name it with --timezone, such as Asia/Kolkata or +05:30."
+            )
+        moved = _to_utc(local, _default_zone(table, options) if zone is None else zone, table)
+        times = moved.zip_with(zones.eq_missing(text), times)
+    return times
+
+
+def _default_zone(table: Table, options: ReadOptions) -> int | str:
+    """For times that state none: the user's, or the one in the column's title, or UTC."""
+    titled = re.search(_TITLE_ZONE, table.time_title)
+    name = options.timezone or (titled[0] if titled else "UTC")
+    if (zone := parse_zone(name)) is None:
+        raise UserError(
+            f"{table.name}: {name!r} does not name one time zone. "
+            "Name it with --timezone, such as America/New_York or +07:00."
+        )
+    return zone
+
+
+def _to_utc(local: pl.Series, zone: int | str, table: Table) -> pl.Series:
+    if isinstance(zone, int):
+        return local - zone
+    # When clocks go back an hour comes twice, and only the order of the rows tells the two apart.
+    frame = table.frame.select(pl.col("^symbol$"), local=local)
+    rows = pl.struct(pl.all())
+    known = local.drop_nulls()
+    earlier = rows.is_last_distinct() if len(known) and known[0] > known[-1] else rows.is_first_distinct()
+    which = pl.when(earlier).then(pl.lit("earliest")).otherwise(pl.lit("latest"))
+    moment = pl.col("local").cast(pl.Datetime("ms"))
+    zoned = moment.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
+    return frame.select(zoned.dt.epoch("ms")).to_series()

@@ -1,0 +1,125 @@
+"""The ways to turn text into vectors."""
+
+import asyncio
+import os
+import re
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from remem.contracts.reasoning import Usage
+from remem.errors import Unavailable, UserError
+from remem.llm.line import Line
+from remem.llm.provider import Provider, estimate_tokens, open_provider
+from remem.settings import Settings
+
+LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
+_HASHED_WIDTH = 256
+_FILLERS = frozenset(re.findall(r"\w+", "a an and are as at be by for in is it of on that the to was with"))
+
+
+class Encoder:
+    """By itself it only names an embedder that is somewhere else."""
+
+    def __init__(self, model: str, width: int | None) -> None:
+        """`width` is None where only the first answer tells."""
+        self.model, self.width = model, width
+
+    async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
+        raise Unavailable(f"{self.model} is out of reach")
+
+    async def close(self) -> None:
+        """Most have nothing to close."""
+
+
+class HashingEncoder(Encoder):
+    """Needs no model. It knows which words texts share, and nothing of their meaning."""
+
+    def __init__(self) -> None:
+        super().__init__("hashing", _HASHED_WIDTH)
+
+    async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
+        vectors = np.zeros((len(texts), _HASHED_WIDTH))
+        vectors[:, 0] = 1e-3  # a text without words still has a direction
+        for vector, text in zip(vectors, texts, strict=True):
+            for word in set(re.findall(r"\w+", text.casefold())) - _FILLERS:
+                for salt in (b"a", b"bb"):  # two places for each word, so that one collision is no match
+                    code = zlib.crc32(salt + word.removesuffix("s").encode() + salt)
+                    vector[code % _HASHED_WIDTH] += 1 if code >> 16 & 1 else -1
+        return list(vectors.tolist())
+
+
+class LocalEncoder(Encoder):
+    """An ONNX model, by fastembed."""
+
+    def __init__(self, model: str, *, may_download: bool) -> None:
+        super().__init__(model, None)
+        self._may_download = may_download
+        self._loaded: Any = None
+
+    async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
+        return await asyncio.to_thread(self._encode, texts)
+
+    def _encode(self, texts: list[str]) -> list[list[float]]:
+        self._loaded = self._loaded or self._load()
+        return [vector.tolist() for vector in self._loaded.embed(texts, batch_size=16)]
+
+    def _load(self) -> object:
+        from fastembed import TextEmbedding
+        from fastembed.common.model_description import ModelSource, PoolingType
+
+        with suppress(ValueError):  # it is registered already
+            TextEmbedding.add_custom_model(
+                LOCAL_MODEL, PoolingType.MEAN, True, ModelSource(hf=LOCAL_MODEL), 384
+            )
+        try:
+            return TextEmbedding(self.model, str(models_folder()), 1, local_files_only=not self._may_download)
+        except Exception as error:  # fastembed passes on whatever its downloader and runtime raise
+            raise Unavailable(f"the model {self.model} cannot be loaded ({type(error).__name__})") from None
+
+
+class RemoteEncoder(Encoder):
+    def __init__(
+        self, provider: Provider, line: Line, model: str, width: int | None, usd_per_million: float
+    ) -> None:
+        super().__init__(model, width)
+        self._provider, self._line, self._price = provider, line, usd_per_million / 1e6
+
+    async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
+        request, most = partial(self._provider.embed, self.model, texts), (estimate_tokens(*texts), 0)
+        return (await self._line.call(request, lambda tokens, _: tokens * self._price, most, spent)).vectors
+
+    async def close(self) -> None:
+        await self._provider.close()
+
+
+def models_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "remem" / "models"
+
+
+def open_encoder(settings: Settings, line: Callable[[], Line] | None) -> Encoder:
+    """Without a `line` nothing may be spent, so a remote embedder gives way to one on this machine."""
+    llm, choice = settings.llm, settings.embedding
+    has_key = llm.provider == "gemini" and llm.api_key is not None
+    if line and (choice.provider == "gemini" or (choice.provider == "auto" and has_key)):
+        if not has_key:
+            raise UserError('embedding.provider = "gemini" needs GEMINI_API_KEY. Set it, or choose "local".')
+        price = 0.2 if choice.usd_per_million is None else choice.usd_per_million
+        return RemoteEncoder(open_provider(llm), line(), choice.model or "gemini-embedding-2", 768, price)
+    if line and choice.provider == "openai":
+        if not choice.model or not (url := choice.base_url or (llm.provider == "openai" and llm.base_url)):
+            raise UserError('embedding.provider = "openai" needs embedding.model and embedding.base_url.')
+        key = llm.api_key if llm.provider == "openai" else None  # a Gemini key goes to Gemini alone
+        server = llm.model_copy(update={"provider": "openai", "base_url": url, "api_key": key})
+        return RemoteEncoder(open_provider(server), line(), choice.model, None, choice.usd_per_million or 0)
+    if choice.provider == "local":
+        return LocalEncoder(choice.model or LOCAL_MODEL, may_download=True)
+    on_disk = any((models_folder() / f"models--{LOCAL_MODEL.replace('/', '--')}").glob("**/model.onnx"))
+    if choice.provider != "hashing" and on_disk:
+        return LocalEncoder(LOCAL_MODEL, may_download=False)
+    return HashingEncoder()

@@ -1,0 +1,1 @@
+"""Layered, decaying memories: what is kept, how it is recalled, and how Refine edits it."""

@@ -1,0 +1,162 @@
+"""The memory bank: all of memory's rules, with time passed in. Backtests and the service both run it."""
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from remem.contracts.embedding import Embedder
+from remem.contracts.feed import NewsItem
+from remem.contracts.memory import RECALL_FEATURES, Briefing, BriefingRequest, Edit, Note
+from remem.contracts.reasoning import Counsel, Review
+from remem.market.candles import Floats
+from remem.market.tape import Tape
+from remem.market.timescale import Timescale
+from remem.memory.briefing import Briefings
+from remem.memory.episodes import EpisodeMaker
+from remem.memory.index.arrays import ArrayIndex
+from remem.memory.index.base import Index
+from remem.memory.layers import Layers
+from remem.memory.meanings import Meanings
+from remem.memory.notes import news_note, note_record
+from remem.memory.pins import Pins
+from remem.memory.recall import Recall
+from remem.memory.records import LATEST_TIME, Record
+from remem.memory.refine import Refiner
+from remem.memory.shelf import Shelf
+from remem.memory.space import Space
+from remem.settings.memory import MemorySettings
+
+BEGINNING = -LATEST_TIME
+"""The boundary of a bank that has never advanced."""
+_STEPS_BETWEEN_REFINES = 24
+
+
+@dataclass
+class _Arrivals:
+    episodes: list[Record] = field(default_factory=list)
+    notes: list[Record] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
+
+
+class MemoryBank:
+    """Data may be given ahead of time. It enters at the first boundary at which it is known."""
+
+    def __init__(self, settings: MemorySettings, timescale: Timescale, index: Index | None = None) -> None:
+        index = index or ArrayIndex()
+        self.timescale = timescale
+        self.boundary = BEGINNING
+        self.last_episodes: dict[str, int] = {}
+        """The time of each symbol's newest episode."""
+        self.layers = Layers(timescale, settings.layered)
+        self.shelf = Shelf(self.layers)
+        self.recall = Recall(self.shelf, index, settings.neighbours)
+        self.meanings = Meanings(self.shelf, index)
+        self.refiner = Refiner(self.shelf)
+        self.briefings = Briefings(self.shelf, self.recall, self.meanings)
+        self._refines = settings.refine
+        self._pins = Pins(self.shelf)
+        self._maker = EpisodeMaker(self.layers)
+        self._arrivals: dict[int, _Arrivals] = {}
+        self._arrival_times: list[int] = []
+
+    @property
+    def spaces(self) -> list[Space]:
+        spaces = (self.recall.sample, self.recall.promoted, self.meanings.space)
+        return [space for space in spaces if space is not None]
+
+    def observe(self, tape: Tape) -> None:
+        """Take a symbol's bars: all at once, or piece by piece in order."""
+        newest = self.last_episodes.get(tape.symbol, BEGINNING)
+        for episode in self._maker.make(tape):
+            if episode.time > newest:
+                self._arriving(episode.known_at).episodes.append(episode)
+
+    def add_notes(self, notes: Iterable[Note]) -> None:
+        for note in notes:
+            self._expect(note, 0)
+
+    def add_news(self, items: Iterable[NewsItem]) -> None:
+        self.add_notes(map(news_note, items))
+
+    def learn(self, counsel: Counsel) -> None:
+        """Counsel that is made on a boundary's bar comes after that boundary, and so waits for the next."""
+        for note in counsel.notes:
+            self._expect(note, 1)
+        for review in counsel.reviews:
+            self._arriving(review.known_at + 1).reviews.append(review)
+
+    def advance(self, boundary: int) -> list[Edit]:
+        """Let time pass, and return what Refine did meanwhile. One long step equals many short ones."""
+        boundary = self.timescale.boundary(boundary)
+        edits = []
+        while self.boundary < boundary:
+            self.boundary = min(self.next_stop(), boundary)
+            self.shelf.age(self.boundary)
+            if self.boundary in self._arrivals:
+                self._take_in(self._arrivals.pop(heapq.heappop(self._arrival_times)))
+                self.shelf.age(self.boundary)
+            if self._refines and self.boundary % (_STEPS_BETWEEN_REFINES * self.timescale.step) == 0:
+                edits += self.refiner.refine(self.boundary)
+        return edits
+
+    def next_stop(self) -> int:
+        """The next boundary at which something arrives or Refine runs."""
+        period = _STEPS_BETWEEN_REFINES * self.timescale.step
+        refine_at = (self.boundary // period + 1) * period if self.shelf.records else LATEST_TIME
+        return min([refine_at, *self._arrival_times[:1]])
+
+    def recall_block(self, states: Floats) -> Floats:
+        """A row of `RECALL_FEATURES` for each state. It is NaN while there are too few episodes."""
+        if not len(states):
+            return np.empty((0, len(RECALL_FEATURES)))
+        return self.recall.find(states, self.boundary).features
+
+    def brief(self, requests: list[BriefingRequest]) -> list[Briefing]:
+        return self.briefings.brief(requests, self.boundary)
+
+    async def embed_pending(self, embedder: Embedder) -> None:
+        """Give every note a vector from this embedder. Raises `Unavailable`, keeping what is done."""
+        self.meanings.use((await embedder.embed([])).embedder)
+        while notes := self.meanings.next_batch():
+            self.meanings.take(notes, await embedder.embed([note.text for note in notes]))
+
+    def _expect(self, note: Note, delay: int) -> None:
+        record = note_record(note, self.boundary)
+        self._arriving(record.known_at + delay).notes.append(record)
+
+    def due(self, time: int) -> int:
+        """When something known at `time` enters. If that is too late for its own boundary: the next."""
+        return self.timescale.boundary(max(time, self.boundary + 1) + self.timescale.step - 1)
+
+    def _arriving(self, time: int) -> _Arrivals:
+        due = self.due(time)
+        if due not in self._arrivals:
+            self._arrivals[due] = _Arrivals()
+            heapq.heappush(self._arrival_times, due)
+        return self._arrivals[due]
+
+    def _take_in(self, arrivals: _Arrivals) -> None:
+        """In an order that does not depend on who told the bank first."""
+        for episode in sorted(arrivals.episodes, key=lambda record: record.key):
+            self.last_episodes[episode.symbols[0]] = episode.time
+            if self.shelf.add(episode) is episode and episode.promoted:
+                self._pins.consider(episode, episode.known_at)
+        for note in sorted(arrivals.notes, key=lambda record: record.key):
+            self.shelf.add(note)
+        for review in sorted(arrivals.reviews, key=lambda it: (it.known_at, it.debate_id, it.symbol)):
+            self._credit(review)
+
+    def _credit(self, review: Review) -> None:
+        """Verdicts within one horizon are judged on the same move, so only the first of them counts."""
+        if review.right is None:
+            return
+        for key in review.cited:
+            record = self.shelf.records.get(key)
+            if record is None or not record.live:
+                continue
+            if record.judged_at is None or review.known_at - record.judged_at >= self.timescale.horizon:
+                record.judged_at = review.known_at
+                self.layers.credit(record, self.boundary, review.right, review.debate_id)
+                self.shelf.update(record)

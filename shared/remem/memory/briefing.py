@@ -1,0 +1,153 @@
+"""Ranks memories for a character: recency, relevancy and importance, weighted, within each layer."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from remem.contracts.memory import Briefing, BriefingRequest, Layer, Memory, Score
+from remem.memory.layers import FULL_IMPORTANCE, LAYERS
+from remem.memory.meanings import Meanings
+from remem.memory.recall import Recall, likeness
+from remem.memory.records import Record
+from remem.memory.shelf import Shelf
+from remem.memory.table import Table
+from remem.memory.views import memory_of, score_of
+
+_NEAREST_NOTES = 64
+_FEW = 12
+
+_Audience = tuple[str | None, str | None]
+"""A symbol and a character. None stands for all."""
+_Candidate = tuple[Record, float, float, float]
+"""With its recency, relevancy and importance."""
+
+
+class Briefings:
+    def __init__(self, shelf: Shelf, recall: Recall, meanings: Meanings) -> None:
+        self._shelf, self._recall, self._meanings = shelf, recall, meanings
+        self._notes: dict[tuple[_Audience, Layer], Table] = defaultdict(lambda: Table(6, np.float64))
+        self._leaders: dict[tuple[object, ...], list[_Candidate]] = {}
+        self._views: dict[int, Memory] = {}
+        self._leaders_at = 0
+        shelf.watchers.append(self._notice)
+
+    def brief(self, requests: list[BriefingRequest], as_of: int) -> list[Briefing]:
+        if not requests:
+            return []
+        if as_of != self._leaders_at:
+            self._leaders, self._views, self._leaders_at = {}, {}, as_of
+        states = list(dict.fromkeys(tuple(request.state) for request in requests))
+        recalled = self._recall.find(np.array(states), as_of)
+        found = {
+            state: (recalled.precedents(row), self._episodes(recalled.distances(row), as_of))
+            for row, state in enumerate(states)
+        }
+        briefings = []
+        for request in requests:
+            precedents, episodes = found[tuple(request.state)]
+            memories = self._best(episodes + self._candidate_notes(request, as_of), request, as_of)
+            briefings.append(Briefing(precedents=precedents, memories=memories))
+        return briefings
+
+    def _best(self, candidates: list[_Candidate], request: BriefingRequest, as_of: int) -> list[Memory]:
+        """Of two equal scores, the newer memory's wins.
+
+        Episodes, shared notes and the character's own are ranked apart. Their relevancies are on
+        different scales, and together the episodes would crowd out every headline.
+        """
+        weights = request.weights
+        a, b, c = weights.recency, weights.relevancy, weights.importance / FULL_IMPORTANCE
+        candidates.sort(key=lambda it: (a * it[1] + b * it[2] + c * it[3], it[0].id), reverse=True)
+        chosen: dict[Layer, list[Memory]] = {layer: [] for layer in LAYERS}
+        taken: dict[tuple[object, ...], int] = defaultdict(int)
+        for record, recency, relevancy, importance in candidates:
+            if taken[family := (record.layer, record.result is None, record.character)] < request.per_layer:
+                taken[family] += 1
+                score = score_of(recency, relevancy, importance, weights) if request.scores else None
+                chosen[record.layer].append(self._view(record, score, as_of))
+        return [memory for layer in chosen.values() for memory in layer]
+
+    def _view(self, record: Record, score: Score | None, as_of: int) -> Memory:
+        if score:
+            return memory_of(record, self._shelf.layers, as_of, score)
+        if record.id not in self._views:
+            self._views[record.id] = memory_of(record, self._shelf.layers, as_of)
+        return self._views[record.id]
+
+    def _episodes(self, distances: dict[int, int], as_of: int) -> list[_Candidate]:
+        records = self._shelf.records
+        return [
+            self._candidate(records[key], likeness(squared), as_of)
+            for key, squared in distances.items()
+            if records[key].live
+        ]
+
+    def _candidate_notes(self, request: BriefingRequest, as_of: int) -> list[_Candidate]:
+        """Those that lead on recency and importance, and those nearest to the query."""
+        audiences = [(symbol, who) for symbol in (request.symbol, None) for who in (request.character, None)]
+        leaders = [note for audience in audiences for note in self._leading(audience, request, as_of)]
+        query = self._meanings.query(request.query, request.embedder)
+        if query is None or self._meanings.space is None:
+            return leaders
+        notes = {note[0].id: note[0] for note in leaders}
+        for key in self._meanings.space.nearest(query[None], _NEAREST_NOTES, as_of).ids[0].tolist():
+            record = self._shelf.records[key]
+            if any(audience in audiences for audience in _audiences(record)):
+                notes[key] = record
+        return [
+            self._candidate(record, self._meanings.relevancy(key, query), as_of)
+            for key, record in notes.items()
+        ]
+
+    def _leading(self, audience: _Audience, request: BriefingRequest, as_of: int) -> list[_Candidate]:
+        weights = request.weights
+        question = (audience, weights.recency, weights.importance, request.per_layer)
+        if question not in self._leaders:
+            records = (
+                self._shelf.records[key]
+                for layer in LAYERS
+                if (table := self._notes.get((audience, layer)))
+                for key in _top(table, request, as_of)
+            )
+            self._leaders[question] = [
+                self._candidate(record, 0.0, as_of) for record in records if record.known_at <= as_of
+            ]
+        return self._leaders[question]
+
+    def _candidate(self, record: Record, relevancy: float, as_of: int) -> _Candidate:
+        recency, importance = self._shelf.layers.scores(record, as_of)
+        return record, recency, relevancy, importance
+
+    def _notice(self, record: Record) -> None:
+        self._views.pop(record.id, None)
+        if record.result:
+            return
+        self._leaders.clear()
+        rates = self._shelf.layers.rates(record)
+        column = (record.recency, record.importance, -rates[0], -rates[1], record.since, record.known_at)
+        for audience in _audiences(record):
+            for layer in LAYERS:
+                if record.live and layer == record.layer:
+                    self._notes[audience, layer].put([record.id], [column])
+                elif table := self._notes.get((audience, layer)):
+                    table.discard(record.id)
+
+
+def _audiences(record: Record) -> Iterator[_Audience]:
+    return ((symbol, record.character) for symbol in record.symbols or (None,))
+
+
+def _top(table: Table, request: BriefingRequest, as_of: int) -> list[int]:
+    """`Layers.scores` on a whole table at once, to shortlist its notes."""
+    if len(table) <= max(_FEW, request.per_layer):
+        return list(table.ids.tolist())
+    values, weights = table.values, request.weights
+    recency, importance = values[:2] * np.exp(values[2:4] * np.maximum(as_of - values[4], 0))
+    totals = weights.recency * recency + weights.importance / FULL_IMPORTANCE * importance
+    totals[values[5] > as_of] = -np.inf
+    count = max(1, request.per_layer)
+    shortlist = np.flatnonzero(totals >= np.partition(totals, -count)[-count])
+    if len(shortlist) > count:
+        shortlist = shortlist[np.lexsort((table.ids[shortlist], totals[shortlist]))[-count:]]
+    return list(table.ids[shortlist].tolist())

@@ -1,0 +1,75 @@
+"""Episodes, made from candles alone: one for each symbol and step, once its horizon has passed."""
+
+import zlib
+
+import numpy as np
+
+from remem.market.tape import Tape
+from remem.memory.layers import FULL_IMPORTANCE, RULES, Layers
+from remem.memory.records import Record, Result
+
+_ORDINARY_Z = 1.5
+_IMPORTANCE_PER_Z = 20.0
+# One episode in so many stays in the sample for so many days. The strides share no factor with 24 or 7,
+# so every hour of the week is kept equally often.
+_THINNING = ((25, 365), (5, 210), (1, 120))
+
+
+class EpisodeMaker:
+    """Takes each symbol's tape whole or in pieces, and makes the same episodes either way."""
+
+    def __init__(self, layers: Layers) -> None:
+        self._layers = layers
+        self._tails: dict[str, Tape] = {}
+
+    def make(self, tape: Tape) -> list[Record]:
+        """The episodes that these bars complete. Bars that were given before are skipped."""
+        scale = self._layers.timescale
+        if tail := self._tails.get(tape.symbol):
+            seen = int(tail.known_at[-1])
+            tape = Tape.join(tail, tape[int(np.searchsorted(tape.known_at, seen, "right")) :])
+        if not len(tape):
+            return []
+        times = tape.known_at
+        # The bar before the first open horizon stays too: it tells whether the next one starts a step.
+        kept = tape[max(0, int(np.searchsorted(times, times[-1] - scale.horizon, "right")) - 1) :]
+        self._tails[tape.symbol] = Tape(kept.candles[np.arange(len(kept))], kept.states.copy())
+
+        outcomes = tape.outcomes(np.flatnonzero(np.diff(times // scale.step)) + 1)
+        starts = times[outcomes.index]
+        # Over a weekend, only the next bar shows that the horizon has passed.
+        known = times[np.searchsorted(times, starts + scale.horizon)]
+        results = np.column_stack([getattr(outcomes, name) for name in Result._fields])
+        symbols = (tape.symbol,)
+        return [
+            Record(
+                kind="episode",
+                layer="short",
+                time=time,
+                known_at=known_at,
+                symbols=symbols,
+                state=state.copy(),
+                result=result,
+                since=known_at,
+                importance=_importance(result.return_z),
+                sampled_until=known_at + self._time_in_sample(tape.symbol, time),
+            )
+            for time, known_at, state, result in zip(
+                starts.tolist(),
+                known.tolist(),
+                tape.states[outcomes.index],
+                map(Result._make, results.tolist()),
+                strict=True,
+            )
+        ]
+
+    def _time_in_sample(self, symbol: str, time: int) -> int:
+        """Settled by the clock and never by the outcome. Symbols take turns, as they move together."""
+        turn = time // self._layers.timescale.step + zlib.crc32(symbol.encode())
+        return next(self._layers.days(days) for stride, days in _THINNING if turn % stride == 0)
+
+
+def _importance(return_z: float) -> float:
+    """A loss counts as much as a gain."""
+    surprise = max(0.0, abs(return_z) - _ORDINARY_Z)
+    return min(RULES["short"].start + _IMPORTANCE_PER_Z * surprise, FULL_IMPORTANCE)

@@ -1,0 +1,1 @@
+"""Nearest-neighbour search: what every index does, and the one in arrays that backtests use."""

@@ -1,0 +1,167 @@
+"""Finds the episodes nearest to a state, and sums up what followed them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from remem.contracts.memory import RECALL_FEATURES, Precedents
+from remem.market.candles import Floats, Ints
+from remem.market.state import COLUMN
+from remem.memory.index.base import Index, Neighbours, Vectors
+from remem.memory.records import Record
+from remem.memory.shelf import Shelf
+from remem.memory.space import Space
+
+# Chosen on BTC in 2023, for the forecast of volatility. `benchmarks/memory_forecast.py` tests later months.
+WEIGHTS = {
+    "return_1h": 0.1,
+    "return_4h": 0.2,
+    "return_1d": 0.1,
+    "vol_4h": 1.0,
+    "vol_7d": 1.0,
+    "vol_level": 0.5,
+    "range_1h": 1.0,
+    "day_sin": 0.5,
+    "day_cos": 0.5,
+    "week_sin": 0.25,
+    "week_cos": 0.25,
+    "weekend": 0.5,
+}
+PROMOTED_NEIGHBOURS = 5
+
+_COLUMNS = np.array([COLUMN[name] for name in WEIGHTS])
+_STEPS, _REACH = 64, 3
+_SCALES = np.array(list(WEIGHTS.values())) * _STEPS
+_OUTCOME_STEPS = 10_000
+
+
+def state_vectors(states: Floats) -> Vectors:
+    """Weighted, and rounded to the whole numbers that an index takes."""
+    scaled = np.rint(states[:, _COLUMNS] * _SCALES)
+    return np.asarray(np.maximum(np.minimum(scaled, _REACH * _STEPS), -_REACH * _STEPS), dtype=np.float32)
+
+
+def likeness(squared_distance: int) -> float:
+    """An episode's relevancy: 1 for the same state, and about 0.8 for a typical precedent."""
+    return math.exp(-squared_distance / (2 * _STEPS**2))
+
+
+class Recalled(NamedTuple):
+    sample: Neighbours
+    promoted: Neighbours
+    features: Floats
+
+    def rows(self, which: list[int]) -> "Recalled":
+        sample, promoted = (Neighbours(ids[which], squared[which]) for ids, squared in self[:2])
+        return Recalled(sample, promoted, self.features[which])
+
+    def precedents(self, row: int) -> Precedents | None:
+        features = self.features[row].tolist()
+        if math.isnan(features[0]):
+            return None
+        ids = self.sample.ids[row].tolist() + self.promoted.ids[row].tolist()
+        return Precedents(features=features, ids=list(dict.fromkeys(ids)))
+
+    def distances(self, row: int) -> dict[int, int]:
+        """The squared distance of each episode found, by id."""
+        return {
+            key: squared
+            for ids, distances in (self.sample, self.promoted)
+            for key, squared in zip(ids[row].tolist(), distances[row].tolist(), strict=True)
+        }
+
+
+class Recall:
+    """Episodes are pooled across symbols. The promoted ones are a biased sample, and so are kept apart."""
+
+    def __init__(self, shelf: Shelf, index: Index, neighbours: int) -> None:
+        self._neighbours = neighbours
+        self.sample = Space(index, "sample", len(WEIGHTS), _episode_vectors)
+        self.promoted = Space(index, "promoted", len(WEIGHTS), _episode_vectors)
+        self._outcomes = _Outcomes(shelf)
+        self._last: tuple[dict[tuple[int, bytes], int], Recalled] | None = None
+        """The last answer, and its row for each state. A debate asks what the policy has just asked."""
+        shelf.watchers.append(self._notice)
+
+    def find(self, states: Floats, as_of: int) -> Recalled:
+        """A state's features are NaN while there are too few episodes, and if the state is."""
+        keys = [(as_of, state.tobytes()) for state in states]
+        if self._last and all(key in self._last[0] for key in keys):
+            return self._last[1].rows([self._last[0][key] for key in keys])
+        found = self._search(states, as_of)
+        self._last = {key: row for row, key in enumerate(keys)}, found
+        return found
+
+    def _search(self, states: Floats, as_of: int) -> Recalled:
+        unknown = np.asarray(np.isnan(states).any(axis=1))
+        queries = state_vectors(np.where(unknown[:, None], 0, states))
+        sample = self.sample.nearest(queries, self._neighbours, as_of)
+        promoted = self.promoted.nearest(queries, PROMOTED_NEIGHBOURS, as_of)
+        features = np.full((len(states), len(RECALL_FEATURES)), np.nan)
+        if sample.ids.shape[1] == self._neighbours:
+            self._summarise(sample, promoted, features)
+            features[unknown] = np.nan
+        return Recalled(sample, promoted, features.round(4))
+
+    def _summarise(self, sample: Neighbours, promoted: Neighbours, features: Floats) -> None:
+        return_z, up, vol, vol_square, drawdown = self._outcomes.means(sample.ids)
+        spread = np.sqrt(np.maximum(vol_square * _OUTCOME_STEPS - vol**2 * _OUTCOME_STEPS**2, 0))
+        features.T[:6] = return_z, up, vol, spread / _OUTCOME_STEPS, drawdown, _distance(sample)
+        if promoted.ids.size:
+            return_z, _, vol, _, _ = self._outcomes.means(promoted.ids)
+            features.T[6:] = return_z, vol, _distance(promoted)
+        else:
+            features[:, 6:] = 0, 0, _REACH
+
+    def _notice(self, record: Record) -> None:
+        if record.result:
+            self._last = None
+            self.sample.include(record, record.sampled_until is not None)
+            self.promoted.include(record, record.live and record.promoted)
+            self._outcomes.put(record)
+
+
+def _episode_vectors(records: list[Record]) -> Vectors:
+    return state_vectors(np.array([record.state for record in records]))
+
+
+def _distance(found: Neighbours) -> Floats:
+    return np.asarray(np.sqrt(found.squared_distances.sum(axis=1) / found.ids.shape[1]) / _STEPS)
+
+
+class _Outcomes:
+    """In order of id, as whole numbers: their sums are the same for a row alone or in a block."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._ids = np.empty(0, dtype=np.int64)
+        self._terms = np.empty((0, 5))
+        self._size = 0
+
+    def put(self, record: Record) -> None:
+        if not record.held or record.result is None:
+            return
+        if self._size == len(self._ids):
+            self._make_room()
+        place = int(self._ids[: self._size].searchsorted(record.id))
+        if place < self._size and self._ids[place] == record.id:
+            return
+        for array in (self._ids, self._terms):
+            array[place + 1 : self._size + 1] = array[place : self._size]
+        _, return_z, vol, drawdown = (round(value * _OUTCOME_STEPS) for value in record.result)
+        self._ids[place] = record.id
+        self._terms[place] = return_z, (return_z > 0) * _OUTCOME_STEPS, vol, vol**2, drawdown
+        self._size += 1
+
+    def means(self, ids: Ints) -> Floats:
+        """For each term, its mean over each row of `ids`."""
+        terms = self._terms.take(self._ids[: self._size].searchsorted(ids.T), axis=0)
+        return np.asarray(terms.sum(axis=0).T / (ids.shape[1] * _OUTCOME_STEPS))
+
+    def _make_room(self) -> None:
+        held = np.array([key in self._shelf.records for key in self._ids.tolist()], dtype=bool)
+        self._size = int(held.sum())
+        room = self._size // 4 + 256
+        self._ids = np.pad(self._ids[held], (0, room))
+        self._terms = np.pad(self._terms[held], ((0, room), (0, 0)))

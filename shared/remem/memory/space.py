@@ -1,0 +1,82 @@
+"""Keeps one space of the index in step with the memories that belong in it."""
+
+from collections.abc import Callable
+from itertools import islice
+
+import numpy as np
+
+from remem.memory.index.base import Index, IndexLost, Neighbours, Vectors
+from remem.memory.records import LATEST_TIME, Record
+
+_NUMBERS_PER_WRITE = 8_000
+_REMOVALS_TOLERATED = 10_000
+
+
+class Space:
+    """Changes wait here until a search needs them. After any failure the space is built again."""
+
+    def __init__(
+        self, index: Index, name: str, width: int, vectors: Callable[[list[Record]], Vectors]
+    ) -> None:
+        self._index, self._name, self._width, self._vectors = index, name, width, vectors
+        self._members: dict[int, Record] = {}
+        self._to_add: dict[int, Record] = {}
+        self._to_remove: set[int] = set()
+        self._built = False
+        self._removals = 0
+        self._newest = -LATEST_TIME
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    @property
+    def stale(self) -> bool:
+        return not self._built or bool(self._to_add or self._to_remove)
+
+    def include(self, record: Record, belongs: bool) -> None:
+        if belongs == (record.id in self._members):
+            return
+        if belongs:
+            self._members[record.id] = self._to_add[record.id] = record
+            self._newest = max(self._newest, record.known_at)
+        else:
+            del self._members[record.id]
+            if not self._to_add.pop(record.id, None):
+                self._to_remove.add(record.id)
+
+    def write_some(self) -> None:
+        """One short call's worth of the waiting changes."""
+        built, self._built = self._built, False
+        # Edge only marks a removed point, so it would grow for ever if it were never built again.
+        if not built or self._removals > max(len(self), _REMOVALS_TOLERATED):
+            self._index.reset(self._name, self._width)
+            self._to_add, self._to_remove, self._removals = dict(self._members), set(), 0
+        if self._to_remove:
+            self._index.remove(self._name, sorted(self._to_remove))
+            self._removals += len(self._to_remove)
+            self._to_remove.clear()
+        if ids := list(islice(reversed(self._to_add), max(1, _NUMBERS_PER_WRITE // self._width)))[::-1]:
+            records = [self._to_add.popitem()[1] for _ in ids][::-1]
+            self._index.add(self._name, ids, self._vectors(records), [record.known_at for record in records])
+        self._built = True
+        self.check()
+
+    def check(self) -> None:
+        """Raise `IndexLost` unless the index holds all that it was given."""
+        if not self.stale:
+            self._built = False
+            if (held := self._index.count(self._name)) != len(self):
+                raise IndexLost(f"it holds {held} of {len(self)} memories")
+            self._built = True
+
+    def nearest(self, queries: Vectors, count: int, as_of: int) -> Neighbours:
+        if not self._members:
+            return Neighbours(*np.empty((2, len(queries), 0), dtype=np.int64))
+        while self.stale:
+            self.write_some()
+        self._built = False
+        found = self._index.nearest(self._name, queries, count, as_of if as_of < self._newest else None)
+        self._built = True
+        if found.ids.shape[1] < min(count, len(self)):
+            self.check()
+        return found

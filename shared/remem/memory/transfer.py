@@ -1,0 +1,64 @@
+"""The export format: one JSON object a line, each with the format's version."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ValidationError
+
+from remem.contracts.memory import Note
+from remem.errors import UserError
+from remem.market.timescale import Timescale
+from remem.memory.notes import note_record
+from remem.memory.records import Record
+from remem.times import interval_name
+
+FORMAT = 1
+
+
+class _Line(BaseModel):
+    format: int
+    horizon: int
+    memory: Record
+
+
+def export_line(record: Record, scale: Timescale) -> str:
+    return _Line.model_construct(format=FORMAT, horizon=scale.horizon, memory=record).model_dump_json()
+
+
+def note_line(note: Note) -> str:
+    """A note fits a bot of any horizon."""
+    return _Line.model_construct(format=FORMAT, horizon=0, memory=note_record(note, 0)).model_dump_json()
+
+
+def read_lines(lines: Sequence[str], scale: Timescale) -> list[Record]:
+    records = []
+    for number, text in enumerate(lines, start=1):
+        try:
+            records.append(_checked(_Line.model_validate_json(text), scale))
+        except ValueError as error:
+            why = str(error)
+            if isinstance(error, ValidationError):
+                first = error.errors()[0]
+                why = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+            raise UserError(
+                f"Line {number} is not an exported memory ({why}). Nothing was imported. "
+                "Give a file from `remem memory export` as it is."
+            ) from None
+    return records
+
+
+def _checked(line: _Line, scale: Timescale) -> Record:
+    record = line.memory
+    if line.format > FORMAT:
+        raise ValueError(f"it has format {line.format}; upgrade ReMem Trader")
+    is_episode = record.kind == "episode"
+    if {record.state is not None, record.result is not None} != {is_episode} or not record.live:
+        raise ValueError("it must be live, and have a state and a result only if it is an episode")
+    if is_episode and len(record.symbols) != 1:
+        raise ValueError("an episode has one symbol")
+    if not is_episode and (record.pinned or record.sampled_until is not None):
+        raise ValueError("only an episode is pinned or sampled")
+    if is_episode and line.horizon != scale.horizon:
+        raise ValueError(
+            f"its outcome is over another horizon than this bot's {interval_name(scale.horizon)}"
+        )
+    return record

@@ -1,0 +1,109 @@
+"""A trained network, ready to forecast."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from remem.contracts.reasoning import Strategy
+from remem.home import write_atomically
+from remem.market.candles import Floats, Ints
+from remem.market.state import annual_vol, horizon_vol
+from remem.market.timescale import Timescale
+from remem.policy import inputs
+from remem.policy.card import Card
+from remem.policy.sizing import prior_holding
+from remem.settings.lab import PriorSettings
+
+if TYPE_CHECKING:
+    from remem.policy.network import ActorCritic
+
+LEVELS = np.linspace(0, 1, 5)
+"""The exposures that the actor chooses among."""
+
+
+@dataclass(frozen=True, eq=False)
+class Forecasts:
+    """One row per state. Rounded, so that a row is the same whether it was inferred alone or in a block."""
+
+    probabilities: Floats
+    level: Floats
+    """The likeliest of `LEVELS`."""
+    edge_bps: Floats
+    annual_vol: Floats
+    prior: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    network: ActorCritic
+    card: Card
+    prior_settings: PriorSettings
+
+    @classmethod
+    def load(cls, path: Path, timescale: Timescale, prior_settings: PriorSettings) -> Self:
+        """Raises `UserError`, with the reason, if the checkpoint does not fit."""
+        from remem.policy import checkpoint
+
+        return cls(*checkpoint.read(path, timescale), prior_settings)
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self._encoded)
+
+    @cached_property
+    def name(self) -> str:
+        """The start of the checkpoint file's SHA-256."""
+        return hashlib.sha256(self._encoded).hexdigest()[:12]
+
+    @property
+    def trust(self) -> float:
+        """How far the actor's tilt is followed. Zero unless it earned its place in validation."""
+        return self.card.trust
+
+    @property
+    def embedder(self) -> str | None:
+        """The source of the embeddings that it takes in, if it takes any."""
+        return self.card.embedder if self.card.embedding_helps else None
+
+    @cached_property
+    def timescale(self) -> Timescale:
+        return Timescale(self.card.interval)
+
+    @cached_property
+    def _encoded(self) -> bytes:
+        from remem.policy import checkpoint
+
+        return checkpoint.encode(self.network, self.card)
+
+    def uses_embedding(self, strategy: Strategy) -> bool | None:
+        """None if this checkpoint has no use for embeddings, False if this one is masked as a mismatch."""
+        return inputs.embedding_source(strategy) == self.card.embedder if self.card.embedding_helps else None
+
+    def strategy_rows(self, strategies: Sequence[Strategy], times: Ints) -> Floats:
+        """From one symbol's strategies, oldest first. A row is all NaN where none is in force."""
+        return inputs.strategy_rows(strategies, times, self.timescale, self.embedder)
+
+    def forecast(
+        self, states: Floats, recall: Floats, strategy_rows: Floats, *, mask_state: bool = False
+    ) -> Forecasts:
+        """A NaN row is a missing stream. A masked state still sets the scale of the results."""
+        seen = np.full_like(states, np.nan) if mask_state else states
+        outputs = self.network.predict(np.concatenate([seen, recall, strategy_rows], axis=1))
+        logits, return_z, log_vol_ratio = outputs[:, : len(LEVELS)], outputs[:, -2], outputs[:, -1]
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        probabilities = (odds / odds.sum(axis=1, keepdims=True)).round(6)
+        scale = np.where(np.isnan(states), 0, states)
+        forecast_vol = annual_vol(scale) * np.exp(log_vol_ratio.clip(-3, 3))
+        return Forecasts(
+            probabilities=probabilities,
+            level=LEVELS[probabilities.argmax(axis=1)],
+            edge_bps=(return_z * horizon_vol(scale, self.timescale) * 1e4).round(2),
+            annual_vol=forecast_vol.round(4),
+            prior=prior_holding(scale, forecast_vol, self.prior_settings).round(4),
+        )

@@ -1,0 +1,98 @@
+"""What the policy is trained on: its inputs at sampled bars, and what followed them."""
+
+from collections import Counter
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from remem.market.candles import Bools, Floats, Ints
+from remem.market.instruments import infer_instrument
+from remem.market.state import FEATURES
+from remem.market.tape import Tape
+from remem.policy.inputs import STREAMS, embedding_source, strategy_rows
+from remem.policy.streams import Streams
+from remem.portfolio.broker import one_way_cost
+from remem.settings import Settings
+
+_SAMPLES_A_HORIZON = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """In order of time."""
+
+    times: Ints
+    symbol: Ints
+    inputs: Floats
+    return_z: Floats
+    log_vol_ratio: Floats
+    step_return: Floats
+    """From the open after this bar to the open after the symbol's next sample: what a position earns."""
+    cost_bps: Floats
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, which: Ints | Bools) -> Self:
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    @property
+    def states(self) -> Floats:
+        return self.inputs[:, : len(FEATURES)]
+
+    @property
+    def streams(self) -> list[Floats]:
+        return np.split(self.inputs, np.cumsum([len(names) for names in STREAMS.values()])[:-1], axis=1)
+
+    def horizons(self, horizon: int) -> int:
+        """How many separate horizons the samples fall in."""
+        return len(np.unique(self.times // horizon))
+
+    def split(self, time: int, horizon: int) -> tuple[Self, Self]:
+        """Before and from `time`. Samples whose outcome would reach past it are purged."""
+        return self[self.times + horizon <= time], self[self.times >= time]
+
+
+def sampled(tape: Tape) -> Bools:
+    """Neighbouring bars share nearly all of their outcome, so only some are worth training on."""
+    scale = tape.timescale
+    return np.asarray(
+        tape.candles.open_time // scale.interval % max(1, scale.horizon_bars // _SAMPLES_A_HORIZON) == 0
+    )
+
+
+def main_embedder(streams: list[Streams]) -> str | None:
+    """The commonest source of embeddings, preferring a language model's words to the rules' fixed texts."""
+    strategies = [each for one in streams for each in one.strategies if each.embedding]
+    spoken = [each for each in strategies if each.speaker_kind == "llm"] or strategies
+    return Counter(map(embedding_source, spoken)).most_common(1)[0][0] if spoken else None
+
+
+def collect(streams: list[Streams], settings: Settings, embedder: str | None) -> Samples:
+    parts = [_of_symbol(number, one, settings, embedder) for number, one in enumerate(streams)]
+    joined = Samples(
+        *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Samples))
+    )
+    return joined[np.argsort(joined.times, kind="stable")]
+
+
+def _of_symbol(number: int, streams: Streams, settings: Settings, embedder: str | None) -> Samples:
+    tape = streams.tape
+    outcomes = tape.outcomes(np.flatnonzero(sampled(tape)))
+    index = outcomes.index
+    times = tape.known_at[index]
+    step_return = np.zeros(len(index))
+    joined = np.diff(times) < tape.timescale.horizon
+    step_return[:-1] = np.diff(np.log(tape.candles.open[index + 1])) * joined
+    rules = infer_instrument(tape.candles)
+    strategies = strategy_rows(streams.strategies, times, tape.timescale, embedder)
+    return Samples(
+        times=times,
+        symbol=np.full(len(index), number),
+        inputs=np.concatenate([tape.states[index], streams.recall[index], strategies], axis=1),
+        return_z=outcomes.return_z,
+        log_vol_ratio=outcomes.log_vol_ratio,
+        step_return=step_return,
+        cost_bps=np.array([*map(one_way_cost(settings.broker, rules), tape.candles.close[index].tolist())]),
+    )

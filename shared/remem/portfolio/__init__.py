@@ -1,0 +1,1 @@
+"""Sizing, the cost gate, the risk limits and the paper broker."""

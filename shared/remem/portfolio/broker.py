@@ -1,0 +1,160 @@
+"""The paper broker: sizes orders by the exchange's rules, and fills them with their costs."""
+
+from collections.abc import Callable, Mapping
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from typing import Literal
+
+from remem.contracts.executor import Side
+from remem.contracts.feed import Instrument, Quote
+from remem.money import ZERO, to_decimal
+from remem.portfolio.book import Book, Entry, Execution, Holding, Order
+from remem.settings.trading import BrokerSettings
+
+_BPS = Decimal(10_000)
+_FEE_PLACES = Decimal("1e-8")
+
+
+class UnbalancedBooks(RuntimeError):
+    """A broken invariant, never an expected failure."""
+
+
+def one_way_cost(settings: BrokerSettings, instrument: Instrument) -> Callable[[float], float]:
+    """A fill's expected cost in bp, by price. The whole spread counts, as fills round to a tick."""
+    fixed, spread = (
+        float(settings.fee_bps + settings.slippage_bps),
+        float(settings.spread_ticks * instrument.tick),
+    )
+    return lambda price: fixed + spread / price * 10_000
+
+
+def _to_multiple(amount: Decimal, unit: Decimal, rounding: str = ROUND_FLOOR) -> Decimal:
+    if not unit:
+        return amount.quantize(_FEE_PLACES, rounding)
+    return (amount / unit).to_integral_value(rounding) * unit
+
+
+class Broker:
+    def __init__(self, book: Book, instruments: Mapping[str, Instrument], settings: BrokerSettings) -> None:
+        self._book, self._instruments, self._settings = book, instruments, settings
+        self.cost_bps = {symbol: one_way_cost(settings, rules) for symbol, rules in instruments.items()}
+        self._fee_rate = settings.fee_bps / _BPS
+        self._cash_per_notional = 1 + self._fee_rate if settings.fee_asset == "quote" else Decimal(1)
+
+    def is_dust(self, symbol: str) -> bool:
+        """Whether too little is held to sell, nothing included."""
+        holding = self._book.holdings[symbol]
+        return not holding.units or not self._allowed(symbol, holding.quantity, to_decimal(holding.price))
+
+    def buy(self, symbol: str, quantity: Decimal, time: int) -> Order | None:
+        """Order as much of `quantity` as free cash pays for. None if that is below the minimum."""
+        holding = self._book.holdings[symbol]
+        price = self._slipped(symbol, "BUY", to_decimal(holding.price))
+        quantity = self._affordable(symbol, quantity, price, self._book.cash - self._book.reserved)
+        if quantity:
+            holding.order = Order(symbol, "BUY", quantity, quantity * price * self._cash_per_notional, time)
+        return holding.order
+
+    def sell(self, symbol: str, quantity: Decimal, time: int) -> Order | None:
+        """Order a sale of `quantity`, or of everything if the rest could never be sold."""
+        holding = self._book.holdings[symbol]
+        price = to_decimal(holding.price)
+        if not self._allowed(symbol, max(holding.quantity - quantity, ZERO), price):
+            quantity = holding.quantity
+        if quantity := self._allowed(symbol, quantity, price):
+            holding.order = Order(symbol, "SELL", quantity, ZERO, time)
+        return holding.order
+
+    def fill_at_open(self, order: Order, open_price: float, time: int) -> Execution | None:
+        reference = to_decimal(open_price)
+        return self._fill(order, self._slipped(order.symbol, order.side, reference), reference, time, "open")
+
+    def fill_at_quote(self, order: Order, quote: Quote, time: int) -> Execution | None:
+        price = quote.ask if order.side == "BUY" else quote.bid
+        return self._fill(order, price, (quote.bid + quote.ask) / 2, time, "quote")
+
+    def _slipped(self, symbol: str, side: Side, reference: Decimal) -> Decimal:
+        tick = self._instruments[symbol].tick
+        offset = reference * self._settings.slippage_bps / _BPS + self._settings.spread_ticks * tick / 2
+        if not offset:
+            return reference
+        if side == "BUY":
+            return _to_multiple(reference + offset, tick, ROUND_CEILING)
+        return max(_to_multiple(reference - offset, tick), ZERO)
+
+    def _allowed(self, symbol: str, quantity: Decimal, price: Decimal) -> Decimal:
+        """The largest quantity up to this one that passes the lot and notional rules, or zero."""
+        rules = self._instruments[symbol]
+        if rules.max_quantity:
+            quantity = min(quantity, rules.max_quantity)
+        if rules.max_notional and quantity * price > rules.max_notional:
+            quantity = rules.max_notional / price
+        quantity = _to_multiple(quantity, rules.step)
+        passes = quantity > 0 and quantity >= rules.min_quantity and quantity * price >= rules.min_notional
+        return quantity if passes else ZERO
+
+    def _affordable(self, symbol: str, quantity: Decimal, price: Decimal, cash: Decimal) -> Decimal:
+        spendable = cash - _FEE_PLACES  # the fee rounds up
+        return self._allowed(symbol, min(quantity, spendable / (price * self._cash_per_notional)), price)
+
+    def _fill(
+        self, order: Order, price: Decimal, reference: Decimal, time: int, priced_by: Literal["quote", "open"]
+    ) -> Execution | None:
+        """None if the price has moved so far that no lawful order is left."""
+        book, rules = self._book, self._instruments[order.symbol]
+        holding = book.holdings[order.symbol]
+        holding.order = None
+        buying = order.side == "BUY"
+        quantity = order.quantity
+        if buying and not (
+            quantity := self._affordable(order.symbol, quantity, price, book.cash - book.reserved)
+        ):
+            return None
+
+        notional = quantity * price
+        fee_in_base = buying and self._settings.fee_asset == "received"
+        fee = ((quantity if fee_in_base else notional) * self._fee_rate).quantize(_FEE_PLACES, ROUND_CEILING)
+        fee_asset, fee_value = (rules.base, fee * price) if fee_in_base else (rules.quote, fee)
+        sign = 1 if buying else -1
+        entries = (
+            Entry(rules.base, sign * quantity, "trade"),
+            Entry(rules.quote, -sign * notional, "trade"),
+            Entry(fee_asset, -fee, "fee"),
+        )
+        realised = self._post(holding, entries, rules)
+        cost = fee_value + quantity * abs(price - reference)
+        book.fees += fee_value
+        book.costs += cost
+        book.fills += 1
+        return Execution(
+            symbol=order.symbol,
+            side=order.side,
+            time=time,
+            decided_at=order.decided_at,
+            quantity=quantity,
+            price=price,
+            reference_price=reference,
+            fee=fee,
+            fee_asset=fee_asset,
+            cost=cost,
+            realised=realised,
+            priced_by=priced_by,
+            entries=entries,
+            cash_after=book.cash,
+            quantity_after=holding.quantity,
+        )
+
+    def _post(self, holding: Holding, entries: tuple[Entry, ...], rules: Instrument) -> Decimal:
+        """Apply the entries to the balances. Returns the profit that they realise."""
+        coins = sum((entry.amount for entry in entries if entry.asset == rules.base), ZERO)
+        cash = sum((entry.amount for entry in entries if entry.asset == rules.quote), ZERO)
+        if self._book.cash + cash < 0 or holding.quantity + coins < 0:
+            raise UnbalancedBooks(f"{rules.symbol}: a fill would leave a negative balance")
+        basis_change = (
+            (holding.basis * coins / holding.quantity).quantize(_FEE_PLACES) if coins < 0 else -cash
+        )
+        self._book.cash += cash
+        holding.quantity += coins
+        holding.basis += basis_change
+        holding.units = float(holding.quantity)
+        holding.average_cost = float(holding.basis / holding.quantity) if holding.quantity else 0.0
+        return cash + basis_change
