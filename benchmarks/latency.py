@@ -22,7 +22,7 @@ from remem.times import DAY, MINUTE, iso
 from remem_cli.wiring import SERVICES
 from remem_feed.destinations import home_store
 from remem_lab.backtesting import train
-from remem_lab.rehearsal import Rehearsal
+from remem_lab.replay import HistoricalReplay
 from remem_memory.index.edge import EdgeIndex
 from remem_simulator.synthetic import START, symbol_names, synthetic_market
 from tests.support.bots import make_settings
@@ -43,7 +43,7 @@ def running(symbols, history_days, speed, bars):
     live_from, days = START + history_days * DAY, history_days + 3
     with folder_and_redis() as (folder, bus):
         market, home = synthetic_market(0, days, symbol_names(symbols)), Home(folder / "home")
-        train([each.between(end=live_from) for each in market[:2]], Rehearsal(make_settings())).save(
+        train([each.between(end=live_from) for each in market[:2]], HistoricalReplay(make_settings())).save(
             home.checkpoint
         )
         with home_store(home, MINUTE) as store:

@@ -11,8 +11,8 @@ import numpy as np
 
 from remem.contracts.memory import RECALL_FEATURES
 from remem.files import read_candles
+from remem.market.frame import FeatureFrame
 from remem.market.state import COLUMN, annual_vol
-from remem.market.tape import Tape
 from remem.memory.bank import MemoryBank
 from remem.settings.memory import MemorySettings
 from remem.statistics import correlation, r_squared
@@ -25,13 +25,13 @@ VARIANTS = {
 }
 
 
-def recall(tape, rows, **settings):
-    bank = MemoryBank(MemorySettings(**settings), tape.timescale)
-    bank.observe(tape)
+def recall(frame, rows, **settings):
+    bank = MemoryBank(MemorySettings(**settings), frame.timescale)
+    bank.observe(frame)
     features = []
     for row in rows:
-        bank.advance(int(tape.known_at[row]))
-        features.append(bank.recall_block(tape.states[[row]])[0])
+        bank.advance(int(frame.known_at[row]))
+        features.append(bank.recall_block(frame.states[[row]])[0])
     return dict(zip(RECALL_FEATURES, np.array(features).T, strict=True)), bank
 
 
@@ -45,10 +45,10 @@ def regression(inputs, realised, times, horizon):
 
 
 def main(folder):
-    tape = Tape.of(read_candles([Path(folder)])[0])
-    scale = tape.timescale
-    outcomes = tape.outcomes(np.flatnonzero(tape.known_at % scale.step == 0))
-    states, times = tape.states[outcomes.index], tape.known_at[outcomes.index]
+    frame = FeatureFrame.of(read_candles([Path(folder)])[0])
+    scale = frame.timescale
+    outcomes = frame.outcomes(np.flatnonzero(frame.known_at % scale.step == 0))
+    states, times = frame.states[outcomes.index], frame.known_at[outcomes.index]
     trailing = np.log(annual_vol(states))
     realised = trailing + outcomes.log_vol_ratio
     periods = times >= times[0] + 90 * DAY, times >= parse_time("2024-01-01")
@@ -66,9 +66,9 @@ def main(folder):
     har = [trailing, *(states[:, COLUMN[name]] for name in ("vol_1h", "vol_4h", "vol_7d"))]
     show("HAR regression (hour, 4 hours, day, week)", regression(har, realised, times, scale.horizon))
     for name, settings in VARIANTS.items():
-        found, bank = recall(tape, outcomes.index, **settings)
+        found, bank = recall(frame, outcomes.index, **settings)
         direction = correlation(found["return_z"][periods[1]], outcomes.return_z[periods[1]])
-        live = sum(record.live for record in bank.shelf.records.values())
+        live = sum(record.live for record in bank.repository.records.values())
         promoted = len(bank.recall.promoted)
         show(
             name,

@@ -86,10 +86,10 @@ def site():
 def checkpoint(tmp_path_factory):
     """A policy trained on a short synthetic market of minute bars."""
     from remem_lab.backtesting import train
-    from remem_lab.rehearsal import Rehearsal
+    from remem_lab.replay import HistoricalReplay
     from tests.support.bots import make_settings
     from tests.support.markets import scenario
 
     path = tmp_path_factory.mktemp("model") / "policy.safetensors"
-    train(scenario(hours=1, history_days=8, seed=9).market, Rehearsal(make_settings())).save(path)
+    train(scenario(hours=1, history_days=8, seed=9).market, HistoricalReplay(make_settings())).save(path)
     return path

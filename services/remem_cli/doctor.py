@@ -23,7 +23,7 @@ from remem_feed.listing import choose_instruments
 from remem_feed.network import host_of, http_client
 
 Level = Literal["ok", "note", "FAULT"]
-Result = tuple[Level, str]
+Diagnosis = tuple[Level, str]
 
 _DEADLINE_S = 20
 _LEAST_FREE_BYTES = 10**9
@@ -55,7 +55,7 @@ async def examine(home: Home, config: Path | None) -> list[Finding]:
 
 
 async def _run(
-    subject: str, check: Callable[[Settings, Home], Awaitable[Result]], settings: Settings, home: Home
+    subject: str, check: Callable[[Settings, Home], Awaitable[Diagnosis]], settings: Settings, home: Home
 ) -> Finding:
     try:
         async with asyncio.timeout(_DEADLINE_S):
@@ -66,7 +66,7 @@ async def _run(
         return Finding(subject, "FAULT", f"No answer in {_DEADLINE_S} s. Check the network and any proxy.")
 
 
-async def _home(settings: Settings, home: Home) -> Result:
+async def _home(settings: Settings, home: Home) -> Diagnosis:
     folder = next(path for path in (home.root, *home.root.parents) if path.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         return "FAULT", f"Cannot write in {folder}. Choose another folder with --home."
@@ -79,7 +79,7 @@ async def _home(settings: Settings, home: Home) -> Result:
     return "ok", f"{home.root} can be written, with {free / 1e9:,.0f} GB free."
 
 
-async def _stores(settings: Settings, home: Home) -> Result:
+async def _stores(settings: Settings, home: Home) -> Diagnosis:
     if faults := list(store_faults(home)):
         return "FAULT", f"{' '.join(faults)} Bring back a backup with `remem restore`."
     if not home.checkpoint.exists():
@@ -88,7 +88,7 @@ async def _stores(settings: Settings, home: Home) -> Result:
     return "ok", f"They are sound, and checkpoint {policy.name} fits. `remem verify` audits the ledger."
 
 
-async def _exchange(settings: Settings, home: Home) -> Result:
+async def _exchange(settings: Settings, home: Home) -> Diagnosis:
     symbols, exchange = settings.market.symbols, settings.exchange
     try:
         async with BinanceRest(exchange.rest_url) as rest:
@@ -102,7 +102,7 @@ async def _exchange(settings: Settings, home: Home) -> Result:
     return "ok", f"{host_of(exchange.rest_url)} and its stream answer, and every symbol is trading."
 
 
-async def _clock(settings: Settings, home: Home) -> Result:
+async def _clock(settings: Settings, home: Home) -> Diagnosis:
     try:
         async with BinanceRest(settings.exchange.rest_url) as rest:
             if (await rest.exchange_info(settings.market.symbols[:1])).simulation:
@@ -120,7 +120,7 @@ async def _clock(settings: Settings, home: Home) -> Result:
     return "ok", "It agrees with the exchange's."
 
 
-async def _model(settings: Settings, home: Home) -> Result:
+async def _model(settings: Settings, home: Home) -> Diagnosis:
     llm = settings.llm
     if not llm.enabled:
         return "note", 'None: rules speak. For one, set GEMINI_API_KEY, or llm.provider = "openai".'
@@ -135,7 +135,7 @@ async def _model(settings: Settings, home: Home) -> Result:
     return "ok", f"{llm.model} answers. The budget is {llm.call_limit} calls and ${llm.daily_usd:g} a day."
 
 
-async def _redis(settings: Settings, home: Home) -> Result:
+async def _redis(settings: Settings, home: Home) -> Diagnosis:
     from redis import RedisError
     from redis.asyncio import Redis
 
@@ -149,7 +149,7 @@ async def _redis(settings: Settings, home: Home) -> Result:
     return "ok", "It answers."
 
 
-async def _qdrant(settings: Settings, home: Home) -> Result:
+async def _qdrant(settings: Settings, home: Home) -> Diagnosis:
     url, key = settings.qdrant.url, settings.qdrant.api_key
     try:
         async with http_client(url) as http:

@@ -11,7 +11,7 @@ from remem.home import STORES, Home
 from remem.runtime.database import Database
 from remem_executor import schema
 from remem_executor.audit import audit
-from remem_executor.journal import Journal
+from remem_executor.decision_log import DecisionLog
 from remem_feed import store as feed
 from remem_memory import store as memory
 from remem_reasoning import archive
@@ -73,4 +73,4 @@ def verify_home(home: Home) -> tuple[list[str], str]:
             except (ArithmeticError, LookupError, ValueError):
                 faults = ["The ledger holds a value that cannot be read."]
             fills = ledger.scalar("SELECT count(*) FROM fills WHERE portfolio = 'main'")
-            return faults, f"The books balance: {Journal(ledger).count:,} decisions and {fills:,} fills."
+            return faults, f"The books balance: {DecisionLog(ledger).count:,} decisions and {fills:,} fills."

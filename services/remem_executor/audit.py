@@ -9,7 +9,7 @@ from remem.market.timescale import Timescale
 from remem.money import ZERO, plain
 from remem.runtime.database import Database
 from remem.times import iso
-from remem_executor.journal import Journal
+from remem_executor.decision_log import DecisionLog
 from remem_executor.ledger import Ledger
 
 
@@ -85,7 +85,7 @@ def _audit_decisions(database: Database) -> Iterator[str]:
     """No decision is lost, and no bar is undecided without an event that says why."""
     kept = database.scalar("SELECT count(*) FROM decisions")
     compacted = database.scalar("SELECT total(holds) FROM compacted_holds")
-    if kept + compacted != (made := Journal(database).count):
+    if kept + compacted != (made := DecisionLog(database).count):
         yield f"{made} decisions were made, but {kept + compacted:.0f} are stored or counted."
     if (market := Ledger(database).market()) is None:
         return

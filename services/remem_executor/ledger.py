@@ -10,11 +10,11 @@ from remem.contracts.common import Page
 from remem.contracts.executor import MAIN, Event, Fill, TradeFilter
 from remem.contracts.feed import MarketInfo
 from remem.money import plain
-from remem.portfolio.book import Book, Entry, Execution
+from remem.portfolio.state import Entry, Execution, PortfolioState
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
 
-_BOOK = TypeAdapter(Book)
+_STATE = TypeAdapter(PortfolioState)
 _FILL_COLUMNS = tuple(Fill.model_fields)
 
 
@@ -29,20 +29,22 @@ class Ledger:
     def save_market(self, market: MarketInfo) -> None:
         self._database.put("market", market.model_dump(mode="json"))
 
-    def books(self) -> dict[str, Book]:
+    def books(self) -> dict[str, PortfolioState]:
         rows = self._database.execute("SELECT portfolio, body FROM books ORDER BY rowid")
-        return {portfolio: _BOOK.validate_json(body) for portfolio, body in rows}
+        return {portfolio: _STATE.validate_json(body) for portfolio, body in rows}
 
-    def book(self, portfolio: str = MAIN) -> Book | None:
+    def book(self, portfolio: str = MAIN) -> PortfolioState | None:
         body = self._database.scalar("SELECT body FROM books WHERE portfolio = ?", (portfolio,))
-        return _BOOK.validate_json(body) if body else None
+        return _STATE.validate_json(body) if body else None
 
-    def open_book(self, portfolio: str, book: Book) -> None:
-        self._database.execute("INSERT INTO books VALUES (?, ?)", (portfolio, _BOOK.dump_json(book).decode()))
+    def open_book(self, portfolio: str, book: PortfolioState) -> None:
+        self._database.execute(
+            "INSERT INTO books VALUES (?, ?)", (portfolio, _STATE.dump_json(book).decode())
+        )
         self._post(portfolio, None, Entry(book.currency, book.starting_cash, "deposit"))
 
-    def save_book(self, portfolio: str, book: Book) -> None:
-        body = _BOOK.dump_json(book).decode()
+    def save_book(self, portfolio: str, book: PortfolioState) -> None:
+        body = _STATE.dump_json(book).decode()
         self._database.execute("UPDATE books SET body = ? WHERE portfolio = ?", (body, portfolio))
 
     def add_fill(self, portfolio: str, execution: Execution, decision_id: int | None) -> Fill:
@@ -83,7 +85,7 @@ class Ledger:
         rows = self._database.execute(f"SELECT {', '.join(_FILL_COLUMNS)} FROM fills WHERE {clause}", values)
         return [Fill.model_validate(dict(zip(_FILL_COLUMNS, row, strict=True))) for row in rows]
 
-    def add_equity(self, time: int, books: Mapping[str, Book]) -> None:
+    def add_equity(self, time: int, books: Mapping[str, PortfolioState]) -> None:
         values = json.dumps({portfolio: round(book.equity, 8) for portfolio, book in books.items()})
         self._database.execute("INSERT OR REPLACE INTO equity VALUES (?, ?)", (time, values))
 

@@ -3,7 +3,7 @@
 from prometheus_client import Counter, Gauge, Histogram
 
 from remem.contracts.executor import MAIN, Trades
-from remem.portfolio.book import Book
+from remem.portfolio.state import PortfolioState
 
 DECISIONS = Counter("remem_decisions", "Decisions recorded", ["action"])
 LATE = Counter("remem_late_decisions", "Bars that came too late to trade on")
@@ -11,7 +11,7 @@ MASKED = Counter("remem_masked_inputs", "Decisions made without an input", ["inp
 FILLS = Counter("remem_fills", "Fills of the main portfolio", ["side"])
 LATENCY = Histogram(
     "remem_decision_seconds",
-    "Wall time from a tick's publication to its committed decisions",
+    "Wall time from a batch's publication to its committed decisions",
     buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60),
 )
 EQUITY = Gauge("remem_equity", "Equity in the quote asset", ["portfolio"])
@@ -42,7 +42,7 @@ def count(trades: Trades) -> None:
         FILLS.labels(fill.side).inc()
 
 
-def gauge(books: dict[str, Book]) -> None:
+def gauge(books: dict[str, PortfolioState]) -> None:
     for portfolio, book in books.items():
         EQUITY.labels(portfolio).set(book.equity)
     if main := books.get(MAIN):

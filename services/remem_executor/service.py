@@ -19,25 +19,25 @@ from remem.contracts.executor import (
     TradeFilter,
     Trades,
 )
-from remem.contracts.feed import TICKS, Bar, Tick, candle_pages, trace_id
+from remem.contracts.feed import BAR_BATCHES, Bar, BarBatch, candle_pages, trace_id
 from remem.contracts.memory import Precedents
-from remem.contracts.reasoning import COUNSEL, Counsel
+from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.errors import Unavailable, UserError
 from remem.policy import Policy
 from remem.portfolio import risk
-from remem.portfolio.book import Book
+from remem.portfolio.state import PortfolioState
 from remem.runtime.outbox import Outbox
-from remem.runtime.service import Context, Service, patiently, together
+from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.times import wall_ms
 from remem_executor import metrics, views
+from remem_executor.advice import AdviceStore
 from remem_executor.audit import audit_balances
 from remem_executor.checkpoint_watch import CheckpointWatch
-from remem_executor.floor import Floor
-from remem_executor.journal import Journal
+from remem_executor.decision_log import DecisionLog
+from remem_executor.engine import Engine
 from remem_executor.ledger import Ledger
 from remem_executor.schema import MIGRATIONS
-from remem_executor.signals import Reading, read_bars
-from remem_executor.strategies import Strategies
+from remem_executor.signals import PolicyOutput, read_bars
 
 log = structlog.get_logger()
 
@@ -60,25 +60,27 @@ class ExecutorService(Service):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._store = store = self.open_store(MIGRATIONS)
-        self._ledger, self._journal = Ledger(store), Journal(store)
+        self._ledger, self._decision_log = Ledger(store), DecisionLog(store)
         self._outbox = Outbox(store, TRADES, self.bus)
         self._checkpoints = CheckpointWatch(self.home.checkpoint, self.settings.prior)
-        self._ticks = self.follow(TICKS, Tick, lambda: self.peers.feed, self._on_tick)
-        self._counsel = self.follow(COUNSEL, Counsel, lambda: self.peers.reasoning, self._on_counsel)
-        self._strategies = Strategies(store)
-        self._floor: Floor | None = None
+        self._batches = self.follow(BAR_BATCHES, BarBatch, lambda: self.peers.feed, self._on_batch)
+        self._debate_updates = self.follow(
+            DEBATE_UPDATES, DebateUpdate, lambda: self.peers.reasoning, self._on_debate_update
+        )
+        self._advice = AdviceStore(store)
+        self._engine: Engine | None = None
         self._missing: set[str] = set()
 
     async def run(self) -> None:
         if fault := next(audit_balances(self._store), None):
             raise UserError(f"The books do not balance, so trading has stopped. {fault} Run `remem verify`.")
-        self._floor, self._strategies = None, Strategies(self._store)
-        floor = await self._open_floor()
+        self._engine, self._advice = None, AdviceStore(self._store)
+        engine = await self._open_engine()
         self.phase = "training"
-        self._adopt(await self._checkpoints.current(floor.timescale), floor)
+        self._adopt(await self._checkpoints.current(engine.timescale), engine)
         self.phase = "trading"
         await together(
-            self._ticks.run(lambda: self.report_committed(self._ticks.cursor)), self._counsel.run()
+            self._batches.run(lambda: self.report_committed(self._batches.cursor)), self._debate_updates.run()
         )
 
     def degraded(self) -> list[str]:
@@ -89,71 +91,71 @@ class ExecutorService(Service):
         metrics.gauge(self._ledger.books())
         return await super().health()
 
-    async def _open_floor(self) -> Floor:
-        market = await patiently(self.peers.feed.market)
+    async def _open_engine(self) -> Engine:
+        market = await retry_until_available(self.peers.feed.market)
         with self._store.transaction():
-            self._floor = Floor(market, self.settings, self._ledger, self._journal)
-        return self._floor
+            self._engine = Engine(market, self.settings, self._ledger, self._decision_log)
+        return self._engine
 
-    def _adopt(self, policy: Policy, floor: Floor) -> None:
+    def _adopt(self, policy: Policy, engine: Engine) -> None:
         if self._store.get("policy", {}).get("name") != policy.name:
             with self._store.transaction():
                 self._store.put("policy", {"name": policy.name, "trust": policy.trust})
                 text = (
                     f"Checkpoint {policy.name} is in force, with a trust of {policy.trust:.2f} in its tilt."
                 )
-                self._announce(floor.books[MAIN].time or floor.market.watermark, "checkpoint", text)
+                self._announce(engine.books[MAIN].time or engine.market.watermark, "checkpoint", text)
 
     def _announce(self, time: int, kind: str, text: str) -> None:
         self._outbox.append(Trades(time=time, events=[self._ledger.add_event(time, kind, text)]))
 
-    async def _on_counsel(self, seq: int, counsel: Counsel) -> None:
+    async def _on_debate_update(self, seq: int, update: DebateUpdate) -> None:
         with self._store.transaction():
-            for strategy in counsel.strategies:
-                self._strategies.add(strategy)
-            self._store.set_cursor(COUNSEL, seq)
+            for advice in update.advice:
+                self._advice.add(advice)
+            self._store.set_cursor(DEBATE_UPDATES, seq)
 
-    async def _on_tick(self, seq: int, tick: Tick) -> None:
-        with self.handling(tick):
-            floor = self._floor
-            if floor is None or tick.market_revision > floor.market.revision:
-                floor = await self._open_floor()
-            policy = await self._checkpoints.current(floor.timescale)
-            self._adopt(policy, floor)
-            await self._counsel.reach(tick.counsel_seq)
-            bars = floor.undecided(tick.time, tick.bars)
-            await self._check_stops_across_gaps(floor, tick.time, bars)
-            readings = await self._read(floor, policy, tick, bars)
+    async def _on_batch(self, seq: int, batch: BarBatch) -> None:
+        with self.handling(batch):
+            engine = self._engine
+            if engine is None or batch.market_revision > engine.market.revision:
+                engine = await self._open_engine()
+            policy = await self._checkpoints.current(engine.timescale)
+            self._adopt(policy, engine)
+            await self._debate_updates.reach(batch.debate_seq)
+            bars = engine.undecided(batch.time, batch.bars)
+            await self._check_stops_across_gaps(engine, batch.time, bars)
+            readings = await self._read(engine, policy, batch, bars)
             with self._store.transaction():
                 if bars:
-                    trades = floor.trade(tick.time, tick.now(), bars, readings, policy.name)
+                    trades = engine.trade(batch.time, batch.now(), bars, readings, policy.name)
                     self._outbox.append(trades)
-                self._store.set_cursor(TICKS, seq)
+                self._store.set_cursor(BAR_BATCHES, seq)
             if bars:
-                self._tell_of(trades, tick)
+                self._tell_of(trades, batch)
         await self._outbox.flush()
 
-    async def _check_stops_across_gaps(self, floor: Floor, time: int, bars: Sequence[Bar]) -> None:
-        interval = floor.timescale.interval
-        for symbol, since in floor.gaps(time, bars).items():
+    async def _check_stops_across_gaps(self, engine: Engine, time: int, bars: Sequence[Bar]) -> None:
+        interval = engine.timescale.interval
+        for symbol, since in engine.gaps(time, bars).items():
             async for candles in candle_pages(self.peers.feed, symbol, interval, since, time - interval):
-                floor.saw_low(symbol, float(candles.low.min()))
+                engine.saw_low(symbol, float(candles.low.min()))
 
     async def _read(
-        self, floor: Floor, policy: Policy, tick: Tick, bars: Sequence[Bar]
-    ) -> dict[str, Reading]:
-        if self.settings.risk.is_late(tick.time, tick.now()):
+        self, engine: Engine, policy: Policy, batch: BarBatch, bars: Sequence[Bar]
+    ) -> dict[str, PolicyOutput]:
+        if self.settings.risk.is_late(batch.time, batch.now()):
             return {}
         ready = [bar for bar in bars if bar.state]
-        precedents = await self._recall(floor.timescale.boundary(tick.time), ready, tick.lockstep)
-        return read_bars(policy, tick.time, ready, precedents, self._strategies.by_symbol)
+        precedents = await self._recall(engine.timescale.boundary(batch.time), ready, batch.lockstep)
+        return read_bars(policy, batch.time, ready, precedents, self._advice.by_symbol)
 
     async def _recall(self, boundary: int, bars: Sequence[Bar], lockstep: bool) -> list[Precedents | None]:
         states = [bar.state for bar in bars if bar.state]
         if not states:
             return []
         if lockstep:
-            return await patiently(lambda: self.peers.memory.recall(boundary, states))
+            return await retry_until_available(lambda: self.peers.memory.recall(boundary, states))
         try:
             async with asyncio.timeout(self.settings.executor.recall_timeout_s):
                 return await self.peers.memory.recall(boundary, states)
@@ -161,10 +163,10 @@ class ExecutorService(Service):
             log.warning("Deciding without memory", error=repr(error))
             return [None] * len(states)
 
-    def _tell_of(self, trades: Trades, tick: Tick) -> None:
+    def _tell_of(self, trades: Trades, batch: BarBatch) -> None:
         self._missing = {name for decision in trades.decisions for name in decision.missing}
         metrics.count(trades)
-        metrics.LATENCY.observe(max(0, wall_ms() - tick.sent_at) / 1000)
+        metrics.LATENCY.observe(max(0, wall_ms() - batch.sent_at) / 1000)
         for decision in trades.decisions:
             write = log.debug if decision.action == "HOLD" else log.info
             write("Decided", decision=decision.id, symbol=decision.symbol, action=decision.action)
@@ -177,7 +179,7 @@ class ExecutorService(Service):
         return self._outbox.page(after, limit)
 
     async def portfolio(self) -> Portfolio:
-        book = self._ledger.book() or Book.opened("", self.settings.broker.cash)
+        book = self._ledger.book() or PortfolioState.opened("", self.settings.broker.cash)
         market, policy = self._ledger.market(), self._store.get("policy", {})
         return Portfolio(
             time=book.time or None,
@@ -196,7 +198,7 @@ class ExecutorService(Service):
             paused=book.paused,
             checkpoint=policy.get("name"),
             trust=policy.get("trust", 0.0),
-            decisions=self._journal.count,
+            decisions=self._decision_log.count,
             fills=book.fills,
         )
 
@@ -209,10 +211,10 @@ class ExecutorService(Service):
         )
 
     async def decisions(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[DecisionSummary]:
-        return self._journal.page(where, limit, cursor)
+        return self._decision_log.page(where, limit, cursor)
 
     async def decision(self, decision_id: int) -> Decision | None:
-        return self._journal.get(decision_id, self._ledger.fill_of(decision_id))
+        return self._decision_log.get(decision_id, self._ledger.fill_of(decision_id))
 
     async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]:
         return self._ledger.fills(where, limit, cursor)
@@ -229,7 +231,7 @@ class ExecutorService(Service):
         with self._store.transaction():
             self._ledger.save_book(MAIN, book)
             self._announce(book.time or market.watermark, "control", _OBEYED[command])
-        if self._floor:
-            risk.obey(self._floor.books[MAIN], command)
+        if self._engine:
+            risk.obey(self._engine.books[MAIN], command)
         await self._outbox.flush()
         return await self.portfolio()

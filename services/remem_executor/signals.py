@@ -1,4 +1,4 @@
-"""Runs the policy on one tick's bars: with every input, and again with each stream masked."""
+"""Runs the policy on one batch's bars: with every input, and again with each stream masked."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ import numpy as np
 
 from remem.contracts.feed import Bar
 from remem.contracts.memory import RECALL_FEATURES, Precedents
-from remem.contracts.reasoning import Strategy
-from remem.policy import Forecasts, Policy, in_force, llm_lean
+from remem.contracts.reasoning import Advice
+from remem.policy import Forecasts, Policy, in_force, llm_stance
 from remem.portfolio.baselines import trend_exposure
 from remem.portfolio.gate import Signal
 
@@ -17,11 +17,11 @@ ForecastRow = tuple[list[float], float, float, float]
 
 
 @dataclass(frozen=True)
-class Reading:
+class PolicyOutput:
     """All that went into one symbol's decision, and what each portfolio was told."""
 
     precedents: Precedents | None
-    strategy: Strategy | None
+    advice: Advice | None
     missing: list[str]
     forecast: ForecastRow
     without: dict[str, ForecastRow]
@@ -33,23 +33,23 @@ def read_bars(
     time: int,
     bars: Sequence[Bar],
     precedents: Sequence[Precedents | None],
-    strategies: Mapping[str, Sequence[Strategy]],
-) -> dict[str, Reading]:
+    by_symbol: Mapping[str, Sequence[Advice]],
+) -> dict[str, PolicyOutput]:
     """Every bar must have a state."""
     if not bars:
         return {}
     times = np.array([time])
-    known = [strategies.get(bar.symbol, ()) for bar in bars]
+    known = [by_symbol.get(bar.symbol, ()) for bar in bars]
     states = np.array([bar.state for bar in bars])
     recall = np.array([each.features if each else [np.nan] * len(RECALL_FEATURES) for each in precedents])
-    advice = np.concatenate([policy.strategy_rows(each, times) for each in known])
+    spoken = np.concatenate([policy.advice_rows(each, times) for each in known])
     three_ways = policy.forecast(
         np.tile(states, (3, 1)),
         np.concatenate([recall, recall * np.nan, recall]),
-        np.concatenate([advice, advice, advice * np.nan]),
+        np.concatenate([spoken, spoken, spoken * np.nan]),
     )
     rows, levels = _rows(three_ways), three_ways.level.tolist()
-    stateless = _rows(policy.forecast(states, recall, advice, mask_state=True))
+    stateless = _rows(policy.forecast(states, recall, spoken, mask_state=True))
     trends = trend_exposure(states).tolist()
 
     def signal(row: int, lean: float) -> Signal:
@@ -60,12 +60,12 @@ def read_bars(
     for full, bar in enumerate(bars):
         no_memory, no_strategy = full + len(bars), full + 2 * len(bars)
         index = int(in_force(known[full], times)[0])
-        strategy = known[full][index] if index >= 0 else None
-        lean = llm_lean(strategy) if strategy else 0.0
-        readings[bar.symbol] = Reading(
+        advice = known[full][index] if index >= 0 else None
+        lean = llm_stance(advice) if advice else 0.0
+        readings[bar.symbol] = PolicyOutput(
             precedents=precedents[full],
-            strategy=strategy,
-            missing=_missing(policy, precedents[full], strategy),
+            advice=advice,
+            missing=_missing(policy, precedents[full], advice),
             forecast=rows[full],
             without={"state": stateless[full], "memory": rows[no_memory], "strategy": rows[no_strategy]},
             signals={
@@ -84,10 +84,10 @@ def _rows(forecasts: Forecasts) -> list[ForecastRow]:
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
-def _missing(policy: Policy, precedents: Precedents | None, strategy: Strategy | None) -> list[str]:
+def _missing(policy: Policy, precedents: Precedents | None, advice: Advice | None) -> list[str]:
     masked = {
         "memory": precedents is None,
-        "strategy": strategy is None,
-        "embedding": strategy is not None and policy.uses_embedding(strategy) is False,
+        "strategy": advice is None,
+        "embedding": advice is not None and policy.uses_embedding(advice) is False,
     }
     return [name for name, absent in masked.items() if absent]

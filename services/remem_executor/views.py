@@ -5,9 +5,9 @@ from decimal import Decimal
 from remem.contracts.executor import Position, Standing
 from remem.contracts.feed import MarketInfo
 from remem.money import ZERO, to_decimal
-from remem.portfolio.book import Book
 from remem.portfolio.broker import Broker
 from remem.portfolio.risk import stop_price
+from remem.portfolio.state import PortfolioState
 from remem.settings import Settings
 
 
@@ -16,11 +16,11 @@ def rounded(amount: float | Decimal) -> Decimal:
     return Decimal(f"{amount:.10g}")
 
 
-def equity_of(book: Book) -> Decimal:
+def equity_of(book: PortfolioState) -> Decimal:
     return book.cash + sum((each.quantity * to_decimal(each.price) for each in book.holdings.values()), ZERO)
 
 
-def positions_of(book: Book, market: MarketInfo, settings: Settings) -> list[Position]:
+def positions_of(book: PortfolioState, market: MarketInfo, settings: Settings) -> list[Position]:
     broker = Broker(book, market.instruments, settings.broker)
     equity = equity_of(book)
     positions = []
@@ -44,7 +44,7 @@ def positions_of(book: Book, market: MarketInfo, settings: Settings) -> list[Pos
     return positions
 
 
-def standing_of(portfolio: str, book: Book) -> Standing:
+def standing_of(portfolio: str, book: PortfolioState) -> Standing:
     equity = equity_of(book)
     return Standing(
         portfolio=portfolio,

@@ -1,4 +1,4 @@
-"""The candles that no tick carries: fetching them, and forgetting them when they are old."""
+"""The candles that no batch carries: fetching them, and forgetting them when they are old."""
 
 import asyncio
 from collections.abc import Callable, Sequence

@@ -11,7 +11,7 @@ from remem.times import MINUTE, SECOND
 from remem_feed.binance.rest import SETTLE_MS, BinanceRest
 from remem_feed.binance.stream import Stream
 from remem_feed.clock import MarketClock
-from remem_feed.ticker import Ticker
+from remem_feed.publisher import BarPublisher
 
 _STRAGGLER_WAIT_S = 1.5
 _SHORTEST_WAIT_S = 0.2
@@ -24,10 +24,15 @@ class LiveMarket:
     """Lasts for one connection."""
 
     def __init__(
-        self, rest: BinanceRest, ticker: Ticker, clock: MarketClock, symbols: Sequence[str], silence_s: float
+        self,
+        rest: BinanceRest,
+        publisher: BarPublisher,
+        clock: MarketClock,
+        symbols: Sequence[str],
+        silence_s: float,
     ) -> None:
-        self._rest, self._ticker, self._clock, self._symbols = rest, ticker, clock, symbols
-        self._interval, self._silence_s = ticker.market.interval, silence_s
+        self._rest, self._publisher, self._clock, self._symbols = rest, publisher, clock, symbols
+        self._interval, self._silence_s = publisher.market.interval, silence_s
         self._closes: dict[int, dict[str, Row]] = defaultdict(dict)
         self._first_seen: dict[int, float] = {}
         self._asked_until = dict.fromkeys(symbols, 0)
@@ -55,11 +60,11 @@ class LiveMarket:
                 await self._sweep()
 
     def _trading(self) -> list[str]:
-        instruments = self._ticker.market.instruments
+        instruments = self._publisher.market.instruments
         return [symbol for symbol in self._symbols if instruments[symbol].status == "TRADING"]
 
     def _collect(self, symbol: str, row: Row) -> None:
-        if symbol in self._asked_until and row[0] >= self._ticker.next_open(symbol):
+        if symbol in self._asked_until and row[0] >= self._publisher.next_open(symbol):
             self._closes[row[0] + self._interval][symbol] = row
             self._first_seen.setdefault(row[0] + self._interval, time.monotonic())
 
@@ -68,13 +73,13 @@ class LiveMarket:
         if waited_s > max(_STRAGGLER_WAIT_S / self._clock.speed, _SHORTEST_WAIT_S):
             return True
         rows = self._closes[close]
-        return all(symbol in rows or self._ticker.next_open(symbol) >= close for symbol in self._trading())
+        return all(symbol in rows or self._publisher.next_open(symbol) >= close for symbol in self._trading())
 
     async def _release(self, close: int, stream: Stream) -> None:
         rows = self._closes.pop(close)
         del self._first_seen[close]
         await self._fetch(list(rows), close - self._interval)
-        await self._ticker.publish(close, self._clock.now(), rows, stream.quote)
+        await self._publisher.publish(close, self._clock.now(), rows, stream.quote)
 
     async def _sweep(self) -> None:
         """Once a bar, fetch the closes that never came. Through a long bar, keep market time moving."""
@@ -83,7 +88,7 @@ class LiveMarket:
         if close > self._swept:
             self._swept = close
             await self._fetch(self._trading(), close)
-        await keep_time(self._ticker, now)
+        await keep_time(self._publisher, now)
 
     async def _fetch(self, symbols: Sequence[str], until: int) -> None:
         """Publish, in order, the symbols' bars that closed by `until` and have not been published."""
@@ -97,20 +102,20 @@ class LiveMarket:
                         found[row[0] + self._interval][symbol] = row
 
         starts = {
-            symbol: max(self._ticker.next_open(symbol), self._asked_until[symbol]) for symbol in symbols
+            symbol: max(self._publisher.next_open(symbol), self._asked_until[symbol]) for symbol in symbols
         }
         behind = [symbol for symbol in symbols if starts[symbol] + self._interval <= until]
         for result in await asyncio.gather(*map(ask, behind), return_exceptions=True):
             if isinstance(result, BaseException):
                 raise result
         for close in sorted(found):
-            await self._ticker.publish(close, self._clock.now(), found[close])
+            await self._publisher.publish(close, self._clock.now(), found[close])
             await asyncio.sleep(0)
         # The newest bar may only be slow in coming, so it is asked for once more.
         self._asked_until |= dict.fromkeys(behind, (until // self._interval - 1) * self._interval)
 
 
-async def keep_time(ticker: Ticker, now: int) -> None:
-    """Publish a tick without bars if none has moved market time for a while."""
-    if now - ticker.watermark > min(ticker.market.interval, 5 * MINUTE) + MINUTE // 2:
-        await ticker.publish(now, now, {})
+async def keep_time(publisher: BarPublisher, now: int) -> None:
+    """Publish a batch without bars if none has moved market time for a while."""
+    if now - publisher.watermark > min(publisher.market.interval, 5 * MINUTE) + MINUTE // 2:
+        await publisher.publish(now, now, {})

@@ -3,17 +3,19 @@
 from remem.runtime.lockstep import Barrier
 from remem.runtime.outbox import Outbox
 from remem_feed.binance.stream import Stream
-from remem_feed.ticker import Ticker
+from remem_feed.publisher import BarPublisher
 
 
-async def replay(stream: Stream, ticker: Ticker, outbox: Outbox, barrier: Barrier, patience_s: float) -> None:
+async def replay(
+    stream: Stream, publisher: BarPublisher, outbox: Outbox, barrier: Barrier, patience_s: float
+) -> None:
     """Returns when the data has run out and every service has committed the last bar."""
     while True:
         # The next bar is fetched while the services work on this one, and shown to them only afterwards.
-        step = await stream.next_bar(ticker.watermark, patience_s)
-        counsel_seq = await barrier.wait(outbox.head)
+        step = await stream.next_bar(publisher.watermark, patience_s)
+        debate_seq = await barrier.wait(outbox.head)
         if step is None:
             return
         time, klines = step
         rows = {kline.symbol: kline.closed for kline in klines if kline.closed}
-        await ticker.publish(time, time, rows, stream.quote, counsel_seq)
+        await publisher.publish(time, time, rows, stream.quote, debate_seq)

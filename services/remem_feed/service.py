@@ -8,7 +8,7 @@ from typing import NoReturn
 import structlog
 
 from remem.contracts.common import Progress
-from remem.contracts.feed import CANDLE_PAGE, TICKS, MarketInfo
+from remem.contracts.feed import BAR_BATCHES, CANDLE_PAGE, MarketInfo
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Row
 from remem.runtime.lockstep import Barrier
@@ -25,9 +25,9 @@ from remem_feed.listing import settle_market, stored_market
 from remem_feed.live import LiveMarket, keep_time
 from remem_feed.news.sources import NewsPoller
 from remem_feed.news.store import NewsStore
+from remem_feed.publisher import BarPublisher
 from remem_feed.replay import replay
 from remem_feed.store import MIGRATIONS, CandleStore
-from remem_feed.ticker import Ticker
 
 log = structlog.get_logger()
 
@@ -43,19 +43,19 @@ class FeedService(Service):
         super().__init__(context)
         self._store = store = self.open_store(MIGRATIONS)
         self._candles, self._news = CandleStore(store), NewsStore(store)
-        self._outbox, self._barrier = Outbox(store, TICKS, self.bus), Barrier(self.bus)
+        self._outbox, self._barrier = Outbox(store, BAR_BATCHES, self.bus), Barrier(self.bus)
         self._clock, self._history = MarketClock(), History(store, self.settings)
         self._candles.require_interval(self.settings.timescale.interval)
-        self._ticker: Ticker | None = None
+        self._publisher: BarPublisher | None = None
         self._poller: NewsPoller | None = None
         self._followed: list[str] = []
         self._trouble = ""
 
     async def run(self) -> None:
-        self._ticker = None
+        self._publisher = None
         market = stored_market(self._store)
         if market and market.symbols == self.settings.market.symbols:
-            self._ticker = Ticker(self._store, self._outbox, self._news, market)
+            self._publisher = BarPublisher(self._store, self._outbox, self._news, market)
         async with BinanceRest(self.settings.exchange.rest_url) as rest:
             await together(self._stay_connected(rest), self._poll_news(), self._tidy())
 
@@ -89,38 +89,38 @@ class FeedService(Service):
     async def _sit_out(self, seconds: float) -> None:
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
-            if self._ticker and self.phase == "trading" and not self.settings.exchange.lockstep:
-                await keep_time(self._ticker, self._clock.now())
+            if self._publisher and self.phase == "trading" and not self.settings.exchange.lockstep:
+                await keep_time(self._publisher, self._clock.now())
             await asyncio.sleep(min(left, 1))
 
     async def _connect(self, rest: BinanceRest) -> None:
-        ticker, simulation = await self._open_market(rest)
-        exchange, interval = self.settings.exchange, ticker.market.interval
+        publisher, simulation = await self._open_market(rest)
+        exchange, interval = self.settings.exchange, publisher.market.interval
         async with open_stream(exchange.stream_url, self._followed, interval) as stream:
             self.phase = "trading"
             if exchange.lockstep:
                 self._all_is_well()
                 bar_s = interval / 1000 / simulation.speed if simulation and simulation.speed else 0
-                await replay(stream, ticker, self._outbox, self._barrier, exchange.silence_s + bar_s)
+                await replay(stream, publisher, self._outbox, self._barrier, exchange.silence_s + bar_s)
                 self.phase = "finished"
             else:
-                live = LiveMarket(rest, ticker, self._clock, self._followed, exchange.silence_s)
-                await together(live.follow(stream, self._all_is_well), self._refresh(rest, ticker))
+                live = LiveMarket(rest, publisher, self._clock, self._followed, exchange.silence_s)
+                await together(live.follow(stream, self._all_is_well), self._refresh(rest, publisher))
 
-    async def _open_market(self, rest: BinanceRest) -> tuple[Ticker, Simulation | None]:
+    async def _open_market(self, rest: BinanceRest) -> tuple[BarPublisher, Simulation | None]:
         market, simulation = await self._ask_market(rest)
         self._followed = await self._symbols_to_follow(market)
         self._clock.speed = simulation.speed or 1 if simulation else 1
         now = None if self.settings.exchange.lockstep else self._clock.now() - SETTLE_MS
         await self._history.fetch(rest, market, self._followed, now, self._show_backfill)
         self.progress = None
-        if self._ticker is None:
+        if self._publisher is None:
             market = market.model_copy(update={"history_start": self._history.start_of(market)})
         self._store.put("market", market.model_dump(mode="json"))
-        self._ticker = self._ticker or Ticker(self._store, self._outbox, self._news, market)
-        self._ticker.market = market
-        self._ticker.reload()
-        return self._ticker, simulation
+        self._publisher = self._publisher or BarPublisher(self._store, self._outbox, self._news, market)
+        self._publisher.market = market
+        self._publisher.reload()
+        return self._publisher, simulation
 
     async def _ask_market(self, rest: BinanceRest) -> tuple[MarketInfo, Simulation | None]:
         before = stored_market(self._store)
@@ -144,18 +144,18 @@ class FeedService(Service):
             raise UserError("The exchange no longer lists any of these symbols. Change market.symbols.")
         return listed
 
-    async def _refresh(self, rest: BinanceRest, ticker: Ticker) -> NoReturn:
+    async def _refresh(self, rest: BinanceRest, publisher: BarPublisher) -> NoReturn:
         """The exchange changes its rules and halts symbols, and this machine's clock drifts."""
         while True:
             await asyncio.sleep(max(_REFRESH_S / self._clock.speed, 1))
             with suppress(Unavailable):
-                ticker.market, _ = await self._ask_market(rest)
-                self._store.put("market", ticker.market.model_dump(mode="json"))
+                publisher.market, _ = await self._ask_market(rest)
+                self._store.put("market", publisher.market.model_dump(mode="json"))
 
     async def _poll_news(self) -> NoReturn:
-        while self._ticker is None:
+        while self._publisher is None:
             await asyncio.sleep(0.1)
-        market = self._ticker.market
+        market = self._publisher.market
         self._poller = NewsPoller(self.settings.news, market.symbols, self._news, market.source != "exchange")
         await self._poller.run()
 
@@ -163,18 +163,18 @@ class FeedService(Service):
         day = 0
         while True:
             await asyncio.sleep(1)
-            if self._ticker and (now := self._ticker.watermark) // DAY != day:
+            if self._publisher and (now := self._publisher.watermark) // DAY != day:
                 day = now // DAY
-                await self._history.tidy(self._ticker.market, now)
+                await self._history.tidy(self._publisher.market, now)
 
     def _show_backfill(self, progress: Progress) -> None:
         self.phase, self.progress = "backfilling", progress
 
     def degraded(self) -> list[str]:
         sentences = [self._trouble] if self._trouble else []
-        if self._ticker and self.phase == "trading":
-            interval, market = self._ticker.market.interval, self._ticker.market
-            newest = max(map(self._ticker.next_open, market.symbols))
+        if self._publisher and self.phase == "trading":
+            interval, market = self._publisher.market.interval, self._publisher.market
+            newest = max(map(self._publisher.next_open, market.symbols))
             age = 0 if self.settings.exchange.lockstep else max(0, self._clock.now() - newest)
             metrics.BAR_AGE.set(age / 1000)
             metrics.INTERVAL.set(interval / 1000)
@@ -191,9 +191,9 @@ class FeedService(Service):
         return self._outbox.page(after, limit)
 
     async def market(self) -> MarketInfo:
-        if self._ticker is None:
+        if self._publisher is None:
             raise Unavailable("The feed is still fetching history.")
-        return self._ticker.market.model_copy(update={"watermark": self._ticker.watermark})
+        return self._publisher.market.model_copy(update={"watermark": self._publisher.watermark})
 
     async def candles(self, symbol: str, start: int, end: int, limit: int) -> list[Row]:
         if not self._candles.interval:

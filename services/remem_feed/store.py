@@ -69,7 +69,7 @@ class CandleStore:
             return self._write_blocks(candles)
 
     def append(self, rows: Sequence[tuple[str, Row]]) -> None:
-        """Store candles that follow their symbols' last. Call it inside the transaction of their tick."""
+        """Store candles that follow their symbols' last. Call it inside the transaction of their batch."""
         values = [(symbol, *row) for symbol, row in rows]
         self._database.executemany("INSERT INTO recent VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 

@@ -8,7 +8,7 @@ from remem.contracts.common import Health, Message, Monitored, Phase, Progress
 from remem.contracts.peers import APIS, Peers
 from remem.times import interval_name, wall_ms
 from remem_gateway import metrics
-from remem_gateway.asking import if_available
+from remem_gateway.optional_calls import if_available
 
 SAMPLE_EVERY_S = 5.0
 _SAMPLES_KEPT = 720
@@ -19,7 +19,7 @@ class ServiceHealth(Health):
     up: bool = True
 
 
-class Reading(Message):
+class HealthSample(Message):
     up: bool
     lag_ms: int
     latency_ms: float
@@ -29,7 +29,7 @@ class Reading(Message):
 
 class Sample(Message):
     time: int
-    services: dict[str, Reading]
+    services: dict[str, HealthSample]
 
 
 class Counts(Message):
@@ -90,7 +90,9 @@ class Monitor:
 
     async def sample(self) -> list[ServiceHealth]:
         services = await self.survey()
-        readings = {each.service: Reading.model_validate(each, from_attributes=True) for each in services}
+        readings = {
+            each.service: HealthSample.model_validate(each, from_attributes=True) for each in services
+        }
         self.history.append(Sample(time=wall_ms(), services=readings))
         return services
 

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from remem.contracts.common import Publisher
 from remem.contracts.executor import TRADES, Trades
-from remem.contracts.reasoning import COUNSEL, Counsel
+from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.runtime.follower import Follower
-from remem.runtime.service import Context, Service, patiently, together
+from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.times import wall_ms
 from remem_gateway.access import Access
 from remem_gateway.app import build_app
@@ -38,7 +38,9 @@ class GatewayService(Service):
         self._outages = Outages()
         self._followers: dict[str, Follower[Any]] = {
             TRADES: self._follower(TRADES, Trades, lambda: self.peers.executor, self._on_trades),
-            COUNSEL: self._follower(COUNSEL, Counsel, lambda: self.peers.reasoning, self._on_counsel),
+            DEBATE_UPDATES: self._follower(
+                DEBATE_UPDATES, DebateUpdate, lambda: self.peers.reasoning, self._on_debate_update
+            ),
         }
         access = Access(self.home.secret(), self.settings.gateway.host)
         self.app = build_app(Backend(self.peers, self._monitor, self._broadcast, access))
@@ -51,7 +53,7 @@ class GatewayService(Service):
         try:
             await together(
                 self._follow(TRADES, self.peers.executor),
-                self._follow(COUNSEL, self.peers.reasoning),
+                self._follow(DEBATE_UPDATES, self.peers.reasoning),
                 self._watch(),
                 self._learn_source(),
                 self._notifier.run(),
@@ -70,7 +72,7 @@ class GatewayService(Service):
 
     async def _follow(self, topic: str, owner: Publisher) -> None:
         """A gateway that is new to a home, or ahead of a restored one, starts from the present."""
-        newest = await patiently(lambda: owner.outbox(-1, 1))
+        newest = await retry_until_available(lambda: owner.outbox(-1, 1))
         head = newest[0][0] if newest else 0
         if not self._store.get(f"joined:{topic}") or self._store.cursor(topic) > head:
             with self._store.transaction():
@@ -85,12 +87,12 @@ class GatewayService(Service):
         for notice in notices_of(trades):
             self._notifier.tell(notice)
 
-    def _on_counsel(self, counsel: Counsel) -> None:
-        self._broadcast.publish("verdict", counsel.strategies)
-        self._broadcast.publish("review", counsel.reviews)
+    def _on_debate_update(self, update: DebateUpdate) -> None:
+        self._broadcast.publish("verdict", update.advice)
+        self._broadcast.publish("review", update.reviews)
 
     async def _learn_source(self) -> None:
-        self._notifier.source = (await patiently(self.peers.feed.market)).source
+        self._notifier.source = (await retry_until_available(self.peers.feed.market)).source
 
     async def _watch(self) -> None:
         while True:

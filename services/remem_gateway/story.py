@@ -10,7 +10,7 @@ from remem.contracts.peers import Peers
 from remem.contracts.reasoning import Debate, ReasoningApi
 from remem.market.timescale import Timescale
 from remem.money import Money, to_decimal
-from remem_gateway.asking import if_available
+from remem_gateway.optional_calls import if_available
 
 
 class Aftermath(Message):

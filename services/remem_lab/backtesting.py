@@ -10,14 +10,14 @@ from remem.contracts.memory import Note
 from remem.debate.speakers import Speaker
 from remem.errors import UserError
 from remem.market.candles import Candles, Floats
-from remem.market.tape import Tape
+from remem.market.frame import FeatureFrame
 from remem.policy import Policy
 from remem.portfolio.baselines import trend_exposure
 from remem.progress import Report, silent
 from remem.settings import Settings
 from remem_lab import periods, signals
 from remem_lab.caveats import warnings_on
-from remem_lab.rehearsal import Rehearsal
+from remem_lab.replay import HistoricalReplay
 from remem_lab.result import Result
 from remem_lab.signals import OwnStrategy
 from remem_lab.trading import Leg, Run, trade, trade_in_or_out
@@ -31,11 +31,11 @@ def require_strategy(strategy: object) -> None:
         raise UserError(f"There is no strategy {strategy!r}. Choose among {', '.join(STRATEGIES)}.")
 
 
-def train(market: Sequence[Candles], rehearsal: Rehearsal) -> Policy:
+def train(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
     from remem.policy.training.trainer import train_on  # torch is slow to import, and the baselines need none
 
-    tapes = [Tape.of(candles) for candles in market]
-    return train_on(rehearsal.run(tapes), rehearsal.settings, rehearsal.report)
+    frames = [FeatureFrame.of(candles) for candles in market]
+    return train_on(replay.run(frames), replay.settings, replay.report)
 
 
 def hold(market: Sequence[Candles], start: int, settings: Settings, exposure: float = 1.0) -> Run:
@@ -74,9 +74,9 @@ class Backtest:
             raise UserError(f"No bar opens between --from and --to. {periods.span_of(market)}")
         policy = self.policy
         if self.strategy == "hybrid":
-            rehearsal = Rehearsal(self.settings, self.notes, report=self.report)
-            policy = policy or train(_before(market, start), rehearsal)
-            streams = replace(rehearsal, speaker=self.speaker).run([*map(Tape.of, market)], start, start)
+            replay = HistoricalReplay(self.settings, self.notes, report=self.report)
+            policy = policy or train(_before(market, start), replay)
+            streams = replace(replay, speaker=self.speaker).run([*map(FeatureFrame.of, market)], start, start)
             wanted = [signals.hybrid(policy, each) for each in streams]
             del streams
             run = trade(legs(market, wanted, start), self.settings, self.report)
@@ -98,7 +98,7 @@ class Backtest:
         if callable(self.strategy):
             wanted = [signals.own(self.strategy, candles, start) for candles in market]
         elif self.strategy == "trend":
-            wanted = [trend_exposure(Tape.of(candles).states) for candles in market]
+            wanted = [trend_exposure(FeatureFrame.of(candles).states) for candles in market]
         elif self.strategy == "hold":
             return hold(market, start, self.settings, self._cap(len(market)))
         else:

@@ -6,8 +6,8 @@ from pathlib import Path
 from remem.contracts.memory import Note
 from remem.files import ReadOptions, read_headlines, read_sentiment, read_trades
 from remem.market.candles import Candles
+from remem.market.frame import FeatureFrame
 from remem.market.news import distinct, headline_item, sentiment_item
-from remem.market.tape import Tape
 from remem.memory.notes import news_note, passages
 from remem.memory.seeding import trade_notes
 
@@ -37,5 +37,5 @@ def read_notes(
                 Note(kind="note", layer="long", text=each.title, known_at=each.time, source=path.name)
             )
     for path in trades:
-        notes += trade_notes(read_trades(path, options), [*map(Tape.of, market)], path.name)
+        notes += trade_notes(read_trades(path, options), [*map(FeatureFrame.of, market)], path.name)
     return notes

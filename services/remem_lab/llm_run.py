@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from remem.contracts.memory import Note
 from remem.errors import UserError
 from remem.llm.budget import Budget
-from remem.llm.line import Line
+from remem.llm.client import RateLimitedClient
 from remem.llm.provider import Request, estimate_tokens, open_provider
 from remem.llm.recording import MIGRATIONS, RecordedChat
 from remem.llm.speaker import Chat, GuardedChat, LlmSpeaker
@@ -58,7 +58,9 @@ class LlmRun:
         self._agree(
             Estimate(calls, calls * llm.cost_usd(estimate_tokens(request.system, request.prompt), reply))
         )
-        return GuardedChat(open_provider(llm), Line("debates", llm, Budget(llm, self._database)), llm)
+        return GuardedChat(
+            open_provider(llm), RateLimitedClient("debates", llm, Budget(llm, self._database)), llm
+        )
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remem.contracts.reasoning import Strategy
+from remem.contracts.reasoning import Advice
 from remem.errors import UserError
 from remem.llm.vectors import VectorSource
 from remem.market.candles import Candles
+from remem.market.frame import FeatureFrame
 from remem.market.state import annual_vol, horizon_vol
-from remem.market.tape import Tape
 from remem.policy import Policy, in_force
-from remem.policy.streams import Streams, streams_between
+from remem.policy.history import PolicyInputs, inputs_between
 from remem.policy.training.samples import collect
 from remem.progress import Report
 from remem.settings import Settings
 from remem.times import DAY
-from remem_lab.rehearsal import NEVER, Rehearsal
+from remem_lab.replay import NEVER, HistoricalReplay
 
 _FEWEST_HORIZONS = 6
 
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
 class Job:
     settings: Settings
     market: list[Candles]
-    spoken: list[Strategy]
+    spoken: list[Advice]
     """What language models said in that time."""
     vectors: VectorSource | None
     incumbent: Path
@@ -53,16 +53,16 @@ class Job:
             incumbent = None
         if incumbent and not self.challenge:
             return Outcome(None, f"Checkpoint {incumbent.name} fits.")
-        rehearsal = Rehearsal(settings, vectors=self.vectors, report=report)
-        streams = [self._with_spoken(each) for each in rehearsal.run([*map(Tape.of, self.market)])]
+        replay = HistoricalReplay(settings, vectors=self.vectors, report=report)
+        streams = [self._with_spoken(each) for each in replay.run([*map(FeatureFrame.of, self.market)])]
         if incumbent is None:
             return self._keep(train_on(streams, settings, report), "is the first")
 
         now = max(int(candles.known_at[-1]) for candles in self.market)
         period = round(settings.training.retrain_days * DAY * scale.stretch)
         cut = now - min((now - incumbent.card.end) // 2, max(period, _FEWEST_HORIZONS * scale.horizon))
-        unseen = streams_between(streams, cut, NEVER)
-        seen = streams_between(streams, 0, cut)
+        unseen = inputs_between(streams, cut, NEVER)
+        seen = inputs_between(streams, 0, cut)
         if not unseen or not len(collect(unseen, settings, None)):
             return Outcome(None, "There are too few new bars to compare checkpoints on.")
         challenger = train_on(seen, settings, report)
@@ -72,20 +72,18 @@ class Job:
             return self._keep(challenger, f"replaces {incumbent.name}: {scores}")
         return Outcome(None, f"Checkpoint {incumbent.name} stays. A new one was tried: {scores}.")
 
-    def _with_spoken(self, streams: Streams) -> Streams:
-        spoken = [each for each in self.spoken if each.verdict.symbol == streams.tape.symbol]
-        covered = in_force(
-            spoken, np.array([each.effective_at for each in streams.strategies], dtype=np.int64)
-        )
-        ruled = [each for each, index in zip(streams.strategies, covered, strict=True) if index < 0]
-        return replace(streams, strategies=sorted(ruled + spoken, key=lambda each: each.effective_at))
+    def _with_spoken(self, streams: PolicyInputs) -> PolicyInputs:
+        spoken = [each for each in self.spoken if each.verdict.symbol == streams.frame.symbol]
+        covered = in_force(spoken, np.array([each.effective_at for each in streams.advice], dtype=np.int64))
+        ruled = [each for each, index in zip(streams.advice, covered, strict=True) if index < 0]
+        return replace(streams, advice=sorted(ruled + spoken, key=lambda each: each.effective_at))
 
     def _keep(self, policy: Policy, why: str) -> Outcome:
         policy.save(path := self.incumbent.with_stem(policy.name))
         return Outcome(path, f"Checkpoint {policy.name} {why}.")
 
 
-def forecast_error(policy: Policy, streams: list[Streams], settings: Settings) -> float:
+def forecast_error(policy: Policy, streams: list[PolicyInputs], settings: Settings) -> float:
     """The critic's squared error in return and log volatility. Profit is too noisy to judge by."""
     samples = collect(streams, settings, policy.embedder)
     forecasts, states = policy.forecast(*samples.streams), samples.states

@@ -14,14 +14,14 @@ from prometheus_client import Counter
 
 from remem.contracts.common import Progress
 from remem.contracts.feed import MarketInfo, fetch_candles
-from remem.contracts.reasoning import Strategy
+from remem.contracts.reasoning import Advice
 from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable, UserError
 from remem.home import write_atomically
 from remem.llm.encoders import Encoder
 from remem.llm.vectors import VectorSource
 from remem.policy import card, inputs
-from remem.runtime.service import Context, Service, patiently
+from remem.runtime.service import Context, Service, retry_until_available
 from remem.times import DAY
 from remem_lab.retraining import Job
 
@@ -46,7 +46,7 @@ class LabService(Service):
     async def run(self) -> None:
         period = self.settings.training.retrain_days * DAY * self.settings.timescale.stretch
         while True:
-            market, notes = await patiently(self.peers.feed.market), self._read_notes()
+            market, notes = await retry_until_available(self.peers.feed.market), self._read_notes()
             due = bool(period) and market.watermark - notes.get("tried_at", market.watermark) >= period
             if due or notes.get("vouched_for") != self._fingerprint():
                 await self._train(market, challenge=due)
@@ -90,14 +90,14 @@ class LabService(Service):
         length = self.settings.market.history_days * DAY * self.settings.timescale.stretch
         start = max(market.history_start, end - int(length)) if challenge else market.history_start
         fetch = partial(fetch_candles, self.peers.feed, interval=market.interval, start=start, end=end)
-        candles = [await patiently(partial(fetch, symbol)) for symbol in market.symbols]
+        candles = [await retry_until_available(partial(fetch, symbol)) for symbol in market.symbols]
         spoken, vectors = await self._spoken(start, end), await self._vectors()
         return Job(self.settings, [*filter(len, candles)], spoken, vectors, self.home.checkpoint, challenge)
 
-    async def _spoken(self, start: int, end: int) -> list[Strategy]:
-        found: dict[tuple[int, str], Strategy] = {}
+    async def _spoken(self, start: int, end: int) -> list[Advice]:
+        found: dict[tuple[int, str], Advice] = {}
         with suppress(Unavailable):
-            while page := await self.peers.reasoning.strategies(start, end, _STRATEGY_PAGE):
+            while page := await self.peers.reasoning.advice(start, end, _STRATEGY_PAGE):
                 found |= {(each.debate_id, each.verdict.symbol): each for each in page}
                 start = max(page[-1].time, start + 1) if len(page) == _STRATEGY_PAGE else end
         return list(found.values())
@@ -107,7 +107,7 @@ class LabService(Service):
         texts = fixed_texts(self.settings.debate.characters)
         try:
             async with asyncio.timeout(_EMBEDDER_WAIT_S):
-                made = await patiently(lambda: self.peers.reasoning.embed(texts))
+                made = await retry_until_available(lambda: self.peers.reasoning.embed(texts))
         except TimeoutError:
             return None
         encoder = Encoder(made.embedder.rpartition("@")[0], len(made.vectors[0]))

@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from remem.errors import UserError
 from remem.market.candles import Candles, Floats
-from remem.policy import Policy, in_force, llm_lean
-from remem.policy.streams import Streams
+from remem.policy import Policy, in_force, llm_stance
+from remem.policy.history import PolicyInputs
 from remem.portfolio.gate import Signal
 from remem.times import iso
 
@@ -25,16 +25,16 @@ def plain(targets: Floats) -> Floats:
     return rows
 
 
-def hybrid(policy: Policy, streams: Streams) -> Floats:
-    tape, rows = streams.tape, plain(np.zeros(len(streams.tape)))
-    leans = np.array([*map(llm_lean, streams.strategies), 0.0])
-    for first in range(0, len(tape), _BLOCK):
+def hybrid(policy: Policy, streams: PolicyInputs) -> Floats:
+    frame, rows = streams.frame, plain(np.zeros(len(streams.frame)))
+    leans = np.array([*map(llm_stance, streams.advice), 0.0])
+    for first in range(0, len(frame), _BLOCK):
         part = slice(first, first + _BLOCK)
-        advice = policy.strategy_rows(streams.strategies, tape.known_at[part])
-        forecasts = policy.forecast(tape.states[part], streams.recall[part], advice)
+        advice = policy.advice_rows(streams.advice, frame.known_at[part])
+        forecasts = policy.forecast(frame.states[part], streams.recall[part], advice)
         rows[part, :3] = np.column_stack([forecasts.prior, forecasts.level, forecasts.edge_bps])
-    rows[:, 3], rows[:, 4] = policy.trust, leans[in_force(streams.strategies, tape.known_at)]
-    rows[~tape.ready] = np.nan
+    rows[:, 3], rows[:, 4] = policy.trust, leans[in_force(streams.advice, frame.known_at)]
+    rows[~frame.ready] = np.nan
     return rows
 
 

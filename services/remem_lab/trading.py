@@ -13,9 +13,9 @@ from remem.market.instruments import infer_instrument, require_one_quote
 from remem.market.timescale import Timescale
 from remem.portfolio.account import Account, Prices
 from remem.portfolio.baselines import InOrOut
-from remem.portfolio.book import Execution
-from remem.portfolio.desk import Desk
 from remem.portfolio.gate import Signal
+from remem.portfolio.portfolio import LimitedPortfolio
+from remem.portfolio.state import Execution
 from remem.progress import Report, silent
 from remem.settings import Settings
 
@@ -60,13 +60,13 @@ class Run:
 
 def trade(legs: Sequence[Leg], settings: Settings, report: Report = silent) -> Run:
     """Through the cost gate and risk limits."""
-    desk, run = _open(Desk, legs, settings)
+    portfolio, run = _open(LimitedPortfolio, legs, settings)
     run.reasons = {leg.candles.symbol: [] for leg in legs}
     for first in range(0, len(run.times), _BLOCK):
         report("Trading", first, len(run.times))
         for time, bars, signals in _steps(legs, run.times[first : first + _BLOCK]):
-            _step(desk, run, time, bars, signals)
-    run.halted = desk.book.halted
+            _step(portfolio, run, time, bars, signals)
+    run.halted = portfolio.book.halted
     return run
 
 

@@ -1,17 +1,17 @@
-"""Passes published bars to the bank, and reads from the feed whatever no tick carried."""
+"""Passes published bars to the bank, and reads from the feed whatever no batch carried."""
 
 from collections import defaultdict
 from functools import partial
 
 import numpy as np
 
-from remem.contracts.feed import Bar, MarketInfo, fetch_tape
+from remem.contracts.feed import Bar, MarketInfo, fetch_frame
 from remem.contracts.peers import Peers
 from remem.market.candles import Candles
+from remem.market.frame import FeatureFrame
 from remem.market.state import FEATURES
-from remem.market.tape import Tape
 from remem.memory.bank import MemoryBank
-from remem.runtime.service import patiently
+from remem.runtime.service import retry_until_available
 
 _NO_STATE = [np.nan] * len(FEATURES)
 
@@ -37,9 +37,11 @@ class Intake:
         scale, newest = self._bank.timescale, self._bank.last_episodes.get(symbol)
         since = self._market.history_start if newest is None else newest - scale.longest_gap - scale.interval
         start = self._next_open.get(symbol, since)
-        tape = await patiently(partial(fetch_tape, self._peers.feed, symbol, scale.interval, start, end))
+        frame = await retry_until_available(
+            partial(fetch_frame, self._peers.feed, symbol, scale.interval, start, end)
+        )
         self._hand_over(symbol)
-        self._bank.observe(tape)
+        self._bank.observe(frame)
         self._next_open[symbol] = end
 
     def hand_over(self) -> None:
@@ -51,4 +53,4 @@ class Intake:
         if bars := self._bars.pop(symbol, None):
             rows = [(bar.open_time, bar.open, bar.high, bar.low, bar.close, bar.volume) for bar in bars]
             states = np.array([bar.state or _NO_STATE for bar in bars])
-            self._bank.observe(Tape(Candles.from_rows(symbol, self._market.interval, rows), states))
+            self._bank.observe(FeatureFrame(Candles.from_rows(symbol, self._market.interval, rows), states))

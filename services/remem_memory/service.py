@@ -1,4 +1,4 @@
-"""The memory service: turns bars, news and counsel into memories, and answers recall."""
+"""The memory service: turns bars, news and debate updates into memories, and answers recall."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ from prometheus_client import Gauge
 
 from remem.contracts.common import Health, Page, Progress
 from remem.contracts.executor import TRADES, Trades
-from remem.contracts.feed import TICKS, MarketInfo, Tick, fetch_tape
+from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, fetch_frame
 from remem.contracts.memory import (
     Briefing,
     BriefingRequest,
@@ -26,7 +26,7 @@ from remem.contracts.memory import (
     Precedents,
     Search,
 )
-from remem.contracts.reasoning import COUNSEL, Counsel
+from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.errors import Unavailable, UserError
 from remem.memory import search as searching
 from remem.memory import transfer, views
@@ -34,7 +34,7 @@ from remem.memory.bank import BEGINNING, MemoryBank
 from remem.memory.index.base import IndexLost
 from remem.memory.layers import LAYERS
 from remem.memory.notes import note_record, passages
-from remem.runtime.service import Context, Service, patiently, together
+from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.times import iso
 from remem_memory.index import open_index
 from remem_memory.intake import Intake
@@ -57,8 +57,10 @@ class MemoryService(Service):
         super().__init__(context)
         self._store = self.open_store(MIGRATIONS)
         self._index = open_index(self.settings.qdrant, self.home.cache / "vectors")
-        self._ticks = self.follow(TICKS, Tick, lambda: self.peers.feed, self._on_tick)
-        self._counsel = self.follow(COUNSEL, Counsel, lambda: self.peers.reasoning, self._on_counsel)
+        self._batches = self.follow(BAR_BATCHES, BarBatch, lambda: self.peers.feed, self._on_batch)
+        self._debate_updates = self.follow(
+            DEBATE_UPDATES, DebateUpdate, lambda: self.peers.reasoning, self._on_debate_update
+        )
         self._trades = self.follow(TRADES, Trades, lambda: self.peers.executor, self._on_trades)
         self._turn = asyncio.Condition()
         """Held by whoever uses the bank, and notified when it crosses a boundary."""
@@ -77,14 +79,14 @@ class MemoryService(Service):
             if not self._loaded_afresh:
                 self._load()
             self._loaded_afresh = False
-        market = await patiently(self.peers.feed.market)
+        market = await retry_until_available(self.peers.feed.market)
         self._intake = Intake(self._bank, self.peers, market)
         if self._bank.boundary < self._bank.timescale.boundary(market.live_from):
             await self._remember_history(market)
         self.phase, self.progress = "trading", None
-        ticks = self._ticks.run(lambda: self.report_committed(self._ticks.cursor))
+        batches = self._batches.run(lambda: self.report_committed(self._batches.cursor))
         await together(
-            ticks, self._counsel.run(), self._trades.run(), self._keep_index(), self._embed_notes()
+            batches, self._debate_updates.run(), self._trades.run(), self._keep_index(), self._embed_notes()
         )
 
     async def close(self) -> None:
@@ -108,31 +110,31 @@ class MemoryService(Service):
                     self._store.put("now", self._now)
             await asyncio.sleep(0)
 
-    async def _on_tick(self, seq: int, tick: Tick) -> None:
-        with self.handling(tick):
-            await self._counsel.reach(tick.counsel_seq)
-            await self._intake.take(tick.bars)
+    async def _on_batch(self, seq: int, batch: BarBatch) -> None:
+        with self.handling(batch):
+            await self._debate_updates.reach(batch.debate_seq)
+            await self._intake.take(batch.bars)
             async with self._turn:
-                self._now = max(self._now, tick.watermark)
+                self._now = max(self._now, batch.watermark)
                 with self._store.transaction():
-                    if tick.news:
-                        self._file.expect_news(tick.news)
-                    if self._bank.timescale.boundary(tick.time) > self._bank.boundary:
+                    if batch.news:
+                        self._file.expect_news(batch.news)
+                    if self._bank.timescale.boundary(batch.time) > self._bank.boundary:
                         self._intake.hand_over()
-                        self._file.save(self._bank.advance(tick.time))
+                        self._file.save(self._bank.advance(batch.time))
                         self._turn.notify_all()
                     self._store.put("now", self._now)
-                    self._store.set_cursor(TICKS, seq)
+                    self._store.set_cursor(BAR_BATCHES, seq)
 
-    async def _on_counsel(self, seq: int, counsel: Counsel) -> None:
+    async def _on_debate_update(self, seq: int, update: DebateUpdate) -> None:
         async with self._turn:
             with self._store.transaction():
-                self._file.expect_counsel(counsel)
-                self._store.set_cursor(COUNSEL, seq)
+                self._file.expect_debate_update(update)
+                self._store.set_cursor(DEBATE_UPDATES, seq)
 
     async def _on_trades(self, seq: int, trades: Trades) -> None:
         with self._store.transaction():
-            self._file.note_deeds(trades.decisions)
+            self._file.note_actions(trades.decisions)
             self._store.set_cursor(TRADES, seq)
 
     async def _with_index(self, work: Callable[[], T], boundary: int = BEGINNING) -> T:
@@ -167,24 +169,24 @@ class MemoryService(Service):
         """Write ahead of the next recall, and notice an index that was emptied."""
         while True:
             with suppress(Unavailable):
-                for space in self._bank.spaces:
-                    await self._with_index(space.check)
-                    while space.stale:
-                        await self._with_index(space.write_some)
+                for collection in self._bank.collections:
+                    await self._with_index(collection.check)
+                    while collection.stale:
+                        await self._with_index(collection.write_some)
                         await asyncio.sleep(0)
             await asyncio.sleep(_UPKEEP_S)
 
     async def _embed_notes(self) -> NoReturn:
-        meanings = self._bank.meanings
+        note_embeddings = self._bank.note_embeddings
         while True:
             with suppress(Unavailable):
                 while True:
-                    notes = meanings.next_batch()
+                    notes = note_embeddings.next_batch()
                     embeddings = await self.peers.reasoning.embed([note.text for note in notes])
-                    if not notes and embeddings.embedder == meanings.embedder:
+                    if not notes and embeddings.embedder == note_embeddings.embedder:
                         break
                     async with self._turn:
-                        meanings.take(notes, embeddings)
+                        note_embeddings.take(notes, embeddings)
                         with self._store.transaction():
                             self._file.save_vectors(notes)
                     await asyncio.sleep(0)
@@ -224,26 +226,28 @@ class MemoryService(Service):
         if search.like_symbol:
             scale, time = self._bank.timescale, min(search.like_time or now, self._now)
             span = (time - max(scale.horizon, 2 * scale.longest_gap), time - scale.interval + 1)
-            tape = await fetch_tape(self.peers.feed, search.like_symbol, scale.interval, *span)
-            if not len(tape) or not tape.ready[-1]:
+            frame = await fetch_frame(self.peers.feed, search.like_symbol, scale.interval, *span)
+            if not len(frame) or not frame.ready[-1]:
                 raise UserError(f"There is no state of {search.like_symbol} at that time. Try a later one.")
-            return searching.by_state(self._bank, search, tape.states[-1], now)
+            return searching.by_state(self._bank, search, frame.states[-1], now)
         query = None
         with suppress(Unavailable):
             embeddings = await self.peers.reasoning.embed([search.text or ""])
-            query = self._bank.meanings.query(embeddings.vectors[0], embeddings.embedder)
+            query = self._bank.note_embeddings.query(embeddings.vectors[0], embeddings.embedder)
         return searching.by_text(self._bank, search, query, now)
 
     async def add_notes(self, notes: list[Note]) -> list[Memory]:
         records = [note_record(part, self._started()) for note in notes for part in passages(note)]
-        return await self.lookup(await self._change(lambda: [self._bank.shelf.add(r).id for r in records]))
+        return await self.lookup(
+            await self._change(lambda: [self._bank.repository.add(r).id for r in records])
+        )
 
     async def stats(self) -> MemoryStats:
         layers, kinds = Counter[str](dict.fromkeys(LAYERS, 0)), Counter[str]()
         for layer, kind, count in self._file.counts():
             layers[layer] += count
             kinds[kind] += count
-        facts = {"boundary": max(self._bank.boundary, 0), "embedder": self._bank.meanings.embedder}
+        facts = {"boundary": max(self._bank.boundary, 0), "embedder": self._bank.note_embeddings.embedder}
         return MemoryStats.model_validate(facts | {"layers": layers, "kinds": kinds})
 
     async def edits(self, limit: int, cursor: int | None) -> Page[Edit]:
@@ -269,7 +273,9 @@ class MemoryService(Service):
         self._started()
         records = await asyncio.to_thread(transfer.read_lines, lines, self._bank.timescale)
         records.sort(key=lambda record: record.known_at)
-        return await self._change(lambda: sum(self._bank.shelf.add(record) is record for record in records))
+        return await self._change(
+            lambda: sum(self._bank.repository.add(record) is record for record in records)
+        )
 
     def _started(self) -> int:
         """Market time."""

@@ -9,7 +9,7 @@ from remem.contracts.common import Page
 from remem.contracts.executor import DecisionSummary
 from remem.contracts.feed import NewsItem
 from remem.contracts.memory import Edit, MemoryFilter
-from remem.contracts.reasoning import Counsel
+from remem.contracts.reasoning import DebateUpdate
 from remem.memory.bank import BEGINNING, MemoryBank
 from remem.memory.records import RECORD, Record
 from remem.runtime.database import Database
@@ -45,37 +45,37 @@ class MemoryStore:
         self._database, self._bank = database, bank
         marks = database.get("marks", {})
         bank.boundary, bank.last_episodes = marks.get("boundary", BEGINNING), marks.get("episodes", {})
-        bank.shelf.last_id, bank.refiner.last_id = marks.get("memory", 0), marks.get("edit", 0)
+        bank.repository.last_id, bank.refiner.last_id = marks.get("memory", 0), marks.get("edit", 0)
         for (body,) in database.execute("SELECT body FROM memories WHERE held ORDER BY id"):
-            bank.shelf.update(RECORD.validate_json(body))
-        bank.meanings.use(database.get("embedder", ""))
+            bank.repository.update(RECORD.validate_json(body))
+        bank.note_embeddings.use(database.get("embedder", ""))
         query = "SELECT id, vector FROM vectors WHERE embedder = ?"
-        for key, vector in database.execute(query, (bank.meanings.embedder,)):
-            bank.meanings.put(key, np.frombuffer(vector, "<i2").astype(np.float32))
+        for key, vector in database.execute(query, (bank.note_embeddings.embedder,)):
+            bank.note_embeddings.put(key, np.frombuffer(vector, "<i2").astype(np.float32))
         for kind, body in database.execute("SELECT kind, body FROM inbox ORDER BY rowid"):
             if kind == "news":
                 bank.add_news(_NEWS.validate_json(body))
             else:
-                bank.learn(Counsel.model_validate_json(body))
+                bank.learn(DebateUpdate.model_validate_json(body))
         self._changed: dict[int, Record] = {}
-        bank.shelf.watchers.append(lambda record: self._changed.__setitem__(record.id, record))
+        bank.repository.watchers.append(lambda record: self._changed.__setitem__(record.id, record))
 
     def expect_news(self, items: list[NewsItem]) -> None:
         self._bank.add_news(items)
         due = self._bank.due(max(item.known_at for item in items))
         self._database.execute("INSERT INTO inbox VALUES (?, 'news', ?)", (due, _NEWS.dump_json(items)))
 
-    def expect_counsel(self, counsel: Counsel) -> None:
+    def expect_debate_update(self, update: DebateUpdate) -> None:
         times = [
-            *(each.known_at for each in counsel.reviews),
-            *(each.known_at or 0 for each in counsel.notes),
+            *(each.known_at for each in update.reviews),
+            *(each.known_at or 0 for each in update.notes),
         ]
         if times:
-            self._bank.learn(counsel)
-            row = (self._bank.due(max(times) + 1), counsel.model_dump_json(exclude={"strategies"}))
+            self._bank.learn(update)
+            row = (self._bank.due(max(times) + 1), update.model_dump_json(exclude={"advice"}))
             self._database.execute("INSERT INTO inbox VALUES (?, 'counsel', ?)", row)
 
-    def note_deeds(self, decisions: Sequence[DecisionSummary]) -> None:
+    def note_actions(self, decisions: Sequence[DecisionSummary]) -> None:
         """What the bot did waits here until the step's episode is made."""
         self._database.executemany(
             """
@@ -91,13 +91,13 @@ class MemoryStore:
         bank, write = self._bank, self._database
         changed = list(self._changed.values())
         for record in changed:
-            self._attach_deed(record)
+            self._attach_action(record)
         write.executemany("REPLACE INTO memories VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [*map(_row, changed)])
         write.executemany("DELETE FROM vectors WHERE id = ?", [(r.id,) for r in changed if not r.live])
         rows = [(edit.id, edit.time, edit.model_dump_json()) for edit in edits]
         write.executemany("REPLACE INTO edits VALUES (?, ?, ?)", rows)
         marks = {"boundary": bank.boundary, "episodes": bank.last_episodes}
-        write.put("marks", marks | {"memory": bank.shelf.last_id, "edit": bank.refiner.last_id})
+        write.put("marks", marks | {"memory": bank.repository.last_id, "edit": bank.refiner.last_id})
         forgotten = bank.boundary - bank.layers.days(ENDED_KEPT_DAYS)
         write.execute("DELETE FROM inbox WHERE due <= ?", (bank.boundary,))
         write.execute("DELETE FROM deeds WHERE step < ?", (bank.boundary - bank.layers.days(2),))
@@ -108,17 +108,17 @@ class MemoryStore:
 
     def save_vectors(self, records: Sequence[Record]) -> None:
         """A note keeps its old embedder's vector until it has the new one's."""
-        meanings = self._bank.meanings
-        self._database.put("embedder", meanings.embedder)
+        note_embeddings = self._bank.note_embeddings
+        self._database.put("embedder", note_embeddings.embedder)
         rows = [
-            (record.id, meanings.embedder, meanings.vectors[record.id].astype("<i2").tobytes())
+            (record.id, note_embeddings.embedder, note_embeddings.vectors[record.id].astype("<i2").tobytes())
             for record in records
-            if record.id in meanings.vectors
+            if record.id in note_embeddings.vectors
         ]
         self._database.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
 
     def get(self, key: int) -> Record | None:
-        if held := self._bank.shelf.records.get(key):
+        if held := self._bank.repository.records.get(key):
             return held
         body = self._database.scalar("SELECT body FROM memories WHERE id = ?", (key,))
         return body and RECORD.validate_json(body)
@@ -149,12 +149,12 @@ class MemoryStore:
         body = self._database.scalar("SELECT body FROM edits WHERE id = ?", (key,))
         return body and Edit.model_validate_json(body)
 
-    def _attach_deed(self, record: Record) -> None:
+    def _attach_action(self, record: Record) -> None:
         if record.result and record.action is None:
             query = "SELECT action, exposures / bars FROM deeds WHERE step = ? AND symbol = ?"
             step = self._bank.timescale.boundary(record.time)
-            if deed := self._database.execute(query, (step, record.symbols[0])).fetchone():
-                record.action, record.reward = deed[0], round(deed[1] * record.result.log_return, 8)
+            if done := self._database.execute(query, (step, record.symbols[0])).fetchone():
+                record.action, record.reward = done[0], round(done[1] * record.result.log_return, 8)
 
 
 def _row(record: Record) -> tuple[object, ...]:

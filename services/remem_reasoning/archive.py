@@ -1,4 +1,4 @@
-"""Reasoning's file: debates, their outcomes, and the council's minutes."""
+"""Reasoning's file: debates, their outcomes, and the debates' state."""
 
 import json
 from collections.abc import Sequence
@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pydantic import TypeAdapter
 
 from remem.contracts.common import Page
-from remem.contracts.reasoning import Debate, Review, Strategy
-from remem.debate.minutes import Minutes
+from remem.contracts.reasoning import Advice, Debate, Review
 from remem.debate.protocol import Transcript
+from remem.debate.state import DebateState
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
 from remem.times import iso
@@ -29,7 +29,7 @@ MIGRATIONS = [
 ]
 
 EXPORT_FORMAT = 1
-_MINUTES = TypeAdapter(Minutes)
+_DEBATE_STATE = TypeAdapter(DebateState)
 
 
 class Archive:
@@ -38,13 +38,13 @@ class Archive:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def minutes(self) -> Minutes:
-        return _MINUTES.validate_python(self._database.get("minutes", {}))
+    def debate_state(self) -> DebateState:
+        return _DEBATE_STATE.validate_python(self._database.get("minutes", {}))
 
-    def save_minutes(self, minutes: Minutes) -> None:
-        self._database.put("minutes", _MINUTES.dump_python(minutes, mode="json"))
+    def save_debate_state(self, debate_state: DebateState) -> None:
+        self._database.put("minutes", _DEBATE_STATE.dump_python(debate_state, mode="json"))
 
-    def add(self, number: int, boundary: int, transcript: Transcript, strategies: Sequence[Strategy]) -> None:
+    def add(self, number: int, boundary: int, transcript: Transcript, advice: Sequence[Advice]) -> None:
         agenda = transcript.agenda
         debate = Debate(
             id=number,
@@ -52,16 +52,16 @@ class Archive:
             boundary=boundary,
             trigger=" and ".join(sorted({topic.trigger for topic in agenda.topics}, reverse=True)),
             symbols=[topic.symbol for topic in agenda.topics],
-            speakers=sorted({ruling.speaker for ruling in transcript.rulings}),
+            speakers=sorted({result.speaker for result in transcript.results}),
             opinions=transcript.opinions,
-            verdicts=[ruling.verdict for ruling in transcript.rulings],
+            verdicts=[result.verdict for result in transcript.results],
             usage=transcript.usage,
             degraded=transcript.degraded,
         )
         exchanges = json.dumps([asdict(exchange) for exchange in transcript.exchanges])
         row = (number, debate.time, f" {' '.join(debate.symbols)} ", debate.model_dump_json(), exchanges)
         self._database.execute("INSERT INTO debates VALUES (?, ?, ?, ?, ?)", row)
-        spoken = [(each.time, each.model_dump_json()) for each in strategies if each.speaker_kind == "llm"]
+        spoken = [(each.time, each.model_dump_json()) for each in advice if each.speaker_kind == "llm"]
         self._database.executemany("INSERT INTO strategies VALUES (?, ?)", spoken)
 
     def add_reviews(self, reviews: Sequence[Review]) -> None:
@@ -92,11 +92,10 @@ class Archive:
         body = self._database.scalar("SELECT body FROM debates WHERE id = ?", (number,))
         return self._reviewed(body) if body else None
 
-    def strategies(self, start: int, end: int, limit: int) -> list[Strategy]:
+    def advice(self, start: int, end: int, limit: int) -> list[Advice]:
         query = "SELECT body FROM strategies WHERE time >= ? AND time < ? ORDER BY time, rowid LIMIT ?"
         return [
-            Strategy.model_validate_json(body)
-            for (body,) in self._database.execute(query, (start, end, limit))
+            Advice.model_validate_json(body) for (body,) in self._database.execute(query, (start, end, limit))
         ]
 
     def export(self, limit: int, cursor: int | None) -> Page[str]:

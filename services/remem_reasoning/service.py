@@ -11,22 +11,22 @@ from prometheus_client import Counter, Gauge
 
 from remem.contracts.common import Health, Page
 from remem.contracts.embedding import Embeddings
-from remem.contracts.feed import TICKS, Tick
+from remem.contracts.feed import BAR_BATCHES, BarBatch
 from remem.contracts.memory import Briefing, BriefingRequest
-from remem.contracts.reasoning import COUNSEL, RULES, CharacterRecord, Debate, Spending, Strategy
-from remem.debate.council import Council
+from remem.contracts.reasoning import DEBATE_UPDATES, RULES, Advice, CharacterRecord, Debate, Spending
+from remem.debate.engine import DebateEngine
 from remem.debate.protocol import Agenda, Transcript
 from remem.debate.schedule import UNCLEAR, Moment, clear_regimes
 from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable
 from remem.llm.budget import Budget
+from remem.llm.client import RateLimitedClient
 from remem.llm.encoders import HashingEncoder, RemoteEncoder, open_encoder
-from remem.llm.line import Line
 from remem.llm.provider import open_provider
 from remem.llm.speaker import GuardedChat, LlmSpeaker
 from remem.llm.vectors import VectorSource
 from remem.runtime.outbox import Outbox
-from remem.runtime.service import Context, Service, patiently, together
+from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.times import DAY
 from remem_reasoning.archive import MIGRATIONS, Archive
 
@@ -48,13 +48,13 @@ class ReasoningService(Service):
         super().__init__(context)
         llm, self._scale = self.settings.llm, self.settings.timescale
         self._store = store = self.open_store(MIGRATIONS)
-        self._archive, self._outbox = Archive(store), Outbox(store, COUNSEL, self.bus)
-        self._ticks = self.follow(TICKS, Tick, lambda: self.peers.feed, self._on_tick)
+        self._archive, self._outbox = Archive(store), Outbox(store, DEBATE_UPDATES, self.bus)
+        self._batches = self.follow(BAR_BATCHES, BarBatch, lambda: self.peers.feed, self._on_batch)
         self._budget = Budget(llm, store)
-        self._line = Line("debates", llm, self._budget)
+        self._client = RateLimitedClient("debates", llm, self._budget)
         self._provider = open_provider(llm) if llm.enabled else None
-        self._chat = GuardedChat(self._provider, self._line, llm) if self._provider else None
-        encoder = open_encoder(self.settings, lambda: Line("embeddings", llm, self._budget))
+        self._chat = GuardedChat(self._provider, self._client, llm) if self._provider else None
+        encoder = open_encoder(self.settings, lambda: RateLimitedClient("embeddings", llm, self._budget))
         kept = store.get("fixed_vectors", {})
         self._vectors = VectorSource(encoder, kept.get(encoder.model))
         self._turn = asyncio.Lock()
@@ -64,9 +64,9 @@ class ReasoningService(Service):
             DEBATES.labels(kind)
 
     def _reset(self) -> None:
-        minutes = self._archive.minutes()
-        self._council = Council(
-            self.settings.debate, self._scale, self, vectors=self._vectors, minutes=minutes
+        debate_state = self._archive.debate_state()
+        self._debates = DebateEngine(
+            self.settings.debate, self._scale, self, vectors=self._vectors, debate_state=debate_state
         )
         self._for_the_model: asyncio.Queue[Agenda] = asyncio.Queue()
         self._model_is_busy = False
@@ -74,7 +74,7 @@ class ReasoningService(Service):
 
     async def run(self) -> None:
         self._reset()
-        market = await patiently(self.peers.feed.market)
+        market = await retry_until_available(self.peers.feed.market)
         tried = asyncio.Event()
 
         async def follow() -> None:
@@ -82,7 +82,7 @@ class ReasoningService(Service):
                 async with asyncio.timeout(_VECTORS_WAIT_S):
                     await tried.wait()
             self.phase = "trading"
-            await self._ticks.run(lambda: self.report_committed(self._ticks.cursor, self._outbox.head))
+            await self._batches.run(lambda: self.report_committed(self._batches.cursor, self._outbox.head))
 
         await together(
             follow(), self._embed_fixed_texts(tried), self._let_model_speak(market.source != "exchange")
@@ -107,68 +107,69 @@ class ReasoningService(Service):
     async def brief(self, boundary: int, requests: list[BriefingRequest]) -> list[Briefing]:
         """A live debate goes on without memory. A replay waits for it, and so equals a backtest."""
         if self.settings.exchange.lockstep:
-            return await patiently(lambda: self.peers.memory.brief(boundary, requests))
+            return await retry_until_available(lambda: self.peers.memory.brief(boundary, requests))
         try:
             async with asyncio.timeout(_BRIEF_TIMEOUT_S):
                 return await self.peers.memory.brief(boundary, requests)
         except TimeoutError:
             raise Unavailable("Memory is slow.") from None
 
-    async def _on_tick(self, seq: int, tick: Tick) -> None:
-        with self.handling(tick):
+    async def _on_batch(self, seq: int, batch: BarBatch) -> None:
+        with self.handling(batch):
             async with self._turn:
-                self._tick, council = tick, self._council
-                regimes = [seat.regime for seat in council.minutes.seats.values()]
-                late = self.settings.risk.is_late(tick.time, tick.now())
-                counsel, agenda = council.observe(tick.time, _moments(tick), late=late)
+                self._batch, debates = batch, self._debates
+                regimes = [schedule.regime for schedule in debates.debate_state.schedules.values()]
+                late = self.settings.risk.is_late(batch.time, batch.now())
+                update, agenda = debates.observe(batch.time, _moments(batch), late=late)
                 for_rules = agenda and self._delegate(agenda)
-                transcript = await council.debate(for_rules, None) if for_rules else None
+                transcript = await debates.debate(for_rules, None) if for_rules else None
                 with self._store.transaction():
-                    if counsel:
-                        self._archive.add_reviews(counsel.reviews)
-                        self._outbox.append(counsel)
+                    if update:
+                        self._archive.add_reviews(update.reviews)
+                        self._outbox.append(update)
                     if transcript:
                         self._conclude(transcript)
                     if (
-                        counsel
+                        update
                         or agenda
-                        or regimes != [seat.regime for seat in council.minutes.seats.values()]
+                        or regimes
+                        != [schedule.regime for schedule in debates.debate_state.schedules.values()]
                     ):
-                        self._archive.save_minutes(council.minutes)
-                    self._store.set_cursor(TICKS, seq)
+                        self._archive.save_debate_state(debates.debate_state)
+                    self._store.set_cursor(BAR_BATCHES, seq)
         await self._outbox.flush()
 
     def _delegate(self, agenda: Agenda) -> Agenda | None:
         """Give the debate to the model if it can take it. Answers what is left for the rules."""
         turns = len(self.settings.debate.characters)
-        if self._chat and not self._model_is_busy and self._line.on_pace and self._chat.can_afford(turns):
+        if self._chat and not self._model_is_busy and self._client.on_pace and self._chat.can_afford(turns):
             self._model_is_busy = True
             self._for_the_model.put_nowait(agenda)
             return None
-        topics = self._council.left_to_rules(agenda)
+        topics = self._debates.left_to_rules(agenda)
         return replace(agenda, topics=topics) if topics else None
 
     async def _let_model_speak(self, anonymous: bool) -> NoReturn:
         model = self.settings.llm.model
         speaker = LlmSpeaker(self._chat, model, self._scale, anonymous=anonymous) if self._chat else None
         while True:
-            transcript = await self._council.debate(await self._for_the_model.get(), speaker)
+            transcript = await self._debates.debate(await self._for_the_model.get(), speaker)
             async with self._turn:
                 with self._store.transaction():
                     self._conclude(transcript)
-                    self._archive.save_minutes(self._council.minutes)
+                    self._archive.save_debate_state(self._debates.debate_state)
             self._model_is_busy = False
             self._last_problem = "" if transcript.model_spoke else "its last replies could not be used"
             await self._outbox.flush()
 
     def _conclude(self, transcript: Transcript) -> None:
         time, settings = transcript.agenda.time, self.settings
-        counsel = self._council.conclude(transcript, self._tick.now())
-        number = self._council.minutes.debates
-        self._archive.add(number, self._scale.boundary(time), transcript, counsel.strategies)
+        update = self._debates.conclude(transcript, self._batch.now())
+        number = self._debates.debate_state.debates
+        self._archive.add(number, self._scale.boundary(time), transcript, update.advice)
         days = (settings.debate.keep_days, settings.market.keep_days * self._scale.stretch)
         self._archive.compact(*(time - int(count * DAY) for count in days))
-        self._outbox.append(counsel)
+        self._outbox.append(update)
         kind = "llm" if transcript.model_spoke else RULES
         DEBATES.labels(kind).inc()
         log.debug("Debated", debate=number, speaker=kind, degraded=transcript.degraded)
@@ -182,7 +183,7 @@ class ReasoningService(Service):
                 )
         elif (
             why := self._chat.obstacle(len(self.settings.debate.characters))
-            or self._line.failure
+            or self._client.failure
             or self._last_problem
         ):
             sentences.append(f"Rules stand in for {llm.model}: {why}.")
@@ -222,14 +223,14 @@ class ReasoningService(Service):
     async def debate(self, debate_id: int) -> Debate | None:
         return self._archive.get(debate_id)
 
-    async def strategies(self, start: int, end: int, limit: int) -> list[Strategy]:
-        return self._archive.strategies(start, end, limit)
+    async def advice(self, start: int, end: int, limit: int) -> list[Advice]:
+        return self._archive.advice(start, end, limit)
 
     async def characters(self) -> list[CharacterRecord]:
         records = []
         for character in self.settings.debate.characters:
             for speaker in (character.model or self.settings.llm.model, RULES) if self._chat else (RULES,):
-                record = self._council.minutes.record(character.name, speaker)
+                record = self._debates.debate_state.record(character.name, speaker)
                 traits = character.model_dump(include={"name", "risk_attitude", "focus"})
                 score = {"calls": record.calls, "right": record.right, "weight": record.weight}
                 records.append(CharacterRecord.model_validate(traits | score | {"speaker": speaker}))
@@ -242,9 +243,10 @@ class ReasoningService(Service):
         return self._archive.export(limit, cursor)
 
 
-def _moments(tick: Tick) -> list[Moment]:
-    states = [bar.state for bar in tick.bars if bar.state]
+def _moments(batch: BarBatch) -> list[Moment]:
+    states = [bar.state for bar in batch.bars if bar.state]
     regimes = iter(clear_regimes(np.array(states)).tolist() if states else ())
     return [
-        Moment(bar.symbol, bar.close, bar.state, next(regimes) if bar.state else UNCLEAR) for bar in tick.bars
+        Moment(bar.symbol, bar.close, bar.state, next(regimes) if bar.state else UNCLEAR)
+        for bar in batch.bars
     ]

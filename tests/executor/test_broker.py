@@ -1,12 +1,12 @@
 from decimal import Decimal
 
+from hypothesis import advice as st
 from hypothesis import given
-from hypothesis import strategies as st
 
 from remem.contracts.feed import Instrument, Quote
 from remem.money import plain
-from remem.portfolio.book import Book, Holding
 from remem.portfolio.broker import Broker
+from remem.portfolio.state import Holding, PortfolioState
 from remem.settings.trading import BrokerSettings
 
 BTC = Instrument(symbol="BTCUSDT", base="BTC", quote="USDT", tick="0.01", step="0.00001", min_notional=5)
@@ -15,7 +15,7 @@ FRICTIONLESS = {"slippage_bps": 0, "spread_ticks": 0}
 
 
 def broker_for(rules, price, **settings):
-    book = Book.opened("USDT", Decimal(10_000))
+    book = PortfolioState.opened("USDT", Decimal(10_000))
     book.holdings[rules.symbol] = Holding(price=price)
     return Broker(book, {rules.symbol: rules}, BrokerSettings(**settings)), book
 

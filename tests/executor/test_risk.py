@@ -7,8 +7,8 @@ import pytest
 from remem.market.timescale import Timescale
 from remem.portfolio import risk
 from remem.portfolio.account import Prices
-from remem.portfolio.desk import Desk
 from remem.portfolio.gate import Signal
+from remem.portfolio.portfolio import LimitedPortfolio
 from remem.times import HOUR, MINUTE, parse_time
 from tests.executor.test_broker import BTC
 from tests.support.bots import make_settings
@@ -17,15 +17,15 @@ from tests.support.bots import make_settings
 class Trader:
     def __init__(self, start="2024-01-01 10:00", **limits):
         values = {f"risk.{name}": value for name, value in ({"max_symbol_exposure": 1} | limits).items()}
-        self.desk = Desk({"BTCUSDT": BTC}, make_settings(values), Timescale(MINUTE))
-        self.book, self.time = self.desk.book, parse_time(start)
+        self.portfolio = LimitedPortfolio({"BTCUSDT": BTC}, make_settings(values), Timescale(MINUTE))
+        self.book, self.time = self.portfolio.book, parse_time(start)
 
     def bar(self, price, signal, minutes=1, late=0):
         """The action and reason of the last of that many bars."""
         signal = signal if isinstance(signal, Signal) else Signal(signal)
         for _ in range(minutes):
             self.time += MINUTE
-            step = self.desk.step(
+            step = self.portfolio.step(
                 self.time, [Prices("BTCUSDT", price, price, price)], [signal], self.time + late
             )
         return step.rulings[0].action, step.rulings[0].reason
@@ -35,7 +35,7 @@ class Trader:
 def test_exposure_stays_under_its_cap_even_as_the_price_rises(limit):
     trader = Trader(**{limit: 0.3})
     trader.bar(100.0, 1, minutes=30)
-    assert trader.desk.exposure("BTCUSDT") == pytest.approx(0.3, abs=0.002)
+    assert trader.portfolio.exposure("BTCUSDT") == pytest.approx(0.3, abs=0.002)
     assert trader.bar(130.0, 1) == ("SELL", "over_limit")
 
 

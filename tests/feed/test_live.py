@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from remem.contracts.executor import TradeFilter
-from remem.contracts.feed import Tick
+from remem.contracts.feed import BarBatch
 from remem.errors import Unavailable, UserError
 from remem.home import Home
 from remem.times import DAY, HOUR, MINUTE
@@ -36,15 +36,15 @@ async def following(folder, speed=300, faults=None, values=None, checkpoint=None
             yield SimpleNamespace(simulator=simulator, **services)
 
 
-async def ticks(feed):
+async def batches(feed):
     found = []
     while page := await feed.outbox(len(found), 500):
-        found += [Tick.model_validate_json(body) for _, body in page]
+        found += [BarBatch.model_validate_json(body) for _, body in page]
     return found
 
 
 async def bars(feed, symbol="BTCUSDT"):
-    return [bar for tick in await ticks(feed) for bar in tick.bars if bar.symbol == symbol]
+    return [bar for batch in await batches(feed) for bar in batch.bars if bar.symbol == symbol]
 
 
 async def reach(feed, open_time):
@@ -265,14 +265,14 @@ async def test_news_is_tagged_published_once_and_known_from_when_it_was_seen(tmp
     async with following(tmp_path, values=values) as bot:
         await reach(bot.feed, LIVE)
         await reach(bot.feed, bot.simulator.now() + 8 * MINUTE)
-        news = [(item, tick) for tick in await ticks(bot.feed) for item in tick.news]
+        news = [(item, batch) for batch in await batches(bot.feed) for item in batch.news]
         assert "its answer cannot be read" in str(bot.feed.degraded())
     assert sorted((item.text.lower().strip("!"), item.symbols) for item, _ in news) == [
         ("bitcoin soars", ["BTCUSDT"]),
         ("rates fall", []),
         ("the fear & greed index stands at 12 of 100: extreme fear.", []),
     ]
-    assert all(item.known_at == tick.watermark > LIVE for item, tick in news)
+    assert all(item.known_at == batch.watermark > LIVE for item, batch in news)
 
 
 async def test_an_unknown_symbol_is_named_with_a_suggestion(tmp_path):

@@ -13,7 +13,7 @@ from remem.times import DAY, HOUR, MINUTE
 from remem_lab.backtesting import train
 from remem_lab.evaluation.evaluate import evaluate
 from remem_lab.evaluation.workers import open_workers
-from remem_lab.rehearsal import Rehearsal
+from remem_lab.replay import HistoricalReplay
 from remem_lab.retraining import Job
 from tests.support.bots import home_with, make_settings, running, settings_for, until
 from tests.support.lab_markets import kalman_log_return, planted, planted_backtest
@@ -40,7 +40,9 @@ def test_training_is_seeded_and_takes_stretches_with_months_between():
         random_walk(8 * 96, seed, interval=15 * MINUTE, start=START + seed * 90 * DAY) for seed in (0, 1)
     ]
     market = [type(stretches[0]).join(stretches)]
-    names = [train(market, Rehearsal(make_settings({"training.seed": seed}))).name for seed in (3, 3, 4)]
+    names = [
+        train(market, HistoricalReplay(make_settings({"training.seed": seed}))).name for seed in (3, 3, 4)
+    ]
     assert names[0] == names[1] != names[2]
 
 

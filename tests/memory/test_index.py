@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from qdrant_client import QdrantClient
 
-from remem.market.tape import Tape
+from remem.market.frame import FeatureFrame
 from remem.memory.bank import MemoryBank
 from remem.memory.index.arrays import ArrayIndex
 from remem.settings.memory import MemorySettings, QdrantSettings
@@ -16,7 +16,7 @@ from remem_memory.index.server import ServerIndex
 from tests.support.markets import START, random_walk
 
 REAL = os.environ.get("REMEM_TEST_QDRANT_URL")
-TAPE = Tape.of(random_walk(12 * 288, interval=5 * MINUTE))
+TAPE = FeatureFrame.of(random_walk(12 * 288, interval=5 * MINUTE))
 
 
 @pytest.fixture(

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import advice as st
 from hypothesis import given
-from hypothesis import strategies as st
 
 from remem.contracts.memory import BriefingRequest, Note, Weights
-from remem.contracts.reasoning import Counsel, Review
+from remem.contracts.reasoning import DebateUpdate, Review
+from remem.market.frame import FeatureFrame
 from remem.market.state import FEATURES
-from remem.market.tape import Tape
 from remem.market.timescale import Timescale
 from remem.memory.bank import MemoryBank
 from remem.memory.records import RECORD
@@ -42,7 +42,7 @@ def judge(bank, time, right, cited=1):
     review = Review(
         debate_id=1, symbol="BTCUSDT", known_at=time, log_return=0, return_z=1, right=right, cited=[cited]
     )
-    bank.learn(Counsel(reviews=[review]))
+    bank.learn(DebateUpdate(reviews=[review]))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_scores_match_worked_examples(layer, days, recency, importance):
 def test_an_uncited_memory_sinks_through_the_layers_and_is_purged():
     bank = bank_with(note("long"))
     bank.advance(START)
-    record = bank.shelf.records[1]
+    record = bank.repository.records[1]
     bank.advance(START + 400 * DAY)
     to_middle = math.log(20 / 80) / math.log(0.988)
     to_short = to_middle + math.log(10 / 20) / math.log(0.967)
@@ -78,9 +78,9 @@ def test_right_verdicts_promote_what_they_cited():
     for horizon in range(1, 6):
         judge(bank, START + horizon * 4 * HOUR, right=True)
     bank.advance(START + 20 * HOUR)
-    assert bank.shelf.records[1].layer == "short"
+    assert bank.repository.records[1].layer == "short"
     bank.advance(START + 21 * HOUR)
-    assert bank.shelf.records[1].layer == "middle"
+    assert bank.repository.records[1].layer == "middle"
 
 
 def test_a_memory_that_keeps_misleading_is_retired_and_can_be_brought_back():
@@ -88,7 +88,7 @@ def test_a_memory_that_keeps_misleading_is_retired_and_can_be_brought_back():
     for horizon in range(1, 6):
         judge(bank, START + horizon * 4 * HOUR, right=False)
     bank.advance(START)
-    record = bank.shelf.records[1]
+    record = bank.repository.records[1]
     (edit,) = bank.advance(START + DAY)
     assert (edit.operation, recalled(bank)) == ("retire", [])
     bank.refiner.undo(edit, [record], bank.boundary)
@@ -120,7 +120,7 @@ def test_field_fault_12_a_lesson_is_not_recalled_before_its_outcome_is_known():
     assert (len(recalled(bank)), recalled(bank, "Seeker")) == (1, [])
 
 
-TAPE = Tape.of(random_walk(20 * 96, interval=15 * MINUTE))
+TAPE = FeatureFrame.of(random_walk(20 * 96, interval=15 * MINUTE))
 
 
 @given(st.lists(st.integers(0, 140 * 24), max_size=12))
@@ -130,27 +130,27 @@ def test_time_may_pass_in_one_step_or_many(hours):
         bank.observe(TAPE)
         judge(bank, START + 30 * DAY, right=True, cited=300)
         edits = [edit for hour in (*sorted(stops), 140 * 24) for edit in bank.advance(START + hour * HOUR)]
-        return edits, [RECORD.dump_json(record) for record in bank.shelf.records.values()]
+        return edits, [RECORD.dump_json(record) for record in bank.repository.records.values()]
 
     assert after(hours) == after([])
 
 
 def test_a_year_of_five_symbols_levels_off_and_still_recalls_its_first_months_crash():
     bank, per_day, crash_at = bank_with(interval=30 * MINUTE), 48, 20 * 48 + 5
-    tapes = []
+    frames = []
     for seed in range(5):
         candles = random_walk(400 * per_day, seed, f"COIN{seed}USDT", 30 * MINUTE)
         factor = np.where(np.arange(len(candles)) >= crash_at, 0.7, 1)
         candles = replace(
             candles, **{name: getattr(candles, name) * factor for name in ("open", "high", "low", "close")}
         )
-        bank.observe(tape := Tape.of(candles))
-        tapes.append(tape)
+        bank.observe(frame := FeatureFrame.of(candles))
+        frames.append(frame)
     sizes, operations = {}, Counter()
     for day in (60, 250, 365, 400):
         operations.update(edit.operation for edit in bank.advance(START + day * DAY))
-        sizes[day] = len(bank.shelf.records)
-    live = [record for record in bank.shelf.records.values() if record.live]
+        sizes[day] = len(bank.repository.records)
+    live = [record for record in bank.repository.records.values() if record.live]
     assert sizes[365] < 1.08 * sizes[250]
     assert sizes[400] < 1.01 * sizes[365] < 0.5 * 5 * 24 * 365
     assert {record.layer for record in live} == {"short", "middle", "long"}

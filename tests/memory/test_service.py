@@ -31,7 +31,7 @@ async def memory_on(home, values=None):
 
 async def embedded_by(memory, name):
     async def done():
-        return (await memory.stats()).embedder == name and not memory._bank.meanings.waiting
+        return (await memory.stats()).embedder == name and not memory._bank.note_embeddings.waiting
 
     await until(done, name)
 

@@ -6,7 +6,7 @@ from remem.contracts.executor import TradeFilter
 from remem.contracts.memory import MemoryFilter
 from remem.contracts.reasoning import Opinion
 from remem.debate.protocol import vote
-from remem.debate.records import TrackRecord
+from remem.debate.track_records import TrackRecord
 from remem.times import HOUR
 from tests.reasoning.test_providers import CASE
 from tests.support.bots import BUSY, home_with, running, settings_for, until

@@ -11,8 +11,8 @@ from remem.contracts.memory import Briefing, Memory
 from remem.debate.speakers import Case, Topic, Turn
 from remem.errors import Unavailable
 from remem.llm.budget import Budget
+from remem.llm.client import RateLimitedClient
 from remem.llm.encoders import open_encoder
-from remem.llm.line import Line
 from remem.llm.provider import open_provider
 from remem.llm.speaker import GuardedChat, LlmSpeaker
 from remem.llm.vectors import VectorSource
@@ -36,10 +36,10 @@ class Rig:
         settings = make_settings({f"llm.{name}": value for name, value in given.items()} | embedding)
         self.budget = Budget(settings.llm, Database(folder / "store", [""]), now or time.time)
         self.chat = GuardedChat(
-            open_provider(settings.llm), Line("debates", settings.llm, self.budget), settings.llm
+            open_provider(settings.llm), RateLimitedClient("debates", settings.llm, self.budget), settings.llm
         )
         self.vectors = VectorSource(
-            open_encoder(settings, lambda: Line("embeddings", settings.llm, self.budget))
+            open_encoder(settings, lambda: RateLimitedClient("embeddings", settings.llm, self.budget))
         )
         self._speaker = LlmSpeaker(self.chat, settings.llm.model, settings.timescale, anonymous=True)
         self._turn = Turn(

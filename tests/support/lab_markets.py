@@ -7,7 +7,7 @@ from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import DAY, MINUTE
 from remem_lab.backtesting import Backtest, train
-from remem_lab.rehearsal import Rehearsal
+from remem_lab.replay import HistoricalReplay
 from tests.support.markets import from_closes
 
 MINUTE_VOL = 6e-4
@@ -84,5 +84,5 @@ class Advisor:
 def planted_backtest(candles, cut, speaker=None, policy=None):
     """With the default settings, but free to go fully in, as the filter is."""
     settings = with_overrides(Settings(), {"risk.max_symbol_exposure": 1, "embedding.provider": "hashing"})
-    policy = policy or train([candles.between(end=cut)], Rehearsal(settings, speaker=speaker))
+    policy = policy or train([candles.between(end=cut)], HistoricalReplay(settings, speaker=speaker))
     return Backtest(settings, policy=policy, start=cut, speaker=speaker).run([candles])

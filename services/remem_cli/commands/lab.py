@@ -47,7 +47,7 @@ def train(
     from remem.times import parse_time
     from remem_cli import output
     from remem_lab import backtesting, periods
-    from remem_lab.rehearsal import Rehearsal
+    from remem_lab.replay import HistoricalReplay
     from remem_lab.reports.tables import model_sentence
     from remem_lab.result import describe_model
 
@@ -55,7 +55,7 @@ def train(
     settings = open_settings(config, flags={"training.seed": seed})
     market = periods.checked(read_candles(data, options), parse_time(to) if to else None)
     with output.progress() as report:
-        policy = backtesting.train(market, Rehearsal(settings, report=report))
+        policy = backtesting.train(market, HistoricalReplay(settings, report=report))
     policy.save(out)
     facts = describe_model(policy)
     typer.echo(json.dumps(facts, indent=2) if as_json else f"{model_sentence(facts)}\nSaved to {out}.")

@@ -1,4 +1,4 @@
-"""News on disk. An item becomes known with the first tick after it was seen."""
+"""News on disk. An item becomes known with the first batch after it was seen."""
 
 from remem.contracts.feed import NewsItem
 from remem.runtime.database import Database
@@ -20,7 +20,7 @@ class NewsStore:
             self._waiting.setdefault(key, item)
 
     def release(self, now: int) -> list[NewsItem]:
-        """Store what is waiting as known at `now`. Call it inside the transaction of the tick."""
+        """Store what is waiting as known at `now`. Call it inside the transaction of the batch."""
         items = []
         for key in list(self._waiting)[:_MOST_A_TICK]:
             items.append(item := self._waiting.pop(key).model_copy(update={"known_at": now}))

@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from remem.contracts.common import Page
 from remem.contracts.memory import Memory
 from remem.contracts.reasoning import CharacterRecord, Debate, Spending
-from remem_gateway.asking import if_available
+from remem_gateway.optional_calls import if_available
 from remem_gateway.problems import found
 from remem_gateway.routes.downloads import JsonLinesFile, json_lines_file
 from remem_gateway.routes.parameters import Cursor, Id, Limit, Owners, Period, Symbol

@@ -19,10 +19,10 @@ from remem_lab.evaluation.folds import (
     Fold,
     Traded,
     make_folds,
-    rehearse,
+    replay_variant,
     trade_baselines,
     trade_fold,
-    without_strategies,
+    without_advice,
 )
 from remem_lab.measures import Curve
 
@@ -91,18 +91,18 @@ def _trade_variants(
     report: Report,
 ) -> dict[str, list[list[Traded]]]:
     """By variant, fold and seed."""
-    rehearsals = {
-        workers.submit(rehearse, market, settings, name, plan[0].start): name
+    replays = {
+        workers.submit(replay_variant, market, settings, name, plan[0].start): name
         for name in variants
         if name != "no_strategy"
     }
     jobs: dict[str, list[Future[list[Traded]]]] = {}
-    report("Remembering and debating", 0, total := len(rehearsals))
-    for done, finished in enumerate(as_completed(rehearsals), start=1):
+    report("Remembering and debating", 0, total := len(replays))
+    for done, finished in enumerate(as_completed(replays), start=1):
         report("Remembering and debating", done, total)
-        streams = {rehearsals.pop(finished): finished.result()}
+        streams = {replays.pop(finished): finished.result()}
         if FULL in streams and "no_strategy" in variants:
-            streams["no_strategy"] = without_strategies(streams[FULL])
+            streams["no_strategy"] = without_advice(streams[FULL])
         for name, own in streams.items():
             jobs[name] = [
                 workers.submit(trade_fold, [each.between(0, fold.end) for each in own], fold, settings, seeds)

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from remem.market.candles import Candles, Floats
-from remem.market.tape import Tape
-from remem.policy.streams import Streams, streams_between
+from remem.market.frame import FeatureFrame
+from remem.policy.history import PolicyInputs, inputs_between
 from remem.portfolio.baselines import trend_exposure
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem_lab import periods, signals
 from remem_lab.backtesting import hold, legs
 from remem_lab.measures import Curve
-from remem_lab.rehearsal import Rehearsal
+from remem_lab.replay import HistoricalReplay
 from remem_lab.trading import trade
 
 FULL = "hybrid"
@@ -46,7 +46,9 @@ def make_folds(market: Sequence[Candles], count: int) -> list[Fold]:
     return [fold for fold in folds if fold.parts]
 
 
-def rehearse(market: Sequence[Candles], settings: Settings, variant: str, test_from: int) -> list[Streams]:
+def replay_variant(
+    market: Sequence[Candles], settings: Settings, variant: str, test_from: int
+) -> list[PolicyInputs]:
     """Nothing in the streams is known early, so all folds and seeds can share them."""
     if variant == "flat_memory":
         settings = with_overrides(settings, {"memory.layered": False, "memory.refine": False})
@@ -54,22 +56,24 @@ def rehearse(market: Sequence[Candles], settings: Settings, variant: str, test_f
         cast = settings.debate.characters
         alone = next((each for each in cast if each.risk_attitude == "neutral"), cast[0])
         settings = with_overrides(settings, {"debate.characters": [alone.model_dump()]})
-    rehearsal = Rehearsal(settings, remembers=variant != "no_memory")
-    return rehearsal.run([*map(Tape.of, market)], every_bar_from=test_from)
+    replay = HistoricalReplay(settings, remembers=variant != "no_memory")
+    return replay.run([*map(FeatureFrame.of, market)], every_bar_from=test_from)
 
 
-def without_strategies(streams: list[Streams]) -> list[Streams]:
-    return [replace(each, strategies=[]) for each in streams]
+def without_advice(streams: list[PolicyInputs]) -> list[PolicyInputs]:
+    return [replace(each, advice=[]) for each in streams]
 
 
-def trade_fold(streams: list[Streams], fold: Fold, settings: Settings, seeds: Sequence[int]) -> list[Traded]:
+def trade_fold(
+    streams: list[PolicyInputs], fold: Fold, settings: Settings, seeds: Sequence[int]
+) -> list[Traded]:
     import torch
 
     from remem.policy.training.trainer import train_on
 
     torch.set_num_threads(1)
-    seen = streams_between(streams, 0, fold.start)
-    market = [each.tape.candles for each in streams]
+    seen = inputs_between(streams, 0, fold.start)
+    market = [each.frame.candles for each in streams]
     tested = [each.between(fold.start, fold.end) for each in streams]
     curves: dict[bytes, Curve] = {}  # seeds often agree, since the deep path seldom earns its place
     results = []
@@ -86,7 +90,7 @@ def trade_baselines(
     market: Sequence[Candles], fold: Fold, settings: Settings, exposure: float
 ) -> dict[str, Curve]:
     """`constant` holds `exposure` of equity on average, with the bot's band, limits and costs."""
-    trends = [trend_exposure(Tape.of(candles.between(end=fold.end)).states) for candles in market]
+    trends = [trend_exposure(FeatureFrame.of(candles.between(end=fold.end)).states) for candles in market]
     tested = [candles.between(fold.start, fold.end) for candles in market]
     trends = [rows[len(rows) - len(part) :] for rows, part in zip(trends, tested, strict=True)]
     held = [

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -74,10 +74,10 @@ def model_sentence(model: Mapping[str, Any]) -> str:
     )
 
 
-def backtest_tables(summary: Mapping[str, Any]) -> list[Table]:
+def backtest_tables(summary: Mapping[str, Any]) -> list[ReportTable]:
     rows = [[_ALL[key][0], _cell(summary, key), _cell(summary["hold"], key)] for key in _COLUMNS]
     return [
-        Table("Result", ["", summary["strategy"], "holding"], rows),
+        ReportTable("Result", ["", summary["strategy"], "holding"], rows),
         _by(
             "By symbol", summary["by_symbol"], "net_return", "costs", "mean_exposure", "fills", "price_change"
         ),
@@ -85,7 +85,7 @@ def backtest_tables(summary: Mapping[str, Any]) -> list[Table]:
     ]
 
 
-def evaluation_tables(evaluation: Mapping[str, Any]) -> list[Table]:
+def evaluation_tables(evaluation: Mapping[str, Any]) -> list[ReportTable]:
     strategies = evaluation["strategies"]
     keys = ("net_return", "max_drawdown", "mean_exposure", "costs_a_month", "sharpe")
     main = _by(f"Out of sample, {evaluation['days']} days, net of costs", strategies, *keys)
@@ -107,14 +107,14 @@ def evaluation_tables(evaluation: Mapping[str, Any]) -> list[Table]:
     ]
     return [
         main,
-        Table("95% intervals", ["", "Sharpe", "The hybrid's lead in Sharpe"], spans),
-        Table("Net return by fold", ["", *names, "Trust"], folds),
+        ReportTable("95% intervals", ["", "Sharpe", "The hybrid's lead in Sharpe"], spans),
+        ReportTable("Net return by fold", ["", *names, "Trust"], folds),
     ]
 
 
-def _by(title: str, rows: Mapping[str, Mapping[str, Any]], *keys: str) -> Table:
+def _by(title: str, rows: Mapping[str, Mapping[str, Any]], *keys: str) -> ReportTable:
     cells = [[name, *(_cell(row, key) for key in keys)] for name, row in rows.items()]
-    return Table(title, ["", *(_ALL[key][0] for key in keys)], cells)
+    return ReportTable(title, ["", *(_ALL[key][0] for key in keys)], cells)
 
 
 def _cell(row: Mapping[str, Any], key: str) -> str:

@@ -23,39 +23,39 @@ class EdgeIndex(QdrantIndex):
         self._folder = folder
         self._shards: dict[str, edge.EdgeShard] = {}
 
-    def reset(self, space: str, width: int) -> None:
-        self._close(space)
-        path = self._folder / space
+    def reset(self, collection: str, width: int) -> None:
+        self._close(collection)
+        path = self._folder / collection
         shutil.rmtree(path, ignore_errors=True)
         vectors = edge.EdgeVectorParams(size=width, distance=edge.Distance.Euclid)
         with _failures():
             path.mkdir(parents=True)
             config = edge.EdgeConfig(vectors=vectors, max_search_threads=1)
-            self._shards[space] = edge.EdgeShard.create(str(path), config)
+            self._shards[collection] = edge.EdgeShard.create(str(path), config)
             # Without this index, a search as of an earlier time is over ten times slower.
             by_time = edge.UpdateOperation.create_field_index("known_at", edge.PayloadSchemaType.Integer)
-            self._shards[space].update(by_time)
+            self._shards[collection].update(by_time)
 
-    def add(self, space: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None:
+    def add(self, collection: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None:
         points = [
             edge.Point(key, vector, {"known_at": time})
             for key, vector, time in zip(ids, vectors.tolist(), known_at, strict=True)
         ]
         with _failures():
-            self._shards[space].update(edge.UpdateOperation.upsert_points(points))
+            self._shards[collection].update(edge.UpdateOperation.upsert_points(points))
 
-    def remove(self, space: str, ids: list[int]) -> None:
+    def remove(self, collection: str, ids: list[int]) -> None:
         with _failures():
-            self._shards[space].update(edge.UpdateOperation.delete_points(list(ids)))
+            self._shards[collection].update(edge.UpdateOperation.delete_points(list(ids)))
 
-    def count(self, space: str) -> int:
-        if not (self._folder / space).is_dir():
+    def count(self, collection: str) -> int:
+        if not (self._folder / collection).is_dir():
             raise IndexLost("its folder is gone")
         with _failures():
-            return int(self._shards[space].info().points_count)
+            return int(self._shards[collection].info().points_count)
 
     def _search(
-        self, space: str, queries: Vectors, limit: int, as_of: int | None
+        self, collection: str, queries: Vectors, limit: int, as_of: int | None
     ) -> list[list[tuple[float, int]]]:
         known = None
         if as_of is not None:
@@ -66,13 +66,13 @@ class EdgeIndex(QdrantIndex):
             for query in queries.tolist()
         ]
         with _failures():
-            found = [self._shards[space].query(request) for request in requests]
+            found = [self._shards[collection].query(request) for request in requests]
         return [[(point.score, int(str(point.id))) for point in row] for row in found]
 
     def close(self) -> None:
-        for space in list(self._shards):
-            self._close(space)
+        for collection in list(self._shards):
+            self._close(collection)
 
-    def _close(self, space: str) -> None:
+    def _close(self, collection: str) -> None:
         with suppress(IndexLost), _failures():
-            self._shards.pop(space).close()
+            self._shards.pop(collection).close()

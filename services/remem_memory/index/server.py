@@ -39,31 +39,31 @@ class ServerIndex(QdrantIndex):
             )
         return cls(client, settings.prefix)
 
-    def reset(self, space: str, width: int) -> None:
+    def reset(self, collection: str, width: int) -> None:
         with _failures():
-            self._client.delete_collection(self._prefix + space)
+            self._client.delete_collection(self._prefix + collection)
             self._client.create_collection(
-                self._prefix + space,
+                self._prefix + collection,
                 vectors_config=models.VectorParams(size=width, distance=models.Distance.EUCLID),
                 hnsw_config=models.HnswConfigDiff(m=0),  # every search is exact, so a graph would go unused
             )
 
-    def add(self, space: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None:
+    def add(self, collection: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None:
         payloads = [{"known_at": time} for time in known_at]
         batch = models.Batch(ids=list(ids), vectors=vectors.tolist(), payloads=payloads)
         with _failures():
-            self._client.upsert(self._prefix + space, batch)
+            self._client.upsert(self._prefix + collection, batch)
 
-    def remove(self, space: str, ids: list[int]) -> None:
+    def remove(self, collection: str, ids: list[int]) -> None:
         with _failures():
-            self._client.delete(self._prefix + space, models.PointIdsList(points=list(ids)))
+            self._client.delete(self._prefix + collection, models.PointIdsList(points=list(ids)))
 
-    def count(self, space: str) -> int:
+    def count(self, collection: str) -> int:
         with _failures():
-            return self._client.count(self._prefix + space).count
+            return self._client.count(self._prefix + collection).count
 
     def _search(
-        self, space: str, queries: Vectors, limit: int, as_of: int | None
+        self, collection: str, queries: Vectors, limit: int, as_of: int | None
     ) -> list[list[tuple[float, int]]]:
         known = None
         if as_of is not None:
@@ -74,7 +74,7 @@ class ServerIndex(QdrantIndex):
             for query in queries.tolist()
         ]
         with _failures():
-            replies = self._client.query_batch_points(self._prefix + space, requests)
+            replies = self._client.query_batch_points(self._prefix + collection, requests)
         return [[(point.score, int(point.id)) for point in reply.points] for reply in replies]
 
     def close(self) -> None:

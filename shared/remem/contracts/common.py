@@ -1,8 +1,8 @@
 """What every contract uses."""
 
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 T = TypeVar("T")
 
@@ -17,6 +17,11 @@ FIVE_ACTIONS: tuple[FiveAction, ...] = (
     "increase",
     "significantly_increase",
 )
+
+
+def formerly(name: str, stored_name: str) -> Any:
+    """For a field that older stores hold under another name."""
+    return Field(validation_alias=AliasChoices(name, stored_name))
 
 
 class Message(BaseModel):
@@ -45,9 +50,9 @@ class Health(Message):
     degraded: list[str] = []
     """Plain sentences: what is missing, and what that means."""
     lag_ms: int = 0
-    """Wall time from the last handled tick's publication to its commit."""
+    """Wall time from the last handled batch's publication to its commit."""
     latency_ms: float = 0
-    """How long that tick took to handle."""
+    """How long that batch took to handle."""
     errors: int = 0
     set_aside: int = 0
     memory_bytes: int = 0

@@ -166,7 +166,7 @@ class Event(Message):
 
 
 class Trades(Message):
-    """One message in the executor's outbox: what one tick or command did to the main portfolio."""
+    """One message in the executor's outbox: what one batch or command did to the main portfolio."""
 
     time: int
     decisions: list[DecisionSummary] = []

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
-from remem.contracts.common import Message, Publisher
+from remem.contracts.common import Message, Publisher, formerly
 from remem.market.candles import Candles, Row
-from remem.market.tape import Tape
+from remem.market.frame import FeatureFrame
 from remem.market.timescale import Timescale
 from remem.money import ZERO, Money
 from remem.times import wall_ms
 
-TICKS = "ticks"
+BAR_BATCHES = "ticks"
+"""A topic's name is part of its readers' stored cursors."""
 CANDLE_PAGE = 10_000
 
 
@@ -48,7 +49,7 @@ class Bar(Message):
     state: list[float] | None
     """In the order of `remem.market.state.FEATURES`. None while the symbol warms up."""
     quote: Quote | None = None
-    """The latest quote when the tick was published. Late bars have none."""
+    """The latest quote when the batch was published. Late bars have none."""
 
 
 class NewsItem(Message):
@@ -62,10 +63,10 @@ class NewsItem(Message):
     url: str = ""
 
 
-class Tick(Message):
-    """The bars that closed at `time`. A tick without bars moves market time on through silence.
+class BarBatch(Message):
+    """The bars that closed at `time`. A batch without bars moves market time on through silence.
 
-    Each symbol's bars come once and in order. A straggler comes in a later tick, with its own `time`.
+    Each symbol's bars come once and in order. A straggler comes in a later batch, with its own `time`.
     """
 
     time: int
@@ -76,14 +77,14 @@ class Tick(Message):
     bars: list[Bar] = []
     news: list[NewsItem] = []
     lockstep: bool = False
-    """The market stands still until every service has committed this tick."""
-    counsel_seq: int = 0
-    """In lockstep: reasoning's outbox held this many messages when the tick was released."""
+    """The market stands still until every service has committed this batch."""
+    debate_seq: Annotated[int, formerly("debate_seq", "counsel_seq")] = 0
+    """In lockstep: reasoning's outbox held this many messages when the batch was released."""
     market_revision: int = 0
     """Changes when `MarketInfo.instruments` does."""
 
     def now(self) -> int:
-        """Market time, counting how long the tick has waited. In lockstep the market waited too."""
+        """Market time, counting how long the batch has waited. In lockstep the market waited too."""
         return self.watermark if self.lockstep else self.watermark + max(0, wall_ms() - self.sent_at)
 
     @property
@@ -105,7 +106,7 @@ class MarketInfo(Message):
     """Those to trade now."""
     history_start: int
     live_from: int
-    """Bars that open before this are history, read by pages. Later ones are published as ticks."""
+    """Bars that open before this are history, read by pages. Later ones are published as batches."""
     watermark: int
     revision: int = 0
 
@@ -134,8 +135,8 @@ async def fetch_candles(feed: FeedApi, symbol: str, interval: int, start: int, e
     return Candles.join([Candles.from_rows(symbol, interval, []), *pages])
 
 
-async def fetch_tape(feed: FeedApi, symbol: str, interval: int, start: int, end: int) -> Tape:
+async def fetch_frame(feed: FeedApi, symbol: str, interval: int, start: int, end: int) -> FeatureFrame:
     """The candles that open from `start` up to `end`, with the states that the feed gave them."""
     candles = await fetch_candles(feed, symbol, interval, start - Timescale(interval).warm_up, end)
-    tape = await asyncio.to_thread(Tape.of, candles)
-    return tape[int(candles.open_time.searchsorted(start)) :]
+    frame = await asyncio.to_thread(FeatureFrame.of, candles)
+    return frame[int(candles.open_time.searchsorted(start)) :]

@@ -23,7 +23,7 @@ RECALL_FEATURES = (
 
 
 class Outcome(Message):
-    """See `remem.market.tape.Outcomes`."""
+    """See `remem.market.frame.Outcomes`."""
 
     log_return: float
     return_z: float

@@ -1,12 +1,12 @@
 """What the reasoning service publishes and answers."""
 
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
-from remem.contracts.common import FiveAction, Message, Page, Publisher
+from remem.contracts.common import FiveAction, Message, Page, Publisher, formerly
 from remem.contracts.embedding import Embedder
 from remem.contracts.memory import Note
 
-COUNSEL = "counsel"
+DEBATE_UPDATES = "counsel"
 RULES = "rules"
 """The name of the speaker when no language model spoke."""
 
@@ -39,7 +39,7 @@ class Verdict(Message):
     cited: list[int] = []
 
 
-class Strategy(Message):
+class Advice(Message):
     """A verdict as the executor takes it. It replaces the symbol's earlier one from `effective_at`."""
 
     debate_id: int
@@ -72,10 +72,10 @@ class Review(Message):
     cited: list[int] = []
 
 
-class Counsel(Message):
-    """One message in reasoning's outbox. Its reviews and notes are known after the tick that made them."""
+class DebateUpdate(Message):
+    """One message in reasoning's outbox. Its reviews and notes are known after the batch that made them."""
 
-    strategies: list[Strategy] = []
+    advice: Annotated[list[Advice], formerly("advice", "strategies")] = []
     reviews: list[Review] = []
     notes: list[Note] = []
 
@@ -135,8 +135,8 @@ class ReasoningApi(Embedder, Publisher, Protocol):
 
     async def debate(self, debate_id: int) -> Debate | None: ...
 
-    async def strategies(self, start: int, end: int, limit: int) -> list[Strategy]:
-        """Recorded strategies of language models, oldest first, for retraining."""
+    async def advice(self, start: int, end: int, limit: int) -> list[Advice]:
+        """Recorded advice of language models, oldest first, for retraining."""
 
     async def characters(self) -> list[CharacterRecord]: ...
 

@@ -14,7 +14,7 @@ from remem.debate.speakers import (
     Topic,
     Turn,
     action_for,
-    lean,
+    stance_of,
 )
 from remem.debate.wording import verdict_text
 from remem.settings.reasoning import DebateSettings
@@ -33,7 +33,7 @@ class Agenda:
 
 
 @dataclass(slots=True)
-class Ruling:
+class DebateResult:
     """The verdict on one topic, with the opinions that were counted."""
 
     topic: Topic
@@ -49,7 +49,7 @@ class Ruling:
 class Transcript:
     agenda: Agenda
     opinions: list[Opinion] = field(default_factory=list)
-    rulings: list[Ruling] = field(default_factory=list)
+    results: list[DebateResult] = field(default_factory=list)
     exchanges: list[Exchange] = field(default_factory=list)
     lessons: dict[str, tuple[str, Sequence[str]]] = field(default_factory=dict)
     """By character: what it learnt, and from which outcomes."""
@@ -58,7 +58,7 @@ class Transcript:
 
     @property
     def model_spoke(self) -> bool:
-        return any(ruling.kind == "llm" for ruling in self.rulings)
+        return any(result.kind == "llm" for result in self.results)
 
     def mark(self, problem: str) -> None:
         if problem and problem not in self.degraded:
@@ -66,7 +66,7 @@ class Transcript:
 
 
 @dataclass(slots=True)
-class Hearing:
+class Discussion:
     """Lets one speaker voice every character, and writes what is said into the transcript."""
 
     settings: DebateSettings
@@ -90,7 +90,7 @@ class Hearing:
                 self.transcript.mark("The second round was left out: the model could not be called again.")
             for turn in turns:
                 await self._hear(turn)
-        self.transcript.rulings += [self._rule(topic) for topic in topics if self._votes[topic.symbol]]
+        self.transcript.results += [self._result_on(topic) for topic in topics if self._votes[topic.symbol]]
 
     def _turns(self, round: int, topics: list[Topic]) -> list[Turn]:
         """Made before anyone speaks, so that the order of speaking changes nothing."""
@@ -133,12 +133,12 @@ class Hearing:
         if answer.lesson and turn.outcomes:
             transcript.lessons[turn.character.name] = answer.lesson, turn.outcomes
 
-    def _rule(self, topic: Topic) -> Ruling:
+    def _result_on(self, topic: Topic) -> DebateResult:
         votes = list(self._votes[topic.symbol].values())
-        seats = sum(symbol == topic.symbol for _, symbol in self.briefings)
-        verdict = vote(topic, votes, seats, quote=self.speaker.kind == "llm")
+        voters = sum(symbol == topic.symbol for _, symbol in self.briefings)
+        verdict = vote(topic, votes, voters, quote=self.speaker.kind == "llm")
         speaker = "+".join(sorted({opinion.speaker for opinion in votes}))
-        return Ruling(topic, verdict, votes, speaker, self.speaker.kind)
+        return DebateResult(topic, verdict, votes, speaker, self.speaker.kind)
 
 
 def _apart(opinions: list[Opinion]) -> bool:
@@ -146,13 +146,13 @@ def _apart(opinions: list[Opinion]) -> bool:
     return bool(levels) and max(levels) - min(levels) >= _APART
 
 
-def vote(topic: Topic, votes: list[Opinion], seats: int, *, quote: bool) -> Verdict:
+def vote(topic: Topic, votes: list[Opinion], voters: int, *, quote: bool) -> Verdict:
     """Abstentions lower the confidence and leave the stance alone. `quote` adds the leading reasons."""
     total = sum(opinion.weight for opinion in votes)
-    stance = sum(opinion.weight * lean(opinion) for opinion in votes) / total
+    stance = sum(opinion.weight * stance_of(opinion) for opinion in votes) / total
     level = sum(opinion.weight * LEVEL[opinion.action] for opinion in votes) / total
     spread = (sum(opinion.weight * (LEVEL[opinion.action] - level) ** 2 for opinion in votes) / total) ** 0.5
-    confidence = sum(opinion.weight * opinion.confidence for opinion in votes) / total * len(votes) / seats
+    confidence = sum(opinion.weight * opinion.confidence for opinion in votes) / total * len(votes) / voters
     action = action_for(round(stance, 4), _SOME, _STRONG)
     backers = [opinion for opinion in votes if LEVEL[opinion.action] * LEVEL[action] > 0] or votes
     text = verdict_text(action, topic.regime, _apart(votes))

@@ -42,7 +42,7 @@ class Call:
 
 
 @dataclass(slots=True)
-class Journal:
+class Reflections:
     week: int = 0
     tallies: dict[str, list[list[int]]] = field(default_factory=dict)
     """By character and regime: this week's wrong and right calls."""

@@ -16,24 +16,24 @@ _SOME, _STRONG = 0.35, 1.2
 _LESSON_STEP = 0.1
 _MOST_CITED = 3
 
-Reading = tuple[float, str]
+_Signal = tuple[float, str]
 """A signal of about unit size, and the reason for it."""
 
 
-def _momentum(state: list[float], recall: list[float]) -> Reading:
+def _momentum(state: list[float], recall: list[float]) -> _Signal:
     hour, horizon, day = (state[COLUMN[name]] for name in ("return_1h", "return_4h", "return_1d"))
     signal = 0.25 * hour + 0.45 * horizon + 0.3 * day + 0.1
     return signal, f"Momentum, in deviations: {hour:+.1f} short, {horizon:+.1f} medium, {day:+.1f} long."
 
 
-def _precedent(state: list[float], recall: list[float]) -> Reading:
+def _precedent(state: list[float], recall: list[float]) -> _Signal:
     followed = recall[_RECALL["return_z"]]
     trend = (state[COLUMN["return_3d"]] + state[COLUMN["return_7d"]]) / 2
     like = "No precedents yet" if recall is _NO_PRECEDENTS else f"Precedents moved {followed:+.2f} deviations"
     return 2 * followed + 0.35 * trend, f"{like}, and the longer trend stands at {trend:+.1f}."
 
 
-def _caution(state: list[float], recall: list[float]) -> Reading:
+def _caution(state: list[float], recall: list[float]) -> _Signal:
     turbulence = state[COLUMN["vol_4h"]] - state[COLUMN["vol_7d"]]
     expected, stretch = recall[_RECALL["log_vol_ratio"]], state[COLUMN["return_8h"]]
     signal = -0.8 * turbulence - 0.8 * expected - 0.2 * stretch - 0.25
@@ -44,7 +44,7 @@ def _caution(state: list[float], recall: list[float]) -> Reading:
 
 
 class _Temper(NamedTuple):
-    read: Callable[[list[float], list[float]], Reading]
+    read: Callable[[list[float], list[float]], _Signal]
     openness: float
     """How far it moves towards its peers in the second round."""
     feedback: str

@@ -36,7 +36,7 @@ class Moment:
 
 
 @dataclass(slots=True)
-class Seat:
+class DebateSchedule:
     """Where one symbol stands in the schedule. Regular debates share a grid, so symbols fall due together."""
 
     slot: int = -1

@@ -15,7 +15,7 @@ LEVEL: dict[FiveAction | None, float] = {
 }
 
 
-def lean(opinion: Opinion) -> float:
+def stance_of(opinion: Opinion) -> float:
     """From -1 to 1: the action's strength times the confidence in it."""
     return LEVEL[opinion.action] * opinion.confidence
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable, UserError
-from remem.llm.line import Line
+from remem.llm.client import RateLimitedClient
 from remem.llm.provider import Provider, estimate_tokens, open_provider
 from remem.settings import Settings
 
@@ -85,14 +85,19 @@ class LocalEncoder(Encoder):
 
 class RemoteEncoder(Encoder):
     def __init__(
-        self, provider: Provider, line: Line, model: str, width: int | None, usd_per_million: float
+        self,
+        provider: Provider,
+        client: RateLimitedClient,
+        model: str,
+        width: int | None,
+        usd_per_million: float,
     ) -> None:
         super().__init__(model, width)
-        self._provider, self._line, self._price = provider, line, usd_per_million / 1e6
+        self._provider, self._client, self._price = provider, client, usd_per_million / 1e6
 
     async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
         request, most = partial(self._provider.embed, self.model, texts), (estimate_tokens(*texts), 0)
-        return (await self._line.call(request, lambda tokens, _: tokens * self._price, most, spent)).vectors
+        return (await self._client.call(request, lambda tokens, _: tokens * self._price, most, spent)).vectors
 
     async def close(self) -> None:
         await self._provider.close()
@@ -102,21 +107,21 @@ def models_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "remem" / "models"
 
 
-def open_encoder(settings: Settings, line: Callable[[], Line] | None) -> Encoder:
-    """Without a `line` nothing may be spent, so a remote embedder gives way to one on this machine."""
+def open_encoder(settings: Settings, client: Callable[[], RateLimitedClient] | None) -> Encoder:
+    """Without a `client` nothing may be spent, so a remote embedder gives way to one on this machine."""
     llm, choice = settings.llm, settings.embedding
     has_key = llm.provider == "gemini" and llm.api_key is not None
-    if line and (choice.provider == "gemini" or (choice.provider == "auto" and has_key)):
+    if client and (choice.provider == "gemini" or (choice.provider == "auto" and has_key)):
         if not has_key:
             raise UserError('embedding.provider = "gemini" needs GEMINI_API_KEY. Set it, or choose "local".')
         price = 0.2 if choice.usd_per_million is None else choice.usd_per_million
-        return RemoteEncoder(open_provider(llm), line(), choice.model or "gemini-embedding-2", 768, price)
-    if line and choice.provider == "openai":
+        return RemoteEncoder(open_provider(llm), client(), choice.model or "gemini-embedding-2", 768, price)
+    if client and choice.provider == "openai":
         if not choice.model or not (url := choice.base_url or (llm.provider == "openai" and llm.base_url)):
             raise UserError('embedding.provider = "openai" needs embedding.model and embedding.base_url.')
         key = llm.api_key if llm.provider == "openai" else None  # a Gemini key goes to Gemini alone
         server = llm.model_copy(update={"provider": "openai", "base_url": url, "api_key": key})
-        return RemoteEncoder(open_provider(server), line(), choice.model, None, choice.usd_per_million or 0)
+        return RemoteEncoder(open_provider(server), client(), choice.model, None, choice.usd_per_million or 0)
     if choice.provider == "local":
         return LocalEncoder(choice.model or LOCAL_MODEL, may_download=True)
     on_disk = any((models_folder() / f"models--{LOCAL_MODEL.replace('/', '--')}").glob("**/model.onnx"))

@@ -6,7 +6,7 @@ from typing import Protocol
 from remem.contracts.reasoning import Opinion, SpeakerKind, Usage
 from remem.debate.speakers import Answer, Case, Exchange, Turn
 from remem.errors import Unavailable
-from remem.llm.line import Line
+from remem.llm.client import RateLimitedClient
 from remem.llm.prompts import names_for, request_for
 from remem.llm.provider import Provider, Reply, Request, estimate_tokens
 from remem.llm.replies import View, read_views
@@ -26,18 +26,18 @@ class Chat(Protocol):
 
 
 class GuardedChat:
-    def __init__(self, provider: Provider, line: Line, settings: LlmSettings) -> None:
-        self._provider, self._line, self._settings = provider, line, settings
+    def __init__(self, provider: Provider, client: RateLimitedClient, settings: LlmSettings) -> None:
+        self._provider, self._client, self._settings = provider, client, settings
 
     def obstacle(self, turns: int) -> str:
-        return self._line.obstacle(turns, self._settings.cost_usd(0, self._settings.max_output_tokens))
+        return self._client.obstacle(turns, self._settings.cost_usd(0, self._settings.max_output_tokens))
 
     def can_afford(self, turns: int) -> bool:
         return not self.obstacle(turns)
 
     async def ask(self, request: Request, attempt: int, spent: list[Usage]) -> Reply:
         most = estimate_tokens(request.system, request.prompt), self._settings.max_output_tokens
-        return await self._line.call(
+        return await self._client.call(
             lambda: self._provider.chat(request), self._settings.cost_usd, most, spent
         )
 

@@ -9,23 +9,23 @@ import numpy as np
 from remem.contracts.embedding import Embedder
 from remem.contracts.feed import NewsItem
 from remem.contracts.memory import RECALL_FEATURES, Briefing, BriefingRequest, Edit, Note
-from remem.contracts.reasoning import Counsel, Review
+from remem.contracts.reasoning import DebateUpdate, Review
 from remem.market.candles import Floats
-from remem.market.tape import Tape
+from remem.market.frame import FeatureFrame
 from remem.market.timescale import Timescale
 from remem.memory.briefing import Briefings
+from remem.memory.collection import VectorCollection
 from remem.memory.episodes import EpisodeMaker
 from remem.memory.index.arrays import ArrayIndex
 from remem.memory.index.base import Index
 from remem.memory.layers import Layers
-from remem.memory.meanings import Meanings
+from remem.memory.note_embeddings import NoteEmbeddings
 from remem.memory.notes import news_note, note_record
 from remem.memory.pins import Pins
 from remem.memory.recall import Recall
 from remem.memory.records import LATEST_TIME, Record
 from remem.memory.refine import Refiner
-from remem.memory.shelf import Shelf
-from remem.memory.space import Space
+from remem.memory.repository import MemoryRepository
 from remem.settings.memory import MemorySettings
 
 BEGINNING = -LATEST_TIME
@@ -50,26 +50,26 @@ class MemoryBank:
         self.last_episodes: dict[str, int] = {}
         """The time of each symbol's newest episode."""
         self.layers = Layers(timescale, settings.layered)
-        self.shelf = Shelf(self.layers)
-        self.recall = Recall(self.shelf, index, settings.neighbours)
-        self.meanings = Meanings(self.shelf, index)
-        self.refiner = Refiner(self.shelf)
-        self.briefings = Briefings(self.shelf, self.recall, self.meanings)
+        self.repository = MemoryRepository(self.layers)
+        self.recall = Recall(self.repository, index, settings.neighbours)
+        self.note_embeddings = NoteEmbeddings(self.repository, index)
+        self.refiner = Refiner(self.repository)
+        self.briefings = Briefings(self.repository, self.recall, self.note_embeddings)
         self._refines = settings.refine
-        self._pins = Pins(self.shelf)
+        self._pins = Pins(self.repository)
         self._maker = EpisodeMaker(self.layers)
         self._arrivals: dict[int, _Arrivals] = {}
         self._arrival_times: list[int] = []
 
     @property
-    def spaces(self) -> list[Space]:
-        spaces = (self.recall.sample, self.recall.promoted, self.meanings.space)
-        return [space for space in spaces if space is not None]
+    def collections(self) -> list[VectorCollection]:
+        collections = (self.recall.sample, self.recall.promoted, self.note_embeddings.collection)
+        return [collection for collection in collections if collection is not None]
 
-    def observe(self, tape: Tape) -> None:
+    def observe(self, frame: FeatureFrame) -> None:
         """Take a symbol's bars: all at once, or piece by piece in order."""
-        newest = self.last_episodes.get(tape.symbol, BEGINNING)
-        for episode in self._maker.make(tape):
+        newest = self.last_episodes.get(frame.symbol, BEGINNING)
+        for episode in self._maker.make(frame):
             if episode.time > newest:
                 self._arriving(episode.known_at).episodes.append(episode)
 
@@ -80,11 +80,11 @@ class MemoryBank:
     def add_news(self, items: Iterable[NewsItem]) -> None:
         self.add_notes(map(news_note, items))
 
-    def learn(self, counsel: Counsel) -> None:
-        """Counsel that is made on a boundary's bar comes after that boundary, and so waits for the next."""
-        for note in counsel.notes:
+    def learn(self, update: DebateUpdate) -> None:
+        """An update that is made on a boundary's bar comes after that boundary, and so waits for the next."""
+        for note in update.notes:
             self._expect(note, 1)
-        for review in counsel.reviews:
+        for review in update.reviews:
             self._arriving(review.known_at + 1).reviews.append(review)
 
     def advance(self, boundary: int) -> list[Edit]:
@@ -93,10 +93,10 @@ class MemoryBank:
         edits = []
         while self.boundary < boundary:
             self.boundary = min(self.next_stop(), boundary)
-            self.shelf.age(self.boundary)
+            self.repository.age(self.boundary)
             if self.boundary in self._arrivals:
                 self._take_in(self._arrivals.pop(heapq.heappop(self._arrival_times)))
-                self.shelf.age(self.boundary)
+                self.repository.age(self.boundary)
             if self._refines and self.boundary % (_STEPS_BETWEEN_REFINES * self.timescale.step) == 0:
                 edits += self.refiner.refine(self.boundary)
         return edits
@@ -104,7 +104,7 @@ class MemoryBank:
     def next_stop(self) -> int:
         """The next boundary at which something arrives or Refine runs."""
         period = _STEPS_BETWEEN_REFINES * self.timescale.step
-        refine_at = (self.boundary // period + 1) * period if self.shelf.records else LATEST_TIME
+        refine_at = (self.boundary // period + 1) * period if self.repository.records else LATEST_TIME
         return min([refine_at, *self._arrival_times[:1]])
 
     def recall_block(self, states: Floats) -> Floats:
@@ -118,9 +118,9 @@ class MemoryBank:
 
     async def embed_pending(self, embedder: Embedder) -> None:
         """Give every note a vector from this embedder. Raises `Unavailable`, keeping what is done."""
-        self.meanings.use((await embedder.embed([])).embedder)
-        while notes := self.meanings.next_batch():
-            self.meanings.take(notes, await embedder.embed([note.text for note in notes]))
+        self.note_embeddings.use((await embedder.embed([])).embedder)
+        while notes := self.note_embeddings.next_batch():
+            self.note_embeddings.take(notes, await embedder.embed([note.text for note in notes]))
 
     def _expect(self, note: Note, delay: int) -> None:
         record = note_record(note, self.boundary)
@@ -141,10 +141,10 @@ class MemoryBank:
         """In an order that does not depend on who told the bank first."""
         for episode in sorted(arrivals.episodes, key=lambda record: record.key):
             self.last_episodes[episode.symbols[0]] = episode.time
-            if self.shelf.add(episode) is episode and episode.promoted:
+            if self.repository.add(episode) is episode and episode.promoted:
                 self._pins.consider(episode, episode.known_at)
         for note in sorted(arrivals.notes, key=lambda record: record.key):
-            self.shelf.add(note)
+            self.repository.add(note)
         for review in sorted(arrivals.reviews, key=lambda it: (it.known_at, it.debate_id, it.symbol)):
             self._credit(review)
 
@@ -153,10 +153,10 @@ class MemoryBank:
         if review.right is None:
             return
         for key in review.cited:
-            record = self.shelf.records.get(key)
+            record = self.repository.records.get(key)
             if record is None or not record.live:
                 continue
             if record.judged_at is None or review.known_at - record.judged_at >= self.timescale.horizon:
                 record.judged_at = review.known_at
                 self.layers.credit(record, self.boundary, review.right, review.debate_id)
-                self.shelf.update(record)
+                self.repository.update(record)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from remem.contracts.memory import Briefing, BriefingRequest, Layer, Memory, Score
+from remem.memory.keyed_array import KeyedArray
 from remem.memory.layers import FULL_IMPORTANCE, LAYERS
-from remem.memory.meanings import Meanings
+from remem.memory.note_embeddings import NoteEmbeddings
 from remem.memory.recall import Recall, likeness
 from remem.memory.records import Record
-from remem.memory.shelf import Shelf
-from remem.memory.table import Table
+from remem.memory.repository import MemoryRepository
 from remem.memory.views import memory_of, score_of
 
 _NEAREST_NOTES = 64
@@ -24,13 +24,15 @@ _Candidate = tuple[Record, float, float, float]
 
 
 class Briefings:
-    def __init__(self, shelf: Shelf, recall: Recall, meanings: Meanings) -> None:
-        self._shelf, self._recall, self._meanings = shelf, recall, meanings
-        self._notes: dict[tuple[_Audience, Layer], Table] = defaultdict(lambda: Table(6, np.float64))
+    def __init__(self, repository: MemoryRepository, recall: Recall, note_embeddings: NoteEmbeddings) -> None:
+        self._repository, self._recall, self._note_embeddings = repository, recall, note_embeddings
+        self._notes: dict[tuple[_Audience, Layer], KeyedArray] = defaultdict(
+            lambda: KeyedArray(6, np.float64)
+        )
         self._leaders: dict[tuple[object, ...], list[_Candidate]] = {}
         self._views: dict[int, Memory] = {}
         self._leaders_at = 0
-        shelf.watchers.append(self._notice)
+        repository.watchers.append(self._notice)
 
     def brief(self, requests: list[BriefingRequest], as_of: int) -> list[Briefing]:
         if not requests:
@@ -70,13 +72,13 @@ class Briefings:
 
     def _view(self, record: Record, score: Score | None, as_of: int) -> Memory:
         if score:
-            return memory_of(record, self._shelf.layers, as_of, score)
+            return memory_of(record, self._repository.layers, as_of, score)
         if record.id not in self._views:
-            self._views[record.id] = memory_of(record, self._shelf.layers, as_of)
+            self._views[record.id] = memory_of(record, self._repository.layers, as_of)
         return self._views[record.id]
 
     def _episodes(self, distances: dict[int, int], as_of: int) -> list[_Candidate]:
-        records = self._shelf.records
+        records = self._repository.records
         return [
             self._candidate(records[key], likeness(squared), as_of)
             for key, squared in distances.items()
@@ -87,16 +89,18 @@ class Briefings:
         """Those that lead on recency and importance, and those nearest to the query."""
         audiences = [(symbol, who) for symbol in (request.symbol, None) for who in (request.character, None)]
         leaders = [note for audience in audiences for note in self._leading(audience, request, as_of)]
-        query = self._meanings.query(request.query, request.embedder)
-        if query is None or self._meanings.space is None:
+        query = self._note_embeddings.query(request.query, request.embedder)
+        if query is None or self._note_embeddings.collection is None:
             return leaders
         notes = {note[0].id: note[0] for note in leaders}
-        for key in self._meanings.space.nearest(query[None], _NEAREST_NOTES, as_of).ids[0].tolist():
-            record = self._shelf.records[key]
+        for key in (
+            self._note_embeddings.collection.nearest(query[None], _NEAREST_NOTES, as_of).ids[0].tolist()
+        ):
+            record = self._repository.records[key]
             if any(audience in audiences for audience in _audiences(record)):
                 notes[key] = record
         return [
-            self._candidate(record, self._meanings.relevancy(key, query), as_of)
+            self._candidate(record, self._note_embeddings.relevancy(key, query), as_of)
             for key, record in notes.items()
         ]
 
@@ -105,7 +109,7 @@ class Briefings:
         question = (audience, weights.recency, weights.importance, request.per_layer)
         if question not in self._leaders:
             records = (
-                self._shelf.records[key]
+                self._repository.records[key]
                 for layer in LAYERS
                 if (table := self._notes.get((audience, layer)))
                 for key in _top(table, request, as_of)
@@ -116,7 +120,7 @@ class Briefings:
         return self._leaders[question]
 
     def _candidate(self, record: Record, relevancy: float, as_of: int) -> _Candidate:
-        recency, importance = self._shelf.layers.scores(record, as_of)
+        recency, importance = self._repository.layers.scores(record, as_of)
         return record, recency, relevancy, importance
 
     def _notice(self, record: Record) -> None:
@@ -124,7 +128,7 @@ class Briefings:
         if record.result:
             return
         self._leaders.clear()
-        rates = self._shelf.layers.rates(record)
+        rates = self._repository.layers.rates(record)
         column = (record.recency, record.importance, -rates[0], -rates[1], record.since, record.known_at)
         for audience in _audiences(record):
             for layer in LAYERS:
@@ -138,7 +142,7 @@ def _audiences(record: Record) -> Iterator[_Audience]:
     return ((symbol, record.character) for symbol in record.symbols or (None,))
 
 
-def _top(table: Table, request: BriefingRequest, as_of: int) -> list[int]:
+def _top(table: KeyedArray, request: BriefingRequest, as_of: int) -> list[int]:
     """`Layers.scores` on a whole table at once, to shortlist its notes."""
     if len(table) <= max(_FEW, request.per_layer):
         return list(table.ids.tolist())

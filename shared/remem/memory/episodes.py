@@ -4,9 +4,9 @@ import zlib
 
 import numpy as np
 
-from remem.market.tape import Tape
+from remem.market.frame import FeatureFrame
 from remem.memory.layers import FULL_IMPORTANCE, RULES, Layers
-from remem.memory.records import Record, Result
+from remem.memory.records import EpisodeOutcome, Record
 
 _ORDINARY_Z = 1.5
 _IMPORTANCE_PER_Z = 20.0
@@ -16,31 +16,31 @@ _THINNING = ((25, 365), (5, 210), (1, 120))
 
 
 class EpisodeMaker:
-    """Takes each symbol's tape whole or in pieces, and makes the same episodes either way."""
+    """Takes each symbol's frame whole or in pieces, and makes the same episodes either way."""
 
     def __init__(self, layers: Layers) -> None:
         self._layers = layers
-        self._tails: dict[str, Tape] = {}
+        self._tails: dict[str, FeatureFrame] = {}
 
-    def make(self, tape: Tape) -> list[Record]:
+    def make(self, frame: FeatureFrame) -> list[Record]:
         """The episodes that these bars complete. Bars that were given before are skipped."""
         scale = self._layers.timescale
-        if tail := self._tails.get(tape.symbol):
+        if tail := self._tails.get(frame.symbol):
             seen = int(tail.known_at[-1])
-            tape = Tape.join(tail, tape[int(np.searchsorted(tape.known_at, seen, "right")) :])
-        if not len(tape):
+            frame = FeatureFrame.join(tail, frame[int(np.searchsorted(frame.known_at, seen, "right")) :])
+        if not len(frame):
             return []
-        times = tape.known_at
+        times = frame.known_at
         # The bar before the first open horizon stays too: it tells whether the next one starts a step.
-        kept = tape[max(0, int(np.searchsorted(times, times[-1] - scale.horizon, "right")) - 1) :]
-        self._tails[tape.symbol] = Tape(kept.candles[np.arange(len(kept))], kept.states.copy())
+        kept = frame[max(0, int(np.searchsorted(times, times[-1] - scale.horizon, "right")) - 1) :]
+        self._tails[frame.symbol] = FeatureFrame(kept.candles[np.arange(len(kept))], kept.states.copy())
 
-        outcomes = tape.outcomes(np.flatnonzero(np.diff(times // scale.step)) + 1)
+        outcomes = frame.outcomes(np.flatnonzero(np.diff(times // scale.step)) + 1)
         starts = times[outcomes.index]
         # Over a weekend, only the next bar shows that the horizon has passed.
         known = times[np.searchsorted(times, starts + scale.horizon)]
-        results = np.column_stack([getattr(outcomes, name) for name in Result._fields])
-        symbols = (tape.symbol,)
+        results = np.column_stack([getattr(outcomes, name) for name in EpisodeOutcome._fields])
+        symbols = (frame.symbol,)
         return [
             Record(
                 kind="episode",
@@ -52,13 +52,13 @@ class EpisodeMaker:
                 result=result,
                 since=known_at,
                 importance=_importance(result.return_z),
-                sampled_until=known_at + self._time_in_sample(tape.symbol, time),
+                sampled_until=known_at + self._time_in_sample(frame.symbol, time),
             )
             for time, known_at, state, result in zip(
                 starts.tolist(),
                 known.tolist(),
-                tape.states[outcomes.index],
-                map(Result._make, results.tolist()),
+                frame.states[outcomes.index],
+                map(EpisodeOutcome._make, results.tolist()),
                 strict=True,
             )
         ]

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from remem.memory.layers import RULES
 from remem.memory.records import Record
-from remem.memory.shelf import Shelf
+from remem.memory.repository import MemoryRepository
 
 PINS_EACH_WAY = 5
 _ONE_EVENT_DAYS = 3
@@ -20,14 +20,14 @@ def event_size(record: Record) -> float:
 
 
 class Pins:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, repository: MemoryRepository) -> None:
+        self._repository = repository
         self._pins: dict[tuple[str, bool], dict[int, Record]] = defaultdict(dict)
-        shelf.watchers.append(self._notice)
+        repository.watchers.append(self._notice)
 
     def consider(self, record: Record, time: int) -> None:
         """Pin a promoted episode if it beats the pins of its own event, or else the least pin."""
-        layers = self._shelf.layers
+        layers = self._repository.layers
         pins = sorted(self._pins[event_side(record)].values(), key=lambda pin: (event_size(pin), pin.id))
         rivals = [pin for pin in pins if abs(pin.time - record.time) < layers.days(_ONE_EVENT_DAYS)]
         rivals = rivals or pins[: max(0, len(pins) + 1 - PINS_EACH_WAY)]
@@ -37,11 +37,11 @@ class Pins:
             layers.settle(rival, time)
             rival.pinned = False
             rival.log(time, "unpinned", f"memory {record.id} is more extreme")
-            self._shelf.update(rival)
+            self._repository.update(rival)
         record.pinned, record.layer = True, "long"
         record.importance = max(record.importance, RULES["long"].start)
         record.log(time, "pinned", "among the symbol's most extreme moves")
-        self._shelf.update(record)
+        self._repository.update(record)
 
     def _notice(self, record: Record) -> None:
         if record.pinned:

@@ -8,10 +8,10 @@ import numpy as np
 from remem.contracts.memory import RECALL_FEATURES, Precedents
 from remem.market.candles import Floats, Ints
 from remem.market.state import COLUMN
+from remem.memory.collection import VectorCollection
 from remem.memory.index.base import Index, Neighbours, Vectors
 from remem.memory.records import Record
-from remem.memory.shelf import Shelf
-from remem.memory.space import Space
+from remem.memory.repository import MemoryRepository
 
 # Chosen on BTC in 2023, for the forecast of volatility. `benchmarks/memory_forecast.py` tests later months.
 WEIGHTS = {
@@ -75,14 +75,14 @@ class Recalled(NamedTuple):
 class Recall:
     """Episodes are pooled across symbols. The promoted ones are a biased sample, and so are kept apart."""
 
-    def __init__(self, shelf: Shelf, index: Index, neighbours: int) -> None:
+    def __init__(self, repository: MemoryRepository, index: Index, neighbours: int) -> None:
         self._neighbours = neighbours
-        self.sample = Space(index, "sample", len(WEIGHTS), _episode_vectors)
-        self.promoted = Space(index, "promoted", len(WEIGHTS), _episode_vectors)
-        self._outcomes = _Outcomes(shelf)
+        self.sample = VectorCollection(index, "sample", len(WEIGHTS), _episode_vectors)
+        self.promoted = VectorCollection(index, "promoted", len(WEIGHTS), _episode_vectors)
+        self._outcomes = _Outcomes(repository)
         self._last: tuple[dict[tuple[int, bytes], int], Recalled] | None = None
         """The last answer, and its row for each state. A debate asks what the policy has just asked."""
-        shelf.watchers.append(self._notice)
+        repository.watchers.append(self._notice)
 
     def find(self, states: Floats, as_of: int) -> Recalled:
         """A state's features are NaN while there are too few episodes, and if the state is."""
@@ -133,8 +133,8 @@ def _distance(found: Neighbours) -> Floats:
 class _Outcomes:
     """In order of id, as whole numbers: their sums are the same for a row alone or in a block."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, repository: MemoryRepository) -> None:
+        self._repository = repository
         self._ids = np.empty(0, dtype=np.int64)
         self._terms = np.empty((0, 5))
         self._size = 0
@@ -160,7 +160,7 @@ class _Outcomes:
         return np.asarray(terms.sum(axis=0).T / (ids.shape[1] * _OUTCOME_STEPS))
 
     def _make_room(self) -> None:
-        held = np.array([key in self._shelf.records for key in self._ids.tolist()], dtype=bool)
+        held = np.array([key in self._repository.records for key in self._ids.tolist()], dtype=bool)
         self._size = int(held.sum())
         room = self._size // 4 + 256
         self._ids = np.pad(self._ids[held], (0, room))

@@ -29,8 +29,8 @@ Time = Annotated[int, Field(ge=-LATEST_TIME, le=LATEST_TIME)]
 Measure = Annotated[float, Field(ge=-1e5, le=1e5)]
 
 
-class Result(NamedTuple):
-    """What followed an episode. See `remem.market.tape.Outcomes`."""
+class EpisodeOutcome(NamedTuple):
+    """What followed an episode. See `remem.market.frame.Outcomes`."""
 
     log_return: Measure
     return_z: Measure
@@ -51,7 +51,7 @@ class Record:
     source: str = ""
     text: str = ""
     state: State | None = None
-    result: Result | None = None
+    result: EpisodeOutcome | None = None
     action: str | None = None
     reward: float | None = None
 

@@ -14,8 +14,8 @@ from remem.contracts.memory import Edit, Note, Operation
 from remem.market.regime import REGIMES, regime_of
 from remem.memory.notes import note_record, words
 from remem.memory.pins import event_side, event_size
-from remem.memory.records import Record, Result
-from remem.memory.shelf import Shelf
+from remem.memory.records import EpisodeOutcome, Record
+from remem.memory.repository import MemoryRepository
 
 REPEATS = 5
 MISSES = 5
@@ -30,13 +30,13 @@ _PAST_TENSE = {"merge": "merged", "condense": "condensed", "retire": "retired"}
 
 
 class Refiner:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._layers = shelf, shelf.layers
+    def __init__(self, repository: MemoryRepository) -> None:
+        self._repository, self._layers = repository, repository.layers
         self.last_id = 0
         self._fresh: dict[int, Record] = {}
         self._promoted: dict[int, Record] = {}
         self._misleading: dict[int, Record] = {}
-        shelf.watchers.append(self._notice)
+        repository.watchers.append(self._notice)
 
     def refine(self, time: int) -> list[Edit]:
         return [
@@ -51,10 +51,10 @@ class Refiner:
         for record in removed:
             record.ended_at, record.protected, record.since = None, True, max(record.since, time)
             record.log(time, "restored", f"edit {edit.id} was undone")
-            self._shelf.update(record)
-        if edit.operation == "condense" and (lesson := self._shelf.records.get(edit.result or 0)):
+            self._repository.update(record)
+        if edit.operation == "condense" and (lesson := self._repository.records.get(edit.result or 0)):
             self._layers.end(lesson, time, "withdrawn", f"edit {edit.id} was undone")
-            self._shelf.update(lesson)
+            self._repository.update(lesson)
         return edit.model_copy(update={"undone": True})
 
     def _retire(self, time: int) -> Iterator[Edit]:
@@ -99,7 +99,7 @@ class Refiner:
             if len(group) >= REPEATS:
                 text = _lesson(regime, [record.result for record in group if record.result])
                 note = Note(kind="lesson", layer="long", text=text, symbols=list(symbols), source="refine")
-                lesson = self._shelf.add(note_record(note, time))
+                lesson = self._repository.add(note_record(note, time))
                 reason = f"{len(group)} notable episodes began in a {regime} market."
                 yield self._edit("condense", time, reason, group, lesson)
 
@@ -109,11 +109,11 @@ class Refiner:
         self.last_id += 1
         for record in removed:
             self._layers.end(record, time, _PAST_TENSE[operation], f"by edit {self.last_id}: {reason}")
-            self._shelf.update(record)
+            self._repository.update(record)
         ids = [record.id for record in removed]
         if result:
             result.log(time, "absorbed", f"{len(ids)} more by edit {self.last_id}")
-            self._shelf.update(result)
+            self._repository.update(result)
         result_id = result.id if result else None
         return Edit(
             id=self.last_id, time=time, operation=operation, reason=reason, removed=ids, result=result_id
@@ -170,7 +170,7 @@ def _repeats(longer: list[str], shorter: list[str]) -> bool:
     )
 
 
-def _lesson(regime: str, results: list[Result]) -> str:
+def _lesson(regime: str, results: list[EpisodeOutcome]) -> str:
     moves = [result.return_z for result in results]
     rises = sum(move > 0 for move in moves)
     volatility = math.exp(fmean(result.log_vol_ratio for result in results))

@@ -23,8 +23,8 @@ def by_text(bank: MemoryBank, search: Search, query: Vectors | None, now: int) -
     wanted = set(words(search.text or ""))
 
     def relevancy(note: Record) -> float:
-        if query is not None and note.id in bank.meanings.vectors:
-            return bank.meanings.relevancy(note.id, query)
+        if query is not None and note.id in bank.note_embeddings.vectors:
+            return bank.note_embeddings.relevancy(note.id, query)
         return len(wanted.intersection(words(note.text))) / max(len(wanted), 1)
 
     scored = ((note, relevancy(note)) for note in _matching(bank, search, now, episodes=False))
@@ -44,7 +44,7 @@ def _matching(bank: MemoryBank, search: Search, now: int, *, episodes: bool) -> 
     where = search.where
     return [
         record
-        for record in bank.shelf.records.values()
+        for record in bank.repository.records.values()
         if (record.result is not None) == episodes
         and record.live
         and record.known_at <= now

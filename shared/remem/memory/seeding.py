@@ -8,7 +8,7 @@ from typing import Protocol, SupportsFloat
 import numpy as np
 
 from remem.contracts.memory import Note
-from remem.market.tape import Tape
+from remem.market.frame import FeatureFrame
 from remem.times import DAY, interval_name
 
 
@@ -23,22 +23,24 @@ class Trade(Protocol):
     def size(self) -> SupportsFloat: ...
 
 
-def trade_notes(trades: Iterable[Trade], tapes: Sequence[Tape] = (), source: str = "trades") -> list[Note]:
+def trade_notes(
+    trades: Iterable[Trade], frames: Sequence[FeatureFrame] = (), source: str = "trades"
+) -> list[Note]:
     """A note on each symbol's net trade of a day, known when that day ends.
 
-    With `tapes`, other symbols are left out, and a second note tells how each trade turned out once the
+    With `frames`, other symbols are left out, and a second note tells how each trade turned out once the
     horizon has passed. The texts name no symbol, date or price.
     """
     by_symbol: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     for trade in trades:
         sign = 1 if trade.side.upper() == "BUY" else -1
         by_symbol[trade.symbol][(trade.time // DAY + 1) * DAY] += sign * float(trade.size)
-    tape_of = {tape.symbol: tape for tape in tapes}
+    frame_of = {frame.symbol: frame for frame in frames}
     notes = []
-    for symbol in sorted(by_symbol.keys() & tape_of.keys() if tapes else by_symbol):
+    for symbol in sorted(by_symbol.keys() & frame_of.keys() if frames else by_symbol):
         days = {end: size for end, size in sorted(by_symbol[symbol].items()) if size}
-        told = [(end, f"{_deed(size)}.") for end, size in days.items()]
-        told += _outcomes(days, tape_of[symbol]) if tapes else []
+        told = [(end, f"{_describe_trade(size)}.") for end, size in days.items()]
+        told += _outcomes(days, frame_of[symbol]) if frames else []
         notes += [
             Note(kind="trade", layer="middle", text=text, known_at=known_at, symbols=[symbol], source=source)
             for known_at, text in told
@@ -46,25 +48,27 @@ def trade_notes(trades: Iterable[Trade], tapes: Sequence[Tape] = (), source: str
     return notes
 
 
-def _deed(size: float) -> str:
+def _describe_trade(size: float) -> str:
     amount = np.format_float_positional(abs(size), precision=8, trim="-")
     return f"A trader on record {'bought' if size > 0 else 'sold'} {amount} units"
 
 
-def _outcomes(days: dict[int, float], tape: Tape) -> list[tuple[int, str]]:
+def _outcomes(days: dict[int, float], frame: FeatureFrame) -> list[tuple[int, str]]:
     """Measured from the last close of the trade's day."""
-    times, horizon = tape.known_at, tape.timescale.horizon
+    times, horizon = frame.known_at, frame.timescale.horizon
     closes = np.searchsorted(times, list(days), "right") - 1
     trades = {
         bar: (end, size)
         for bar, (end, size) in zip(closes.tolist(), days.items(), strict=True)
         if bar >= 0 and times[bar] > end - DAY
     }
-    outcomes = tape.outcomes(np.array(list(trades), dtype=np.int64))
+    outcomes = frame.outcomes(np.array(list(trades), dtype=np.int64))
     told = []
     for bar, log_return in zip(outcomes.index.tolist(), outcomes.log_return.tolist(), strict=True):
         end, size = trades[bar]
         verdict = "right" if size * log_return > 0 else "wrong"
         change = f"the price moved {math.expm1(log_return):+.1%} in the next {interval_name(horizon)}"
-        told.append((max(end, int(times[bar]) + horizon), f"{_deed(size)} and was {verdict}: {change}."))
+        told.append(
+            (max(end, int(times[bar]) + horizon), f"{_describe_trade(size)} and was {verdict}: {change}.")
+        )
     return told

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from remem.contracts.reasoning import Strategy
+from remem.contracts.reasoning import Advice
 from remem.home import write_atomically
 from remem.market.candles import Floats, Ints
 from remem.market.state import annual_vol, horizon_vol
 from remem.market.timescale import Timescale
 from remem.policy import inputs
 from remem.policy.card import Card
-from remem.policy.sizing import prior_holding
+from remem.policy.sizing import base_exposure
 from remem.settings.lab import PriorSettings
 
 if TYPE_CHECKING:
@@ -81,20 +81,20 @@ class Policy:
 
         return checkpoint.encode(self.network, self.card)
 
-    def uses_embedding(self, strategy: Strategy) -> bool | None:
+    def uses_embedding(self, advice: Advice) -> bool | None:
         """None if this checkpoint has no use for embeddings, False if this one is masked as a mismatch."""
-        return inputs.embedding_source(strategy) == self.card.embedder if self.card.embedding_helps else None
+        return inputs.embedding_source(advice) == self.card.embedder if self.card.embedding_helps else None
 
-    def strategy_rows(self, strategies: Sequence[Strategy], times: Ints) -> Floats:
-        """From one symbol's strategies, oldest first. A row is all NaN where none is in force."""
-        return inputs.strategy_rows(strategies, times, self.timescale, self.embedder)
+    def advice_rows(self, advice: Sequence[Advice], times: Ints) -> Floats:
+        """From one symbol's advice, oldest first. A row is all NaN where none is in force."""
+        return inputs.advice_rows(advice, times, self.timescale, self.embedder)
 
     def forecast(
-        self, states: Floats, recall: Floats, strategy_rows: Floats, *, mask_state: bool = False
+        self, states: Floats, recall: Floats, advice_rows: Floats, *, mask_state: bool = False
     ) -> Forecasts:
         """A NaN row is a missing stream. A masked state still sets the scale of the results."""
         seen = np.full_like(states, np.nan) if mask_state else states
-        outputs = self.network.predict(np.concatenate([seen, recall, strategy_rows], axis=1))
+        outputs = self.network.predict(np.concatenate([seen, recall, advice_rows], axis=1))
         logits, return_z, log_vol_ratio = outputs[:, : len(LEVELS)], outputs[:, -2], outputs[:, -1]
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         probabilities = (odds / odds.sum(axis=1, keepdims=True)).round(6)
@@ -105,5 +105,5 @@ class Policy:
             level=LEVELS[probabilities.argmax(axis=1)],
             edge_bps=(return_z * horizon_vol(scale, self.timescale) * 1e4).round(2),
             annual_vol=forecast_vol.round(4),
-            prior=prior_holding(scale, forecast_vol, self.prior_settings).round(4),
+            prior=base_exposure(scale, forecast_vol, self.prior_settings).round(4),
         )

@@ -9,7 +9,7 @@ from remem.settings.lab import PriorSettings
 _SMALLEST, _LARGEST = 0.55, 1.25
 
 
-def prior_holding(states: Floats, forecast_vol: Floats, settings: PriorSettings) -> Floats:
+def base_exposure(states: Floats, forecast_vol: Floats, settings: PriorSettings) -> Floats:
     """Less of a wilder symbol, and less of any symbol when the coming hours look wilder than its week.
 
     Both effects are square roots, and are bounded. Sizing by the full ratio would trade each day's

@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol
 from remem.contracts.executor import Action
 from remem.contracts.feed import Instrument, Quote
 from remem.market.timescale import Timescale
-from remem.portfolio.book import Book, Execution, Holding, Order
 from remem.portfolio.broker import Broker
 from remem.portfolio.gate import Aim, Signal
 from remem.portfolio.risk import Check
+from remem.portfolio.state import Execution, Holding, Order, PortfolioState
 from remem.settings import Settings
 
 
@@ -37,7 +37,7 @@ class Prices(NamedTuple):
     quote: Quote | None = None
 
 
-class Ruling(NamedTuple):
+class TradeDecision(NamedTuple):
     """The decision on one bar. Exposures are fractions of the symbol's share of equity."""
 
     symbol: str
@@ -55,7 +55,7 @@ class Ruling(NamedTuple):
 
 
 class Step(NamedTuple):
-    rulings: list[Ruling]
+    rulings: list[TradeDecision]
     """One for each bar, in the bars' order."""
     executions: list[Execution]
     expired: list[Order]
@@ -69,13 +69,15 @@ class Account(ABC):
         timescale: Timescale,
         *,
         symbols: Sequence[str] | None = None,
-        book: Book | None = None,
+        book: PortfolioState | None = None,
     ) -> None:
         """`symbols` are those to trade, by default all. A position in another is sold."""
         self.instruments = instruments
         self.symbols = frozenset(instruments if symbols is None else symbols)
         self.share = 1 / max(len(self.symbols), 1)
-        self.book = book or Book.opened(next(iter(instruments.values())).quote, settings.broker.cash)
+        self.book = book or PortfolioState.opened(
+            next(iter(instruments.values())).quote, settings.broker.cash
+        )
         for symbol in instruments:
             self.book.holdings.setdefault(symbol, Holding())
         self.broker = Broker(self.book, instruments, settings.broker)
@@ -110,7 +112,7 @@ class Account(ABC):
         signals: Sequence[Signal | None],
         late: bool,
         equity_before: float,
-    ) -> list[Ruling]: ...
+    ) -> list[TradeDecision]: ...
 
     def exposure(self, symbol: str) -> float:
         holding = self.book.holdings[symbol]

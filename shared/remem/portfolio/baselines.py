@@ -8,7 +8,7 @@ import numpy as np
 from remem.market.candles import Floats
 from remem.market.state import COLUMN, REFERENCE_VOL, annual_vol
 from remem.money import to_decimal
-from remem.portfolio.account import Account, Priced, Ruling
+from remem.portfolio.account import Account, Priced, TradeDecision
 from remem.portfolio.gate import Signal
 
 _TREND_EXPOSURE = 0.7
@@ -41,16 +41,16 @@ class InOrOut(Account):
         signals: Sequence[Signal | None],
         late: bool,
         equity_before: float,
-    ) -> list[Ruling]:
+    ) -> list[TradeDecision]:
         return [
             self._rule_on(time, bar, None if late else signal)
             for bar, signal in zip(bars, signals, strict=True)
         ]
 
-    def _rule_on(self, time: int, bar: Priced, signal: Signal | None) -> Ruling:
+    def _rule_on(self, time: int, bar: Priced, signal: Signal | None) -> TradeDecision:
         symbol, exposure = bar.symbol, self.exposure(bar.symbol)
         if signal is None:
-            return Ruling(symbol, "warming_up", exposure, exposure)
+            return TradeDecision(symbol, "warming_up", exposure, exposure)
         target = signal.prior if symbol in self.symbols else 0.0
         flat, order = self.broker.is_dust(symbol), None
         if flat and target > 0:
@@ -58,4 +58,4 @@ class InOrOut(Account):
             order = self.broker.buy(symbol, quantity, time)
         elif not flat and target == 0:
             order = self.broker.sell(symbol, self.book.holdings[symbol].quantity, time)
-        return Ruling(symbol, "rebalance" if order else "in_band", exposure, target, order=order)
+        return TradeDecision(symbol, "rebalance" if order else "in_band", exposure, target, order=order)

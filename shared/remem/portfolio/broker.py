@@ -7,7 +7,7 @@ from typing import Literal
 from remem.contracts.executor import Side
 from remem.contracts.feed import Instrument, Quote
 from remem.money import ZERO, to_decimal
-from remem.portfolio.book import Book, Entry, Execution, Holding, Order
+from remem.portfolio.state import Entry, Execution, Holding, Order, PortfolioState
 from remem.settings.trading import BrokerSettings
 
 _BPS = Decimal(10_000)
@@ -34,7 +34,9 @@ def _to_multiple(amount: Decimal, unit: Decimal, rounding: str = ROUND_FLOOR) ->
 
 
 class Broker:
-    def __init__(self, book: Book, instruments: Mapping[str, Instrument], settings: BrokerSettings) -> None:
+    def __init__(
+        self, book: PortfolioState, instruments: Mapping[str, Instrument], settings: BrokerSettings
+    ) -> None:
         self._book, self._instruments, self._settings = book, instruments, settings
         self.cost_bps = {symbol: one_way_cost(settings, rules) for symbol, rules in instruments.items()}
         self._fee_rate = settings.fee_bps / _BPS

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from remem.contracts.executor import Command, Side, TradingState
 from remem.contracts.feed import Instrument
-from remem.portfolio.book import Book, Holding
+from remem.portfolio.state import Holding, PortfolioState
 from remem.settings.trading import RiskSettings
 from remem.times import DAY, iso
 
@@ -18,7 +18,7 @@ class Check(NamedTuple):
     detail: str
 
 
-def trading_state(book: Book) -> TradingState:
+def trading_state(book: PortfolioState) -> TradingState:
     return "halted" if book.halted else "reducing" if book.reducing else "active"
 
 
@@ -27,7 +27,7 @@ def stop_price(holding: Holding, settings: RiskSettings) -> float:
     return holding.average_cost * (1 - settings.stop_loss) if settings.stop_loss else 0.0
 
 
-def watch_losses(book: Book, equity_before: float, settings: RiskSettings) -> None:
+def watch_losses(book: PortfolioState, equity_before: float, settings: RiskSettings) -> None:
     """Move between the states, once the book is marked. A bar that closes at midnight ends its day."""
     day = (book.time - 1) // DAY
     if day > book.day:
@@ -44,7 +44,7 @@ def watch_losses(book: Book, equity_before: float, settings: RiskSettings) -> No
         )
 
 
-def obey(book: Book, command: Command) -> None:
+def obey(book: PortfolioState, command: Command) -> None:
     match command:
         case "pause":
             book.paused = True
@@ -56,7 +56,7 @@ def obey(book: Book, command: Command) -> None:
             book.halted, book.peak_equity = "", book.equity
 
 
-def forced_exit(book: Book, holding: Holding, traded: bool) -> str | None:
+def forced_exit(book: PortfolioState, holding: Holding, traded: bool) -> str | None:
     """Why the whole position must go, whatever the policy, the band or the minimum hold say."""
     if holding.stop_hit:
         return "stop_loss"
@@ -67,7 +67,9 @@ def forced_exit(book: Book, holding: Holding, traded: bool) -> str | None:
     return None if traded else "symbol_removed"
 
 
-def check_order(book: Book, holding: Holding, rules: Instrument, side: Side, time: int) -> list[Check]:
+def check_order(
+    book: PortfolioState, holding: Holding, rules: Instrument, side: Side, time: int
+) -> list[Check]:
     """The checks on an order that the policy wants. The first that fails refuses it."""
     checks = [
         check_market(rules),

@@ -13,14 +13,14 @@ READERS = ("memory", "reasoning", "executor")
 
 class _Committed(Message):
     service: str
-    tick_seq: int
+    batch_seq: int
     outbox_seq: int
 
 
-async def report(bus: Bus, service: str, tick_seq: int, outbox_seq: int = 0) -> None:
+async def report(bus: Bus, service: str, batch_seq: int, outbox_seq: int = 0) -> None:
     """Readers repeat this while idle, so a lost report only delays the replay."""
-    body = _Committed(service=service, tick_seq=tick_seq, outbox_seq=outbox_seq).model_dump_json()
-    await bus.publish(_TOPIC, tick_seq, body)
+    body = _Committed(service=service, batch_seq=batch_seq, outbox_seq=outbox_seq).model_dump_json()
+    await bus.publish(_TOPIC, batch_seq, body)
 
 
 class Barrier:
@@ -28,9 +28,9 @@ class Barrier:
         self._bus = bus
         self._latest: dict[str, _Committed] = {}
 
-    async def wait(self, tick_seq: int) -> int:
-        """Wait until all readers have committed `tick_seq`. Returns the head of reasoning's outbox."""
-        while any(name not in self._latest or self._latest[name].tick_seq < tick_seq for name in READERS):
+    async def wait(self, batch_seq: int) -> int:
+        """Wait until all readers have committed `batch_seq`. Returns the head of reasoning's outbox."""
+        while any(name not in self._latest or self._latest[name].batch_seq < batch_seq for name in READERS):
             deliveries = await self._bus.receive(_TOPIC, "feed", 1.0)
             for delivery in deliveries:
                 with suppress(ValidationError):

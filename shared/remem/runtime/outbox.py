@@ -6,7 +6,7 @@ from remem.runtime.bus import Bus
 from remem.runtime.database import Database
 
 KEPT = 10_000
-"""About a week of one-minute ticks. A reader further behind skips ahead and says so."""
+"""About a week of one-minute batches. A reader further behind skips ahead and says so."""
 _LARGEST_PAGE = 500
 
 

@@ -13,7 +13,7 @@ import psutil
 import structlog
 
 from remem.contracts.common import Health, Phase, Progress, Publisher
-from remem.contracts.feed import Tick
+from remem.contracts.feed import BarBatch
 from remem.contracts.peers import Peers
 from remem.errors import Unavailable, UserError
 from remem.home import Home
@@ -141,23 +141,23 @@ class Service(ABC):
         )
 
     @contextmanager
-    def handling(self, tick: Tick) -> Iterator[None]:
-        """Time the work on a tick, and give its log lines the tick's trace id."""
+    def handling(self, batch: BarBatch) -> Iterator[None]:
+        """Time the work on a batch, and give its log lines the batch's trace id."""
         started = time.perf_counter()
-        with structlog.contextvars.bound_contextvars(service=self.name, trace_id=tick.trace_id):
+        with structlog.contextvars.bound_contextvars(service=self.name, trace_id=batch.trace_id):
             yield
         self._latency_ms = (time.perf_counter() - started) * 1000
-        self._lag_ms = max(0, wall_ms() - tick.sent_at)
+        self._lag_ms = max(0, wall_ms() - batch.sent_at)
         metrics.TICK_SECONDS.labels(self.name).observe(self._latency_ms / 1000)
         metrics.LAG.labels(self.name).set(self._lag_ms / 1000)
 
-    async def report_committed(self, tick_seq: int, outbox_seq: int = 0) -> None:
-        """Let a lockstep replay go on. Call it from the tick follower's `settled`."""
+    async def report_committed(self, batch_seq: int, outbox_seq: int = 0) -> None:
+        """Let a lockstep replay go on. Call it from the batch follower's `settled`."""
         if self.settings.exchange.lockstep:
-            await lockstep.report(self.bus, self.name, tick_seq, outbox_seq)
+            await lockstep.report(self.bus, self.name, batch_seq, outbox_seq)
 
 
-async def patiently(call: Callable[[], Awaitable[T]]) -> T:
+async def retry_until_available(call: Callable[[], Awaitable[T]]) -> T:
     """Repeat a call until its peer answers. Services start in any order."""
     while True:
         try:

@@ -4,7 +4,7 @@ import numpy as np
 
 from remem.market.candles import Ints
 from remem.memory.index.base import Index, Neighbours, Vectors
-from remem.memory.table import Table
+from remem.memory.keyed_array import KeyedArray
 
 _ID_BITS, _DISTANCE_BITS, _MOST_QUERIES = 33, 22, 256
 _MOST_PAIRS = 2**21
@@ -13,28 +13,31 @@ _GROUPS_PER_NEIGHBOUR = 8
 
 class ArrayIndex(Index):
     def __init__(self) -> None:
-        self._points: dict[str, Table] = {}
-        self._times: dict[str, Table] = {}
+        self._points: dict[str, KeyedArray] = {}
+        self._times: dict[str, KeyedArray] = {}
 
-    def reset(self, space: str, width: int) -> None:
-        self._points[space], self._times[space] = Table(width + 1, np.float32), Table(1, np.int64)
+    def reset(self, collection: str, width: int) -> None:
+        self._points[collection], self._times[collection] = (
+            KeyedArray(width + 1, np.float32),
+            KeyedArray(1, np.int64),
+        )
 
-    def add(self, space: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None:
-        self._points[space].put(ids, np.column_stack([-2 * vectors, (vectors**2).sum(axis=1)]))
-        self._times[space].put(ids, np.array(known_at)[:, None])
+    def add(self, collection: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None:
+        self._points[collection].put(ids, np.column_stack([-2 * vectors, (vectors**2).sum(axis=1)]))
+        self._times[collection].put(ids, np.array(known_at)[:, None])
 
-    def remove(self, space: str, ids: list[int]) -> None:
+    def remove(self, collection: str, ids: list[int]) -> None:
         for key in ids:
-            self._points[space].discard(key)
-            self._times[space].discard(key)
+            self._points[collection].discard(key)
+            self._times[collection].discard(key)
 
-    def count(self, space: str) -> int:
-        return len(self._points[space])
+    def count(self, collection: str) -> int:
+        return len(self._points[collection])
 
-    def nearest(self, space: str, queries: Vectors, count: int, as_of: int | None = None) -> Neighbours:
-        ids, points = self._points[space].ids, self._points[space].values
+    def nearest(self, collection: str, queries: Vectors, count: int, as_of: int | None = None) -> Neighbours:
+        ids, points = self._points[collection].ids, self._points[collection].values
         if as_of is not None:
-            known = self._times[space].values[0] <= as_of
+            known = self._times[collection].values[0] <= as_of
             ids, points = ids[known], points[:, known]
         count = min(count, len(ids))
         keys = np.empty((len(queries), count), dtype=np.int64)

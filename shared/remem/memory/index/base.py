@@ -33,20 +33,20 @@ class Index(ABC):
     """Whether calls wait on a network."""
 
     @abstractmethod
-    def reset(self, space: str, width: int) -> None:
+    def reset(self, collection: str, width: int) -> None:
         """Make the space anew, and empty."""
 
     @abstractmethod
-    def add(self, space: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None: ...
+    def add(self, collection: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None: ...
 
     @abstractmethod
-    def remove(self, space: str, ids: list[int]) -> None: ...
+    def remove(self, collection: str, ids: list[int]) -> None: ...
 
     @abstractmethod
-    def count(self, space: str) -> int: ...
+    def count(self, collection: str) -> int: ...
 
     @abstractmethod
-    def nearest(self, space: str, queries: Vectors, count: int, as_of: int | None = None) -> Neighbours:
+    def nearest(self, collection: str, queries: Vectors, count: int, as_of: int | None = None) -> Neighbours:
         """Among the points known at `as_of`. Rows are shorter than `count` if there are too few."""
 
     @abstractmethod
@@ -58,16 +58,16 @@ class QdrantIndex(Index):
 
     @abstractmethod
     def _search(
-        self, space: str, queries: Vectors, limit: int, as_of: int | None
+        self, collection: str, queries: Vectors, limit: int, as_of: int | None
     ) -> list[list[tuple[float, int]]]:
         """The distance and id of each query's nearest points, by exact search."""
 
-    def nearest(self, space: str, queries: Vectors, count: int, as_of: int | None = None) -> Neighbours:
+    def nearest(self, collection: str, queries: Vectors, count: int, as_of: int | None = None) -> Neighbours:
         limit = count + 4
         while True:
             rows = [
                 sorted((round(distance**2), key) for distance, key in row)
-                for row in self._search(space, queries, limit, as_of)
+                for row in self._search(collection, queries, limit, as_of)
             ]
             if len({len(row) for row in rows}) > 1:
                 raise IndexLost("it changed during a search")

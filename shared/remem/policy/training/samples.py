@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from remem.market.candles import Bools, Floats, Ints
+from remem.market.frame import FeatureFrame
 from remem.market.instruments import infer_instrument
 from remem.market.state import FEATURES
-from remem.market.tape import Tape
-from remem.policy.inputs import STREAMS, embedding_source, strategy_rows
-from remem.policy.streams import Streams
+from remem.policy.history import PolicyInputs
+from remem.policy.inputs import STREAMS, advice_rows, embedding_source
 from remem.portfolio.broker import one_way_cost
 from remem.settings import Settings
 
@@ -54,22 +54,22 @@ class Samples:
         return self[self.times + horizon <= time], self[self.times >= time]
 
 
-def sampled(tape: Tape) -> Bools:
+def sampled(frame: FeatureFrame) -> Bools:
     """Neighbouring bars share nearly all of their outcome, so only some are worth training on."""
-    scale = tape.timescale
+    scale = frame.timescale
     return np.asarray(
-        tape.candles.open_time // scale.interval % max(1, scale.horizon_bars // _SAMPLES_A_HORIZON) == 0
+        frame.candles.open_time // scale.interval % max(1, scale.horizon_bars // _SAMPLES_A_HORIZON) == 0
     )
 
 
-def main_embedder(streams: list[Streams]) -> str | None:
+def main_embedder(streams: list[PolicyInputs]) -> str | None:
     """The commonest source of embeddings, preferring a language model's words to the rules' fixed texts."""
-    strategies = [each for one in streams for each in one.strategies if each.embedding]
-    spoken = [each for each in strategies if each.speaker_kind == "llm"] or strategies
+    advice = [each for one in streams for each in one.advice if each.embedding]
+    spoken = [each for each in advice if each.speaker_kind == "llm"] or advice
     return Counter(map(embedding_source, spoken)).most_common(1)[0][0] if spoken else None
 
 
-def collect(streams: list[Streams], settings: Settings, embedder: str | None) -> Samples:
+def collect(streams: list[PolicyInputs], settings: Settings, embedder: str | None) -> Samples:
     parts = [_of_symbol(number, one, settings, embedder) for number, one in enumerate(streams)]
     joined = Samples(
         *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Samples))
@@ -77,22 +77,22 @@ def collect(streams: list[Streams], settings: Settings, embedder: str | None) ->
     return joined[np.argsort(joined.times, kind="stable")]
 
 
-def _of_symbol(number: int, streams: Streams, settings: Settings, embedder: str | None) -> Samples:
-    tape = streams.tape
-    outcomes = tape.outcomes(np.flatnonzero(sampled(tape)))
+def _of_symbol(number: int, streams: PolicyInputs, settings: Settings, embedder: str | None) -> Samples:
+    frame = streams.frame
+    outcomes = frame.outcomes(np.flatnonzero(sampled(frame)))
     index = outcomes.index
-    times = tape.known_at[index]
+    times = frame.known_at[index]
     step_return = np.zeros(len(index))
-    joined = np.diff(times) < tape.timescale.horizon
-    step_return[:-1] = np.diff(np.log(tape.candles.open[index + 1])) * joined
-    rules = infer_instrument(tape.candles)
-    strategies = strategy_rows(streams.strategies, times, tape.timescale, embedder)
+    joined = np.diff(times) < frame.timescale.horizon
+    step_return[:-1] = np.diff(np.log(frame.candles.open[index + 1])) * joined
+    rules = infer_instrument(frame.candles)
+    advice = advice_rows(streams.advice, times, frame.timescale, embedder)
     return Samples(
         times=times,
         symbol=np.full(len(index), number),
-        inputs=np.concatenate([tape.states[index], streams.recall[index], strategies], axis=1),
+        inputs=np.concatenate([frame.states[index], streams.recall[index], advice], axis=1),
         return_z=outcomes.return_z,
         log_vol_ratio=outcomes.log_vol_ratio,
         step_return=step_return,
-        cost_bps=np.array([*map(one_way_cost(settings.broker, rules), tape.candles.close[index].tolist())]),
+        cost_bps=np.array([*map(one_way_cost(settings.broker, rules), frame.candles.close[index].tolist())]),
     )

@@ -8,8 +8,8 @@ from remem.errors import UserError
 from remem.market.timescale import Timescale
 from remem.policy import Forecasts, Policy
 from remem.policy.card import Card, Validation
+from remem.policy.history import PolicyInputs
 from remem.policy.inputs import INPUTS
-from remem.policy.streams import Streams
 from remem.policy.training.fitting import fit
 from remem.policy.training.samples import Samples, collect, main_embedder
 from remem.policy.training.validation import trust_earned, validate
@@ -22,20 +22,20 @@ _FEWEST_HORIZONS = 8
 _WARM_UP_HORIZONS = 7
 
 
-def train_on(streams: list[Streams], settings: Settings, report: Report = silent) -> Policy:
-    timescale, seed = streams[0].tape.timescale, settings.training.seed
+def train_on(streams: list[PolicyInputs], settings: Settings, report: Report = silent) -> Policy:
+    timescale, seed = streams[0].frame.timescale, settings.training.seed
     embedder = main_embedder(streams)
     samples = collect(streams, settings, embedder)
     _require_enough(samples, streams, timescale)
     card = Card(
         features=list(INPUTS),
         interval=timescale.interval,
-        symbols=[one.tape.symbol for one in streams],
-        start=min(int(one.tape.candles.open_time[0]) for one in streams),
-        end=max(int(one.tape.known_at[-1]) for one in streams),
+        symbols=[one.frame.symbol for one in streams],
+        start=min(int(one.frame.candles.open_time[0]) for one in streams),
+        end=max(int(one.frame.known_at[-1]) for one in streams),
         seed=seed,
         samples=len(samples),
-        speakers=sorted({each.speaker_kind for one in streams for each in one.strategies}),
+        speakers=sorted({each.speaker_kind for one in streams for each in one.advice}),
         embedder=embedder,
     )
     validation = _cross_validate(samples, card, settings, report)
@@ -50,10 +50,10 @@ def train_on(streams: list[Streams], settings: Settings, report: Report = silent
     return Policy(fitted.network, card.model_copy(update=results), settings.prior)
 
 
-def _require_enough(samples: Samples, streams: list[Streams], timescale: Timescale) -> None:
+def _require_enough(samples: Samples, streams: list[PolicyInputs], timescale: Timescale) -> None:
     if samples.horizons(timescale.horizon) < _FEWEST_HORIZONS:
         days = (_FEWEST_HORIZONS + _WARM_UP_HORIZONS) * timescale.horizon / DAY
-        candles = max((one.tape.candles for one in streams), key=len)
+        candles = max((one.frame.candles for one in streams), key=len)
         raise UserError(
             f"Too little history to train on: {len(candles):,} bars, from {iso(candles.open_time[0])} to "
             f"{iso(candles.known_at[-1])}. It takes at least {days:g} days of bars without holes. "

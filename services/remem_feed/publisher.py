@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
+import numpy as np
 import structlog
 
-from remem.contracts.feed import Bar, MarketInfo, Quote, Tick
+from remem.contracts.feed import Bar, BarBatch, MarketInfo, Quote
 from remem.market.candles import Candles, Row
 from remem.market.state import StateTracker
 from remem.market.timescale import Timescale
@@ -18,7 +19,7 @@ from remem_feed.store import CandleStore
 log = structlog.get_logger()
 
 
-class Ticker:
+class BarPublisher:
     def __init__(self, database: Database, outbox: Outbox, news: NewsStore, market: MarketInfo) -> None:
         self._database, self._outbox, self._news = database, outbox, news
         self._store, self._scale = CandleStore(database), Timescale(market.interval)
@@ -41,9 +42,9 @@ class Ticker:
         now: int,
         rows: Mapping[str, Row],
         quote: Callable[[str], Quote | None] = lambda _: None,
-        counsel_seq: int | None = None,
+        debate_seq: int | None = None,
     ) -> None:
-        """`rows` closed at `time`; repeated and impossible ones are dropped. Lockstep gives `counsel_seq`."""
+        """`rows` closed at `time`; repeated and impossible ones are dropped. Lockstep gives `debate_seq`."""
         watermark = max(self.watermark, now, time)
         fresh = [
             (symbol, row)
@@ -54,20 +55,20 @@ class Ticker:
         with self._database.transaction():
             self._store.append(fresh)
             self._database.put("watermark", watermark)
-            tick = Tick(
+            batch = BarBatch(
                 time=time,
                 watermark=watermark,
                 sent_at=wall_ms(),
                 bars=bars,
                 news=self._news.release(watermark),
-                lockstep=counsel_seq is not None,
-                counsel_seq=counsel_seq or 0,
+                lockstep=debate_seq is not None,
+                debate_seq=debate_seq or 0,
                 market_revision=self.market.revision,
             )
-            self._outbox.append(tick)
+            self._outbox.append(batch)
         self.watermark = watermark
         metrics.BARS.inc(len(bars))
-        log.debug("Published", bars=len(bars), trace_id=tick.trace_id)
+        log.debug("Published", bars=len(bars), trace_id=batch.trace_id)
         await self._outbox.flush()
 
     def _bar(self, symbol: str, row: Row, quote: Quote | None) -> Bar:
@@ -84,7 +85,7 @@ class Ticker:
             low=low,
             close=close,
             volume=volume,
-            state=state.tolist() if state[0] == state[0] else None,
+            state=state.tolist() if not np.isnan(state[0]) else None,
             quote=quote,
         )
 

@@ -67,7 +67,7 @@ class Holding:
 
 
 @dataclass(slots=True)
-class Book:
+class PortfolioState:
     currency: str
     starting_cash: Decimal
     cash: Decimal
@@ -95,7 +95,7 @@ class Book:
     flattening: bool = False
 
     @classmethod
-    def opened(cls, currency: str, cash: Decimal) -> "Book":
+    def opened(cls, currency: str, cash: Decimal) -> "PortfolioState":
         equity = float(cash)
         return cls(currency, cash, cash, equity=equity, record_equity=equity, peak_equity=equity)
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from remem.contracts.executor import Side
 from remem.money import to_decimal
 from remem.portfolio import gate, risk
-from remem.portfolio.account import Account, Priced, Ruling
-from remem.portfolio.book import Holding
+from remem.portfolio.account import Account, Priced, TradeDecision
 from remem.portfolio.gate import Aim, Signal
 from remem.portfolio.risk import Check
+from remem.portfolio.state import Holding
 from remem.times import MINUTE
 
 
-class Desk(Account):
+class LimitedPortfolio(Account):
     def watch_stop(self, symbol: str, low: float) -> None:
         """A breach is remembered, so one during an outage still sells on the first fresh bar."""
         holding = self.book.holdings[symbol]
@@ -26,7 +26,7 @@ class Desk(Account):
         signals: Sequence[Signal | None],
         late: bool,
         equity_before: float,
-    ) -> list[Ruling]:
+    ) -> list[TradeDecision]:
         limits = self._settings.risk
         risk.watch_losses(self.book, equity_before, limits)
         cap = min(1.0, limits.max_symbol_exposure / self.share)
@@ -61,38 +61,38 @@ class Desk(Account):
 
     def _rule_on(
         self, time: int, bar: Priced, aim: Aim | None, target: float, cap: float, late: bool
-    ) -> Ruling:
+    ) -> TradeDecision:
         symbol, holding = bar.symbol, self.book.holdings[bar.symbol]
         exposure = self.exposure(symbol)
         self.watch_stop(symbol, bar.low)
         if late:
             stale = Check("late", False, "The bar arrived too late to trade on.")
-            return Ruling(symbol, "late", exposure, exposure, checks=[stale])
+            return TradeDecision(symbol, "late", exposure, exposure, checks=[stale])
         if reason := risk.forced_exit(self.book, holding, symbol in self.symbols):
             if not self.broker.is_dust(symbol):
-                return self._exit(time, Ruling(symbol, reason, exposure, 0.0, aim=aim))
+                return self._exit(time, TradeDecision(symbol, reason, exposure, 0.0, aim=aim))
             holding.stop_hit = False
         if aim is None:
-            return Ruling(
+            return TradeDecision(
                 symbol, "warming_up" if symbol in self.symbols else "not_traded", exposure, exposure
             )
 
         band = gate.band_around(target, cap, self._settings.gate)
         if exposure > target and self._over_limit(exposure, cap):
-            return self._exit(time, Ruling(symbol, "over_limit", exposure, target, band, aim))
+            return self._exit(time, TradeDecision(symbol, "over_limit", exposure, target, band, aim))
         destination = gate.approach(target, exposure, band, aim.tilted)
         if destination is None or (destination == 0 and self.broker.is_dust(symbol)):
             holding.level = aim.level
-            return Ruling(symbol, "in_band", exposure, target, band, aim)
+            return TradeDecision(symbol, "in_band", exposure, target, band, aim)
         reason = "tilt" if aim.tilted else "rebalance"
-        return self._trade(time, Ruling(symbol, reason, exposure, target, band, aim), aim, destination)
+        return self._trade(time, TradeDecision(symbol, reason, exposure, target, band, aim), aim, destination)
 
     def _over_limit(self, exposure: float, cap: float) -> bool:
         total = self.book.invested / self.book.equity
         excess = max((exposure - cap) * self.share, total - self._settings.risk.max_total_exposure)
         return excess > risk.DRIFT_ALLOWED
 
-    def _exit(self, time: int, ruling: Ruling) -> Ruling:
+    def _exit(self, time: int, ruling: TradeDecision) -> TradeDecision:
         """A sale that a limit calls for. Only a closed market holds it up."""
         check = risk.check_market(self.instruments[ruling.symbol])
         if not check.passed:
@@ -105,7 +105,7 @@ class Desk(Account):
                 holding.buy_after = max(holding.buy_after, time + self._timescale.horizon)
         return ruling
 
-    def _trade(self, time: int, ruling: Ruling, aim: Aim, destination: float) -> Ruling:
+    def _trade(self, time: int, ruling: TradeDecision, aim: Aim, destination: float) -> TradeDecision:
         holding = self.book.holdings[ruling.symbol]
         change = destination - ruling.exposure
         side: Side = "BUY" if change > 0 else "SELL"
@@ -130,7 +130,7 @@ class Desk(Account):
         room = limits.max_total_exposure - total
         return room / self.share, Check("exposure_limit", room > 0, detail)
 
-    def _order(self, time: int, ruling: Ruling, side: Side, change: float) -> Ruling:
+    def _order(self, time: int, ruling: TradeDecision, side: Side, change: float) -> TradeDecision:
         holding = self.book.holdings[ruling.symbol]
         quantity = to_decimal(change * self.share * self.book.equity / holding.price)
         if side == "SELL" and change >= ruling.exposure:

@@ -12,7 +12,7 @@ _NUMBERS_PER_WRITE = 8_000
 _REMOVALS_TOLERATED = 10_000
 
 
-class Space:
+class VectorCollection:
     """Changes wait here until a search needs them. After any failure the space is built again."""
 
     def __init__(

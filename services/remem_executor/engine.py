@@ -8,25 +8,27 @@ from remem.contracts.feed import Bar, MarketInfo
 from remem.market.timescale import Timescale
 from remem.portfolio.account import Account, Step
 from remem.portfolio.baselines import InOrOut
-from remem.portfolio.book import Book
-from remem.portfolio.desk import Desk
+from remem.portfolio.portfolio import LimitedPortfolio
+from remem.portfolio.state import PortfolioState
 from remem.settings import Settings
 from remem.times import DAY, iso
-from remem_executor.journal import Journal
+from remem_executor.decision_log import DecisionLog
 from remem_executor.ledger import Ledger
-from remem_executor.signals import Reading
+from remem_executor.signals import PolicyOutput
 
 
-class Floor:
-    def __init__(self, market: MarketInfo, settings: Settings, ledger: Ledger, journal: Journal) -> None:
+class Engine:
+    def __init__(
+        self, market: MarketInfo, settings: Settings, ledger: Ledger, decision_log: DecisionLog
+    ) -> None:
         """Loads the books, and opens those that do not exist yet."""
         self.market, self.timescale = market, Timescale(market.interval)
-        self._ledger, self._journal = ledger, journal
+        self._ledger, self._decision_log = ledger, decision_log
         self._keep_holds = round(settings.executor.keep_holds_days * DAY)
         stored = ledger.books()
         self._accounts: dict[str, Account] = {}
         for name in (MAIN, *SHADOWS):
-            self._accounts[name] = account = (InOrOut if name == "hold" else Desk)(
+            self._accounts[name] = account = (InOrOut if name == "hold" else LimitedPortfolio)(
                 market.instruments, settings, self.timescale, symbols=market.symbols, book=stored.get(name)
             )
             if name not in stored:
@@ -44,13 +46,13 @@ class Floor:
         return {symbol: at for symbol, at in last.items() if at and time - at > self.timescale.longest_gap}
 
     def saw_low(self, symbol: str, low: float) -> None:
-        """Tell the stops of a price that no tick carried."""
+        """Tell the stops of a price that no batch carried."""
         for account in self._accounts.values():
-            if isinstance(account, Desk):
+            if isinstance(account, LimitedPortfolio):
                 account.watch_stop(symbol, low)
 
     def trade(
-        self, time: int, now: int, bars: Sequence[Bar], readings: Mapping[str, Reading], checkpoint: str
+        self, time: int, now: int, bars: Sequence[Bar], readings: Mapping[str, PolicyOutput], checkpoint: str
     ) -> Trades:
         main = self.books[MAIN]
         before, gaps = replace(main), self.gaps(time, bars)
@@ -63,23 +65,23 @@ class Floor:
 
         boundary = self.timescale.boundary(time)
         decisions: list[DecisionSummary] = [
-            self._journal.add(time, bar, ruling, readings.get(bar.symbol), boundary, checkpoint)
+            self._decision_log.add(time, bar, ruling, readings.get(bar.symbol), boundary, checkpoint)
             for bar, ruling in zip(bars, steps[MAIN].rulings, strict=True)
         ]
         fills = self._record_orders(steps)
         notices = [*_gap_notices(gaps, time), *_state_notices(before, main, benchmark)]
         self._ledger.add_equity(main.time, self.books)
-        self._journal.compact(time - self._keep_holds)
+        self._decision_log.compact(time - self._keep_holds)
         events = [self._ledger.add_event(time, kind, text) for kind, text in notices]
         return Trades(time=time, decisions=decisions, fills=fills, events=events)
 
     def _record_orders(self, steps: Mapping[str, Step]) -> list[Fill]:
         """Returns the main portfolio's fills."""
         for order in steps[MAIN].expired:
-            self._journal.close_order(order.symbol, order.decided_at, "expired")
+            self._decision_log.close_order(order.symbol, order.decided_at, "expired")
         fills = [
             self._ledger.add_fill(
-                MAIN, each, self._journal.close_order(each.symbol, each.decided_at, "filled")
+                MAIN, each, self._decision_log.close_order(each.symbol, each.decided_at, "filled")
             )
             for each in steps[MAIN].executions
         ]
@@ -99,7 +101,9 @@ def _gap_notices(gaps: Mapping[str, int], time: int) -> Iterator[tuple[str, str]
         )
 
 
-def _state_notices(before: Book, after: Book, benchmark: float) -> Iterator[tuple[str, str]]:
+def _state_notices(
+    before: PortfolioState, after: PortfolioState, benchmark: float
+) -> Iterator[tuple[str, str]]:
     if before.day and after.day > before.day:
         start = float(before.starting_cash)
         yield (

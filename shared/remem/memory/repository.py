@@ -7,7 +7,7 @@ from remem.memory.layers import Layers
 from remem.memory.records import Record
 
 
-class Shelf:
+class MemoryRepository:
     def __init__(self, layers: Layers) -> None:
         self.layers = layers
         self.records: dict[int, Record] = {}

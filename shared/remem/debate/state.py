@@ -1,15 +1,17 @@
-"""All that a council remembers between bars, and how verdicts and outcomes change it."""
+"""All that a debate engine remembers between bars, and how verdicts and outcomes change it."""
 
 import math
 from dataclasses import dataclass, field
+from typing import Annotated
 
+from remem.contracts.common import formerly
 from remem.contracts.memory import Note
 from remem.contracts.reasoning import Review, SpeakerKind
-from remem.debate.protocol import Ruling
-from remem.debate.records import Skill, TrackRecord
-from remem.debate.reflection import Call, Journal, judge
-from remem.debate.schedule import Moment, Seat
+from remem.debate.protocol import DebateResult
+from remem.debate.reflection import Call, Reflections, judge
+from remem.debate.schedule import DebateSchedule, Moment
 from remem.debate.speakers import LEVEL
+from remem.debate.track_records import Skill, TrackRecord
 from remem.market.timescale import Timescale
 
 _NO_RECORD = TrackRecord()
@@ -30,22 +32,26 @@ class Trend:
 
 
 @dataclass(slots=True)
-class Minutes:
-    """Plain data: stored with the cursor, it lets a council go on as if it had never stopped."""
+class DebateState:
+    """Plain data: stored with the cursor, it lets a debate engine go on as if it had never stopped."""
 
     debates: int = 0
-    seats: dict[str, Seat] = field(default_factory=dict)
+    schedules: Annotated[dict[str, DebateSchedule], formerly("schedules", "seats")] = field(
+        default_factory=dict
+    )
     open_calls: dict[str, list[Call]] = field(default_factory=dict)
     trends: dict[SpeakerKind, dict[str, Trend]] = field(default_factory=dict)
     llm_until: dict[str, int] = field(default_factory=dict)
-    """By symbol: until when a language model's strategy is fresh."""
+    """By symbol: until when a language model's advice is fresh."""
     records: dict[str, dict[str, TrackRecord]] = field(default_factory=dict)
     """By speaker and character, so that a new model does not inherit the last one's record."""
     skills: dict[str, Skill] = field(default_factory=dict)
-    journal: Journal = field(default_factory=Journal)
+    reflections: Annotated[Reflections, formerly("reflections", "journal")] = field(
+        default_factory=Reflections
+    )
 
-    def seat(self, symbol: str) -> Seat:
-        return self.seats.get(symbol) or self.seats.setdefault(symbol, Seat())
+    def schedule(self, symbol: str) -> DebateSchedule:
+        return self.schedules.get(symbol) or self.schedules.setdefault(symbol, DebateSchedule())
 
     def record(self, character: str, speaker: str) -> TrackRecord:
         return self.records.get(speaker, {}).get(character, _NO_RECORD)
@@ -56,9 +62,9 @@ class Minutes:
     def credibility(self, speaker: str) -> float:
         return self.skills[speaker].credibility if speaker in self.skills else 1.0
 
-    def enter(self, debate_id: int, time: int, ruling: Ruling, horizon: int) -> float:
+    def enter(self, debate_id: int, time: int, result: DebateResult, horizon: int) -> float:
         """Open a call on the verdict. Answers the recent stance."""
-        topic, verdict = ruling.topic, ruling.verdict
+        topic, verdict = result.topic, result.verdict
         call = Call(
             debate_id=debate_id,
             symbol=topic.symbol,
@@ -66,17 +72,17 @@ class Minutes:
             close=topic.close,
             horizon_vol=topic.horizon_vol,
             regime=topic.regime,
-            speaker=ruling.speaker,
-            kind=ruling.kind,
+            speaker=result.speaker,
+            kind=result.kind,
             side=LEVEL[verdict.action],
             stance=verdict.stance,
             cited=verdict.cited,
-            votes=ruling.votes,
+            votes=result.votes,
         )
         calls = self.open_calls.setdefault(topic.symbol, [])
         calls.append(call)
         calls.sort(key=lambda call: call.time)  # a slow model's verdict may come after a later one
-        trend = self.trends.setdefault(ruling.kind, {}).setdefault(topic.symbol, Trend())
+        trend = self.trends.setdefault(result.kind, {}).setdefault(topic.symbol, Trend())
         return trend.add(time, verdict.stance, horizon)
 
     def review(self, time: int, moment: Moment, scale: Timescale) -> tuple[list[Review], list[Note]]:
@@ -91,7 +97,7 @@ class Minutes:
             return_z = round(log_return / call.horizon_vol, 4)
             known_at = time + 1  # so that a recall at this very bar cannot depend on who was quicker
             self._score(call, return_z, scale.horizon)
-            notes += self.journal.reflect(call, return_z, known_at, scale.horizon)
+            notes += self.reflections.reflect(call, return_z, known_at, scale.horizon)
             review = Review(
                 debate_id=call.debate_id,
                 symbol=call.symbol,

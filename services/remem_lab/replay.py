@@ -1,4 +1,4 @@
-"""Runs memory and the council over past bars, as the services would, and gives the policy's inputs."""
+"""Runs memory and the debate engine over past bars, as the services would, and gives the policy's inputs."""
 
 import asyncio
 from collections import defaultdict
@@ -11,17 +11,17 @@ import numpy as np
 
 from remem.contracts.embedding import Embeddings
 from remem.contracts.memory import RECALL_FEATURES, Briefing, BriefingRequest, Note
-from remem.contracts.reasoning import Strategy
-from remem.debate.council import Council
+from remem.contracts.reasoning import Advice
+from remem.debate.engine import DebateEngine
 from remem.debate.speakers import Speaker
 from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable, UserError
 from remem.llm.encoders import open_encoder
 from remem.llm.vectors import VectorSource
 from remem.market.candles import Ints
-from remem.market.tape import Tape
+from remem.market.frame import FeatureFrame
 from remem.memory.bank import MemoryBank
-from remem.policy.streams import Streams
+from remem.policy.history import PolicyInputs
 from remem.policy.training.samples import sampled
 from remem.progress import Report, silent
 from remem.settings import Settings
@@ -32,7 +32,7 @@ NEVER = 2**62
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class HistoricalReplay:
     settings: Settings
     notes: Sequence[Note] = ()
     speaker: Speaker | None = None
@@ -42,26 +42,30 @@ class Rehearsal:
     remembers: bool = True
     report: Report = field(default=silent, compare=False)
 
-    def run(self, tapes: Sequence[Tape], start: int = 0, every_bar_from: int = NEVER) -> list[Streams]:
+    def run(
+        self, frames: Sequence[FeatureFrame], start: int = 0, every_bar_from: int = NEVER
+    ) -> list[PolicyInputs]:
         """Bars that open before `start` only fill memory. Until `every_bar_from`, recall is for training."""
-        return run_to_end(self._run(tapes, start, every_bar_from))
+        return run_to_end(self._run(frames, start, every_bar_from))
 
-    async def _run(self, tapes: Sequence[Tape], start: int, every_bar_from: int) -> list[Streams]:
-        scale, vectors = tapes[0].timescale, await self._prepared_vectors()
+    async def _run(
+        self, frames: Sequence[FeatureFrame], start: int, every_bar_from: int
+    ) -> list[PolicyInputs]:
+        scale, vectors = frames[0].timescale, await self._prepared_vectors()
         bank = MemoryBank(self.settings.memory, scale)
         if self.remembers:
             bank.add_notes(self.notes)
-            for tape in tapes:
-                bank.observe(tape)
+            for frame in frames:
+                bank.observe(frame)
         peers = _Peers(bank, vectors)
         briefer = peers if self.remembers else None
-        council = Council(self.settings.debate, scale, briefer, speaker=self.speaker, vectors=vectors)
+        debates = DebateEngine(self.settings.debate, scale, briefer, speaker=self.speaker, vectors=vectors)
 
         first = start + scale.interval
-        steps = np.unique(np.concatenate([t.known_at[t.known_at >= first] // scale.step for t in tapes]))
+        steps = np.unique(np.concatenate([t.known_at[t.known_at >= first] // scale.step for t in frames]))
         boundaries = steps * scale.step
-        recalls = [_Recalls(tape, first, every_bar_from, boundaries) for tape in tapes]
-        strategies: dict[str, list[Strategy]] = defaultdict(list)
+        recalls = [_Recalls(frame, first, every_bar_from, boundaries) for frame in frames]
+        by_symbol: dict[str, list[Advice]] = defaultdict(list)
         for number, boundary in enumerate(boundaries.tolist()):
             if number % 24 == 0:
                 self.report("Remembering and debating", number, len(boundaries))
@@ -70,11 +74,11 @@ class Rehearsal:
                 _recall_step(bank, recalls, number)
                 if self.speaker:
                     await bank.embed_pending(peers)
-            for counsel in await council.replay(tapes, max(boundary, first), boundary + scale.step):
-                bank.learn(counsel)
-                for strategy in counsel.strategies:
-                    strategies[strategy.verdict.symbol].append(strategy)
-        return [Streams(each.tape, each.features, strategies[each.tape.symbol]) for each in recalls]
+            for update in await debates.replay(frames, max(boundary, first), boundary + scale.step):
+                bank.learn(update)
+                for advice in update.advice:
+                    by_symbol[advice.verdict.symbol].append(advice)
+        return [PolicyInputs(each.frame, each.features, by_symbol[each.frame.symbol]) for each in recalls]
 
     async def _prepared_vectors(self) -> VectorSource:
         if self.vectors:
@@ -104,11 +108,11 @@ class _Peers:
 
 
 class _Recalls:
-    def __init__(self, tape: Tape, first: int, every_bar_from: int, boundaries: Ints) -> None:
-        self.tape, self.features = tape, np.full((len(tape), len(RECALL_FEATURES)), np.nan)
-        wanted = sampled(tape) | (tape.candles.open_time >= every_bar_from)
-        self._rows = np.flatnonzero(wanted & tape.ready & (tape.known_at >= first))
-        self._edges = [*tape.known_at[self._rows].searchsorted(boundaries).tolist(), len(self._rows)]
+    def __init__(self, frame: FeatureFrame, first: int, every_bar_from: int, boundaries: Ints) -> None:
+        self.frame, self.features = frame, np.full((len(frame), len(RECALL_FEATURES)), np.nan)
+        wanted = sampled(frame) | (frame.candles.open_time >= every_bar_from)
+        self._rows = np.flatnonzero(wanted & frame.ready & (frame.known_at >= first))
+        self._edges = [*frame.known_at[self._rows].searchsorted(boundaries).tolist(), len(self._rows)]
 
     def rows(self, step: int) -> Ints:
         return self._rows[self._edges[step] : self._edges[step + 1]]
@@ -117,7 +121,7 @@ class _Recalls:
 def _recall_step(bank: MemoryBank, recalls: list[_Recalls], step: int) -> None:
     """All symbols in one block, which is much quicker than one by one."""
     rows = [each.rows(step) for each in recalls]
-    states = np.concatenate([each.tape.states[own] for each, own in zip(recalls, rows, strict=True)])
+    states = np.concatenate([each.frame.states[own] for each, own in zip(recalls, rows, strict=True)])
     features, done = bank.recall_block(states), 0
     for each, own in zip(recalls, rows, strict=True):
         each.features[own] = features[done : done + len(own)]

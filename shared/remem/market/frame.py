@@ -28,7 +28,7 @@ class Outcomes:
 
 
 @dataclass(frozen=True, eq=False)
-class Tape:
+class FeatureFrame:
     candles: Candles
     states: Floats
 
@@ -73,10 +73,11 @@ class Tape:
         last = np.searchsorted(times, due, "right") - 1
         holes = np.concatenate(([0], np.cumsum(np.diff(times) > scale.longest_gap)))
         whole = (last > index) & (holes[last] == holes[index]) & (due - times[last] < scale.longest_gap)
-        whole &= due <= times[-1:].sum()
+        last_close = times[-1] if len(times) else 0
+        whole &= due <= last_close
         index, last = index[whole], last[whole]
 
-        # Integer totals keep an outcome independent of where the tape starts.
+        # Integer totals keep an outcome independent of where the frame starts.
         squares = np.rint(np.diff(np.log(close)).clip(-1, 1) ** 2 * 1e14).astype(np.int64)
         totals = np.concatenate(([0], np.cumsum(squares)))
         variance = (totals[last] - totals[index]) / 1e14 / (last - index) * scale.horizon_bars

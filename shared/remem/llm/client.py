@@ -25,7 +25,7 @@ _LONGEST_WAIT_S = 90.0
 _FIRST_REST_S, _LONGEST_REST_S = 60.0, 1800.0
 
 
-class Line:
+class RateLimitedClient:
     """One for each purpose, since providers keep a quota for each model."""
 
     def __init__(self, purpose: Purpose, settings: LlmSettings, budget: Budget) -> None:

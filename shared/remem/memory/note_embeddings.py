@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from remem.contracts.embedding import Embeddings
+from remem.memory.collection import VectorCollection
 from remem.memory.index.base import Index, Vectors
 from remem.memory.records import Record
-from remem.memory.shelf import Shelf
-from remem.memory.space import Space
+from remem.memory.repository import MemoryRepository
 
 _STEPS = 512
 _BATCH = 64
@@ -21,21 +21,23 @@ def text_vector(embedding: ArrayLike) -> Vectors:
     return np.rint(vector * (_STEPS / (np.linalg.norm(vector) or 1))).astype(np.float32)
 
 
-class Meanings:
-    def __init__(self, shelf: Shelf, index: Index) -> None:
-        self._shelf, self._index = shelf, index
+class NoteEmbeddings:
+    def __init__(self, repository: MemoryRepository, index: Index) -> None:
+        self._repository, self._index = repository, index
         self.embedder = ""
         self.vectors: dict[int, Vectors] = {}
         self.waiting: dict[int, Record] = {}
         """The live notes that have no vector yet."""
-        self.space: Space | None = None
-        shelf.watchers.append(self._notice)
+        self.collection: VectorCollection | None = None
+        repository.watchers.append(self._notice)
 
     def use(self, embedder: str) -> None:
         """Another embedder's vectors mean something else, even at the same width: start again."""
         if embedder != self.embedder:
-            self.waiting = {key: self._shelf.records[key] for key in sorted([*self.vectors, *self.waiting])}
-            self.embedder, self.vectors, self.space = embedder, {}, None
+            self.waiting = {
+                key: self._repository.records[key] for key in sorted([*self.vectors, *self.waiting])
+            }
+            self.embedder, self.vectors, self.collection = embedder, {}, None
 
     def next_batch(self) -> list[Record]:
         """The newest first, since they matter most."""
@@ -48,10 +50,10 @@ class Meanings:
 
     def put(self, key: int, vector: Vectors) -> None:
         if record := self.waiting.pop(key, None):
-            if self.space is None:
-                self.space = Space(self._index, "notes", len(vector), self._stack)
+            if self.collection is None:
+                self.collection = VectorCollection(self._index, "notes", len(vector), self._stack)
             self.vectors[key] = vector
-            self.space.include(record, True)
+            self.collection.include(record, True)
 
     def query(self, embedding: list[float] | None, embedder: str) -> Vectors | None:
         """None if it cannot be compared with the notes' vectors."""
@@ -72,7 +74,7 @@ class Meanings:
             return
         if not record.live:
             self.waiting.pop(record.id, None)
-            if self.vectors.pop(record.id, None) is not None and self.space is not None:
-                self.space.include(record, False)
+            if self.vectors.pop(record.id, None) is not None and self.collection is not None:
+                self.collection.include(record, False)
         elif record.id not in self.vectors:
             self.waiting[record.id] = record

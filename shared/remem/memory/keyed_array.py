@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from remem.market.candles import Ints
 
 
-class Table:
+class KeyedArray:
     """One column for each id, in no particular order."""
 
     def __init__(self, height: int, dtype: DTypeLike) -> None:

@@ -10,12 +10,12 @@ from remem.contracts.feed import Bar
 from remem.contracts.memory import RECALL_FEATURES
 from remem.market.state import FEATURES
 from remem.money import plain, to_decimal
-from remem.portfolio.account import Ruling
+from remem.portfolio.account import TradeDecision
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
 from remem.times import DAY, HOUR
 from remem_executor.explain import why
-from remem_executor.signals import ForecastRow, Reading
+from remem_executor.signals import ForecastRow, PolicyOutput
 
 _SUMMARY = (
     "id",
@@ -33,7 +33,7 @@ _SUMMARY = (
 _SIGNIFICANT_CHANGE = 0.3
 
 
-class Journal:
+class DecisionLog:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -43,7 +43,13 @@ class Journal:
         return int(self._database.scalar("SELECT seq FROM sqlite_sequence WHERE name = 'decisions'") or 0)
 
     def add(
-        self, time: int, bar: Bar, ruling: Ruling, reading: Reading | None, boundary: int, checkpoint: str
+        self,
+        time: int,
+        bar: Bar,
+        ruling: TradeDecision,
+        reading: PolicyOutput | None,
+        boundary: int,
+        checkpoint: str,
     ) -> DecisionSummary:
         row = (
             *(bar.symbol, time, ruling.action, _move(ruling), ruling.reason, plain(to_decimal(bar.close))),
@@ -52,7 +58,7 @@ class Journal:
                 round(ruling.target, 4),
                 ",".join(reading.missing if reading else ()),
             ),
-            reading.strategy.debate_id if reading and reading.strategy else None,
+            reading.advice.debate_id if reading and reading.advice else None,
         )
         detail = to_json(_detail(bar, ruling, reading, boundary, checkpoint)).decode()
         added = self._database.execute(
@@ -143,7 +149,7 @@ class Journal:
         self._database.put("compacted_until", span[1])
 
 
-def _move(ruling: Ruling) -> FiveAction:
+def _move(ruling: TradeDecision) -> FiveAction:
     large = abs(ruling.target - ruling.exposure) >= _SIGNIFICANT_CHANGE
     if ruling.action == "BUY":
         return "significantly_increase" if large else "increase"
@@ -153,7 +159,7 @@ def _move(ruling: Ruling) -> FiveAction:
 
 
 def _detail(
-    bar: Bar, ruling: Ruling, reading: Reading | None, boundary: int, checkpoint: str
+    bar: Bar, ruling: TradeDecision, reading: PolicyOutput | None, boundary: int, checkpoint: str
 ) -> dict[str, object]:
     """Positional where it can be: there is one of these for every symbol and minute."""
     detail: dict[str, object] = {"state": bar.state, "checkpoint": checkpoint, "checks": ruling.checks}
