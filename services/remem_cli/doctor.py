@@ -11,7 +11,7 @@ import httpx
 
 from remem.errors import Unavailable, UserError
 from remem.home import Home
-from remem.llm.provider import open_provider
+from remem.llm.connect import open_provider
 from remem.policy import Policy
 from remem.settings import Settings
 from remem.times import wall_ms

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import socket
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, cast
 
@@ -19,6 +19,8 @@ from remem.runtime.web import listen, local_url, probe_router, serve
 from remem.settings import Settings
 from remem_cli.terminal import Terminal
 from remem_cli.wiring import SERVICES, peer_token, wired
+from remem_gateway.access import login_link
+from remem_gateway.service import GatewayService
 
 Job = Coroutine[Any, Any, object]
 
@@ -69,7 +71,7 @@ def run_service(name: str, settings: Settings, home: Home) -> None:
 
 
 @contextmanager
-def _claimed(names: Sequence[str], home: Home) -> Iterator[None]:
+def _claimed(names: Iterable[str], home: Home) -> Iterator[None]:
     with ExitStack() as stack:
         for name in names:
             stack.enter_context(home.claim(name))
@@ -87,14 +89,10 @@ def _public_port(settings: Settings, home: Home) -> Iterator[socket.socket]:
 
 
 def _serve_public(gateway: Service, listener: socket.socket) -> Job:
-    from remem_gateway.service import GatewayService
-
     return serve(cast(GatewayService, gateway).app, listener)
 
 
 def _login_link(listener: socket.socket, home: Home) -> str:
-    from remem_gateway.access import login_link
-
     return login_link(local_url(listener), home)
 
 

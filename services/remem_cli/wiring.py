@@ -1,8 +1,7 @@
 """Builds services, and connects each to its peers: directly within a process, otherwise over HTTP."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib import import_module
 
 from remem.contracts.peers import APIS, Peers
 from remem.home import Home
@@ -10,8 +9,17 @@ from remem.runtime.bus import Bus, LocalBus
 from remem.runtime.rpc import RpcClient
 from remem.runtime.service import Context, Service
 from remem.settings import Settings
+from remem_executor.service import ExecutorService
+from remem_feed.service import FeedService
+from remem_gateway.service import GatewayService
+from remem_lab.service import LabService
+from remem_memory.service import MemoryService
+from remem_reasoning.service import ReasoningService
 
-SERVICES = (*APIS, "gateway")
+SERVICES: dict[str, type[Service]] = {
+    service.name: service
+    for service in (FeedService, MemoryService, ReasoningService, ExecutorService, LabService, GatewayService)
+}
 
 
 def peer_token(home: Home) -> str:
@@ -20,16 +28,16 @@ def peer_token(home: Home) -> str:
 
 
 @asynccontextmanager
-async def wired(names: Sequence[str], settings: Settings, home: Home) -> AsyncIterator[dict[str, Service]]:
+async def wired(names: Collection[str], settings: Settings, home: Home) -> AsyncIterator[dict[str, Service]]:
     """The named services, not yet running. The caller holds their claims on the home."""
     async with AsyncExitStack() as stack:
         bus, peers = open_bus(settings, home), Peers()
         stack.push_async_callback(bus.close)
         services = {}
         for name in SERVICES:
+            peer: Service | RpcClient
             if name in names:
-                kind = getattr(import_module(f"remem_{name}.service"), f"{name.title()}Service")
-                services[name] = peer = kind(Context(settings, home, bus, peers))
+                services[name] = peer = SERVICES[name](Context(settings, home, bus, peers))
             elif name in APIS:
                 peer = RpcClient(APIS[name], name, settings.services.url(name), peer_token(home))
             else:

@@ -8,7 +8,8 @@ from remem.contracts.memory import Note
 from remem.errors import UserError
 from remem.llm.budget import Budget
 from remem.llm.client import RateLimitedClient
-from remem.llm.provider import Request, estimate_tokens, open_provider
+from remem.llm.connect import open_provider
+from remem.llm.provider import Request, estimate_tokens
 from remem.llm.recording import MIGRATIONS, RecordedChat
 from remem.llm.speaker import Chat, GuardedChat, LlmSpeaker
 from remem.market.timescale import Timescale

@@ -21,8 +21,8 @@ from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable
 from remem.llm.budget import Budget
 from remem.llm.client import RateLimitedClient
+from remem.llm.connect import open_provider
 from remem.llm.encoders import HashingEncoder, RemoteEncoder, open_encoder
-from remem.llm.provider import open_provider
 from remem.llm.speaker import GuardedChat, LlmSpeaker
 from remem.llm.vectors import VectorSource
 from remem.runtime.outbox import Outbox

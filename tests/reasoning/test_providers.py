@@ -12,8 +12,8 @@ from remem.debate.speakers import Case, Topic, Turn
 from remem.errors import Unavailable
 from remem.llm.budget import Budget
 from remem.llm.client import RateLimitedClient
+from remem.llm.connect import open_provider
 from remem.llm.encoders import open_encoder
-from remem.llm.provider import open_provider
 from remem.llm.speaker import GuardedChat, LlmSpeaker
 from remem.llm.vectors import VectorSource
 from remem.market.state import FEATURES

@@ -15,7 +15,8 @@ import numpy as np
 from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable, UserError
 from remem.llm.client import RateLimitedClient
-from remem.llm.provider import Provider, estimate_tokens, open_provider
+from remem.llm.connect import open_provider
+from remem.llm.provider import Provider, estimate_tokens
 from remem.settings import Settings
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -3,7 +3,6 @@
 from typing import Any, Literal, NamedTuple, Protocol
 
 from remem.errors import Unavailable
-from remem.settings.reasoning import LlmSettings
 
 FailureKind = Literal["passing", "minute_quota", "day_quota", "lasting"]
 
@@ -48,17 +47,6 @@ class Provider(Protocol):
         """Ask, free of charge, whether the server answers."""
 
     async def close(self) -> None: ...
-
-
-def open_provider(settings: LlmSettings) -> Provider:
-    """Google's SDK is slow to import, so it is imported only when chosen."""
-    if settings.provider == "openai":
-        from remem.llm.openai import OpenAiProvider
-
-        return OpenAiProvider(settings)
-    from remem.llm.gemini import GeminiProvider
-
-    return GeminiProvider(settings)
 
 
 def refusal(status: int, retry_after_s: float | None = None) -> ProviderError:
