@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 
 from remem.market.candles import Candles, Floats, Ints
-from remem.market.instruments import infer_instrument, require_one_quote
+from remem.market.instruments import InstrumentHistory, require_one_quote
 from remem.market.timescale import Timescale
 from remem.portfolio.account import Account, Prices
 from remem.portfolio.baselines import InOrOut
@@ -95,7 +95,9 @@ def trade_in_or_out(legs: Sequence[Leg], settings: Settings, quantity: Decimal |
 
 
 def _open(kind: type[Account], legs: Sequence[Leg], settings: Settings) -> tuple[Account, Run]:
-    instruments = {leg.candles.symbol: infer_instrument(leg.history) for leg in legs}
+    instruments = {
+        leg.candles.symbol: InstrumentHistory(leg.history).at(int(leg.candles.open_time[0])) for leg in legs
+    }
     require_one_quote(instruments.values(), "Backtest them apart.")
     account = kind(instruments, settings, Timescale(legs[0].candles.interval))
     times = np.unique(np.concatenate([leg.candles.known_at for leg in legs]))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from remem.market.candles import COLUMNS, Candles, Row
-from remem.market.instruments import infer_instrument
+from remem.market.instruments import InstrumentHistory
 from remem_simulator.faults import Faults
 from remem_simulator.scenario import Scenario
 
@@ -19,7 +19,9 @@ class Exchange:
     def __init__(self, scenario: Scenario, speed: float | None, lockstep: bool) -> None:
         self._scenario = scenario
         self.speed, self.lockstep, self.interval = speed, lockstep, scenario.interval
-        self.instruments = {candles.symbol: infer_instrument(candles) for candles in scenario.market}
+        self.instruments = {
+            candles.symbol: InstrumentHistory(candles).at(scenario.live_from) for candles in scenario.market
+        }
         self.inject(Faults())
         self._set(scenario.live_from)
         self._next_bar_due = 0.0

@@ -1,7 +1,7 @@
 from decimal import Decimal
 
-from hypothesis import advice as st
 from hypothesis import given
+from hypothesis import strategies as st
 
 from remem.contracts.feed import Instrument, Quote
 from remem.money import plain

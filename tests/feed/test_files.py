@@ -9,8 +9,8 @@ from pathlib import PurePath
 
 import polars as pl
 import pytest
-from hypothesis import advice as st
 from hypothesis import given
+from hypothesis import strategies as st
 
 from remem.errors import UserError
 from remem.files import (

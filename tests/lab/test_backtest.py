@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import advice as st
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from remem.errors import UserError
 from remem.market.timescale import Timescale

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import advice as st
 from hypothesis import given
+from hypothesis import strategies as st
 
 from remem.contracts.memory import BriefingRequest, Note, Weights
 from remem.contracts.reasoning import DebateUpdate, Review

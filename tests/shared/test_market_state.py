@@ -2,8 +2,8 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import advice as st
 from hypothesis import given
+from hypothesis import strategies as st
 
 from remem.market.candles import Candles
 from remem.market.frame import FeatureFrame

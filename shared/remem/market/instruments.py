@@ -1,6 +1,5 @@
 """Trading rules for candles that come without an exchange's own."""
 
-import math
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -8,39 +7,74 @@ import numpy as np
 
 from remem.contracts.feed import Instrument
 from remem.errors import UserError
-from remem.market.candles import Candles
-from remem.money import to_decimal
+from remem.market.candles import Candles, Floats, Ints
+from remem.symbols import DOLLAR_SIZED, split_symbol
 
-_DOLLARS = ("USDT", "USDC", "FDUSD", "BUSD", "USD", "EUR")
-_QUOTES = (*_DOLLARS, "BTC", "ETH", "BNB")
 _BARS_READ = 100
 _FINEST_TICK = -10
 
 
-def infer_instrument(candles: Candles) -> Instrument:
-    """Rules like Binance's, from the first bars alone, so that later data cannot change them.
+class InstrumentHistory:
+    """Rules like Binance's, which follow the price. Each bar trades by the hundred bars before it.
 
     The tick is the finest digit those prices use. One lot is worth between 0.1 and 1 dollar, or is one coin.
     """
-    symbol = candles.symbol
-    quote = next((name for name in _QUOTES if symbol.endswith(name) and symbol != name), "USD")
-    first = candles[:_BARS_READ]
-    prices = np.unique(np.concatenate([first.open, first.high, first.low, first.close]))
-    digits = min(int(to_decimal(price).normalize().as_tuple().exponent) for price in prices)
-    magnitude = math.ceil(math.log10(first.open[0]))
-    # Round prices are no evidence of a coarse tick, so it is never put above 1% of the price.
-    tick = Decimal(10) ** max(min(digits, magnitude - 3), min(_FINEST_TICK, magnitude - 3))
-    in_dollars = quote in _DOLLARS
-    step = Decimal(10) ** min(0, -magnitude - (0 if in_dollars else 4))
-    return Instrument(
-        symbol=symbol,
-        base=symbol.removesuffix(quote).rstrip("-_/") or symbol,
-        quote=quote,
-        tick=tick,
-        step=step,
-        min_quantity=step,
-        min_notional=Decimal(5) if in_dollars else Decimal("0.0001"),
-    )
+
+    def __init__(self, candles: Candles) -> None:
+        self._symbol = candles.symbol
+        magnitudes = np.ceil(np.log10(candles.close)).astype(np.int64)
+        # Round prices are no evidence of a coarse tick, so it is never put above 1% of the price.
+        coarsest_tick = magnitudes - 3
+        prices = (candles.open, candles.high, candles.low, candles.close)
+        digits = np.minimum.reduce([_last_digits(column, coarsest_tick) for column in prices])
+        self._ticks, self._lots = _least_before(digits), _least_before(-magnitudes)
+        changed = (np.diff(self._ticks) != 0) | (np.diff(self._lots) != 0)
+        self._rows = np.append(0, np.flatnonzero(changed) + 1)
+        self.changes: Ints = candles.open_time[self._rows]
+        """The open times of the first bar, and of each that trades by other rules than the one before."""
+
+    @property
+    def tick_sizes(self) -> Floats:
+        """One for each bar."""
+        return np.asarray(10.0**self._ticks)
+
+    def at(self, open_time: int) -> Instrument:
+        """The rules under which the bar that opens then is filled and decided."""
+        row = self._rows[max(int(self.changes.searchsorted(open_time, "right")) - 1, 0)]
+        base, quote = split_symbol(self._symbol)
+        in_dollars = quote in DOLLAR_SIZED
+        step = Decimal(10) ** min(0, int(self._lots[row]) - (0 if in_dollars else 4))
+        return Instrument(
+            symbol=self._symbol,
+            base=base,
+            quote=quote,
+            tick=Decimal(10) ** int(self._ticks[row]),
+            step=step,
+            min_quantity=step,
+            min_notional=Decimal(5) if in_dollars else Decimal("0.0001"),
+        )
+
+
+def _last_digits(prices: Floats, coarsest: Ints) -> Ints:
+    """The power of ten of each price's last digit, and at most `coarsest`."""
+    exponents = coarsest.copy()
+    unsettled = np.flatnonzero(exponents > _FINEST_TICK)
+    while len(unsettled):
+        units = prices[unsettled] / 10.0 ** exponents[unsettled]
+        unsettled = unsettled[np.abs(units - np.rint(units)) > units * 1e-15]
+        exponents[unsettled] -= 1
+        unsettled = unsettled[exponents[unsettled] > _FINEST_TICK]
+    return exponents
+
+
+def _least_before(values: Ints) -> Ints:
+    """For each bar, the least value among the bars just before it. The first bar has only its own."""
+    least, span = np.append(values[:1], values[:-1]), 1
+    while span < _BARS_READ:
+        shift = min(span, _BARS_READ - span)
+        least[shift:] = np.minimum(least[shift:], least[:-shift])
+        span += shift
+    return least
 
 
 def require_one_quote(instruments: Iterable[Instrument], way_out: str) -> None:

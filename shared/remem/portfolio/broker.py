@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
-from typing import Literal
+from typing import Literal, TypeVar
 
 from remem.contracts.executor import Side
 from remem.contracts.feed import Instrument, Quote
+from remem.market.candles import Floats
 from remem.money import ZERO, to_decimal
 from remem.portfolio.state import Entry, Execution, Holding, Order, PortfolioState
 from remem.settings.trading import BrokerSettings
+
+Amount = TypeVar("Amount", float, Floats)
 
 _BPS = Decimal(10_000)
 _FEE_PLACES = Decimal("1e-8")
@@ -16,6 +19,13 @@ _FEE_PLACES = Decimal("1e-8")
 
 class UnbalancedBooks(RuntimeError):
     """A broken invariant, never an expected failure."""
+
+
+def one_way_cost_bps(settings: BrokerSettings, tick: Amount, price: Amount) -> Amount:
+    """A fill's expected cost. The whole spread counts, as fills round to a tick."""
+    return (
+        float(settings.fee_bps + settings.slippage_bps) + float(settings.spread_ticks) * tick / price * 10_000
+    )
 
 
 def one_way_cost(settings: BrokerSettings, instrument: Instrument) -> Callable[[float], float]:

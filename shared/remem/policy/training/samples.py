@@ -8,11 +8,11 @@ import numpy as np
 
 from remem.market.candles import Bools, Floats, Ints
 from remem.market.frame import FeatureFrame
-from remem.market.instruments import infer_instrument
+from remem.market.instruments import InstrumentHistory
 from remem.market.state import FEATURES
 from remem.policy.history import PolicyInputs
 from remem.policy.inputs import STREAMS, advice_rows, embedding_source
-from remem.portfolio.broker import one_way_cost
+from remem.portfolio.broker import one_way_cost_bps
 from remem.settings import Settings
 
 _SAMPLES_A_HORIZON = 16
@@ -85,7 +85,7 @@ def _of_symbol(number: int, streams: PolicyInputs, settings: Settings, embedder:
     step_return = np.zeros(len(index))
     joined = np.diff(times) < frame.timescale.horizon
     step_return[:-1] = np.diff(np.log(frame.candles.open[index + 1])) * joined
-    rules = infer_instrument(frame.candles)
+    ticks = InstrumentHistory(frame.candles).tick_sizes[index]
     advice = advice_rows(streams.advice, times, frame.timescale, embedder)
     return Samples(
         times=times,
@@ -94,5 +94,5 @@ def _of_symbol(number: int, streams: PolicyInputs, settings: Settings, embedder:
         return_z=outcomes.return_z,
         log_vol_ratio=outcomes.log_vol_ratio,
         step_return=step_return,
-        cost_bps=np.array([*map(one_way_cost(settings.broker, rules), frame.candles.close[index].tolist())]),
+        cost_bps=one_way_cost_bps(settings.broker, ticks, frame.candles.close[index]),
     )
