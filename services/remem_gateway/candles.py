@@ -4,7 +4,7 @@ import numpy as np
 
 from remem.contracts.common import Message, Page
 from remem.contracts.feed import FeedApi, fetch_candles
-from remem.market.candles import Candles
+from remem.market.candles import Candles, period_start
 from remem.money import Money, to_decimal
 
 _BARS_A_PAGE = 50_000
@@ -28,9 +28,9 @@ async def candle_page(
     span = width * max(1, min(limit, _BARS_A_PAGE * stored // width))
     oldest = await feed.candles(symbol, start, end, 1)
     while oldest:
-        first = max(start, ((end - 1) // width + 1) * width - span)
+        first = max(start, int(period_start(np.array(end - 1), width)) + width - span)
         if candles := await fetch_candles(feed, symbol, stored, first, end):
-            items = _items(_merged(candles, width))
+            items = _items(candles.resampled(width))
             return Page(items=items, next_cursor=first if first > oldest[0][0] else None)
         end = await _end_of_data(feed, symbol, oldest[0][0], first)
     return Page(items=[])
@@ -45,18 +45,6 @@ async def _end_of_data(feed: FeedApi, symbol: str, known: int, end: int) -> int:
         else:
             end = middle
     return end
-
-
-def _merged(candles: Candles, width: int) -> Candles:
-    if width == candles.interval:
-        return candles
-    opens, firsts = np.unique(candles.open_time // width * width, return_index=True)
-    lasts = np.append(firsts[1:], len(candles)) - 1
-    high, low = np.maximum.reduceat(candles.high, firsts), np.minimum.reduceat(candles.low, firsts)
-    volume = np.add.reduceat(candles.volume, firsts).round(8)
-    return Candles(
-        candles.symbol, width, opens, candles.open[firsts], high, low, candles.close[lasts], volume
-    )
 
 
 def _items(candles: Candles) -> list[Candle]:

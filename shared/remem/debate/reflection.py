@@ -8,13 +8,12 @@ from remem.contracts.reasoning import Opinion, SpeakerKind
 from remem.debate.speakers import LEVEL
 from remem.debate.wording import call_text
 from remem.market.regime import REGIMES
-from remem.times import DAY, WEEK
+from remem.times import FIRST_MONDAY, WEEK
 
 _SMALLEST_MOVE_Z = 0.25
 _NOTABLE_MOVE_Z = 2.0
 _FEWEST_IN_A_WEEK = 3
 _OUTCOMES_KEPT = 5
-_FIRST_MONDAY = 4 * DAY
 _WEEKLY = "Looking back on my week"
 
 
@@ -99,7 +98,7 @@ class Reflections:
         self.outcomes[character] = week + calls
 
     def _close_week(self, known_at: int) -> Iterator[Note]:
-        week = (known_at - _FIRST_MONDAY) // WEEK
+        week = (known_at - FIRST_MONDAY) // WEEK
         if week <= self.week:
             return
         self.week = week

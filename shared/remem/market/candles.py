@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from remem.errors import UserError
-from remem.times import interval_name
+from remem.times import FIRST_MONDAY, WEEK, interval_name
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -65,8 +65,26 @@ class Candles:
         both = self.join([self, other])
         return both[np.unique(both.open_time, return_index=True)[1]]
 
+    def resampled(self, interval: int) -> Self:
+        """Longer bars, whose length is a multiple of these. The first and the last may be incomplete."""
+        if interval == self.interval or not len(self):
+            return replace(self, interval=interval)
+        opens, firsts = np.unique(period_start(self.open_time, interval), return_index=True)
+        lasts = np.append(firsts[1:], len(self)) - 1
+        high, low = np.maximum.reduceat(self.high, firsts), np.minimum.reduceat(self.low, firsts)
+        volume = np.add.reduceat(self.volume, firsts).round(8)
+        return type(self)(
+            self.symbol, interval, opens, self.open[firsts], high, low, self.close[lasts], volume
+        )
+
     def rows(self) -> list[Row]:
         return list(zip(*(getattr(self, name).tolist() for name in COLUMNS), strict=True))
+
+
+def period_start(times: Ints, length: int) -> Ints:
+    """The UTC boundary at or before each time. Weeks start on Monday, as the exchange's do."""
+    origin = FIRST_MONDAY if length % WEEK == 0 else 0
+    return (times - origin) // length * length + origin
 
 
 def require_one_interval(market: Sequence[Candles]) -> None:

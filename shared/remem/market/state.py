@@ -8,7 +8,7 @@ import numpy as np
 
 from remem.market.candles import Candles, Floats, Ints
 from remem.market.timescale import Timescale
-from remem.times import DAY, WEEK, YEAR
+from remem.times import DAY, FIRST_MONDAY, WEEK, YEAR
 
 # The names give each window's length at the four-hour horizon; the values are in horizons.
 WINDOWS = {"15m": 1 / 16, "1h": 1 / 4, "2h": 1 / 2, "4h": 1, "8h": 2, "1d": 6, "3d": 18, "7d": 42}
@@ -32,7 +32,6 @@ LIMIT = 6.0
 
 _AT = {name: index for index, name in enumerate(WINDOWS)}
 _RETURN_UNIT, _SQUARE_UNIT, _VOLUME_UNIT = 1e10, 1e14, 1e4
-_FIRST_MONDAY = 4 * DAY
 
 
 class StateTracker:
@@ -128,10 +127,10 @@ class StateTracker:
         columns = np.zeros((len(known_at), 5))
         if self._scale.horizon < DAY:  # a longer horizon spans the cycles, so they say nothing
             day = known_at % DAY * (2 * np.pi / DAY)
-            week = (known_at - _FIRST_MONDAY) % WEEK * (2 * np.pi / WEEK)
+            week = (known_at - FIRST_MONDAY) % WEEK * (2 * np.pi / WEEK)
             columns[:, 0], columns[:, 1] = np.sin(day), np.cos(day)
             columns[:, 2], columns[:, 3] = np.sin(week), np.cos(week)
-            columns[:, 4] = (known_at + self._scale.horizon // 2 - _FIRST_MONDAY) % WEEK >= 5 * DAY
+            columns[:, 4] = (known_at + self._scale.horizon // 2 - FIRST_MONDAY) % WEEK >= 5 * DAY
         return columns
 
 

@@ -1,0 +1,34 @@
+"""Daily bars, and the breaks in a symbol's history across which its prices do not compare."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from remem.market.candles import Candles, Ints
+from remem.market.timescale import Timescale
+from remem.times import DAY
+
+_REDENOMINATION_RATIO = 5.0
+
+
+def daily_bars(market: Sequence[Candles], history: Sequence[Candles] = ()) -> dict[str, Candles]:
+    """By symbol: the days of `history`, and the other days made from `market`.
+
+    The last day may not be over yet, so read each bar only from its `known_at`.
+    """
+    made = {candles.symbol: candles.resampled(DAY) for candles in market if DAY % candles.interval == 0}
+    for candles in history:
+        made[candles.symbol] = (
+            candles.filled_from(made[candles.symbol]) if candles.symbol in made else candles
+        )
+    return dict(sorted(made.items()))
+
+
+def redenominations(candles: Candles) -> Ints:
+    """The bars that open after a hole at several times, or a small fraction of, the last price.
+
+    No market moves so while it is closed: the coin was swapped for another, or its ticker was reused.
+    """
+    after_hole = np.flatnonzero(np.diff(candles.open_time) > Timescale(candles.interval).longest_gap) + 1
+    jumps = np.abs(np.log(candles.open[after_hole] / candles.close[after_hole - 1]))
+    return np.compress(jumps >= np.log(_REDENOMINATION_RATIO), after_hole)
