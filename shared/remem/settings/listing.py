@@ -13,7 +13,10 @@ _HIDDEN = "**********"
 def as_toml(settings: Settings) -> str:
     """Secrets and unset values are commented out, so the text can be saved as `remem.toml`."""
     return "\n".join(
-        line for name, section in settings for line in _table(f"[{name}]", name, section)
+        line
+        for name, section in settings
+        if isinstance(section, BaseModel)
+        for line in _table(f"[{name}]", name, section)
     ).strip()
 
 

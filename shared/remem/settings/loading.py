@@ -33,12 +33,13 @@ def load_settings(
     """
     tree: Tree = {}
     _assign_all(tree, defaults or {})
-    _merge(tree, _read(file or _find(home)))
+    file = file or _find(home)
+    _merge(tree, _read(file))
     _assign_all(tree, dict(_environment()))
     _assign_all(tree, overrides or {})
     if tree.get("llm", {}).get("provider", "gemini") == "gemini" and os.environ.get("GEMINI_API_KEY"):
         _assign_all(tree, {"llm.api_key": os.environ["GEMINI_API_KEY"]})
-    return _validate(tree)
+    return _validate(tree, file.parent if file else None)
 
 
 def with_overrides(settings: Settings, overrides: Mapping[str, object]) -> Settings:
@@ -97,9 +98,9 @@ def _merge(tree: Tree, update: Tree) -> None:
             tree[key] = value
 
 
-def _validate(tree: Tree) -> Settings:
+def _validate(tree: Tree, folder: Path | None = None) -> Settings:
     try:
-        return Settings.model_validate(tree)
+        return Settings.model_validate(tree, context=folder)
     except ValidationError as error:
         raise UserError("\n".join(_explain(problem) for problem in error.errors())) from None
 

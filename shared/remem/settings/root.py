@@ -1,17 +1,21 @@
 """All the sections together."""
 
+import re
 from collections.abc import Iterator
+from typing import Self
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator, model_validator
 
 from remem.market.timescale import Timescale
 from remem.settings.feed import ExchangeSettings, MarketSettings, NewsSettings
 from remem.settings.gateway import GatewaySettings, NotifySettings
 from remem.settings.lab import PriorSettings, TrainingSettings
 from remem.settings.memory import MemorySettings, QdrantSettings
+from remem.settings.portfolios import MAIN, PortfolioSettings, with_defaults
 from remem.settings.reasoning import DebateSettings, EmbeddingSettings, LlmSettings
 from remem.settings.runtime import LogSettings, RedisSettings, ServicesSettings
 from remem.settings.section import Section
+from remem.settings.slow import SlowSettings
 from remem.settings.trading import BrokerSettings, ExecutorSettings, GateSettings, RiskSettings
 from remem.times import parse_interval
 
@@ -23,21 +27,66 @@ class Settings(Section):
     exchange: ExchangeSettings = Field(default_factory=ExchangeSettings)
     news: NewsSettings = Field(default_factory=NewsSettings)
     memory: MemorySettings = Field(default_factory=MemorySettings)
+    slow: SlowSettings = Field(default_factory=SlowSettings)
     qdrant: QdrantSettings = Field(default_factory=QdrantSettings)
     debate: DebateSettings = Field(default_factory=DebateSettings)
     llm: LlmSettings = Field(default_factory=LlmSettings)
+    llms: dict[str, LlmSettings] = {}
     embedding: EmbeddingSettings = Field(default_factory=EmbeddingSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
     prior: PriorSettings = Field(default_factory=PriorSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
     risk: RiskSettings = Field(default_factory=RiskSettings)
     broker: BrokerSettings = Field(default_factory=BrokerSettings)
+    portfolios: dict[str, PortfolioSettings] = {}
     executor: ExecutorSettings = Field(default_factory=ExecutorSettings)
     gateway: GatewaySettings = Field(default_factory=GatewaySettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
     redis: RedisSettings = Field(default_factory=RedisSettings)
     services: ServicesSettings = Field(default_factory=ServicesSettings)
     log: LogSettings = Field(default_factory=LogSettings)
+
+    @field_validator("llms", "portfolios")
+    @classmethod
+    def _have_plain_names(cls, tables: dict[str, Section]) -> dict[str, Section]:
+        if not all(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name) for name in tables):
+            raise ValueError("a name takes up to 40 letters, digits, dashes and underscores")
+        return tables
+
+    @model_validator(mode="after")
+    def _portfolios_can_run(self) -> Self:
+        if "default" in self.llms:
+            raise ValueError('llms.default: "default" is [llm] itself. Give this table another name')
+        if MAIN not in self.running_portfolios:
+            raise ValueError(
+                "portfolios.main.enabled: main always runs. Give it another strategy, or pause it"
+            )
+        for name, portfolio in self.running_portfolios.items():
+            if not portfolio.strategy:
+                raise ValueError(f'portfolios.{name} needs a strategy, such as strategy = "constant"')
+            if portfolio.llm not in ("", "default", *self.llms):
+                raise ValueError(f"portfolios.{name}.llm: there is no [llms.{portfolio.llm}] table")
+            try:
+                self.of_portfolio(name)
+            except ValidationError as error:
+                problem = error.errors()[0]
+                key = ".".join(map(str, problem["loc"]))
+                why = "there is no such key" if problem["type"] == "extra_forbidden" else problem["msg"]
+                raise ValueError(f"portfolios.{name} sets {key}: {why}") from None
+        return self
+
+    @property
+    def running_portfolios(self) -> dict[str, PortfolioSettings]:
+        return with_defaults(self.portfolios)
+
+    def of_portfolio(self, name: str) -> Self:
+        """These settings, with that portfolio's own limits, broker and gate."""
+        portfolio, changed = self.running_portfolios[name], {}
+        for key, own in (("risk", portfolio.risk), ("broker", portfolio.broker), ("gate", portfolio.gate)):
+            if own:
+                shared = getattr(self, key)
+                changed[key] = shared.model_validate(shared.model_dump(exclude_unset=True) | own)
+        return self.model_copy(update=changed)
 
     @property
     def timescale(self) -> Timescale:
@@ -54,6 +103,6 @@ def _secrets_in(value: object) -> Iterator[str]:
     elif isinstance(value, BaseModel):
         for _, field in value:
             yield from _secrets_in(field)
-    elif isinstance(value, list):
-        for item in value:
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
             yield from _secrets_in(item)

@@ -59,5 +59,7 @@ class RiskSettings(Section):
 class ExecutorSettings(Section):
     recall_timeout_s: float = Field(default=3, gt=0)
     """How long a live decision waits for memory before going on without it."""
+    strategy_timeout_s: float = Field(default=30, gt=0, le=3_600)
+    """A strategy of your own that takes longer than this to answer counts as hung."""
     keep_holds_days: float = Field(default=30, gt=0)
     """Older holds are compacted into daily counts. Trades are kept for good."""
