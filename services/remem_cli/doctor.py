@@ -1,20 +1,20 @@
-"""Checks what the bot needs, and says how to mend what is wrong. It spends nothing."""
+"""Checks what the bot needs, and says how to mend what is wrong. It spends nothing unasked."""
 
 import asyncio
 import os
 import shutil
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 import httpx
 
 from remem.errors import Unavailable, UserError
 from remem.home import Home
-from remem.llm.connect import open_provider
 from remem.policy import Policy
 from remem.settings import Settings
 from remem.times import wall_ms
+from remem_cli.doctor_models import examine_models
+from remem_cli.findings import Finding, Level
 from remem_cli.options import open_settings
 from remem_cli.stores import store_faults
 from remem_feed.binance.rest import BinanceRest
@@ -22,7 +22,6 @@ from remem_feed.binance.stream import open_stream
 from remem_feed.listing import choose_instruments
 from remem_feed.network import host_of, http_client
 
-Level = Literal["ok", "note", "FAULT"]
 Diagnosis = tuple[Level, str]
 
 _DEADLINE_S = 20
@@ -30,13 +29,7 @@ _LEAST_FREE_BYTES = 10**9
 _LARGEST_DRIFT_S = 2
 
 
-class Finding(NamedTuple):
-    subject: str
-    level: Level
-    text: str
-
-
-async def examine(home: Home, config: Path | None) -> list[Finding]:
+async def examine(home: Home, config: Path | None, *, debate: bool = False) -> list[Finding]:
     try:
         settings = open_settings(config, home)
     except UserError as error:
@@ -46,11 +39,11 @@ async def examine(home: Home, config: Path | None) -> list[Finding]:
         "Stores": _stores,
         "Exchange": _exchange,
         "Clock": _clock,
-        "Language model": _model,
     }
     checks |= {"Redis": _redis} if settings.redis.url else {}
     checks |= {"Qdrant": _qdrant} if settings.qdrant.url else {}
     found = [await _run(subject, check, settings, home) for subject, check in checks.items()]
+    found += await examine_models(settings, home, debate=debate)
     return [Finding("Settings", "ok", "They are valid. `remem config` shows them."), *found]
 
 
@@ -118,21 +111,6 @@ async def _clock(settings: Settings, home: Home) -> Diagnosis:
             f"It is {abs(drift_s):,.0f} s {way} the exchange's. Turn on time synchronisation (NTP).",
         )
     return "ok", "It agrees with the exchange's."
-
-
-async def _model(settings: Settings, home: Home) -> Diagnosis:
-    llm = settings.llm
-    if not llm.enabled:
-        return "note", 'None: rules speak. For one, set GEMINI_API_KEY, or llm.provider = "openai".'
-    provider = open_provider(llm)
-    try:
-        for model in dict.fromkeys(each.model or llm.model for each in settings.debate.characters):
-            await provider.check(model)
-    except Unavailable as error:
-        return "FAULT", f"The provider fails: {error}. Check the llm settings. Until then, rules speak."
-    finally:
-        await provider.close()
-    return "ok", f"{llm.model} answers. The budget is {llm.call_limit} calls and ${llm.daily_usd:g} a day."
 
 
 async def _redis(settings: Settings, home: Home) -> Diagnosis:
