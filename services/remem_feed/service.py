@@ -20,6 +20,7 @@ from remem_feed.binance.payloads import Simulation
 from remem_feed.binance.rest import SETTLE_MS, BinanceRest, RegionBlock, UnknownSymbol
 from remem_feed.binance.stream import open_stream
 from remem_feed.clock import MarketClock
+from remem_feed.daily.store import DailyStore
 from remem_feed.history import History
 from remem_feed.listing import settle_market, stored_market
 from remem_feed.live import LiveMarket, keep_time
@@ -199,3 +200,6 @@ class FeedService(Service):
         if not self._candles.interval:
             return []
         return self._candles.read(symbol, start, end, min(limit, CANDLE_PAGE)).rows()
+
+    async def daily(self, symbol: str, start: int, end: int) -> list[Row]:
+        return DailyStore(self._store).read(symbol, start, end)

@@ -21,7 +21,13 @@ MIGRATIONS = [
     ) WITHOUT ROWID;
     CREATE TABLE news (fingerprint TEXT PRIMARY KEY, known_at INTEGER NOT NULL, body TEXT NOT NULL);
     CREATE INDEX news_by_time ON news (known_at);
+    """,
     """
+    CREATE TABLE daily (
+        symbol TEXT, open_time INTEGER, open REAL, high REAL, low REAL, close REAL, volume REAL,
+        PRIMARY KEY (symbol, open_time)
+    ) WITHOUT ROWID;
+    """,
 ]
 
 BLOCK_BARS = 1440

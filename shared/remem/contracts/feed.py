@@ -9,7 +9,7 @@ from remem.market.candles import Candles, Row
 from remem.market.frame import FeatureFrame
 from remem.market.timescale import Timescale
 from remem.money import ZERO, Money
-from remem.times import wall_ms
+from remem.times import DAY, wall_ms
 
 BAR_BATCHES = "ticks"
 """A topic's name is part of its readers' stored cursors."""
@@ -75,13 +75,19 @@ class BarBatch(Message):
     sent_at: int
     """Wall time at publication."""
     bars: list[Bar] = []
+    daily: dict[str, list[Row]] = {}
+    """Daily bars, traded and reference, that became known with this batch.
+
+    In lockstep a day comes in the first batch at or after its close. Live it may come later, and years may
+    come at once. `fetch_daily` may have given some already, so merge them with `Candles.filled_from`.
+    """
     news: list[NewsItem] = []
     lockstep: bool = False
     """The market stands still until every service has committed this batch."""
     debate_seq: Annotated[int, formerly("debate_seq", "counsel_seq")] = 0
     """In lockstep: reasoning's outbox held this many messages when the batch was released."""
     market_revision: int = 0
-    """Changes when `MarketInfo.instruments` does."""
+    """Changes when the instruments, symbols or reference list of `MarketInfo` do."""
 
     def now(self) -> int:
         """Market time, counting how long the batch has waited. In lockstep the market waited too."""
@@ -104,6 +110,8 @@ class MarketInfo(Message):
     """Every symbol that the feed follows or has followed."""
     symbols: list[str]
     """Those to trade now."""
+    reference: list[str] = []
+    """Symbols with daily bars alone, which are learnt from and never traded."""
     history_start: int
     live_from: int
     """Bars that open before this are history, read by pages. Later ones are published as batches."""
@@ -117,6 +125,9 @@ class FeedApi(Publisher, Protocol):
 
     async def candles(self, symbol: str, start: int, end: int, limit: int) -> list[Row]:
         """The first `limit` candles that open at or after `start` and before `end`."""
+
+    async def daily(self, symbol: str, start: int, end: int) -> list[Row]:
+        """The stored daily bars that open at or after `start` and before `end`."""
 
 
 async def candle_pages(
@@ -140,3 +151,11 @@ async def fetch_frame(feed: FeedApi, symbol: str, interval: int, start: int, end
     candles = await fetch_candles(feed, symbol, interval, start - Timescale(interval).warm_up, end)
     frame = await asyncio.to_thread(FeatureFrame.of, candles)
     return frame[int(candles.open_time.searchsorted(start)) :]
+
+
+async def fetch_daily(feed: FeedApi, market: MarketInfo, until: int) -> dict[str, Candles]:
+    """By symbol, traded and reference: the daily bars that had closed by `until`. There may be none."""
+    return {
+        symbol: Candles.from_rows(symbol, DAY, await feed.daily(symbol, 0, until - DAY + 1))
+        for symbol in sorted({*market.symbols, *market.reference})
+    }

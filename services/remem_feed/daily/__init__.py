@@ -1,0 +1,1 @@
+"""Daily bars back to listing, for the slow timescale."""
