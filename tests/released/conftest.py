@@ -1,0 +1,427 @@
+"""Uses the product as a user does, and compares what it says with what the first release said.
+
+Nothing in this folder imports an internal module. `tests/fixtures/release-1/make.py` recorded the release
+with the functions below, so both sides of each comparison are observed in the same way.
+"""
+
+import csv
+import gzip
+import json
+import math
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.servers import LanguageModel, Site, served
+
+RELEASE = Path(__file__).resolve().parents[1] / "fixtures/release-1"
+CANDLES = RELEASE / "candles"
+LIVE_FROM, BACKED_UP_AT, END = "2024-03-11T00:00:00Z", "2024-03-12T18:00:00Z", "2024-03-13T06:00:00Z"
+PATIENCE_S = 120
+"""Guards against a hang. It measures nothing."""
+
+# `python -m remem_cli` several times in one interpreter, since imports take most of a short command's time.
+_IN_TURN = """
+import contextlib, io, json, runpy, sys
+printed = {}
+for name, sys.argv[1:] in json.loads(sys.argv[1]).items():
+    with contextlib.redirect_stdout(text := io.StringIO()):
+        try:
+            runpy.run_module("remem_cli", run_name="__main__")
+        except SystemExit as end:
+            if end.code:
+                sys.exit(f"remem {name} failed")
+    printed[name] = text.getvalue()
+print(json.dumps(printed))
+"""
+
+
+def wait_for(check, what):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def csv_rows(text):
+    return list(csv.DictReader(text.splitlines()))
+
+
+def key_paths(value, path=""):
+    """Such as `.items[].id`, for every key at any depth."""
+    if isinstance(value, dict):
+        below = (key_paths(each, f"{path}.{key}") for key, each in value.items())
+        return {f"{path}.{key}" for key in value}.union(*below)
+    if isinstance(value, list):
+        return set().union(*(key_paths(each, f"{path}[]") for each in value))
+    return set()
+
+
+def differences(old, new, path=""):
+    """Where `new` lacks a key or a value of `old`. New keys are allowed, and so is a float's rounding."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, value in old.items():
+            if key in new:
+                yield from differences(value, new[key], f"{path}.{key}")
+            else:
+                yield f"{path}.{key} is gone"
+    elif isinstance(old, list) and isinstance(new, list):
+        if len(old) != len(new):
+            yield f"{path} had {len(old)} items, and has {len(new)}"
+        for index, pair in enumerate(zip(old, new, strict=False)):
+            yield from differences(*pair, f"{path}[{index}]")
+    elif old != new and not (
+        isinstance(old, float)
+        and isinstance(new, float)
+        and math.isclose(old, new, rel_tol=1e-6, abs_tol=1e-9)
+    ):
+        yield f"{path} was {old!r:.200}, and is {new!r:.200}"
+
+
+class User:
+    """Works in one folder, with no settings, key or files from outside it."""
+
+    def __init__(self, folder):
+        self.folder, self.home = folder, folder / "home"
+
+    def _options(self, settings):
+        unwanted = re.compile(r"REMEM_|GEMINI_|GOOGLE_|XDG_|FORCE_COLOR|GITHUB_ACTIONS|\w+_PROXY", re.I)
+        inherited = {name: value for name, value in os.environ.items() if not unwanted.match(name)}
+        own = {f"REMEM_{key.upper().replace('.', '__')}": str(value) for key, value in settings.items()}
+        terminal = {"HOME": str(self.folder), "COLUMNS": "250", "TERM": "dumb"}
+        return {"cwd": self.folder, "env": inherited | terminal | own}
+
+    def python(self, *arguments, settings=None):
+        command, options = [sys.executable, *map(str, arguments)], self._options(settings or {})
+        done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def remem(self, *arguments, settings=None):
+        return self.python("-m", "remem_cli", *arguments, settings=settings)
+
+    def json(self, *arguments, settings=None):
+        return json.loads(self.remem(*arguments, "--json", settings=settings))
+
+    def in_turn(self, commands, settings=None):
+        """What each of the named commands prints."""
+        words = {name: [*map(str, arguments)] for name, arguments in commands.items()}
+        return json.loads(self.python("-c", _IN_TURN, json.dumps(words), settings=settings))
+
+    def flags(self, commands):
+        """For each command, the flags that its help lists."""
+        listed = re.compile(r"^\W{0,6}?((?:--?\w[\w-]*[ ,/]+)+)", re.M)
+        pages = self.in_turn({command: [*command.split(), "--help"] for command in commands})
+        return {
+            name: sorted(re.findall(r"--[\w-]+", " ".join(listed.findall(page))))
+            for name, page in pages.items()
+        }
+
+    def research(self):
+        """Each research command's JSON, and the backtest's files. Replies go to replies.sqlite3."""
+        one = CANDLES / "AAAUSDT-15m.csv"
+        backtest = ["backtest", "--data", CANDLES, "--from", LIVE_FROM, "--config", RELEASE / "bot.toml"]
+        backtest += ["--model", RELEASE / "model.safetensors"]
+        commands = {
+            "backtest": [*backtest, "--fills", "fills.csv", "--decisions", "decisions.csv"],
+            "backtest --llm": [*backtest, "--llm", "--yes", "--replies", "replies.sqlite3"],
+            "train": ["train", "--data", one, "--out", "trained.safetensors"],
+            "evaluate": ["evaluate", "--data", one, "--folds", 1, "--seeds", 1, "--workers", 1],
+            "data inspect": ["data", "inspect", one],
+        }
+        with served(LanguageModel().app) as url:
+            printed = self.in_turn(
+                {name: [*each, "--json"] for name, each in commands.items()}, speaking(url)
+            )
+        tables = {name: csv_rows((self.folder / name).read_text()) for name in ("fills.csv", "decisions.csv")}
+        return {name: json.loads(text) for name, text in printed.items()} | tables
+
+    def script(self):
+        return json.loads(self.python(Path(__file__).with_name("user_script.py"), RELEASE, LIVE_FROM))
+
+    @contextmanager
+    def _started(self, *arguments, settings=None):
+        """Gives the process, and the URL of its port once that answers."""
+        port, log = free_port(), self.folder / f"{arguments[0]}.log"
+        command = [sys.executable, "-m", "remem_cli", *map(str, arguments), "--port", str(port)]
+
+        def listening():
+            assert process.poll() is None, log.read_text()
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        with log.open("wb") as output:
+            process = subprocess.Popen(command, stdout=output, stderr=output, **self._options(settings or {}))
+        try:
+            wait_for(listening, f"remem {arguments[0]}")
+            yield process, f"http://127.0.0.1:{port}"
+        finally:
+            process.terminate()
+            process.send_signal(signal.SIGCONT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(20)
+            process.kill()
+            process.wait()
+
+    @contextmanager
+    def bot(self, until, settings=None):
+        """Runs the home on the candles that open before `until`. The market stands still until `replay`."""
+        (market := self.folder / "market").mkdir(exist_ok=True)
+        for path in CANDLES.iterdir():
+            heading, *rows = path.read_text().splitlines()
+            (market / path.name).write_text("\n".join([heading, *(row for row in rows if row < until)]))
+        replay = ("--data", market, "--live-from", LIVE_FROM, "--speed", "max")
+        with self._started("simulate", *replay) as (simulator, exchange):
+            simulator.send_signal(signal.SIGSTOP)
+            settings = {"exchange.rest_url": exchange, "exchange.lockstep": "true"} | (settings or {})
+            with (
+                self._started("run", "--home", self.home, settings=settings) as (_, url),
+                httpx.Client(base_url=f"{url}/api/v1/", timeout=PATIENCE_S, trust_env=False) as http,
+            ):
+                yield Bot(self, url, http, simulator)
+
+
+def speaking(url):
+    return {"llm.provider": "openai", "llm.base_url": url, "llm.model": "stand-in", "llm.daily_calls": 10**5}
+
+
+class Bot:
+    def __init__(self, user, url, http, simulator):
+        self.user, self.url, self.http, self._simulator = user, url, http, simulator
+
+    def replay(self):
+        self._simulator.send_signal(signal.SIGCONT)
+        wait_for(lambda: self.get("status")["phase"] == "finished", "the replay's end")
+
+    def remem(self, *arguments):
+        return self.user.remem(*arguments, "--home", self.user.home)
+
+    def text(self, path):
+        return self.http.get(path).raise_for_status().text
+
+    def get(self, path):
+        return json.loads(self.text(path))
+
+    def post(self, path, **options):
+        token = (self.user.home / "secrets/token").read_text().strip()
+        reply = self.http.post(path, headers={"Authorization": f"Bearer {token}"}, **options)
+        return reply.raise_for_status().json()
+
+    def all(self, path):
+        pages = [self.get(f"{path}?limit=200")]
+        while (cursor := pages[-1]["next_cursor"]) is not None:
+            pages.append(self.get(f"{path}?limit=200&cursor={cursor}"))
+        return [item for page in pages for item in page["items"]]
+
+    def contents(self):
+        """What the home holds, by route. Lists are whole; holds and episodes are opened one in eleven."""
+        whole = ("portfolio", "performance", "characters", "memories/stats")
+        lists = ("fills", "events", "decisions", "debates", "memories", "memories/edits", "candles")
+        found = {path: self.get(path) for path in whole} | {path: self.all(path) for path in lists}
+        for path in ("decisions", "debates", "memories"):
+            opened = [
+                item["id"]
+                for item in found[path]
+                if item["id"] % 11 == 0 or (item.get("action") != "HOLD" and item.get("kind") != "episode")
+            ]
+            found[f"{path}/{{id}}"] = [self.get(f"{path}/{number}") for number in opened]
+        found |= {path: csv_rows(self.text(path)) for path in ("fills.csv", "decisions.csv")}
+        return found | {"spending": {"total": self.get("spending")["total"]}}
+
+    def passing_answers(self):
+        """Those whose keys are promised, though their values change."""
+        paths = ("status", "spending", "session", "memories/search?q=upgrade", "memories/search?like=AAAUSDT")
+        wait_for(lambda: self.get("status/history")["items"], "a sample of the services' health")
+        return {path: self.get(path) for path in (*paths, "status/history")} | {
+            "an error": self.http.get("decisions/999999").json(),
+            "remem status": json.loads(self.remem("status", "--json")),
+            "remem memory search": json.loads(self.remem("memory", "search", "upgrade", "--json")),
+        }
+
+    def routes(self):
+        """For each route in the schema: its parameters and their choices, and the keys it takes and gives."""
+        schema, found = self.get(f"{self.url}/openapi.json"), {}
+
+        def names(node, path):
+            if "$ref" in node:
+                node = schema["components"]["schemas"][node["$ref"].rpartition("/")[2]]
+            yield path
+            yield from (f"{path}={choice}" for choice in node.get("enum", ()))
+            yield from [f"{path}={node['const']}"] if "const" in node else ()
+            for key, child in node.get("properties", {}).items():
+                yield from names(child, f"{path}.{key}")
+            for key, step in (("items", "[]"), ("additionalProperties", ".*")):
+                if isinstance(node.get(key), dict):
+                    yield from names(node[key], path + step)
+            for child in (*node.get("anyOf", ()), *node.get("oneOf", ()), *node.get("allOf", ())):
+                yield from names(child, path)
+
+        for path, methods in schema["paths"].items():
+            for method, route in methods.items():
+                bodies = {code: each for code, each in route["responses"].items() if code.startswith("2")}
+                parts = [
+                    (each["schema"], f"?{each['name']}" if each["in"] == "query" else each["in"])
+                    for each in route.get("parameters", ())
+                ] + [
+                    (media.get("schema", {}), name)
+                    for name, body in (bodies | {"body": route.get("requestBody", {})}).items()
+                    for media in body.get("content", {}).values()
+                ]
+                label = f"{method.upper()} {re.sub(r'{.*?}', '{}', path)}"
+                found[label] = {name for part in parts for name in names(*part)}
+        return found
+
+    def metrics(self):
+        """For each metric: its labels, alone and with each of their values."""
+        found = {}
+        for name, labels in re.findall(r"^(\w+)(\{.*\})? ", self.text(f"{self.url}/metrics"), re.M):
+            found.setdefault(name, set()).update(*re.findall(r'((\w+)="[^"]*")', labels))
+        return found
+
+
+def open_home(user):
+    """Restores the released backup, and runs it on a market that has not moved since."""
+    user.remem("restore", RELEASE / "home.tar.gz", "--home", user.home)
+    seen = {"verify": user.remem("verify", "--home", user.home)}
+    with user.bot(BACKED_UP_AT) as bot:
+        bot.replay()
+        seen |= {"contents": bot.contents(), "answers": bot.passing_answers(), "routes": bot.routes()}
+        seen["probes"] = {path: bot.http.get(bot.url + path).status_code for path in ("/healthz", "/readyz")}
+        for name in ("memory", "debates"):
+            bot.remem(name, "export", f"{name}.jsonl")
+            seen[f"{name} export"] = json_lines((user.folder / f"{name}.jsonl").read_text())
+    return seen
+
+
+def trade_on(user):
+    """Runs the opened home for twelve more hours, with a language model, a webhook and a listener."""
+    site, stream = Site(), {}
+
+    def listen(reply):
+        kind = None
+        with suppress(httpx.HTTPError):
+            for line in reply.iter_lines():
+                field, _, value = line.partition(": ")
+                if field == "event":
+                    kind = value
+                elif field == "data":
+                    stream.setdefault(kind, []).append(json.loads(value))
+                    if kind == "event" and json.loads(value)["kind"] == "control":
+                        return
+
+    with (
+        served(LanguageModel().app) as model,
+        served(site.app) as hook,
+        ThreadPoolExecutor(1) as pool,
+        user.bot(END, speaking(model) | {"notify.webhook_url": f"{hook}/hook"}) as bot,
+        bot.http.stream("GET", "stream") as reply,
+    ):
+        listener = pool.submit(listen, reply)
+        bot.replay()
+        seen = {path: bot.all(path) for path in ("fills", "decisions", "debates")}
+        seen |= {"portfolio": bot.get("portfolio"), "metrics": bot.metrics()}
+        seen["paused"] = bot.post("control/pause")
+        seen["undone"] = bot.post("memories/edits/1/undo")
+        listener.result(PATIENCE_S)
+        wait_for(lambda: {"fill", "summary"} <= {body["kind"] for _, body in site.posts}, "notifications")
+    webhook = {body["kind"]: body for _, body in site.posts}
+    return seen | {"stream": stream, "webhook": webhook, "verify": user.remem("verify", "--home", user.home)}
+
+
+class Release:
+    """What was recorded, and the two ways of comparing with it."""
+
+    folder = RELEASE
+
+    def read(self, name):
+        content = (RELEASE / name).read_bytes()
+        text = (gzip.decompress(content) if name.endswith(".gz") else content).decode()
+        return json_lines(text) if ".jsonl" in name else json.loads(text)
+
+    def changes(self, old, new):
+        return list(differences(old, new))[:20]
+
+    def withdrawn(self, section, offered):
+        """The names in a section of surface.json that `offered` lacks."""
+        lacking = {
+            name: sorted(set(parts) - set(offered[name])) if name in offered else ["all of it"]
+            for name, parts in self.read("surface.json")[section].items()
+        }
+        return {name: parts for name, parts in lacking.items() if parts}
+
+    def withdrawn_keys(self, section, answers):
+        return self.withdrawn(section, {name: key_paths(answer) for name, answer in answers.items()})
+
+
+@pytest.fixture(scope="session")
+def release():
+    return Release()
+
+
+@pytest.fixture
+def user(tmp_path):
+    return User(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _owner(tmp_path_factory):
+    return User(tmp_path_factory.mktemp("owner"))
+
+
+@pytest.fixture(scope="session")
+def opened_home(_owner):
+    return open_home(_owner)
+
+
+@pytest.fixture(scope="session")
+def traded_on(_owner, opened_home):
+    return trade_on(_owner)
+
+
+@pytest.fixture(scope="session")
+def researcher(tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("researcher"))
+    shutil.copy(RELEASE / "llm-replies.sqlite3", user.folder / "replies.sqlite3")
+    return user
+
+
+@pytest.fixture(scope="session")
+def researched(researcher):
+    return researcher.research()
+
+
+@pytest.fixture(scope="session")
+def script_results(tmp_path_factory):
+    return User(tmp_path_factory.mktemp("script")).script()
+
+
+@pytest.fixture
+def new_bot(user):
+    """On a new home, which has traded one bar. A checkpoint spares it the training."""
+    (user.home / "checkpoints").mkdir(parents=True)
+    shutil.copy(RELEASE / "model.safetensors", user.home / "checkpoints/current.safetensors")
+    shutil.copy(RELEASE / "bot.toml", user.home / "remem.toml")
+    with user.bot("2024-03-11T00:15:00Z") as bot:
+        bot.replay()
+        yield bot

@@ -1,0 +1,33 @@
+"""`user_script.py` gives what it gave on the release."""
+
+import pytest
+
+CASES = [
+    "hold on a folder",
+    "hold on one frame",
+    "hold through a hole",
+    "hybrid with a checkpoint",
+    "sma on paths",
+    "sma on one path",
+    "trend on a dict of frames",
+    "a function with settings",
+]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_backtest_from_python_gives_the_released_numbers(script_results, release, case):
+    """Warnings are prose, so they may be reworded and added to."""
+    old, new = release.read("script.json.gz")["results"][case], script_results["results"][case]
+    warned = old.pop("warnings")
+    del old["summary"]["warnings"]
+    assert release.changes(old, new) == []
+    assert new["warnings"] == new["summary"]["warnings"]
+    assert len(new["warnings"]) >= len(warned)
+
+
+def test_a_function_is_shown_the_released_arrays_of_closed_bars(script_results, release):
+    assert release.changes(release.read("script.json.gz")["shown"], script_results["shown"]) == []
+
+
+def test_bad_input_raises_the_public_error(script_results):
+    assert [name for name, refused in script_results["refused"].items() if not refused] == []
