@@ -20,6 +20,9 @@ RECALL_FEATURES = (
     "promoted_distance",
 )
 """What the policy is told of the precedents: first of the unbiased sample, then of the promoted episodes."""
+SLOW_RECALL_FEATURES = ("return_z", "up_share", "log_vol_ratio", "drawdown_z", "distance")
+"""The same of slow precedents, whose outcomes are over a week."""
+Pace = Literal["fast", "slow"]
 
 
 class Outcome(Message):
@@ -53,6 +56,8 @@ class Memory(Message):
     symbols: list[str] = []
     character: str | None = None
     source: str = ""
+    timescale: Pace = "fast"
+    """A slow episode is of a day, with a state of `SLOW_FEATURES` and the outcome of the next week."""
     state: list[float] | None = None
     outcome: Outcome | None = None
     action: str | None = None
@@ -92,9 +97,9 @@ class Precedents(Message):
     """The episodes nearest to one state."""
 
     features: list[float]
-    """In the order of `RECALL_FEATURES`."""
+    """In the order of `RECALL_FEATURES`, or of `SLOW_RECALL_FEATURES`."""
     ids: list[int]
-    """Nearest first: the unbiased sample, then the promoted."""
+    """Nearest first: the unbiased sample, then the promoted. Of slow ones, a few from different weeks."""
 
 
 class Weights(Message):
@@ -108,6 +113,8 @@ class BriefingRequest(Message):
 
     symbol: str
     state: list[float]
+    slow_state: list[float] | None = None
+    """In the order of `SLOW_FEATURES`. With it, the briefing has slow precedents too."""
     character: str
     weights: Weights = Weights()
     per_layer: int = 3
@@ -123,6 +130,7 @@ class Briefing(Message):
     precedents: Precedents | None
     memories: list[Memory]
     """The best of each layer, with scores: this symbol's and the market's, and no other character's."""
+    slow_precedents: Precedents | None = None
 
 
 class MemoryFilter(Message):
@@ -130,6 +138,7 @@ class MemoryFilter(Message):
     kind: Kind | None = None
     symbol: str | None = None
     character: str | None = None
+    timescale: Pace | None = None
 
 
 class Search(Message):

@@ -8,9 +8,10 @@ import numpy as np
 
 from remem.market.candles import Candles, Floats, Ints
 from remem.market.timescale import Timescale
-from remem.times import DAY, FIRST_MONDAY, WEEK, YEAR
+from remem.times import DAY, FIRST_MONDAY, WEEK, YEAR, interval_name
 
-# The names give each window's length at the four-hour horizon; the values are in horizons.
+# The values are in horizons. The keys identify features in stored data, and are true lengths only at the
+# four-hour horizon: show users `feature_names`.
 WINDOWS = {"15m": 1 / 16, "1h": 1 / 4, "2h": 1 / 2, "4h": 1, "8h": 2, "1d": 6, "3d": 18, "7d": 42}
 _VOL_WINDOWS = ("15m", "1h", "4h", "7d")
 _VOLUME_WINDOWS = ("1h", "4h")
@@ -34,13 +35,34 @@ _AT = {name: index for index, name in enumerate(WINDOWS)}
 _RETURN_UNIT, _SQUARE_UNIT, _VOLUME_UNIT = 1e10, 1e14, 1e4
 
 
+def _window_spans(timescale: Timescale) -> dict[str, int]:
+    return {
+        name: max(1, round(timescale.horizon_bars * horizons)) * timescale.interval
+        for name, horizons in WINDOWS.items()
+    }
+
+
+def window_names(timescale: Timescale) -> dict[str, str]:
+    """The true length of each of `WINDOWS`. On daily bars "7d" is "336d"."""
+    return {
+        name: interval_name(span) if span % DAY else f"{span // DAY}d"
+        for name, span in _window_spans(timescale).items()
+    }
+
+
+def feature_names(timescale: Timescale) -> tuple[str, ...]:
+    """`FEATURES`, with each window named for its true length."""
+    lengths = window_names(timescale)
+    parts = (name.partition("_") for name in FEATURES)
+    return tuple(kind + joint + lengths.get(window, window) for kind, joint, window in parts)
+
+
 class StateTracker:
     """Turns one symbol's candles, given in order, into states. Holds one lookback of totals."""
 
     def __init__(self, timescale: Timescale) -> None:
         self._scale = timescale
-        bars = [max(1, round(timescale.horizon_bars * length)) for length in WINDOWS.values()]
-        self._spans = np.array(bars, dtype=np.int64) * timescale.interval
+        self._spans = np.array(list(_window_spans(timescale).values()), dtype=np.int64)
         self._times: Ints = np.empty(0, dtype=np.int64)
         self._totals: Ints = np.zeros((1, 5), dtype=np.int64)
         self._size = 0

@@ -1,9 +1,9 @@
 """Settings of the executor. Backtests use the same ones."""
 
 from decimal import Decimal
-from typing import Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from remem.settings.section import Section
 
@@ -34,7 +34,26 @@ class GateSettings(Section):
     """How far a language model's verdicts move the target before they have a record."""
 
 
+RISK_PRESETS = {"cautious": 0.25, "balanced": 0.5, "bold": 0.8}
+
+
+def _limits_that_fit(target_volatility: float) -> dict[str, float]:
+    """Losses grow in step with the target, so each limit trips about as often as it does when balanced."""
+    scale = target_volatility / RISK_PRESETS["balanced"]
+    limits = {
+        "max_symbol_exposure": min(0.5 * scale, 1.0),
+        "daily_loss": 0.05 * scale,
+        "max_drawdown": 1 - 0.7**scale,
+    }
+    return {name: round(limit, 3) for name, limit in limits.items()}
+
+
 class RiskSettings(Section):
+    FITTED: ClassVar[tuple[str, ...]] = tuple(_limits_that_fit(1))
+    """The limits that follow `target_volatility` unless the user sets them."""
+
+    target_volatility: float = Field(default=RISK_PRESETS["balanced"], ge=0.01, le=2)
+    """A coin's yearly volatility in a full trend, or "cautious" (0.25), "balanced" (0.5), "bold" (0.8)."""
     max_symbol_exposure: float = Field(default=0.5, ge=0, le=1)
     """The most that one symbol may hold, as a fraction of equity."""
     max_total_exposure: float = Field(default=1, ge=0, le=1)
@@ -51,6 +70,27 @@ class RiskSettings(Section):
     """This far below peak equity, sell everything and halt until cleared. 0: no limit."""
     stale_after_s: float = Field(default=45, gt=0)
     """A bar decided later than this after its close opens no position."""
+
+    @field_validator("target_volatility", mode="before")
+    @classmethod
+    def _read_preset(cls, value: object) -> object:
+        if not isinstance(value, str) or not value.strip().isalpha():
+            return value
+        if (name := value.strip().lower()) not in RISK_PRESETS:
+            raise ValueError(f"give a number such as 0.4, or one of {', '.join(RISK_PRESETS)}")
+        return RISK_PRESETS[name]
+
+    @model_validator(mode="after")
+    def _fit_the_unset_limits(self) -> Self:
+        for name, limit in _limits_that_fit(self.target_volatility).items():
+            if name not in self.model_fields_set:
+                vars(self)[name] = limit  # it stays unset, so that a copy with another target fits it anew
+        return self
+
+    @property
+    def has_own_symbol_cap(self) -> bool:
+        """Whether the cap differs from the target's own. Only then do `hold` and `sma` obey it."""
+        return self.max_symbol_exposure != _limits_that_fit(self.target_volatility)["max_symbol_exposure"]
 
     def is_late(self, close: int, now: int) -> bool:
         return now - close > self.stale_after_s * 1000

@@ -1,0 +1,32 @@
+"""Names for the lists of features that stored states were written in.
+
+A release that adds a feature gives its list a new name here, and writes the old list out under the old one.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from remem.market.candles import Floats
+from remem.market.slow import SLOW_FEATURES
+from remem.market.state import FEATURES
+
+FAST_SET, SLOW_SET = "fast-1", "slow-1"
+FEATURE_SETS: dict[str, tuple[str, ...]] = {FAST_SET: FEATURES, SLOW_SET: SLOW_FEATURES}
+
+
+def rearranged(values: Floats, names: Sequence[str], wanted: Sequence[str], absent: float = 0.0) -> Floats:
+    """Rows whose columns are `names`, as rows of `wanted`. A feature that they lack is `absent`."""
+    if tuple(names) == tuple(wanted):
+        return values
+    padded = np.concatenate([values, np.full((*values.shape[:-1], 1), absent)], axis=-1)
+    return padded[..., [names.index(name) if name in names else -1 for name in wanted]]
+
+
+def in_feature_set(states: Floats, stored_as: str, wanted: str) -> Floats:
+    """Stored states in the set that is now in use. A feature added since gets its ordinary value, zero."""
+    if stored_as not in FEATURE_SETS or stored_as.partition("-")[0] != wanted.partition("-")[0]:
+        raise ValueError(f"its state has the unknown feature set {stored_as[:40]!r}; upgrade ReMem Trader")
+    if states.shape[-1] != (count := len(FEATURE_SETS[stored_as])):
+        raise ValueError(f"its state must have {count} numbers")
+    return rearranged(states, FEATURE_SETS[stored_as], FEATURE_SETS[wanted])
