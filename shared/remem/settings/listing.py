@@ -1,36 +1,142 @@
-"""Writes settings as a TOML file that explains itself."""
+"""Writes settings out: as a TOML file that explains itself, or as JSON. Neither shows a secret."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
+from remem.settings.passwords import HIDDEN, hide_passwords
+from remem.settings.portfolios import DEFAULT_PORTFOLIOS, PortfolioSettings
+from remem.settings.reasoning import LlmSettings
 from remem.settings.root import Settings
 
-_HIDDEN = "**********"
+_PREFACE = """\
+## The settings of ReMem Trader. A line that starts with one # shows a default: remove the # to set it.
+## A default left as it is follows the keys that it depends on, as the exchange's URLs follow its venue."""
+_ABOUT_NAMED_TABLES = {
+    "portfolios": f"A table adds a portfolio, or changes one of {', '.join(DEFAULT_PORTFOLIOS)}.",
+    "llms": "A table names a model for a portfolio's `llm`. It takes every key of [llm].",
+}
+_EXAMPLES: dict[str, dict[str, BaseModel]] = {
+    "portfolios": {
+        "mine": PortfolioSettings.model_construct(
+            strategy="rotation.py", params={"days": 60}, risk={"stop_loss": 0}
+        ),
+        "local": PortfolioSettings.model_construct(strategy="debate", llm="ollama"),
+    },
+    "llms": {
+        "ollama": LlmSettings.model_construct(
+            provider="openai", base_url="http://localhost:11434/v1", model="your-model"
+        )
+    },
+}
+
+
+def as_json(settings: Settings) -> str:
+    """Every value in effect."""
+    return json.dumps(_masked(settings.model_dump(mode="json")), indent=2)
 
 
 def as_toml(settings: Settings) -> str:
-    """Secrets and unset values are commented out, so the text can be saved as `remem.toml`."""
-    return "\n".join(
-        line
-        for name, section in settings
-        if isinstance(section, BaseModel)
-        for line in _table(f"[{name}]", name, section)
-    ).strip()
+    """Only what the user set is live, so the text saved as `remem.toml` behaves as `settings` do."""
+    lines = [_PREFACE]
+    for name, value in settings:
+        if isinstance(value, BaseModel):
+            lines += _table(name, value)
+        else:
+            lines += _named_tables(name, value)
+    return "\n".join(lines)
 
 
-def _table(header: str, name: str, section: BaseModel, explain: bool = True) -> Iterator[str]:
-    yield from ("", header)
-    values, tables = section.model_dump(mode="json"), []
+def _named_tables(path: str, tables: Mapping[str, BaseModel]) -> Iterator[str]:
+    yield from ("", f"## {_ABOUT_NAMED_TABLES[path]}")
+    for place, (name, table) in enumerate((tables or _EXAMPLES[path]).items()):
+        is_example = not tables
+        brief = is_example and path == "llms"
+        lines = _table(f"{path}.{name}", table, explain=place == 0, only_set=brief or place > 0)
+        yield from map(_commented, lines) if is_example else lines
+
+
+def _table(
+    path: str, section: BaseModel, *, explain: bool = True, only_set: bool = False, repeated: bool = False
+) -> Iterator[str]:
+    yield from ("", f"[[{path}]]" if repeated else f"[{path}]")
+    inner_tables: list[str] = []
     for key, field in type(section).model_fields.items():
-        value = getattr(section, key)
-        if isinstance(value, list) and value and isinstance(value[0], BaseModel):
-            tables += [(f"{name}.{key}", each, not place) for place, each in enumerate(value)]
+        value, is_set = getattr(section, key), key in section.model_fields_set
+        if only_set and not is_set:
             continue
-        if explain:
-            yield f"# {field.description}"
-        text = json.dumps(values[key], ensure_ascii=False)
-        yield f"# {key} is not set" if value is None else f"{'# ' * (_HIDDEN in text)}{key} = {text}"
-    for path, table, first in tables:
-        yield from _table(f"[[{path}]]", path, table, first)
+        about = [f"## {line}" for line in (field.description or "").splitlines()] if explain else []
+        if isinstance(value, list) and value and isinstance(value[0], BaseModel):
+            lines = _repeated_tables(f"{path}.{key}", value)
+            inner_tables += ["", *about, *(lines if is_set else map(_commented, lines))]
+        else:
+            yield from (*about, _assignment(key, value, is_set))
+    yield from inner_tables
+
+
+def _repeated_tables(path: str, tables: list[BaseModel]) -> Iterator[str]:
+    for place, table in enumerate(tables):
+        yield from _table(path, table, explain=place == 0, only_set=place > 0, repeated=True)
+
+
+def _assignment(key: str, value: object, is_set: bool) -> str:
+    if value is None:
+        return f"## {key} is not set"
+    text = _toml(value, reveal=not is_set)
+    if not is_set:
+        return f"# {key} = {text}"
+    if HIDDEN in text:
+        return f"# {key} = {text}  # set, and hidden here: a saved copy needs it written in again"
+    return f"{key} = {text}"
+
+
+def _commented(line: str) -> str:
+    return line if not line or line.startswith("#") else f"# {line}"
+
+
+def _toml(value: Any, reveal: bool) -> str:
+    """`reveal` is for defaults, such as the public news feeds, which are no one's secret."""
+    match value:
+        case SecretStr():
+            secret = value.get_secret_value()
+            return _quoted(hide_passwords(secret) if not secret or (reveal and "://" in secret) else HIDDEN)
+        case str():
+            return _quoted(hide_passwords(value))
+        case bool():
+            return str(value).lower()
+        case Decimal():  # TOML's numbers are floats, so one with more digits goes in quotes
+            digits = f"{value:f}"
+            return digits if Decimal(repr(float(value))) == value else _quoted(digits)
+        case date() | time():
+            return value.isoformat()
+        case list() | tuple():
+            return f"[{', '.join(_toml(item, reveal) for item in value)}]"
+        case BaseModel():
+            return _toml(value.model_dump(exclude_unset=True), reveal)
+        case dict():
+            pairs = [
+                f"{_key(key)} = {_toml(item, reveal)}" for key, item in value.items() if item is not None
+            ]
+            return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
+    return str(value)
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _quoted(name)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item) for item in value]
+    return hide_passwords(value) if isinstance(value, str) else value

@@ -1,21 +1,26 @@
-"""Reads the settings from their sources, and explains what is wrong with them."""
+"""Reads the settings from their sources: the file, the environment and flags."""
 
-import difflib
 import json
 import os
+import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import ValidationError
 
 from remem.errors import UserError
+from remem.settings.mistakes import explain_syntax, explain_values, suggestion
 from remem.settings.root import Settings
+from remem.text import decode
 
 FILE_NAME = "remem.toml"
+MAX_FILE_BYTES = 1_000_000
 _PREFIX = "REMEM_"
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9_]{0,30})")
+_FRACTION = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[-+]?[0-9]{1,2})?", re.IGNORECASE)
 
 Tree = dict[str, Any]
 
@@ -34,11 +39,10 @@ def load_settings(
     tree: Tree = {}
     _assign_all(tree, defaults or {})
     file = file or _find(home)
-    _merge(tree, _read(file))
-    _assign_all(tree, dict(_environment()))
+    _merge(tree, _read(file) if file else {})
+    _assign_environment(tree)
     _assign_all(tree, overrides or {})
-    if tree.get("llm", {}).get("provider", "gemini") == "gemini" and os.environ.get("GEMINI_API_KEY"):
-        _assign_all(tree, {"llm.api_key": os.environ["GEMINI_API_KEY"]})
+    _assign_gemini_key(tree)
     return _validate(tree, file.parent if file else None)
 
 
@@ -49,50 +53,109 @@ def with_overrides(settings: Settings, overrides: Mapping[str, object]) -> Setti
     return _validate(tree)
 
 
+def parse_value(text: str) -> object:
+    """A value as typed on a command line: a number, a boolean, a [list] or a {table}, and otherwise text.
+
+    Quotes keep a number as text. The words in a list need none.
+    """
+    typed = text.strip()
+    if typed.lower() in ("true", "false"):
+        return typed.lower() == "true"
+    with suppress(ValueError):
+        if _INTEGER.fullmatch(typed):
+            return int(typed)
+        if _FRACTION.fullmatch(typed):
+            return float(typed)
+    if typed.startswith(("[", "{", '"', "'")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(typed)
+        with suppress(ValueError, RecursionError):
+            return tomllib.loads(f"value = {typed}")["value"]
+    if words := re.fullmatch(r"\[([^][]*)\]", typed):
+        return [parse_value(word.strip()) for word in words[1].split(",") if word.strip()]
+    return text
+
+
 def _find(home: Path | None) -> Path | None:
     candidates = [Path(FILE_NAME), *([home / FILE_NAME] if home else [])]
     return next((path for path in candidates if path.is_file()), None)
 
 
-def _read(file: Path | None) -> Tree:
-    if file is None:
-        return {}
+def _read(file: Path) -> Tree:
+    text = _text_of(file)
     try:
-        tree = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UserError(f"Cannot read the settings file {file}: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UserError(f"{file} is not valid TOML in UTF-8: {error}. Text values need quotes.") from None
+        tree = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UserError(explain_syntax(file, text, error)) from None
     for key, value in tree.items():
-        if not isinstance(value, dict):
-            raise UserError(f"{file}: {key} must be inside a [section].{_suggest(key)}")
+        if not isinstance(value, dict | list):
+            raise UserError(f"{file}: {key} must be inside a [section]. {suggestion(key)}")
     return tree
 
 
-def _environment() -> Iterator[tuple[str, object]]:
-    for name, text in os.environ.items():
-        if name.startswith(_PREFIX) and "__" in name:
-            yield name.removeprefix(_PREFIX).lower().replace("__", "."), _decode(text)
-
-
-def _decode(text: str) -> object:
+def _text_of(file: Path) -> str:
     try:
-        return json.loads(text) if text.startswith(("[", "{")) else text
-    except json.JSONDecodeError:
-        return text
+        with file.open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read the settings file {file}: {error.strerror}.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise UserError(f"{file} is over the limit of 1 MB for a settings file. Check the path.")
+    return decode(content)
+
+
+def _assign_environment(tree: Tree) -> None:
+    for name, text in sorted(os.environ.items()):
+        if name.startswith(_PREFIX) and "__" in name:
+            keys = _spelt_as_in(tree, name.removeprefix(_PREFIX).lower().split("__"))
+            # A portfolio's params have no declared types that would turn text into numbers.
+            is_untyped = keys[0] == "portfolios" and len(keys) > 3
+            _assign(tree, keys, parse_value(text) if is_untyped or text.startswith(("[", "{")) else text)
+
+
+def _spelt_as_in(tree: Tree, keys: list[str]) -> list[str]:
+    """A variable's name has one letter case and no dashes, yet must reach [portfolios.My-idea]."""
+    first, *rest = keys
+    if first not in tree:
+        first = next((key for key in tree if key.lower().replace("-", "_") == first), first)
+    inner = tree.get(first)
+    return [first, *(_spelt_as_in(inner, rest) if rest and isinstance(inner, dict) else rest)]
+
+
+def _assign_gemini_key(tree: Tree) -> None:
+    """`GEMINI_API_KEY` is the key of [llm], and of each named model without its own, if they are Gemini."""
+    key = os.environ.get("GEMINI_API_KEY")
+    if not key:
+        return
+    if _is_gemini(tree.setdefault("llm", {})):
+        tree["llm"]["api_key"] = key
+    named = tree.get("llms")
+    for model in named.values() if isinstance(named, dict) else ():
+        if _is_gemini(model):
+            model.setdefault("api_key", key)
+
+
+def _is_gemini(model: object) -> bool:
+    return isinstance(model, dict) and str(model.get("provider", "gemini")).strip().lower() == "gemini"
 
 
 def _assign_all(tree: Tree, values: Mapping[str, object]) -> None:
     for dotted, value in values.items():
         if value is not None:
-            for key in reversed(dotted.split(".")):
-                value = {key: value}
-            _merge(tree, value)  # type: ignore[arg-type]
+            _assign(tree, dotted.split("."), value)
+
+
+def _assign(tree: Tree, keys: Sequence[str], value: Any) -> None:
+    for key in reversed(keys):
+        value = {key: value}
+    _merge(tree, value)
 
 
 def _merge(tree: Tree, update: Tree) -> None:
     for key, value in update.items():
-        if isinstance(value, dict) and isinstance(tree.get(key), dict):
+        if isinstance(value, dict):
+            if not isinstance(tree.get(key), dict):
+                tree[key] = {}
             _merge(tree[key], value)
         else:
             tree[key] = value
@@ -102,31 +165,4 @@ def _validate(tree: Tree, folder: Path | None = None) -> Settings:
     try:
         return Settings.model_validate(tree, context=folder)
     except ValidationError as error:
-        raise UserError("\n".join(_explain(problem) for problem in error.errors())) from None
-
-
-def _explain(problem: ErrorDetails) -> str:
-    """Never repeats the value, which may be a key."""
-    name = ".".join(str(part) for part in problem["loc"] if not isinstance(part, int))
-    if problem["type"] != "extra_forbidden":
-        return f"Setting {name}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
-    if "." not in name and isinstance(problem["input"], dict) and problem["input"]:
-        name += f".{next(iter(problem['input']))}"
-    return f"Unknown setting {name}.{_suggest(name)}"
-
-
-def _suggest(name: str) -> str:
-    known = list(_names(Settings))
-    same_key = [other for other in known if other.rpartition(".")[2] == name.rpartition(".")[2]]
-    matches = difflib.get_close_matches(name, same_key, 1, 0) or difflib.get_close_matches(name, known, 1)
-    return f" Did you mean {matches[0]}?" if matches else " `remem config` lists the settings."
-
-
-def _names(model: type[BaseModel]) -> Iterator[str]:
-    for key, field in model.model_fields.items():
-        kinds = (field.annotation, *get_args(field.annotation))
-        inner = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
-        if inner is None:
-            yield key
-        else:
-            yield from (f"{key}.{name}" for name in _names(inner))
+        raise UserError(explain_values(tree, error)) from None
