@@ -13,7 +13,7 @@ from prometheus_client import Gauge
 
 from remem.contracts.common import Health, Page, Progress
 from remem.contracts.executor import TRADES, Trades
-from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, fetch_frame
+from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, fetch_daily, fetch_frame
 from remem.contracts.memory import (
     Briefing,
     BriefingRequest,
@@ -28,12 +28,15 @@ from remem.contracts.memory import (
 )
 from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.errors import Unavailable, UserError
+from remem.market.candles import Floats
+from remem.market.slow_frames import SlowFrames
 from remem.memory import search as searching
 from remem.memory import transfer, views
 from remem.memory.bank import BEGINNING, MemoryBank
 from remem.memory.index.base import IndexLost
 from remem.memory.layers import LAYERS
 from remem.memory.notes import note_record, passages
+from remem.memory.slow.episodes import SlowEpisodes
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.times import iso
 from remem_memory.index import open_index
@@ -63,16 +66,21 @@ class MemoryService(Service):
         )
         self._trades = self.follow(TRADES, Trades, lambda: self.peers.executor, self._on_trades)
         self._turn = asyncio.Condition()
-        """Held by whoever uses the bank, and notified when it crosses a boundary."""
+        """Held by whoever uses the bank, and notified of each batch."""
         self._index_trouble = ""
         self._next_count = 0.0
         self._load()
         self._loaded_afresh = True
 
     def _load(self) -> None:
-        self._bank = MemoryBank(self.settings.memory, self.settings.timescale, self._index)
+        self._bank = MemoryBank(
+            self.settings.memory, self.settings.timescale, self._index, self.settings.slow
+        )
         self._file = MemoryStore(self._store, self._bank)
         self._now: int = self._store.get("now", 0)
+        self._days = SlowFrames()
+        self._days_until = BEGINNING
+        """Slow memory has every day that had been published by this time."""
 
     async def run(self) -> None:
         async with self._turn:
@@ -81,6 +89,7 @@ class MemoryService(Service):
             self._loaded_afresh = False
         market = await retry_until_available(self.peers.feed.market)
         self._intake = Intake(self._bank, self.peers, market)
+        await self._remember_days(market)
         if self._bank.boundary < self._bank.timescale.boundary(market.live_from):
             await self._remember_history(market)
         self.phase, self.progress = "trading", None
@@ -93,6 +102,12 @@ class MemoryService(Service):
         async with self._turn:
             self._index.close()
         await super().close()
+
+    async def _remember_days(self, market: MarketInfo) -> None:
+        daily = await retry_until_available(lambda: fetch_daily(self.peers.feed, market, market.watermark))
+        self._days = await asyncio.to_thread(SlowFrames.of, daily)
+        await self._change(lambda: self._bank.slow.observe(self._days.values()))
+        self._days_until = market.watermark
 
     async def _remember_history(self, market: MarketInfo) -> None:
         self.phase, self._now = "remembering", market.live_from
@@ -114,15 +129,20 @@ class MemoryService(Service):
         with self.handling(batch):
             await self._debate_updates.reach(batch.debate_seq)
             await self._intake.take(batch.bars)
+            new_days = await asyncio.to_thread(self._days.extend, batch.daily) if batch.daily else []
             async with self._turn:
                 self._now = max(self._now, batch.watermark)
+                self._days_until = max(self._days_until, batch.time)
+                self._turn.notify_all()
                 with self._store.transaction():
+                    if new_days:
+                        self._bank.slow.observe(new_days)
+                        self._file.slow.save()
                     if batch.news:
                         self._file.expect_news(batch.news)
                     if self._bank.timescale.boundary(batch.time) > self._bank.boundary:
                         self._intake.hand_over()
                         self._file.save(self._bank.advance(batch.time))
-                        self._turn.notify_all()
                     self._store.put("now", self._now)
                     self._store.set_cursor(BAR_BATCHES, seq)
 
@@ -137,16 +157,19 @@ class MemoryService(Service):
             self._file.note_actions(trades.decisions)
             self._store.set_cursor(TRADES, seq)
 
-    async def _with_index(self, work: Callable[[], T], boundary: int = BEGINNING) -> T:
+    async def _with_index(self, work: Callable[[], T], boundary: int = BEGINNING, day: int = BEGINNING) -> T:
         """Do work that may call the index. A failure makes the index be built again, so it is tried twice."""
+
+        def reached() -> bool:
+            return self._bank.boundary >= boundary and self._days_until >= day
 
         async def in_turn() -> T:
             async with self._turn:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_BOUNDARY_WAIT_S):
-                        await self._turn.wait_for(lambda: self._bank.boundary >= boundary)
-                if self._bank.boundary < boundary:
-                    raise Unavailable(f"Memory has not yet reached {iso(boundary)}.")
+                        await self._turn.wait_for(reached)
+                if not reached():
+                    raise Unavailable(f"Memory has not yet reached {iso(max(boundary, day))}.")
                 for _ in range(2):
                     try:
                         result = await asyncio.to_thread(work) if self._index.remote else work()
@@ -206,11 +229,17 @@ class MemoryService(Service):
         found = await self._with_index(lambda: self._bank.recall.find(np.array(states), boundary), boundary)
         return [found.precedents(row) for row in range(len(states))]
 
+    async def recall_slow(self, times: list[int], states: list[list[float]]) -> list[Precedents | None]:
+        def find() -> list[Precedents | None]:
+            return list(map(self._bank.slow.precedents, np.array(states), times))
+
+        return await self._with_index(find, day=max(times, default=BEGINNING))
+
     async def brief(self, boundary: int, requests: list[BriefingRequest]) -> list[Briefing]:
-        return await self._with_index(lambda: self._bank.briefings.brief(requests, boundary), boundary)
+        return await self._with_index(lambda: self._bank.brief(requests, boundary), boundary)
 
     async def memories(self, where: MemoryFilter, limit: int, cursor: int | None) -> Page[Memory]:
-        ids = self._file.page(where, limit, cursor)
+        ids = self._file.page(where, limit, cursor, self._now)
         return Page(items=await self.lookup(ids.items), next_cursor=ids.next_cursor)
 
     async def lookup(self, ids: list[int]) -> list[Memory]:
@@ -223,6 +252,10 @@ class MemoryService(Service):
 
     async def search(self, search: Search) -> list[Memory]:
         now = self._now if search.as_of is None else min(search.as_of, self._now)
+        if search.like_symbol and search.where.timescale == "slow":
+            return self._bank.slow_briefings.search(
+                search, self._slow_state(search.like_symbol, search.like_time or now), now
+            )
         if search.like_symbol:
             scale, time = self._bank.timescale, min(search.like_time or now, self._now)
             span = (time - max(scale.horizon, 2 * scale.longest_gap), time - scale.interval + 1)
@@ -236,6 +269,12 @@ class MemoryService(Service):
             query = self._bank.note_embeddings.query(embeddings.vectors[0], embeddings.embedder)
         return searching.by_text(self._bank, search, query, now)
 
+    def _slow_state(self, symbol: str, time: int) -> Floats:
+        frame = self._days.get(symbol)
+        if frame is None or (row := frame.rows_at(np.array([min(time, self._now)]))[0]) < 0:
+            raise UserError(f"There is no slow state of {symbol} at that time. It takes 60 daily bars.")
+        return np.asarray(frame.states[row])
+
     async def add_notes(self, notes: list[Note]) -> list[Memory]:
         records = [note_record(part, self._started()) for note in notes for part in passages(note)]
         return await self.lookup(
@@ -244,11 +283,12 @@ class MemoryService(Service):
 
     async def stats(self) -> MemoryStats:
         layers, kinds = Counter[str](dict.fromkeys(LAYERS, 0)), Counter[str]()
-        for layer, kind, count in self._file.counts():
+        slow = int(self._bank.slow.matching(MemoryFilter(), self._now).sum())
+        for layer, kind, count in [*self._file.counts(), *([("long", "episode", slow)] if slow else [])]:
             layers[layer] += count
             kinds[kind] += count
         facts = {"boundary": max(self._bank.boundary, 0), "embedder": self._bank.note_embeddings.embedder}
-        return MemoryStats.model_validate(facts | {"layers": layers, "kinds": kinds})
+        return MemoryStats.model_validate(facts | {"layers": layers, "kinds": kinds, "slow_episodes": slow})
 
     async def edits(self, limit: int, cursor: int | None) -> Page[Edit]:
         return self._file.edits(limit, cursor)
@@ -264,7 +304,7 @@ class MemoryService(Service):
         return await self._change(take_back)
 
     async def export_memories(self, limit: int, cursor: int | None) -> Page[str]:
-        ids = self._file.page(MemoryFilter(), limit, cursor)
+        ids = self._file.page(MemoryFilter(), limit, cursor, self._now)
         records = filter(None, map(self._file.get, ids.items))
         lines = [transfer.export_line(record, self._bank.timescale) for record in records]
         return Page(items=lines, next_cursor=ids.next_cursor)
@@ -273,9 +313,13 @@ class MemoryService(Service):
         self._started()
         records = await asyncio.to_thread(transfer.read_lines, lines, self._bank.timescale)
         records.sort(key=lambda record: record.known_at)
-        return await self._change(
-            lambda: sum(self._bank.repository.add(record) is record for record in records)
-        )
+        slow = SlowEpisodes.of_records([record for record in records if record.slow])
+        others = [record for record in records if not record.slow]
+
+        def add() -> int:
+            return self._bank.slow.add(slow) + sum(self._bank.repository.add(each) is each for each in others)
+
+        return await self._change(add)
 
     def _started(self) -> int:
         """Market time."""

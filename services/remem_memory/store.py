@@ -12,8 +12,10 @@ from remem.contracts.memory import Edit, MemoryFilter
 from remem.contracts.reasoning import DebateUpdate
 from remem.memory.bank import BEGINNING, MemoryBank
 from remem.memory.records import RECORD, Record
+from remem.memory.slow.memory import LOWEST_SLOW_ID
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
+from remem_memory.slow_store import SLOW_MIGRATION, SlowStore
 
 MIGRATIONS = [
     """
@@ -29,7 +31,8 @@ MIGRATIONS = [
     CREATE TABLE deeds (
         symbol TEXT, step INTEGER, action TEXT, exposures REAL, bars INTEGER, PRIMARY KEY (step, symbol)
     ) WITHOUT ROWID;
-    """
+    """,
+    SLOW_MIGRATION,
 ]
 
 ENDED_KEPT_DAYS = 400
@@ -57,6 +60,7 @@ class MemoryStore:
                 bank.add_news(_NEWS.validate_json(body))
             else:
                 bank.learn(DebateUpdate.model_validate_json(body))
+        self.slow = SlowStore(database, bank.slow)
         self._changed: dict[int, Record] = {}
         bank.repository.watchers.append(lambda record: self._changed.__setitem__(record.id, record))
 
@@ -105,6 +109,7 @@ class MemoryStore:
         if edits:
             write.execute("DELETE FROM edits WHERE time < ?", (forgotten,))
         write.after_commit(self._changed.clear)
+        self.slow.save()
 
     def save_vectors(self, records: Sequence[Record]) -> None:
         """A note keeps its old embedder's vector until it has the new one's."""
@@ -118,13 +123,23 @@ class MemoryStore:
         self._database.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
 
     def get(self, key: int) -> Record | None:
-        if held := self._bank.repository.records.get(key):
+        if held := self._bank.repository.records.get(key) or self._bank.slow.get(key):
             return held
         body = self._database.scalar("SELECT body FROM memories WHERE id = ?", (key,))
         return body and RECORD.validate_json(body)
 
-    def page(self, where: MemoryFilter, limit: int, cursor: int | None) -> Page[int]:
-        """The ids of live memories."""
+    def page(self, where: MemoryFilter, limit: int, cursor: int | None, now: int) -> Page[int]:
+        """The ids of live memories. The slow episodes come last, or they would bury today's."""
+        among_slow = cursor is not None and cursor >= LOWEST_SLOW_ID
+        ids = [] if among_slow or where.timescale == "slow" else self._newest(where, limit + 1, cursor)
+        if len(ids) <= limit:
+            slow_ids = self._bank.slow.ids[self._bank.slow.matching(where, now)]
+            if cursor and among_slow:
+                slow_ids = slow_ids[slow_ids < cursor]
+            ids += slow_ids[::-1][: limit + 1 - len(ids)].tolist()
+        return page_of(ids, limit, int)
+
+    def _newest(self, where: MemoryFilter, count: int, cursor: int | None) -> list[int]:
         tests = {"id < ?": cursor, "layer = ?": where.layer, "kind = ?": where.kind}
         clause, values = conditions(
             tests | {"character = ?": where.character, "instr(symbols, ' ' || ? || ' ')": where.symbol}
@@ -133,7 +148,7 @@ class MemoryStore:
             SELECT id FROM memories INDEXED BY live_memories
             WHERE ended_at IS NULL AND {clause} ORDER BY id DESC LIMIT ?
         """
-        return page_of([key for (key,) in self._database.execute(query, (*values, limit + 1))], limit, int)
+        return [key for (key,) in self._database.execute(query, (*values, count))]
 
     def counts(self) -> list[tuple[str, str, int]]:
         query = "SELECT layer, kind, count(*) FROM memories WHERE ended_at IS NULL GROUP BY 1, 2"

@@ -170,6 +170,8 @@ class MemoryStats(Message):
     embedder: str
     layers: dict[Layer, int]
     kinds: dict[Kind, int]
+    slow_episodes: int = 0
+    """They also count as episodes of the long layer."""
 
 
 class Briefer(Protocol):
@@ -181,6 +183,9 @@ class MemoryApi(Briefer, Monitored, Protocol):
 
     async def recall(self, boundary: int, states: list[list[float]]) -> list[Precedents | None]:
         """None where there are too few episodes yet."""
+
+    async def recall_slow(self, times: list[int], states: list[list[float]]) -> list[Precedents | None]:
+        """For each slow state, as of the time at which its day closed."""
 
     async def memories(self, where: MemoryFilter, limit: int, cursor: int | None) -> Page[Memory]: ...
 

@@ -26,7 +26,10 @@ from remem.memory.recall import Recall
 from remem.memory.records import LATEST_TIME, Record
 from remem.memory.refine import Refiner
 from remem.memory.repository import MemoryRepository
+from remem.memory.slow.briefing import SlowBriefings
+from remem.memory.slow.memory import SlowMemory
 from remem.settings.memory import MemorySettings
+from remem.settings.slow import SlowSettings
 
 BEGINNING = -LATEST_TIME
 """The boundary of a bank that has never advanced."""
@@ -43,7 +46,13 @@ class _Arrivals:
 class MemoryBank:
     """Data may be given ahead of time. It enters at the first boundary at which it is known."""
 
-    def __init__(self, settings: MemorySettings, timescale: Timescale, index: Index | None = None) -> None:
+    def __init__(
+        self,
+        settings: MemorySettings,
+        timescale: Timescale,
+        index: Index | None = None,
+        slow: SlowSettings | None = None,
+    ) -> None:
         index = index or ArrayIndex()
         self.timescale = timescale
         self.boundary = BEGINNING
@@ -55,6 +64,8 @@ class MemoryBank:
         self.note_embeddings = NoteEmbeddings(self.repository, index)
         self.refiner = Refiner(self.repository)
         self.briefings = Briefings(self.repository, self.recall, self.note_embeddings)
+        self.slow = SlowMemory(index, (slow or SlowSettings()).neighbours)
+        self.slow_briefings = SlowBriefings(self.slow, self.layers)
         self._refines = settings.refine
         self._pins = Pins(self.repository)
         self._maker = EpisodeMaker(self.layers)
@@ -63,7 +74,12 @@ class MemoryBank:
 
     @property
     def collections(self) -> list[VectorCollection]:
-        collections = (self.recall.sample, self.recall.promoted, self.note_embeddings.collection)
+        collections = (
+            self.recall.sample,
+            self.recall.promoted,
+            self.slow.collection,
+            self.note_embeddings.collection,
+        )
         return [collection for collection in collections if collection is not None]
 
     def observe(self, frame: FeatureFrame) -> None:
@@ -113,8 +129,10 @@ class MemoryBank:
             return np.empty((0, len(RECALL_FEATURES)))
         return self.recall.find(states, self.boundary).features
 
-    def brief(self, requests: list[BriefingRequest]) -> list[Briefing]:
-        return self.briefings.brief(requests, self.boundary)
+    def brief(self, requests: list[BriefingRequest], as_of: int | None = None) -> list[Briefing]:
+        as_of = self.boundary if as_of is None else as_of
+        fast = zip(self.briefings.brief(requests, as_of), requests, strict=True)
+        return [self.slow_briefings.added_to(briefing, request, as_of) for briefing, request in fast]
 
     async def embed_pending(self, embedder: Embedder) -> None:
         """Give every note a vector from this embedder. Raises `Unavailable`, keeping what is done."""

@@ -2,25 +2,32 @@
 
 from collections.abc import Callable
 from itertools import islice
+from typing import Any, Protocol
 
 import numpy as np
 
 from remem.memory.index.base import Index, IndexLost, Neighbours, Vectors
-from remem.memory.records import LATEST_TIME, Record
+from remem.memory.records import LATEST_TIME
 
 _NUMBERS_PER_WRITE = 8_000
 _REMOVALS_TOLERATED = 10_000
 
 
+class Member(Protocol):
+    @property
+    def id(self) -> int: ...
+
+    @property
+    def known_at(self) -> int: ...
+
+
 class VectorCollection:
     """Changes wait here until a search needs them. After any failure the space is built again."""
 
-    def __init__(
-        self, index: Index, name: str, width: int, vectors: Callable[[list[Record]], Vectors]
-    ) -> None:
+    def __init__(self, index: Index, name: str, width: int, vectors: Callable[[list[Any]], Vectors]) -> None:
         self._index, self._name, self._width, self._vectors = index, name, width, vectors
-        self._members: dict[int, Record] = {}
-        self._to_add: dict[int, Record] = {}
+        self._members: dict[int, Member] = {}
+        self._to_add: dict[int, Member] = {}
         self._to_remove: set[int] = set()
         self._built = False
         self._removals = 0
@@ -33,7 +40,7 @@ class VectorCollection:
     def stale(self) -> bool:
         return not self._built or bool(self._to_add or self._to_remove)
 
-    def include(self, record: Record, belongs: bool) -> None:
+    def include(self, record: Member, belongs: bool) -> None:
         if belongs == (record.id in self._members):
             return
         if belongs:
@@ -55,9 +62,11 @@ class VectorCollection:
             self._index.remove(self._name, sorted(self._to_remove))
             self._removals += len(self._to_remove)
             self._to_remove.clear()
-        if ids := list(islice(reversed(self._to_add), max(1, _NUMBERS_PER_WRITE // self._width)))[::-1]:
-            records = [self._to_add.popitem()[1] for _ in ids][::-1]
-            self._index.add(self._name, ids, self._vectors(records), [record.known_at for record in records])
+        if records := list(islice(self._to_add.values(), max(1, _NUMBERS_PER_WRITE // self._width))):
+            ids, known_at = [record.id for record in records], [record.known_at for record in records]
+            self._index.add(self._name, ids, self._vectors(records), known_at)
+            for key in ids:
+                del self._to_add[key]
         self._built = True
         self.check()
 

@@ -4,6 +4,7 @@ import zlib
 
 import numpy as np
 
+from remem.contracts.memory import Layer
 from remem.market.frame import FeatureFrame
 from remem.memory.layers import FULL_IMPORTANCE, RULES, Layers
 from remem.memory.records import EpisodeOutcome, Record
@@ -32,10 +33,12 @@ class EpisodeMaker:
             return []
         times = frame.known_at
         # The bar before the first open horizon stays too: it tells whether the next one starts a step.
-        kept = frame[max(0, int(np.searchsorted(times, times[-1] - scale.horizon, "right")) - 1) :]
+        first_open = int(np.searchsorted(times, times[-1] - scale.horizon, "right"))
+        kept = frame[max(0, first_open - 1) :]
         self._tails[frame.symbol] = FeatureFrame(kept.candles[np.arange(len(kept))], kept.states.copy())
 
-        outcomes = frame.outcomes(np.flatnonzero(np.diff(times // scale.step)) + 1)
+        first_bars_of_steps = np.flatnonzero(np.diff(times // scale.step)) + 1
+        outcomes = frame.outcomes(first_bars_of_steps)
         starts = times[outcomes.index]
         # Over a weekend, only the next bar shows that the horizon has passed.
         known = times[np.searchsorted(times, starts + scale.horizon)]
@@ -51,7 +54,7 @@ class EpisodeMaker:
                 state=state.copy(),
                 result=result,
                 since=known_at,
-                importance=_importance(result.return_z),
+                importance=importance_of(result.return_z, "short"),
                 sampled_until=known_at + self._time_in_sample(frame.symbol, time),
             )
             for time, known_at, state, result in zip(
@@ -69,7 +72,7 @@ class EpisodeMaker:
         return next(self._layers.days(days) for stride, days in _THINNING if turn % stride == 0)
 
 
-def _importance(return_z: float) -> float:
+def importance_of(return_z: float, layer: Layer) -> float:
     """A loss counts as much as a gain."""
     surprise = max(0.0, abs(return_z) - _ORDINARY_Z)
-    return min(RULES["short"].start + _IMPORTANCE_PER_Z * surprise, FULL_IMPORTANCE)
+    return min(RULES[layer].start + _IMPORTANCE_PER_Z * surprise, FULL_IMPORTANCE)

@@ -44,6 +44,8 @@ class Layers:
 
     def rates(self, record: Record) -> tuple[float, float]:
         """Of the decay of recency and of importance, per millisecond."""
+        if record.slow:
+            return 1 / (RULES["long"].recency_days * DAY), 0.0
         return self._rates[record.layer, record.pinned] if self.layered else (0.0, 0.0)
 
     @cached_property

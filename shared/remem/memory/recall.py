@@ -31,20 +31,24 @@ WEIGHTS = {
 PROMOTED_NEIGHBOURS = 5
 
 _COLUMNS = np.array([COLUMN[name] for name in WEIGHTS])
-_STEPS, _REACH = 64, 3
-_SCALES = np.array(list(WEIGHTS.values())) * _STEPS
+STEPS, _REACH = 64, 3
+_SCALES = np.array(list(WEIGHTS.values())) * STEPS
 _OUTCOME_STEPS = 10_000
 
 
 def state_vectors(states: Floats) -> Vectors:
-    """Weighted, and rounded to the whole numbers that an index takes."""
-    scaled = np.rint(states[:, _COLUMNS] * _SCALES)
-    return np.asarray(np.maximum(np.minimum(scaled, _REACH * _STEPS), -_REACH * _STEPS), dtype=np.float32)
+    return whole_vectors(states[:, _COLUMNS] * _SCALES)
+
+
+def whole_vectors(weighted: Floats) -> Vectors:
+    """Rounded and bounded to the whole numbers that an index takes. One deviation is `STEPS`."""
+    limit = _REACH * STEPS
+    return np.asarray(np.maximum(np.minimum(np.rint(weighted), limit), -limit), dtype=np.float32)
 
 
 def likeness(squared_distance: int) -> float:
     """An episode's relevancy: 1 for the same state, and about 0.8 for a typical precedent."""
-    return math.exp(-squared_distance / (2 * _STEPS**2))
+    return math.exp(-squared_distance / (2 * STEPS**2))
 
 
 class Recalled(NamedTuple):
@@ -53,8 +57,7 @@ class Recalled(NamedTuple):
     features: Floats
 
     def rows(self, which: list[int]) -> "Recalled":
-        sample, promoted = (Neighbours(ids[which], squared[which]) for ids, squared in self[:2])
-        return Recalled(sample, promoted, self.features[which])
+        return Recalled(self.sample.rows(which), self.promoted.rows(which), self.features[which])
 
     def precedents(self, row: int) -> Precedents | None:
         features = self.features[row].tolist()
@@ -87,8 +90,10 @@ class Recall:
     def find(self, states: Floats, as_of: int) -> Recalled:
         """A state's features are NaN while there are too few episodes, and if the state is."""
         keys = [(as_of, state.tobytes()) for state in states]
-        if self._last and all(key in self._last[0] for key in keys):
-            return self._last[1].rows([self._last[0][key] for key in keys])
+        if self._last:
+            row_of, answer = self._last
+            if all(key in row_of for key in keys):
+                return answer.rows([row_of[key] for key in keys])
         found = self._search(states, as_of)
         self._last = {key: row for row, key in enumerate(keys)}, found
         return found
@@ -100,19 +105,23 @@ class Recall:
         promoted = self.promoted.nearest(queries, PROMOTED_NEIGHBOURS, as_of)
         features = np.full((len(states), len(RECALL_FEATURES)), np.nan)
         if sample.ids.shape[1] == self._neighbours:
-            self._summarise(sample, promoted, features)
+            features[:] = np.transpose([*self._of_sample(sample), *self._of_promoted(promoted)])
             features[unknown] = np.nan
         return Recalled(sample, promoted, features.round(4))
 
-    def _summarise(self, sample: Neighbours, promoted: Neighbours, features: Floats) -> None:
-        return_z, up, vol, vol_square, drawdown = self._outcomes.means(sample.ids)
-        spread = np.sqrt(np.maximum(vol_square * _OUTCOME_STEPS - vol**2 * _OUTCOME_STEPS**2, 0))
-        features.T[:6] = return_z, up, vol, spread / _OUTCOME_STEPS, drawdown, _distance(sample)
-        if promoted.ids.size:
-            return_z, _, vol, _, _ = self._outcomes.means(promoted.ids)
-            features.T[6:] = return_z, vol, _distance(promoted)
-        else:
-            features[:, 6:] = 0, 0, _REACH
+    def _of_sample(self, sample: Neighbours) -> list[Floats]:
+        return_z, up_share, vol, vol_square, drawdown = self._outcomes.means(sample.ids)
+        variance_in_steps = vol_square * _OUTCOME_STEPS - vol**2 * _OUTCOME_STEPS**2
+        vol_spread = np.sqrt(np.maximum(variance_in_steps, 0)) / _OUTCOME_STEPS
+        return [return_z, up_share, vol, vol_spread, drawdown, mean_distance(sample)]
+
+    def _of_promoted(self, promoted: Neighbours) -> list[Floats]:
+        """With none yet, it is as if they were far away and nothing had followed them."""
+        if not promoted.ids.size:
+            zeros = np.zeros(len(promoted.ids))
+            return [zeros, zeros, zeros + _REACH]
+        return_z, _, vol, _, _ = self._outcomes.means(promoted.ids)
+        return [return_z, vol, mean_distance(promoted)]
 
     def _notice(self, record: Record) -> None:
         if record.result:
@@ -126,8 +135,8 @@ def _episode_vectors(records: list[Record]) -> Vectors:
     return state_vectors(np.array([record.state for record in records]))
 
 
-def _distance(found: Neighbours) -> Floats:
-    return np.asarray(np.sqrt(found.squared_distances.sum(axis=1) / found.ids.shape[1]) / _STEPS)
+def mean_distance(found: Neighbours) -> Floats:
+    return np.asarray(np.sqrt(found.squared_distances.sum(axis=1) / found.ids.shape[1]) / STEPS)
 
 
 class _Outcomes:

@@ -8,17 +8,15 @@ from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, TypeAda
 
 from remem.contracts.memory import Kind, Layer
 from remem.market.candles import Floats
-from remem.market.state import FEATURES, LIMIT
+from remem.market.feature_sets import FAST_SET, SLOW_SET, in_feature_set
+from remem.market.state import LIMIT
 
 HISTORY_KEPT = 40
 LATEST_TIME = 2**43
 """In the year 2248. Later times are mistakes of unit."""
 
 _STATE = TypeAdapter[list[float]](
-    Annotated[
-        list[Annotated[float, Field(ge=-LIMIT, le=LIMIT)]],
-        Field(min_length=len(FEATURES), max_length=len(FEATURES)),
-    ]
+    Annotated[list[Annotated[float, Field(ge=-LIMIT, le=LIMIT)]], Field(max_length=1_000)]
 )
 State = Annotated[
     Floats,
@@ -50,6 +48,8 @@ class Record:
     character: str | None = None
     source: str = ""
     text: str = ""
+    feature_set: str | None = None
+    """What an episode's state is made of. The first release stored no name."""
     state: State | None = None
     result: EpisodeOutcome | None = None
     action: str | None = None
@@ -71,6 +71,16 @@ class Record:
     judged_at: Time | None = None
     ended_at: Time | None = None
     history: tuple[tuple[Time, str, str], ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.state is not None:
+            stored_as = self.feature_set or "fast-1"
+            self.feature_set = SLOW_SET if stored_as.startswith("slow") else FAST_SET
+            self.state = in_feature_set(self.state, stored_as, self.feature_set)
+
+    @property
+    def slow(self) -> bool:
+        return self.state is not None and self.feature_set == SLOW_SET
 
     @property
     def live(self) -> bool:

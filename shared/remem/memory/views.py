@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 
 from remem.contracts.memory import Memory, MemoryDetail, MemoryEvent, Outcome, Score, Weights
-from remem.market.regime import REGIMES, regime_of
+from remem.market.regime import REGIMES, regime_of, slow_regime
 from remem.memory.layers import FULL_IMPORTANCE, Layers
 from remem.memory.records import Record
 
@@ -29,6 +29,7 @@ def memory_of(record: Record, layers: Layers, time: int, score: Score | None = N
         symbols=list(record.symbols),
         character=record.character,
         source=record.source,
+        timescale="slow" if record.slow else "fast",
         state=state,
         outcome=outcome,
         action=record.action,
@@ -52,8 +53,12 @@ def _episode_view(record: Record) -> tuple[str, list[float], Outcome]:
     if record.state is None or record.result is None:
         raise ValueError(f"memory {record.id} is not an episode")
     result = record.result
+    if record.slow:
+        opening = f"For weeks the market had been {slow_regime(record.state)}. In the next week"
+    else:
+        opening = f"The market was {REGIMES[int(regime_of(record.state))]}. Then"
     text = (
-        f"The market was {REGIMES[int(regime_of(record.state))]}. Then the price "
+        f"{opening} the price "
         f"{'rose' if result.log_return > 0 else 'fell'} {abs(result.return_z):.1f} deviations, "
         f"with a deepest dip of {result.drawdown_z:.1f}, "
         f"on {math.exp(result.log_vol_ratio):.1f} times the usual volatility."

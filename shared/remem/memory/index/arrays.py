@@ -23,7 +23,7 @@ class ArrayIndex(Index):
         )
 
     def add(self, collection: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None:
-        self._points[collection].put(ids, np.column_stack([-2 * vectors, (vectors**2).sum(axis=1)]))
+        self._points[collection].put(ids, _as_points(vectors))
         self._times[collection].put(ids, np.array(known_at)[:, None])
 
     def remove(self, collection: str, ids: list[int]) -> None:
@@ -42,28 +42,80 @@ class ArrayIndex(Index):
         count = min(count, len(ids))
         keys = np.empty((len(queries), count), dtype=np.int64)
         if count:
-            block = min(max(1, _MOST_PAIRS // len(ids)), _MOST_QUERIES)
-            for start in range(0, len(queries), block):
-                keys[start : start + block] = _nearest(ids, points, queries[start : start + block], count)
-        return Neighbours(keys & (2**_ID_BITS - 1), keys >> _ID_BITS & (2**_DISTANCE_BITS - 1))
+            for block in _blocks(len(queries), len(ids)):
+                keys[block] = _nearest(ids, _partial_distances(points, queries[block]), queries[block], count)
+        return _unpacked(keys)
 
     def close(self) -> None:
         self._points.clear()
         self._times.clear()
 
 
-def _nearest(ids: Ints, points: Vectors, queries: Vectors, count: int) -> Ints:
-    """Each neighbour as one sortable number: its query, its squared distance and its id."""
+def nearest_known(vectors: Vectors, known_at: Ints, queries: Vectors, as_of: Ints, count: int) -> Neighbours:
+    """Each query at its own time, by which `count` vectors must be known. The ids are rows of `vectors`.
+
+    It is quickest with the queries in order of time.
+    """
+    rows = np.argsort(known_at, kind="stable")
+    points, known = (
+        np.ascontiguousarray(_as_points(vectors[rows]).T),
+        known_at[rows].searchsorted(as_of, "right"),
+    )
+    keys = np.empty((len(queries), count), dtype=np.int64)
+    for block in _blocks(len(queries), int(known.max())):
+        fewest, most = known[block].min(), known[block].max()
+        partial = _partial_distances(points[:, :most], queries[block])
+        too_new = np.arange(fewest, most) >= known[block, None]
+        partial[:, fewest:][too_new] = np.inf
+        keys[block] = _nearest(rows[:most], partial, queries[block], count, usable=fewest)
+    return _unpacked(keys)
+
+
+def _blocks(queries: int, points: int) -> list[slice]:
+    size = min(max(1, _MOST_PAIRS // points), _MOST_QUERIES)
+    return [slice(start, start + size) for start in range(0, queries, size)]
+
+
+def _as_points(vectors: Vectors) -> Vectors:
+    """|q - v|² = |q|² - 2 q·v + |v|², so one product with (q, 1) gives all but the first term."""
+    return np.column_stack([-2 * vectors, (vectors**2).sum(axis=1)])
+
+
+def _partial_distances(points: Vectors, queries: Vectors) -> Vectors:
+    """By query and point: the squared distance, less the query's own squared length."""
     extended = np.ones((len(queries), len(points)), dtype=np.float32)
     extended[:, :-1] = queries
-    partial = extended @ points  # squared distances, less each query's own squared length
-    # The nearest of each group bounds the answer nearly as tightly as a full partition, for far less.
-    groups = min(len(ids), _GROUPS_PER_NEIGHBOUR * count)
-    minima = partial[:, : len(ids) // groups * groups].reshape(len(queries), -1, groups).min(axis=1)
-    minima.partition(count - 1)
-    close = np.flatnonzero(partial <= minima[:, count - 1, None])
+    return extended @ points
+
+
+def _nearest(ids: Ints, partial: Vectors, queries: Vectors, count: int, usable: int | None = None) -> Ints:
+    """Each neighbour as one sortable number: its query, its squared distance and its id.
+
+    The first `usable` points are open to every query.
+    """
+    close = np.flatnonzero(partial <= _upper_bounds(partial[:, :usable], count)[:, None])
     query = close // len(ids)
+    point = close - query * len(ids)
     squared = (partial.take(close) + (queries**2).sum(axis=1)[query]).astype(np.int64)
-    keys = (query << _DISTANCE_BITS | squared) << _ID_BITS | ids[close - query * len(ids)]
+    keys = (query << _DISTANCE_BITS | squared) << _ID_BITS | ids[point]
     keys.sort()
-    return np.asarray(keys[query.searchsorted(np.arange(len(queries)))[:, None] + np.arange(count)])
+    first_of_query = query.searchsorted(np.arange(len(queries)))
+    return np.asarray(keys[first_of_query[:, None] + np.arange(count)])
+
+
+def _upper_bounds(partial: Vectors, count: int) -> Vectors:
+    """For each query, a distance within which `count` points lie.
+
+    The nearest of each group of points bounds it nearly as tightly as a full partition, for far less.
+    """
+    queries, points = partial.shape
+    groups = min(points, _GROUPS_PER_NEIGHBOUR * count)
+    minima = partial[:, : points // groups * groups].reshape(queries, -1, groups).min(axis=1)
+    minima.partition(count - 1)
+    return np.asarray(minima[:, count - 1])
+
+
+def _unpacked(keys: Ints) -> Neighbours:
+    return Neighbours(
+        ids=keys & (2**_ID_BITS - 1), squared_distances=keys >> _ID_BITS & (2**_DISTANCE_BITS - 1)
+    )

@@ -25,6 +25,9 @@ class Neighbours(NamedTuple):
     ids: Ints
     squared_distances: Ints
 
+    def rows(self, which: list[int]) -> "Neighbours":
+        return Neighbours(self.ids[which], self.squared_distances[which])
+
 
 class Index(ABC):
     """Holds named spaces of vectors. Any method may raise `IndexLost`."""
@@ -71,7 +74,13 @@ class QdrantIndex(Index):
             ]
             if len({len(row) for row in rows}) > 1:
                 raise IndexLost("it changed during a search")
-            if all(len(row) < limit or row[-1][0] > row[count - 1][0] for row in rows):
+            if all(len(row) < limit or _holds_every_tie(row, count) for row in rows):
                 found = np.array([row[:count] for row in rows], dtype=np.int64).reshape(len(rows), -1, 2)
-                return Neighbours(found[..., 1], found[..., 0])
+                return Neighbours(ids=found[..., 1], squared_distances=found[..., 0])
             limit *= 4
+
+
+def _holds_every_tie(row: list[tuple[int, int]], count: int) -> bool:
+    """Whether the furthest point found lies beyond the last one that is needed."""
+    (furthest, _), (last_needed, _) = row[-1], row[count - 1]
+    return furthest > last_needed
