@@ -1,6 +1,8 @@
 """Settings of the memory service."""
 
-from pydantic import Field, SecretStr
+import re
+
+from pydantic import Field, SecretStr, field_validator
 
 from remem.settings.section import Section
 
@@ -16,8 +18,15 @@ class MemorySettings(Section):
 
 class QdrantSettings(Section):
     url: str = ""
-    """A Qdrant server. Empty: the embedded Qdrant Edge."""
+    """A Qdrant server, on port 6333 unless the URL names one. Empty: the embedded Qdrant Edge."""
     api_key: SecretStr | None = None
     """The server's key, if it needs one."""
-    prefix: str = Field(default="remem", pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    prefix: str = "remem"
     """Starts the names of the server's collections. Bots that share a server need one each."""
+
+    @field_validator("prefix")
+    @classmethod
+    def _can_name_a_collection(cls, prefix: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", prefix):
+            raise ValueError("it takes up to 64 letters, digits, - and _")
+        return prefix
