@@ -31,7 +31,7 @@ class GatewayClient:
         self.home = home
         try:
             self.url = home.gateway_url.read_text().strip()
-        except OSError:
+        except (OSError, ValueError):
             raise NotRunning(home) from None
         self.get("session")
 
@@ -71,7 +71,7 @@ class GatewayClient:
                 if not reply.is_success:
                     raise self._refusal(reply)
                 yield reply
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol):
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol, httpx.InvalidURL):
             raise NotRunning(self.home) from None
         except httpx.HTTPError:
             raise Unavailable(f"The gateway at {self.url} stopped answering. Try again.") from None

@@ -4,23 +4,23 @@ import asyncio
 import os
 import shutil
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from pathlib import Path
-
-import httpx
 
 from remem.errors import Unavailable, UserError
 from remem.home import Home
+from remem.memory.index.base import IndexLost
 from remem.policy import Policy
 from remem.settings import Settings
 from remem.times import wall_ms
 from remem_cli.doctor_models import examine_models
 from remem_cli.findings import Finding, Level
+from remem_cli.home_faults import advice, home_faults
 from remem_cli.options import open_settings
-from remem_cli.stores import store_faults
 from remem_feed.binance.rest import BinanceRest
 from remem_feed.binance.stream import open_stream
 from remem_feed.listing import choose_instruments
-from remem_feed.network import host_of, http_client
+from remem_feed.network import host_of
 
 Diagnosis = tuple[Level, str]
 
@@ -73,8 +73,8 @@ async def _home(settings: Settings, home: Home) -> Diagnosis:
 
 
 async def _stores(settings: Settings, home: Home) -> Diagnosis:
-    if faults := list(store_faults(home)):
-        return "FAULT", f"{' '.join(faults)} Bring back a backup with `remem restore`."
+    if faults := home_faults(home):
+        return "FAULT", " ".join([*map(str, faults), advice(faults)])
     if not home.checkpoint.exists():
         return "ok", "Nothing is damaged. There is no checkpoint yet; the first start trains one."
     policy = Policy.load(home.checkpoint, settings.timescale, settings.prior)
@@ -128,11 +128,17 @@ async def _redis(settings: Settings, home: Home) -> Diagnosis:
 
 
 async def _qdrant(settings: Settings, home: Home) -> Diagnosis:
-    url, key = settings.qdrant.url, settings.qdrant.api_key
+    """By the client that memory uses, so that both reach the same address."""
+    from remem_memory.index.server import ServerIndex
+
     try:
-        async with http_client(url) as http:
-            headers = {"api-key": key.get_secret_value()} if key else {}
-            (await http.get(f"{url.rstrip('/')}/collections", headers=headers)).raise_for_status()
-    except (httpx.HTTPError, httpx.InvalidURL):
-        return "FAULT", "It does not answer. Start it, or correct qdrant.url and qdrant.api_key."
+        with closing(ServerIndex.at(settings.qdrant)) as index:
+            await asyncio.to_thread(index.ping)
+    except Unavailable as error:
+        return "FAULT", str(error)
+    except IndexLost:
+        return (
+            "FAULT",
+            "It does not answer. Start it, or correct qdrant.url. Without a port, that means 6333.",
+        )
     return "ok", "It answers."

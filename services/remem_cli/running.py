@@ -3,7 +3,8 @@
 import asyncio
 import signal
 import socket
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+import sys
+from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, cast
 
@@ -11,12 +12,14 @@ from fastapi import FastAPI
 
 from remem.contracts.peers import APIS
 from remem.errors import UserError
-from remem.home import Home, write_atomically
+from remem.home import Home
 from remem.runtime.logs import configure_logs
 from remem.runtime.rpc import rpc_router
 from remem.runtime.service import Service, together
 from remem.runtime.web import listen, local_url, probe_router, serve
 from remem.settings import Settings
+from remem_cli.output import write_file
+from remem_cli.repair import repair
 from remem_cli.terminal import Terminal
 from remem_cli.wiring import SERVICES, peer_token, wired
 from remem_gateway.access import login_link
@@ -30,14 +33,15 @@ def run_bot(settings: Settings, home: Home, beside: Callable[[], Job] | None = N
 
     async def run(public: socket.socket) -> None:
         async with wired(SERVICES, settings, home) as services:
-            terminal = Terminal(services, _login_link(public, home), home)
+            terminal = Terminal(cast(GatewayService, services["gateway"]), _login_link(public, home), home)
             jobs = [_serve_public(services["gateway"], public), terminal.run()]
             await together(*jobs, *(each.supervise() for each in services.values()))
 
     with _claimed(SERVICES, home), _public_port(settings, home) as public:
         configure_logs(settings.log.level, _secrets(settings, home), home.log)
         _until_stopped(run(public), *([beside()] if beside else []))
-    print(f"Stopped. The same command resumes from {home.root}.")
+    with suppress(OSError):
+        print(f"Stopped. The same command resumes from {home.root}.", flush=True)
 
 
 def run_service(name: str, settings: Settings, home: Home) -> None:
@@ -71,17 +75,19 @@ def run_service(name: str, settings: Settings, home: Home) -> None:
 
 
 @contextmanager
-def _claimed(names: Iterable[str], home: Home) -> Iterator[None]:
+def _claimed(names: Collection[str], home: Home) -> Iterator[None]:
     with ExitStack() as stack:
         for name in names:
             stack.enter_context(home.claim(name))
+        for warning in repair(home, names):
+            print(f"Warning: {warning}", file=sys.stderr)
         yield
 
 
 @contextmanager
 def _public_port(settings: Settings, home: Home) -> Iterator[socket.socket]:
     with listen(settings.gateway.host, settings.gateway.port) as listener:
-        write_atomically(home.gateway_url, local_url(listener).encode())
+        write_file(home.gateway_url, local_url(listener).encode())
         try:
             yield listener
         finally:

@@ -1,4 +1,4 @@
-"""Reads a home's stores from outside, without changing them or stopping their writers."""
+"""Audits a home from outside, without changing it or stopping its writers."""
 
 import sqlite3
 import tempfile
@@ -6,22 +6,20 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from remem.contracts.executor import TRADES
+from remem.contracts.feed import BAR_BATCHES
+from remem.contracts.reasoning import DEBATE_UPDATES
 from remem.errors import UserError
 from remem.home import STORES, Home
 from remem.runtime.database import Database
-from remem_executor import schema
+from remem.runtime.integrity import reading
+from remem_cli.home_faults import MIGRATIONS, Fault, home_faults
 from remem_executor.audit import audit
 from remem_executor.decision_log import DecisionLog
-from remem_feed import store as feed
-from remem_memory import store as memory
-from remem_reasoning import archive
 
-MIGRATIONS = {
-    "feed": feed.MIGRATIONS,
-    "memory": memory.MIGRATIONS,
-    "reasoning": archive.MIGRATIONS,
-    "executor": schema.MIGRATIONS,
-}
+READERS_FIRST = ("memory", "executor", "reasoning", "feed")
+"""Read in this order, no store of a running bot can be ahead of one that it follows."""
+_TOPICS = {"feed": BAR_BATCHES, "reasoning": DEBATE_UPDATES, "executor": TRADES}
 
 
 def require_stores(home: Home) -> None:
@@ -34,43 +32,62 @@ def require_stores(home: Home) -> None:
 def snapshot(store: Path, copy: Path) -> None:
     """As of one moment, even while it is being written."""
     try:
-        with closing(sqlite3.connect(store)) as source, closing(sqlite3.connect(copy)) as target:
+        with reading(store) as source, closing(sqlite3.connect(copy)) as target:
             source.backup(target)
     except sqlite3.Error as error:
-        raise UserError(f"Cannot copy {store}: {error}. Check the disk, and run `remem doctor`.") from None
-
-
-def store_faults(home: Home) -> Iterator[str]:
-    present = [name for name in STORES if home.store(name).exists()]
-    for name in STORES:
-        if name in present:
-            yield from _file_faults(home.store(name), len(MIGRATIONS[name]))
-        elif "executor" in present:
-            yield f"{home.store(name)} is missing."
-
-
-def _file_faults(path: Path, newest: int) -> Iterator[str]:
-    try:
-        with closing(sqlite3.connect(path)) as connection:
-            if (result := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                yield f"{path} is damaged: {' '.join(result.split())}."
-            if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > newest:
-                yield f"{path} has format {version}, which needs a newer release."
-    except sqlite3.Error as error:
-        yield f"{path} cannot be read: {error}."
+        raise UserError(f"Cannot copy {store}: {error}. Check the disk, and run `remem verify`.") from None
 
 
 def verify_home(home: Home) -> tuple[list[str], str]:
-    """The faults, and what to say if there are none."""
+    """The faults as sentences, and what to say if there are none."""
+    faults, summary = audit_home(home)
+    return [str(fault) for fault in faults], summary
+
+
+def audit_home(home: Home) -> tuple[list[Fault], str]:
     require_stores(home)
-    if (faults := list(store_faults(home))) or not home.store("executor").exists():
+    faults = home_faults(home)
+    damaged = {fault.path for fault in faults}
+    sound = [name for name in READERS_FIRST if home.store(name).exists() and home.store(name) not in damaged]
+    faults += [*_missing_stores(home), *_stores_out_of_step(home, sound)]
+    if "executor" not in sound:
         return faults, "The stores are sound. There is no ledger yet."
+    ledger_faults, summary = _audit_ledger(home.store("executor"))
+    return faults + ledger_faults, summary
+
+
+def _missing_stores(home: Home) -> Iterator[Fault]:
+    """A home that was only given history or memories lacks the other stores. One that has run has all."""
+    if home.store("executor").exists() or home.store("gateway").exists():
+        for path in map(home.store, STORES):
+            if not path.exists():
+                yield Fault(path, "is missing", "restore")
+
+
+def _stores_out_of_step(home: Home, names: list[str]) -> Iterator[Fault]:
+    """A store that lost its write-ahead log, or was swapped for an older copy, is sound in itself."""
+    read_up_to = dict.fromkeys(_TOPICS, 0)
+    for name in names:
+        with reading(home.store(name)) as store:
+            head = store.execute("SELECT max(seq) FROM outbox").fetchone()[0] or 0
+            cursors = dict(store.execute("SELECT key, value FROM meta WHERE key LIKE 'cursor:%'"))
+        if (lost := read_up_to.get(name, 0) - head) > 0:
+            problem = f"is older than the other stores: it lacks the last {lost:,} messages that they read"
+            yield Fault(home.store(name), problem, "restore")
+        for owner, topic in _TOPICS.items():
+            read_up_to[owner] = max(read_up_to[owner], int(cursors.get(f"cursor:{topic}", 0)))
+
+
+def _audit_ledger(store: Path) -> tuple[list[Fault], str]:
     with tempfile.TemporaryDirectory() as folder:
-        snapshot(home.store("executor"), copy := Path(folder) / "ledger")
-        with closing(Database(copy, schema.MIGRATIONS, durable=False)) as ledger:
+        snapshot(store, copy := Path(folder) / "ledger")
+        with closing(Database(copy, MIGRATIONS["executor"], durable=False)) as ledger:
             try:
-                faults = list(audit(ledger))
-            except (ArithmeticError, LookupError, ValueError):
-                faults = ["The ledger holds a value that cannot be read."]
+                findings = list(audit(ledger))
+            except (ArithmeticError, LookupError, ValueError, sqlite3.DatabaseError):
+                findings = ["It holds a value that cannot be read."]
             fills = ledger.scalar("SELECT count(*) FROM fills WHERE portfolio = 'main'")
-            return faults, f"The books balance: {DecisionLog(ledger).count:,} decisions and {fills:,} fills."
+            summary = f"The books balance: {DecisionLog(ledger).count:,} decisions and {fills:,} fills."
+    return [
+        Fault(store, f"fails the audit. {text.removesuffix('.')}", "restore") for text in findings
+    ], summary

@@ -3,32 +3,51 @@
 import asyncio
 import re
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from dataclasses import dataclass
 
+import structlog
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
 from remem.contracts.common import Health
 from remem.contracts.executor import Fill, Portfolio, TradeFilter
-from remem.errors import Unavailable
 from remem.home import Home
 from remem.money import plain
-from remem.runtime.service import Service
 from remem.times import iso
+from remem_gateway.optional_calls import if_available
+from remem_gateway.service import GatewayService
+from remem_gateway.undecided import sentences
+
+log = structlog.get_logger()
 
 _EVERY_S = 0.5
 _QUIET_START_S = 10.0
 """The link waits for the exchange's first answer, so that a start that fails says one thing only."""
 _REPEAT_AFTER_S = 600.0
 _FILLS_AT_ONCE = 20
+_MARKETS = {"exchange": "the exchange", "replay": "a replay", "synthetic": "a synthetic market"}
+
+
+@dataclass(frozen=True)
+class _View:
+    healths: list[Health]
+    degraded: list[str]
+    portfolio: Portfolio | None
+    source: str | None
+    new_fills: list[Fill]
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would end the process."""
+        self.quiet = True
 
 
 class Terminal:
-    def __init__(self, services: Mapping[str, Service], login_link: str, home: Home) -> None:
-        self._services, self._link, self._home = services, login_link, home
-        self._executor = services["gateway"].peers.executor
-        self._console = Console(highlight=False, markup=False, soft_wrap=True)
+    def __init__(self, gateway: GatewayService, login_link: str, home: Home) -> None:
+        self._monitor, self._peers = gateway.monitor, gateway.peers
+        self._link, self._home = login_link, home
+        self._console = _Console(highlight=False, markup=False, soft_wrap=True)
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -40,35 +59,69 @@ class Terminal:
         )
         self._tasks: dict[str, TaskID] = {}
         self._said: dict[str, float] = {}
-        self._fills_told = 0
+        self._fills_told: int | None = None
 
     async def run(self) -> None:
+        """Whatever goes wrong with the display, the bot trades on."""
+        logged = ""
+        while True:
+            try:
+                await self._display()
+            except Exception as error:
+                if repr(error) != logged:
+                    log.warning("The terminal's display failed", exc_info=True)
+                logged = repr(error)
+            await asyncio.sleep(_EVERY_S)
+
+    async def _display(self) -> None:
         deadline = time.monotonic() + _QUIET_START_S
-        while self._services["feed"].phase == "starting" and time.monotonic() < deadline:
+        while (await self._peers.feed.health()).phase == "starting" and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
-        self._console.print(f"Dashboard: {self._link}", style="bold")
-        self._console.print(f"State and log: {self._home.root}. Ctrl-C stops the bot.")
-        self._fills_told = (await self._executor.portfolio()).fills
         with self._bars:
             while True:
-                with suppress(Unavailable):
-                    await self._update()
-                self._bars.refresh()
+                # In a thread, since writing blocks while the terminal is paused or its pipe is full.
+                await asyncio.to_thread(self._draw, await self._look())
                 await asyncio.sleep(_EVERY_S)
 
-    async def _update(self) -> None:
+    async def _look(self) -> _View:
+        healths: list[Health] = [*await self._monitor.survey()]
+        troubles = (sentence for health in healths for sentence in health.degraded)
+        portfolio = await if_available(self._peers.executor.portfolio())
+        market = await if_available(self._peers.feed.market())
+        return _View(
+            healths=healths,
+            degraded=[*sentences(self._monitor.undecided), *troubles],
+            portfolio=portfolio,
+            source=market.source if market else None,
+            new_fills=await self._new_fills(portfolio) if portfolio else [],
+        )
+
+    async def _new_fills(self, portfolio: Portfolio) -> list[Fill]:
+        told, self._fills_told = self._fills_told, portfolio.fills
+        if told is None or told == portfolio.fills:
+            return []
+        count = min(portfolio.fills - told, _FILLS_AT_ONCE)
+        return (await self._peers.executor.fills(TradeFilter(), count, None)).items[::-1]
+
+    def _draw(self, view: _View) -> None:
+        self._say(f"Dashboard: {self._link}", "bold")
+        self._say(f"State and log: {self._home.root}. Ctrl-C stops the bot.")
+        for health in view.healths:
+            self._show_progress(health)
+        for note in (note for health in view.healths for note in health.notes):
+            self._say(note)
+        for sentence in view.degraded:
+            self._say(f"Degraded: {sentence}", "yellow")
+        if view.portfolio and view.portfolio.decisions and view.source:
+            self._say(f"Paper-trading on {_MARKETS[view.source]}.", "green")
+            self._set_bar("portfolio", _summary(view.portfolio), 0, None)
+        for fill in view.new_fills:
+            self._console.print(_describe(fill))
+        if view.portfolio and any(health.phase == "finished" for health in view.healths):
+            self._say(f"The replay is over. {_summary(view.portfolio)}. The dashboard stays open.", "bold")
+        self._bars.refresh()
         now = time.monotonic()
         self._said = {text: at for text, at in self._said.items() if now - at < _REPEAT_AFTER_S}
-        healths = [await service.health() for service in self._services.values()]
-        for health in healths:
-            self._show_progress(health)
-            for sentence in health.degraded:
-                self._say(f"Degraded: {sentence}", "yellow")
-        portfolio = await self._executor.portfolio()
-        if portfolio.decisions:
-            await self._show_trading(portfolio)
-        if any(health.phase == "finished" for health in healths):
-            self._say(f"The replay is over. {_summary(portfolio)}. The dashboard stays open.", "bold")
 
     def _show_progress(self, health: Health) -> None:
         if progress := health.progress:
@@ -77,16 +130,6 @@ class Terminal:
             self._set_bar(health.service, progress.label, progress.done, progress.total)
         elif health.service in self._tasks:
             self._bars.remove_task(self._tasks.pop(health.service))
-
-    async def _show_trading(self, portfolio: Portfolio) -> None:
-        source = (await self._services["gateway"].peers.feed.market()).source
-        market = {"exchange": "the exchange", "replay": "a replay", "synthetic": "a synthetic market"}[source]
-        self._say(f"Paper-trading on {market}.", "green")
-        self._set_bar("portfolio", _summary(portfolio), 0, None)
-        if new := min(portfolio.fills - self._fills_told, _FILLS_AT_ONCE):
-            for fill in reversed((await self._executor.fills(TradeFilter(), new, None)).items):
-                self._console.print(_describe(fill))
-        self._fills_told = portfolio.fills
 
     def _set_bar(self, key: str, label: str, done: int, total: int | None) -> None:
         if key not in self._tasks:

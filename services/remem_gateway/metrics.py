@@ -10,3 +10,4 @@ REQUEST_SECONDS = Histogram(
 )
 SERVICE_UP = Gauge("remem_service_up", "Whether the service answered the gateway's last check", ["service"])
 NOTIFICATIONS = Counter("remem_notifications", "Notifications by what became of them", ["channel", "result"])
+UNDECIDED = Gauge("remem_symbol_undecided", "Whether the symbol lacks a timely decision", ["symbol"])

@@ -1,18 +1,31 @@
 """Watches every service's health, and sums it up."""
 
 import asyncio
+import time
 from collections import deque
+from collections.abc import Callable, Iterable
 from typing import Literal, get_args
 
 from remem.contracts.common import Health, Message, Monitored, Phase, Progress
+from remem.contracts.executor import DecisionSummary, Portfolio
+from remem.contracts.feed import MarketInfo
 from remem.contracts.peers import APIS, Peers
+from remem.settings import Settings
 from remem.times import interval_name, wall_ms
 from remem_gateway import metrics
 from remem_gateway.optional_calls import if_available
+from remem_gateway.undecided import Evidence, Undecided, explain, sentences
+from remem_gateway.watchdog import Heard, Pace, Watchdog, WatchState
 
 SAMPLE_EVERY_S = 5.0
 _SAMPLES_KEPT = 720
 _PHASES: tuple[Phase, ...] = get_args(Phase)
+_CLOCK_ORIGIN_MS = wall_ms() - time.monotonic() * 1000
+
+
+def steady_ms() -> int:
+    """Wall time that no correction of the machine's clock moves."""
+    return int(_CLOCK_ORIGIN_MS + time.monotonic() * 1000)
 
 
 class ServiceHealth(Health):
@@ -52,13 +65,18 @@ class Status(Message):
     state_reason: str
     paused: bool | None
     degraded: list[str]
+    notes: list[str]
+    undecided: list[Undecided]
+    """The symbols that have no timely decision. `degraded` says the same in sentences."""
     counts: Counts
     services: list[ServiceHealth]
 
 
 def overall_phase(services: list[ServiceHealth]) -> Phase:
     """The earliest phase. Only the feed knows that a replay has run out."""
-    earliest = min((health.phase for health in services), key=_PHASES.index)
+    # Trading goes on while any other service is stopped.
+    counted = (each for each in services if each.phase != "stopped" or each.service in ("feed", "executor"))
+    earliest = min((health.phase for health in counted), key=_PHASES.index)
     ran_out = any(health.service == "feed" and health.phase == "finished" for health in services)
     return "finished" if ran_out and earliest == "trading" else earliest
 
@@ -69,10 +87,27 @@ def _progress(services: list[ServiceHealth]) -> Progress | None:
 
 
 class Monitor:
-    def __init__(self, peers: Peers, gateway: Monitored) -> None:
-        self._peers, self._gateway = peers, gateway
+    def __init__(
+        self,
+        peers: Peers,
+        gateway: Monitored,
+        settings: Settings,
+        watched: WatchState,
+        clock: Callable[[], int] = steady_ms,
+    ) -> None:
+        self._peers, self._gateway, self._symbols = peers, gateway, settings.market.symbols
+        pace = Pace(
+            settings.timescale.interval, settings.risk.stale_after_s * 1000, settings.exchange.lockstep
+        )
+        self.watchdog = Watchdog(pace, watched)
+        self._clock = clock
+        self.undecided: list[Undecided] = []
+        """As of the last status."""
         self._last_phase: dict[str, Phase] = {}
         self.history: deque[Sample] = deque(maxlen=_SAMPLES_KEPT)
+
+    def hear(self, decisions: Iterable[DecisionSummary]) -> None:
+        self.watchdog.hear(decisions, self._clock())
 
     async def survey(self) -> list[ServiceHealth]:
         services = {name: getattr(self._peers, name) for name in APIS} | {"gateway": self._gateway}
@@ -88,13 +123,13 @@ class Monitor:
         self._last_phase[name] = health.phase
         return ServiceHealth(**dict(health))
 
-    async def sample(self) -> list[ServiceHealth]:
-        services = await self.survey()
+    async def sample(self) -> Status:
+        status = await self.status()
         readings = {
-            each.service: HealthSample.model_validate(each, from_attributes=True) for each in services
+            each.service: HealthSample.model_validate(each, from_attributes=True) for each in status.services
         }
         self.history.append(Sample(time=wall_ms(), services=readings))
-        return services
+        return status
 
     async def health(self) -> Health:
         """The whole bot's, for the probes. Asking also refreshes the gauges of services in this process."""
@@ -108,6 +143,8 @@ class Monitor:
             if_available(self._peers.memory.stats()),
             if_available(self._peers.reasoning.debates(None, None, None, 1, None)),
         )
+        self.undecided = undecided = await self._find_undecided(services, market, portfolio)
+        troubles = (sentence for health in services for sentence in health.degraded)
         return Status(
             phase=overall_phase(services),
             progress=_progress(services),
@@ -118,7 +155,9 @@ class Monitor:
             state=portfolio.state if portfolio else None,
             state_reason=portfolio.state_reason if portfolio else "",
             paused=portfolio.paused if portfolio else None,
-            degraded=list(dict.fromkeys(sentence for health in services for sentence in health.degraded)),
+            degraded=list(dict.fromkeys([*sentences(undecided), *troubles])),
+            notes=[note for health in services for note in health.notes],
+            undecided=undecided,
             counts=Counts(
                 decisions=portfolio.decisions if portfolio else None,
                 fills=portfolio.fills if portfolio else None,
@@ -127,3 +166,35 @@ class Monitor:
             ),
             services=services,
         )
+
+    async def _find_undecided(
+        self, services: list[ServiceHealth], market: MarketInfo | None, portfolio: Portfolio | None
+    ) -> list[Undecided]:
+        held = [each.symbol for each in portfolio.positions if not each.dust] if portfolio else []
+        symbols, now = list(dict.fromkeys([*self._symbols, *held])), self._clock()
+        if _progress(services):
+            self.watchdog.excuse_first_start(now)
+        overdue = self.watchdog.overdue(symbols, now, _market_time(market))
+        if overall_phase(services) == "finished":
+            overdue = {}
+        for symbol in symbols:
+            metrics.UNDECIDED.labels(symbol).set(symbol in overdue)
+        healths = {health.service: health for health in services if health.up}
+        waiting = await asyncio.gather(*(self._bars_wait(market, *each) for each in overdue.items()))
+        return [
+            explain(symbol, heard, Evidence(healths, market, bars_are_waiting))
+            for (symbol, heard), bars_are_waiting in zip(overdue.items(), waiting, strict=True)
+        ]
+
+    async def _bars_wait(self, market: MarketInfo | None, symbol: str, heard: Heard) -> bool:
+        if market is None:
+            return False
+        call = self._peers.feed.candles(symbol, heard.latest or market.live_from, market.watermark, 2)
+        return len(await if_available(call) or ()) > 1  # one bar may be on its way
+
+
+def _market_time(market: MarketInfo | None) -> int | None:
+    """A real market keeps this machine's time, so a feed whose clock is behind cannot hide a delay."""
+    if market is None:
+        return None
+    return max(market.watermark, wall_ms()) if market.source == "exchange" else market.watermark

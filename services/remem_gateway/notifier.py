@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import httpx
 import structlog
 
+from remem.runtime.http import http_client
 from remem.runtime.service import together
 from remem.settings.gateway import NotifySettings
 from remem.times import iso
@@ -88,12 +89,17 @@ class Notifier:
         await together(*(self._serve(channel) for channel in self._channels))
 
     async def _serve(self, channel: _Channel) -> None:
-        async with httpx.AsyncClient(timeout=_TIMEOUT_S) as http:
+        try:
+            http = http_client(channel.url, timeout=_TIMEOUT_S)
+        except httpx.InvalidURL:
+            channel.failure = "its address is not valid"
+            return
+        async with http:
             while True:
-                await channel.woken.wait()
-                channel.woken.clear()
                 while channel.waiting:
                     await self._deliver(http, channel, channel.waiting.pop(0))
+                channel.woken.clear()
+                await channel.woken.wait()
 
     async def _deliver(self, http: httpx.AsyncClient, channel: _Channel, notice: Notice) -> None:
         label = _SOURCE_LABELS.get(self.source or "", "paper trading")
@@ -113,8 +119,6 @@ async def _post(http: httpx.AsyncClient, url: str, body: dict[str, object]) -> t
     try:
         async with asyncio.timeout(_TIMEOUT_S), http.stream("POST", url, json=body) as reply:
             status = reply.status_code
-    except httpx.InvalidURL:
-        return "its address is not valid", False
     except (httpx.HTTPError, TimeoutError):
         return "no answer", True
     return ("", False) if status < 300 else (f"HTTP {status}", status == 429 or status >= 500)

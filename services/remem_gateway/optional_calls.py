@@ -17,5 +17,5 @@ async def if_available(call: Awaitable[T]) -> T | None:
     try:
         async with asyncio.timeout(PATIENCE_S):
             return await call
-    except (Unavailable, UserError, TimeoutError, sqlite3.OperationalError):
+    except (Unavailable, UserError, TimeoutError, sqlite3.DatabaseError):
         return None

@@ -1,9 +1,10 @@
-"""Tells an outage from a blip, and from a lack that the bot started with."""
+"""Decides which troubles to tell the user of, and when they are over."""
 
 import re
 from collections import Counter
 
-from remem_gateway.monitor import ServiceHealth
+from remem_gateway.monitor import ServiceHealth, Status
+from remem_gateway.undecided import sentences
 
 LASTING = 6
 """Surveys in a row before a trouble, or its end, is told: half a minute."""
@@ -16,13 +17,30 @@ def _identity(sentence: str) -> str:
 
 class Outages:
     def __init__(self) -> None:
-        self._usual: dict[str, set[str]] = {}
         self._told: dict[str, str] = {}
         self._changed_for: Counter[str] = Counter()
+        self._undecided: set[str] = set()
 
-    def observe(self, services: list[ServiceHealth]) -> list[str]:
+    def observe(self, status: Status) -> list[str]:
         """What to tell the user after this survey."""
-        troubles = self._troubles(services)
+        return self._news_of_symbols(status) + self._news_of_services(status.services)
+
+    def _news_of_symbols(self, status: Status) -> list[str]:
+        """Told at once, since the watchdog has waited already."""
+        news = list(sentences([each for each in status.undecided if each.symbol not in self._undecided]))
+        undecided = {each.symbol for each in status.undecided}
+        if recovered := sorted((self._undecided - undecided) & set(status.symbols)):
+            news.append(f"Decisions on {', '.join(recovered)} are timely again.")
+        self._undecided = undecided
+        return news
+
+    def _news_of_services(self, services: list[ServiceHealth]) -> list[str]:
+        troubles = {
+            _identity(sentence): sentence
+            for health in services
+            for sentence in health.degraded
+            if sentence not in health.expected
+        }
         changed = troubles.keys() ^ self._told.keys()
         self._changed_for = Counter({key: self._changed_for[key] + 1 for key in sorted(changed)})
         news = []
@@ -34,15 +52,3 @@ class Outages:
             else:
                 news.append(f"No longer so: {self._told.pop(key)}")
         return news
-
-    def _troubles(self, services: list[ServiceHealth]) -> dict[str, str]:
-        troubles: dict[str, str] = {}
-        for health in services:
-            sentences = {_identity(sentence): sentence for sentence in health.degraded}
-            if not health.up:
-                troubles |= sentences
-            elif health.phase == "trading":
-                usual = self._usual.setdefault(health.service, set(sentences))
-                usual &= sentences.keys()
-                troubles |= {key: sentence for key, sentence in sentences.items() if key not in usual}
-        return troubles

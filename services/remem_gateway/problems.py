@@ -1,5 +1,6 @@
 """One format for every error."""
 
+import sqlite3
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import TypeVar
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from remem.errors import Unavailable, UserError
+from remem.runtime.integrity import describe_store_failure
 
 T = TypeVar("T")
 
@@ -52,7 +54,14 @@ def found(value: T | None, what: str) -> T:
 
 
 def handle_errors(app: FastAPI) -> None:
-    for kind in (HTTPException, RequestValidationError, UserError, Unavailable, Exception):
+    for kind in (
+        HTTPException,
+        RequestValidationError,
+        UserError,
+        Unavailable,
+        sqlite3.DatabaseError,
+        Exception,
+    ):
         app.add_exception_handler(kind, _answer)
 
 
@@ -67,4 +76,6 @@ async def _answer(_: Request, error: Exception) -> JSONResponse:
             return problem(422, str(error))
         case Unavailable():
             return problem(503, str(error), {"Retry-After": "2"})
+        case sqlite3.DatabaseError():
+            return problem(503, describe_store_failure(error))
     return problem(500, "The gateway failed on this request. The log has the details.")

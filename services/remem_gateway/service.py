@@ -1,7 +1,9 @@
-"""The gateway: the REST API, the dashboard and notifications. It keeps no record but its cursors."""
+"""The gateway: the REST API, the dashboard and notifications. Its store holds nothing that must be kept."""
 
 import asyncio
+import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -20,6 +22,7 @@ from remem_gateway.notifier import Notifier
 from remem_gateway.outages import Outages
 from remem_gateway.routes.parameters import Backend
 from remem_gateway.stream import Broadcast
+from remem_gateway.watchdog import WatchState
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -32,7 +35,8 @@ class GatewayService(Service):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._store = self.open_store(MIGRATIONS)
-        self._monitor = Monitor(self.peers, self)
+        watched = WatchState.model_validate(self._store.get("watched", {}))
+        self.monitor = Monitor(self.peers, self, self.settings, watched)
         self._broadcast = Broadcast()
         self._notifier = Notifier(self.settings.notify)
         self._outages = Outages()
@@ -43,7 +47,7 @@ class GatewayService(Service):
             ),
         }
         access = Access(self.home.secret(), self.settings.gateway.host)
-        self.app = build_app(Backend(self.peers, self._monitor, self._broadcast, access))
+        self.app = build_app(Backend(self.peers, self.monitor, self._broadcast, access))
 
     def degraded(self) -> list[str]:
         return self._notifier.degraded()
@@ -65,7 +69,7 @@ class GatewayService(Service):
         self, topic: str, kind: type[M], owner: Callable[[], Publisher], relay: Callable[[M], None]
     ) -> Follower[M]:
         async def handle(seq: int, message: M) -> None:
-            self._store.set_cursor(topic, seq)  # first, so that nothing is ever told twice
+            self._remember(f"cursor:{topic}", seq)  # first, so that nothing is told twice
             relay(message)
 
         return self.follow(topic, kind, owner, handle)
@@ -80,7 +84,13 @@ class GatewayService(Service):
                 self._store.put(f"joined:{topic}", True)
         await self._followers[topic].run()
 
+    def _remember(self, key: str, value: object) -> None:
+        """A full disk is when the user most needs telling, so the gateway goes on without its store."""
+        with suppress(sqlite3.Error):
+            self._store.put(key, value)
+
     def _on_trades(self, trades: Trades) -> None:
+        self.monitor.hear(trades.decisions)
         self._broadcast.publish("decision", trades.decisions)
         self._broadcast.publish("fill", trades.fills)
         self._broadcast.publish("event", trades.events)
@@ -96,6 +106,7 @@ class GatewayService(Service):
 
     async def _watch(self) -> None:
         while True:
-            for text in self._outages.observe(await self._monitor.sample()):
+            for text in self._outages.observe(await self.monitor.sample()):
                 self._notifier.tell(Notice("outage", wall_ms(), text))
+            self._remember("watched", self.monitor.watchdog.state.model_dump())
             await asyncio.sleep(SAMPLE_EVERY_S)

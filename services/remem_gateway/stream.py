@@ -9,6 +9,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from remem.errors import Unavailable
+from remem.runtime.web import connection_limit
 from remem_gateway.views import shown
 
 StreamKind = Literal["decision", "fill", "event", "verdict", "review"]
@@ -52,9 +54,19 @@ class Broadcast:
                 listener.offer(frame)
 
     async def listen(self, kinds: Collection[StreamKind]) -> AsyncIterator[str]:
-        listener = _Listener(kinds)
+        """Streams get half of the connections, so that commands and the dashboard still get through."""
+        if len(self._listeners) >= (limit := connection_limit() // 2):
+            raise Unavailable(
+                f"{limit} event streams are open, which is the limit. Close one, or raise `ulimit -n`."
+            )
+        frames = self._frames(_Listener(kinds))
+        await anext(frames)  # from here on, closing or dropping it frees its place
+        return frames
+
+    async def _frames(self, listener: _Listener) -> AsyncIterator[str]:
         self._listeners.add(listener)
         try:
+            yield ""
             yield "retry: 2000\n\n"
             while listener in self._listeners:
                 with suppress(TimeoutError):

@@ -1,6 +1,7 @@
 """The folder that holds all of one bot's state."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from filelock import FileLock, Timeout
 from remem.errors import UserError
 
 STORES = ("feed", "memory", "reasoning", "executor")
+"""The stores that hold a record. The gateway's holds only cursors."""
+SECRET = re.compile(rb"[!-~]{32,}")
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Home:
         """Holds the running gateway's address, so that other commands can find it."""
         return self.root / "gateway.url"
 
+    @property
+    def secrets(self) -> Path:
+        return self.root / "secrets"
+
     def create(self) -> None:
         try:
             self.root.mkdir(parents=True, exist_ok=True)
@@ -50,13 +57,21 @@ class Home:
 
     def secret(self, name: str = "token") -> str:
         """Read a secret, making it on first use. Services that start together agree on one value."""
-        path = self.root / "secrets" / name
-        if not path.exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with FileLock(path.with_suffix(".lock")):
-                if not path.exists():
-                    write_atomically(path, secrets.token_urlsafe(24).encode(), mode=0o600)
-        return path.read_text().strip()
+        path = self.secrets / name
+        try:
+            if not path.exists():
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with FileLock(path.with_suffix(".lock")):
+                    if not path.exists():
+                        write_atomically(path, secrets.token_urlsafe(24).encode(), mode=0o600)
+            secret = path.read_bytes().strip()
+        except OSError as error:
+            raise UserError(
+                f"Cannot use {path}: {error.strerror}. Check the disk and the permissions."
+            ) from None
+        if not SECRET.fullmatch(secret):
+            raise UserError(f"{path} is damaged. Restart the bot, which makes a new one.")
+        return secret.decode()
 
     @contextmanager
     def claim(self, service: str) -> Iterator[None]:
@@ -69,6 +84,11 @@ class Home:
             raise UserError(
                 f"Another bot's {service} service is running on {self.root}. "
                 "Stop it first, or give this one its own folder with --home."
+            ) from None
+        except OSError as error:
+            raise UserError(
+                f"Cannot write in {self.root} ({error.strerror}). Check the disk and the permissions, "
+                "or choose another with --home."
             ) from None
         try:
             yield

@@ -131,7 +131,8 @@ def test_access_and_one_error_format(demo, method, path, headers, status):
 
 def test_a_large_body_is_refused(demo):
     reply = demo.api.http.post("memories", json={"text": "x" * 3_000_000})
-    assert (reply.status_code, "2 MB" in reply.text) == (413, True)
+    assert reply.status_code == 413
+    assert "2 MB" in reply.text
 
 
 def test_pages_and_the_csv_hold_each_decision_once(demo):
@@ -160,7 +161,8 @@ def test_the_event_stream_tells_of_new_decisions(demo):
 
 def test_telegram_is_told_of_fills_as_plain_text_though_the_webhook_is_dead(demo):
     path, message = eventually(lambda: demo.site.posts)[0]
-    assert (path, message["chat_id"], "parse_mode" in message) == (f"/bot{'t' * 20}/sendMessage", "5", False)
+    assert (path, message["chat_id"]) == (f"/bot{'t' * 20}/sendMessage", "5")
+    assert "parse_mode" not in message
     assert "(replay): Bought" in message["text"]
     assert "by webhook are not getting through" in str(demo.api.get("status")["degraded"])
     assert "t" * 20 not in demo.home.log.read_text()

@@ -99,7 +99,7 @@ async def test_a_message_that_cannot_be_handled_is_set_aside_and_counted(bus, tm
     assert (pair.taken, pair.cursors.execute("SELECT seq FROM set_aside").fetchall()) == ([1, 3], [(2,)])
 
 
-async def test_field_fault_14_streams_stay_capped_and_a_late_reader_catches_up(redis_server, tmp_path):
+async def test_streams_stay_capped_and_a_late_reader_catches_up(redis_server, tmp_path):
     bus = RedisBus(redis_server.url, CAP, "test")
     pair = Pair(bus, tmp_path)
     for _ in range(20):

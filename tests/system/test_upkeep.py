@@ -4,7 +4,6 @@ import io
 import subprocess
 import sys
 import tarfile
-from pathlib import Path
 
 import pytest
 
@@ -16,12 +15,10 @@ from remem.settings.listing import as_toml
 from remem_cli.backups import restore
 from remem_cli.stores import verify_home
 from tests.support.bots import BUSY, ROOT, as_environment, running, settings_for, until
+from tests.support.homes import STORED
 from tests.support.markets import simulator_of, whole_number_market
 from tests.support.processes import free_port, remem
 from tests.support.servers import google_error, served
-
-STORED = Path(__file__).parents[1] / "fixtures/home-1.tar.gz"
-"""Thirty hours of trading on `whole_number_market`, with one note added."""
 
 
 async def test_a_home_in_the_first_format_opens_whole_and_trades_on(tmp_path):

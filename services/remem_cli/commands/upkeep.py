@@ -1,6 +1,5 @@
 """Commands that check and move a home."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -34,23 +33,22 @@ def doctor(home: HomeOption = None, config: ConfigOption = None, debate: DebateO
 
 
 def config(home: HomeOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
-    """Show the settings in effect, as TOML with each one's meaning. Secrets are hidden."""
-    from remem.settings.listing import as_toml
+    """Show the settings as TOML: what you set, and the defaults as comments. Secrets are hidden."""
+    from remem.settings import listing
 
     settings = open_settings(config, find_home(home))
-    typer.echo(json.dumps(settings.model_dump(mode="json"), indent=2) if as_json else as_toml(settings))
+    typer.echo(listing.as_json(settings) if as_json else listing.as_toml(settings))
 
 
 def verify(home: HomeOption = None) -> None:
-    """Audit the ledger and the stores. The bot may be running."""
-    from remem_cli.stores import verify_home
+    """Check every file of a home, and audit the ledger. The bot may be running."""
+    from remem_cli.home_faults import advice
+    from remem_cli.stores import audit_home
 
-    faults, summary = verify_home(find_home(home))
+    faults, summary = audit_home(find_home(home))
     for fault in faults:
         typer.echo(f"FAULT {fault}")
-    typer.echo(
-        "Keep this home as it is, and go back to a backup with `remem restore`." if faults else summary
-    )
+    typer.echo(advice(faults) if faults else summary)
     raise typer.Exit(bool(faults))
 
 

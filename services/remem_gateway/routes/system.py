@@ -46,4 +46,4 @@ async def session(gateway: Gateway, request: Request) -> Session:
 @router.get("/stream", response_class=EventStream)
 async def stream(gateway: Gateway, kind: Annotated[list[StreamKind] | None, Query()] = None) -> EventStream:
     """Server-sent events, from now on. Repeat `kind` to choose among them."""
-    return EventStream(gateway.broadcast.listen(kind or get_args(StreamKind)))
+    return EventStream(await gateway.broadcast.listen(kind or get_args(StreamKind)))

@@ -6,8 +6,9 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 T = TypeVar("T")
 
-Phase = Literal["starting", "backfilling", "remembering", "training", "trading", "finished"]
-"""In the order a first start goes through them. A replay whose data has run out is finished."""
+Phase = Literal["stopped", "starting", "backfilling", "remembering", "training", "trading", "finished"]
+"""A first start goes from starting to trading. A replay whose data has run out is finished, and a service
+whose store is damaged is stopped."""
 
 FiveAction = Literal["significantly_decrease", "decrease", "hold", "increase", "significantly_increase"]
 FIVE_ACTIONS: tuple[FiveAction, ...] = (
@@ -49,6 +50,10 @@ class Health(Message):
     progress: Progress | None = None
     degraded: list[str] = []
     """Plain sentences: what is missing, and what that means."""
+    expected: list[str] = []
+    """Those of the sentences that tell of no fault. They are shown, and never notified."""
+    notes: list[str] = []
+    """Plain sentences that tell of no trouble, such as which model speaks."""
     lag_ms: int = 0
     """Wall time from the last handled batch's publication to its commit."""
     latency_ms: float = 0

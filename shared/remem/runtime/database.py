@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
+import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ class Database:
         self._committed: list[Callable[[], None]] = []
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
+            if not path.exists():
+                _create(path, migrations[0])
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
             self.execute("PRAGMA journal_mode = WAL")
             self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -45,10 +48,7 @@ class Database:
                 "Upgrade ReMem Trader. The file was not changed."
             )
         for number, script in enumerate(migrations[version:], start=version + 1):
-            common = _COMMON if number == 1 else ""
-            self._connection.executescript(
-                f"BEGIN; {common} {script}; PRAGMA user_version = {number}; COMMIT;"
-            )
+            _apply(self._connection, number, script)
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
         return self._connection.execute(sql, parameters)
@@ -94,3 +94,23 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _create(path: Path, first_migration: str) -> None:
+    """A store appears whole or not at all, so one without tables is known to be damaged."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+            _apply(connection, 1, first_migration)
+            connection.execute("PRAGMA journal_mode = WAL")
+        if not path.exists():
+            for leftover in ("wal", "shm"):  # of a store that was deleted
+                Path(f"{path}-{leftover}").unlink(missing_ok=True)
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _apply(connection: sqlite3.Connection, number: int, migration: str) -> None:
+    common = _COMMON if number == 1 else ""
+    connection.executescript(f"BEGIN; {common} {migration}; PRAGMA user_version = {number}; COMMIT;")

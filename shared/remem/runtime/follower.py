@@ -1,7 +1,6 @@
 """Reads another service's messages once each and in order, whatever the bus does to them."""
 
 import asyncio
-import sqlite3
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -14,6 +13,7 @@ from remem.errors import Unavailable, UserError
 from remem.runtime import metrics
 from remem.runtime.bus import Bus, Delivery
 from remem.runtime.database import Database
+from remem.runtime.integrity import damage_of, is_store_failure
 
 log = structlog.get_logger()
 
@@ -22,14 +22,15 @@ M = TypeVar("M", bound=BaseModel)
 ATTEMPTS = 3
 _IDLE_S = 1.0
 _PAGE = 200
-_NOT_THE_MESSAGES_FAULT = (Unavailable, UserError, OSError, sqlite3.OperationalError)
+_NOT_THE_MESSAGES_FAULT = (Unavailable, UserError, OSError)
 
 
 class Follower(Generic[M]):
     """`handle(seq, message)` commits its effect together with `database.set_cursor(topic, seq)`.
 
     An exception in it ends `run`, so that the service reloads its state from its store. Keep one
-    follower for the life of the service: it sets a message aside after `ATTEMPTS` such failures.
+    follower for the life of the service: it sets a message aside after `ATTEMPTS` such failures,
+    unless the store is damaged.
     """
 
     def __init__(
@@ -119,11 +120,11 @@ class Follower(Generic[M]):
     async def _apply(self, seq: int, body: str, message: M | None) -> None:
         try:
             await self._handle(seq, message or self._kind.model_validate_json(body))
-        except _NOT_THE_MESSAGES_FAULT:
-            raise
         except Exception as error:
+            if isinstance(error, _NOT_THE_MESSAGES_FAULT) or is_store_failure(error):
+                raise
             self._failures = (seq, self._failures[1] + 1 if self._failures[0] == seq else 1)
-            if self._failures[1] >= ATTEMPTS:
+            if self._failures[1] >= ATTEMPTS and not damage_of(self._database.path):
                 self._set_aside(seq, body, error)
             raise
         self.cursor = seq

@@ -2,6 +2,7 @@
 
 import inspect
 import secrets
+import sqlite3
 from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import Any, NamedTuple, get_type_hints
@@ -11,6 +12,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter, ValidationError
 
 from remem.errors import Unavailable, UserError
+from remem.runtime.integrity import describe_store_failure
 
 _TIMEOUT_S = 30.0
 LARGEST_MESSAGE = 64 * 2**20
@@ -52,6 +54,8 @@ def rpc_router(contract: type, service: object, token: str) -> APIRouter:
             result = await getattr(service, name)(*arguments)
         except (UserError, Unavailable) as error:
             return Response(str(error), 400 if isinstance(error, UserError) else 503)
+        except sqlite3.DatabaseError as error:
+            return Response(describe_store_failure(error), 503)
         return Response(method.result.dump_json(result), media_type="application/json")
 
     return router

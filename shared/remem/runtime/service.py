@@ -1,11 +1,12 @@
 """The skeleton of a service. Starting and recovering are one routine."""
 
 import asyncio
+import math
 import sqlite3
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, TypeVar
 
@@ -21,6 +22,7 @@ from remem.runtime import lockstep, metrics
 from remem.runtime.bus import Bus
 from remem.runtime.database import Database
 from remem.runtime.follower import Follower, M
+from remem.runtime.integrity import damage_of, is_store_failure
 from remem.settings import Settings
 from remem.times import wall_ms
 
@@ -66,6 +68,17 @@ class Service(ABC):
         """What the service is doing without, in plain sentences."""
         return []
 
+    def expected(self) -> list[str]:
+        """Those of the degraded sentences that tell of no fault, such as a choice in the settings."""
+        return []
+
+    def notes(self) -> list[str]:
+        """Plain sentences that tell of no trouble."""
+        return []
+
+    async def update_gauges(self) -> None:  # noqa: B027
+        """Called whenever the service's health is asked for."""
+
     async def close(self) -> None:
         if self._database:
             self._database.close()
@@ -107,36 +120,61 @@ class Service(ABC):
                 raise
             except Exception as error:
                 self._note_failure(error)
+                await self._stop_if_damaged()
             pause_s = 0.1 if time.monotonic() - started > 60 else min(2 * pause_s, _LONGEST_PAUSE_S)
             await asyncio.sleep(pause_s)
+
+    async def _stop_if_damaged(self) -> None:
+        """Writing on would spread the damage. The process stays, so that status and a notification tell."""
+        if self._database is None:
+            return
+        with suppress(OSError, sqlite3.Error):
+            if damage := await asyncio.to_thread(damage_of, self._database.path):
+                text = (
+                    f"The {self.name} service has stopped: {self._database.path} is damaged ({damage}). "
+                    "Stop the bot, and run `remem verify`."
+                )
+                log.error(text, service=self.name)
+                self.phase, self.progress, self._failure = "stopped", None, (text, math.inf)
+                await asyncio.Event().wait()
 
     def _note_failure(self, error: Exception) -> None:
         self._errors += 1
         metrics.ERRORS.labels(self.name).inc()
-        if isinstance(error, sqlite3.OperationalError):
+        if is_store_failure(error):
             text = f"The {self.name} service cannot use its store ({error}) and has stopped until it can."
         else:
             text = f"The {self.name} service restarted after an error ({type(error).__name__}); see the log."
         self._failure = (text, time.monotonic() + _FAILURE_SHOWN_S)
-        expected = isinstance(error, sqlite3.OperationalError | Unavailable)
+        expected = is_store_failure(error) or isinstance(error, Unavailable)
         log.error(text, service=self.name, error=str(error), exc_info=not expected)
 
     async def health(self) -> Health:
-        degraded = list(self.degraded())
+        """Answers whatever state the store is in."""
+        degraded, expected, notes, set_aside = [], [], [], 0
+        try:
+            if self.phase != "stopped":
+                degraded, expected, notes = list(self.degraded()), self.expected(), self.notes()
+                set_aside = self._database.scalar("SELECT count(*) FROM set_aside") if self._database else 0
+                await self.update_gauges()
+        except sqlite3.Error as error:
+            degraded.append(f"The {self.name} service cannot read its store ({error}). Run `remem verify`.")
         if time.monotonic() < self._failure[1]:
             degraded.append(self._failure[0])
         if not self.bus.up:
             degraded.append("Redis is unreachable: the services poll each other, which is slower.")
-        metrics.DEGRADED.labels(self.name).set(len(degraded))
+        metrics.DEGRADED.labels(self.name).set(len(set(degraded) - set(expected)))
         return Health(
             service=self.name,
             phase=self.phase,
             progress=self.progress,
             degraded=degraded,
+            expected=expected,
+            notes=notes,
             lag_ms=self._lag_ms,
             latency_ms=round(self._latency_ms, 2),
             errors=self._errors,
-            set_aside=self._database.scalar("SELECT count(*) FROM set_aside") if self._database else 0,
+            set_aside=set_aside,
             memory_bytes=psutil.Process().memory_info().rss,
         )
 

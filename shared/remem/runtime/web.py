@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,9 +12,14 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from remem.contracts.common import Monitored
 from remem.errors import UserError
+
+_MOST_CONNECTIONS = 512
+_ACCEPTED_AT_ONCE = 8
+_WAITING_IN_THE_KERNEL = 2_048
 
 
 def probe_router(service: Monitored) -> APIRouter:
@@ -55,7 +61,40 @@ def local_url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+def connection_limit() -> int:
+    """A quarter of the files that this process may open. The stores and the exchange need the rest."""
+    if sys.platform == "win32":
+        return _MOST_CONNECTIONS
+    import resource
+
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return _MOST_CONNECTIONS if files == resource.RLIM_INFINITY else min(files // 4, _MOST_CONNECTIONS)
+
+
+class _CappedConnection(H11Protocol):
+    """At the limit, the connection that has been open longest without a request makes room."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.opened_at = self.loop.time()
+        if len(self.connections) > connection_limit():
+            idle = (each for each in self.connections if isinstance(each, _CappedConnection) and each.is_idle)
+            oldest = min(idle, key=lambda each: each.opened_at)  # this one, if all others are busy
+            self.connections.discard(oldest)
+            oldest.transport.abort()
+
+    @property
+    def is_idle(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
+
 class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """asyncio accepts a whole backlog before any is counted, so it is given a short one."""
+        await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(_WAITING_IN_THE_KERNEL)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Signals belong to the command that runs all the tasks."""
@@ -66,6 +105,8 @@ async def serve(app: ASGIApp, listener: socket.socket) -> None:
     """Serve until cancelled."""
     config = uvicorn.Config(
         app,
+        http=_CappedConnection,
+        backlog=_ACCEPTED_AT_ONCE,
         log_config=None,
         access_log=False,
         lifespan="off",
