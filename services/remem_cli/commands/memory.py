@@ -86,16 +86,18 @@ def seed(
 ) -> None:
     """Remember someone's past trades in the symbols that the bot follows."""
     from remem.errors import UserError
-    from remem.files import read_trades
+    from remem.files import match_trades, read_trades
     from remem.memory.seeding import trade_notes
     from remem.memory.transfer import note_line
     from remem_cli.client import GatewayClient
 
     client = GatewayClient.find(home)
     symbols = client.get("status")["symbols"]
-    trades = [trade for trade in read_trades(file, options) if trade.symbol in symbols]
+    trades, warnings = match_trades(read_trades(file, options), symbols, str(file))
     if not trades:
-        raise UserError(f"{file} has no trade in {', '.join(symbols)}. Write its symbols as those are.")
+        raise UserError(" ".join(warnings))
+    for warning in warnings:
+        typer.echo(f"Warning: {warning}", err=True)
     lines = "\n".join(map(note_line, trade_notes(trades, source=file.name)))
     added = client.post("memories/import", content=lines.encode())["added"]
     typer.echo(f"Added {added:,} memories. They fade from their own dates, so old ones are soon purged.")

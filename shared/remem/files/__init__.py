@@ -1,6 +1,7 @@
 """The one reader of users' files: candles, headlines, the Fear & Greed index and trading records."""
 
 from remem.files.candles import Survey, candles_from_frame, read_candles, survey_bytes, survey_candles
+from remem.files.matching import match_trades
 from remem.files.options import ReadOptions
 from remem.files.records import Headline, TradeRecord, read_headlines, read_sentiment, read_trades
 from remem.files.sources import read_text
@@ -11,6 +12,7 @@ __all__ = [
     "Survey",
     "TradeRecord",
     "candles_from_frame",
+    "match_trades",
     "read_candles",
     "read_headlines",
     "read_sentiment",

@@ -1,11 +1,14 @@
 """What a reading has to tell the user: faults that stop it, and notes that do not."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
 from remem.errors import UserError
+
+Tell = Callable[[Iterable[str]], None]
+"""Takes what was odd about a file. By default it is logged."""
 
 _FAULTS_NAMED = 10
 _ROWS_NAMED = 5

@@ -82,11 +82,12 @@ SENTIMENT = Form(
 TRADES = Form(
     "trades",
     {
-        "time": f"{_TIME} executedat",
-        "symbol": _SYMBOL,
+        "time": f"{_TIME} executedat|createdat (filled|trade|transaction|order)time(utc)?",
+        "symbol": f"{_SYMBOL} product(id)? (spot|trading|currency)pairs?",
         "side": "side direction action buysell (trade|transaction)?type",
         # A holdings file has both the change and the number of shares held.
-        "size": "size deltashares|shareschange quantity|qty shares units executed amount volume",
+        "size": "size deltashares|shareschange quantity|qty quantitytransacted "
+        "(filled|executed|exec)(quantity|qty|amount) shares units executed filled amount volume|vol",
     },
     required=("time", "symbol", "size"),
     numbers=("size",),

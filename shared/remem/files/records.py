@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from remem.errors import UserError
-from remem.files.findings import Findings, counted, warn
+from remem.files.findings import Findings, Tell, counted, warn
 from remem.files.formats import tables_in
 from remem.files.layout import HEADLINES, SENTIMENT, TRADES, Form
 from remem.files.names import plain_symbol
@@ -16,12 +16,15 @@ from remem.files.options import INFER, ReadOptions
 from remem.files.sources import sources_at
 from remem.files.table import Table
 from remem.files.values import refuse, typed
+from remem.symbols import split_symbol
 from remem.times import DAY
 
 _SIDES = {
     **dict.fromkeys(("buy", "b", "bought", "bot", "purchase", "enter", "long", "cover"), "buy"),
     **dict.fromkeys(("sell", "s", "sold", "sld", "sale", "exit", "short"), "sell"),
 }
+_NO_TRADE = r"deposit|withdraw|send|receive|transfer|convert|reward|stak|income|interest|dividend|airdrop|fee"
+"""What else an exchange's statement lists."""
 
 
 class Headline(NamedTuple):
@@ -40,20 +43,21 @@ class TradeRecord(NamedTuple):
     """Never negative."""
 
 
-def read_headlines(path: Path, options: ReadOptions = INFER) -> list[Headline]:
+def read_headlines(path: Path, options: ReadOptions = INFER, tell: Tell = warn) -> list[Headline]:
     """Oldest first, without identical duplicates."""
-    return [Headline(*row) for row in _distinct(_read(path, HEADLINES, _headlines, options), path).rows()]
+    frame = _read(path, HEADLINES, _headlines, options, tell)
+    return [Headline(*row) for row in _distinct(frame, path, tell).rows()]
 
 
-def read_sentiment(path: Path, options: ReadOptions = INFER) -> list[tuple[int, float]]:
+def read_sentiment(path: Path, options: ReadOptions = INFER, tell: Tell = warn) -> list[tuple[int, float]]:
     """Times and values from 0 to 100, oldest first."""
-    frame = _read(path, SENTIMENT, _sentiment, options)
-    return [(time, value) for time, value in _distinct(frame, path).rows()]
+    frame = _read(path, SENTIMENT, _sentiment, options, tell)
+    return [(time, value) for time, value in _distinct(frame, path, tell).rows()]
 
 
-def read_trades(path: Path, options: ReadOptions = INFER) -> list[TradeRecord]:
+def read_trades(path: Path, options: ReadOptions = INFER, tell: Tell = warn) -> list[TradeRecord]:
     """Oldest first. Equal rows are all kept, since one can make the same trade twice."""
-    rows = _read(path, TRADES, _trades, options).rows()
+    rows = _read(path, TRADES, _trades, options, tell).rows()
     return [TradeRecord(time, plain_symbol(symbol), side, size) for time, symbol, side, size in rows]
 
 
@@ -62,13 +66,13 @@ def _read(
     form: Form,
     convert: Callable[[Table, ReadOptions, Findings], pl.DataFrame],
     options: ReadOptions,
+    tell: Tell,
 ) -> pl.DataFrame:
     findings = Findings()
-    frames = [
-        convert(table, options, findings) for _, table in tables_in(sources_at(Path(path)), form, findings)
-    ]
+    tables = tables_in(sources_at(Path(path)), form, findings)
+    frames = [convert(table, options, findings) for _, table in tables]
     findings.settle(options.skip_bad_rows)
-    warn(findings.notes)
+    tell(findings.notes)
     frames = [frame for frame in frames if frame.height]
     if not frames:
         raise UserError(
@@ -77,10 +81,10 @@ def _read(
     return pl.concat(frames).sort("time", maintain_order=True)
 
 
-def _distinct(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
+def _distinct(frame: pl.DataFrame, path: Path, tell: Tell) -> pl.DataFrame:
     distinct = frame.unique(maintain_order=True)
     if dropped := frame.height - distinct.height:
-        warn([f"{path}: dropped {counted(dropped, 'identical duplicate')}."])
+        tell([f"{path}: dropped {counted(dropped, 'identical duplicate')}."])
     return distinct
 
 
@@ -116,14 +120,41 @@ def _trades(table: Table, options: ReadOptions, findings: Findings) -> pl.DataFr
     table = table.drop(table.frame["symbol"].is_null(), findings, "no symbol, skipped")
     if table.frame.is_empty():
         raise UserError(f"{table.name} names no symbol in any row. Fill in its symbol column.")
-    table = typed(table, TRADES, options, findings)
+    table = typed(_without_units(_only_trades(table, findings)), TRADES, options, findings)
+    if table.frame.is_empty():
+        return table.frame
     size = pl.col("size")
     if "side" not in table.frame:
         if not (table.frame["size"] < 0).any():
             raise UserError(f"{table.name} has no column for side. Add one, or give sales a negative size.")
         signs = pl.when(size < 0).then(pl.lit("sell")).otherwise(pl.lit("buy"))
         table = replace(table, frame=table.frame.with_columns(side=signs))
-    word = _text(table, "side").str.to_lowercase().str.extract("^([a-z]+)")
-    side = word.replace_strict(_SIDES, default=None, return_dtype=pl.String)
-    table = refuse(table, side.is_null(), findings, "the side {side!r} is neither buy nor sell")
-    return table.frame.select("time", _text(table, "symbol"), side, size.abs())
+    table = refuse(table, _side(table).is_null(), findings, "the side {side!r} is neither buy nor sell")
+    return table.frame.select("time", _text(table, "symbol"), _side(table), size.abs())
+
+
+def _side(table: Table) -> pl.Expr:
+    """From the first word, or from within, as in Coinbase's `Advanced Trade Buy`."""
+    words = _text(table, "side").str.to_lowercase()
+    first = words.str.extract("^([a-z]+)").replace_strict(_SIDES, default=None, return_dtype=pl.String)
+    return first.fill_null(words.str.extract(r"(?:^|[^a-z])(buy|sell)(?:$|[^a-z])"))
+
+
+def _only_trades(table: Table, findings: Findings) -> Table:
+    if "side" not in table.frame:
+        return table
+    other = _side(table).is_null() & _text(table, "side").str.to_lowercase().str.contains(_NO_TRADE)
+    return table.drop(table.frame.select(other).to_series(), findings, "neither a buy nor a sale, skipped")
+
+
+def _without_units(table: Table) -> Table:
+    """Binance writes `2.5BTC`. Only the row's own coin is taken off, since 1INCH starts with a digit."""
+    if table.frame["size"].dtype != pl.String:
+        return table
+    symbols = table.frame["symbol"].cast(pl.String)
+    whole = {symbol: plain_symbol(symbol) for symbol in symbols.unique()}
+    coins = {symbol: split_symbol(plain)[0] for symbol, plain in whole.items()}
+    size = pl.col("size").str.replace(r"(?i)\s*(shares?|units?)$", "")
+    for units in (whole, coins):
+        size = size.str.strip_suffix(symbols.replace_strict(units, return_dtype=pl.String))
+    return replace(table, frame=table.frame.with_columns(size))

@@ -7,11 +7,15 @@ from pydantic import BaseModel, ValidationError
 from remem.contracts.memory import Note
 from remem.errors import UserError
 from remem.market.timescale import Timescale
-from remem.memory.notes import note_record
+from remem.memory.notes import MAX_NOTE_CHARACTERS, note_record
 from remem.memory.records import Record
 from remem.times import interval_name
 
 FORMAT = 1
+_LONGEST_LINE = 7 * MAX_NOTE_CHARACTERS
+"""JSON may spell one character with six."""
+_LONGEST_LABELS = 25_000
+"""A memory's symbols, source, character and action together. It fits 500 symbols."""
 
 
 class _Line(BaseModel):
@@ -33,6 +37,8 @@ def read_lines(lines: Sequence[str], scale: Timescale) -> list[Record]:
     records = []
     for number, text in enumerate(lines, start=1):
         try:
+            if len(text) > _LONGEST_LINE:
+                raise ValueError(f"it is too long: a note may hold {MAX_NOTE_CHARACTERS:,} characters")
             records.append(_checked(_Line.model_validate_json(text), scale))
         except ValueError as error:
             why = str(error)
@@ -50,6 +56,7 @@ def _checked(line: _Line, scale: Timescale) -> Record:
     record = line.memory
     if line.format > FORMAT:
         raise ValueError(f"it has format {line.format}; upgrade ReMem Trader")
+    _check_lengths(record)
     is_episode = record.kind == "episode"
     if {record.state is not None, record.result is not None} != {is_episode} or not record.live:
         raise ValueError("it must be live, and have a state and a result only if it is an episode")
@@ -62,3 +69,11 @@ def _checked(line: _Line, scale: Timescale) -> Record:
             f"its outcome is over another horizon than this bot's {interval_name(scale.horizon)}"
         )
     return record
+
+
+def _check_lengths(record: Record) -> None:
+    if len(record.text) > MAX_NOTE_CHARACTERS:
+        raise ValueError(f"it is too long: a note may hold {MAX_NOTE_CHARACTERS:,} characters")
+    labels = [*record.symbols, record.source, record.character or "", record.action or ""]
+    if len(" ".join(labels)) > _LONGEST_LABELS:
+        raise ValueError(f"its symbols, source and character are over {_LONGEST_LABELS:,} characters")

@@ -110,7 +110,7 @@ def _toml(value: Any, reveal: bool) -> str:
         case bool():
             return str(value).lower()
         case Decimal():  # TOML's numbers are floats, so one with more digits goes in quotes
-            digits = f"{value:f}"
+            digits = f"{value.normalize():f}"
             return digits if Decimal(repr(float(value))) == value else _quoted(digits)
         case date() | time():
             return value.isoformat()
