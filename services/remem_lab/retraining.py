@@ -3,7 +3,7 @@
 import os
 import pickle
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,13 +17,17 @@ from remem.market.frame import FeatureFrame
 from remem.market.state import annual_vol, horizon_vol
 from remem.policy import Policy, in_force
 from remem.policy.history import PolicyInputs, inputs_between
+from remem.policy.slow.history import SlowHistory
+from remem.policy.slow.policy import SlowPolicy
+from remem.policy.training.refits import cuts_due, refitted
 from remem.policy.training.samples import collect
 from remem.progress import Report
 from remem.settings import Settings
-from remem.times import DAY
+from remem.times import DAY, HOUR, iso
 from remem_lab.replay import NEVER, HistoricalReplay
 
 _FEWEST_HORIZONS = 6
+_DAILY_BARS_ARRIVE_WITHIN = HOUR
 
 
 class Outcome(NamedTuple):
@@ -36,41 +40,68 @@ class Outcome(NamedTuple):
 class Job:
     settings: Settings
     market: list[Candles]
+    """Empty if only the slow network is to be refitted."""
     spoken: list[Advice]
     """What language models said in that time."""
     vectors: VectorSource | None
     incumbent: Path
     challenge: bool
-    """False: train only if there is no checkpoint that fits."""
+    """Whether the checkpoint's fast network is to be challenged."""
+    daily: dict[str, Candles] = field(default_factory=dict)
+    now: int = 0
+    """Market time."""
 
     def run(self, report: Report) -> Outcome:
-        from remem.policy.training.trainer import train_on
-
-        scale, settings = self.settings.timescale, self.settings
         try:
-            incumbent = Policy.load(self.incumbent, scale, settings.prior)
+            incumbent = Policy.load(self.incumbent, self.settings.timescale, self.settings.prior)
         except UserError:
+            if not self.market:
+                raise
             incumbent = None
-        if incumbent and not self.challenge:
-            return Outcome(None, f"Checkpoint {incumbent.name} fits.")
-        replay = HistoricalReplay(settings, vectors=self.vectors, report=report)
-        streams = [self._with_spoken(each) for each in replay.run([*map(FeatureFrame.of, self.market)])]
         if incumbent is None:
-            return self._keep(train_on(streams, settings, report), "is the first")
+            policy, story = self._train(self._streams(report), report), "It is the first."
+        elif self.challenge:
+            policy, story = self._challenge(incumbent, self._streams(report), report)
+        else:
+            policy, story = incumbent, ""
+        slow = incumbent.slow if incumbent else None
+        if cuts := slow_cuts_due(slow, self.now, self.settings):
+            history = SlowHistory(self.daily, self.settings.slow)
+            slow = refitted(slow, history, cuts, self.settings, report).from_time(self.now)
+            story += f" Its slow network saw the days up to {iso(cuts[-1])}."
+        elif policy is incumbent:
+            return Outcome(None, f"Checkpoint {policy.name} stays. {story}")
+        policy = replace(policy, slow=slow)
+        policy.save(path := self.incumbent.with_stem(policy.name))
+        return Outcome(path, f"Checkpoint {policy.name} is new. {story.strip()}")
 
+    def _streams(self, report: Report) -> list[PolicyInputs]:
+        replay = HistoricalReplay(self.settings, vectors=self.vectors, report=report)
+        return [self._with_spoken(each) for each in replay.run([*map(FeatureFrame.of, self.market)])]
+
+    def _train(self, streams: list[PolicyInputs], report: Report) -> Policy:
+        from remem.policy.training.trainer import train_on  # only the child process imports PyTorch
+
+        return train_on(streams, self.settings, report)
+
+    def _challenge(
+        self, incumbent: Policy, streams: list[PolicyInputs], report: Report
+    ) -> tuple[Policy, str]:
+        """The better of the incumbent and a new fast network, and why."""
+        scale, settings = self.settings.timescale, self.settings
         now = max(int(candles.known_at[-1]) for candles in self.market)
         period = round(settings.training.retrain_days * DAY * scale.stretch)
-        cut = now - min((now - incumbent.card.end) // 2, max(period, _FEWEST_HORIZONS * scale.horizon))
-        unseen = inputs_between(streams, cut, NEVER)
-        seen = inputs_between(streams, 0, cut)
+        half_of_new_bars = (now - incumbent.card.end) // 2
+        cut = now - min(half_of_new_bars, max(period, _FEWEST_HORIZONS * scale.horizon))
+        seen, unseen = inputs_between(streams, 0, cut), inputs_between(streams, cut, NEVER)
         if not unseen or not len(collect(unseen, settings, None)):
-            return Outcome(None, "There are too few new bars to compare checkpoints on.")
-        challenger = train_on(seen, settings, report)
+            return incumbent, "There are too few new bars to compare fast networks on."
+        challenger = self._train(seen, report)
         old, new = (forecast_error(policy, unseen, settings) for policy in (incumbent, challenger))
         scores = f"on bars that neither had seen, its error was {new:.4f} against {old:.4f}"
         if new < old:
-            return self._keep(challenger, f"replaces {incumbent.name}: {scores}")
-        return Outcome(None, f"Checkpoint {incumbent.name} stays. A new one was tried: {scores}.")
+            return challenger, f"Its fast network replaces that of {incumbent.name}: {scores}."
+        return incumbent, f"A new fast network was tried: {scores}."
 
     def _with_spoken(self, streams: PolicyInputs) -> PolicyInputs:
         spoken = [each for each in self.spoken if each.verdict.symbol == streams.frame.symbol]
@@ -78,9 +109,10 @@ class Job:
         ruled = [each for each, index in zip(streams.advice, covered, strict=True) if index < 0]
         return replace(streams, advice=sorted(ruled + spoken, key=lambda each: each.effective_at))
 
-    def _keep(self, policy: Policy, why: str) -> Outcome:
-        policy.save(path := self.incumbent.with_stem(policy.name))
-        return Outcome(path, f"Checkpoint {policy.name} {why}.")
+
+def slow_cuts_due(slow: SlowPolicy | None, now: int, settings: Settings) -> list[int]:
+    """The fit in force, and the next one as soon as its last day's bars have had time to arrive."""
+    return cuts_due(slow, now, now - _DAILY_BARS_ARRIVE_WITHIN, settings)
 
 
 def forecast_error(policy: Policy, streams: list[PolicyInputs], settings: Settings) -> float:

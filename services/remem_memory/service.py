@@ -11,7 +11,7 @@ import numpy as np
 import structlog
 from prometheus_client import Gauge
 
-from remem.contracts.common import Health, Page, Progress
+from remem.contracts.common import Page, Progress
 from remem.contracts.executor import TRADES, Trades
 from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, fetch_daily, fetch_frame
 from remem.contracts.memory import (
@@ -67,6 +67,7 @@ class MemoryService(Service):
         self._trades = self.follow(TRADES, Trades, lambda: self.peers.executor, self._on_trades)
         self._turn = asyncio.Condition()
         """Held by whoever uses the bank, and notified of each batch."""
+        self._embedding = asyncio.Lock()
         self._index_trouble = ""
         self._next_count = 0.0
         self._load()
@@ -200,30 +201,33 @@ class MemoryService(Service):
             await asyncio.sleep(_UPKEEP_S)
 
     async def _embed_notes(self) -> NoReturn:
-        note_embeddings = self._bank.note_embeddings
         while True:
-            with suppress(Unavailable):
-                while True:
+            await self._embed_waiting()
+            await asyncio.sleep(_UPKEEP_S)
+
+    async def _embed_waiting(self) -> None:
+        note_embeddings = self._bank.note_embeddings
+        with suppress(Unavailable):
+            while True:
+                async with self._embedding:
                     notes = note_embeddings.next_batch()
                     embeddings = await self.peers.reasoning.embed([note.text for note in notes])
                     if not notes and embeddings.embedder == note_embeddings.embedder:
-                        break
+                        return
                     async with self._turn:
                         note_embeddings.take(notes, embeddings)
                         with self._store.transaction():
                             self._file.save_vectors(notes)
-                    await asyncio.sleep(0)
-            await asyncio.sleep(_UPKEEP_S)
+                await asyncio.sleep(0)
 
     def degraded(self) -> list[str]:
-        return [self._index_trouble] if self._index_trouble else []
+        return self._index.refusals() + ([self._index_trouble] if self._index_trouble else [])
 
-    async def health(self) -> Health:
+    async def update_gauges(self) -> None:
         if time.monotonic() > self._next_count:
             for layer, count in (await self.stats()).layers.items():
                 MEMORIES.labels(layer).set(count)
             self._next_count = time.monotonic() + 15
-        return await super().health()
 
     async def recall(self, boundary: int, states: list[list[float]]) -> list[Precedents | None]:
         found = await self._with_index(lambda: self._bank.recall.find(np.array(states), boundary), boundary)
@@ -236,6 +240,9 @@ class MemoryService(Service):
         return await self._with_index(find, day=max(times, default=BEGINNING))
 
     async def brief(self, boundary: int, requests: list[BriefingRequest]) -> list[Briefing]:
+        if self.settings.exchange.lockstep and any(request.query for request in requests):
+            await self._with_index(lambda: None, boundary)
+            await self._embed_waiting()  # as a backtest does, so that both rank the same notes
         return await self._with_index(lambda: self._bank.brief(requests, boundary), boundary)
 
     async def memories(self, where: MemoryFilter, limit: int, cursor: int | None) -> Page[Memory]:

@@ -28,6 +28,19 @@ def t_statistic(values: Floats, blocks: Ints) -> float:
     return ratio(sums.mean() * math.sqrt(len(sums) - 1), sums.std())
 
 
+def overlapping_t_statistic(values: Floats, blocks: Ints) -> float:
+    """The same where each value reaches one block's length ahead, so that neighbouring blocks share luck.
+
+    Their covariance is added to the variance (Hansen and Hodrick, 1980), but never taken from it.
+    """
+    numbers, which = np.unique(blocks, return_inverse=True)
+    sums = np.bincount(which, values)
+    deviations = sums - sums.mean()
+    shared = (deviations[1:] * deviations[:-1])[np.diff(numbers) == 1].sum()
+    variance = (deviations @ deviations + 2 * max(shared, 0)) / len(sums)
+    return ratio(sums.mean() * math.sqrt(len(sums) - 1), math.sqrt(variance))
+
+
 def sharpe(returns: Floats, periods_a_year: float) -> float:
     return ratio(returns.mean(), returns.std()) * math.sqrt(periods_a_year)
 
@@ -41,7 +54,8 @@ def block_resamples(count: int, draws: int, seed: int) -> Ints:
     """Rows of indexes for a circular block bootstrap, which keeps clusters of volatility together."""
     length = max(1, round(2 * count ** (1 / 3)))
     starts = np.random.default_rng(seed).integers(count, size=(draws, math.ceil(count / length), 1))
-    return np.asarray((starts + np.arange(length)).reshape(draws, -1)[:, :count] % count)
+    blocks_end_to_end = (starts + np.arange(length)).reshape(draws, -1)
+    return np.asarray(blocks_end_to_end[:, :count] % count)
 
 
 def deflated_sharpe(returns: Floats, trials: int) -> float:
@@ -53,9 +67,15 @@ def deflated_sharpe(returns: Floats, trials: int) -> float:
         return 0.0
     observed = ratio(returns.mean(), returns.std())
     scores = (returns - returns.mean()) / returns.std()
-    variance = 1 - np.mean(scores**3) * observed + (np.mean(scores**4) - 1) / 4 * observed**2
-    luck = 0.0
-    if trials > 1:
-        quantiles = _NORMAL.inv_cdf(1 - 1 / trials), _NORMAL.inv_cdf(1 - 1 / (trials * math.e))
-        luck = (1 - np.euler_gamma) * quantiles[0] + np.euler_gamma * quantiles[1]
-    return _NORMAL.cdf(ratio(observed * math.sqrt(len(returns) - 1) - luck, math.sqrt(max(variance, 0))))
+    skewness, kurtosis = np.mean(scores**3), np.mean(scores**4)
+    variance = 1 - skewness * observed + (kurtosis - 1) / 4 * observed**2
+    above_luck = observed * math.sqrt(len(returns) - 1) - expected_best_of(trials)
+    return _NORMAL.cdf(ratio(above_luck, math.sqrt(max(variance, 0))))
+
+
+def expected_best_of(trials: int) -> float:
+    """About the mean of the greatest of so many standard normal draws."""
+    if trials <= 1:
+        return 0.0
+    lower, upper = _NORMAL.inv_cdf(1 - 1 / trials), _NORMAL.inv_cdf(1 - 1 / (trials * math.e))
+    return float((1 - np.euler_gamma) * lower + np.euler_gamma * upper)

@@ -124,6 +124,8 @@ class BriefingRequest(Message):
     query: list[float] | None = None
     """An embedding of the situation in words. Without one, notes rank by recency and importance."""
     embedder: str = ""
+    impartial: bool = False
+    """Leaves out all that the shared debate has shaped, so that no portfolio's debates sway another's."""
 
 
 class Briefing(Message):

@@ -1,6 +1,7 @@
 """Keeps one space of the index in step with the memories that belong in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Protocol
 
@@ -22,7 +23,7 @@ class Member(Protocol):
 
 
 class VectorCollection:
-    """Changes wait here until a search needs them. After any failure the space is built again."""
+    """Changes wait here until a search needs them. If the index is lost, it is built again."""
 
     def __init__(self, index: Index, name: str, width: int, vectors: Callable[[list[Any]], Vectors]) -> None:
         self._index, self._name, self._width, self._vectors = index, name, width, vectors
@@ -53,39 +54,44 @@ class VectorCollection:
 
     def write_some(self) -> None:
         """One short call's worth of the waiting changes."""
-        built, self._built = self._built, False
-        # Edge only marks a removed point, so it would grow for ever if it were never built again.
-        if not built or self._removals > max(len(self), _REMOVALS_TOLERATED):
-            self._index.reset(self._name, self._width)
-            self._to_add, self._to_remove, self._removals = dict(self._members), set(), 0
-        if self._to_remove:
-            self._index.remove(self._name, sorted(self._to_remove))
-            self._removals += len(self._to_remove)
-            self._to_remove.clear()
-        if records := list(islice(self._to_add.values(), max(1, _NUMBERS_PER_WRITE // self._width))):
-            ids, known_at = [record.id for record in records], [record.known_at for record in records]
-            self._index.add(self._name, ids, self._vectors(records), known_at)
-            for key in ids:
-                del self._to_add[key]
-        self._built = True
+        with self._noticing_loss():
+            # Edge only marks a removed point, so it would grow for ever if it were never built again.
+            if not self._built or self._removals > max(len(self), _REMOVALS_TOLERATED):
+                self._index.reset(self._name, self._width)
+                self._to_add, self._to_remove, self._removals = dict(self._members), set(), 0
+                self._built = True
+            if self._to_remove:
+                self._index.remove(self._name, sorted(self._to_remove))
+                self._removals += len(self._to_remove)
+                self._to_remove.clear()
+            if records := list(islice(self._to_add.values(), max(1, _NUMBERS_PER_WRITE // self._width))):
+                ids, known_at = [record.id for record in records], [record.known_at for record in records]
+                self._index.add(self._name, ids, self._vectors(records), known_at)
+                for key in ids:
+                    del self._to_add[key]
         self.check()
 
     def check(self) -> None:
         """Raise `IndexLost` unless the index holds all that it was given."""
-        if not self.stale:
-            self._built = False
-            if (held := self._index.count(self._name)) != len(self):
+        with self._noticing_loss():
+            if not self.stale and (held := self._index.count(self._name)) != len(self):
                 raise IndexLost(f"it holds {held} of {len(self)} memories")
-            self._built = True
 
     def nearest(self, queries: Vectors, count: int, as_of: int) -> Neighbours:
         if not self._members:
             return Neighbours(*np.empty((2, len(queries), 0), dtype=np.int64))
         while self.stale:
             self.write_some()
-        self._built = False
-        found = self._index.nearest(self._name, queries, count, as_of if as_of < self._newest else None)
-        self._built = True
+        with self._noticing_loss():
+            found = self._index.nearest(self._name, queries, count, as_of if as_of < self._newest else None)
         if found.ids.shape[1] < min(count, len(self)):
             self.check()
         return found
+
+    @contextmanager
+    def _noticing_loss(self) -> Iterator[None]:
+        try:
+            yield
+        except IndexLost:
+            self._built = False
+            raise

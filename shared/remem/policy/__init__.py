@@ -1,4 +1,4 @@
-"""The trained policy: its inputs, network and checkpoint. PyTorch is imported only when one is loaded."""
+"""The trained policy: its inputs, networks and checkpoint. Only training imports PyTorch."""
 
 from remem.policy.inputs import in_force, llm_stance
 from remem.policy.policy import LEVELS, Forecasts, Policy

@@ -5,7 +5,30 @@ from pydantic import Field
 from remem.contracts.common import Message
 from remem.contracts.reasoning import SpeakerKind
 
-FORMAT = 1
+FAST_ONLY_FORMAT, FORMAT = 1, 2
+
+
+class LearningCurve(Message):
+    """A loss before training, and after each epoch. Lower is better."""
+
+    training: list[float] = []
+    validation: list[float] = []
+
+
+class SlowCard(Message):
+    """One fit of the slow network."""
+
+    cut: int
+    """It saw the days that had closed by then."""
+    symbols: list[str]
+    days: int
+    samples: int
+    features: list[str] = []
+    """None, if there were too few days to fit anything."""
+    reach: float = Field(default=0.0, ge=0, le=1)
+    """The most that it adds to the rule's trend, or takes from it."""
+    losses: LearningCurve = LearningCurve()
+    """Minus the Sharpe ratio after costs. The first of each is the rule's own."""
 
 
 class Validation(Message):
@@ -41,3 +64,7 @@ class Card(Message):
     """Of the deep path. With 0 it added nothing on validation data, and is silent."""
     trust: float = Field(default=0.0, ge=0, le=1)
     validation: Validation = Validation()
+    losses: LearningCurve = LearningCurve()
+    """Of the deep path: squared errors over their targets' variance. The first is the linear path's own."""
+    slow: list[SlowCard] = []
+    """As stored. `Policy.slow` has the fits in use."""

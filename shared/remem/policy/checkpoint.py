@@ -1,58 +1,109 @@
-"""A network and its card in one safetensors file."""
+"""Both networks and their card in one safetensors file."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import safetensors
-import safetensors.torch
-import torch
+import safetensors.numpy
 
 from remem.errors import UserError
+from remem.market.candles import Floats
 from remem.market.timescale import Timescale
-from remem.policy.card import FORMAT, Card
+from remem.policy.card import FAST_ONLY_FORMAT, FORMAT, Card
 from remem.policy.inputs import INPUTS
-from remem.policy.network import ActorCritic
+from remem.policy.network import OUTPUTS, FastNetwork
+from remem.policy.slow.network import SLOW_INPUTS, SlowNetwork
+from remem.policy.slow.policy import SlowFit, SlowPolicy
 from remem.times import interval_name
 
 _KEY = "remem"
 _RETRAIN = "Train a new one with `remem train`."
-
-# The matrices are tiny: more threads cost time, and could change the order of sums.
-torch.set_num_threads(1)
-
-
-def encode(network: ActorCritic, card: Card) -> bytes:
-    return safetensors.torch.save(network.state_dict(), {_KEY: card.model_dump_json()})
+_HEADER_LENGTH = 8
+"""The file starts with the length of its JSON header, in so many bytes."""
 
 
-def read(path: Path, timescale: Timescale) -> tuple[ActorCritic, Card]:
+class Contents(NamedTuple):
+    network: FastNetwork
+    card: Card
+    slow: SlowPolicy | None
+
+
+def encode(contents: Contents) -> bytes:
+    network, card, slow = contents
+    tensors = dict(network.weights)
+    for number, fit in enumerate(slow.fits if slow else ()):
+        if fit.network:
+            tensors |= {f"slow.{number}.{name}": weights for name, weights in fit.network.weights.items()}
+    slow_cards = [fit.card for fit in slow.fits] if slow else []
+    card = card.model_copy(update={"format": FORMAT if slow else FAST_ONLY_FORMAT, "slow": slow_cards})
+    contiguous = {name: np.ascontiguousarray(weights) for name, weights in tensors.items()}
+    return safetensors.numpy.save(contiguous, {_KEY: card.model_dump_json()})
+
+
+def read(path: Path, timescale: Timescale) -> tuple[Contents, bytes]:
+    """What the file holds, and the file. It is read once, since the trainer may replace it at any moment."""
     if not path.is_file():
         raise UserError(f"There is no model at {path}. Train one with `remem train`.")
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            card = _read_card(path, json.loads((file.metadata() or {})[_KEY]), timescale)
-            network = ActorCritic()
-            network.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+        content = path.read_bytes()
+        tensors = {
+            name: np.array(each, dtype=np.float64) for name, each in safetensors.numpy.load(content).items()
+        }
+        card = _read_card(path, _card_fields(content), timescale)
+        if not all(np.isfinite(each).all() for name, each in tensors.items() if not name.endswith("mean")):
+            raise UserError(f"{path} holds weights that are not finite. {_RETRAIN}")
+        return _assemble(card, tensors), content
     except OSError as error:
-        raise UserError(f"Cannot read the model {path}: {error}.") from None
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError):
+        raise UserError(f"Cannot read the model {path}: {error.strerror}.") from None
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError):
         raise UserError(f"{path} is damaged, or is not a ReMem Trader model. {_RETRAIN}") from None
-    weights = [tensor for name, tensor in network.state_dict().items() if name != "mean"]
-    if not all(tensor.isfinite().all() for tensor in weights):
-        raise UserError(f"{path} holds weights that are not finite. {_RETRAIN}")
-    return network, card
+
+
+def reads_slow(path: Path) -> bool:
+    """False for a checkpoint from before the slow timescale. A missing one will be made with it."""
+    with suppress(OSError, LookupError, TypeError, ValueError):
+        return _card_fields(path.read_bytes())["format"] != FAST_ONLY_FORMAT
+    return True
+
+
+def _card_fields(content: bytes) -> dict[str, object]:
+    length = int.from_bytes(content[:_HEADER_LENGTH], "little")
+    header = json.loads(content[_HEADER_LENGTH : _HEADER_LENGTH + length])
+    return dict(json.loads(header["__metadata__"][_KEY]))
 
 
 def _read_card(path: Path, fields: dict[str, object], timescale: Timescale) -> Card:
-    if fields["format"] != FORMAT:
+    if fields["format"] not in (FAST_ONLY_FORMAT, FORMAT):
         raise UserError(f"{path} has format {fields['format']}, and this release reads {FORMAT}. {_RETRAIN}")
     card = Card.model_validate(fields)
-    if tuple(card.features) != INPUTS:
-        differences = ", ".join(sorted(set(card.features) ^ set(INPUTS))[:5]) or "their order"
-        raise UserError(f"{path} was trained on other features (they differ in {differences}). {_RETRAIN}")
+    slow_features = {name for fit in card.slow for name in fit.features}
+    if unknown := sorted(set(card.features).difference(INPUTS) | slow_features.difference(SLOW_INPUTS)):
+        raise UserError(f"{path} was trained on other features ({', '.join(unknown[:5])}). {_RETRAIN}")
     if card.interval != timescale.interval:
         raise UserError(
             f"{path} was trained on {interval_name(card.interval)} bars, "
             f"and these are {interval_name(timescale.interval)} bars. {_RETRAIN}"
         )
     return card
+
+
+def _assemble(card: Card, tensors: dict[str, Floats]) -> Contents:
+    """Each network is run once, so that weights of the wrong shape fail here and not on a bar."""
+    fast_weights = {name: each for name, each in tensors.items() if not name.startswith("slow.")}
+    network = FastNetwork(tuple(card.features), fast_weights)
+    network.predict(np.zeros((1, len(INPUTS)))).reshape(OUTPUTS)
+    fits = []
+    for number, fit_card in enumerate(card.slow):
+        slow_network = None
+        if fit_card.features:
+            slow_network = SlowNetwork(tuple(fit_card.features), _under(f"slow.{number}.", tensors))
+            slow_network.predict(np.zeros((1, len(SLOW_INPUTS)))).reshape(1)
+        fits.append(SlowFit(fit_card, slow_network))
+    return Contents(network, card, SlowPolicy(fits) if fits else None)
+
+
+def _under(prefix: str, tensors: dict[str, Floats]) -> dict[str, Floats]:
+    return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}

@@ -15,6 +15,7 @@ from remem.market.timescale import Timescale
 SPEAKER_KINDS: tuple[SpeakerKind, ...] = get_args(SpeakerKind)
 _NUMBERS = ("stance", "recent_stance", "confidence", "disagreement", "age")
 _EMBEDDING_WIDTH = 8
+_OLDEST_HORIZONS = 2
 
 # Each kind of speaker has its own columns: what a rule's stance foretold says nothing of a model's.
 ADVICE_FEATURES = (
@@ -63,7 +64,8 @@ def advice_rows(advice: Sequence[Advice], times: Ints, timescale: Timescale, emb
             _describe(advice[index], embedder, row)
     rows = table[which]
     ages = slice(len(_NUMBERS) - 1, -_EMBEDDING_WIDTH, len(_NUMBERS))
-    rows[:, ages] = np.minimum((times[:, None] - rows[:, ages]) / timescale.horizon, 2)
+    debated_at = rows[:, ages]
+    rows[:, ages] = np.minimum((times[:, None] - debated_at) / timescale.horizon, _OLDEST_HORIZONS)
     return rows
 
 

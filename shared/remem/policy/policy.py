@@ -1,13 +1,11 @@
-"""A trained network, ready to forecast."""
-
-from __future__ import annotations
+"""The trained networks, ready to forecast."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -16,15 +14,14 @@ from remem.home import write_atomically
 from remem.market.candles import Floats, Ints
 from remem.market.state import annual_vol, horizon_vol
 from remem.market.timescale import Timescale
-from remem.policy import inputs
+from remem.policy import checkpoint, inputs
 from remem.policy.card import Card
+from remem.policy.network import ACTIONS, RETURN, RISK, FastNetwork
 from remem.policy.sizing import base_exposure
+from remem.policy.slow.policy import SlowPolicy
 from remem.settings.lab import PriorSettings
 
-if TYPE_CHECKING:
-    from remem.policy.network import ActorCritic
-
-LEVELS = np.linspace(0, 1, 5)
+LEVELS = np.linspace(0, 1, ACTIONS)
 """The exposures that the actor chooses among."""
 
 
@@ -42,16 +39,19 @@ class Forecasts:
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    network: ActorCritic
+    network: FastNetwork
     card: Card
     prior_settings: PriorSettings
+    slow: SlowPolicy | None = None
+    """None in a checkpoint from before the slow timescale."""
 
     @classmethod
     def load(cls, path: Path, timescale: Timescale, prior_settings: PriorSettings) -> Self:
         """Raises `UserError`, with the reason, if the checkpoint does not fit."""
-        from remem.policy import checkpoint
-
-        return cls(*checkpoint.read(path, timescale), prior_settings)
+        (network, card, slow), content = checkpoint.read(path, timescale)
+        policy = cls(network, card, prior_settings, slow)
+        vars(policy)["_encoded"] = content  # so that it keeps its name, whichever release wrote it
+        return policy
 
     def save(self, path: Path) -> None:
         write_atomically(path, self._encoded)
@@ -77,9 +77,7 @@ class Policy:
 
     @cached_property
     def _encoded(self) -> bytes:
-        from remem.policy import checkpoint
-
-        return checkpoint.encode(self.network, self.card)
+        return checkpoint.encode(checkpoint.Contents(self.network, self.card, self.slow))
 
     def uses_embedding(self, advice: Advice) -> bool | None:
         """None if this checkpoint has no use for embeddings, False if this one is masked as a mismatch."""
@@ -95,7 +93,7 @@ class Policy:
         """A NaN row is a missing stream. A masked state still sets the scale of the results."""
         seen = np.full_like(states, np.nan) if mask_state else states
         outputs = self.network.predict(np.concatenate([seen, recall, advice_rows], axis=1))
-        logits, return_z, log_vol_ratio = outputs[:, : len(LEVELS)], outputs[:, -2], outputs[:, -1]
+        logits, return_z, log_vol_ratio = outputs[:, :ACTIONS], outputs[:, RETURN], outputs[:, RISK]
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         probabilities = (odds / odds.sum(axis=1, keepdims=True)).round(6)
         scale = np.where(np.isnan(states), 0, states)

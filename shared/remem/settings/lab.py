@@ -4,14 +4,16 @@ from pydantic import Field
 
 from remem.settings.section import Section
 
+ORDINARY_EXPOSURE = 0.35
+
 
 class TrainingSettings(Section):
     seed: int = Field(default=0, ge=0)
     """The same seed and data give the same checkpoint."""
     retrain_days: float = Field(default=7, ge=0)
-    """Market days between retrainings. 0: never retrain."""
+    """Market days between retrainings of the fast network. 0: never retrain."""
 
 
 class PriorSettings(Section):
-    exposure: float = Field(default=0.35, ge=0, le=1)
-    """The part of a symbol's share of equity to hold at ordinary risk."""
+    exposure: float = Field(default=ORDINARY_EXPOSURE, ge=0, le=1)
+    """Scales the base holding, and 0.35 leaves it as it is. Without a slow side: the part of a share held."""

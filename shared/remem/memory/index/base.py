@@ -30,10 +30,14 @@ class Neighbours(NamedTuple):
 
 
 class Index(ABC):
-    """Holds named spaces of vectors. Any method may raise `IndexLost`."""
+    """Holds named spaces of vectors. Any method may raise `IndexLost`, or `Unavailable` if refused."""
 
     remote = False
     """Whether calls wait on a network."""
+
+    def refusals(self) -> list[str]:
+        """What a server now refuses to do, in sentences."""
+        return []
 
     @abstractmethod
     def reset(self, collection: str, width: int) -> None:

@@ -5,7 +5,8 @@ logits are regressed on all of those rewards at once; sampling actions would onl
 """
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,18 +14,21 @@ from torch import Tensor
 
 from remem.market.candles import Floats, Ints
 from remem.policy import LEVELS
+from remem.policy.card import LearningCurve
 from remem.policy.inputs import INPUTS, columns
-from remem.policy.network import MEMBERSHIP, OUTPUTS, PATTERNS, RETURN, RISK, ActorCritic
+from remem.policy.network import ACTIONS, OUTPUTS, PATTERNS, RETURN, RISK, FastNetwork
+from remem.policy.scaling import Scaling
 from remem.policy.training import ridge
+from remem.policy.training.actor_critic import ActorCritic
 from remem.policy.training.samples import Samples
-from remem.statistics import t_statistic
+from remem.statistics import overlapping_t_statistic
+
+# The matrices are tiny: more threads cost time, and could change the order of sums.
+torch.set_num_threads(1)
 
 _RISK_AVERSION = 0.4
 _TEMPERATURE = 0.15
 _RETURN_LIMIT = 4.0
-_SMALLEST_SCALE = 0.05
-_FEWEST_VALUES = 50
-"""An input with fewer known values than this is treated as never seen."""
 
 _VALIDATION_SHARE = 0.2
 _EPOCHS, _PATIENCE, _BATCH, _LONGEST_EPOCH = 20, 2, 512, 40_000
@@ -48,40 +52,44 @@ _HEADS = (slice(0, RISK), slice(RISK, OUTPUTS))
 
 @dataclass(frozen=True)
 class Fitted:
-    network: ActorCritic
+    network: FastNetwork
     epochs: int
     embedding_helps: bool
+    losses: LearningCurve
+
+
+class _DeepFit(NamedTuple):
+    gains: Floats
+    """How far each late sample's loss fell."""
+    epochs: int
+    losses: LearningCurve
 
 
 def fit(samples: Samples, horizon: int, seed: int, *, try_embedding: bool = True) -> Fitted:
     """The deep path stops early on the last fifth of the samples. The linear paths then use them all."""
-    network = _seeded(seed)
-    _set_scales(network, samples.inputs)
     early, late = samples.split(int(np.quantile(samples.times, 1 - _VALIDATION_SHARE)), horizon)
-    plain = copy.deepcopy(network)
-    plain.mean[_EMBEDDING] = torch.nan
-    gains, epochs = _fit_deep(plain, early, late, horizon, seed)
-    fitted = Fitted(plain, epochs, embedding_helps=False)
-    if try_embedding and not network.mean[_EMBEDDING].isnan().all():
-        gains_with, epochs = _fit_deep(network, early, late, horizon, seed)
-        if _convincing(gains_with - gains, late.times // horizon):
-            fitted = Fitted(network, epochs, embedding_helps=True)
-    _fit_linear(fitted.network, samples, horizon)
-    return fitted
+    scaling = Scaling.of(INPUTS, samples.inputs)
+    network = _seeded(_without_embedding(scaling), seed)
+    deep, embedding_helps = _fit_deep(network, early, late, horizon, seed), False
+    if try_embedding and not np.isnan(scaling.mean[_EMBEDDING]).all():
+        wider = _seeded(scaling, seed)
+        wider_deep = _fit_deep(wider, early, late, horizon, seed)
+        if embedding_helps := convincing(wider_deep.gains - deep.gains, late.times, horizon):
+            network, deep = wider, wider_deep
+    _fit_linear(network, samples, horizon)
+    return Fitted(network.to_numpy(), deep.epochs, embedding_helps, deep.losses)
 
 
-def _seeded(seed: int) -> ActorCritic:
+def _seeded(scaling: Scaling, seed: int) -> ActorCritic:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        return ActorCritic()
+        return ActorCritic(scaling)
 
 
-def _set_scales(network: ActorCritic, inputs: Floats) -> None:
-    seen = (~np.isnan(inputs)).sum(axis=0) >= min(_FEWEST_VALUES, len(inputs))
-    mean, scale = np.full(len(INPUTS), np.nan), np.ones(len(INPUTS))
-    mean[seen] = np.nanmean(inputs[:, seen], axis=0)
-    scale[seen] = np.maximum(np.nanstd(inputs[:, seen], axis=0), _SMALLEST_SCALE)
-    network.mean, network.scale = torch.from_numpy(mean), torch.from_numpy(scale)
+def _without_embedding(scaling: Scaling) -> Scaling:
+    mean = scaling.mean.copy()
+    mean[_EMBEDDING] = np.nan
+    return replace(scaling, mean=mean)
 
 
 def _outcomes(samples: Samples) -> Floats:
@@ -95,14 +103,15 @@ def _targets_of_outcomes() -> Floats:
     """An action's reward is its tilt from half exposure times the return, less a penalty for its risk."""
     tilts = LEVELS - 0.5
     mapping = np.zeros((3, OUTPUTS))
-    mapping[0, :RETURN] = tilts / _TEMPERATURE
-    mapping[2, :RETURN] = -_RISK_AVERSION / 2 * tilts**2 / _TEMPERATURE
-    mapping[0, RETURN] = mapping[1, RISK] = 1
+    of_return, of_log_vol_ratio, of_risk = mapping
+    of_return[:ACTIONS] = tilts / _TEMPERATURE
+    of_risk[:ACTIONS] = -_RISK_AVERSION / 2 * tilts**2 / _TEMPERATURE
+    of_return[RETURN] = of_log_vol_ratio[RISK] = 1
     return mapping
 
 
 def _fit_linear(network: ActorCritic, samples: Samples, horizon: int) -> None:
-    inputs, _ = network.standardise(samples.inputs)
+    inputs, _ = network.scaling.standardise(samples.inputs)
     outcomes = _outcomes(samples)
     centred = outcomes - outcomes.mean(axis=0)
     inputs = inputs - inputs.mean(axis=0)
@@ -110,12 +119,13 @@ def _fit_linear(network: ActorCritic, samples: Samples, horizon: int) -> None:
     group = np.full(len(INPUTS), -1)
     for number, members in enumerate(_GROUPS):
         group[members] = number
+    usable = (group >= 0) & (gram.diagonal() > 1e-9)
     weights = np.zeros((len(INPUTS), len(PATTERNS), outcomes.shape[1]))
     for outcome, target in enumerate(centred.T):
         noise = (target.var() + 1e-9) * ridge.redundancy(target, samples.times // (2 * horizon))
         for pattern, streams in enumerate(PATTERNS):
-            used = np.flatnonzero((group >= 0) & (MEMBERSHIP @ streams > 0) & (gram.diagonal() > 1e-9))
-            if len(used):
+            in_pattern = network.scaling.membership @ streams > 0
+            if len(used := np.flatnonzero(usable & in_pattern)):
                 weights[used, pattern, outcome] = ridge.solve(
                     gram[np.ix_(used, used)] / noise, moments[used, outcome] / noise, group[used]
                 )
@@ -123,13 +133,8 @@ def _fit_linear(network: ActorCritic, samples: Samples, horizon: int) -> None:
     network.offset = torch.from_numpy(outcomes.mean(axis=0) @ _targets_of_outcomes())
 
 
-def _fit_deep(
-    network: ActorCritic, early: Samples, late: Samples, horizon: int, seed: int
-) -> tuple[Floats, int]:
-    """Keeps the best epoch, and silences each head that it did not convincingly improve.
-
-    Returns how far each late sample's loss fell, and that epoch.
-    """
+def _fit_deep(network: ActorCritic, early: Samples, late: Samples, horizon: int, seed: int) -> _DeepFit:
+    """Keeps the best epoch, and silences each head that it did not convincingly improve."""
     _fit_linear(network, early, horizon)
     train, check = _Batch.of(network, early), _Batch.of(network, late)
     spread = train.targets.var(dim=0) + 1e-6
@@ -137,28 +142,53 @@ def _fit_deep(
         network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
     )
     generator = torch.Generator().manual_seed(seed)
-    with torch.no_grad():
-        before = check.losses(network, spread).numpy()
+    before = check.measure(network, spread)
+    training, validation = [train.measure(network, spread).mean()], [before.mean()]
     best, best_epoch, best_gains = copy.deepcopy(network.state_dict()), 0, np.zeros_like(before)
     for epoch in range(1, _EPOCHS + 1):
-        for rows in torch.split(torch.randperm(len(early), generator=generator)[:_LONGEST_EPOCH], _BATCH):
-            optimiser.zero_grad()
-            train.thinned(rows, generator).losses(network, spread).mean().backward()  # type: ignore[no-untyped-call]
-            optimiser.step()
-        with torch.no_grad():
-            gains = before - check.losses(network, spread).numpy()
-        if gains.mean(axis=0).clip(0).sum() > best_gains.mean(axis=0).clip(0).sum():
-            best, best_epoch, best_gains = copy.deepcopy(network.state_dict()), epoch, gains
+        training.append(_run_epoch(network, optimiser, train, spread, generator))
+        after = check.measure(network, spread)
+        validation.append(after.mean())
+        if _improvement(before - after) > _improvement(best_gains):
+            best, best_epoch, best_gains = copy.deepcopy(network.state_dict()), epoch, before - after
         if epoch - best_epoch >= _PATIENCE:
             break
     network.load_state_dict(best)
-    kept = [_convincing(gain, late.times // horizon) for gain in best_gains.T]
-    _silence(network, direction=not kept[0], risk=not kept[1])
-    return best_gains[:, kept].sum(axis=1), best_epoch if any(kept) else 0
+    keeps_direction, keeps_risk = kept = [convincing(gains, late.times, horizon) for gains in best_gains.T]
+    _silence(network, direction=not keeps_direction, risk=not keeps_risk)
+    losses = LearningCurve(
+        training=np.round(training, 4).tolist(), validation=np.round(validation, 4).tolist()
+    )
+    return _DeepFit(best_gains[:, kept].sum(axis=1), best_epoch if any(kept) else 0, losses)
 
 
-def _convincing(gains: Floats, blocks: Ints) -> bool:
-    return t_statistic(gains, blocks) >= _CONVINCING_T
+def _run_epoch(
+    network: ActorCritic,
+    optimiser: torch.optim.Optimizer,
+    train: "_Batch",
+    spread: Tensor,
+    generator: torch.Generator,
+) -> float:
+    """Answers the mean loss of its batches."""
+    shuffled = torch.randperm(len(train.inputs), generator=generator)[:_LONGEST_EPOCH]
+    total = 0.0
+    for rows in torch.split(shuffled, _BATCH):
+        optimiser.zero_grad()
+        loss = train.thinned(rows, generator).losses(network, spread).mean()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        total += loss.item() * len(rows)
+    return total / len(shuffled)
+
+
+def _improvement(gains: Floats) -> float:
+    """Summed over the heads. One that got worse counts as nothing, since it would be silenced."""
+    return float(gains.mean(axis=0).clip(min=0).sum())
+
+
+def convincing(gains: Floats, times: Ints, horizon: int) -> bool:
+    """Whether a loss fell by more than luck, on outcomes that each reach one horizon past their time."""
+    return overlapping_t_statistic(gains, times // horizon) >= _CONVINCING_T
 
 
 @torch.no_grad()
@@ -166,8 +196,8 @@ def _silence(network: ActorCritic, *, direction: bool, risk: bool) -> None:
     for parameter in network.actor.parameters():
         parameter.mul_(not direction)
     for parameter in network.critic.parameters():
-        parameter[0] *= not direction
-        parameter[1] *= not risk
+        parameter[RETURN - ACTIONS] *= not direction
+        parameter[RISK - ACTIONS] *= not risk
 
 
 @dataclass(frozen=True)
@@ -178,15 +208,20 @@ class _Batch:
 
     @classmethod
     def of(cls, network: ActorCritic, samples: Samples) -> "_Batch":
-        arrays = *network.standardise(samples.inputs), _outcomes(samples) @ _targets_of_outcomes()
+        arrays = *network.scaling.standardise(samples.inputs), _outcomes(samples) @ _targets_of_outcomes()
         return cls(*map(torch.from_numpy, arrays))
 
     def thinned(self, rows: Tensor, generator: torch.Generator) -> "_Batch":
         """Some rows, with whole streams and the embedding dropped at random, so losing one is harmless."""
         kept = torch.rand(len(rows), self.present.shape[1] + 1, generator=generator) >= _STREAM_DROPOUT
+        streams_kept, embedding_kept = kept[:, :-1], kept[:, -1:]
         inputs = self.inputs[rows]
-        inputs[:, _EMBEDDING] *= kept[:, -1:]
-        return _Batch(inputs, self.present[rows] * kept[:, :-1], self.targets[rows])
+        inputs[:, _EMBEDDING] *= embedding_kept
+        return _Batch(inputs, self.present[rows] * streams_kept, self.targets[rows])
+
+    @torch.no_grad()
+    def measure(self, network: ActorCritic, spread: Tensor) -> Floats:
+        return self.losses(network, spread).numpy()
 
     def losses(self, network: ActorCritic, spread: Tensor) -> Tensor:
         """By sample and head."""

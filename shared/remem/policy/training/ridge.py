@@ -26,5 +26,6 @@ def solve(gram: Floats, moments: Floats, groups: Ints) -> Floats:
         covariance = np.linalg.inv(gram + np.diag(penalties[groups]))
         weights = covariance @ moments
         determined = np.bincount(groups, 1 - penalties[groups] * covariance.diagonal())
-        penalties = (determined / (np.bincount(groups, weights**2) + 1e-30)).clip(_LOOSEST, _TIGHTEST)
+        squared_length = np.bincount(groups, weights**2) + 1e-30
+        penalties = (determined / squared_length).clip(_LOOSEST, _TIGHTEST)
     return np.asarray(weights, dtype=np.float64)

@@ -57,16 +57,17 @@ class Samples:
 def sampled(frame: FeatureFrame) -> Bools:
     """Neighbouring bars share nearly all of their outcome, so only some are worth training on."""
     scale = frame.timescale
-    return np.asarray(
-        frame.candles.open_time // scale.interval % max(1, scale.horizon_bars // _SAMPLES_A_HORIZON) == 0
-    )
+    stride = max(1, scale.horizon_bars // _SAMPLES_A_HORIZON)
+    bar_numbers = frame.candles.open_time // scale.interval
+    return np.asarray(bar_numbers % stride == 0)
 
 
 def main_embedder(streams: list[PolicyInputs]) -> str | None:
     """The commonest source of embeddings, preferring a language model's words to the rules' fixed texts."""
     advice = [each for one in streams for each in one.advice if each.embedding]
     spoken = [each for each in advice if each.speaker_kind == "llm"] or advice
-    return Counter(map(embedding_source, spoken)).most_common(1)[0][0] if spoken else None
+    uses = Counter(map(embedding_source, spoken))
+    return max(uses, key=uses.__getitem__, default=None)
 
 
 def collect(streams: list[PolicyInputs], settings: Settings, embedder: str | None) -> Samples:

@@ -44,6 +44,7 @@ def train_on(streams: list[PolicyInputs], settings: Settings, report: Report = s
     results = {
         "epochs": fitted.epochs,
         "embedding_helps": fitted.embedding_helps,
+        "losses": fitted.losses,
         "validation": validation,
         "trust": trust_earned(validation),
     }

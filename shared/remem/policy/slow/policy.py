@@ -1,0 +1,72 @@
+"""The slow network's fits, when each is in force, and the base holding that follows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from remem.market.candles import Floats, Ints
+from remem.market.slow import SLOW_COLUMN, volatility_size
+from remem.policy.card import SlowCard
+from remem.policy.slow.network import SlowNetwork
+from remem.settings import Settings
+from remem.settings.lab import ORDINARY_EXPOSURE
+from remem.settings.slow import SlowSettings
+from remem.times import DAY
+
+REFIT_DELAY = DAY
+"""A fit applies so long after the last day that it saw. That is time enough to train it live."""
+_USUAL_PERIOD = SlowSettings().refit_days
+
+
+def refit_cut(time: int, settings: SlowSettings) -> int:
+    """The last point of the grid at or before `time`. The grid starts at 1970-01-01 UTC."""
+    period = (settings.refit_days or _USUAL_PERIOD) * DAY
+    return time // period * period
+
+
+def cut_in_force(time: int, settings: SlowSettings) -> int:
+    """The cut of the fit that a decision at `time` is due to use."""
+    return refit_cut(time - REFIT_DELAY, settings)
+
+
+class SlowFit(NamedTuple):
+    card: SlowCard
+    network: SlowNetwork | None
+    """None if there were too few days to learn from. The rule then stands alone."""
+
+
+@dataclass(frozen=True, eq=False)
+class SlowPolicy:
+    fits: list[SlowFit]
+    """Oldest first, and at least one."""
+
+    @property
+    def newest_cut(self) -> int:
+        return self.fits[-1].card.cut
+
+    def in_force(self, times: Ints) -> Ints:
+        """For each time, an index into `fits`. Before the first applies, it stands in."""
+        starts = np.array([fit.card.cut + REFIT_DELAY for fit in self.fits])
+        return np.maximum(starts.searchsorted(times, "right") - 1, 0)
+
+    def from_time(self, time: int) -> Self:
+        """Without the fits that are no longer in force at `time`."""
+        return type(self)(self.fits[self.in_force(np.array([time]))[0] :])
+
+    def tilts(self, times: Ints, inputs: Floats) -> Floats:
+        """What the network adds to the rule's trend, at each time and for its row of `SLOW_INPUTS`."""
+        tilts, which = np.zeros(len(times)), self.in_force(times)
+        for index in set(which.tolist()):
+            card, network = self.fits[index]
+            if network:
+                tilts[which == index] = card.reach * network.predict(inputs[which == index])
+        return tilts.round(4)
+
+
+def base_holding(states: Floats, tilts: Floats, settings: Settings) -> Floats:
+    """The part of a symbol's share to hold. With no tilt and `prior.exposure` unchanged, it is the rule."""
+    conviction = (states[:, SLOW_COLUMN["trend"]] + tilts).clip(0, 1)
+    size = volatility_size(states, settings.risk.target_volatility)
+    scale = settings.prior.exposure / ORDINARY_EXPOSURE
+    return np.asarray(np.minimum(conviction * size * scale, 1).round(4))
