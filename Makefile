@@ -1,10 +1,12 @@
-PYTHON ?= python3
+# Empty means the first interpreter on the path that fits.
+PYTHON ?=
 # On Linux, PyTorch's default build brings several GB of CUDA. Name its CPU index here to avoid that.
 TORCH_INDEX ?=
 ARGS ?=
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install -q -c requirements.lock
 
-.PHONY: run demo test setup setup-dev
+.PHONY: run demo test setup setup-dev lock
 
 run: setup
 	$(BIN)/remem run $(ARGS)
@@ -18,14 +20,19 @@ test: setup-dev
 setup: .venv/.installed
 setup-dev: .venv/.installed-dev
 
-.venv/.installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+# Needs uv, which setup-dev installs.
+lock:
+	@PATH="$(BIN):$$PATH" sh deploy/lock.sh $(ARGS)
+
+$(BIN)/pip:
+	@python=$$(sh deploy/find_python.sh $(PYTHON)) && "$$python" -m venv .venv
+
+.venv/.installed: pyproject.toml requirements.lock | $(BIN)/pip
 	@echo "Installing into .venv. The first time takes a few minutes."
-	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install -q $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) $$(grep -o 'torch==[0-9.]*' pyproject.toml)
-	@$(BIN)/pip install -q -e .
+	@$(INSTALL) --no-deps $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) torch
+	@$(INSTALL) -e .
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed
-	@$(BIN)/pip install -q -e '.[dev]'
+	@$(INSTALL) -e '.[dev]'
 	@touch $@
