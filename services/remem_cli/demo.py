@@ -9,6 +9,7 @@ from remem.times import DAY, interval_name
 from remem_cli.options import find_home
 from remem_cli.running import run_bot
 from remem_simulator import Scenario, Simulator
+from remem_simulator.scenario import SYNTHETIC_LIVE_FROM
 
 
 def run_demo(
@@ -18,9 +19,17 @@ def run_demo(
     folder: Path | None,
     port: int | None,
     config: Path | None,
+    own_history: bool = False,
 ) -> None:
-    simulator = Simulator(scenario.market, scenario.live_from, speed, source=scenario.source, lockstep=True)
-    home = find_home(folder, _home_name(scenario, simulator, seed))
+    simulator = Simulator(
+        scenario.market,
+        scenario.live_from,
+        speed,
+        source=scenario.source,
+        history=scenario.history,
+        lockstep=True,
+    )
+    home = find_home(folder, _home_name(scenario, simulator, seed, own_history))
     with listen("127.0.0.1", 0) as listener:
         url = local_url(listener)
         history = scenario.live_from - min(int(candles.open_time[0]) for candles in scenario.market)
@@ -38,8 +47,9 @@ def run_demo(
         run_bot(settings, home, beside=lambda: serve(simulator, listener))
 
 
-def _home_name(scenario: Scenario, simulator: Simulator, seed: int) -> str:
+def _home_name(scenario: Scenario, simulator: Simulator, seed: int, own_history: bool) -> str:
     """Each market has a home of its own, so that trying another one needs no flag."""
-    if scenario.source == "synthetic" and not seed:
+    if scenario.source == "synthetic" and not seed and scenario.live_from == SYNTHETIC_LIVE_FROM:
         return "demo"
-    return f"demo-{hashlib.sha256(repr((simulator.digests, seed)).encode()).hexdigest()[:8]}"
+    identity = (simulator.digests, seed, *([simulator.daily_digests] if own_history else []))
+    return f"demo-{hashlib.sha256(repr(identity).encode()).hexdigest()[:8]}"

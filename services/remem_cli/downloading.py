@@ -8,7 +8,7 @@ from remem_cli.output import progress_bars
 from remem_feed.binance.rest import BinanceRest
 from remem_feed.destinations import Destination
 from remem_feed.download import Download, Tally, market_time
-from remem_feed.listing import venue_of
+from remem_feed.listing import history_start, venue_of
 
 _FIRST_CANDLES = parse_time("2017-07-01")
 """Binance opened in this month."""
@@ -52,13 +52,18 @@ async def _venue(settings: Settings, rest: BinanceRest) -> str:
 def _range(settings: Settings, start: str | None, end: str | None, now: int) -> tuple[int, int]:
     grid = min(settings.timescale.interval, DAY)
     last = min(parse_time(end) if end else now, now) // grid * grid
-    first = parse_time(start) if start else last - int(settings.market.history_days * DAY)
+    first = parse_time(start) if start else _usual_start(settings, last)
     first = -(-max(first, _FIRST_CANDLES) // grid) * grid
     if first >= last:
         raise UserError(
             f"No bar fits between {iso(first)} and {iso(last)}. Give an earlier --from or a later --to."
         )
     return first, last
+
+
+def _usual_start(settings: Settings, end: int) -> int:
+    """What a first start fetches: daily bars back to listing, and of others what fills memory."""
+    return 0 if settings.timescale.interval == DAY else history_start(settings, end)
 
 
 def _show(tally: Tally) -> Tally:

@@ -8,11 +8,13 @@ from urllib.parse import quote
 
 import httpx
 import structlog
+from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_attempt
 
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Candles
+from remem.runtime.http import TooLarge, cannot_reach, host_of, read_capped
 from remem.times import DAY, from_datetime, interval_name, to_datetime
-from remem_feed.network import host_of, http_client
+from remem_feed.network import feed_client, whole_header
 
 MAX_ZIP_BYTES = 250_000_000
 _ATTEMPTS = 3
@@ -32,7 +34,7 @@ async def archive_candles(
     out, for the caller to ask REST for. Raises `Unavailable` if the archive does not answer.
     """
     listed = False
-    async with http_client(url) as http:
+    async with feed_client(url) as http:
         archive = _Archive(http, url, symbol, interval)
         for month, month_end in months(start, end):
             candles = await archive.file("monthly", f"{to_datetime(month):%Y-%m}")
@@ -56,6 +58,20 @@ def months(start: int, end: int) -> Iterator[tuple[int, int]]:
         following = (month + timedelta(days=32)).replace(day=1)
         yield from_datetime(month), from_datetime(following)
         month = following
+
+
+class _Busy(Unavailable):
+    """Worth another attempt, after `pause_s` if the archive has named a pause."""
+
+    def __init__(self, text: str, pause_s: int = 0) -> None:
+        super().__init__(text)
+        self.pause_s = pause_s
+
+
+def _pause_s(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked_s = error.pause_s if isinstance(error, _Busy) else 0
+    return asked_s or 0.1 * state.attempt_number
 
 
 class _Archive:
@@ -93,35 +109,29 @@ class _Archive:
             log.warning(note)
         return surveys[0].candles
 
+    @retry(
+        retry=retry_if_exception_type(_Busy), stop=stop_after_attempt(_ATTEMPTS), wait=_pause_s, reraise=True
+    )
     async def _get(self, path: str) -> bytes | None:
         """None if there is no such file."""
-        for attempt in range(_ATTEMPTS):
-            pause_s = 0.1 * 2**attempt
-            try:
-                async with self._http.stream("GET", self._url + path) as reply:
-                    if reply.is_success:
-                        return await self._body(reply)
-                    await self._body(reply)  # so that the connection can be used again
-            except (httpx.ConnectError, httpx.ConnectTimeout):
-                raise Unavailable(f"Cannot reach the archive at {self._host}.") from None
-            except httpx.HTTPError:
-                failure = "keeps breaking off its answer"
-            else:
-                failure = f"answers HTTP {reply.status_code}"
-                if reply.status_code == 404:
-                    return None
-                if (asked := reply.headers.get("retry-after", "")).isdecimal():
-                    pause_s = int(asked)
-                if pause_s > _LONGEST_WAIT_S or not (reply.status_code == 429 or reply.is_server_error):
-                    break
-            if attempt + 1 < _ATTEMPTS:
-                await asyncio.sleep(pause_s)
-        raise Unavailable(f"The archive at {self._host} {failure}.")
+        try:
+            async with self._http.stream("GET", self._url + path) as reply:
+                body = await read_capped(reply, MAX_ZIP_BYTES)  # a refusal's too, to keep the connection
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise Unavailable(cannot_reach("the archive", self._url, error)) from None
+        except httpx.HTTPError:
+            raise _Busy(f"The archive at {self._host} keeps breaking off its answer.") from None
+        except TooLarge:
+            limit_mb = MAX_ZIP_BYTES // 10**6
+            raise Unavailable(f"{self._host} sends a file over the limit of {limit_mb} MB.") from None
+        if reply.status_code == 404:
+            return None
+        if not reply.is_success:
+            raise self._refusal(reply)
+        return body
 
-    async def _body(self, reply: httpx.Response) -> bytes:
-        body = bytearray()
-        async for chunk in reply.aiter_bytes():
-            body += chunk
-            if len(body) > MAX_ZIP_BYTES:
-                raise Unavailable(f"{self._host} sends a file over the limit of {MAX_ZIP_BYTES // 10**6} MB.")
-        return bytes(body)
+    def _refusal(self, reply: httpx.Response) -> Unavailable:
+        text = f"The archive at {self._host} answers HTTP {reply.status_code}."
+        pause_s = whole_header(reply, "retry-after")
+        passing = reply.status_code == 429 or reply.is_server_error
+        return _Busy(text, pause_s) if passing and pause_s <= _LONGEST_WAIT_S else Unavailable(text)

@@ -23,29 +23,45 @@ def venue_of(settings: Settings, info: ExchangeInfo) -> str:
     return SIMULATOR if info.simulation else settings.exchange.identity
 
 
-def settle_market(database: Database, settings: Settings, info: ExchangeInfo, now: int) -> MarketInfo:
+def settle_market(
+    database: Database,
+    settings: Settings,
+    info: ExchangeInfo,
+    now: int,
+    symbols: list[str],
+    reference: list[str],
+) -> MarketInfo:
     """The market as of `now`, not yet stored. Raises `UserError` if it does not fit the home."""
     store, before, simulation = CandleStore(database), stored_market(database), info.simulation
     interval = settings.timescale.interval
     _check_mode(settings, simulation)
-    instruments = choose_instruments(settings.market.symbols, info, before.instruments if before else {})
+    instruments = choose_instruments(symbols, info, before.instruments if before else {})
+    reference = [symbol for symbol in reference if symbol not in symbols]
+    speed = simulation.free_speed if simulation else 1.0
     store.claim_venue(venue_of(settings, info))
     if simulation:
         _claim_simulation(database, simulation)
     if before:
-        changed = (instruments, settings.market.symbols) != (before.instruments, before.symbols)
-        news = {"instruments": instruments, "symbols": settings.market.symbols}
-        return before.model_copy(update=news | {"revision": before.revision + changed})
+        market = revised(before, instruments=instruments, symbols=symbols, reference=reference)
+        return market.model_copy(update={"speed": speed})
     live_from = simulation.live_from if simulation else now // interval * interval
     return MarketInfo(
         source=simulation.source if simulation else "exchange",
         interval=interval,
         instruments=instruments,
-        symbols=settings.market.symbols,
+        symbols=symbols,
+        reference=reference,
         history_start=max(history_start(settings, live_from), simulation.start if simulation else 0),
         live_from=live_from,
         watermark=live_from,
+        speed=speed,
     )
+
+
+def revised(market: MarketInfo, **changes: object) -> MarketInfo:
+    """With a new revision if anything differs, so that readers ask for it again."""
+    changed = market.model_copy(update=changes)
+    return market if changed == market else changed.model_copy(update={"revision": market.revision + 1})
 
 
 def history_start(settings: Settings, end: int) -> int:
@@ -88,9 +104,12 @@ def _check_mode(settings: Settings, simulation: Simulation | None) -> None:
 
 def _claim_simulation(database: Database, simulation: Simulation) -> None:
     held = database.get("digests", {})
-    if any(held.get(symbol, digest) != digest for symbol, digest in simulation.digests.items()):
+    offered = simulation.digests | {
+        f"{name} daily": digest for name, digest in simulation.daily_digests.items()
+    }
+    if any(held.get(series, digest) != digest for series, digest in offered.items()):
         raise UserError(
-            "This home has traded another simulated market. Go back to its --data and --seed, "
+            "This home has traded another simulated market. Go back to its --data, --history and --seed, "
             "or use another folder with --home."
         )
-    database.put("digests", held | simulation.digests)
+    database.put("digests", held | offered)

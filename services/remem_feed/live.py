@@ -1,23 +1,31 @@
-"""Follows a market that does not wait: gathers each bar's closes, and fetches what the stream missed."""
+"""Follows a market that does not wait: gathers each bar's closes. It never waits for REST."""
 
 import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+import structlog
 
 from remem.errors import Unavailable
 from remem.market.candles import Row
+from remem.runtime.service import together
 from remem.times import MINUTE, SECOND
-from remem_feed.binance.rest import SETTLE_MS, BinanceRest
-from remem_feed.binance.stream import Stream
+from remem_feed import metrics
+from remem_feed.binance.rest import BinanceRest
+from remem_feed.binance.stream import Kline, Stream
 from remem_feed.clock import MarketClock
+from remem_feed.gaps import GapFiller
+from remem_feed.network import until_rest_answers
 from remem_feed.publisher import BarPublisher
+
+log = structlog.get_logger()
 
 _STRAGGLER_WAIT_S = 1.5
 _SHORTEST_WAIT_S = 0.2
-_SWEEP_MS = SETTLE_MS + 3 * SECOND
 _POLL_S = 0.1
-_REQUESTS_AT_ONCE = 8
+_BETWEEN_SYNCS_S = 1.0
 
 
 class LiveMarket:
@@ -26,93 +34,75 @@ class LiveMarket:
     def __init__(
         self,
         rest: BinanceRest,
+        stream: Stream,
         publisher: BarPublisher,
         clock: MarketClock,
         symbols: Sequence[str],
-        silence_s: float,
     ) -> None:
-        self._rest, self._publisher, self._clock, self._symbols = rest, publisher, clock, symbols
-        self._interval, self._silence_s = publisher.market.interval, silence_s
+        self._rest, self._stream, self._publisher, self._clock = rest, stream, publisher, clock
+        self._symbols, self._interval = symbols, publisher.market.interval
+        self.gaps = GapFiller(rest, publisher, clock, symbols, stream.quote)
         self._closes: dict[int, dict[str, Row]] = defaultdict(dict)
         self._first_seen: dict[int, float] = {}
-        self._asked_until = dict.fromkeys(symbols, 0)
-        self._swept = 0
+        self._absent: set[str] = set()
+        """Symbols that sent no close for the last bar. The others do not wait for them again."""
 
-    async def follow(self, stream: Stream, on_kline: Callable[[], None]) -> None:
+    async def follow(self, silence_s: float, on_kline: Callable[[], None]) -> None:
         """Ends only by raising `Unavailable`."""
+        await together(self._listen(silence_s, on_kline), self.gaps.run(), self._settle_doubts())
+
+    async def _listen(self, silence_s: float, on_kline: Callable[[], None]) -> NoReturn:
         heard = time.monotonic()
-        await self._fetch(self._symbols, self._clock.now() - SETTLE_MS)
         while True:
-            kline = await stream.receive(self._clock.now(), _POLL_S)
+            kline = await self._stream.receive(self._clock.now(), _POLL_S)
             if self._clock.slept:
                 raise Unavailable("This machine has been asleep.")
             if kline:
                 heard = time.monotonic()
                 on_kline()
                 self._clock.hear(kline.sent_at)
-                if kline.closed:
-                    self._collect(kline.symbol, kline.closed)
-            elif time.monotonic() - heard > self._silence_s and self._trading():
+                self._collect(kline)
+            elif time.monotonic() - heard > silence_s and self._publisher.trading(self._symbols):
                 raise Unavailable("The exchange's stream has gone silent.")
             while self._closes and self._is_due(first := min(self._closes)):
-                await self._release(first, stream)
+                await self._release(first)
             if not self._closes:
-                await self._sweep()
+                await keep_time(self._publisher, self._clock.now())
 
-    def _trading(self) -> list[str]:
-        instruments = self._publisher.market.instruments
-        return [symbol for symbol in self._symbols if instruments[symbol].status == "TRADING"]
+    async def _settle_doubts(self) -> NoReturn:
+        while True:
+            await self._clock.doubted.wait()
+            await until_rest_answers()(self._clock.sync, self._rest.server_time)
+            await asyncio.sleep(_BETWEEN_SYNCS_S)
 
-    def _collect(self, symbol: str, row: Row) -> None:
-        if symbol in self._asked_until and row[0] >= self._publisher.next_open(symbol):
-            self._closes[row[0] + self._interval][symbol] = row
-            self._first_seen.setdefault(row[0] + self._interval, time.monotonic())
+    def _collect(self, kline: Kline) -> None:
+        symbol, row = kline.symbol, kline.closed
+        if not row or symbol not in self._symbols or row[0] < self._publisher.next_open(symbol):
+            return
+        close = row[0] + self._interval
+        if self._clock.is_future(close) or close > kline.sent_at + SECOND:
+            # If it is the clock that is wrong, REST will bring this bar once the clock is set.
+            metrics.REFUSED.inc()
+            log.warning("Refused a bar that has not closed yet", symbol=symbol, bar=repr(row))
+            return
+        self._closes[close][symbol] = row
+        self._first_seen.setdefault(close, time.monotonic())
 
     def _is_due(self, close: int) -> bool:
         waited_s = time.monotonic() - self._first_seen[close]
         if waited_s > max(_STRAGGLER_WAIT_S / self._clock.speed, _SHORTEST_WAIT_S):
             return True
-        rows = self._closes[close]
-        return all(symbol in rows or self._publisher.next_open(symbol) >= close for symbol in self._trading())
+        return not self._awaited(close) - self._absent
 
-    async def _release(self, close: int, stream: Stream) -> None:
-        rows = self._closes.pop(close)
+    def _awaited(self, close: int) -> set[str]:
+        trading, rows = self._publisher.trading(self._symbols), self._closes[close]
+        return {name for name in trading if name not in rows and self._publisher.next_open(name) < close}
+
+    async def _release(self, close: int) -> None:
+        self._absent = self._awaited(close)
         del self._first_seen[close]
-        await self._fetch(list(rows), close - self._interval)
-        await self._publisher.publish(close, self._clock.now(), rows, stream.quote)
-
-    async def _sweep(self) -> None:
-        """Once a bar, fetch the closes that never came. Through a long bar, keep market time moving."""
-        now = self._clock.now()
-        close = (now - int(_SWEEP_MS * self._clock.speed**0.5)) // self._interval * self._interval
-        if close > self._swept:
-            self._swept = close
-            await self._fetch(self._trading(), close)
-        await keep_time(self._publisher, now)
-
-    async def _fetch(self, symbols: Sequence[str], until: int) -> None:
-        """Publish, in order, the symbols' bars that closed by `until` and have not been published."""
-        found: dict[int, dict[str, Row]] = defaultdict(dict)
-        turn = asyncio.Semaphore(_REQUESTS_AT_ONCE)
-
-        async def ask(symbol: str) -> None:
-            async with turn:
-                async for page in self._rest.rows(symbol, self._interval, starts[symbol], until):
-                    for row in page:
-                        found[row[0] + self._interval][symbol] = row
-
-        starts = {
-            symbol: max(self._publisher.next_open(symbol), self._asked_until[symbol]) for symbol in symbols
-        }
-        behind = [symbol for symbol in symbols if starts[symbol] + self._interval <= until]
-        for result in await asyncio.gather(*map(ask, behind), return_exceptions=True):
-            if isinstance(result, BaseException):
-                raise result
-        for close in sorted(found):
-            await self._publisher.publish(close, self._clock.now(), found[close])
-            await asyncio.sleep(0)
-        # The newest bar may only be slow in coming, so it is asked for once more.
-        self._asked_until |= dict.fromkeys(behind, (until // self._interval - 1) * self._interval)
+        if rows := self.gaps.hold_back(self._closes.pop(close)):
+            await self._publisher.publish(close, self._clock.now(), rows, self._stream.quote)
 
 
 async def keep_time(publisher: BarPublisher, now: int) -> None:

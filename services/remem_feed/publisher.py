@@ -1,6 +1,6 @@
 """Stores closed candles and publishes them with their states, in one transaction."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import structlog
@@ -11,8 +11,10 @@ from remem.market.state import StateTracker
 from remem.market.timescale import Timescale
 from remem.runtime.database import Database
 from remem.runtime.outbox import Outbox
-from remem.times import iso, wall_ms
+from remem.settings.trading import RiskSettings
+from remem.times import DAY, iso, wall_ms
 from remem_feed import metrics
+from remem_feed.daily.store import DailyStore
 from remem_feed.news.store import NewsStore
 from remem_feed.store import CandleStore
 
@@ -20,12 +22,31 @@ log = structlog.get_logger()
 
 
 class BarPublisher:
-    def __init__(self, database: Database, outbox: Outbox, news: NewsStore, market: MarketInfo) -> None:
-        self._database, self._outbox, self._news = database, outbox, news
+    def __init__(
+        self, database: Database, outbox: Outbox, news: NewsStore, market: MarketInfo, risk: RiskSettings
+    ) -> None:
+        self._database, self._outbox, self._news, self._risk = database, outbox, news, risk
         self._store, self._scale = CandleStore(database), Timescale(market.interval)
-        self.market = market
-        self.watermark: int = database.get("watermark", market.watermark)
+        self._daily = DailyStore(database)
         self._trackers: dict[str, StateTracker] = {}
+        self._last_timely: dict[str, int] = {}
+        self.impossible: set[str] = set()
+        """The symbols whose last bar was refused."""
+        self.adopt(market)
+
+    def adopt(self, market: MarketInfo) -> None:
+        """Batches carry its revision from now on."""
+        if (stored := market.model_dump(mode="json")) != self._database.get("market"):
+            self._database.put("market", stored)
+        self.market = market
+        self.watermark: int = self._database.get("watermark", market.watermark)
+
+    def trading(self, symbols: Sequence[str]) -> list[str]:
+        return [symbol for symbol in symbols if self.market.instruments[symbol].status == "TRADING"]
+
+    def last_timely(self, symbol: str) -> int:
+        """When the last bar closed that came in time to be traded on. At a start, the last stored one."""
+        return self._last_timely.setdefault(symbol, self.next_open(symbol))
 
     def next_open(self, symbol: str) -> int:
         """When the first candle that may still be published opens."""
@@ -41,25 +62,26 @@ class BarPublisher:
         time: int,
         now: int,
         rows: Mapping[str, Row],
-        quote: Callable[[str], Quote | None] = lambda _: None,
+        quote: Callable[[str], Quote | None] | None = None,
         debate_seq: int | None = None,
     ) -> None:
         """`rows` closed at `time`; repeated and impossible ones are dropped. Lockstep gives `debate_seq`."""
         watermark = max(self.watermark, now, time)
-        fresh = [
-            (symbol, row)
-            for symbol, row in sorted(rows.items())
-            if row[0] >= self.next_open(symbol) and metrics.admit(symbol, row)
-        ]
-        bars = [self._bar(symbol, row, quote(symbol)) for symbol, row in fresh]
+        fresh = [(symbol, row) for symbol, row in sorted(rows.items()) if self._admit(symbol, row)]
+        late = self._risk.is_late(time, watermark)
+        self._last_timely |= {symbol: self.last_timely(symbol) if late else time for symbol, _ in fresh}
+        bars = [self._bar(symbol, row, quote(symbol) if quote else None) for symbol, row in fresh]
         with self._database.transaction():
             self._store.append(fresh)
+            if debate_seq is None and time % DAY == 0:
+                self._close_day(time - DAY, (symbol for symbol, _ in fresh))
             self._database.put("watermark", watermark)
             batch = BarBatch(
                 time=time,
                 watermark=watermark,
                 sent_at=wall_ms(),
                 bars=bars,
+                daily=self._daily.release(time),
                 news=self._news.release(watermark),
                 lockstep=debate_seq is not None,
                 debate_seq=debate_seq or 0,
@@ -70,6 +92,23 @@ class BarPublisher:
         metrics.BARS.inc(len(bars))
         log.debug("Published", bars=len(bars), trace_id=batch.trace_id)
         await self._outbox.flush()
+
+    def _admit(self, symbol: str, row: Row) -> bool:
+        if row[0] < self.next_open(symbol):
+            return False
+        if metrics.admit(symbol, row):
+            self.impossible.discard(symbol)
+            return True
+        self.impossible.add(symbol)
+        return False
+
+    def _close_day(self, day: int, symbols: Iterable[str]) -> None:
+        """A day whose bars are all here need not wait for REST, so midnight's decision already sees it."""
+        for symbol in symbols:
+            if self._daily.next_open(symbol) == day:
+                bars = self._store.read(symbol, day, day + DAY)
+                if len(bars) * bars.interval == DAY:
+                    self._daily.add(bars.resampled(DAY))
 
     def _bar(self, symbol: str, row: Row, quote: Quote | None) -> Bar:
         if row[0] - self.next_open(symbol) >= self._scale.longest_gap:

@@ -3,11 +3,18 @@
 from remem.runtime.lockstep import Barrier
 from remem.runtime.outbox import Outbox
 from remem_feed.binance.stream import Stream
+from remem_feed.daily.fetching import DailyFetcher
+from remem_feed.listing import revised
 from remem_feed.publisher import BarPublisher
 
 
 async def replay(
-    stream: Stream, publisher: BarPublisher, outbox: Outbox, barrier: Barrier, patience_s: float
+    stream: Stream,
+    publisher: BarPublisher,
+    daily: DailyFetcher,
+    outbox: Outbox,
+    barrier: Barrier,
+    patience_s: float,
 ) -> None:
     """Returns when the data has run out and every service has committed the last bar."""
     while True:
@@ -16,6 +23,9 @@ async def replay(
         debate_seq = await barrier.wait(outbox.head)
         if step is None:
             return
-        time, klines = step
-        rows = {kline.symbol: kline.closed for kline in klines if kline.closed}
-        await publisher.publish(time, time, rows, stream.quote, debate_seq)
+        if step.instruments:
+            market = publisher.market
+            publisher.adopt(revised(market, instruments=market.instruments | step.instruments))
+        if daily.is_due(step.time):
+            await daily.fetch(publisher.market, step.time)
+        await publisher.publish(step.time, step.time, step.rows, stream.quote, debate_seq)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 import structlog
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential
 
 from remem.contracts.common import Progress
 from remem.contracts.feed import BAR_BATCHES, CANDLE_PAGE, MarketInfo
@@ -14,25 +15,28 @@ from remem.market.candles import Row
 from remem.runtime.lockstep import Barrier
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, together
-from remem.times import DAY, MINUTE, iso
+from remem.times import DAY
 from remem_feed import metrics
-from remem_feed.binance.payloads import Simulation
-from remem_feed.binance.rest import SETTLE_MS, BinanceRest, RegionBlock, UnknownSymbol
-from remem_feed.binance.stream import open_stream
-from remem_feed.clock import MarketClock
+from remem_feed.binance.rest import BinanceRest, RegionBlock, UnknownSymbol
+from remem_feed.binance.stream import Stream, open_stream
 from remem_feed.daily.store import DailyStore
 from remem_feed.history import History
-from remem_feed.listing import settle_market, stored_market
+from remem_feed.listing import stored_market
 from remem_feed.live import LiveMarket, keep_time
+from remem_feed.network import until_rest_answers
 from remem_feed.news.sources import NewsPoller
 from remem_feed.news.store import NewsStore
 from remem_feed.publisher import BarPublisher
 from remem_feed.replay import replay
+from remem_feed.session import ExchangeSession
+from remem_feed.staleness import halted_symbols, stale_symbols
 from remem_feed.store import MIGRATIONS, CandleStore
 
 log = structlog.get_logger()
 
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S, _BLOCKED_PAUSE_S = 0.25, 30.0, 300.0
+_OUTAGES = (Unavailable, RegionBlock, UnknownSymbol)
+_BACKOFF = wait_exponential(0.5, max=30)
+_BLOCKED_PAUSE_S = 300.0
 _REFRESH_S = 300.0
 _TO_THE_DEMO = "Check the network and exchange.rest_url, or try `remem demo`, which needs neither."
 
@@ -45,32 +49,44 @@ class FeedService(Service):
         self._store = store = self.open_store(MIGRATIONS)
         self._candles, self._news = CandleStore(store), NewsStore(store)
         self._outbox, self._barrier = Outbox(store, BAR_BATCHES, self.bus), Barrier(self.bus)
-        self._clock, self._history = MarketClock(), History(store, self.settings)
+        self._history = History(store, self.settings)
         self._candles.require_interval(self.settings.timescale.interval)
         self._publisher: BarPublisher | None = None
         self._poller: NewsPoller | None = None
+        self._session: ExchangeSession | None = None
+        self._live: LiveMarket | None = None
         self._followed: list[str] = []
+        """Empty until this start has opened the market."""
         self._trouble = ""
 
     async def run(self) -> None:
-        self._publisher = None
-        market = stored_market(self._store)
-        if market and market.symbols == self.settings.market.symbols:
-            self._publisher = BarPublisher(self._store, self._outbox, self._news, market)
+        self._publisher, self._followed = None, []
+        market, wanted = stored_market(self._store), self.settings.market
+        if market and (wanted.universe or market.symbols == wanted.symbols):
+            self._publisher = self._publisher_of(market)
         async with BinanceRest(self.settings.exchange.rest_url) as rest:
-            await together(self._stay_connected(rest), self._poll_news(), self._tidy())
+            self._session = ExchangeSession(self._store, self.settings, rest)
+            await together(self._stay_connected(self._session), self._poll_news(), self._tidy())
 
-    async def _stay_connected(self, rest: BinanceRest) -> None:
-        pause_s = _FIRST_PAUSE_S
+    def _publisher_of(self, market: MarketInfo) -> BarPublisher:
+        return BarPublisher(self._store, self._outbox, self._news, market, self.settings.risk)
+
+    async def _stay_connected(self, session: ExchangeSession) -> None:
+        reconnecting = AsyncRetrying(
+            retry=retry_if_exception_type(_OUTAGES), wait=_pause_s, sleep=self._sit_out
+        )
         while self.phase != "finished":
-            started = time.monotonic()
-            try:
-                await self._connect(rest)
-            except (Unavailable, RegionBlock, UnknownSymbol) as error:
-                self._note_outage(error)
-                steady = time.monotonic() - started > self.settings.exchange.silence_s
-                pause_s = _FIRST_PAUSE_S if steady else min(2 * pause_s, _LONGEST_PAUSE_S)
-                await self._sit_out(_BLOCKED_PAUSE_S if isinstance(error, RegionBlock) else pause_s)
+            await reconnecting(self._attempt, session)
+
+    async def _attempt(self, session: ExchangeSession) -> None:
+        """A connection that has lasted ends without an error, so that the pauses start from nothing."""
+        started = time.monotonic()
+        try:
+            await self._connect(session)
+        except _OUTAGES as error:
+            self._note_outage(error)
+            if time.monotonic() - started < self.settings.exchange.silence_s:
+                raise
 
     def _note_outage(self, error: Exception) -> None:
         """A user who has just started one process is watching. Everyone else is best served by waiting."""
@@ -91,47 +107,55 @@ class FeedService(Service):
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
             if self._publisher and self.phase == "trading" and not self.settings.exchange.lockstep:
-                await keep_time(self._publisher, self._clock.now())
+                await keep_time(self._publisher, self._now(self._publisher))
             await asyncio.sleep(min(left, 1))
 
-    async def _connect(self, rest: BinanceRest) -> None:
-        publisher, simulation = await self._open_market(rest)
-        exchange, interval = self.settings.exchange, publisher.market.interval
-        async with open_stream(exchange.stream_url, self._followed, interval) as stream:
+    async def _connect(self, session: ExchangeSession) -> None:
+        publisher, exchange = await self._open_market_if_needed(session), self.settings.exchange
+        async with open_stream(exchange.stream_url, self._followed, publisher.market.interval) as stream:
             self.phase = "trading"
-            if exchange.lockstep:
-                self._all_is_well()
-                bar_s = interval / 1000 / simulation.speed if simulation and simulation.speed else 0
-                await replay(stream, publisher, self._outbox, self._barrier, exchange.silence_s + bar_s)
-                self.phase = "finished"
-            else:
-                live = LiveMarket(rest, publisher, self._clock, self._followed, exchange.silence_s)
-                await together(live.follow(stream, self._all_is_well), self._refresh(rest, publisher))
+            await (self._replay if exchange.lockstep else self._follow)(session, stream, publisher)
 
-    async def _open_market(self, rest: BinanceRest) -> tuple[BarPublisher, Simulation | None]:
-        market, simulation = await self._ask_market(rest)
-        self._followed = await self._symbols_to_follow(market)
-        self._clock.speed = simulation.speed or 1 if simulation else 1
-        now = None if self.settings.exchange.lockstep else self._clock.now() - SETTLE_MS
-        await self._history.fetch(rest, market, self._followed, now, self._show_backfill)
-        self.progress = None
+    async def _replay(self, session: ExchangeSession, stream: Stream, publisher: BarPublisher) -> None:
+        self._all_is_well()
+        speed = session.simulation.speed if session.simulation else None
+        bar_s = publisher.market.interval / 1000 / speed if speed else 0
+        patience_s = self.settings.exchange.silence_s + bar_s
+        await replay(stream, publisher, session.daily, self._outbox, self._barrier, patience_s)
+        self.phase = "finished"
+
+    async def _follow(self, session: ExchangeSession, stream: Stream, publisher: BarPublisher) -> None:
+        self._live = LiveMarket(session.rest, stream, publisher, session.clock, self._followed)
+        try:
+            await together(
+                self._live.follow(self.settings.exchange.silence_s, self._all_is_well),
+                self._refresh(session, publisher),
+                session.daily.keep_up(publisher, session.clock),
+            )
+        finally:
+            self._live = None
+
+    async def _open_market_if_needed(self, session: ExchangeSession) -> BarPublisher:
+        """A feed that knows the market and the time goes back to the stream even while REST is down."""
+        try:
+            return await self._open_market(session)
+        except (Unavailable, RegionBlock):
+            can_do_without = self._followed and not (self.settings.exchange.lockstep or session.clock.slept)
+            if self._publisher and can_do_without and self.phase == "trading":
+                return self._publisher
+            raise
+
+    async def _open_market(self, session: ExchangeSession) -> BarPublisher:
+        market = await session.ask_market()
+        followed = await self._symbols_to_follow(market)
+        market = await session.fetch_history(market, followed, self._show_backfill)
+        self.progress, self._followed = None, followed
         if self._publisher is None:
             market = market.model_copy(update={"history_start": self._history.start_of(market)})
-        self._store.put("market", market.model_dump(mode="json"))
-        self._publisher = self._publisher or BarPublisher(self._store, self._outbox, self._news, market)
-        self._publisher.market = market
+            self._publisher = self._publisher_of(market)
+        self._publisher.adopt(market)
         self._publisher.reload()
-        return self._publisher, simulation
-
-    async def _ask_market(self, rest: BinanceRest) -> tuple[MarketInfo, Simulation | None]:
-        before = stored_market(self._store)
-        known = {*self.settings.market.symbols, *(before.instruments if before else ())}
-        info = await rest.exchange_info(sorted(known))
-        if info.simulation and (watermark := self._store.get("watermark")):
-            await rest.resume_simulator(watermark)
-        self._clock.set(await rest.server_time())
-        now = self._clock.now() - SETTLE_MS
-        return settle_market(self._store, self.settings, info, now), info.simulation
+        return self._publisher
 
     async def _symbols_to_follow(self, market: MarketInfo) -> list[str]:
         """A symbol that the user has removed is followed until its position is sold."""
@@ -145,13 +169,19 @@ class FeedService(Service):
             raise UserError("The exchange no longer lists any of these symbols. Change market.symbols.")
         return listed
 
-    async def _refresh(self, rest: BinanceRest, publisher: BarPublisher) -> NoReturn:
-        """The exchange changes its rules and halts symbols, and this machine's clock drifts."""
+    async def _refresh(self, session: ExchangeSession, publisher: BarPublisher) -> NoReturn:
+        """The exchange changes its rules and halts symbols, and this machine's clock drifts.
+
+        After a failure of REST it asks at once, which also shows when REST is back.
+        """
         while True:
-            await asyncio.sleep(max(_REFRESH_S / self._clock.speed, 1))
-            with suppress(Unavailable):
-                publisher.market, _ = await self._ask_market(rest)
-                self._store.put("market", publisher.market.model_dump(mode="json"))
+            due = time.monotonic() + _REFRESH_S / session.clock.speed
+            await asyncio.sleep(1)
+            while time.monotonic() < due and not session.rest.trouble:
+                await asyncio.sleep(1)
+            publisher.adopt(await until_rest_answers()(session.ask_market))
+            if back := set(publisher.trading(publisher.market.symbols)) - set(self._followed):
+                raise Unavailable(f"Connecting anew, since the exchange lists {', '.join(back)} again.")
 
     async def _poll_news(self) -> NoReturn:
         while self._publisher is None:
@@ -171,21 +201,20 @@ class FeedService(Service):
     def _show_backfill(self, progress: Progress) -> None:
         self.phase, self.progress = "backfilling", progress
 
+    def _now(self, publisher: BarPublisher) -> int:
+        if self._session and not self.settings.exchange.lockstep:
+            return self._session.clock.now()
+        return publisher.watermark
+
     def degraded(self) -> list[str]:
         sentences = [self._trouble] if self._trouble else []
-        if self._publisher and self.phase == "trading":
-            interval, market = self._publisher.market.interval, self._publisher.market
-            newest = max(map(self._publisher.next_open, market.symbols))
-            age = 0 if self.settings.exchange.lockstep else max(0, self._clock.now() - newest)
-            metrics.BAR_AGE.set(age / 1000)
-            metrics.INTERVAL.set(interval / 1000)
-            if age > interval + MINUTE * max(1, self._clock.speed / 60):
-                sentences.append(f"The feed is stale: the newest bar closed at {iso(newest)}.")
-            sentences += [
-                f"The exchange lists {symbol} as {status}, so it is not traded."
-                for symbol in market.symbols
-                if (status := market.instruments[symbol].status) != "TRADING"
-            ]
+        if self._session and self._live:
+            rest, daily = self._session.rest.trouble, self._session.daily.trouble
+            sentences += filter(None, [rest and f"{rest} The stream goes on without REST.", daily])
+        if (publisher := self._publisher) and self.phase == "trading":
+            now = self._now(publisher)
+            sentences += stale_symbols(publisher, self._followed, now, self._live, not self._trouble)
+            sentences += halted_symbols(publisher, sorted({*publisher.market.symbols, *self._followed}))
         return sentences + (self._poller.degraded() if self._poller else [])
 
     async def outbox(self, after: int, limit: int) -> list[tuple[int, str]]:
@@ -203,3 +232,8 @@ class FeedService(Service):
 
     async def daily(self, symbol: str, start: int, end: int) -> list[Row]:
         return DailyStore(self._store).read(symbol, start, end)
+
+
+def _pause_s(state: RetryCallState) -> float:
+    blocked = state.outcome and isinstance(state.outcome.exception(), RegionBlock)
+    return _BLOCKED_PAUSE_S if blocked else _BACKOFF(state)

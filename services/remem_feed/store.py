@@ -25,8 +25,9 @@ MIGRATIONS = [
     """
     CREATE TABLE daily (
         symbol TEXT, open_time INTEGER, open REAL, high REAL, low REAL, close REAL, volume REAL,
-        PRIMARY KEY (symbol, open_time)
+        sent INTEGER NOT NULL, PRIMARY KEY (symbol, open_time)
     ) WITHOUT ROWID;
+    CREATE INDEX daily_unsent ON daily (open_time) WHERE NOT sent;
     """,
 ]
 

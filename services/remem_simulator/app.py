@@ -37,6 +37,7 @@ class Simulator:
         speed: float | None = None,
         *,
         source: Source = "replay",
+        history: Sequence[Candles] = (),
         lockstep: bool | None = None,
         quotes: bool | None = None,
     ) -> None:
@@ -44,8 +45,9 @@ class Simulator:
         if speed is None and not self.lockstep:
             raise UserError("At --speed max the bot sets the pace. Drop --no-lockstep, or give a number.")
         self._quotes = not self.lockstep if quotes is None else quotes
-        self._exchange = Exchange(Scenario(list(market), live_from, source), speed, self.lockstep)
+        self._exchange = Exchange(Scenario(list(market), live_from, source, history), speed, self.lockstep)
         self.digests: dict[str, str] = self._exchange.description["digests"]
+        self.daily_digests: dict[str, str] = self._exchange.description["daily_digests"]
         self._archive = Archive(self._exchange)
         self._connections: set[Connection] = set()
         self.requests: Counter[str] = Counter()

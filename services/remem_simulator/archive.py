@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from remem.times import from_datetime, interval_name, parse_time
 from remem_simulator import wire
-from remem_simulator.exchange import Exchange
+from remem_simulator.exchange import Exchange, closed
 
 _MICROSECONDS_FROM = parse_time("2025-01-01")
 _MISSING = Response("<Error><Code>NoSuchKey</Code></Error>", 404, media_type="application/xml")
@@ -31,7 +31,7 @@ class Archive:
         period, symbol, interval, name = request.path_params.values()
         faults = self._exchange.faults
         match = re.fullmatch(rf"({re.escape(f'{symbol}-{interval}')}-([0-9-]+))\.zip(\.CHECKSUM)?", name)
-        known = symbol in self._exchange.instruments and interval == interval_name(self._exchange.interval)
+        known = symbol in self._exchange.candles and interval == interval_name(self._exchange.interval)
         if not match or not known or (period == "monthly" and faults.missing_month):
             return _MISSING
         span = _span(period, match[2])
@@ -48,7 +48,7 @@ class Archive:
 
     def _zipped(self, symbol: str, stem: str, start: int, end: int) -> bytes:
         interval, forced = self._exchange.interval, self._exchange.faults.archive_unit
-        rows = self._exchange.closed(symbol, start, end).rows()
+        rows = closed(self._exchange.candles[symbol], start, end).rows()
         if not rows:
             return b""
         unit = 1000 if forced == "us" or (not forced and start >= _MICROSECONDS_FROM) else 1

@@ -6,8 +6,12 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from remem.contracts.feed import Instrument
 from remem.market.candles import COLUMNS, Candles, Row
+from remem.market.daily import daily_bars
 from remem.market.instruments import InstrumentHistory
+from remem.times import DAY
+from remem_simulator import wire
 from remem_simulator.faults import Faults
 from remem_simulator.scenario import Scenario
 
@@ -19,15 +23,19 @@ class Exchange:
     def __init__(self, scenario: Scenario, speed: float | None, lockstep: bool) -> None:
         self._scenario = scenario
         self.speed, self.lockstep, self.interval = speed, lockstep, scenario.interval
-        self.instruments = {
-            candles.symbol: InstrumentHistory(candles).at(scenario.live_from) for candles in scenario.market
-        }
-        self.inject(Faults())
+        self._rules = {candles.symbol: InstrumentHistory(candles) for candles in scenario.market}
+        self.daily = daily_bars(scenario.market, scenario.history)
         self._set(scenario.live_from)
         self._next_bar_due = 0.0
+        self.faults, self._quiet_since = Faults(), 0
+        self.inject(self.faults)
         self.description: dict[str, Any] = {
             "source": scenario.source,
             "digests": {c.symbol: _digest(c.between(end=scenario.live_from)) for c in scenario.market},
+            "daily_digests": {
+                c.symbol: _digest(closed(c, 0, scenario.live_from)) for c in self.daily.values()
+            },
+            "reference": [symbol for symbol in self.daily if symbol not in self._rules],
             "interval": self.interval,
             "start": min(int(candles.open_time[0]) for candles in scenario.market),
             "live_from": scenario.live_from,
@@ -37,8 +45,13 @@ class Exchange:
         }
 
     def inject(self, faults: Faults) -> None:
+        if faults.quiet_symbol != self.faults.quiet_symbol:
+            self._quiet_since = self.now()
         self.faults = faults
-        self._candles = {candles.symbol: faults.applied_to(candles) for candles in self._scenario.market}
+        self.symbols = [symbol for symbol in self._rules if symbol != faults.delisted]
+        self.candles = {candles.symbol: faults.applied_to(candles) for candles in self._scenario.market}
+        for symbol in self.candles.keys() & {faults.quiet_symbol}:
+            self.candles[symbol] = closed(self.candles[symbol], 0, self._quiet_since)
 
     def now(self) -> int:
         if self.lockstep or self.speed is None:
@@ -54,7 +67,7 @@ class Exchange:
 
     async def step(self, after: int, symbols: Iterable[str]) -> int | None:
         """Move to the first close of `symbols` after `after`, no faster than the speed allows."""
-        opens = (self._candles[symbol].open_time for symbol in symbols)
+        opens = (self.candles[symbol].open_time for symbol in symbols)
         following = [times[times.searchsorted(after - self.interval, "right") :] for times in opens]
         first = min((int(times[0]) for times in following if len(times)), default=None)
         if first is None:
@@ -66,26 +79,45 @@ class Exchange:
         self._set(first + self.interval)
         return self._time
 
+    def instrument(self, symbol: str, now: int) -> Instrument:
+        """The rules of the last bar to have closed, as a backtest infers them."""
+        return self._rules[symbol].at(now - self.interval)
+
+    def listing(self, symbol: str) -> wire.Json:
+        return wire.symbol_entry(self.instrument(symbol, self.now()), self.status(symbol), self.faults)
+
+    def rules_changed(self, symbol: str, after: int, until: int) -> bool:
+        """Whether a bar that closed after `after` and by `until` brought other rules."""
+        opens = (after - self.interval, until - self.interval)
+        before, since = self._rules[symbol].changes.searchsorted(opens, "right")
+        return bool(since > before)
+
     def status(self, symbol: str) -> str:
         return self.faults.status.get(symbol, "TRADING")
 
     def streams_klines(self, symbol: str) -> bool:
-        return self.status(symbol) not in _WITHOUT_KLINES
+        return self.status(symbol) not in _WITHOUT_KLINES and symbol != self.faults.delisted
 
-    def closed(self, symbol: str, after: int, until: int) -> Candles:
-        """The candles that closed after `after` and by `until`."""
-        return self._candles[symbol].between(after - self.interval + 1, until - self.interval + 1)
-
-    def open_row(self, symbol: str, now: int) -> Row | None:
-        """The candle in progress. It shows its open alone, since anything more would tell the future."""
-        current = self._candles[symbol].between(now - self.interval + 1, now + 1)
-        if not len(current):
-            return None
-        price = float(current.open[0])
-        return int(current.open_time[0]), price, price, price, price, 0.0
+    def last_day(self, symbol: str) -> Candles:
+        now = self.now()
+        return closed(self.candles[symbol], now - DAY, now)
 
     def _set(self, market_time: int) -> None:
         self._time, self._since = market_time, time.monotonic()
+
+
+def closed(candles: Candles, after: int, until: int) -> Candles:
+    """The candles that closed after `after` and by `until`."""
+    return candles.between(after - candles.interval + 1, until - candles.interval + 1)
+
+
+def open_row(candles: Candles, now: int) -> Row | None:
+    """The candle in progress. It shows its open alone, since anything more would tell the future."""
+    current = candles.between(now - candles.interval + 1, now + 1)
+    if not len(current):
+        return None
+    price = float(current.open[0])
+    return int(current.open_time[0]), price, price, price, price, 0.0
 
 
 def _digest(history: Candles) -> str:

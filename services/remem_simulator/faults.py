@@ -34,13 +34,22 @@ class Faults(_Strict):
     flat_candle: Bars | None = None
     hole: Bars | None = None
     impossible_bar: Bars | None = None
+    event_time_ahead: Bars | None = None
+    """The closing kline's event time is a day ahead."""
+    bar_time_ahead: Bars | None = None
+    """The closing kline is followed by a copy that is dated a day ahead throughout."""
+    server_time_ahead: bool = False
+    """Every third answer of /api/v3/time is a day ahead."""
+    quiet_symbol: str | None = None
+    """From now on it has no bars and no quotes, though it is still listed as trading."""
+    delisted: str | None = None
     silent: bool = False
     stream_down: bool = False
     ping_s: float = Field(default=20, gt=0)
     pong_deadline_s: float = Field(default=60, gt=0)
     cut_after_s: float = Field(default=86_400, gt=0)
     cut: Literal["close", "drop", "shutdown"] = "close"
-    refuse_rest: Literal[403, 451, 503] | None = None
+    refuse_rest: Literal[403, 418, 429, 451, 503] | None = None
     refuse_handshake: Literal[403, 451, 503] | None = None
     rate_limit: int | None = Field(default=None, ge=0)
     retry_after_s: int = Field(default=1, ge=1)

@@ -23,7 +23,9 @@ def error(status: int, code: int, text: str, retry_after_s: float | None = None)
     return JSONResponse({"code": code, "msg": text}, status, headers)
 
 
-def blocked(status: int) -> Response:
+def blocked(status: int, retry_after_s: float = 1) -> Response:
+    if status in (418, 429):
+        return error(status, -1003, "Too much request weight used.", retry_after_s)
     if status == 403:
         return HTMLResponse("<html><body><h1>403 ERROR</h1>Request blocked.</body></html>", status)
     if status == 451:
@@ -39,6 +41,8 @@ class RateLimit:
         self._wait_until = 0.0
 
     def refusal(self, faults: Faults) -> Response | None:
+        if faults.refuse_rest:
+            return blocked(faults.refuse_rest, faults.retry_after_s)
         if faults.rate_limit is None:
             self._requests, self._wait_until = 0, 0.0
             return None
@@ -53,4 +57,4 @@ class RateLimit:
             self._requests += 1
             return None
         status = 418 if self._ignored >= _IGNORED_WARNINGS else 429
-        return error(status, -1003, "Too much request weight used.", self._wait_until - now)
+        return blocked(status, self._wait_until - now)

@@ -1,5 +1,6 @@
 """The simulator's REST routes."""
 
+import itertools
 import json
 import time
 from collections.abc import Awaitable, Callable
@@ -8,10 +9,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from remem.times import interval_name
+from remem.market.candles import Candles
+from remem.times import DAY, interval_name
 from remem_simulator import wire
-from remem_simulator.exchange import Exchange
-from remem_simulator.refusals import RateLimit, Refused, blocked
+from remem_simulator.exchange import Exchange, closed, open_row
+from remem_simulator.refusals import RateLimit, Refused
 
 _DEFAULT_ROWS, _MOST_ROWS = 500, 1000
 _SMALLEST_MICROSECONDS = 10**14
@@ -22,19 +24,20 @@ class Rest:
         self._exchange = exchange
         self._limit = RateLimit()
         self._second = self._weight = 0
+        self._times_told = itertools.count(1)
         self.routes = [
             Route("/api/v3/ping", self._guarded(lambda request: {}, 1)),
-            Route("/api/v3/time", self._guarded(lambda request: {"serverTime": exchange.now()}, 1)),
+            Route("/api/v3/time", self._guarded(self._time, 1)),
             Route("/api/v3/exchangeInfo", self._guarded(self._exchange_info, 20)),
             Route("/api/v3/klines", self._guarded(self._klines, 2)),
+            Route("/api/v3/ticker/24hr", self._guarded(self._tickers, 80)),
         ]
 
     def _guarded(
         self, answer: Callable[[Request], object], weight: int
     ) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
-            faults = self._exchange.faults
-            if refusal := blocked(faults.refuse_rest) if faults.refuse_rest else self._limit.refusal(faults):
+            if refusal := self._limit.refusal(self._exchange.faults):
                 return refusal
             try:
                 return JSONResponse(answer(request), headers={"X-MBX-USED-WEIGHT-1M": str(self._use(weight))})
@@ -50,6 +53,14 @@ class Rest:
         self._weight += weight
         return self._weight
 
+    def _time(self, request: Request) -> wire.Json:
+        ahead = self._exchange.faults.server_time_ahead and next(self._times_told) % 3 == 0
+        return {"serverTime": self._exchange.now() + (DAY if ahead else 0)}
+
+    def _tickers(self, request: Request) -> list[wire.Json]:
+        days = map(self._exchange.last_day, self._exchange.symbols)
+        return [wire.ticker(day) for day in days if len(day)]
+
     def _exchange_info(self, request: Request) -> wire.Json:
         exchange, query = self._exchange, request.query_params
         try:
@@ -62,29 +73,37 @@ class Rest:
             "serverTime": exchange.now(),
             "rateLimits": [limit | {"limit": wire.WEIGHT_LIMIT}],
             "exchangeFilters": [],
-            "symbols": [
-                wire.symbol_entry(exchange.instruments[name], exchange.status(name), exchange.faults)
-                for name in map(self._known, names or exchange.instruments)
-            ],
+            "symbols": [exchange.listing(name) for name in map(self._known, names or exchange.symbols)],
             "simulator": exchange.description,
         }
 
     def _klines(self, request: Request) -> list[list[int | str]]:
-        exchange, interval, now = self._exchange, self._exchange.interval, self._exchange.now()
-        symbol = self._known(_required(request, "symbol"))
-        if _required(request, "interval") != interval_name(interval):
-            raise Refused(-1120, "Invalid interval.")
+        candles, now = self._series(request), self._exchange.now()
+        interval = candles.interval
         start, end = _number(request, "startTime", 0), _number(request, "endTime", now)
         limit = min(_number(request, "limit", _DEFAULT_ROWS), _MOST_ROWS) or _DEFAULT_ROWS
         which = slice(limit) if "startTime" in request.query_params else slice(-limit, None)
-        rows = exchange.closed(symbol, start + interval - 1, min(end + interval, now))[which].rows()
-        if (current := exchange.open_row(symbol, now)) and start <= current[0] <= end:
+        rows = closed(candles, start + interval - 1, min(end + interval, now))[which].rows()
+        if (current := open_row(candles, now)) and start <= current[0] <= end:
             rows.append(current)
         unit = 1000 if request.headers.get("x-mbx-time-unit", "").upper() == "MICROSECOND" else 1
         return [wire.kline_row(row, interval, unit) for row in rows[which]]
 
+    def _series(self, request: Request) -> Candles:
+        """A market of daily bars has two such series, and the simulator's own `series=daily` tells which."""
+        exchange, symbol = self._exchange, _required(request, "symbol")
+        wanted = _required(request, "interval")
+        traded = symbol in exchange.symbols
+        if traded and wanted == interval_name(exchange.interval) and "series" not in request.query_params:
+            return exchange.candles[symbol]
+        if not traded and (symbol not in exchange.daily or symbol == exchange.faults.delisted):
+            raise Refused(-1121, "Invalid symbol.")
+        if wanted != "1d":
+            raise Refused(-1120, "Invalid interval.")
+        return exchange.daily.get(symbol) or Candles.from_rows(symbol, DAY, [])
+
     def _known(self, symbol: object) -> str:
-        if not isinstance(symbol, str) or symbol not in self._exchange.instruments:
+        if not isinstance(symbol, str) or symbol not in self._exchange.symbols:
             raise Refused(-1121, "Invalid symbol.")
         return symbol
 

@@ -4,16 +4,23 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from remem.errors import UserError
-from remem.market.candles import Candles, require_one_interval
+from remem.market.candles import Candles, Ints, require_one_interval
+from remem.market.daily import daily_bars
 from remem.market.timescale import Timescale
-from remem.times import DAY, iso
+from remem.times import DAY, interval_name, iso
 from remem_simulator.synthetic import START, SYMBOLS, synthetic_market
+from remem_simulator.synthetic_history import synthetic_history
 
 Source = Literal["replay", "synthetic"]
 
+Period = tuple[int, int]
+
 SYNTHETIC_DAYS = 90
-_SYNTHETIC_HISTORY = 30 * DAY
+SYNTHETIC_YEARS = 4
+SYNTHETIC_LIVE_FROM = START + 30 * DAY
 _HISTORY_SHARE = 2 / 3
 _MOST_SYNTHETIC_BARS = 30_000_000
 
@@ -22,6 +29,8 @@ class Scenario(NamedTuple):
     market: list[Candles]
     live_from: int
     source: Source
+    history: Sequence[Candles] = ()
+    """Daily bars of any symbol and date. The other days are made from `market`."""
 
     @property
     def symbols(self) -> list[str]:
@@ -39,22 +48,72 @@ def prepare(
     live_from: int | None = None,
     days: float = SYNTHETIC_DAYS,
     symbols: Sequence[str] = SYMBOLS,
+    history: Sequence[Candles] = (),
+    years: float = 0,
 ) -> Scenario:
-    """The period that `files` share or, without any, a synthetic market of `days` and `symbols`."""
-    market = _shared_period(files) if files else _synthetic(seed, days, symbols)
-    start = min(int(candles.open_time[0]) for candles in market)
-    end = max(int(candles.known_at[-1]) for candles in market)
-    scale = Timescale(market[0].interval)
+    """A replay of `files`, with `history` as daily bars.
+
+    Without files: a synthetic market of `days` and `symbols`, after `years` of daily bars.
+    """
+    if files:
+        return _replay(files, [*map(_as_days, history)], live_from)
+    if history:
+        raise UserError("The synthetic market makes its own history. Give --data too, or drop --history.")
+    market = _synthetic(seed, days, symbols)
+    period = (START, int(market[0].known_at[-1]))
     if live_from is None:
-        split = scale.boundary(start + int((end - start) * _HISTORY_SHARE))
-        live_from = split if files else min(split, START + _SYNTHETIC_HISTORY)
-    live_from -= live_from % scale.interval
+        live_from = min(_usual_split(period, market[0].interval), SYNTHETIC_LIVE_FROM)
+    live_from = _within(period, live_from, market[0].interval)
+    return Scenario(market, live_from, "synthetic", synthetic_history(seed, market, years) if years else [])
+
+
+def _replay(files: Sequence[Candles], history: Sequence[Candles], live_from: int | None) -> Scenario:
+    """It starts with the period that all files share, unless `live_from` lies outside that.
+
+    It goes on while any symbol has bars, so symbols may list late, end early and come back.
+    """
+    require_one_interval(files)
+    interval, shared = files[0].interval, _shared_period(files)
+    if live_from is None:
+        if shared is None:
+            raise UserError(
+                f"The files share no period ({_spans(files)}). "
+                "Give files that overlap in time, or say where trading starts with --live-from."
+            )
+        live_from = _usual_split(shared, interval)
+    covered = _stretches(np.unique(np.concatenate([candles.open_time for candles in files])), interval)
+    start, end = next((period for period in covered if live_from < period[1]), covered[-1])
+    if shared and shared[0] < live_from < shared[1]:
+        start = shared[0]
+    live_from = _within((start, end), live_from, interval)
+    market = [part for candles in files if (part := candles.between(start, end))]
+    older = [candles for candles in files if candles.open_time[0] < start]
+    return Scenario(market, live_from, "replay", list(daily_bars(older, history).values()))
+
+
+def _as_days(history: Candles) -> Candles:
+    if DAY % history.interval:
+        raise UserError(
+            f"--history takes daily or shorter bars, and {history.symbol} has "
+            f"{interval_name(history.interval)} bars. Give its daily bars."
+        )
+    return history.resampled(DAY)
+
+
+def _usual_split(period: Period, interval: int) -> int:
+    start, end = period
+    return Timescale(interval).boundary(start + int((end - start) * _HISTORY_SHARE))
+
+
+def _within(period: Period, live_from: int, interval: int) -> int:
+    start, end = period
+    live_from -= live_from % interval
     if not start < live_from < end:
         raise UserError(
             f"The market runs from {iso(start)} to {iso(end)}, which leaves no room for both history and "
             f"trading from {iso(live_from)}. Give more data, or a --live-from within it."
         )
-    return Scenario(market, live_from, "replay" if files else "synthetic")
+    return live_from
 
 
 def parse_speed(text: str) -> float | None:
@@ -81,24 +140,25 @@ def _synthetic(seed: int, days: float, symbols: Sequence[str]) -> list[Candles]:
     return synthetic_market(seed, days, symbols)
 
 
-def _shared_period(files: Sequence[Candles]) -> list[Candles]:
-    require_one_interval(files)
-    periods = _stretches(files[0])
+def _shared_period(files: Sequence[Candles]) -> Period | None:
+    """The longest in which every symbol has bars."""
+    periods = _stretches(files[0].open_time, files[0].interval)
     for candles in files[1:]:
-        overlaps = ((max(a, c), min(b, d)) for a, b in periods for c, d in _stretches(candles))
+        own = _stretches(candles.open_time, candles.interval)
+        overlaps = ((max(a, c), min(b, d)) for a, b in periods for c, d in own)
         periods = [(start, end) for start, end in overlaps if start < end]
-    if periods:
-        start, end = max(periods, key=lambda period: period[1] - period[0])
-        market = [candles.between(start, end) for candles in files]
-        if all(market):
-            return market
-    spans = "; ".join(f"{c.symbol} {iso(c.open_time[0])[:10]} to {iso(c.open_time[-1])[:10]}" for c in files)
-    raise UserError(f"The files share no period ({spans}). Give files that overlap in time.")
+    longest = max(periods, key=lambda period: period[1] - period[0], default=None)
+    return longest if longest and all(candles.between(*longest) for candles in files) else None
 
 
-def _stretches(candles: Candles) -> list[tuple[int, int]]:
+def _stretches(opens: Ints, interval: int) -> list[Period]:
     """Separated by holes longer than the market state's lookback, as between two files."""
-    breaks = candles.open_time[1:] - candles.known_at[:-1] > Timescale(candles.interval).lookback
-    starts = [int(candles.open_time[0]), *candles.open_time[1:][breaks].tolist()]
-    ends = [*candles.known_at[:-1][breaks].tolist(), int(candles.known_at[-1])]
+    closes = opens + interval
+    breaks = opens[1:] - closes[:-1] > Timescale(interval).lookback
+    starts = [int(opens[0]), *opens[1:][breaks].tolist()]
+    ends = [*closes[:-1][breaks].tolist(), int(closes[-1])]
     return list(zip(starts, ends, strict=True))
+
+
+def _spans(files: Sequence[Candles]) -> str:
+    return "; ".join(f"{c.symbol} {iso(c.open_time[0])[:10]} to {iso(c.open_time[-1])[:10]}" for c in files)

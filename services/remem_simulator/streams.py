@@ -6,12 +6,15 @@ import time
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from remem.market.candles import Row
 from remem.runtime.service import together
-from remem.times import interval_name
+from remem.times import DAY, interval_name
 from remem_simulator import wire
-from remem_simulator.exchange import Exchange
+from remem_simulator.exchange import Exchange, closed, open_row
+from remem_simulator.faults import Bars
 from remem_simulator.refusals import blocked
 
 _UPDATE_MS = 2000
@@ -49,7 +52,7 @@ class Connection:
     def _subscribe(self, names: list[str]) -> None:
         """Like the exchange, it accepts a name that it does not know and sends nothing for it."""
         self._names = dict.fromkeys(names[:_MOST_STREAMS])
-        symbols, kline = self._exchange.instruments, f"kline_{interval_name(self._exchange.interval)}"
+        symbols, kline = self._exchange.symbols, f"kline_{interval_name(self._exchange.interval)}"
         self._klines = [symbol for symbol in symbols if f"{symbol.lower()}@{kline}" in self._names]
         self._books = [symbol for symbol in symbols if f"{symbol.lower()}@bookTicker" in self._names]
 
@@ -84,28 +87,43 @@ class Connection:
             await asyncio.sleep(min((wake - exchange.now()) / rate, _LONGEST_SLEEP_S))
 
     def _closes(self, after: int, until: int) -> list[wire.Json]:
-        exchange, faults = self._exchange, self._exchange.faults
-        rows = []
-        for symbol in self._klines if exchange.lockstep else filter(exchange.streams_klines, self._klines):
-            candles = exchange.closed(symbol, after, until)
-            if faults.missed_close and not exchange.lockstep:
-                candles = candles[~faults.missed_close.among(symbol, candles.interval, candles.open_time)]
-            rows += [(row, symbol) for row in candles.rows()] * (2 if faults.repeated_close else 1)
-        return [wire.kline_event(symbol, exchange.interval, row, until) for row, symbol in sorted(rows)]
+        exchange = self._exchange
+        symbols = self._klines if exchange.lockstep else filter(exchange.streams_klines, self._klines)
+        rows = [
+            (row, symbol)
+            for symbol in symbols
+            for row in closed(exchange.candles[symbol], after, until).rows()
+        ]
+        return [event for row, symbol in sorted(rows) for event in self._close_events(symbol, row, until)]
+
+    def _close_events(self, symbol: str, row: Row, now: int) -> list[wire.Json]:
+        """One, unless a fault strikes. These spare a lockstep client, which fetches nothing it missed."""
+        faults, interval = self._exchange.faults, self._exchange.interval
+
+        def strikes(bars: Bars | None) -> bool:
+            return bool(
+                bars and not self._exchange.lockstep and bars.among(symbol, interval, np.array(row[0]))
+            )
+
+        if strikes(faults.missed_close):
+            return []
+        sent_at = now + DAY if strikes(faults.event_time_ahead) else now
+        events = [wire.kline_event(symbol, interval, row, sent_at)] * (2 if faults.repeated_close else 1)
+        if strikes(faults.bar_time_ahead):
+            events.append(wire.kline_event(symbol, interval, (row[0] + DAY, *row[1:]), now + DAY))
+        return events
 
     def _open_updates(self, now: int) -> list[wire.Json]:
         exchange = self._exchange
-        rows = (
-            (symbol, exchange.open_row(symbol, now))
-            for symbol in filter(exchange.streams_klines, self._klines)
-        )
+        symbols = filter(exchange.streams_klines, self._klines)
+        rows = ((symbol, open_row(exchange.candles[symbol], now)) for symbol in symbols)
         return [wire.kline_event(symbol, exchange.interval, row, now) for symbol, row in rows if row]
 
     def _book_events(self, now: int) -> list[wire.Json]:
         exchange = self._exchange
         quoted = (symbol for symbol in self._books if self._quotes and exchange.status(symbol) != "BREAK")
-        rows = ((symbol, exchange.open_row(symbol, now)) for symbol in quoted)
-        return [wire.book_event(exchange.instruments[symbol], row[1], now) for symbol, row in rows if row]
+        rows = ((symbol, open_row(exchange.candles[symbol], now)) for symbol in quoted)
+        return [wire.book_event(exchange.instrument(symbol, now), row[1], now) for symbol, row in rows if row]
 
     async def _send(self, events: list[wire.Json]) -> None:
         if not self._exchange.faults.silent and not self._exchange.faults.stream_down:
@@ -145,8 +163,18 @@ class Connection:
         return None
 
     async def _next_bar(self, after: int) -> wire.Json | None:
-        """The simulator's own command. The client says where it is, so either side can restart."""
-        now = await self._exchange.step(after, self._klines)
+        """The simulator's own command. The client says where it is, so either side can restart.
+
+        `symbols` has the entries of `exchangeInfo` that change with this bar.
+        """
+        exchange = self._exchange
+        now = await exchange.step(after, self._klines)
         if now is None:
             return None
-        return {"time": now, "events": self._book_events(now) + self._closes(after, now)}
+        return {
+            "time": now,
+            "events": self._book_events(now) + self._closes(after, now),
+            "symbols": [
+                exchange.listing(name) for name in self._klines if exchange.rules_changed(name, after, now)
+            ],
+        }

@@ -11,7 +11,7 @@ from remem.times import DAY, HOUR, MINUTE, YEAR, parse_time
 START = parse_time("2024-01-01")
 
 
-class _Coin(NamedTuple):
+class Coin(NamedTuple):
     price: float
     decimals: int
     annual_vol: float
@@ -19,15 +19,15 @@ class _Coin(NamedTuple):
 
 
 _COINS = {
-    "BTCUSDT": _Coin(42_000, 2, 0.45, 1.5e9),
-    "ETHUSDT": _Coin(2_300, 2, 0.60, 8e8),
-    "BNBUSDT": _Coin(310, 1, 0.55, 2e8),
-    "SOLUSDT": _Coin(100, 2, 0.90, 5e8),
-    "PEPEUSDT": _Coin(0.0000088, 8, 1.30, 2e8),
+    "BTCUSDT": Coin(42_000, 2, 0.45, 1.5e9),
+    "ETHUSDT": Coin(2_300, 2, 0.60, 8e8),
+    "BNBUSDT": Coin(310, 1, 0.55, 2e8),
+    "SOLUSDT": Coin(100, 2, 0.90, 5e8),
+    "PEPEUSDT": Coin(0.0000088, 8, 1.30, 2e8),
 }
 SYMBOLS = tuple(_COINS)
 
-_MARKET_SHARE = 0.6
+MARKET_SHARE = 0.6
 """How much of each coin's variance all coins share."""
 _REGIME_DAYS = 4
 _REGIME_VOLS = (0.65, 1.0, 1.7)
@@ -46,21 +46,25 @@ def synthetic_market(
     """A symbol's candles depend on the seed, the length and its name, and not on the other symbols."""
     times = start + interval * np.arange(round(days * DAY / interval), dtype=np.int64)
     common = np.random.default_rng([seed, 0])
-    shocks = _shocks(common, len(times))
+    shocks = fat_tailed(common, len(times))
     rhythm = 1 + 0.25 * np.cos((times - 15 * HOUR) % DAY * (2 * np.pi / DAY))
     activity = _regimes(common, len(times), interval) * _clusters(common, len(times), interval, 0.35) * rhythm
     market = []
     for symbol in symbols:
         own = np.random.default_rng([seed, 1, *symbol.encode()])
-        coin = _COINS.get(symbol) or _Coin(round(own.uniform(5, 50), 3), 3, own.uniform(0.6, 1.2), 2e7)
+        coin = coin_of(symbol, own)
         busy = activity * _clusters(own, len(times), interval, 0.2)
-        mixed = np.sqrt(_MARKET_SHARE) * shocks + np.sqrt(1 - _MARKET_SHARE) * _shocks(own, len(times))
-        market.append(Candles(symbol, interval, times, *_bars(own, coin, interval, busy, mixed)))
+        mixed = np.sqrt(MARKET_SHARE) * shocks + np.sqrt(1 - MARKET_SHARE) * fat_tailed(own, len(times))
+        market.append(Candles(symbol, interval, times, *price_columns(own, coin, interval, busy, mixed)))
     return market
 
 
-def _shocks(random: np.random.Generator, count: int) -> Floats:
-    """Fat-tailed, with a variance of one."""
+def coin_of(symbol: str, random: np.random.Generator) -> Coin:
+    return _COINS.get(symbol) or Coin(round(random.uniform(5, 50), 3), 3, random.uniform(0.6, 1.2), 2e7)
+
+
+def fat_tailed(random: np.random.Generator, count: int) -> Floats:
+    """Shocks with a variance of one."""
     return random.standard_t(_TAIL_DEGREES, count) * float(np.sqrt(1 - 2 / _TAIL_DEGREES))
 
 
@@ -78,8 +82,8 @@ def _clusters(random: np.random.Generator, count: int, interval: int, deviation:
     return np.exp(deviation * smooth[len(kernel) : len(noise)] - deviation**2)
 
 
-def _bars(
-    random: np.random.Generator, coin: _Coin, interval: int, busy: Floats, shocks: Floats
+def price_columns(
+    random: np.random.Generator, coin: Coin, interval: int, busy: Floats, shocks: Floats
 ) -> list[Floats]:
     vol = coin.annual_vol * np.sqrt(interval / YEAR) * busy
     returns = vol * shocks

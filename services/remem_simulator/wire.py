@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from remem.contracts.feed import Instrument
-from remem.market.candles import Row
+from remem.market.candles import Candles, Row
 from remem.money import ZERO, plain, to_decimal
 from remem.times import interval_name
 from remem_simulator.faults import Faults
@@ -46,6 +46,21 @@ def book_event(instrument: Instrument, price: float, now: int) -> Json:
     return {
         "stream": f"{instrument.symbol.lower()}@bookTicker",
         "data": {"u": now, "s": instrument.symbol} | best,
+    }
+
+
+def ticker(day: Candles) -> Json:
+    """The short form of a symbol's last 24 hours."""
+    return {
+        "symbol": day.symbol,
+        "openPrice": amount(day.open[0]),
+        "highPrice": amount(day.high.max()),
+        "lowPrice": amount(day.low.min()),
+        "lastPrice": amount(day.close[-1]),
+        "volume": f"{day.volume.sum():.8f}",
+        "quoteVolume": f"{day.volume @ day.close:.8f}",
+        "openTime": int(day.open_time[0]),
+        "closeTime": int(day.known_at[-1]) - 1,
     }
 
 

@@ -27,15 +27,16 @@ def random_walk(bars, seed=0, symbol="BTCUSDT", interval=MINUTE, start=START, pr
     return from_closes(closes, symbol, interval, start, rng.gamma(2, 10, bars).round(3))
 
 
-def scenario(hours, history_days=4, seed=0, symbols=("BTCUSDT", "ETHUSDT")):
+def scenario(hours, history_days=4, seed=0, symbols=("BTCUSDT", "ETHUSDT"), years=0):
     """A synthetic market with that much history, and that many hours to trade."""
-    return prepare(
-        None, seed, live_from=START + history_days * DAY, days=history_days + hours / 24, symbols=symbols
-    )
+    live_from, days = START + history_days * DAY, history_days + hours / 24
+    return prepare(None, seed, live_from=live_from, days=days, symbols=symbols, years=years)
 
 
 def simulator_of(market, speed=None, **options):
-    return Simulator(market.market, market.live_from, speed, source="synthetic", **options)
+    return Simulator(
+        market.market, market.live_from, speed, source="synthetic", history=market.history, **options
+    )
 
 
 def frame_of(candles):

@@ -14,6 +14,16 @@ if TYPE_CHECKING:
 PortOption = Annotated[
     int | None, typer.Option(min=0, max=65535, help="The dashboard's port.", show_default="8000")
 ]
+HistoryOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        help="Daily bars of any symbol and date, to learn from as they close. Repeatable.",
+        show_default="made from --data",
+    ),
+]
+LiveFromOption = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Where history ends and trading starts.")
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -37,6 +47,8 @@ def demo(
             help="Candle files or folders to replay. Repeatable.", show_default="a synthetic market"
         ),
     ] = None,
+    history: HistoryOption = None,
+    live_from: LiveFromOption = None,
     speed: Annotated[str, typer.Option(metavar="N|max", help="Market seconds per second, at most.")] = "600",
     port: PortOption = None,
     home: Annotated[
@@ -46,12 +58,13 @@ def demo(
     config: ConfigOption = None,
 ) -> None:
     """Run the real bot on a simulated market. It needs no network and no key."""
-    from remem.files import read_candles
     from remem_cli.demo import run_demo
-    from remem_simulator import parse_speed, prepare
+    from remem_cli.scenarios import read_scenario
+    from remem_simulator import parse_speed
 
     pace = parse_speed(speed)
-    run_demo(prepare(read_candles(data, options) if data else None, seed), pace, seed, home, port, config)
+    scenario = read_scenario(data, history, options, seed, live_from)
+    run_demo(scenario, pace, seed, home, port, config, own_history=bool(history))
 
 
 def serve(

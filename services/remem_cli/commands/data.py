@@ -66,7 +66,7 @@ def download(
     ] = None,
     start: Annotated[
         str | None,
-        typer.Option("--from", help="The first time, UTC.", show_default="market.history_days ago"),
+        typer.Option("--from", help="The first time, UTC.", show_default="what a first start fetches"),
     ] = None,
     end: Annotated[
         str | None, typer.Option("--to", help="The end, not included.", show_default="now")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from remem_cli.commands.bot import HistoryOption, LiveFromOption
 from remem_cli.file_options import reads_files
 
 if TYPE_CHECKING:
@@ -20,13 +21,14 @@ def simulate(
     data: Annotated[
         list[Path] | None, typer.Option(help="Candle files or folders to replay. Repeatable.")
     ] = None,
+    history: HistoryOption = None,
     speed: Annotated[str, typer.Option(metavar="N|max", help="Market seconds per second.")] = "60",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8100,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     seed: Annotated[int, typer.Option(min=0, help="The synthetic market's seed.")] = 0,
     days: Annotated[float, typer.Option(help="The synthetic market's length.")] = 90,
     symbols: Annotated[int, typer.Option(min=1, max=500, help="How many synthetic symbols.")] = 5,
-    live_from: Annotated[str | None, typer.Option(metavar="TIME", help="Where history ends.")] = None,
+    live_from: LiveFromOption = None,
     lockstep: Annotated[
         bool | None, typer.Option(help="Wait for the bot before each bar.", show_default="at --speed max")
     ] = None,
@@ -41,18 +43,22 @@ def simulate(
     import asyncio
     from contextlib import suppress
 
-    from remem.files import read_candles
     from remem.runtime.web import listen, local_url, serve
-    from remem.times import interval_name, iso, parse_time
-    from remem_simulator import Simulator, parse_speed, prepare
+    from remem.times import interval_name, iso
+    from remem_cli.scenarios import read_scenario
+    from remem_simulator import Simulator, parse_speed
     from remem_simulator.faults import parse_fault
-    from remem_simulator.synthetic import symbol_names
 
-    pace, start = parse_speed(speed), parse_time(live_from) if live_from else None
-    files = read_candles(data, options) if data else None
-    scenario = prepare(files, seed, live_from=start, days=days, symbols=symbol_names(symbols))
+    pace = parse_speed(speed)
+    scenario = read_scenario(data, history, options, seed, live_from, days, symbols)
     simulator = Simulator(
-        scenario.market, scenario.live_from, pace, source=scenario.source, lockstep=lockstep, quotes=quotes
+        scenario.market,
+        scenario.live_from,
+        pace,
+        source=scenario.source,
+        history=scenario.history,
+        lockstep=lockstep,
+        quotes=quotes,
     )
     simulator.inject(**dict(map(parse_fault, fault or [])))
     listener = listen(host, port)

@@ -21,12 +21,20 @@ class Simulation(BaseModel):
     source: Literal["replay", "synthetic"]
     digests: dict[str, str]
     """Of each symbol's history, so that a home notices another market behind the same names."""
+    daily_digests: dict[str, str] = {}
+    reference: list[str] = []
+    """The symbols of which it has daily bars alone."""
     interval: int
     start: int
     live_from: int
     end: int
     speed: float | None
     lockstep: bool
+
+    @property
+    def free_speed(self) -> float:
+        """Market seconds per wall second. A lockstep market has no pace of its own."""
+        return self.speed if self.speed and not self.lockstep else 1.0
 
 
 class ExchangeInfo(NamedTuple):
@@ -72,13 +80,17 @@ def exchange_info(payload: dict[str, Any]) -> ExchangeInfo:
         if (limit["rateLimitType"], limit["interval"]) == ("REQUEST_WEIGHT", "MINUTE")
     ]
     return ExchangeInfo(
-        instruments={entry["symbol"]: _instrument(entry) for entry in payload["symbols"]},
+        instruments={entry["symbol"]: instrument(entry) for entry in payload["symbols"]},
         weight_limit=min(limits, default=None),
         simulation=Simulation(**payload["simulator"]) if "simulator" in payload else None,
     )
 
 
-def _instrument(entry: dict[str, Any]) -> Instrument:
+def turnovers(tickers: list[dict[str, Any]]) -> dict[str, float]:
+    return {ticker["symbol"]: float(ticker["quoteVolume"]) for ticker in tickers}
+
+
+def instrument(entry: dict[str, Any]) -> Instrument:
     """The rules that bind a market order. Where two filters apply, the stricter wins."""
     filters = {each.get("filterType"): each for each in entry.get("filters", [])}
 

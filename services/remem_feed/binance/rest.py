@@ -7,13 +7,15 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, Self, TypeVar
 
 import httpx
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Candles, Row
-from remem.times import SECOND, interval_name
+from remem.runtime.http import cannot_reach, host_of
+from remem.times import DAY, SECOND, interval_name
 from remem_feed import metrics
 from remem_feed.binance import payloads
-from remem_feed.network import host_of, http_client
+from remem_feed.network import feed_client, whole_header
 
 T = TypeVar("T")
 
@@ -33,6 +35,10 @@ class UnknownSymbol(UserError):
     pass
 
 
+class Hiccup(Unavailable):
+    """Worth another attempt at once."""
+
+
 class RegionBlock(UserError):
     pass
 
@@ -50,10 +56,13 @@ class BinanceRest:
 
     def __init__(self, url: str) -> None:
         self._url, self._host = url.rstrip("/"), host_of(url)
-        self._http = http_client(url)
+        self._http = feed_client(url)
         self._weight_limit = 1200  # the lowest of the venues', until exchangeInfo tells
         self._quiet_until = 0.0
         self._ban = ""
+        self._simulated = False
+        self.trouble = ""
+        """Why the last request failed, if it did."""
 
     async def __aenter__(self) -> Self:
         return self
@@ -74,10 +83,17 @@ class BinanceRest:
         except UnknownSymbol:
             parts = [await self._exchange_info(())]
         self._weight_limit = parts[0].weight_limit or self._weight_limit
+        self._simulated = parts[0].simulation is not None
         instruments = {symbol: rules for part in parts for symbol, rules in part.instruments.items()}
         return parts[0]._replace(instruments=instruments)
 
-    async def rows(self, symbol: str, interval: int, start: int, end: int) -> AsyncIterator[list[Row]]:
+    async def turnovers(self) -> dict[str, float]:
+        """Each pair's quote volume in the last 24 hours. It weighs as much as forty pages of rows."""
+        return await self._call("/api/v3/ticker/24hr", payloads.turnovers, {"type": "MINI"})
+
+    async def rows(
+        self, symbol: str, interval: int, start: int, end: int, **more: str
+    ) -> AsyncIterator[list[Row]]:
         """Pages of the rows that open from `start` on and have closed by `end`, unchecked.
 
         Rows carry no closed flag, so keep `end` at least `SETTLE_MS` behind the server's time.
@@ -85,7 +101,7 @@ class BinanceRest:
         last = end - interval
         while start <= last:
             query = {"symbol": symbol, "interval": interval_name(interval), "limit": PAGE}
-            query |= {"startTime": start, "endTime": last}
+            query |= {"startTime": start, "endTime": last, **more}
             page = await self._call("/api/v3/klines", lambda reply: [*map(payloads.rest_row, reply)], query)
             rows = sorted({row[0]: row for row in page if start <= row[0] <= last}.values())
             if not rows:
@@ -99,6 +115,13 @@ class BinanceRest:
             if possible := [row for row in rows if metrics.admit(symbol, row)]:
                 yield Candles.from_rows(symbol, interval, possible)
 
+    async def days(self, symbol: str, start: int, end: int) -> Candles:
+        """The possible daily bars that open from `start` on and have closed by `end`."""
+        # A simulator that replays daily bars keeps them apart from its daily history.
+        pages = self.rows(symbol, DAY, start, end, **({"series": "daily"} if self._simulated else {}))
+        rows = [row async for page in pages for row in page if metrics.admit(symbol, row)]
+        return Candles.from_rows(symbol, DAY, rows)
+
     async def resume_simulator(self, time: int) -> None:
         """Tell a simulator, which keeps no state, how far this home has got."""
         await self._call("/simulator/resume", dict, {"time": time}, method="POST")
@@ -110,7 +133,22 @@ class BinanceRest:
     async def _call(
         self, path: str, read: Callable[[Any], T], query: dict[str, Any] | None = None, method: str = "GET"
     ) -> T:
-        reply = await self._answer(method, path, query or {})
+        patiently = AsyncRetrying(
+            retry=retry_if_exception_type(Hiccup),
+            stop=stop_after_attempt(_ATTEMPTS),
+            wait=wait_exponential(0.1),
+            reraise=True,
+        )
+        try:
+            reply: httpx.Response = await patiently(self._request, method, path, query or {})
+            answer = await self._read(reply, path, read)
+        except (Unavailable, RegionBlock) as error:
+            self.trouble = str(error)
+            raise
+        self.trouble = ""
+        return answer
+
+    async def _read(self, reply: httpx.Response, path: str, read: Callable[[Any], T]) -> T:
         try:
             if len(reply.content) > _LARGE_REPLY:
                 return await asyncio.to_thread(lambda: read(reply.json()))
@@ -118,19 +156,16 @@ class BinanceRest:
         except payloads.MALFORMED:
             raise Unavailable(f"{self._host} does not answer {path} as Binance does.") from None
 
-    async def _answer(self, method: str, path: str, query: dict[str, Any]) -> httpx.Response:
-        for attempt in range(_ATTEMPTS):
-            await self._wait_for_turn()
-            try:
-                params, body = (query, None) if method == "GET" else (None, query)
-                reply = await self._http.request(method, self._url + path, params=params, json=body)
-            except httpx.HTTPError as error:
-                if attempt or isinstance(error, httpx.ConnectError | httpx.TimeoutException):
-                    raise Unavailable(f"Cannot reach the exchange at {self._host}.") from error
-                continue  # most likely a kept connection that the server had closed
-            self._note_limits(reply, attempt)
-            if reply.status_code != 429 and not reply.is_server_error:
-                break
+    async def _request(self, method: str, path: str, query: dict[str, Any]) -> httpx.Response:
+        await self._wait_for_turn()
+        params, body = (query, None) if method == "GET" else (None, query)
+        try:
+            reply = await self._http.request(method, self._url + path, params=params, json=body)
+        except (httpx.ConnectError, httpx.TimeoutException) as error:
+            raise Unavailable(cannot_reach("the exchange", self._url, error)) from error
+        except httpx.HTTPError as error:  # most likely a kept connection that the server had closed
+            raise Hiccup(cannot_reach("the exchange", self._url, error)) from error
+        self._note_limits(reply)
         if not reply.is_success:
             raise self._refusal(reply, query)
         return reply
@@ -142,14 +177,12 @@ class BinanceRest:
             await asyncio.sleep(wait_s)
         self._ban = ""
 
-    def _note_limits(self, reply: httpx.Response, attempt: int) -> None:
+    def _note_limits(self, reply: httpx.Response) -> None:
         pause_s = 0.0
         if reply.status_code in (418, 429):
-            pause_s = _header(reply, "retry-after") or (120 if reply.status_code == 418 else 60)
+            pause_s = whole_header(reply, "retry-after") or (120 if reply.status_code == 418 else 60)
             metrics.RATE_LIMITED.inc()
-        elif reply.is_server_error:
-            pause_s = 0.1 * 2**attempt
-        elif _header(reply, "x-mbx-used-weight-1m") > _WEIGHT_SHARE * self._weight_limit:
+        elif whole_header(reply, "x-mbx-used-weight-1m") > _WEIGHT_SHARE * self._weight_limit:
             pause_s = 61 - time.time() % 60
         if reply.status_code == 418:
             self._ban = (
@@ -170,16 +203,13 @@ class BinanceRest:
             code, text = int(reply.json()["code"]), str(reply.json()["msg"])[:200]
         except payloads.MALFORMED:
             code, text = 0, reply.reason_phrase
-        # A refusal without Binance's error code comes from something in between, such as a hotel's portal.
-        if status == 429 or reply.is_server_error or not code:
-            return Unavailable(f"The exchange at {self._host} answers HTTP {status} ({text.rstrip('.')}).")
+        answer = f"The exchange at {self._host} answers HTTP {status} ({text.rstrip('.')})."
+        if status == 429 or reply.is_server_error:
+            return Hiccup(answer)
+        if not code:  # something in between has answered, such as a hotel's portal
+            return Unavailable(answer)
         if code == _BAD_SYMBOL or "symbols" in query:
             return UnknownSymbol(f"{self._host} has no symbol {query.get('symbol')}. Write it as BTCUSDT is.")
         if code == _BAD_INTERVAL:
             return UserError(f"{self._host} has no {query['interval']} bars. Choose another market.interval.")
         return UserError(f"{self._host} refused a request ({code}: {text}). Check exchange.rest_url.")
-
-
-def _header(reply: httpx.Response, name: str) -> int:
-    text = reply.headers.get(name, "")
-    return int(text) if text.isdecimal() else 0

@@ -10,15 +10,15 @@ import structlog
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidStatus, WebSocketException
 
-from remem.contracts.feed import Quote
+from remem.contracts.feed import Instrument, Quote
 from remem.errors import Unavailable
 from remem.market.candles import Row
-from remem.settings.feed import is_loopback
+from remem.runtime.http import cannot_reach, host_of, proxy_for, tls_context
 from remem.times import interval_name
 from remem_feed import metrics
 from remem_feed.binance import payloads
 from remem_feed.binance.rest import region_block
-from remem_feed.network import CONNECT_TIMEOUT_S, host_of
+from remem_feed.network import CONNECT_TIMEOUT_S
 
 log = structlog.get_logger()
 
@@ -33,6 +33,15 @@ class Kline(NamedTuple):
     symbol: str
     sent_at: int
     closed: Row | None
+
+
+class Step(NamedTuple):
+    """One close of a lockstep simulator."""
+
+    time: int
+    rows: dict[str, Row]
+    instruments: dict[str, Instrument]
+    """The rules that change with this bar."""
 
 
 class Stream:
@@ -54,7 +63,7 @@ class Stream:
         """Quotes come by the thousand, so only those that are used are checked."""
         return payloads.quote(*self._books[symbol]) if symbol in self._books else None
 
-    async def next_bar(self, after: int, timeout_s: float) -> tuple[int, list[Kline]] | None:
+    async def next_bar(self, after: int, timeout_s: float) -> Step | None:
         """Step a lockstep simulator to its first close after `after`. None when its data has run out."""
         await self.send("NEXT_BAR", [after])
         try:
@@ -66,7 +75,9 @@ class Stream:
         except TimeoutError:
             raise Unavailable(f"The simulator at {self._host} has stopped answering.") from None
         klines = (self._read(event, step["time"]) for event in step["events"])
-        return step["time"], [kline for kline in klines if kline]
+        rows = {kline.symbol: kline.closed for kline in klines if kline and kline.closed}
+        instruments = {entry["symbol"]: payloads.instrument(entry) for entry in step.get("symbols", [])}
+        return Step(step["time"], rows, instruments)
 
     async def send(self, method: str, params: Sequence[object]) -> None:
         try:
@@ -118,14 +129,15 @@ async def open_stream(url: str, symbols: Sequence[str], interval: int) -> AsyncI
             close_timeout=1,
             max_size=MAX_MESSAGE_BYTES,
             compression=None,
-            proxy=None if is_loopback(url) else True,
+            proxy=proxy_for(url),
+            ssl=tls_context() if url.startswith("wss") else None,
         )
     except InvalidStatus as refusal:
         if (status := refusal.response.status_code) == 451:
             raise region_block(url) from None
         raise Unavailable(f"The stream at {host_of(url)} answers HTTP {status}.") from None
-    except (OSError, WebSocketException):
-        raise Unavailable(f"Cannot reach the exchange's stream at {host_of(url)}.") from None
+    except (OSError, WebSocketException) as error:
+        raise Unavailable(cannot_reach("the exchange's stream", url, error)) from None
     try:
         stream = Stream(socket, host_of(url), interval)
         for more in rest:

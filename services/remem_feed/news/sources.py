@@ -10,10 +10,12 @@ import feedparser
 import httpx
 
 from remem.contracts.feed import NewsItem
+from remem.errors import UserError
 from remem.market.news import fingerprint, headline_item, sentiment_item
+from remem.runtime.http import TooLarge, cannot_reach, host_of, read_capped
 from remem.settings.feed import NewsSettings
 from remem_feed.binance.payloads import MALFORMED
-from remem_feed.network import host_of, http_client
+from remem_feed.network import feed_client
 from remem_feed.news.store import NewsStore
 
 MAX_FEED_BYTES = 5_000_000
@@ -38,7 +40,7 @@ class NewsPoller:
         self._failures: dict[str, str] = {}
 
     def degraded(self) -> list[str]:
-        return [f"No news from {host_of(url)}: {why}." for url, why in self._failures.items()]
+        return list(self._failures.values())
 
     async def run(self) -> NoReturn:
         while True:
@@ -49,17 +51,20 @@ class NewsPoller:
         await asyncio.gather(*map(self._visit, self._sources))
 
     async def _visit(self, url: str) -> None:
+        no_news = f"No news from {host_of(url)}"
         try:
             async with asyncio.timeout(_DEADLINE_S):
                 found = await asyncio.to_thread(self._sources[url], await _download(url), host_of(url))
         except httpx.HTTPStatusError as error:
-            self._failures[url] = f"it answers HTTP {error.response.status_code}"
-        except (httpx.HTTPError, TimeoutError):
-            self._failures[url] = "it cannot be reached"
-        except OverflowError:
-            self._failures[url] = f"its answer is larger than {MAX_FEED_BYTES // 10**6} MB"
+            self._failures[url] = f"{no_news}: it answers HTTP {error.response.status_code}."
+        except (httpx.HTTPError, TimeoutError) as error:
+            self._failures[url] = cannot_reach("the news source", url, error)
+        except UserError as error:
+            self._failures[url] = f"{no_news}. {error}"
+        except TooLarge:
+            self._failures[url] = f"{no_news}: its answer is larger than {MAX_FEED_BYTES // 10**6} MB."
         except MALFORMED:
-            self._failures[url] = "its answer cannot be read"
+            self._failures[url] = f"{no_news}: its answer cannot be read."
         else:
             self._failures.pop(url, None)
             for key, item in found:
@@ -82,11 +87,5 @@ def _sentiment(body: bytes, _host: str) -> Found:
 
 
 async def _download(url: str) -> bytes:
-    body = bytearray()
-    async with http_client(url) as http, http.stream("GET", url) as reply:
-        reply.raise_for_status()
-        async for chunk in reply.aiter_bytes():
-            body += chunk
-            if len(body) > MAX_FEED_BYTES:
-                raise OverflowError
-    return bytes(body)
+    async with feed_client(url) as http, http.stream("GET", url) as reply:
+        return await read_capped(reply.raise_for_status(), MAX_FEED_BYTES)

@@ -71,7 +71,10 @@ class BarBatch(Message):
 
     time: int
     watermark: int
-    """Market time at publication. It never goes back, and in lockstep it equals `time`."""
+    """Market time at publication. In lockstep it equals `time`.
+
+    It never goes back, unless the feed finds it ahead of the exchange's clock.
+    """
     sent_at: int
     """Wall time at publication."""
     bars: list[Bar] = []
@@ -117,6 +120,8 @@ class MarketInfo(Message):
     """Bars that open before this are history, read by pages. Later ones are published as batches."""
     watermark: int
     revision: int = 0
+    speed: float = 1.0
+    """Market seconds per wall second: more than one where a simulator runs free."""
 
 
 class FeedApi(Publisher, Protocol):

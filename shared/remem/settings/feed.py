@@ -9,10 +9,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_va
 
 from remem.errors import UserError
 from remem.settings.section import Section, Words
-from remem.symbols import exchange_spelling
+from remem.symbols import exchange_spelling, split_symbol
 from remem.times import interval_name, parse_interval
 
 _BINANCE_US = {"rest_url": "https://api.binance.us", "stream_url": "wss://stream.binance.us:9443"}
+_URLS = ("rest_url", "stream_url", "archive_url")
+_LARGE_COINS = ("BTC", "ETH", "BNB", "SOL", "XRP", "ADA", "DOGE", "LTC", "LINK", "DOT", "AVAX", "BCH")
 _TEST_VENUES = {
     "testnet.binance.vision": "wss://stream.testnet.binance.vision",
     "demo-api.binance.com": "wss://demo-stream.binance.com",
@@ -53,11 +55,23 @@ def _listed(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _as_one_word(symbol: str) -> str:
+    """BTC-USDT is BTCUSDT. A name without a quote asset, such as the stock BRK-B, stays as it is."""
+    base, quote = split_symbol(symbol)
+    return base + quote if symbol.endswith(quote) and base != symbol else symbol
+
+
 class MarketSettings(Section):
     symbols: Words = Field(
         default=["BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT", "PEPEUSDT"], min_length=1, max_length=500
     )
     """The symbols to trade. They must share one quote asset."""
+    universe: int = Field(default=0, ge=0, le=100)
+    """Trade this many of the most traded pairs, chosen at each start, in place of `symbols`. 0: off."""
+    quote: Annotated[str, AfterValidator(str.upper)] = Field(default="USDT", min_length=1)
+    """The quote asset of the pairs that `universe` chooses from."""
+    reference: Words = Field(default=[f"{coin}USDT" for coin in _LARGE_COINS], max_length=100)
+    """Symbols whose daily bars are learnt from and never traded. Those the venue lacks are skipped."""
     interval: str = "1m"
     """The bar interval. A home keeps the one it started with."""
     history_days: float = Field(default=90, gt=0, le=7300)
@@ -65,10 +79,10 @@ class MarketSettings(Section):
     keep_days: float = Field(default=400, ge=10, le=36500)
     """How long fetched bars and news are kept. Never less than `history_days`; longer for bars over 30m."""
 
-    @field_validator("symbols")
+    @field_validator("symbols", "reference")
     @classmethod
     def _as_the_exchange_spells_them(cls, symbols: list[str]) -> list[str]:
-        names = [exchange_spelling(symbol.strip()) for symbol in symbols]
+        names = [_as_one_word(exchange_spelling(symbol.strip())) for symbol in symbols]
         if not all(re.fullmatch(r"[\w.^=-]{1,40}", name) for name in names):
             raise ValueError("each must be one symbol, such as BTCUSDT")
         return list(dict.fromkeys(names))
@@ -101,9 +115,14 @@ class ExchangeSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _keep_to_one_venue(cls, given: Any) -> Any:
-        """The URLs left unset follow those that were set, so that two venues' candles never mix."""
+        """The URLs left unset follow those that were set, so that two venues' candles never mix.
+
+        A URL at its default counts as unset, since a file saved from `remem config` may spell out all three.
+        """
         if not isinstance(given, dict):
             return given
+        unset = [name for name in _URLS if given.get(name) == cls.model_fields[name].default]
+        given = {name: value for name, value in given.items() if name not in unset}
         url = str(given.get("rest_url", ""))
         if is_loopback(url):
             return {"stream_url": url.replace("http", "ws", 1), "archive_url": url} | given

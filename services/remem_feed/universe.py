@@ -1,0 +1,36 @@
+"""Chooses the symbols to trade when `market.universe` is set."""
+
+import structlog
+
+from remem.errors import UserError
+from remem.market.universe import LOOKBACK, is_derived, most_traded
+from remem.settings.feed import MarketSettings
+from remem.times import DAY
+from remem_feed.binance.rest import BinanceRest
+
+log = structlog.get_logger()
+
+_SHORTLISTED_A_PLACE = 3
+_SHORTEST_SHORTLIST = 50
+_SPARE = 5 * DAY
+
+
+async def choose_universe(rest: BinanceRest, settings: MarketSettings, now: int) -> list[str]:
+    """The last 24 hours' turnover makes a shortlist, so that daily bars are not fetched for every pair."""
+    turnovers = await rest.turnovers()
+    named = [name for name in turnovers if name.endswith(settings.quote) and not is_derived(name, turnovers)]
+    length = max(_SHORTLISTED_A_PLACE * settings.universe, _SHORTEST_SHORTLIST)
+    shortlist = sorted(named, key=lambda symbol: -turnovers[symbol])[:length]
+    instruments = (await rest.exchange_info(shortlist)).instruments if shortlist else {}
+    daily = {
+        symbol: await rest.days(symbol, now - LOOKBACK - _SPARE, now)
+        for symbol in shortlist
+        if (rules := instruments.get(symbol)) and rules.status == "TRADING" and rules.quote == settings.quote
+    }
+    if not (chosen := most_traded(daily, settings.universe, now)):
+        raise UserError(
+            f"The exchange has no {settings.quote} pair with {LOOKBACK // DAY} days of bars. "
+            "Check market.quote, or set market.universe = 0 and list market.symbols."
+        )
+    log.info("Chose the most traded pairs", symbols=chosen)
+    return sorted(chosen)
