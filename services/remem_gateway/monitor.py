@@ -95,7 +95,9 @@ class Monitor:
         watched: WatchState,
         clock: Callable[[], int] = steady_ms,
     ) -> None:
-        self._peers, self._gateway, self._symbols = peers, gateway, settings.market.symbols
+        self._peers, self._gateway = peers, gateway
+        self._symbols = [] if settings.market.universe else settings.market.symbols
+        """Those that the feed last named. A universe is not known before it has."""
         pace = Pace(
             settings.timescale.interval, settings.risk.stale_after_s * 1000, settings.exchange.lockstep
         )
@@ -171,6 +173,8 @@ class Monitor:
         self, services: list[ServiceHealth], market: MarketInfo | None, portfolio: Portfolio | None
     ) -> list[Undecided]:
         held = [each.symbol for each in portfolio.positions if not each.dust] if portfolio else []
+        if market:
+            self._symbols = market.symbols
         symbols, now = list(dict.fromkeys([*self._symbols, *held])), self._clock()
         if _progress(services):
             self.watchdog.excuse_first_start(now)
