@@ -3,14 +3,12 @@
 import asyncio
 import json
 import time
-from contextlib import asynccontextmanager
 from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
 
 from remem.contracts.executor import TradeFilter
-from remem.contracts.feed import BarBatch
 from remem.errors import Unavailable, UserError
 from remem.home import Home
 from remem.times import DAY, HOUR, MINUTE
@@ -18,46 +16,18 @@ from remem_feed import clock, metrics
 from remem_feed.binance import payloads
 from remem_feed.download import Download
 from tests.support.bots import home_with, running, settings_for, until
-from tests.support.markets import scenario, simulator_of
+from tests.support.feeds import (
+    LIVE,
+    MARKET,
+    assert_true_to_the_market,
+    bars,
+    batches,
+    decided,
+    following,
+    reach,
+)
+from tests.support.markets import simulator_of
 from tests.support.servers import rss, served
-
-MARKET = scenario(hours=80, history_days=3)
-LIVE = MARKET.live_from
-
-
-@asynccontextmanager
-async def following(folder, speed=300, faults=None, values=None, checkpoint=None, symbols=MARKET.symbols):
-    simulator = simulator_of(MARKET, speed)
-    simulator.inject(**faults or {})
-    home = home_with(folder, checkpoint) if checkpoint else Home(folder)
-    names = ("feed", "memory", "reasoning", "executor") if checkpoint else ("feed",)
-    with served(simulator) as url:
-        async with running(settings_for(url, symbols, values, lockstep=False), home, names) as services:
-            yield SimpleNamespace(simulator=simulator, **services)
-
-
-async def batches(feed):
-    found = []
-    while page := await feed.outbox(len(found), 500):
-        found += [BarBatch.model_validate_json(body) for _, body in page]
-    return found
-
-
-async def bars(feed, symbol="BTCUSDT"):
-    return [bar for batch in await batches(feed) for bar in batch.bars if bar.symbol == symbol]
-
-
-async def reach(feed, open_time):
-    async def published():
-        return (found := await bars(feed)) and found[-1].open_time >= open_time and found
-
-    return await until(published, "bars")
-
-
-def assert_true_to_the_market(found, missing=lambda time: False):
-    rows = MARKET.market[0].between(LIVE, found[-1].open_time + 1).rows()
-    expected = [row for row in rows if not missing(row[0])]
-    assert [(b.open_time, b.open, b.high, b.low, b.close, b.volume) for b in found] == expected
 
 
 @pytest.mark.parametrize(
@@ -115,16 +85,7 @@ async def test_a_firewall_page_and_a_halted_symbol_show_in_status(tmp_path):
         assert_true_to_the_market(await reach(bot.feed, bot.simulator.now()))
 
 
-async def decided(bot, time):
-    return await until(lambda: _decisions_up_to(bot, time), "decisions")
-
-
-async def _decisions_up_to(bot, time):
-    found = (await bot.executor.decisions(TradeFilter(symbol="BTCUSDT"), 5000, None)).items
-    return found and found[0].time >= time and found[::-1]
-
-
-async def test_field_fault_1_one_decision_on_the_closed_values(tmp_path, checkpoint):
+async def test_a_repeated_close_gets_one_decision_on_the_closed_values(tmp_path, checkpoint):
     async with following(tmp_path, 60, {"repeated_close": True}, checkpoint=checkpoint) as bot:
         bot.simulator.jump(30_000)
         found = await decided(bot, LIVE + 4 * MINUTE)
@@ -135,7 +96,7 @@ async def test_field_fault_1_one_decision_on_the_closed_values(tmp_path, checkpo
 
 
 @pytest.mark.parametrize(("fault", "sign"), [("stream_down", "stale"), ("silent", "silent")])
-async def test_field_fault_2_missed_bars_are_filled_in_and_not_traded(tmp_path, checkpoint, fault, sign):
+async def test_missed_bars_are_filled_in_and_not_traded(tmp_path, checkpoint, fault, sign):
     values = {"exchange.silence_s": 4, "gate.band": 0, "gate.min_band": 0}
     async with following(tmp_path, 1, values=values, checkpoint=checkpoint) as bot:
         await until(lambda: bot.executor.phase == bot.feed.phase == "trading")

@@ -24,6 +24,8 @@ SETTLE_MS = 3 * SECOND
 """REST lags the market, so a row counts as closed only this long after its close."""
 
 _ATTEMPTS = 3
+_DEADLINE_S = 90.0
+"""For a whole request. httpx's own time-outs leave out a SOCKS handshake, and a reply that trickles."""
 _LONGEST_WAIT_S = 65.0
 _WEIGHT_SHARE = 0.8
 _SYMBOLS_A_REQUEST = 100
@@ -74,11 +76,11 @@ class BinanceRest:
         return await self._call("/api/v3/time", lambda reply: payloads.milliseconds(reply["serverTime"]))
 
     async def exchange_info(self, symbols: Sequence[str]) -> payloads.ExchangeInfo:
-        """If one of `symbols` is unknown, the answer lacks it and lists all that the exchange has."""
+        """Without `symbols`, or if one of them is unknown, the answer lists all that the exchange has."""
         try:
             parts = [
                 await self._exchange_info(symbols[first : first + _SYMBOLS_A_REQUEST])
-                for first in range(0, len(symbols), _SYMBOLS_A_REQUEST)
+                for first in range(0, max(len(symbols), 1), _SYMBOLS_A_REQUEST)
             ]
         except UnknownSymbol:
             parts = [await self._exchange_info(())]
@@ -160,8 +162,9 @@ class BinanceRest:
         await self._wait_for_turn()
         params, body = (query, None) if method == "GET" else (None, query)
         try:
-            reply = await self._http.request(method, self._url + path, params=params, json=body)
-        except (httpx.ConnectError, httpx.TimeoutException) as error:
+            async with asyncio.timeout(_DEADLINE_S):
+                reply = await self._http.request(method, self._url + path, params=params, json=body)
+        except (httpx.ConnectError, httpx.TimeoutException, TimeoutError) as error:
             raise Unavailable(cannot_reach("the exchange", self._url, error)) from error
         except httpx.HTTPError as error:  # most likely a kept connection that the server had closed
             raise Hiccup(cannot_reach("the exchange", self._url, error)) from error

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
+from socksio import SOCKSError
 
 from remem.errors import UserError
 from remem.settings.feed import is_loopback
@@ -48,9 +49,17 @@ def proxy_for(url: str) -> str | None:
     return proxy
 
 
+class _Client(httpx.AsyncClient):
+    async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        try:
+            return await super().send(request, **options)
+        except SOCKSError as error:  # httpx lets this one through untranslated
+            raise httpx.ProxyError(str(error), request=request) from error
+
+
 def http_client(url: str, **options: Any) -> httpx.AsyncClient:
     """A client for requests to `url`'s host. `options` are those of `httpx.AsyncClient`."""
-    return httpx.AsyncClient(verify=tls_context(), proxy=proxy_for(url), trust_env=False, **options)
+    return _Client(verify=tls_context(), proxy=proxy_for(url), trust_env=False, **options)
 
 
 async def read_capped(reply: httpx.Response, limit_bytes: int) -> bytes:

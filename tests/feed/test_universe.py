@@ -1,0 +1,126 @@
+"""The most traded pairs: the rule, and the choice at each start of a live feed."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from remem.errors import UserError
+from remem.files import read_candles
+from remem.market.universe import is_derived, monthly_universe, most_traded
+from remem.times import DAY, HOUR, parse_time
+from remem_simulator import Simulator
+from tests.support.bots import until
+from tests.support.feeds import bars, feed_of, reach
+from tests.support.markets import START, from_closes, random_walk
+
+NOW = START + 100 * DAY
+
+
+def traded(candles, turnover):
+    return replace(candles, volume=turnover / candles.close)
+
+
+def coin(name, turnover, first_day=0, last_day=200):
+    seed, days = sum(name.encode()), last_day - first_day
+    return traded(random_walk(days, seed, f"{name}USDT", DAY, START + first_day * DAY), turnover)
+
+
+def by_symbol(*coins):
+    return {candles.symbol: candles for candles in coins}
+
+
+def test_the_most_traded_come_first_and_one_days_frenzy_counts_for_nothing():
+    frenzy = coin("CCC", np.where(np.arange(200) == 95, 1e9, 1))
+    daily = by_symbol(coin("AAA", 5), coin("BBB", 9), frenzy)
+    assert most_traded(daily, 2, NOW) == ["BBBUSDT", "AAAUSDT"]
+
+
+def copy_of_aaa(leverage):
+    closes = coin("AAA", 1).close
+    return from_closes((closes / closes[0]) ** leverage, "ZZZUSDT", DAY)
+
+
+@pytest.mark.parametrize(
+    "rival",
+    [
+        pytest.param(coin("USDC", 9), id="a stablecoin"),
+        pytest.param(coin("WBTC", 9), id="a wrapped coin"),
+        pytest.param(coin("AAAUP", 9), id="a leveraged token"),
+        pytest.param(coin("ZZZ", 9, first_day=41), id="too young"),
+        pytest.param(coin("ZZZ", 9, last_day=99), id="delisted"),
+        pytest.param(
+            traded(from_closes(1 + np.arange(200) % 2 / 1000, "ZZZUSDT", DAY), 9), id="an unnamed peg"
+        ),
+        pytest.param(traded(copy_of_aaa(1), 4), id="an unnamed wrapper"),
+        pytest.param(traded(copy_of_aaa(-3), 4), id="an unnamed short token"),
+    ],
+)
+def test_the_universe_leaves_out(rival):
+    assert most_traded(by_symbol(coin("AAA", 5), coin("BBB", 1), rival), 3, NOW) == ["AAAUSDT", "BBBUSDT"]
+
+
+def test_a_coin_whose_name_only_ends_like_a_leveraged_tokens_stays():
+    assert not is_derived("JUPUSDT", ["BTCUSDT", "JUPUSDT"])
+
+
+def test_no_months_choice_changes_when_the_later_bars_are_taken_away():
+    rising = coin("BBB", np.linspace(1, 10, 200))
+    daily = by_symbol(coin("AAA", 5), rising, coin("CCC", 99, first_day=100), coin("DDD", 7, last_day=80))
+    months = monthly_universe(daily, 1)
+    assert [sorted(chosen) for _, chosen in months] == [
+        *([], [], ["DDDUSDT"], ["AAAUSDT"]),
+        *(["BBBUSDT"], ["BBBUSDT"], ["CCCUSDT"]),
+    ]
+    assert months[2][0] == parse_time("2024-03-01")
+    for midnight, chosen in months:
+        known = {symbol: part for symbol, days in daily.items() if (part := days.between(end=midnight))}
+        assert set(most_traded(known, 1, midnight)) == chosen
+
+
+def test_on_real_bars_dead_coins_are_chosen_in_their_time_and_stablecoins_never(market_data):
+    names = ("BTC", "ETH", "LUNA", "FTT", "XRP", "BUSD", "USDC", "TUSD", "FDUSD", "UST", "PAX", "EUR")
+    files = [market_data / f"universe_1d/{name}USDT-1d.csv.gz" for name in names]
+    months = dict(monthly_universe(by_symbol(*read_candles(files)), 20))
+    assert set().union(*months.values()) == {f"{name}USDT" for name in names[:5]}
+    assert months[parse_time("2023-01-01")] == {"BTCUSDT", "ETHUSDT", "XRPUSDT", "LUNAUSDT"}
+
+
+def exchange(turnovers):
+    """Hourly bars, in which each coin has its first turnover until `NOW` and its second after."""
+    market = []
+    for name, (before, after) in turnovers.items():
+        candles = random_walk(24 * 125, sum(name.encode()), f"{name}USDT", HOUR)
+        market.append(traded(candles, np.where(candles.open_time < NOW, before, after)))
+    return Simulator(market, NOW, 4 * 3600)
+
+
+def executor_holding(symbol):
+    async def portfolio():
+        return SimpleNamespace(positions=[SimpleNamespace(symbol=symbol, dust=False)])
+
+    return SimpleNamespace(portfolio=portfolio)
+
+
+async def test_each_start_chooses_anew_and_a_held_coin_that_has_left_is_still_fed(tmp_path):
+    simulator = exchange({"AAA": (9, 1), "BBB": (8, 1), "CCC": (1, 9), "DDD": (1, 8), "USDC": (99, 99)})
+    values = {"market.interval": "1h", "market.universe": 2, "market.history_days": 2}
+    async with feed_of(simulator, tmp_path, ["BTCUSDT"], values) as feed:
+        await reach(feed, NOW, "AAAUSDT")
+        assert (await feed.market()).symbols == ["AAAUSDT", "BBBUSDT"]
+    simulator.jump(20 * DAY)
+    restart = simulator.now()
+    async with feed_of(simulator, tmp_path, ["BTCUSDT"], values) as feed:
+        feed.peers.executor = executor_holding("AAAUSDT")
+        await reach(feed, restart + 2 * HOUR, "AAAUSDT")
+        await reach(feed, restart + 2 * HOUR, "CCCUSDT")
+        assert (await feed.market()).symbols == ["CCCUSDT", "DDDUSDT"]
+        assert [bar for bar in await bars(feed, "BBBUSDT") if bar.open_time >= restart] == []
+
+
+async def test_a_venue_with_no_pair_in_the_quote_says_so(tmp_path):
+    values = {"market.interval": "1h", "market.universe": 2, "market.quote": "eur"}
+    with pytest.raises(UserError, match=r"no EUR pair .* Check market.quote"):
+        async with feed_of(exchange({"AAA": (1, 1)}), tmp_path, ["BTCUSDT"], values) as feed:
+            await until(feed.market)
