@@ -25,7 +25,7 @@ async def download_with_progress(
         progress.update(tasks[tally.symbol], completed=tally.done, total=tally.wanted)
 
     async with BinanceRest(settings.exchange.rest_url) as rest:
-        first, last = _range(settings, start, end, await market_time(rest))
+        first, last = download_range(settings, start, end, await market_time(rest))
         destination.claim_venue(await _venue(settings, rest))
         interval = settings.timescale.interval
         download = Download(rest, settings.exchange.archive_url, destination, interval, first, last, report)
@@ -49,7 +49,7 @@ async def _venue(settings: Settings, rest: BinanceRest) -> str:
         return settings.exchange.identity
 
 
-def _range(settings: Settings, start: str | None, end: str | None, now: int) -> tuple[int, int]:
+def download_range(settings: Settings, start: str | None, end: str | None, now: int) -> tuple[int, int]:
     grid = min(settings.timescale.interval, DAY)
     last = min(parse_time(end) if end else now, now) // grid * grid
     first = parse_time(start) if start else _usual_start(settings, last)

@@ -42,6 +42,8 @@ def _cause(
         return "bars come more than risk.stale_after_s after their close"
     if symbol in publisher.impossible:
         return "the exchange sends impossible bars"
+    if publisher.market.source == "replay":
+        return "the replayed data has none"
     return "the exchange sends none, though trading is not halted"
 
 

@@ -4,8 +4,10 @@ import pytest
 
 from remem.files import read_candles
 from remem.runtime.database import Database
-from remem.times import DAY
+from remem.times import DAY, parse_time
+from remem_cli.downloading import download_range
 from remem_feed.store import MIGRATIONS, CandleStore
+from tests.support.bots import make_settings
 from tests.support.markets import START, random_walk, scenario, simulator_of, write_market
 from tests.support.processes import remem
 from tests.support.servers import served
@@ -44,3 +46,14 @@ def test_compaction_packs_rows_exactly_and_forgets_only_what_it_is_told_to(tmp_p
         store.compact("BTCUSDT", START + 4 * DAY, forget=(START + DAY, START + 2 * DAY))
         assert store.read("BTCUSDT").rows() == candles[:1440].rows() + candles[2880:].rows()
         assert database.scalar("SELECT count(*) FROM recent") == 1440
+
+
+@pytest.mark.parametrize(("interval", "days"), [("1m", 90), ("30m", 90), ("1h", 180), ("4h", 720)])
+def test_a_download_with_no_start_fetches_what_a_first_start_would(interval, days):
+    settings = make_settings({"market.interval": interval})
+    assert download_range(settings, None, None, START) == (START - days * DAY, START)
+
+
+def test_a_download_of_daily_bars_with_no_start_goes_back_to_the_exchanges_first_month():
+    settings = make_settings({"market.interval": "1d", "market.history_days": 1})
+    assert download_range(settings, None, None, START) == (parse_time("2017-07-01"), START)
