@@ -56,6 +56,11 @@ class GatewayClient:
             reply.read()
             return reply.json()
 
+    def send(self, method: str, path: str, json: object = None) -> Any:
+        with self._request(method, path, json=json) as reply:
+            reply.read()
+            return reply.json()
+
     def download(self, path: str, **query: object) -> Iterator[bytes]:
         with self._request("GET", path, params=_given(query)) as reply:
             yield from reply.iter_bytes()

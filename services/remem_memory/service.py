@@ -23,6 +23,7 @@ from remem.contracts.memory import (
     MemoryFilter,
     MemoryStats,
     Note,
+    NoteChange,
     Precedents,
     Search,
 )
@@ -35,8 +36,9 @@ from remem.memory import transfer, views
 from remem.memory.bank import BEGINNING, MemoryBank
 from remem.memory.index.base import IndexLost
 from remem.memory.layers import LAYERS
-from remem.memory.notes import note_record, passages
+from remem.memory.records import Record
 from remem.memory.slow.episodes import SlowEpisodes
+from remem.memory.users_notes import UsersNotes, known_character, known_symbols
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.times import iso
 from remem_memory.index import open_index
@@ -46,6 +48,7 @@ from remem_memory.store import MIGRATIONS, MemoryStore
 log = structlog.get_logger()
 
 T = TypeVar("T")
+Addressed = TypeVar("Addressed", Note, NoteChange)
 
 MEMORIES = Gauge("remem_memory_memories", "Live memories", ["layer"])
 _STEPS_A_COMMIT = 120
@@ -78,6 +81,7 @@ class MemoryService(Service):
             self.settings.memory, self.settings.timescale, self._index, self.settings.slow
         )
         self._file = MemoryStore(self._store, self._bank)
+        self._notes = UsersNotes(self._bank.repository)
         self._now: int = self._store.get("now", 0)
         self._days = SlowFrames()
         self._days_until = BEGINNING
@@ -270,11 +274,12 @@ class MemoryService(Service):
             if not len(frame) or not frame.ready[-1]:
                 raise UserError(f"There is no state of {search.like_symbol} at that time. Try a later one.")
             return searching.by_state(self._bank, search, frame.states[-1], now)
-        query = None
-        with suppress(Unavailable):
-            embeddings = await self.peers.reasoning.embed([search.text or ""])
-            query = self._bank.note_embeddings.query(embeddings.vectors[0], embeddings.embedder)
-        return searching.by_text(self._bank, search, query, now)
+        text, query = search.text or "", None
+        if self._bank.note_embeddings.know_meanings:
+            with suppress(Unavailable):
+                embeddings = await self.peers.reasoning.embed([text])
+                query = self._bank.note_embeddings.query(embeddings.vectors[0], embeddings.embedder)
+        return searching.by_text(self._bank, search, query, self._file.words.relevancies(text), now)
 
     def _slow_state(self, symbol: str, time: int) -> Floats:
         frame = self._days.get(symbol)
@@ -283,10 +288,30 @@ class MemoryService(Service):
         return np.asarray(frame.states[row])
 
     async def add_notes(self, notes: list[Note]) -> list[Memory]:
-        records = [note_record(part, self._started()) for note in notes for part in passages(note)]
-        return await self.lookup(
-            await self._change(lambda: [self._bank.repository.add(r).id for r in records])
-        )
+        self._started()
+        notes = [await self._addressed(note) for note in notes]
+        added = await self._change(lambda: self._notes.add(notes, self._now))
+        return await self.lookup([record.id for record in added])
+
+    async def correct_note(self, memory_id: int, change: NoteChange) -> MemoryDetail | None:
+        change = await self._addressed(change)
+        return await self._change_note(memory_id, lambda note: self._notes.correct(note, change, self._now))
+
+    async def remove_note(self, memory_id: int) -> MemoryDetail | None:
+        return await self._change_note(memory_id, lambda note: self._notes.remove(note, self._now))
+
+    async def _change_note(self, memory_id: int, change: Callable[[Record], object]) -> MemoryDetail | None:
+        self._started()
+        await self._change(lambda: (note := self._file.get(memory_id)) and change(note))
+        return await self.memory(memory_id)
+
+    async def _addressed(self, note: Addressed) -> Addressed:
+        """With its symbols and character as the bot spells them."""
+        names = [character.name for character in self.settings.debate.characters]
+        spelt: dict[str, object] = {"character": known_character(note.character, names)}
+        if note.symbols:
+            spelt["symbols"] = known_symbols(note.symbols, (await self.peers.feed.market()).instruments)
+        return note.model_copy(update=spelt)
 
     async def stats(self) -> MemoryStats:
         layers, kinds = Counter[str](dict.fromkeys(LAYERS, 0)), Counter[str]()

@@ -16,6 +16,7 @@ from remem.memory.slow.memory import LOWEST_SLOW_ID
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
 from remem_memory.slow_store import SLOW_MIGRATION, SlowStore
+from remem_memory.word_index import WORDS_MIGRATION, WordIndex
 
 MIGRATIONS = [
     """
@@ -33,6 +34,7 @@ MIGRATIONS = [
     ) WITHOUT ROWID;
     """,
     SLOW_MIGRATION,
+    WORDS_MIGRATION,
 ]
 
 ENDED_KEPT_DAYS = 400
@@ -61,8 +63,16 @@ class MemoryStore:
             else:
                 bank.learn(DebateUpdate.model_validate_json(body))
         self.slow = SlowStore(database, bank.slow)
+        self.words = WordIndex(database)
         self._changed: dict[int, Record] = {}
-        bank.repository.watchers.append(lambda record: self._changed.__setitem__(record.id, record))
+        self._outdated: set[int] = set()
+        """The notes that have ended or been corrected, and so lose their stored vector and words."""
+        bank.repository.watchers.append(self._notice)
+
+    def _notice(self, record: Record) -> None:
+        self._changed[record.id] = record
+        if not record.live and not record.result:
+            self._outdated.add(record.id)
 
     def expect_news(self, items: list[NewsItem]) -> None:
         self._bank.add_news(items)
@@ -97,7 +107,9 @@ class MemoryStore:
         for record in changed:
             self._attach_action(record)
         write.executemany("REPLACE INTO memories VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [*map(_row, changed)])
-        write.executemany("DELETE FROM vectors WHERE id = ?", [(r.id,) for r in changed if not r.live])
+        write.executemany("DELETE FROM vectors WHERE id = ?", [(key,) for key in self._outdated])
+        self.words.discard(self._outdated)
+        self.words.include([record for record in changed if record.live and not record.result])
         rows = [(edit.id, edit.time, edit.model_dump_json()) for edit in edits]
         write.executemany("REPLACE INTO edits VALUES (?, ?, ?)", rows)
         marks = {"boundary": bank.boundary, "episodes": bank.last_episodes}
@@ -109,6 +121,7 @@ class MemoryStore:
         if edits:
             write.execute("DELETE FROM edits WHERE time < ?", (forgotten,))
         write.after_commit(self._changed.clear)
+        write.after_commit(self._outdated.clear)
         self.slow.save()
 
     def save_vectors(self, records: Sequence[Record]) -> None:
@@ -141,9 +154,8 @@ class MemoryStore:
 
     def _newest(self, where: MemoryFilter, count: int, cursor: int | None) -> list[int]:
         tests = {"id < ?": cursor, "layer = ?": where.layer, "kind = ?": where.kind}
-        clause, values = conditions(
-            tests | {"character = ?": where.character, "instr(symbols, ' ' || ? || ' ')": where.symbol}
-        )
+        about = "(instr(symbols, ' ' || ? || ' ') OR trim(symbols) = '')"
+        clause, values = conditions(tests | {"character = ?": where.character, about: where.symbol})
         query = f"""
             SELECT id FROM memories INDEXED BY live_memories
             WHERE ended_at IS NULL AND {clause} ORDER BY id DESC LIMIT ?

@@ -100,7 +100,7 @@ def test_near_duplicates_merge_but_a_denial_does_not():
     story = "The regulator approves the spot fund after a long review"
     bank = bank_with(
         *(
-            note(text=text, at=START + HOUR)
+            note(kind="headline", text=text, at=START + HOUR)
             for text in (story, f"{story} today", story.replace("approves", "never approves"))
         )
     )

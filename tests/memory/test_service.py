@@ -7,10 +7,12 @@ import pytest
 from remem.contracts.executor import TradeFilter
 from remem.contracts.memory import MemoryFilter, Note, Search
 from remem.errors import UserError
-from remem.home import Home
+from remem.home import Home, write_atomically
+from remem.runtime.web import listen, local_url, serve
 from remem.times import HOUR
-from tests.support.bots import home_with, running, settings_for, until
+from tests.support.bots import Api, home_with, running, settings_for, until
 from tests.support.markets import scenario, simulator_of
+from tests.support.processes import free_port, remem
 from tests.support.servers import served
 
 MARKET = scenario(hours=40, history_days=3)
@@ -20,13 +22,18 @@ NOTES = [
 
 
 @asynccontextmanager
-async def memory_on(home, values=None):
+async def memory_on(home, values=None, listener=None):
+    """With a `listener`, a gateway answers on it."""
+    names = ["feed", "memory", "reasoning", *(["gateway"] if listener else [])]
     with served(simulator_of(MARKET)) as url:
-        async with running(
-            settings_for(url, MARKET.symbols, values), home, ("feed", "memory", "reasoning")
-        ) as bot:
+        async with running(settings_for(url, MARKET.symbols, values), home, names) as bot:
             await until(lambda: bot["memory"].phase == "trading")
+            server = asyncio.create_task(
+                serve(bot["gateway"].app, listener) if listener else asyncio.sleep(0)
+            )
             yield bot["memory"]
+            server.cancel()
+            await asyncio.wait([server])
 
 
 async def embedded_by(memory, name):
@@ -36,7 +43,7 @@ async def embedded_by(memory, name):
     await until(done, name)
 
 
-async def test_field_fault_15_another_embedder_re_embeds_the_notes_and_wipes_nothing(tmp_path, model):
+async def test_another_embedder_re_embeds_the_notes_and_wipes_nothing(tmp_path, model):
     home, gemini = Home(tmp_path), {"llm.api_key": "k", "llm.base_url": model.url, "llm.daily_calls": 10**6}
     async with memory_on(home) as memory:
         await memory.add_notes(NOTES)
@@ -62,6 +69,63 @@ async def test_searches_filter_and_see_nothing_early(tmp_path):
         found = await memory.search(search)
         assert (found[0].time, found[0].score.relevancy) == (moment, 1)
         assert {tuple(each.symbols) for each in found} == {("ETHUSDT",)}
+
+
+async def test_notes_are_added_corrected_and_removed_by_command_and_route_and_qdrant_follows(
+    tmp_path, qdrant
+):
+    home, listener = Home(tmp_path), listen("127.0.0.1", free_port())
+    api = Api(local_url(listener), home)
+    write_atomically(home.gateway_url, api.url.encode())
+
+    def command(*arguments):
+        return remem("memory", *arguments, "--home", tmp_path, check=True).stdout
+
+    def add_and_correct():
+        for _ in range(2):
+            api.post("memories", json={"text": "The unlock is on Friday"})
+        (note,) = api.get("memories", kind="note")["items"]
+        assert "about ETHUSDT, for Seeker" in command(
+            "edit", note["id"], "--symbol", "eth", "--character", "seeker"
+        )
+        assert "ETHUSDT, for Seeker" in command("notes")
+        return note["id"]
+
+    def correct_again():
+        body = {"text": "The unlock is on Monday", "character": None}
+        corrected = api.http.patch(f"memories/{key}", json=body).json()
+        assert corrected | body | {"id": key, "symbols": ["ETHUSDT"]} == corrected
+        assert api.get("memories/search", q="friday")["items"] == []
+        assert "Monday" in command("search", "monday", "--symbol", "ETHUSDT")
+        episode = api.get("memories", kind="episode")["items"][0]["id"]
+        for method, path, body, status, words in (
+            ("POST", "memories", {"text": "a", "symbols": ["DOGE"]}, 422, "does not follow DOGE"),
+            ("PATCH", f"memories/{key}", {"character": "Nobody"}, 422, "no character Nobody"),
+            ("PATCH", f"memories/{key}", {}, 422, "what to correct"),
+            ("PATCH", "memories/987654", {"text": "a"}, 404, "no memory 987654"),
+            ("DELETE", f"memories/{episode}", None, 422, "is an episode"),
+        ):
+            reply = api.http.request(method, path, json=body)
+            assert reply.status_code == status
+            assert words in reply.json()["error"]["message"]
+
+    def vector():
+        return [
+            point[0].tolist()
+            for name, points in qdrant.collections.items()
+            if name.endswith("notes")
+            for at, point in points.items()
+            if at == key
+        ]
+
+    async with memory_on(home, {"qdrant.url": qdrant.url}, listener):
+        key = await asyncio.to_thread(add_and_correct)
+        first = await until(vector)
+        await asyncio.to_thread(correct_again)
+        await until(lambda: vector() not in ([], first))
+        assert await asyncio.to_thread(command, "remove", key) == f"Removed memory {key}.\n"
+        await until(lambda: not vector())
+        assert not (await asyncio.to_thread(api.get, f"memories/{key}"))["live"]
 
 
 async def test_an_export_imports_whole_and_a_bad_line_imports_nothing(tmp_path):

@@ -152,7 +152,7 @@ class Qdrant:
                 points.pop(key, None)
         elif action == "points/count":
             result = {"count": len(points)}
-        else:
+        elif action != "index":
             result = [{"points": _nearest(points, search)} for search in body["searches"]]
         return JSONResponse({"result": result, "status": "ok", "time": 0.0})
 

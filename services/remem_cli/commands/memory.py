@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,14 +13,17 @@ if TYPE_CHECKING:
     from remem.files import ReadOptions
 
 Out = Annotated[Path, typer.Argument(metavar="FILE.jsonl", help="Where to write.")]
+NoteText = Annotated[str | None, typer.Argument(help="The note.")]
+NoteFile = Annotated[Path | None, typer.Option(help="A text file, such as a report.")]
+NoteSymbols = Annotated[list[str] | None, typer.Option(help="What it is about. Repeatable.")]
+NoteCharacter = Annotated[str | None, typer.Option(help="Tell only this character.")]
+SymbolFilter = Annotated[str | None, typer.Option(help="Only those on this symbol or the whole market.")]
 _BYTES_A_REQUEST = 40 * 2**20
 
 
 def register(app: typer.Typer) -> None:
-    memory = typer.Typer(
-        help="Search, add to, export and import a running bot's memory.", no_args_is_help=True
-    )
-    for command in (search, add, reads_files(seed), undo, export):
+    memory = typer.Typer(help="Search, edit, export and import a running bot's memory.", no_args_is_help=True)
+    for command in (search, notes, add, edit, remove, reads_files(seed), undo, export):
         memory.command()(command)
     memory.command("import")(import_)
     debates = typer.Typer(help="Export a running bot's debates.", no_args_is_help=True)
@@ -33,6 +36,7 @@ def search(
     words: Annotated[str | None, typer.Argument(help="What to look for among notes and headlines.")] = None,
     like: Annotated[str | None, typer.Option(metavar="SYMBOL", help="Find moments like its present.")] = None,
     layer: Annotated[str | None, typer.Option(metavar="short|middle|long", help="Only this layer.")] = None,
+    symbol: SymbolFilter = None,
     limit: Annotated[int, typer.Option(help="How many.")] = 10,
     home: HomeOption = None,
     as_json: JsonOption = False,
@@ -44,7 +48,8 @@ def search(
 
     if bool(words) == bool(like):
         raise UserError("Give words to look for or --like SYMBOL, one of the two.")
-    found = GatewayClient.find(home).get("memories/search", q=words, like=like, layer=layer, limit=limit)
+    where = {"layer": layer, "symbol": symbol, "limit": limit}
+    found = GatewayClient.find(home).get("memories/search", q=words, like=like, **where)
     if as_json:
         typer.echo(json.dumps(found, indent=2))
     elif found["items"]:
@@ -56,12 +61,39 @@ def search(
         typer.echo("No memory matches.")
 
 
+def notes(
+    symbol: SymbolFilter = None,
+    limit: Annotated[int, typer.Option(help="How many.")] = 50,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List your own notes, newest first, with the ids that `edit` and `remove` take."""
+    from remem_cli.client import GatewayClient
+    from remem_cli.output import print_table
+
+    found = GatewayClient.find(home).get("memories", kind="note", symbol=symbol, limit=limit)
+    if as_json:
+        typer.echo(json.dumps(found, indent=2))
+    elif found["items"]:
+        rows = ([str(m["id"]), m["time"][:10], _audience(m), m["text"]] for m in found["items"])
+        print_table("", ["Id", "Day", "About", "Note"], rows, text=True)
+        if found["next_cursor"]:
+            typer.echo("There are older ones. Raise --limit to see them.")
+    else:
+        typer.echo("There are no notes. Add one with `remem memory add`.")
+
+
+def _audience(note: dict[str, Any]) -> str:
+    about = ", ".join(note["symbols"]) or "the whole market"
+    return f"{about}, for {note['character']}" if note["character"] else about
+
+
 def add(
-    text: Annotated[str | None, typer.Argument(help="The note.")] = None,
-    file: Annotated[Path | None, typer.Option(help="A text file, such as a report.")] = None,
+    text: NoteText = None,
+    file: NoteFile = None,
     layer: Annotated[str, typer.Option(metavar="short|middle|long", help="How long it lasts.")] = "middle",
-    symbol: Annotated[list[str] | None, typer.Option(help="What it is about. Repeatable.")] = None,
-    character: Annotated[str | None, typer.Option(help="Tell only this character.")] = None,
+    symbol: NoteSymbols = None,
+    character: NoteCharacter = None,
     home: HomeOption = None,
 ) -> None:
     """Give the characters a note or a report of your own."""
@@ -77,6 +109,54 @@ def add(
     typer.echo(
         f"Added memory {', '.join(str(each['id']) for each in added)}. Debates see it from the next hour."
     )
+
+
+def edit(
+    note: Annotated[int, typer.Argument(metavar="ID", help="From `remem memory notes`.")],
+    text: NoteText = None,
+    file: NoteFile = None,
+    layer: Annotated[str | None, typer.Option(metavar="short|middle|long", help="How long it lasts.")] = None,
+    symbol: NoteSymbols = None,
+    whole_market: Annotated[bool, typer.Option("--whole-market", help="Take its symbols off.")] = False,
+    character: NoteCharacter = None,
+    everyone: Annotated[bool, typer.Option("--everyone", help="Tell all the characters.")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Correct one of your notes. What you leave out stays as it is."""
+    from remem.errors import UserError
+    from remem.files import read_text
+    from remem_cli.client import GatewayClient
+
+    for one, other, clash in (
+        ("the note's text", "a --file", text and file),
+        ("--symbol", "--whole-market", symbol and whole_market),
+        ("--character", "--everyone", character and everyone),
+    ):
+        if clash:
+            raise UserError(f"Give {one} or {other}, not both.")
+    given = {"text": read_text(file) if file else text, "layer": layer, "character": character}
+    change: dict[str, object] = {name: value for name, value in given.items() if value is not None}
+    if symbol or whole_market:
+        change["symbols"] = symbol or []
+    if everyone:
+        change["character"] = None
+    if not change:
+        raise UserError("Give the new text, or what else to correct: --symbol, --character or --layer.")
+    corrected = GatewayClient.find(home).send("PATCH", f"memories/{note}", change)
+    typer.echo(f"Memory {note}, about {_audience(corrected)}, now says: {corrected['text']}")
+
+
+def remove(
+    ids: Annotated[list[int], typer.Argument(metavar="ID...", help="From `remem memory notes` or `search`.")],
+    home: HomeOption = None,
+) -> None:
+    """Take notes out of use. The debates that cited them can still show them."""
+    from remem_cli.client import GatewayClient
+
+    client = GatewayClient.find(home)
+    for key in ids:
+        client.send("DELETE", f"memories/{key}")
+        typer.echo(f"Removed memory {key}.")
 
 
 def seed(

@@ -1,5 +1,6 @@
 """Browsing, searching and editing memory."""
 
+import asyncio
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
@@ -11,13 +12,16 @@ from remem.contracts.memory import (
     Kind,
     Layer,
     Memory,
+    MemoryDetail,
     MemoryEvent,
     MemoryFilter,
     MemoryStats,
     Note,
+    NoteChange,
     Search,
 )
 from remem.errors import UserError
+from remem.text import decode
 from remem_gateway.problems import found
 from remem_gateway.routes.downloads import JsonLinesFile, json_lines_file
 from remem_gateway.routes.parameters import NEEDS_TOKEN, Cursor, Id, Limit, Moment, Owners, Symbol, moment
@@ -38,6 +42,19 @@ class NewNote(BaseModel):
     symbols: list[_Name] = Field(default=[], max_length=200, description="Empty for the whole market")
     character: _Name | None = Field(default=None, description="Only this character will recall it")
     source: _Name = "user"
+
+
+class Correction(BaseModel):
+    """A field that is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    text: str | None = Field(default=None, min_length=1)
+    layer: Layer | None = None
+    symbols: list[_Name] | None = Field(
+        default=None, max_length=200, description="Empty for the whole market"
+    )
+    character: _Name | None = Field(default=None, description="Null for everyone")
 
 
 class MemoryWithHistory(Memory):
@@ -62,13 +79,15 @@ Where = Annotated[MemoryFilter, Depends(_filter)]
 
 @router.get("", response_model=public(Page[Memory]))
 async def memories(peers: Owners, where: Where, limit: Limit = 100, cursor: Cursor = None) -> Page[Memory]:
-    """The live memories."""
+    """The live memories. A `symbol` keeps the notes on the whole market too."""
     return await peers.memory.memories(where, limit, cursor)
 
 
 @router.post("", response_model=public(Page[Memory]), status_code=201, dependencies=NEEDS_TOKEN)
 async def add_note(peers: Owners, note: NewNote) -> Page[Memory]:
-    """Give the characters a note or a report of your own. It is known from now, in market time."""
+    """Give the characters a note or a report of your own. It is known from now, in market time.
+
+    A note that was just added is not stored again: the answer is the stored one."""
     return Page(items=await peers.memory.add_notes([Note(**dict(note))]))
 
 
@@ -76,7 +95,7 @@ async def add_note(peers: Owners, note: NewNote) -> Page[Memory]:
 async def search(
     peers: Owners,
     where: Where,
-    q: Annotated[str | None, Query(max_length=2_000, description="Words to look for, by meaning")] = None,
+    q: Annotated[str | None, Query(max_length=2_000, description="Words to look for")] = None,
     like: Symbol = None,
     at: Moment = None,
     as_of: Moment = None,
@@ -85,7 +104,8 @@ async def search(
     """The best matches first, each with its score's parts, on one page.
 
     Give `q` for notes, or `like` for episodes that resemble that symbol's market `at` a time (default:
-    now). `as_of` leaves out what was not known by then."""
+    now). `as_of` leaves out what was not known by then. Notes are found by meaning if there is an embedding
+    model, and otherwise by their words."""
     text = (q or "").strip() or None
     if bool(text) == bool(like):
         raise UserError("Search by q=WORDS or by like=SYMBOL, one of the two.")
@@ -122,10 +142,7 @@ async def export_memories(peers: Owners) -> JsonLinesFile:
 @router.post("/import", dependencies=NEEDS_TOKEN, openapi_extra=_EXPORTED_LINES)
 async def import_memories(peers: Owners, request: Request) -> Imported:
     """Add the lines of an export, all or none. Memories that are already here are skipped."""
-    try:
-        text = (await request.body()).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError("The body is not UTF-8 text. Send a file from memories/export as it is.") from None
+    text = await asyncio.to_thread(decode, await request.body())
     lines = [line for line in text.split("\n") if line.strip()]
     return Imported(added=await peers.memory.import_memories(lines))
 
@@ -133,5 +150,26 @@ async def import_memories(peers: Owners, request: Request) -> Imported:
 @router.get("/{id}", response_model=public(MemoryWithHistory))
 async def memory(peers: Owners, id: Id) -> MemoryWithHistory:
     """One memory, with what has happened to it."""
-    detail = found(await peers.memory.memory(id), f"memory {id}")
+    return _with_history(await peers.memory.memory(id), id)
+
+
+@router.patch("/{id}", response_model=public(MemoryWithHistory), dependencies=NEEDS_TOKEN)
+async def correct_note(peers: Owners, id: Id, correction: Correction) -> MemoryWithHistory:
+    """Correct one of your own notes. It keeps its id, and its history keeps what it said before."""
+    fields = correction.model_dump(exclude_none=True)
+    if "character" in correction.model_fields_set:
+        fields["character"] = correction.character or ""
+    if not fields:
+        raise UserError("Give what to correct: text, symbols, character or layer.")
+    return _with_history(await peers.memory.correct_note(id, NoteChange(**fields)), id)
+
+
+@router.delete("/{id}", response_model=public(MemoryWithHistory), dependencies=NEEDS_TOKEN)
+async def remove_note(peers: Owners, id: Id) -> MemoryWithHistory:
+    """Take a note, a headline or a lesson out of use. The debates that cited it can still show it."""
+    return _with_history(await peers.memory.remove_note(id), id)
+
+
+def _with_history(answer: MemoryDetail | None, id: int) -> MemoryWithHistory:
+    detail = found(answer, f"memory {id}")
     return MemoryWithHistory(**dict(detail.memory), history=detail.history)

@@ -4,6 +4,9 @@ from typing import Protocol
 
 from remem.contracts.common import Message
 
+HASHING = "hashing"
+"""The embedder that needs no model, and so knows no meanings."""
+
 
 class Embeddings(Message):
     embedder: str

@@ -93,6 +93,17 @@ class Note(Message):
     source: str = ""
 
 
+class NoteChange(Message):
+    """What to correct in a user's note. None leaves a field as it is."""
+
+    text: str | None = None
+    symbols: list[str] | None = None
+    """Empty for the whole market."""
+    character: str | None = None
+    """Empty for everyone."""
+    layer: Layer | None = None
+
+
 class Precedents(Message):
     """The episodes nearest to one state."""
 
@@ -139,6 +150,7 @@ class MemoryFilter(Message):
     layer: Layer | None = None
     kind: Kind | None = None
     symbol: str | None = None
+    """Notes on the whole market are about every symbol."""
     character: str | None = None
     timescale: Pace | None = None
 
@@ -199,6 +211,10 @@ class MemoryApi(Briefer, Monitored, Protocol):
     async def search(self, search: Search) -> list[Memory]: ...
 
     async def add_notes(self, notes: list[Note]) -> list[Memory]: ...
+
+    async def correct_note(self, memory_id: int, change: NoteChange) -> MemoryDetail | None: ...
+
+    async def remove_note(self, memory_id: int) -> MemoryDetail | None: ...
 
     async def stats(self) -> MemoryStats: ...
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from remem.contracts.embedding import HASHING
 from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable, UserError
 from remem.llm.client import RateLimitedClient
@@ -42,7 +43,7 @@ class HashingEncoder(Encoder):
     """Needs no model. It knows which words texts share, and nothing of their meaning."""
 
     def __init__(self) -> None:
-        super().__init__("hashing", _HASHED_WIDTH)
+        super().__init__(HASHING, _HASHED_WIDTH)
 
     async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
         vectors = np.zeros((len(texts), _HASHED_WIDTH))

@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from remem.contracts.embedding import Embeddings
+from remem.contracts.embedding import HASHING, Embeddings
 from remem.memory.collection import VectorCollection
 from remem.memory.index.base import Index, Vectors
 from remem.memory.records import Record
@@ -39,6 +39,10 @@ class NoteEmbeddings:
             }
             self.embedder, self.vectors, self.collection = embedder, {}, None
 
+    @property
+    def know_meanings(self) -> bool:
+        return self.embedder.partition("@")[0] not in ("", HASHING)
+
     def next_batch(self) -> list[Record]:
         """The newest first, since they matter most."""
         return list(islice(reversed(self.waiting.values()), _BATCH))
@@ -46,7 +50,8 @@ class NoteEmbeddings:
     def take(self, records: list[Record], embeddings: Embeddings) -> None:
         self.use(embeddings.embedder)
         for record, embedding in zip(records, embeddings.vectors, strict=True):
-            self.put(record.id, text_vector(embedding))
+            if self.waiting.get(record.id) is record:  # it may have been corrected meanwhile
+                self.put(record.id, text_vector(embedding))
 
     def put(self, key: int, vector: Vectors) -> None:
         if record := self.waiting.pop(key, None):

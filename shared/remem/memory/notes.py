@@ -37,6 +37,8 @@ def passages(note: Note) -> list[Note]:
                 texts[-1] += f"\n{piece}"
             else:
                 texts.append(piece)
+    if not any(text.strip() for text in texts):
+        raise UserError("The note is empty. Write something in it.")
     symbols = [exchange_spelling(symbol) for symbol in note.symbols]
     return [note.model_copy(update={"text": text, "symbols": symbols}) for text in texts]
 

@@ -1,7 +1,7 @@
 """Refine: memory edits itself. No rule here looks at whether an outcome was a gain or a loss.
 
 An edit hides memories from the characters and from the promoted episodes. It never takes an episode out
-of the unbiased sample, and never touches a pinned one.
+of the unbiased sample, and never touches a pinned one or what a user gave.
 """
 
 import math
@@ -24,8 +24,9 @@ _CONDENSE_AFTER_DAYS = 30
 _MERGE_WITHIN_DAYS = 2
 _SHARED_WORDS = 0.8
 _NEGATIONS = frozenset(words("no not never t without denies denied false fake"))
-# Sentiment readings and trades are dated facts: the same words on another day are another fact.
-_MERGED_KINDS = ("headline", "note", "reflection", "feedback")
+# A sentiment reading is a dated fact: the same words on another day are another fact.
+_MERGED_KINDS = ("headline", "reflection", "feedback")
+_USERS_KINDS = ("note", "trade")
 _PAST_TENSE = {"merge": "merged", "condense": "condensed", "retire": "retired"}
 
 
@@ -133,7 +134,7 @@ class Refiner:
 
 
 def _editable(record: Record) -> bool:
-    return not (record.pinned or record.protected)
+    return not (record.pinned or record.protected or record.kind in _USERS_KINDS)
 
 
 def _known(records: dict[int, Record], time: int) -> list[Record]:

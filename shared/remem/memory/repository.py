@@ -42,6 +42,12 @@ class MemoryRepository:
         for watcher in self.watchers:
             watcher(record)
 
+    def replace(self, old: Record, new: Record) -> None:
+        """Give an id other content. The watchers see the old record end, and drop what they drew from it."""
+        old.ended_at = old.since
+        self.update(old)
+        self.update(new)
+
     def age(self, boundary: int) -> None:
         """Make every move that is due, each as of its own time."""
         while self._calendar and self._calendar[0][0] <= boundary:

@@ -1,7 +1,7 @@
 """A user's searches. They look at every live memory, so that no filter can starve the result."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from remem.contracts.memory import Memory, Search
 from remem.market.candles import Floats
 from remem.memory.bank import MemoryBank
 from remem.memory.index.base import Vectors
-from remem.memory.notes import words
 from remem.memory.recall import likeness, state_vectors
 from remem.memory.records import Record
 from remem.memory.views import memory_of, score_of
@@ -18,14 +17,15 @@ _SHORTLIST = 20
 """So many times the limit are scored in full."""
 
 
-def by_text(bank: MemoryBank, search: Search, query: Vectors | None, now: int) -> list[Memory]:
-    """By meaning. Where the query or a note has no vector, by the share of the query's words in it."""
-    wanted = set(words(search.text or ""))
+def by_text(
+    bank: MemoryBank, search: Search, query: Vectors | None, by_words: Mapping[int, float], now: int
+) -> list[Memory]:
+    """By meaning. Where the query or a note has no vector, by the relevancy that its words give it."""
 
     def relevancy(note: Record) -> float:
         if query is not None and note.id in bank.note_embeddings.vectors:
             return bank.note_embeddings.relevancy(note.id, query)
-        return len(wanted.intersection(words(note.text))) / max(len(wanted), 1)
+        return by_words.get(note.id, 0.0)
 
     scored = ((note, relevancy(note)) for note in _matching(bank, search, now, episodes=False))
     return _best(bank, search, (pair for pair in scored if pair[1] > 0), now)
@@ -52,7 +52,7 @@ def _matching(bank: MemoryBank, search: Search, now: int, *, episodes: bool) -> 
         and where.layer in (None, record.layer)
         and where.kind in (None, record.kind)
         and where.character in (None, record.character)
-        and (where.symbol is None or where.symbol in record.symbols)
+        and (where.symbol is None or where.symbol in record.symbols or not record.symbols)
     ]
 
 
