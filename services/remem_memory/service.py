@@ -136,7 +136,7 @@ class MemoryService(Service):
             await self._intake.take(batch.bars)
             new_days = await asyncio.to_thread(self._days.extend, batch.daily) if batch.daily else []
             async with self._turn:
-                self._now = max(self._now, batch.watermark)
+                self._now = batch.watermark
                 self._days_until = max(self._days_until, batch.time)
                 self._turn.notify_all()
                 with self._store.transaction():
