@@ -21,6 +21,7 @@ from remem_feed.binance.rest import BinanceRest
 from remem_feed.binance.stream import open_stream
 from remem_feed.listing import choose_instruments
 from remem_feed.network import host_of
+from remem_feed.universe import symbols_to_trade
 
 Diagnosis = tuple[Level, str]
 
@@ -82,9 +83,10 @@ async def _stores(settings: Settings, home: Home) -> Diagnosis:
 
 
 async def _exchange(settings: Settings, home: Home) -> Diagnosis:
-    symbols, exchange = settings.market.symbols, settings.exchange
+    exchange = settings.exchange
     try:
         async with BinanceRest(exchange.rest_url) as rest:
+            symbols = await symbols_to_trade(rest, settings.market)
             instruments = choose_instruments(symbols, await rest.exchange_info(symbols), {})
         async with open_stream(exchange.stream_url, symbols[:1], settings.timescale.interval):
             pass

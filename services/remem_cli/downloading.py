@@ -9,6 +9,7 @@ from remem_feed.binance.rest import BinanceRest
 from remem_feed.destinations import Destination
 from remem_feed.download import Download, Tally, market_time
 from remem_feed.listing import history_start, venue_of
+from remem_feed.universe import symbols_to_trade
 
 _FIRST_CANDLES = parse_time("2017-07-01")
 """Binance opened in this month."""
@@ -19,12 +20,13 @@ async def download_with_progress(
 ) -> None:
     configure_logs("warning", settings.secrets())
     progress = progress_bars()
-    tasks = {symbol: progress.add_task(symbol, total=None) for symbol in settings.market.symbols}
 
     def report(tally: Tally) -> None:
         progress.update(tasks[tally.symbol], completed=tally.done, total=tally.wanted)
 
     async with BinanceRest(settings.exchange.rest_url) as rest:
+        symbols = await symbols_to_trade(rest, settings.market)
+        tasks = {symbol: progress.add_task(symbol, total=None) for symbol in symbols}
         first, last = download_range(settings, start, end, await market_time(rest))
         destination.claim_venue(await _venue(settings, rest))
         interval = settings.timescale.interval

@@ -184,7 +184,7 @@ class FeedService(Service):
                 raise Unavailable(f"Connecting anew, since the exchange lists {', '.join(back)} again.")
 
     async def _poll_news(self) -> NoReturn:
-        while self._publisher is None:
+        while self._publisher is None or not self._followed:  # the symbols are not settled yet
             await asyncio.sleep(0.1)
         market = self._publisher.market
         self._poller = NewsPoller(self.settings.news, market.symbols, self._news, market.source != "exchange")

@@ -39,7 +39,7 @@ def _cause(
     if live and symbol in live.gaps.held:
         return "new bars wait for missed ones, which REST has not given yet"
     if arriving:
-        return "bars come more than risk.stale_after_s after their close"
+        return "the last bars came more than risk.stale_after_s after their close"
     if symbol in publisher.impossible:
         return "the exchange sends impossible bars"
     if publisher.market.source == "replay":

@@ -6,13 +6,20 @@ from remem.errors import UserError
 from remem.market.universe import LOOKBACK, is_derived, most_traded
 from remem.settings.feed import MarketSettings
 from remem.times import DAY
-from remem_feed.binance.rest import BinanceRest
+from remem_feed.binance.rest import SETTLE_MS, BinanceRest
 
 log = structlog.get_logger()
 
 _SHORTLISTED_A_PLACE = 3
 _SHORTEST_SHORTLIST = 50
 _SPARE = 5 * DAY
+
+
+async def symbols_to_trade(rest: BinanceRest, settings: MarketSettings) -> list[str]:
+    """Those that a start would trade now. Only a universe needs the exchange."""
+    if not settings.universe:
+        return settings.symbols
+    return await choose_universe(rest, settings, await rest.server_time() - SETTLE_MS)
 
 
 async def choose_universe(rest: BinanceRest, settings: MarketSettings, now: int) -> list[str]:

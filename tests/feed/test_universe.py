@@ -5,15 +5,18 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from remem.errors import UserError
 from remem.files import read_candles
 from remem.market.universe import is_derived, monthly_universe, most_traded
 from remem.times import DAY, HOUR, parse_time
+from remem_cli.main import app
 from remem_simulator import Simulator
-from tests.support.bots import until
+from tests.support.bots import as_environment, until
 from tests.support.feeds import bars, feed_of, reach
 from tests.support.markets import START, from_closes, random_walk
+from tests.support.servers import served
 
 NOW = START + 100 * DAY
 
@@ -124,3 +127,12 @@ async def test_a_venue_with_no_pair_in_the_quote_says_so(tmp_path):
     with pytest.raises(UserError, match=r"no EUR pair .* Check market.quote"):
         async with feed_of(exchange({"AAA": (1, 1)}), tmp_path, ["BTCUSDT"], values) as feed:
             await until(feed.market)
+
+
+@pytest.mark.parametrize(("flags", "fetched"), [([], "BBBUSDT"), (["--symbol", "AAAUSDT"], "AAAUSDT")])
+def test_a_download_takes_the_universe_unless_it_is_given_symbols(tmp_path, flags, fetched):
+    with served(exchange({"AAA": (1, 1), "BBB": (2, 2)})) as url:
+        settings = {"exchange.rest_url": url, "market.universe": 1, "market.interval": "1h"}
+        command = ["data", "download", "--from", "2024-04-09", "--out", str(tmp_path / "out"), *flags]
+        CliRunner().invoke(app, command, env=as_environment(settings), catch_exceptions=False)
+    assert [candles.symbol for candles in read_candles([tmp_path / "out"])] == [fetched]

@@ -59,7 +59,7 @@ def import_(
 def download(
     symbols: Annotated[
         list[str] | None,
-        typer.Option("--symbol", help="A symbol to fetch. Repeatable.", show_default="market.symbols"),
+        typer.Option("--symbol", help="A symbol to fetch. Repeatable.", show_default="those traded"),
     ] = None,
     interval: Annotated[
         str | None, typer.Option(help="The bar interval.", show_default="market.interval")
@@ -83,8 +83,8 @@ def download(
     from remem_feed.destinations import CandleFolder, home_store
 
     place = find_home(home)
-    flags = {"market.symbols": ",".join(symbols) if symbols else None, "market.interval": interval}
-    settings = open_settings(config, place, dict(flags))
+    chosen = {"market.symbols": ",".join(symbols), "market.universe": 0} if symbols else {}
+    settings = open_settings(config, place, {**chosen, "market.interval": interval})
     bars = settings.timescale.interval
     with nullcontext(CandleFolder(out.expanduser(), bars)) if out else home_store(place, bars) as destination:
         asyncio.run(download_with_progress(settings, destination, start, end))
