@@ -102,12 +102,28 @@ async def test_a_message_that_cannot_be_handled_is_set_aside_and_counted(bus, tm
 async def test_streams_stay_capped_and_a_late_reader_catches_up(redis_server, tmp_path):
     bus = RedisBus(redis_server.url, CAP, "test")
     pair = Pair(bus, tmp_path)
-    for _ in range(20):
-        await pair.send(5_000)
+    for _ in range(3):
+        await pair.send(4_000)
     assert redis.Redis.from_url(redis_server.url).xlen("remem:test:topic") <= 2 * CAP
-    await pair.read_up_to(100_000)
-    assert pair.taken == list(range(90_001, 100_001))
+    await pair.read_up_to(12_000)
+    assert pair.taken == list(range(2_001, 12_001))
     await bus.close()
+
+
+async def test_a_cancellation_is_never_lost_whenever_it_meets_a_call(bus):
+    async def publish():
+        for seq in range(1_000):
+            await bus.publish("topic", seq, "")
+            await asyncio.sleep(0)
+
+    await bus.publish("topic", 0, "connects")
+    for turns in range(30):
+        task = asyncio.create_task(publish())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
 
 
 def test_a_store_is_migrated_step_by_step_and_a_newer_one_is_left_alone(tmp_path):

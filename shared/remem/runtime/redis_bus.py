@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 import structlog
@@ -17,8 +17,8 @@ from remem.runtime.bus import Delivery
 
 log = structlog.get_logger()
 
-_SOCKET_TIMEOUT_S = 3.0
-_LONGEST_BLOCK_S = 2.0  # a blocking read must end before the socket's timeout
+_TIMEOUT_S = 3.0
+_LONGEST_BLOCK_S = 2.0  # a blocking read must end before the timeout
 
 
 class RedisBus:
@@ -30,8 +30,8 @@ class RedisBus:
                 protocol=2,
                 decode_responses=True,
                 encoding_errors="replace",
-                socket_timeout=_SOCKET_TIMEOUT_S,
-                socket_connect_timeout=_SOCKET_TIMEOUT_S,
+                socket_timeout=None,
+                socket_connect_timeout=_TIMEOUT_S,
                 retry=Retry(NoBackoff(), 0),
             )
         except ValueError:
@@ -45,11 +45,11 @@ class RedisBus:
     async def publish(self, topic: str, seq: int, body: str) -> None:
         # A frozen server would cost a timeout a message, so it is tried again only now and then.
         if self.up or time.monotonic() >= self._retry_at:
-            with self._watching():
+            async with self._watching():
                 await self._redis.xadd(self._prefix + topic, {"seq": seq, "body": body}, maxlen=self._cap)
 
     async def receive(self, topic: str, group: str, wait_s: float) -> list[Delivery]:
-        with self._watching():
+        async with self._watching():
             await self._join(topic, group)
             block_ms = max(1, int(min(wait_s, _LONGEST_BLOCK_S) * 1000))
             streams = {self._prefix + topic: ">"}
@@ -60,7 +60,7 @@ class RedisBus:
 
     async def acknowledge(self, topic: str, group: str, deliveries: list[Delivery]) -> None:
         if deliveries and self.up:
-            with self._watching():
+            async with self._watching():
                 await self._redis.xack(self._prefix + topic, group, *(each.receipt for each in deliveries))
 
     async def close(self) -> None:
@@ -75,15 +75,17 @@ class RedisBus:
                 await pipeline.execute(raise_on_error=False)
             self._joined.add((topic, group))
 
-    @contextmanager
-    def _watching(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def _watching(self) -> AsyncIterator[None]:
+        """The client's own timeout uses `wait_for`, which can swallow a cancellation and so hang a stop."""
         try:
-            yield
+            async with asyncio.timeout(_TIMEOUT_S):
+                yield
         except (RedisError, OSError) as error:
             if self.up:
-                log.warning("Redis is unavailable; reading from the owners", error=str(error))
+                log.warning("Redis is unavailable; reading from the owners", error=repr(error))
             self.up = False
-            self._retry_at = time.monotonic() + _SOCKET_TIMEOUT_S
+            self._retry_at = time.monotonic() + _TIMEOUT_S
             self._joined.clear()
         else:
             self.up = True
