@@ -56,7 +56,7 @@ def running(symbols, history_days, speed, bars):
             stack.api.wait(lambda status: status["phase"] == "trading", "the start", 1200)
             stack.api.wait(
                 lambda status: all(
-                    0 < s["lag_ms"] < 3000 or s["service"] in ("feed", "lab", "gateway")
+                    0 < (s["lag_ms"] or 0) < 3000 or s["service"] in ("feed", "lab", "gateway")
                     for s in status["services"]
                 ),
                 "no backlog",

@@ -22,6 +22,8 @@ from remem_feed.binance.stream import open_stream
 from remem_feed.listing import choose_instruments
 from remem_feed.network import host_of
 from remem_feed.universe import symbols_to_trade
+from remem_gateway.channels import Undelivered, open_channels
+from remem_gateway.notices import Notice
 
 Diagnosis = tuple[Level, str]
 
@@ -30,7 +32,9 @@ _LEAST_FREE_BYTES = 10**9
 _LARGEST_DRIFT_S = 2
 
 
-async def examine(home: Home, config: Path | None, *, debate: bool = False) -> list[Finding]:
+async def examine(
+    home: Home, config: Path | None, *, debate: bool = False, notify: bool = False
+) -> list[Finding]:
     try:
         settings = open_settings(config, home)
     except UserError as error:
@@ -43,6 +47,7 @@ async def examine(home: Home, config: Path | None, *, debate: bool = False) -> l
     }
     checks |= {"Redis": _redis} if settings.redis.url else {}
     checks |= {"Qdrant": _qdrant} if settings.qdrant.url else {}
+    checks["Notifications"] = _send_a_notification if notify else _notifications
     found = [await _run(subject, check, settings, home) for subject, check in checks.items()]
     found += await examine_models(settings, home, debate=debate)
     return [Finding("Settings", "ok", "They are valid. `remem config` shows them."), *found]
@@ -113,6 +118,27 @@ async def _clock(settings: Settings, home: Home) -> Diagnosis:
             f"It is {abs(drift_s):,.0f} s {way} the exchange's. Turn on time synchronisation (NTP).",
         )
     return "ok", "It agrees with the exchange's."
+
+
+async def _notifications(settings: Settings, home: Home) -> Diagnosis:
+    if names := [channel.name for channel in open_channels(settings.notify)]:
+        return "ok", f"They go to {', '.join(names)}. `remem doctor --notify` sends one."
+    return "note", "None are set up, so a fault shows only in the status. See notify.urls in `remem config`."
+
+
+async def _send_a_notification(settings: Settings, home: Home) -> Diagnosis:
+    notice = Notice("outage", wall_ms(), "ReMem Trader: this is a test from `remem doctor`.")
+    if not (channels := open_channels(settings.notify)):
+        return "FAULT", "There is nowhere to send one. Set notify.urls."
+    failures = []
+    for channel in channels:
+        try:
+            await channel.send(notice, notice.text)
+        except Undelivered as failure:
+            failures.append(f"{channel.name} did not take it ({failure}).")
+    if failures:
+        return "FAULT", f"{' '.join(failures)} Check the address in [notify], and the network."
+    return "ok", f"One was sent to {', '.join(channel.name for channel in channels)}."
 
 
 async def _redis(settings: Settings, home: Home) -> Diagnosis:

@@ -15,7 +15,7 @@ from remem.errors import UserError
 from remem.home import Home
 from remem.runtime.logs import configure_logs
 from remem.runtime.rpc import rpc_router
-from remem.runtime.service import Service, together
+from remem.runtime.service import together
 from remem.runtime.web import listen, local_url, probe_router, serve
 from remem.settings import Settings
 from remem_cli.output import write_file
@@ -33,9 +33,13 @@ def run_bot(settings: Settings, home: Home, beside: Callable[[], Job] | None = N
 
     async def run(public: socket.socket) -> None:
         async with wired(SERVICES, settings, home) as services:
-            terminal = Terminal(cast(GatewayService, services["gateway"]), _login_link(public, home), home)
-            jobs = [_serve_public(services["gateway"], public), terminal.run()]
-            await together(*jobs, *(each.supervise() for each in services.values()))
+            gateway = cast(GatewayService, services["gateway"])
+            jobs = [serve(gateway.app, public), Terminal(gateway, _login_link(public, home), home).run()]
+            try:
+                await together(*jobs, *(each.supervise() for each in services.values()))
+            except Exception as error:
+                await gateway.tell_of_the_end(str(error) if isinstance(error, UserError) else "See its log.")
+                raise
 
     with _claimed(SERVICES, home), _public_port(settings, home) as public:
         configure_logs(settings.log.level, _secrets(settings, home), home.log)
@@ -57,7 +61,7 @@ def run_service(name: str, settings: Settings, home: Home) -> None:
             jobs: list[Job] = [serve(app, private), service.supervise()]
             if public:
                 print(f"Dashboard: {_login_link(public, home)}", flush=True)
-                jobs.append(_serve_public(service, public))
+                jobs.append(serve(cast(GatewayService, service).app, public))
             await together(*jobs)
 
     if name not in SERVICES:
@@ -92,10 +96,6 @@ def _public_port(settings: Settings, home: Home) -> Iterator[socket.socket]:
             yield listener
         finally:
             home.gateway_url.unlink(missing_ok=True)
-
-
-def _serve_public(gateway: Service, listener: socket.socket) -> Job:
-    return serve(cast(GatewayService, gateway).app, listener)
 
 
 def _login_link(listener: socket.socket, home: Home) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import structlog
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_fixed
 
 from remem.contracts.common import Health
 from remem.contracts.executor import Fill, Portfolio, TradeFilter
@@ -60,18 +61,19 @@ class Terminal:
         self._tasks: dict[str, TaskID] = {}
         self._said: dict[str, float] = {}
         self._fills_told: int | None = None
+        self._last_failure = ""
 
     async def run(self) -> None:
         """Whatever goes wrong with the display, the bot trades on."""
-        logged = ""
-        while True:
-            try:
-                await self._display()
-            except Exception as error:
-                if repr(error) != logged:
-                    log.warning("The terminal's display failed", exc_info=True)
-                logged = repr(error)
-            await asyncio.sleep(_EVERY_S)
+        await AsyncRetrying(
+            retry=retry_if_exception_type(Exception), wait=wait_fixed(_EVERY_S), after=self._log_failure
+        )(self._display)
+
+    def _log_failure(self, attempt: RetryCallState) -> None:
+        error = attempt.outcome.exception() if attempt.outcome else None
+        if repr(error) != self._last_failure:
+            log.warning("The terminal's display failed", exc_info=error)
+        self._last_failure = repr(error)
 
     async def _display(self) -> None:
         deadline = time.monotonic() + _QUIET_START_S

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 
 from remem.runtime.web import probe_router
 from remem_gateway.guard import Guard
@@ -10,12 +10,16 @@ from remem_gateway.pages import add_pages
 from remem_gateway.problems import Problem, handle_errors
 from remem_gateway.routes import debates, market, memory, system, trading
 from remem_gateway.routes.parameters import Backend
+from remem_gateway.unknown_parameters import NameIgnoredParameters, check_parameters
 
 _DESCRIPTION = """What the bot holds, what it decided, and why. No real order is ever placed.
 
 Times are ISO 8601 in UTC. Money, prices and quantities are decimal strings. Lists are newest first:
 pass `next_cursor` back as `cursor` until it is null. Changes need the token, as a bearer token or
-through the login link."""
+through the login link.
+
+A change with an unknown parameter is refused. A read answers, and names such parameters in
+`ignored_parameters` and in the header `X-Ignored-Parameters`."""
 
 
 def build_app(backend: Backend) -> FastAPI:
@@ -32,9 +36,10 @@ def build_app(backend: Backend) -> FastAPI:
     )
     app.state.backend = backend
     for area in (system, trading, market, debates, memory):
-        app.include_router(area.router, prefix="/api/v1")
+        app.include_router(area.router, prefix="/api/v1", dependencies=[Depends(check_parameters)])
     app.include_router(probe_router(backend.monitor))
     add_pages(app, backend.access)
     handle_errors(app)
+    app.add_middleware(NameIgnoredParameters)
     app.add_middleware(Guard, access=backend.access)
     return app

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Literal, get_args
 
@@ -13,12 +12,12 @@ from remem.contracts.peers import APIS, Peers
 from remem.settings import Settings
 from remem.times import interval_name, wall_ms
 from remem_gateway import metrics
+from remem_gateway.history import ErrorTally
 from remem_gateway.optional_calls import if_available
 from remem_gateway.undecided import Evidence, Undecided, explain, sentences
 from remem_gateway.watchdog import Heard, Pace, Watchdog, WatchState
 
 SAMPLE_EVERY_S = 5.0
-_SAMPLES_KEPT = 720
 _PHASES: tuple[Phase, ...] = get_args(Phase)
 _CLOCK_ORIGIN_MS = wall_ms() - time.monotonic() * 1000
 
@@ -29,20 +28,9 @@ def steady_ms() -> int:
 
 
 class ServiceHealth(Health):
+    """`errors` goes on across restarts, and counts each time that the service died or fell silent."""
+
     up: bool = True
-
-
-class HealthSample(Message):
-    up: bool
-    lag_ms: int
-    latency_ms: float
-    errors: int
-    memory_bytes: int
-
-
-class Sample(Message):
-    time: int
-    services: dict[str, HealthSample]
 
 
 class Counts(Message):
@@ -93,6 +81,7 @@ class Monitor:
         gateway: Monitored,
         settings: Settings,
         watched: WatchState,
+        errors: ErrorTally,
         clock: Callable[[], int] = steady_ms,
     ) -> None:
         self._peers, self._gateway = peers, gateway
@@ -102,11 +91,10 @@ class Monitor:
             settings.timescale.interval, settings.risk.stale_after_s * 1000, settings.exchange.lockstep
         )
         self.watchdog = Watchdog(pace, watched)
-        self._clock = clock
+        self._errors, self._clock = errors, clock
         self.undecided: list[Undecided] = []
         """As of the last status."""
         self._last_phase: dict[str, Phase] = {}
-        self.history: deque[Sample] = deque(maxlen=_SAMPLES_KEPT)
 
     def hear(self, decisions: Iterable[DecisionSummary]) -> None:
         self.watchdog.hear(decisions, self._clock())
@@ -119,19 +107,14 @@ class Monitor:
         health = await if_available(service.health())
         metrics.SERVICE_UP.labels(name).set(health is not None)
         if health is None:
+            self._errors.was_silent(name, self._clock())
             phase = self._last_phase.get(name, "starting")
             silence = f"The {name} service does not answer."
-            return ServiceHealth(service=name, up=False, phase=phase, degraded=[silence])
+            errors = self._errors.total(name)
+            return ServiceHealth(service=name, up=False, phase=phase, degraded=[silence], errors=errors)
+        self._errors.answered(health)
         self._last_phase[name] = health.phase
-        return ServiceHealth(**dict(health))
-
-    async def sample(self) -> Status:
-        status = await self.status()
-        readings = {
-            each.service: HealthSample.model_validate(each, from_attributes=True) for each in status.services
-        }
-        self.history.append(Sample(time=wall_ms(), services=readings))
-        return status
+        return ServiceHealth(**dict(health) | {"errors": self._errors.total(name)})
 
     async def health(self) -> Health:
         """The whole bot's, for the probes. Asking also refreshes the gauges of services in this process."""

@@ -8,6 +8,7 @@ from remem.money import plain
 from remem.settings.gateway import NoticeKind
 
 _EVENT_KINDS: dict[str, NoticeKind] = {"halt": "halt", "reducing": "halt", "gap": "outage", "day": "summary"}
+_TITLES = {"halt": "a limit was reached", "outage": "service status", "summary": "daily summary"}
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,15 @@ class Notice:
     time: int
     text: str
     fill: Fill | None = None
+    portfolio: str | None = None
+    """None for what concerns the whole bot."""
+    link: str = ""
+
+    @property
+    def title(self) -> str:
+        """For a mail's subject or a phone's banner."""
+        what = f"{self.fill.side} {self.fill.symbol}" if self.fill else _TITLES[self.kind]
+        return f"ReMem Trader: {what}"
 
 
 def notices_of(trades: Trades) -> Iterator[Notice]:

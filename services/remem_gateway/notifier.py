@@ -1,34 +1,29 @@
-"""Delivers notices by webhook and Telegram. Nothing ever waits for a receiver."""
+"""Queues notices for each channel, and delivers them. Nothing ever waits for a receiver."""
 
 import asyncio
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-import httpx
 import structlog
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
 
-from remem.runtime.http import http_client
 from remem.runtime.service import together
 from remem.settings.gateway import NotifySettings
-from remem.times import iso
 from remem_gateway import metrics
+from remem_gateway.channels import Channel, Undelivered, open_channels
 from remem_gateway.notices import Notice
-from remem_gateway.views import shown
 
 log = structlog.get_logger()
 
 QUEUE_LENGTH = 200
-_TIMEOUT_S = 10.0
-_RETRY_PAUSES_S = (2.0, 10.0, 30.0)
-_TELEGRAM_CHARACTERS = 2_000  # its limit is 4,096 UTF-16 units
+_ATTEMPTS = 4
+_LAST_WORDS_S = 5.0
 _SOURCE_LABELS = {"synthetic": "synthetic market", "replay": "replay"}
 
 
 @dataclass
-class _Channel:
-    name: str
-    url: str = field(repr=False)
-    body: Callable[[Notice, str], dict[str, object]]
+class _Queue:
+    channel: Channel
     waiting: list[Notice] = field(default_factory=list)
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     failure: str = ""
@@ -39,86 +34,72 @@ class _Channel:
         self.woken.set()
         if len(self.waiting) > QUEUE_LENGTH:
             self.waiting.remove(next((old for old in self.waiting if old.kind == "fill"), self.waiting[0]))
-            metrics.NOTIFICATIONS.labels(self.name, "dropped").inc()
+            metrics.NOTIFICATIONS.labels(self.channel.name, "dropped").inc()
 
-
-def _webhook_body(notice: Notice, text: str) -> dict[str, object]:
-    # Slack and its likes read <...> in "text" as links and mentions, and undo exactly these three escapes.
-    escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    fill = shown(notice.fill).model_dump(mode="json") if notice.fill else None
-    return {"kind": notice.kind, "time": iso(notice.time), "text": escaped, "fill": fill}
-
-
-def _channels(settings: NotifySettings) -> list[_Channel]:
-    def telegram_body(_: Notice, text: str) -> dict[str, object]:
-        """Without a `parse_mode`, Telegram shows markup as it is written."""
-        return {
-            "chat_id": settings.telegram_chat,
-            "text": text[:_TELEGRAM_CHARACTERS],
-            "link_preview_options": {"is_disabled": True},
-        }
-
-    channels = []
-    if settings.webhook_url:
-        channels.append(_Channel("webhook", settings.webhook_url.get_secret_value(), _webhook_body))
-    if settings.telegram_token:
-        url = f"{settings.telegram_url.rstrip('/')}/bot{settings.telegram_token.get_secret_value()}"
-        channels.append(_Channel("Telegram", f"{url}/sendMessage", telegram_body))
-    return channels
+    async def take(self) -> Notice:
+        """Nor does a halt or an outage wait behind fills, which a rate limit can hold up for minutes."""
+        while not self.waiting:
+            self.woken.clear()
+            await self.woken.wait()
+        notice = next((each for each in self.waiting if each.kind in ("halt", "outage")), self.waiting[0])
+        self.waiting.remove(notice)
+        return notice
 
 
 class Notifier:
-    def __init__(self, settings: NotifySettings) -> None:
+    def __init__(self, settings: NotifySettings, first_pause_s: float = 2.0) -> None:
         self._kinds = settings.kinds
-        self._channels = _channels(settings)
+        self._queues = [_Queue(channel) for channel in open_channels(settings)]
+        self._retrying = AsyncRetrying(
+            retry=retry_if_exception(
+                lambda error: isinstance(error, Undelivered) and error.is_worth_retrying
+            ),
+            wait=wait_exponential(multiplier=first_pause_s, exp_base=4),
+            stop=stop_after_attempt(_ATTEMPTS),
+            reraise=True,
+        )
         self.source: str | None = None
         """Where the market comes from, so that a notice about a made-up one says so."""
 
+    def wants(self, kind: str) -> bool:
+        return bool(self._queues) and kind in self._kinds
+
     def tell(self, notice: Notice) -> None:
-        for channel in self._channels if notice.kind in self._kinds else ():
-            channel.offer(notice)
+        for queue in self._queues if self.wants(notice.kind) else ():
+            queue.offer(notice)
+
+    async def tell_now(self, notice: Notice) -> None:
+        """For a process that is about to end: one short try on each channel."""
+        if self.wants(notice.kind):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LAST_WORDS_S):
+                    sending = (self._send(queue, notice) for queue in self._queues)
+                    await asyncio.gather(*sending, return_exceptions=True)
 
     def degraded(self) -> list[str]:
         return [
-            f"Notifications by {channel.name} are not getting through ({channel.failure})."
-            for channel in self._channels
-            if channel.failure
+            f"Notifications by {queue.channel.name} are not getting through ({queue.failure})."
+            for queue in self._queues
+            if queue.failure
         ]
 
     async def run(self) -> None:
-        await together(*(self._serve(channel) for channel in self._channels))
+        await together(*map(self._serve, self._queues))
 
-    async def _serve(self, channel: _Channel) -> None:
-        try:
-            http = http_client(channel.url, timeout=_TIMEOUT_S)
-        except httpx.InvalidURL:
-            channel.failure = "its address is not valid"
-            return
-        async with http:
-            while True:
-                while channel.waiting:
-                    await self._deliver(http, channel, channel.waiting.pop(0))
-                channel.woken.clear()
-                await channel.woken.wait()
+    async def _serve(self, queue: _Queue) -> None:
+        name = queue.channel.name
+        while True:
+            try:
+                await self._retrying.copy()(self._send, queue, await queue.take())
+            except Undelivered as failure:
+                log.warning("A notification was not delivered", channel=name, reason=str(failure))
+            metrics.NOTIFICATIONS.labels(name, "failed" if queue.failure else "sent").inc()
 
-    async def _deliver(self, http: httpx.AsyncClient, channel: _Channel, notice: Notice) -> None:
+    async def _send(self, queue: _Queue, notice: Notice) -> None:
         label = _SOURCE_LABELS.get(self.source or "", "paper trading")
-        body = channel.body(notice, f"ReMem Trader ({label}): {notice.text}")
-        for pause_s in (0, *_RETRY_PAUSES_S):
-            await asyncio.sleep(pause_s)
-            channel.failure, worth_retrying = await _post(http, channel.url, body)
-            if not worth_retrying:
-                break
-        metrics.NOTIFICATIONS.labels(channel.name, "failed" if channel.failure else "sent").inc()
-        if channel.failure:
-            log.warning("A notification was not delivered", channel=channel.name, reason=channel.failure)
-
-
-async def _post(http: httpx.AsyncClient, url: str, body: dict[str, object]) -> tuple[str, bool]:
-    """What went wrong, if anything, and whether to try again. Never the error's text: it holds the URL."""
-    try:
-        async with asyncio.timeout(_TIMEOUT_S), http.stream("POST", url, json=body) as reply:
-            status = reply.status_code
-    except (httpx.HTTPError, TimeoutError):
-        return "no answer", True
-    return ("", False) if status < 300 else (f"HTTP {status}", status == 429 or status >= 500)
+        try:
+            await queue.channel.send(notice, f"ReMem Trader ({label}): {notice.text} {notice.link}".rstrip())
+        except Undelivered as failure:
+            queue.failure = str(failure)
+            raise
+        queue.failure = ""

@@ -16,6 +16,7 @@ from remem.runtime.service import Context, Service, retry_until_available, toget
 from remem.times import wall_ms
 from remem_gateway.access import Access
 from remem_gateway.app import build_app
+from remem_gateway.history import SAMPLES_TABLE, ErrorCount, ErrorTally, History
 from remem_gateway.monitor import SAMPLE_EVERY_S, Monitor
 from remem_gateway.notices import Notice, notices_of
 from remem_gateway.notifier import Notifier
@@ -26,7 +27,7 @@ from remem_gateway.watchdog import WatchState
 
 M = TypeVar("M", bound=BaseModel)
 
-MIGRATIONS = [""]
+MIGRATIONS = ["", SAMPLES_TABLE]
 
 
 class GatewayService(Service):
@@ -36,7 +37,8 @@ class GatewayService(Service):
         super().__init__(context)
         self._store = self.open_store(MIGRATIONS)
         watched = WatchState.model_validate(self._store.get("watched", {}))
-        self.monitor = Monitor(self.peers, self, self.settings, watched)
+        self._tally, self._history = self._load_errors(), History(self._store)
+        self.monitor = Monitor(self.peers, self, self.settings, watched, self._tally)
         self._broadcast = Broadcast()
         self._notifier = Notifier(self.settings.notify)
         self._outages = Outages()
@@ -47,7 +49,24 @@ class GatewayService(Service):
             ),
         }
         access = Access(self.home.secret(), self.settings.gateway.host)
-        self.app = build_app(Backend(self.peers, self.monitor, self._broadcast, access))
+        self.app = build_app(Backend(self.peers, self.monitor, self._history, self._broadcast, access))
+
+    def _load_errors(self) -> ErrorTally:
+        stored = self._store.get("errors", {})
+        tally = ErrorTally({name: ErrorCount.model_validate(count) for name, count in stored.items()})
+        if self._store.get("running"):  # nobody else watches the gateway
+            tally.died(self.name)
+        self._remember("running", True)
+        return tally
+
+    async def close(self) -> None:
+        self._remember_health()
+        self._remember("running", False)
+        await super().close()
+
+    async def tell_of_the_end(self, reason: str) -> None:
+        """A bot that has exited has no status, so this is the only word of it that a user gets."""
+        await self._notifier.tell_now(Notice("outage", wall_ms(), f"The bot has stopped. {reason}"))
 
     def degraded(self) -> list[str]:
         return self._notifier.degraded()
@@ -106,7 +125,17 @@ class GatewayService(Service):
 
     async def _watch(self) -> None:
         while True:
-            for text in self._outages.observe(await self.monitor.sample()):
-                self._notifier.tell(Notice("outage", wall_ms(), text))
-            self._remember("watched", self.monitor.watchdog.state.model_dump())
+            await self.look()
             await asyncio.sleep(SAMPLE_EVERY_S)
+
+    async def look(self) -> None:
+        """Survey the services, keep a sample, and tell the user what has changed."""
+        status = await self.monitor.status()
+        self._history.add(wall_ms(), status.services)
+        for text in self._outages.observe(status):
+            self._notifier.tell(Notice("outage", wall_ms(), text))
+        self._remember_health()
+
+    def _remember_health(self) -> None:
+        self._remember("watched", self.monitor.watchdog.state.model_dump())
+        self._remember("errors", {name: count.model_dump() for name, count in self._tally.counts.items()})

@@ -10,6 +10,7 @@ from remem.contracts.executor import DecisionSummary
 from remem.contracts.feed import Instrument, MarketInfo
 from remem.errors import Unavailable
 from remem.times import DAY, MINUTE, SECOND, iso, wall_ms
+from remem_gateway.history import ErrorTally
 from remem_gateway.monitor import Monitor
 from remem_gateway.outages import LASTING, Outages
 from remem_gateway.watchdog import WatchState
@@ -74,7 +75,9 @@ class Bot:
         self.start_gateway(WatchState())
 
     def start_gateway(self, watched):
-        self.monitor = Monitor(self.peers, Peer("gateway"), self.settings, watched, lambda: self.wall_time)
+        self.monitor = Monitor(
+            self.peers, Peer("gateway"), self.settings, watched, ErrorTally({}), lambda: self.wall_time
+        )
 
     async def after(self, wall_ms):
         self.wall_time += wall_ms

@@ -11,6 +11,9 @@ Archive = Annotated[Path, typer.Argument(metavar="FILE.tar.gz", help="The backup
 DebateOption = Annotated[
     bool, typer.Option("--debate", help="Hold one real debate with each model. A paid model charges for it.")
 ]
+NotifyOption = Annotated[
+    bool, typer.Option("--notify", help="Send a test message to each notification channel.")
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -18,14 +21,19 @@ def register(app: typer.Typer) -> None:
         app.command(rich_help_panel="Look after")(command)
 
 
-def doctor(home: HomeOption = None, config: ConfigOption = None, debate: DebateOption = False) -> None:
+def doctor(
+    home: HomeOption = None,
+    config: ConfigOption = None,
+    debate: DebateOption = False,
+    notify: NotifyOption = False,
+) -> None:
     """Check the settings, the stores, the exchange, the clock and the language model."""
     import asyncio
 
     from remem_cli.doctor import examine
     from remem_cli.output import console
 
-    findings = asyncio.run(examine(find_home(home), config, debate=debate))
+    findings = asyncio.run(examine(find_home(home), config, debate=debate, notify=notify))
     for finding in findings:
         style = {"ok": "green", "note": "yellow", "FAULT": "red"}[finding.level]
         console().print(f"{finding.level:<6}{finding.subject}: {finding.text}", style=style, soft_wrap=True)

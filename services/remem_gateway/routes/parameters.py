@@ -11,6 +11,7 @@ from remem.contracts.peers import Peers
 from remem.symbols import exchange_spelling
 from remem.times import parse_time
 from remem_gateway.access import Access
+from remem_gateway.history import History
 from remem_gateway.monitor import Monitor
 from remem_gateway.stream import Broadcast
 
@@ -22,6 +23,7 @@ _LARGEST_INTEGER = 2**63 - 1
 class Backend:
     peers: Peers
     monitor: Monitor
+    history: History
     broadcast: Broadcast
     access: Access
 

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 
 from remem.contracts.common import Message, Page
-from remem_gateway.monitor import Sample, Status
+from remem_gateway.history import Sample
+from remem_gateway.monitor import Status
 from remem_gateway.routes.parameters import Cursor, Gateway, Limit
 from remem_gateway.stream import StreamKind
 from remem_gateway.views import public
@@ -32,8 +33,8 @@ async def status(gateway: Gateway) -> Status:
 
 @router.get("/status/history", response_model=public(Page[Sample]))
 async def status_history(gateway: Gateway, limit: Limit = 720, cursor: Cursor = None) -> Page[Sample]:
-    """Each service's lag, latency, errors and memory, every five seconds for the last hour."""
-    samples = [each for each in reversed(gateway.monitor.history) if cursor is None or each.time < cursor]
+    """Each service's lag, latency, errors and memory, every five seconds for the last hour of running."""
+    samples = [each for each in reversed(gateway.history.samples) if cursor is None or each.time < cursor]
     return Page(items=samples[:limit], next_cursor=samples[limit - 1].time if samples[limit:] else None)
 
 

@@ -54,13 +54,14 @@ class Health(Message):
     """Those of the sentences that tell of no fault. They are shown, and never notified."""
     notes: list[str] = []
     """Plain sentences that tell of no trouble, such as which model speaks."""
-    lag_ms: int = 0
-    """Wall time from the last handled batch's publication to its commit."""
-    latency_ms: float = 0
+    lag_ms: int | None = None
+    """Wall time from the last handled batch's publication to its commit. None while it is down."""
+    latency_ms: float | None = None
     """How long that batch took to handle."""
     errors: int = 0
     set_aside: int = 0
-    memory_bytes: int = 0
+    memory_bytes: int | None = None
+    started_at: int | None = None
 
 
 class Monitored(Protocol):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-_LIBRARIES = ("httpx", "httpx2", "httpcore", "websockets", "google_genai", "uvicorn", "asyncio")
+_LIBRARIES = ("httpx", "httpx2", "httpcore", "urllib3", "websockets", "google_genai", "uvicorn", "asyncio")
 
 
 class _Scrubbing(structlog.stdlib.ProcessorFormatter):

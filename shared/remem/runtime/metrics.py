@@ -4,7 +4,9 @@ from prometheus_client import Counter, Gauge, Histogram
 
 MESSAGES = Counter("remem_messages", "Messages handled", ["service", "topic"])
 SET_ASIDE = Counter("remem_set_aside", "Messages that could not be handled", ["service"])
-ERRORS = Counter("remem_errors", "Failures that restarted a service", ["service"])
+ERRORS = Counter(
+    "remem_errors", "Failures of a service, or of its calls to a model or the exchange", ["service"]
+)
 LAG = Gauge("remem_lag_seconds", "Wall time from the last batch's publication to its commit", ["service"])
 DEGRADED = Gauge("remem_degraded", "How many things the service is doing without", ["service"])
 TICK_SECONDS = Histogram(

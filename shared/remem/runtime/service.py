@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 
 import psutil
 import structlog
+from tenacity import AsyncRetrying, retry_if_exception_type, retry_if_result, wait_exponential, wait_fixed
 
 from remem.contracts.common import Health, Phase, Progress, Publisher
 from remem.contracts.feed import BarBatch
@@ -31,6 +32,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _LONGEST_PAUSE_S = 10.0
+_STEADY_S = 60.0
 _FAILURE_SHOWN_S = 30.0
 
 
@@ -53,6 +55,7 @@ class Service(ABC):
         self.phase: Phase = "starting"
         self.progress: Progress | None = None
         self._database: Database | None = None
+        self._started_at = wall_ms()
         self._errors = 0
         self._failure = ("", 0.0)
         self._lag_ms = 0
@@ -110,19 +113,25 @@ class Service(ABC):
 
     async def supervise(self) -> NoReturn:
         """Keep `run` going. Only a failure that needs a person ends it."""
-        pause_s = 0.1
+        while_it_fails_quickly = AsyncRetrying(
+            retry=retry_if_result(lambda lasted_s: lasted_s < _STEADY_S),
+            wait=wait_exponential(multiplier=0.2, max=_LONGEST_PAUSE_S),
+        )
         while True:
-            started = time.monotonic()
-            try:
-                await self.run()
-                await asyncio.Event().wait()
-            except UserError:
-                raise
-            except Exception as error:
-                self._note_failure(error)
-                await self._stop_if_damaged()
-            pause_s = 0.1 if time.monotonic() - started > 60 else min(2 * pause_s, _LONGEST_PAUSE_S)
-            await asyncio.sleep(pause_s)
+            await while_it_fails_quickly(self._run_until_it_fails)
+
+    async def _run_until_it_fails(self) -> float:
+        """Returns how many seconds it lasted."""
+        started = time.monotonic()
+        try:
+            await self.run()
+            await asyncio.Event().wait()
+        except UserError:
+            raise
+        except Exception as error:
+            self._note_failure(error)
+            await self._stop_if_damaged()
+        return time.monotonic() - started
 
     async def _stop_if_damaged(self) -> None:
         """Writing on would spread the damage. The process stays, so that status and a notification tell."""
@@ -138,9 +147,13 @@ class Service(ABC):
                 self.phase, self.progress, self._failure = "stopped", None, (text, math.inf)
                 await asyncio.Event().wait()
 
-    def _note_failure(self, error: Exception) -> None:
+    def count_error(self) -> None:
+        """Also for a failure that the service outlives, such as a request to a model or the exchange."""
         self._errors += 1
         metrics.ERRORS.labels(self.name).inc()
+
+    def _note_failure(self, error: Exception) -> None:
+        self.count_error()
         if is_store_failure(error):
             text = f"The {self.name} service cannot use its store ({error}) and has stopped until it can."
         else:
@@ -176,6 +189,7 @@ class Service(ABC):
             errors=self._errors,
             set_aside=set_aside,
             memory_bytes=psutil.Process().memory_info().rss,
+            started_at=self._started_at,
         )
 
     @contextmanager
@@ -197,11 +211,11 @@ class Service(ABC):
 
 async def retry_until_available(call: Callable[[], Awaitable[T]]) -> T:
     """Repeat a call until its peer answers. Services start in any order."""
-    while True:
-        try:
-            return await call()
-        except Unavailable:
-            await asyncio.sleep(0.2)
+
+    async def attempt() -> T:
+        return await call()
+
+    return await AsyncRetrying(retry=retry_if_exception_type(Unavailable), wait=wait_fixed(0.2))(attempt)
 
 
 async def together(*jobs: Coroutine[Any, Any, object]) -> None:

@@ -1,5 +1,7 @@
 """Settings of the gateway."""
 
+import json
+import re
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
@@ -7,6 +9,13 @@ from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_v
 from remem.settings.section import Section, Words
 
 NoticeKind = Literal["fill", "halt", "outage", "summary"]
+
+
+def _split_addresses(value: object) -> object:
+    """An address may hold commas itself, as a mail's list of recipients does."""
+    if isinstance(value, str) and not value.lstrip().startswith("["):
+        return [address for address in re.split(r"[\s,]+(?=\w+://)", value.strip()) if address]
+    return json.loads(value) if isinstance(value, str) else value
 
 
 class GatewaySettings(Section):
@@ -17,6 +26,8 @@ class GatewaySettings(Section):
 
 
 class NotifySettings(Section):
+    urls: Annotated[list[SecretStr], BeforeValidator(_split_addresses)] = []
+    """Apprise addresses: discord://ID/TOKEN, ntfy://TOPIC, slack://A/B/C, mailtos://USER:PASSWORD@HOST..."""
     webhook_url: SecretStr | None = None
     """Each notification is posted here as JSON."""
     telegram_token: SecretStr | None = None
