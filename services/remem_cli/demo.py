@@ -36,7 +36,7 @@ def run_demo(
         fixed = {
             "exchange.rest_url": url,
             "exchange.stream_url": url.replace("http", "ws", 1),
-            "exchange.archive_url": url,
+            "exchange.archive_url": "",  # on loopback, REST takes a third of the time of a zip for each day
             "exchange.lockstep": True,
             "market.symbols": scenario.symbols,
             "market.interval": interval_name(scenario.interval),
