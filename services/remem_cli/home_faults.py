@@ -14,7 +14,7 @@ from remem.errors import UserError
 from remem.home import SECRET, Home
 from remem.runtime.integrity import damage_of, reading
 from remem.settings.loading import FILE_NAME
-from remem.settings.loading import _read as read_settings_file
+from remem.settings.loading import read_file as read_settings_file
 from remem_executor import schema
 from remem_feed import store as feed
 from remem_gateway import service as gateway

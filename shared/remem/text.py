@@ -1,20 +1,25 @@
 """From bytes to text."""
 
-import re
+from typing import NamedTuple
 
 import chardet
 
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = ("cp1252", "cp1251", "cp932", "gb18030", "cp949")
-"""Those of Windows in the West, Russia, Japan, China and Korea. More candidates make more wrong guesses."""
-_INSIDE_ASCII_RUNS = re.compile(rb"(?<=[\t-~]{6})[\t-~]+(?=[\t-~]{6})")
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874"),
+    *("cp932", "euc-jp", "gb18030", "big5", "cp949"),
+)
+"""One code page for Latin letters: given a choice, chardet takes Western files for Baltic or Czech ones."""
 
 
-def encoding_of(content: bytes) -> str:
-    """Judged without the long runs of ASCII, since a table's digits would drown its few words."""
-    words = _INSIDE_ASCII_RUNS.sub(b"", content)
-    return chardet.detect(words, include_encodings=_UNICODE + _CODE_PAGES)["encoding"] or "utf-8"
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
 
 
-def decode(content: bytes) -> str:
-    return content.decode(encoding_of(content), errors="replace")
+def decode(content: bytes, encoding: str | None = None) -> Decoded:
+    """Without an `encoding`, chardet tells it. Bytes that are no text become U+FFFD."""
+    if encoding is None:
+        found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+        encoding = found["encoding"] or "utf-8"
+    return Decoded(content.decode(encoding, errors="replace"), encoding)

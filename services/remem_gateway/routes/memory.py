@@ -142,7 +142,7 @@ async def export_memories(peers: Owners) -> JsonLinesFile:
 @router.post("/import", dependencies=NEEDS_TOKEN, openapi_extra=_EXPORTED_LINES)
 async def import_memories(peers: Owners, request: Request) -> Imported:
     """Add the lines of an export, all or none. Memories that are already here are skipped."""
-    text = await asyncio.to_thread(decode, await request.body())
+    text, _ = await asyncio.to_thread(decode, await request.body())
     lines = [line for line in text.split("\n") if line.strip()]
     return Imported(added=await peers.memory.import_memories(lines))
 

@@ -39,7 +39,7 @@ def load_settings(
     tree: Tree = {}
     _assign_all(tree, defaults or {})
     file = file or _find(home)
-    _merge(tree, _read(file) if file else {})
+    _merge(tree, read_file(file) if file else {})
     _assign_environment(tree)
     _assign_all(tree, overrides or {})
     _assign_gemini_key(tree)
@@ -81,7 +81,7 @@ def _find(home: Path | None) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
-def _read(file: Path) -> Tree:
+def read_file(file: Path) -> Tree:
     text = _text_of(file)
     try:
         tree = tomllib.loads(text)
@@ -101,7 +101,7 @@ def _text_of(file: Path) -> str:
         raise UserError(f"Cannot read the settings file {file}: {error.strerror}.") from None
     if len(content) > MAX_FILE_BYTES:
         raise UserError(f"{file} is over the limit of 1 MB for a settings file. Check the path.")
-    return decode(content)
+    return decode(content).text
 
 
 def _assign_environment(tree: Tree) -> None:
