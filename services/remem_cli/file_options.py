@@ -13,6 +13,13 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "day_first": (bool | None, "--day-first/--month-first", "How to read 01/02/2024."),
     "timezone": (str | None, "--timezone", "The zone of times that state none, if it is not UTC."),
     "decimal": (str | None, "--decimal", "The decimal mark: . or ,"),
+    "columns": (
+        list[str] | None,
+        "--columns",
+        "What the columns hold: in order, as time,low,high,open,close (- skips one), or by title, as "
+        "close=Last. Repeat it for another kind of file.",
+    ),
+    "encoding": (str | None, "--encoding", "The text's encoding, such as cp1250, if it is misread."),
     "skip_bad_rows": (bool, "--skip-bad-rows", "Leave out unreadable, impossible and conflicting rows."),
 }
 
@@ -24,7 +31,8 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     def wrapped(**arguments: Any) -> None:
         from remem.files import ReadOptions
 
-        command(ReadOptions(**{name: arguments.pop(name) for name in _OPTIONS}), **arguments)
+        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        command(ReadOptions(**given), **arguments)
 
     added = [
         inspect.Parameter(

@@ -10,8 +10,9 @@ import polars as pl
 
 from remem.errors import UserError
 from remem.files.findings import Findings
+from remem.files.forms import CANDLES, PRICES
 from remem.files.grid import infer_interval, is_monthly, on_grid
-from remem.files.layout import CANDLES, PRICES
+from remem.files.limits import MAX_SYMBOLS, check_count
 from remem.files.names import interval_in, plain_symbol, symbol_in
 from remem.files.options import ReadOptions
 from remem.files.table import Table
@@ -31,6 +32,9 @@ _IMPOSSIBLE = {
     "the high is below the open or close": _HIGH < _TOP,
     "the low is above the open or close": _LOW > _BOTTOM,
 }
+_ANY_IMPOSSIBLE = pl.any_horizontal(_IMPOSSIBLE.values())
+_ODD_SHARE = 0.25
+_BLANKS = ["-", "--", "\u2013", "\u2014", "null", "NaN", "nan", "N/A", "n/a"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,15 @@ def stretches_in(table: Table, path: PurePath, options: ReadOptions, findings: F
 
 def checked(stretch: Stretch, findings: Findings) -> Table:
     table = _aligned(stretch.table, stretch.interval, findings)
-    if stretch.interval >= DAY:
+    if _are_all_possible(table):
+        return table
+    # Columns in another order make many bars impossible, and no auction explains that.
+    if table.layout.is_assumed and table.frame.select(_ANY_IMPOSSIBLE.mean()).item() > _ODD_SHARE:
+        findings.hint = (
+            f"{table.name} has no header, and was read as {','.join(table.layout.columns)}. If its order is "
+            "another, give it, as in --columns time,low,high,open,close,volume for Coinbase."
+        )
+    elif stretch.interval >= DAY:
         table = _widened(table, findings)
     for reason, impossible in _IMPOSSIBLE.items():
         mask = table.frame.select(impossible).to_series()
@@ -64,12 +76,21 @@ def checked(stretch: Stretch, findings: Findings) -> Table:
     return table
 
 
+def _are_all_possible(table: Table) -> bool:
+    """In numpy, since a query for each file adds up over a folder."""
+    opens, highs, lows, closes, volumes = (table.frame[field].to_numpy() for field in CANDLES.numbers)
+    within_range = (lows <= np.minimum(opens, closes)) & (np.maximum(opens, closes) <= highs)
+    return bool(np.all(within_range & (lows > 0) & (volumes >= 0)))
+
+
 def show(table: Table, index: int) -> str:
     return ", ".join(f"{field} {plain(to_decimal(table.frame[field][index]))}" for field in CANDLES.numbers)
 
 
 def _priced(table: Table, findings: Findings) -> Table:
     """Sites list holidays and dividends as rows without prices."""
+    if table.frame["close"].dtype != pl.String and not table.frame["close"].has_nulls():
+        return table
     blank = (
         pl.col(field).is_null() | (pl.col(field).is_in(["null", "-"]) if kind == pl.String else False)
         for field, kind in table.frame.select(PRICES).schema.items()
@@ -80,13 +101,24 @@ def _priced(table: Table, findings: Findings) -> Table:
 
 
 def _with_volume(table: Table, findings: Findings) -> Table:
-    volume = table.frame.get_column("volume", default=None)
-    if volume is not None and volume.dtype == pl.String:
-        volume = volume.replace(["-", "NaN"], None)
-    if volume is not None and volume.null_count() < len(volume):
+    """Sites leave a volume that they do not know empty, or write a dash."""
+    volume = table.frame["volume"] if "volume" in table.frame else pl.Series([None], dtype=pl.String)
+    if volume.dtype != pl.String and not volume.has_nulls():
         return table
-    findings.notes.append(f"{table.name} has no volume, so it is taken as 0.")
-    return replace(table, frame=table.frame.with_columns(volume=0.0))
+    unknown = volume.is_null()
+    if volume.dtype == pl.String:
+        unknown |= volume.is_in(_BLANKS).fill_null(False)
+    if unknown.all():
+        findings.notes.append(f"{table.name} has no volume, so it is taken as 0.")
+        return replace(table, frame=table.frame.with_columns(volume=0.0))
+    was_cut_short = unknown.sum() == 1 and volume.tail(1).has_nulls()
+    if was_cut_short or not unknown.any():
+        return table
+    findings.note_rows(table.name, table.frame["row"].filter(unknown), "no volume, taken as 0")
+    zero = pl.lit(0).cast(volume.dtype, strict=False)
+    return replace(
+        table, frame=table.frame.with_columns(volume=pl.when(unknown).then(zero).otherwise(volume))
+    )
 
 
 def _by_symbol(table: Table, path: PurePath, findings: Findings) -> Iterator[tuple[str, bool, Table]]:
@@ -95,9 +127,11 @@ def _by_symbol(table: Table, path: PurePath, findings: Findings) -> Iterator[tup
     if "symbol" not in table.frame or table.frame["symbol"].is_null().all():
         sheet = table.name.partition(", sheet ")[2]
         names = [symbol_in(PurePath(sheet)), symbol_in(path)] if sheet else [symbol_in(path)]
+        names += [(plain_symbol(table.symbol), False)] if plain_symbol(table.symbol) else []
         yield *next((name for name in names if not name[1]), names[-1]), table
         return
     table = refuse(table, pl.col("symbol").is_null(), findings, "the symbol is empty")
+    check_count(table.name, table.frame["symbol"].n_unique(), MAX_SYMBOLS, "symbols")
     for (symbol,), frame in table.frame.group_by("symbol", maintain_order=True):
         yield plain_symbol(str(symbol)), False, replace(table, frame=frame)
 
@@ -123,7 +157,7 @@ def _aligned(table: Table, interval: int, findings: Findings) -> Table:
     last_instants = bool(
         np.all(times % SECOND == SECOND - 1) and np.all((times + 1) % min(interval, DAY) == 0)
     )
-    if last_instants or re.search("(?i)clos", table.time_title):
+    if last_instants or re.search("(?i)clos", table.layout.time_title):
         findings.notes.append(f"{table.name} gives closing times; each bar opens one interval earlier.")
         times = -(-times // SECOND) * SECOND - interval
     elif not np.any(times % min(interval, DAY)):
@@ -135,7 +169,7 @@ def _aligned(table: Table, interval: int, findings: Findings) -> Table:
     table = replace(table, frame=table.frame.with_columns(time=opens))
     grid = f"off the {interval_name(interval)} grid"
     findings.note_rows(
-        table.name, table.frame["row"].filter(moved & ~stray.to_numpy()).to_list(), f"{grid}, moved onto it"
+        table.name, table.frame["row"].filter(moved & ~stray.to_numpy()), f"{grid}, moved onto it"
     )
     return refuse(table, pl.lit(stray), findings, f"the time is {grid}, inside another row's bar")
 
@@ -143,7 +177,7 @@ def _aligned(table: Table, interval: int, findings: Findings) -> Table:
 def _widened(table: Table, findings: Findings) -> Table:
     outside = pl.max_horizontal(_TOP / _HIGH - 1, 1 - _BOTTOM / _LOW)
     near = (_LOW > 0) & (_HIGH >= _LOW) & (outside > 0) & (outside <= AUCTION_SLACK)
-    rows = table.frame.filter(near)["row"].to_list()
+    rows = table.frame.filter(near)["row"]
     findings.note_rows(table.name, rows, "impossible range, widened to take in the day's open and close")
     high = pl.when(near).then(pl.max_horizontal(_HIGH, _TOP)).otherwise(_HIGH)
     low = pl.when(near).then(pl.min_horizontal(_LOW, _BOTTOM)).otherwise(_LOW)

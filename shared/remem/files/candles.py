@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain
+from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -13,8 +14,8 @@ from remem.errors import UserError
 from remem.files.bars import Stretch, checked, stretches_in
 from remem.files.findings import Findings, counted, warn
 from remem.files.formats import tables_in
+from remem.files.forms import CANDLES
 from remem.files.grid import find_holes
-from remem.files.layout import CANDLES
 from remem.files.merge import merge
 from remem.files.names import plain_symbol
 from remem.files.options import INFER, ReadOptions
@@ -92,7 +93,7 @@ def _as_polars(frame: Any) -> pl.DataFrame:
             values = values.astype("datetime64[us]")
         elif values.dtype.kind == "O":
             values = [v.isoformat() if isinstance(v, datetime) else str(v) for v in values]
-        columns[str(title[0] if isinstance(title, tuple) else title)] = pl.Series(values)
+        columns[str(title)] = pl.Series(values)
     return pl.DataFrame(columns).fill_nan(None)
 
 
@@ -105,7 +106,7 @@ def _survey(sources: Iterable[Source], where: str, options: ReadOptions) -> tupl
     findings = Findings()
     stretches = [
         stretch
-        for source, table in tables_in(sources, CANDLES, findings)
+        for source, table in tables_in(sources, CANDLES, options, findings)
         for stretch in stretches_in(table, source.path, options, findings)
     ]
     return _assemble(stretches, where, options, findings), findings.notes
@@ -114,14 +115,15 @@ def _survey(sources: Iterable[Source], where: str, options: ReadOptions) -> tupl
 def _assemble(stretches: list[Stretch], where: str, options: ReadOptions, findings: Findings) -> list[Survey]:
     stretches = _of_one_interval(_of_symbol(stretches, options.symbol), options.interval)
     surveys = []
-    for symbol in sorted({stretch.symbol for stretch in stretches}):
-        own = [stretch for stretch in stretches if stretch.symbol == symbol]
+    for symbol, group in groupby(sorted(stretches, key=attrgetter("symbol")), attrgetter("symbol")):
+        own = list(group)
         candles, duplicates = merge(symbol, own[0].interval, [checked(s, findings) for s in own], findings)
         if len(candles):
             surveys.append(Survey(candles, duplicates, find_holes(candles.open_time, candles.interval)))
     findings.settle(options.skip_bad_rows)
     if not surveys:
         advice = "Give a CSV, JSON, Parquet, Feather or Excel file of candles, or a folder or zip of them."
+        advice += " If its header is in other words, say what its columns hold with --columns."
         raise UserError("\n".join([f"There are no candles in {where}. {advice}", *findings.notes[:10]]))
     return surveys
 

@@ -1,77 +1,62 @@
-"""Text with separators, in any encoding."""
+"""Text with separators."""
 
-import codecs
 import csv
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import polars as pl
 
 from remem.errors import UserError
-from remem.files.layout import HEAD_ROWS, Form, Layout, NoTable, find_bare_rows, find_header, no_table
-from remem.files.table import Table, gather
+from remem.files.forms import Form
+from remem.files.layout import HEAD_ROWS, Layout, NoTable, find_bare_rows, find_header, no_table
+from remem.files.limits import MAX_LINE_BYTES, MAX_ROWS, check_count, check_width
+from remem.files.table import Table, gather, table_of
 
 # The comma comes late, because it may also be the decimal mark.
 _SEPARATORS = "\t;|, "
-_HEAD_BYTES = 1 << 16
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def as_utf8(name: str, content: bytes) -> bytes:
-    """UTF-8 without a mark, and with plain line ends."""
-    encoding = _encoding(content)
-    if encoding != "utf-8":
-        content = content.decode(encoding, errors="replace").encode()
-    if b"\0" in content[:_HEAD_BYTES]:
-        raise NoTable(f"{name} is not in a known format. Save it as CSV, JSON, Parquet, Feather or Excel.")
-    if b"\r" in content:
-        content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return content.removeprefix(codecs.BOM_UTF8)
-
-
-def _encoding(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    for start, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if content[start:8:2] == bytes(4):
-            return encoding
-    try:
-        if not content.isascii():
-            content.decode()
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+_HEAD_BYTES = 1 << 18
 
 
 def read_delimited(name: str, content: bytes, form: Form) -> Table:
+    check_count(name, content.count(b"\n") - 1, MAX_ROWS, "rows")
+    _check_line_lengths(name, content)
     separator, layout = _find_layout(name, content[:_HEAD_BYTES], form)
     frame = _read_clean(content, layout, form) if separator == "," else None
     if frame is None:
         frame = gather(name, _rows(name, content, separator), layout)
-    return Table(name, frame, layout.time_title, separator)
+    return replace(table_of(name, frame, layout), separator=separator)
+
+
+def _check_line_lengths(name: str, content: bytes) -> None:
+    start = 0
+    while len(content) - start > MAX_LINE_BYTES:
+        start = content.rfind(b"\n", start, start + MAX_LINE_BYTES + 1) + 1
+        if not start:
+            raise NoTable(f"{name} has a line past the limit of 1 MB, so it is no table. Export it again.")
 
 
 def _find_layout(name: str, head: bytes, form: Form) -> tuple[str, Layout]:
     readings = {
         separator: list(islice(_rows(name, head, separator, strict=False), HEAD_ROWS))
         for separator in _SEPARATORS
-        if separator == "," or separator.encode() in head
+        if separator == "," or _may_separate(separator, head, form)
     }
+    check_width(name, max((len(row) for rows in readings.values() for row in rows), default=0))
     for find in (find_header, find_bare_rows):
         for separator, rows in readings.items():
-            # Split at spaces, any sentence could pass for a header.
-            if separator == " " and (form.what == "headlines" or len(readings) > 2 or b"," in head):
-                continue
             if layout := find(rows, form):
                 return separator, layout
     raise no_table(name, [row for separator in sorted(readings)[::-1] for row in readings[separator]], form)
+
+
+def _may_separate(separator: str, head: bytes, form: Form) -> bool:
+    # Split at spaces, any sentence could pass for a header.
+    others = _SEPARATORS.strip(" ").encode()
+    if separator == " " and (form.what == "headlines" or any(other in head for other in others)):
+        return False
+    return separator.encode() in head
 
 
 def _rows(name: str, content: bytes, separator: str, strict: bool = True) -> Iterator[list[str]]:
@@ -98,7 +83,7 @@ def _read_clean(content: bytes, layout: Layout, form: Form) -> pl.DataFrame | No
         return None
     types: list[type[pl.DataType]] = [pl.String] * layout.width
     for field, at in layout.columns.items():
-        if field in form.numbers:
+        if field.partition(" ")[0] in form.numbers:
             types[at] = pl.Float64
         elif field == "time" and first[at].isdigit():
             types[at] = pl.Int64

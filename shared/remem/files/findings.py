@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
+import polars as pl
+
 from remem.errors import UserError
 
 Tell = Callable[[Iterable[str]], None]
@@ -22,9 +24,11 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     fault_count: int = 0
+    hint: str = ""
+    """A likely cause of the faults."""
 
-    def note_rows(self, file: str, rows: list[int], what: str) -> None:
-        if rows:
+    def note_rows(self, file: str, rows: pl.Series, what: str) -> None:
+        if len(rows):
             named = ", ".join(map(str, rows[:_ROWS_NAMED]))
             more = f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else ""
             self.notes.append(f"{file}, row{'s' * (len(rows) > 1)} {named}{more}: {what}.")
@@ -40,11 +44,12 @@ class Findings:
             return
         unnamed = self.fault_count - len(self.faults)
         listing = "".join(f"\n  {line}" for line in self.faults + [f"and {unnamed:,} more"] * (unnamed > 0))
+        listing += f"\n{self.hint}" if self.hint else ""
         rows = counted(self.fault_count, "bad row")
         if not skip_bad_rows:
             raise UserError(f"Found {rows}:{listing}\n{way_out}, or leave them out with --skip-bad-rows.")
         self.notes.append(f"Left out {rows}:{listing}")
-        self.faults, self.fault_count = [], 0
+        self.faults, self.fault_count, self.hint = [], 0, ""
 
 
 def counted(count: int, noun: str) -> str:

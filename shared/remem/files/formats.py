@@ -1,30 +1,32 @@
 """From a file's bytes to its tables. The format is told by content, so a wrong extension does no harm."""
 
-import io
-import json
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
 from remem.errors import UserError
-from remem.files.delimited import as_utf8, read_delimited
+from remem.files.columns import with_columns
+from remem.files.delimited import read_delimited
 from remem.files.findings import Findings
-from remem.files.layout import Cells, Form, NoTable
-from remem.files.sources import Source
+from remem.files.forms import HEADLINES, Form
+from remem.files.isolation import decode_binary
+from remem.files.json_tables import LOOKS_LIKE_JSON, read_json
+from remem.files.layout import NoTable
+from remem.files.limits import SPLIT_IT
+from remem.files.options import ReadOptions
+from remem.files.sources import Source, is_binary, plain_lines
 from remem.files.table import Table, table_from_frame, table_from_rows, without_filler
-
-MAX_ROWS = 20_000_000
-"""For Parquet and Feather, which do not state their unpacked size in bytes."""
-_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
+from remem.text import decode
 
 
-def tables_in(sources: Iterable[Source], form: Form, findings: Findings) -> Iterator[tuple[Source, Table]]:
+def tables_in(
+    sources: Iterable[Source], form: Form, options: ReadOptions, findings: Findings
+) -> Iterator[tuple[Source, Table]]:
+    form = with_columns(form, options.columns)
     for source in sources:
         try:
-            for table in _tables(str(source.path), source.content, form):
+            for table in _tables(source, form, options, findings):
                 table = without_filler(table, findings)
                 if table.frame.is_empty():
                     raise NoTable(f"{table.name} has a header and no rows. Export or fetch it again.")
@@ -33,113 +35,43 @@ def tables_in(sources: Iterable[Source], form: Form, findings: Findings) -> Iter
             if source.asked_for:
                 raise
             findings.notes.append(f"{source.path} holds no {form.what}, skipped.")
+        except MemoryError:
+            raise UserError(f"{source.path} does not fit in memory. {SPLIT_IT}") from None
 
 
-def _tables(name: str, content: bytes, form: Form) -> list[Table]:
+def _tables(source: Source, form: Form, options: ReadOptions, findings: Findings) -> list[Table]:
+    name, content = str(source.path), source.content
     if content.startswith((b"PAR1", b"ARROW1")):
-        return [table_from_frame(name, _columnar(name, content), form)]
+        return [table_from_frame(name, decode_binary(name, content, source.size_on_disk)[""], form)]
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _sheets(name, content, form)
-    content = as_utf8(name, content)
-    if _JSON.match(content):
-        return [_json_table(name, content, form)]
-    return [read_delimited(name, content, form)]
+        return _sheets(name, decode_binary(name, content, source.size_on_disk), form)
+    content = _as_utf8(source, form, options, findings)
+    return [(read_json if LOOKS_LIKE_JSON.match(content) else read_delimited)(name, content, form)]
 
 
-def _damaged(name: str, error: BaseException) -> UserError:
-    reason = str(error).partition("\n")[0]
-    return UserError(f"Cannot read {name}: {reason}. It is damaged or cut short; export or fetch it again.")
+def _as_utf8(source: Source, form: Form, options: ReadOptions, findings: Findings) -> bytes:
+    text, encoding = decode(source.content, options.encoding or None)
+    if is_binary(text):
+        raise NoTable(
+            f"{source.path} is not in a known format. Save it as CSV, JSON, Parquet, Feather or Excel."
+        )
+    is_a_guess = not (options.encoding or encoding.lower().startswith(("utf", "ascii")))
+    if is_a_guess and form.what == HEADLINES.what:
+        findings.notes.append(
+            f"{source.path} is not UTF-8, and was read as {encoding}. If that garbles it, give --encoding."
+        )
+    return plain_lines(text).encode(errors="replace")
 
 
-def _columnar(name: str, content: bytes) -> pl.DataFrame:
-    try:
-        file = io.BytesIO(content)
-        scan = pl.scan_parquet(file) if content.startswith(b"PAR1") else pl.scan_ipc(file)
-        if scan.select(pl.len()).collect().item() > MAX_ROWS:
-            raise UserError(
-                f"{name} has more than the limit of {MAX_ROWS:,} rows. "
-                "Split it into several files in one folder."
-            )
-        return scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise _damaged(name, error) from None
-
-
-def _sheets(name: str, content: bytes, form: Form) -> list[Table]:
+def _sheets(name: str, sheets: dict[str, pl.DataFrame], form: Form) -> list[Table]:
     """Every sheet that holds a table of this form."""
-    import fastexcel
-
     tables, refusals = [], []
-    try:
-        book = fastexcel.read_excel(content)
-        for sheet in book.sheet_names:
-            text, exact = (
-                book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
-                for kind in ("string", "float")
-            )
-            label = f"{name}, sheet {sheet}" if len(book.sheet_names) > 1 else name
-            try:
-                tables.append(table_from_rows(label, _with_all_digits(text, exact).iter_rows(), form))
-            except UserError as problem:
-                refusals.append(problem)
-    except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
-        raise _damaged(name, error) from None
-    for refusal in refusals:
-        if not isinstance(refusal, NoTable):
-            raise refusal
+    for sheet, frame in sheets.items():
+        label = f"{name}, sheet {sheet}" if len(sheets) > 1 else name
+        try:
+            tables.append(table_from_rows(label, frame.iter_rows(), form))
+        except NoTable as refusal:
+            refusals.append(refusal)
     if not tables:
         raise refusals[0] if refusals else NoTable(f"{name} has no sheets. Export it again.")
     return tables
-
-
-def _with_all_digits(text: pl.DataFrame, exact: pl.DataFrame) -> pl.DataFrame:
-    """Read as text, a sheet's numbers are rounded to nine decimals, too few for a cheap coin."""
-    return text.with_columns(
-        pl.when(shown.cast(pl.Float64, strict=False) != number)
-        .then(number.cast(pl.String))
-        .otherwise(shown)
-        .alias(shown.name)
-        for shown, number in zip(text, exact, strict=True)
-    )
-
-
-def _json_table(name: str, content: bytes, form: Form) -> Table:
-    try:
-        records = _records(_parse_json(content))
-    except (ValueError, RecursionError) as error:
-        raise _damaged(name, error) from None
-    if all(isinstance(record, dict) for record in records):
-        titles = list(dict.fromkeys(key for record in records for key in record))
-        records = [titles, *([record.get(title) for title in titles] for record in records)]
-        return table_from_rows(name, map(_cells, records), form, first_number=0)
-    return table_from_rows(name, map(_cells, records), form)
-
-
-def _parse_json(content: bytes) -> Any:
-    """One document, or one on each line. Numbers stay as they are written."""
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    try:
-        return decoder.decode(content.decode())
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
-            raise
-        return [decoder.decode(line.decode()) for line in content.splitlines() if line.strip()]
-
-
-def _records(document: Any) -> list[Any]:
-    """The rows: the document itself, its columns side by side, or the longest list that it wraps."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else []
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):  # pandas
-        return [dict(zip(document["columns"], row, strict=True)) for row in map(_cells, document["data"])]
-    parts = {key: part for key, part in document.items() if part and isinstance(part, list | dict)}
-    columns = {key: list(part.values()) if isinstance(part, dict) else part for key, part in parts.items()}
-    flat = not any(isinstance(column[0], list | dict) for column in columns.values())
-    if flat and len({len(column) for column in columns.values()}) == 1 and len(columns) > 1:
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    return max(map(_records, parts.values()), key=len, default=[document])
-
-
-def _cells(record: Any) -> Cells:
-    values = record if isinstance(record, list) else [record]
-    return [value if isinstance(value, str) else None for value in values]

@@ -1,16 +1,22 @@
-"""Which column holds what: the names that people give columns, and how a header is found."""
+"""Where a table starts, and which of its columns holds what."""
 
 import re
-import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from remem.errors import UserError
+from remem.files.columns import advice
+from remem.files.forms import CANDLES, PRICES, Cells, Form, match_titles, plain_title
 
-Cells = Sequence[str | None]
 HEAD_ROWS = 100
 """The header is looked for in this many rows."""
-PRICES = ("open", "high", "low", "close")
+
+_CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d)?")
+_STAMP = re.compile(r"\d{5}|\d[-/.]\d+[-/.]\d|\d\W*[a-z]{3}.*\d\d|[a-z]{3}\W+\d+\W+\d\d", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+$]?[\d.,' \xa0\u202f]*\d(e[-+]?\d+)?", re.IGNORECASE)
+_TITLE_PAIR = re.compile(r"\('([^']*)', '([^']*)'\)")
+"""How pandas writes a two-level title where there is room for one."""
 
 
 class NoTable(UserError):
@@ -18,108 +24,131 @@ class NoTable(UserError):
 
 
 @dataclass(frozen=True)
-class Form:
-    """One kind of file."""
-
-    what: str
-    spellings: Mapping[str, str]
-    """For each field, patterns for its column's name, best first, split by spaces."""
-    required: tuple[str, ...]
-    numbers: tuple[str, ...] = ()
-    by_position: tuple[str, ...] = ()
-    """The fields that follow the time in a file without a header. Empty: a header is needed."""
-
-
-@dataclass(frozen=True)
 class Layout:
     columns: dict[str, int]
+    """The place of each field. Where `symbols` stand side by side, theirs are keyed as `close AAA`."""
     first_row: int
     """The index of the row after the header."""
     width: int
     time_title: str = ""
-
-
-_TIME = (
-    "open(ing)?time(stamp)?(ms|utc)? timeopen (period)?start(time)? unix(time)?(stamp)?(ms)? epoch(ms)? "
-    "(utc)?datetime(utc)? (trade|trading)?date(utc)? timestamp(ms|utc)? (gmt|utc|local)?time(utc|ms)? "
-    "datum|fecha|data day ts t"
-)
-_SYMBOL = "symbol ticker pair instrument market asset coin"
-
-CANDLES = Form(
-    "candles",
-    {
-        "time": f"{_TIME} close?time(stamp)?|timeclose",
-        "open": "open(ing)?(price)?|priceopen o first open(usdt?|eur|bid)",
-        "high": "high(est)?(price)?|pricehigh h max high(usdt?|eur|bid)",
-        "low": "low(est)?(price)?|pricelow l min low(usdt?|eur|bid)",
-        "close": "clos(e|ing)(price|last)?|priceclose c last(price)? close(usdt?|eur|bid) price",
-        "volume": "volume base(asset)?vol(ume)?|volume(base|from) tickvol(ume)? vol v "
-        "vol(ume)?(?!ma|usd|eur|to|quote|atility|weighted)[a-z]+ volume(usd[tc]?|eur)",
-        "symbol": f"{_SYMBOL} fund code",
-    },
-    required=("time", *PRICES),
-    numbers=(*PRICES, "volume"),
-    by_position=(*PRICES, "volume"),
-)
-HEADLINES = Form(
-    "headlines",
-    {
-        "time": f"knownat|firstseen published(at|on|date)?|pubdate|createdat {_TIME}",
-        "title": "title headline text news",
-        "source": "source(name)? publisher site",
-        "url": "url link",
-    },
-    required=("time", "title"),
-)
-SENTIMENT = Form(
-    "index values",
-    {"time": _TIME, "value": "fng(value|index)? fear(and)?greed(index|value)? value score sentiment index"},
-    required=("time", "value"),
-    numbers=("value",),
-    by_position=("value",),
-)
-TRADES = Form(
-    "trades",
-    {
-        "time": f"{_TIME} executedat|createdat (filled|trade|transaction|order)time(utc)?",
-        "symbol": f"{_SYMBOL} product(id)? (spot|trading|currency)pairs?",
-        "side": "side direction action buysell (trade|transaction)?type",
-        # A holdings file has both the change and the number of shares held.
-        "size": "size deltashares|shareschange quantity|qty quantitytransacted "
-        "(filled|executed|exec)(quantity|qty|amount) shares units executed filled amount volume|vol",
-    },
-    required=("time", "symbol", "size"),
-    numbers=("size",),
-)
-
-_CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d)?")
-_STAMP = re.compile(r"\d{5}|\d[-/.]\d+[-/.]\d|\d\W*[a-z]{3}.*\d\d|[a-z]{3}\W+\d+\W+\d\d", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+$]?[\d.,' \xa0\u202f]*\d(e[-+]?\d+)?", re.IGNORECASE)
+    symbols: tuple[str, ...] = ()
+    is_assumed: bool = False
+    """Nothing names the columns, so they are taken in the usual order."""
+    repeated: tuple[str, ...] = ()
+    """The titles that were read and that another column has too."""
 
 
 def find_header(rows: Sequence[Cells], form: Form) -> Layout | None:
+    if form.given_order:
+        return _as_given(rows, form)
     for index, cells in enumerate(rows):
-        columns = _match(cells, form)
-        if all(field in columns for field in form.required):
-            return Layout(columns, index + 1, len(cells), cells[columns["time"]] or "")
+        if form.what == CANDLES.what and (layout := _side_by_side(rows, index, form)):
+            return layout
+        columns = match_titles(cells, form)
+        if form.is_met_by(columns) and _has_the_given_titles(columns, cells, form):
+            repeated = tuple(
+                title for at in columns.values() if (title := cells[at]) and cells.count(title) > 1
+            )
+            first_row = index if _is_data(cells, columns, form) else index + 1
+            return Layout(columns, first_row, len(cells), cells[columns["time"]] or "", repeated=repeated)
     return None
+
+
+def _has_the_given_titles(columns: dict[str, int], cells: Cells, form: Form) -> bool:
+    """A mistyped title must not give way to a guess. Time and symbol may be meant for another file."""
+    return all(
+        name in columns
+        and (title.isdigit() or (cells[columns[name]] or "").strip().casefold() == title.casefold())
+        for name, title in form.given_titles.items()
+        if name not in ("time", "symbol")
+    )
+
+
+def _as_given(rows: Sequence[Cells], form: Form) -> Layout | None:
+    """The table starts at the first row with a time where the user says that it is."""
+    columns = match_titles(form.given_order, form)
+    for index, cells in enumerate(rows):
+        if len(cells) > max(columns[name] for name in form.required) and _is_a_time(cells[columns["time"]]):
+            width = max(len(cells), len(form.given_order), len(rows[index - 1]) if index else 0)
+            return Layout(columns, index, width)
+    return None
+
+
+def _is_a_time(cell: str | None) -> bool:
+    return bool(_STAMP.search((cell or "")[:100]))
+
+
+def _is_data(cells: Cells, columns: dict[str, int], form: Form) -> bool:
+    """Columns that were given by number need no header."""
+    return form.given_titles.get("time", "").isdigit() and _is_a_time(cells[columns["time"]])
+
+
+def _side_by_side(rows: Sequence[Cells], index: int, form: Form) -> Layout | None:
+    """yfinance's layout: a row of fields and a row of tickers, either way up, or both in each title."""
+    pairs = [_TITLE_PAIR.fullmatch(cell or "") for cell in rows[index]]
+    if any(pairs):
+        upper: Cells = [pair[1] if pair else cell for pair, cell in zip(pairs, rows[index], strict=True)]
+        lower: Cells = [pair[2] if pair else "" for pair in pairs]
+        first_row = index + 1
+    elif index + 1 < len(rows) and any(map(_has_repeats, rows[index : index + 2])):
+        upper, lower, first_row = rows[index], rows[index + 1], index + 2
+    else:
+        return None
+    for titles, tickers in ((_unmerged(upper), lower), (lower, _unmerged(upper))):
+        groups = _by_ticker(titles, tickers, form)
+        is_labelled = any(pairs) or (tickers and plain_title(tickers[0]).startswith(("ticker", "symbol")))
+        if len(groups) > (0 if is_labelled else 1):
+            columns = {
+                f"{name} {ticker}": at for ticker, group in groups.items() for name, at in group.items()
+            }
+            time = match_titles(titles, form).get("time", 0)
+            return Layout(
+                {"time": time} | columns, first_row, max(len(upper), len(lower)), symbols=(*groups,)
+            )
+    return None
+
+
+def _has_repeats(cells: Cells) -> bool:
+    return len(cells) - len(set(cells)) >= len(PRICES) - 2
+
+
+def _unmerged(cells: Cells) -> Cells:
+    """A spreadsheet keeps a merged title in its first cell alone."""
+    filled: list[str | None] = []
+    for cell in cells:
+        filled.append(cell or (filled[-1] if filled else None))
+    return filled
+
+
+def _by_ticker(titles: Cells, tickers: Cells, form: Form) -> dict[str, dict[str, int]]:
+    places: dict[str, list[int]] = defaultdict(list)
+    for at, ticker in enumerate(tickers[: len(titles)]):
+        if ticker and ticker.strip():
+            places[ticker.strip()].append(at)
+    groups = {}
+    for ticker, own in places.items():
+        found = match_titles([titles[at] for at in own], form) if len(own) >= len(PRICES) else {}
+        if all(price in found for price in PRICES):
+            groups[ticker] = {name: own[at] for name, at in found.items() if name in form.numbers}
+    return groups
 
 
 def find_bare_rows(rows: Sequence[Cells], form: Form) -> Layout | None:
     """A table without a header, in Binance's order. Columns under unknown names are never guessed."""
+    if not form.by_position or form.given_order or form.given_titles.keys() - {"time", "symbol"}:
+        return None
     needed = len(form.required) - 1
-    for index, row in enumerate(rows if form.by_position else []):
+    for index, row in enumerate(rows):
         cells = [(cell or "").strip() for cell in row]
         while cells and not cells[-1]:
             cells.pop()
         times = ["time", "clock"] if len(cells) > 1 and _CLOCK.fullmatch(cells[1]) else ["time"]
         values = cells[len(times) :][:needed]
-        if len(values) == needed and _STAMP.search(cells[0]) and any(map(_NUMBER.fullmatch, values)):
+        if len(values) == needed and _is_a_time(cells[0]) and any(map(_NUMBER.fullmatch, values)):
             if any(_is_unknown_header(above, len(cells)) for above in rows[:index]):
                 return None
             fields = [*times, *form.by_position][: len(cells)]
-            return Layout({field: at for at, field in enumerate(fields)}, index, len(row))
+            return Layout({name: at for at, name in enumerate(fields)}, index, len(row), is_assumed=True)
     return None
 
 
@@ -134,36 +163,19 @@ def no_table(name: str, rows: Sequence[Cells], form: Form) -> UserError:
     rows = [cells for cells in rows if any(cell and cell.strip() for cell in cells)]
     if not rows:
         return NoTable(f"{name} is empty. Export or fetch it again.")
-    best = max(rows, key=lambda cells: len(_match(cells, form).keys() & set(form.required)))
-    missing = [field for field in form.required if field not in _match(best, form)]
+    unaided = replace(form, given_titles={})
+    best = max(rows, key=lambda cells: (len(match_titles(cells, unaided).keys() & form.required), len(cells)))
     seen = ", ".join(cell for cell in best if cell)[:120]
+    if form.given_order:
+        return NoTable(
+            f"{name} has no row that fits --columns {','.join(form.given_order)}; it has {seen!r}."
+        )
+    missing = [field for field in form.required if field not in match_titles(best, form)]
     kind = UserError if len(missing) <= len(form.required) // 2 else NoTable
+    if not missing:
+        titles = " or ".join(map(repr, form.given_titles.values()))
+        return kind(f"{name} has no column {titles}; it has {seen!r}. Check --columns.")
     return kind(
         f"{name} has no column for {', '.join(missing)}; it has {seen!r}. "
-        f"A file of {form.what} needs a header that names {', '.join(form.required)}."
+        f"A file of {form.what} needs {', '.join(form.required)}. {advice(form)}"
     )
-
-
-def _match(cells: Cells, form: Form) -> dict[str, int]:
-    names = [_plain(cell or "") for cell in cells]
-    columns: dict[str, int] = {}
-    for field, patterns in form.spellings.items():
-        found = (
-            at for pattern in patterns.split() for at, name in enumerate(names) if re.fullmatch(pattern, name)
-        )
-        if (at := next(found, None)) is not None:
-            columns[field] = at
-    if "time" in columns and "date" in names[columns["time"]]:
-        for at, name in enumerate(names):
-            if name in ("time", "timeutc", "hour"):
-                columns["clock"] = at
-    # pandas saves its index without a name, and yfinance under the word Price.
-    if names and names[0] in ("", "index", "price", "unnamed0") and 0 not in columns.values():
-        columns.setdefault("time", 0)
-    return columns
-
-
-def _plain(title: str) -> str:
-    """`<OPEN>`, ` Open (USD)` and `1. open` are all `open`."""
-    title = unicodedata.normalize("NFKC", title[:100]).lower()
-    return re.sub(r"^\s*\d\w?\. |\(.*?\)|\[.*?\]|(?<=\w)\W*(utc|gmt)[-+].*|[\W_]", "", title)

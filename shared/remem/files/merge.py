@@ -6,7 +6,7 @@ import numpy as np
 
 from remem.files.bars import show
 from remem.files.findings import Findings
-from remem.files.layout import CANDLES
+from remem.files.forms import CANDLES
 from remem.files.table import Table
 from remem.market.candles import Candles
 from remem.times import iso

@@ -13,7 +13,9 @@ _OTHER_MARK = {".": ",", ",": "."}
 
 def parse_numbers(table: Table, fields: Sequence[str], decimal: str | None) -> pl.DataFrame:
     """Null where a cell is not a number. One decimal mark holds for the whole table."""
-    frame = table.frame.select(fields)
+    frame = pl.DataFrame([table.frame[field] for field in fields])
+    if set(frame.dtypes) == {pl.Float64}:
+        return frame
     text = frame.select(_tidy(pl.col(pl.String)))
     if text.width:
         mark = decimal or _infer_mark(table, text)

@@ -1,5 +1,6 @@
 """What a user can say about a file that the file does not say itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from remem.errors import UserError
@@ -19,10 +20,18 @@ class ReadOptions:
     """The decimal mark, "." or ",". None: tell from the numbers, or ask."""
     skip_bad_rows: bool = False
     """Leave out unreadable, impossible and conflicting rows instead of refusing the file."""
+    columns: Sequence[str] = ()
+    """Each is the fields in order, such as "time,low,high,open,close", or titles, such as "close=Last"."""
+    encoding: str | None = None
+    """Such as "cp1250". None: tell from the bytes."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise UserError(f"{self.decimal!r} is not a decimal mark. Give --decimal . or --decimal ,")
+        try:
+            b"text".decode(self.encoding or "utf-8", errors="replace")
+        except (LookupError, ValueError):
+            raise UserError(f"{self.encoding!r} is not an encoding. Give one such as cp1250.") from None
 
 
 INFER = ReadOptions()

@@ -10,7 +10,7 @@ import polars as pl
 from remem.errors import UserError
 from remem.files.findings import Findings, Tell, counted, warn
 from remem.files.formats import tables_in
-from remem.files.layout import HEADLINES, SENTIMENT, TRADES, Form
+from remem.files.forms import HEADLINES, SENTIMENT, TRADES, Form
 from remem.files.names import plain_symbol
 from remem.files.options import INFER, ReadOptions
 from remem.files.sources import sources_at
@@ -69,7 +69,7 @@ def _read(
     tell: Tell,
 ) -> pl.DataFrame:
     findings = Findings()
-    tables = tables_in(sources_at(Path(path)), form, findings)
+    tables = tables_in(sources_at(Path(path)), form, options, findings)
     frames = [convert(table, options, findings) for _, table in tables]
     findings.settle(options.skip_bad_rows)
     tell(findings.notes)

@@ -8,15 +8,14 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 from remem.errors import UserError
-from remem.files.delimited import as_utf8
+from remem.files.limits import MAX_FILE_BYTES, MAX_MEMBERS, SPLIT_IT, check_count, unpacked_limit
+from remem.text import decode
 
-MAX_FILE_BYTES = 1_000_000_000
-MAX_UNPACKED_BYTES = 1_000_000_000
 _MAX_NESTING = 3
 _CHUNK_BYTES = 1 << 22
 
@@ -26,13 +25,15 @@ DATA_SUFFIXES = frozenset(
     for suffix in group.split()
 ) | {".gz", ".bz2", ".xz", ".zip"}
 _NOT_DATA = re.compile(r"[.~]|__MACOSX|(readme|licen[cs]e|changelog)\b", re.IGNORECASE)
-_GZIP = b"\x1f\x8b"
 _STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    _GZIP: gzip.open,
+    b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE = (
+    *(OSError, EOFError, ValueError, RuntimeError, OverflowError, MemoryError),
+    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,34 @@ class Source:
     content: bytes
     asked_for: bool
     """False for one of a folder's or a zip's many files, which may hold something else."""
+    size_on_disk: int = 0
+    """Of the file that it came in, packed or not. `unpack` fills it in."""
+
+
+@dataclass
+class _Allowance:
+    """What one file may unpack to, over all its members and layers."""
+
+    path: PurePath
+    limit: int
+    used: int = 0
+    members: int = 0
+
+    def check(self, size: int) -> None:
+        if self.used + size > self.limit:
+            raise UserError(
+                f"{self.path} unpacks to more than the limit of {self.limit / 1e6:,.0f} MB for a file of its "
+                f"size. If it is sound, unpack it yourself. {SPLIT_IT}"
+            )
+
+    def drain(self, stream: IO[bytes]) -> bytes:
+        self.members += 1
+        check_count(self.path, self.members, MAX_MEMBERS, "files", "Unpack it into a folder.")
+        buffer = io.BytesIO()
+        while chunk := stream.read(_CHUNK_BYTES):
+            self.check(len(chunk))
+            self.used += buffer.write(chunk)
+        return buffer.getvalue()
 
 
 def sources_at(path: Path) -> Iterator[Source]:
@@ -57,10 +86,20 @@ def sources_at(path: Path) -> Iterator[Source]:
 def read_text(path: Path) -> str:
     """A text file in any common encoding, packed or not."""
     parts = unpack(Source(path, _read(path.expanduser()), asked_for=True))
-    try:
-        return "\n".join(as_utf8(str(path), part.content).decode() for part in parts)
-    except UserError:
-        raise UserError(f"{path} is not plain text, or is damaged. Save it as a text file.") from None
+    text = "\n".join(plain_lines(decode(part.content).text) for part in parts)
+    if is_binary(text):
+        raise UserError(f"{path} is not plain text, or is damaged. Save it as a text file.")
+    return text
+
+
+def plain_lines(text: str) -> str:
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff")
+
+
+def is_binary(text: str) -> bool:
+    return "\0" in text[: 1 << 16]
 
 
 def _may_be_data(path: PurePath) -> bool:
@@ -68,67 +107,57 @@ def _may_be_data(path: PurePath) -> bool:
 
 
 def _read(path: Path) -> bytes:
+    """A pipe or a device states no size, so the bytes are counted too."""
     try:
-        _check_size(path, path.stat().st_size, MAX_FILE_BYTES, "is larger than")
+        size, buffer = path.stat().st_size, io.BytesIO()
         with path.open("rb") as file:
-            return _drain(file, path, MAX_FILE_BYTES, "is larger than")
+            while size <= MAX_FILE_BYTES and (chunk := file.read(_CHUNK_BYTES)):
+                buffer.write(chunk)
+                size = max(size, buffer.tell())
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if size > MAX_FILE_BYTES:
+        raise UserError(f"{path} is larger than the limit of {MAX_FILE_BYTES / 1e6:,g} MB. {SPLIT_IT}")
+    return buffer.getvalue()
 
 
-def unpack(source: Source, limit: int = MAX_UNPACKED_BYTES) -> Iterator[Source]:
-    """The plain files inside, told by content and not by name. `limit` is for all of them together."""
-    total = 0
+def unpack(source: Source) -> Iterator[Source]:
+    """The plain files inside, told by content and not by name."""
+    source = replace(source, size_on_disk=len(source.content))
     try:
-        for inner in _unpack(source, limit, _MAX_NESTING):
-            total += len(inner.content)
-            _check_size(source.path, total, limit)
-            yield inner
+        yield from _unpack(source, _Allowance(source.path, unpacked_limit(source.size_on_disk)), _MAX_NESTING)
     except _DAMAGE as error:
         raise UserError(
             f"Cannot unpack {source.path}: {error}. It is damaged, cut short or locked; fetch it again."
         ) from None
 
 
-def _unpack(source: Source, limit: int, depth: int) -> Iterator[Source]:
-    path, content = source.path, source.content
+def _unpack(source: Source, allowance: _Allowance, depth: int) -> Iterator[Source]:
+    content = source.content
     opener = next((opener for magic, opener in _STREAMS.items() if content.startswith(magic)), None)
     if depth < 0:
-        raise UserError(f"{path} is packed more than {_MAX_NESTING} times over. Unpack it first.")
+        raise UserError(f"{source.path} is packed more than {_MAX_NESTING} times over. Unpack it first.")
     if opener:
-        plain = _drain(opener(io.BytesIO(content)), path, limit)
-        yield from _unpack(Source(path, plain, source.asked_for), limit, depth - 1)
+        plain = allowance.drain(opener(io.BytesIO(content)))
+        yield from _unpack(replace(source, content=plain), allowance, depth - 1)
     elif content.startswith(b"PK\x03\x04"):
-        yield from _members(source, limit, depth)
+        yield from _members(source, allowance, depth)
     else:
         yield source
 
 
-def _members(source: Source, limit: int, depth: int) -> Iterator[Source]:
+def _members(source: Source, allowance: _Allowance, depth: int) -> Iterator[Source]:
     with zipfile.ZipFile(io.BytesIO(source.content)) as archive:
-        _check_size(source.path, sum(member.file_size for member in archive.infolist()), limit)
         names = archive.namelist()
+        check_count(source.path, len(names), MAX_MEMBERS, "files", "Unpack it into a folder.")
+        allowance.check(sum(member.file_size for member in archive.infolist()))
         if "[Content_Types].xml" in names or "mimetype" in names:  # a workbook
             yield source
             return
         names = sorted(name for name in names if _may_be_data(PurePath(name)))
         for name in names:
             with archive.open(name) as member:
-                content = _drain(member, source.path, limit)
-            inner = Source(source.path / name.lstrip("/"), content, source.asked_for and len(names) == 1)
-            yield from _unpack(inner, limit, depth - 1)
-
-
-def _drain(stream: IO[bytes], path: PurePath, limit: int, how: str = "unpacks to more than") -> bytes:
-    buffer = io.BytesIO()
-    while chunk := stream.read(_CHUNK_BYTES):
-        _check_size(path, buffer.tell() + len(chunk), limit, how)
-        buffer.write(chunk)
-    return buffer.getvalue()
-
-
-def _check_size(path: PurePath, size: int, limit: int, how: str = "unpacks to more than") -> None:
-    if size > limit:
-        raise UserError(
-            f"{path} {how} the limit of {limit / 1e6:,g} MB. Split it into several files in one folder."
-        )
+                content = allowance.drain(member)
+            asked_for = source.asked_for and len(names) == 1
+            inner = replace(source, path=source.path / name.lstrip("/"), content=content, asked_for=asked_for)
+            yield from _unpack(inner, allowance, depth - 1)

@@ -7,7 +7,7 @@ from typing import Any
 
 from remem.files.candles import Survey
 from remem.files.findings import counted
-from remem.files.layout import CANDLES
+from remem.files.forms import CANDLES
 from remem.money import plain, to_decimal
 from remem.times import interval_name, iso
 

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from remem.errors import UserError
@@ -25,6 +26,8 @@ _TITLE_ZONE = r"(?:UTC|GMT) ?[-+][\d:]+|\b[A-Z][a-z]+/[A-Z]\w+|(?<=[(\[ _])[A-Z]
 def parse_times(table: Table, options: ReadOptions) -> pl.Series:
     """Null where a cell is not a time."""
     column = _with_clock(table)
+    if _are_milliseconds(column):
+        return column.alias("time")
     if isinstance(column.dtype, pl.Datetime | pl.Date):
         times = column.dt.epoch("ms")
         if not getattr(column.dtype, "time_zone", None):
@@ -34,6 +37,14 @@ def parse_times(table: Table, options: ReadOptions) -> pl.Series:
     else:
         times = _from_text(column.cast(pl.String), table, options)
     return pl.select(time=pl.when(times.is_between(_EARLIEST, _LATEST)).then(times)).to_series()
+
+
+def _are_milliseconds(column: pl.Series) -> bool:
+    """The usual case, which needs no converting."""
+    if column.dtype != pl.Int64 or column.has_nulls() or re.match(_COMPACT, str(column[0])):
+        return False
+    numbers = column.to_numpy()
+    return bool(np.all((numbers >= 10**11) & (numbers <= _LATEST)))
 
 
 def _with_clock(table: Table) -> pl.Series:
@@ -155,9 +166,11 @@ def _apply_zones(local: pl.Series, zones: pl.Series, table: Table, options: Read
 
 
 def _default_zone(table: Table, options: ReadOptions) -> int | str:
-    """For times that state none: the user's, or the one in the column's title, or UTC."""
-    titled = re.search(_TITLE_ZONE, table.time_title)
-    name = options.timezone or (titled[0] if titled else "UTC")
+    """For times that state none: the user's, or the one in the column's title, or the file's, or UTC."""
+    titled = re.search(_TITLE_ZONE, table.layout.time_title[:100])
+    # A date alone names a day, whatever the zone of the market.
+    stated = table.zone if table.zone and table.frame["time"].str.contains(":").any() else "UTC"
+    name = options.timezone or (titled[0] if titled else stated)
     if (zone := parse_zone(name)) is None:
         raise UserError(
             f"{table.name}: {name!r} does not name one time zone. "

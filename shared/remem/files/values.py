@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from remem.files.findings import Findings
-from remem.files.layout import Form
+from remem.files.forms import Form
 from remem.files.numbers import parse_numbers
 from remem.files.options import ReadOptions
 from remem.files.table import Table
@@ -17,9 +18,11 @@ def typed(table: Table, form: Form, options: ReadOptions, findings: Findings) ->
     if table.frame.is_empty():
         return table
     numbers = parse_numbers(table, [field for field in form.numbers if field in table.frame], options.decimal)
-    values = pl.DataFrame(
-        [parse_times(table, options), *numbers.select(pl.when(pl.all().is_finite()).then(pl.all()))]
-    )
+    times = parse_times(table, options)
+    if not times.has_nulls() and all(np.isfinite(column.to_numpy()).all() for column in numbers):
+        columns = {column.name: column for column in (*table.frame, times, *numbers)}
+        return replace(table, frame=pl.DataFrame(columns))
+    values = pl.DataFrame([times, *numbers.select(pl.when(pl.all().is_finite()).then(pl.all()))])
     bad = values.select(pl.any_horizontal(pl.all().is_null())).to_series()
     findings.add_faults(int(bad.sum()), (_describe(table, values, index) for index in bad.arg_true()))
     return replace(table, frame=table.frame.with_columns(values)).keep(~bad)

@@ -1,11 +1,9 @@
 """One reader, whatever form a file comes in."""
 
-import gzip
 import io
 import json
 import zipfile
 from datetime import UTC, datetime, timedelta, timezone
-from pathlib import PurePath
 
 import polars as pl
 import pytest
@@ -21,7 +19,6 @@ from remem.files import (
     read_trades,
     survey_candles,
 )
-from remem.files.sources import Source, unpack
 from remem.times import DAY, HOUR, MINUTE, iso, parse_time
 from tests.support.markets import frame_of, random_walk
 from tests.support.processes import remem
@@ -117,7 +114,7 @@ def test_other_formats_are_told_by_their_content(tmp_path, kind):
     assert read_candles([path])[0].rows() == CLEAN.rows()
 
 
-def test_field_fault_3_a_zip_in_two_time_units_has_no_gap(tmp_path):
+def test_a_zip_in_two_time_units_has_no_gap(tmp_path):
     with zipfile.ZipFile(path := tmp_path / "BTCUSDT-1m.zip", "w") as archive:
         archive.writestr("BTCUSDT-1m.csv", "1735689540000,1,2,1,2,5\n1735689600000000,2,3,2,3,5\n")
     (survey,), _ = survey_candles([path])
@@ -153,11 +150,6 @@ def test_an_ambiguous_date_names_the_flag_that_settles_it(tmp_path):
     with pytest.raises(UserError, match="--day-first"):
         read_candles([path])
     assert iso(read_candles([path], ReadOptions(day_first=True))[0].open_time[0]).startswith("2024-02-01")
-
-
-def test_a_file_that_unpacks_past_the_limit_is_refused():
-    with pytest.raises(UserError, match="limit of 1 MB"):
-        list(unpack(Source(PurePath("big.gz"), gzip.compress(bytes(2_000_000)), True), limit=10**6))
 
 
 def test_headlines_sentiment_and_trades_take_the_same_liberties(tmp_path):

@@ -1,0 +1,128 @@
+"""The kinds of file, and the names that people give their columns."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+Cells = Sequence[str | None]
+PRICES = ("open", "high", "low", "close")
+
+
+@dataclass(frozen=True)
+class Form:
+    """One kind of file."""
+
+    what: str
+    spellings: Mapping[str, str]
+    """For each field, patterns for its column's name, best first, split by spaces."""
+    required: tuple[str, ...]
+    numbers: tuple[str, ...] = ()
+    by_position: tuple[str, ...] = ()
+    """The fields that follow the time in a file without a header. Empty: a header is needed."""
+    given_order: Sequence[str] = ()
+    """The user's names for the columns, which stand in for any header."""
+    given_titles: Mapping[str, str] = field(default_factory=dict)
+    """The title or number of the column that the user chose for a field."""
+
+    def is_met_by(self, columns: Mapping[str, int]) -> bool:
+        return all(name in columns for name in self.required)
+
+
+_INDEX_TITLES = ("", "index", "price", "attributes", "unnamed0")
+"""pandas saves its index without a name, and yfinance under the word Price."""
+_DECORATION = re.compile(r"^\s*\d\w?\. |\(.*?\)|\[.*?\]|(?<=\w)\W*(utc|gmt)[-+].*|[\W_]")
+_TIME = (
+    "open(ing)?time(stamp)?(ms|utc)? timeopen (period)?start(time)? unix(time)?(stamp)?(ms)? epoch(ms)? "
+    "(utc)?datetime(utc)? (trade|trading)?date(utc)? timestamp(ms|utc)? (gmt|utc|local)?time(utc|ms)? "
+    "datum|fecha|data day ts t"
+)
+_SYMBOL = "symbol ticker pair instrument market asset coin"
+
+CANDLES = Form(
+    "candles",
+    {
+        "time": f"{_TIME} close?time(stamp)?|timeclose",
+        "open": "open(ing)?(price)?|priceopen o first open(usdt?|eur|bid)",
+        "high": "high(est)?(price)?|pricehigh h max high(usdt?|eur|bid)",
+        "low": "low(est)?(price)?|pricelow l min low(usdt?|eur|bid)",
+        "close": "clos(e|ing)(price|last)?|priceclose c last(price)? close(usdt?|eur|bid) price",
+        "volume": "volume base(asset)?vol(ume)?|volume(base|from) tickvol(ume)? vol v "
+        "vol(ume)?(?!ma|usd|eur|to|quote|atility|weighted)[a-z]+ volume(usd[tc]?|eur)",
+        "symbol": f"{_SYMBOL} fund code",
+    },
+    required=("time", *PRICES),
+    numbers=(*PRICES, "volume"),
+    by_position=(*PRICES, "volume"),
+)
+HEADLINES = Form(
+    "headlines",
+    {
+        "time": f"knownat|firstseen published(at|on|date)?|pubdate|createdat {_TIME}",
+        "title": "title headline text news",
+        "source": "source(name)? publisher site",
+        "url": "url link",
+    },
+    required=("time", "title"),
+)
+SENTIMENT = Form(
+    "index values",
+    {"time": _TIME, "value": "fng(value|index)? fear(and)?greed(index|value)? value score sentiment index"},
+    required=("time", "value"),
+    numbers=("value",),
+    by_position=("value",),
+)
+TRADES = Form(
+    "trades",
+    {
+        "time": f"{_TIME} executedat|createdat (filled|trade|transaction|order)time(utc)?",
+        "symbol": f"{_SYMBOL} product(id)? (spot|trading|currency)pairs?",
+        "side": "side direction action buysell (trade|transaction)?type",
+        # A holdings file has both the change and the number of shares held.
+        "size": "size deltashares|shareschange quantity|qty quantitytransacted "
+        "(filled|executed|exec)(quantity|qty|amount) shares units executed filled amount volume|vol",
+    },
+    required=("time", "symbol", "size"),
+    numbers=("size",),
+)
+
+
+def match_titles(cells: Cells, form: Form) -> dict[str, int]:
+    """The place of each field that these titles name."""
+    first_places = {cell: at for at, cell in reversed(list(enumerate(cells)))}
+    columns = _chosen(cells, form)
+    free = sorted((at, plain_title(cell)) for cell, at in first_places.items() if at not in columns.values())
+    for wanted, patterns in form.spellings.items():
+        found = (at for spelling in _compiled(patterns) for at, name in free if spelling.fullmatch(name))
+        if wanted not in columns and (at := next(found, None)) is not None:
+            columns[wanted] = at
+    if "time" in columns and ("date" in plain_title(cells[columns["time"]]) or "time" in form.given_titles):
+        for at, name in free:
+            if name in ("time", "timeutc", "hour", "clock"):
+                columns.setdefault("clock", at)
+    if cells and plain_title(cells[0]) in _INDEX_TITLES and 0 not in columns.values():
+        columns.setdefault("time", 0)
+    return columns
+
+
+@cache
+def _compiled(patterns: str) -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for pattern in patterns.split()]
+
+
+def _chosen(cells: Cells, form: Form) -> dict[str, int]:
+    titles = [(cell or "").strip().casefold() for cell in cells] if form.given_titles else []
+    columns = {}
+    for wanted, title in form.given_titles.items():
+        if title.casefold() in titles:
+            columns[wanted] = titles.index(title.casefold())
+        elif re.fullmatch(r"[1-9][0-9]{0,4}", title) and int(title) <= len(titles):
+            columns[wanted] = int(title) - 1
+    return columns
+
+
+def plain_title(title: str | None) -> str:
+    """`<OPEN>`, ` Open (USD)` and `1. open` are all `open`."""
+    title = unicodedata.normalize("NFKC", (title or "")[:100]).lower()
+    return _DECORATION.sub("", title)
