@@ -15,20 +15,22 @@ from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem_cli import output
 from remem_lab import periods
-from remem_lab.backtesting import Backtest, require_strategy
+from remem_lab.backtesting import Backtest
 from remem_lab.llm_run import Estimate, LlmRun, hindsight_warnings
 from remem_lab.reports import tables
 from remem_lab.result import Result
 
 
-def check_flags(strategy: str, quantity: float | None, *for_the_hybrid: object) -> None:
-    require_strategy(strategy)
-    if quantity and strategy != "sma":
+def check_flags(plan: Backtest, quantity: float | None, model: Path | None, *for_memory: object) -> None:
+    """This loads the strategy, so that a fault in it shows before any data is read."""
+    if quantity and plan.strategy != "sma":
         raise UserError("--quantity is for --strategy sma. Size the others with --max-exposure.")
-    if strategy != "hybrid" and any(for_the_hybrid):
+    if not plan.may_read_memory and (model or any(for_memory)):
         typer.echo(
-            f"Note: {strategy} uses no model, memory or debate, so their options are ignored.", err=True
+            f"Note: {plan.name} uses no model, memory or debate, so their options are ignored.", err=True
         )
+    elif model and not plan.needs_policy:
+        typer.echo(f"Note: {plan.name} uses no model, so --model is ignored.", err=True)
 
 
 def run(
@@ -37,9 +39,9 @@ def run(
     """With `replies`, a language model speaks."""
     market = periods.checked(market, plan.end)
     scale = Timescale(market[0].interval)
-    if model and plan.strategy == "hybrid":
+    if model and plan.needs_policy:
         plan = replace(plan, policy=Policy.load(model, scale, plan.settings.prior))
-    if replies and plan.strategy == "hybrid":
+    if replies and plan.may_read_memory:
         bars = int((periods.open_times(market) >= plan.first_open(market)).sum())
         llm = LlmRun(plan.settings, scale, bars, replies, lambda estimate: _agree(estimate, agreed))
         result = replace(plan, speaker=llm.speaker).run(market)  # no progress bar: it may ask a question

@@ -9,7 +9,6 @@ from remem.market.timescale import Timescale
 from remem.money import ZERO, plain
 from remem.runtime.database import Database
 from remem.times import iso
-from remem_executor.decision_log import DecisionLog
 from remem_executor.ledger import Ledger
 
 
@@ -17,7 +16,8 @@ def audit(database: Database) -> Iterator[str]:
     yield from audit_balances(database)
     yield from _audit_fills(database)
     yield from _audit_orders(database)
-    yield from _audit_decisions(database)
+    yield from _audit_counts(database)
+    yield from _audit_gaps(database)
 
 
 def audit_balances(database: Database) -> Iterator[str]:
@@ -28,9 +28,9 @@ def audit_balances(database: Database) -> Iterator[str]:
     for portfolio, asset, amount in database.execute("SELECT portfolio, asset, amount FROM entries"):
         sums[portfolio, asset] += Decimal(amount)
     balances = {}
-    for portfolio, book in ledger.books().items():
-        balances[portfolio, book.currency] = book.cash
-        for symbol, holding in book.holdings.items():
+    for portfolio, state in ledger.states().items():
+        balances[portfolio, state.currency] = state.cash
+        for symbol, holding in state.holdings.items():
             balances[portfolio, market.instruments[symbol].base if market else symbol] = holding.quantity
     for key in sorted(sums.keys() | balances.keys()):
         balance, total = balances.get(key, ZERO), sums[key]
@@ -57,44 +57,51 @@ def _audit_fills(database: Database) -> Iterator[str]:
             yield f"Fill {fill_id} is dated before its decision."
     for fill_id in entries:
         yield f"There are entries for fill {fill_id}, which does not exist."
-    for portfolio, book in Ledger(database).books().items():
-        if counts[portfolio] != book.fills:
-            yield f"{portfolio}: the book counts {book.fills} fills, but {counts[portfolio]} are stored."
+    for portfolio, state in Ledger(database).states().items():
+        if counts[portfolio] != state.fills:
+            yield f"{portfolio}: its books count {state.fills} fills, but {counts[portfolio]} are stored."
 
 
 def _audit_orders(database: Database) -> Iterator[str]:
-    """Every order is filled once, expired, or still held in the book."""
-    book = Ledger(database).book()
-    held = (
-        {(each.order.symbol, each.order.decided_at) for each in book.holdings.values() if each.order}
-        if book
-        else ()
-    )
-    query = """SELECT d.id, d.symbol, d.time, d.order_status, f.id FROM decisions d
+    """Every order is filled once, expired, cancelled, or still pending in its portfolio."""
+    pending = {
+        (portfolio, order.symbol, order.decided_at)
+        for portfolio, state in Ledger(database).states().items()
+        for order in state.pending_orders
+    }
+    query = """SELECT d.id, d.order_status, f.id, d.portfolio, d.symbol, d.time FROM decisions d
                LEFT JOIN fills f ON f.decision_id = d.id WHERE d.action != 'HOLD'"""
-    for decision_id, symbol, time, status, fill_id in database.execute(query):
-        if (status == "filled") != (fill_id is not None) or (status == "pending") != ((symbol, time) in held):
-            yield f"Decision {decision_id} has its order marked {status}; the fills or the book disagree."
+    for decision_id, status, fill_id, *key in database.execute(query):
+        if (status == "filled") != (fill_id is not None) or (status == "pending") != (tuple(key) in pending):
+            yield f"Decision {decision_id} has its order marked {status}; the fills or the books disagree."
     query = """SELECT f.id FROM fills f LEFT JOIN decisions d ON d.id = f.decision_id
-               WHERE f.portfolio = ? AND d.action IS NOT f.side"""
+               WHERE (f.portfolio = ? OR f.decision_id IS NOT NULL) AND d.action IS NOT f.side"""
     for (fill_id,) in database.execute(query, (MAIN,)):
         yield f"Fill {fill_id} has no decision that ordered it."
 
 
-def _audit_decisions(database: Database) -> Iterator[str]:
-    """No decision is lost, and no bar is undecided without an event that says why."""
-    kept = database.scalar("SELECT count(*) FROM decisions")
-    compacted = database.scalar("SELECT total(holds) FROM compacted_holds")
-    if kept + compacted != (made := DecisionLog(database).count):
-        yield f"{made} decisions were made, but {kept + compacted:.0f} are stored or counted."
+def _audit_counts(database: Database) -> Iterator[str]:
+    """No decision is lost."""
+    for portfolio, state in Ledger(database).states().items():
+        kept = database.scalar("SELECT count(*) FROM decisions WHERE portfolio = ?", (portfolio,))
+        compacted = database.scalar(
+            "SELECT total(holds) FROM compacted_holds WHERE portfolio = ?", (portfolio,)
+        )
+        if (found := kept + int(compacted)) != state.decisions:
+            yield f"{portfolio}: {state.decisions} decisions were made, but {found} are stored or counted."
+
+
+def _audit_gaps(database: Database) -> Iterator[str]:
+    """No bar is undecided without an event that says why."""
     if (market := Ledger(database).market()) is None:
         return
     query = """SELECT symbol, time FROM (
                    SELECT symbol, time, time - lag(time) OVER (PARTITION BY symbol ORDER BY time) AS apart
-                   FROM decisions WHERE time >= ?) AS later
+                   FROM decisions WHERE portfolio = ? AND time >= ?
+                       AND reason NOT IN ('delisted', 'redenominated', 'closed')) AS later
                WHERE apart > ? AND NOT EXISTS (
                    SELECT 1 FROM events
                    WHERE kind = 'gap' AND time = later.time AND instr(text, later.symbol))"""
-    longest_gap = Timescale(market.interval).longest_gap
-    for symbol, time in database.execute(query, (database.get("compacted_until", 0), longest_gap)):
+    since, longest_gap = database.get("compacted_until", 0), Timescale(market.interval).longest_gap
+    for symbol, time in database.execute(query, (MAIN, since, longest_gap)):
         yield f"{symbol} has undecided bars before {iso(time)}, and no reason is recorded."

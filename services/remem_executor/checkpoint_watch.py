@@ -20,13 +20,10 @@ class CheckpointWatch:
         self._policy: Policy | None = None
         self.refusal = ""
 
-    async def current(self, timescale: Timescale) -> Policy:
-        """Waits for the first checkpoint that fits: there is no trading on untrained weights."""
-        while True:
-            await self._look(timescale)
-            if self._policy:
-                return self._policy
-            await asyncio.sleep(0.2)
+    async def current(self, timescale: Timescale) -> Policy | None:
+        """None until there is a checkpoint that fits: there is no trading on untrained weights."""
+        await self._look(timescale)
+        return self._policy
 
     async def _look(self, timescale: Timescale) -> None:
         try:

@@ -1,36 +1,54 @@
-"""The main portfolio's decisions, each with all that led to it. Callers hold the transaction."""
+"""The portfolios' decisions, each with all that led to it. Callers hold the transaction."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
 from remem.contracts.common import FiveAction, Page
-from remem.contracts.executor import Decision, DecisionSummary, Fill, Forecast, Gate, RiskCheck, TradeFilter
-from remem.contracts.feed import Bar
-from remem.contracts.memory import RECALL_FEATURES
-from remem.market.state import FEATURES
+from remem.contracts.executor import (
+    MAIN,
+    Decision,
+    DecisionSummary,
+    Fill,
+    Forecast,
+    Gate,
+    RiskCheck,
+    TradeFilter,
+)
+from remem.contracts.memory import RECALL_FEATURES, Precedents
+from remem.market.state import feature_names
+from remem.market.timescale import Timescale
 from remem.money import plain, to_decimal
-from remem.portfolio.account import TradeDecision
+from remem.portfolio.state import Targets
+from remem.portfolio.steps import TradeDecision
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
+from remem.strategies.signals import Explanation
 from remem.times import DAY, HOUR
 from remem_executor.explain import why
-from remem_executor.signals import ForecastRow, PolicyOutput
 
-_SUMMARY = (
-    "id",
-    "symbol",
-    "time",
-    "action",
-    "move",
-    "reason",
-    "price",
-    "exposure",
-    "target",
-    "missing",
-    "debate_id",
+_COLUMNS = (
+    *("id", "portfolio", "symbol", "time", "action", "move", "reason", "price"),
+    *("exposure", "target", "share", "missing", "debate_id"),
 )
+_GATE_FIELDS = ("level", "say", "trust", "band", "gain_bps", "hurdle_bps")
 _SIGNIFICANT_CHANGE = 0.3
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """What a decision was made on."""
+
+    strategy: str
+    share: float
+    state: list[float] | None = None
+    precedents: Precedents | None = None
+    boundary: int | None = None
+    explanation: Explanation = field(default_factory=Explanation)
+    targets: Targets | None = None
+    stop_price: float = 0.0
 
 
 class DecisionLog:
@@ -39,154 +57,187 @@ class DecisionLog:
 
     @property
     def count(self) -> int:
-        """Of all decisions ever made, compacted ones included."""
-        return int(self._database.scalar("SELECT seq FROM sqlite_sequence WHERE name = 'decisions'") or 0)
+        """Of all that `main` ever decided, compacted holds included."""
+        query = "SELECT json_extract(body, '$.decisions') FROM books WHERE portfolio = ?"
+        return int(self._database.scalar(query, (MAIN,)) or 0)
 
-    def add(
-        self,
-        time: int,
-        bar: Bar,
-        ruling: TradeDecision,
-        reading: PolicyOutput | None,
-        boundary: int,
-        checkpoint: str,
-    ) -> DecisionSummary:
-        row = (
-            *(bar.symbol, time, ruling.action, _move(ruling), ruling.reason, plain(to_decimal(bar.close))),
-            *(
-                round(ruling.exposure, 4),
-                round(ruling.target, 4),
-                ",".join(reading.missing if reading else ()),
-            ),
-            reading.advice.debate_id if reading and reading.advice else None,
-        )
-        detail = to_json(_detail(bar, ruling, reading, boundary, checkpoint)).decode()
+    def add(self, portfolio: str, decision: TradeDecision, grounds: Grounds) -> DecisionSummary:
+        row = {
+            "portfolio": portfolio,
+            "symbol": decision.symbol,
+            "time": decision.time,
+            "action": decision.action,
+            "move": _move(decision),
+            "reason": decision.reason,
+            "price": plain(to_decimal(decision.price)),
+            "exposure": round(decision.exposure, 4),
+            "target": round(decision.target, 4),
+            "share": grounds.share,
+            "missing": ",".join(grounds.explanation.missing),
+            "debate_id": grounds.explanation.debate_id,
+            "order_status": "pending" if decision.order else None,
+            "detail": to_json(_detail(decision, grounds)).decode(),
+        }
         added = self._database.execute(
-            f"INSERT INTO decisions VALUES (NULL, {'?, ' * len(row)}?, ?)",
-            (*row, "pending" if ruling.order else None, detail),
+            f"INSERT INTO decisions ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})",
+            list(row.values()),
         )
-        return _summary((added.lastrowid, *row))
+        return _summary(row | {"id": added.lastrowid})
 
-    def close_order(self, symbol: str, decided_at: int, status: str) -> int:
-        """Mark a decision's order as filled or expired. Returns the decision's id."""
-        key = (symbol, decided_at)
-        self._database.execute(
-            "UPDATE decisions SET order_status = ? WHERE symbol = ? AND time = ?", (status, *key)
-        )
-        return int(self._database.scalar("SELECT id FROM decisions WHERE symbol = ? AND time = ?", key))
+    def close_order(self, portfolio: str, symbol: str, decided_at: int, status: str) -> int | None:
+        """Mark a decision's order as filled, expired or cancelled. Returns the decision's id."""
+        key, match = (portfolio, symbol, decided_at), "portfolio = ? AND symbol = ? AND time = ?"
+        self._database.execute(f"UPDATE decisions SET order_status = ? WHERE {match}", (status, *key))
+        decision_id: int | None = self._database.scalar(f"SELECT id FROM decisions WHERE {match}", key)
+        return decision_id
 
     def page(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[DecisionSummary]:
-        trades_only = where.action in ("BUY", "SELL")
+        trades_only = where.trades_only or where.action in ("BUY", "SELL")
         index = (
             "trades_by_time" if trades_only else "one_decision_a_bar" if where.symbol else "decisions_by_time"
         )
-        ends = [] if where.end is None else [where.end - 1]
-        after_cursor, at = "1", []
-        if cursor is not None:
-            # The cursor's own row may have been compacted since; the next one serves as well.
-            row = self._database.execute(
-                "SELECT time FROM decisions WHERE id >= ? LIMIT 1", (cursor,)
-            ).fetchone()
-            if row:
-                after_cursor, at = "(time < ? OR id < ?)", [row[0], cursor]
-                ends.append(row[0])
         clause, values = conditions(
             {
+                "portfolio = ? AND action != 'HOLD'" if trades_only else "portfolio = ?": where.portfolio,
                 "symbol = ?": where.symbol,
-                "action = ? AND action != 'HOLD'" if trades_only else "action = ?": where.action,
+                "action = ?": where.action,
+                "reason = ?": where.reason,
                 "time >= ?": where.start,
-                "time <= ?": min(ends, default=None),
             }
         )
+        if ends := self._ends(where, cursor):
+            time, first_id = min(ends)
+            clause, values = (
+                f"{clause} AND time <= ? AND (time < ? OR id < ?)",
+                [*values, time, time, first_id],
+            )
         rows = self._database.execute(
-            f"SELECT {', '.join(_SUMMARY)} FROM decisions INDEXED BY {index} "
-            f"WHERE {clause} AND {after_cursor} ORDER BY time DESC, id DESC LIMIT ?",
-            [*values, *at, limit + 1],
+            f"SELECT {', '.join(_COLUMNS)} FROM decisions INDEXED BY {index} "
+            f"WHERE {clause} ORDER BY time DESC, id DESC LIMIT ?",
+            [*values, limit + 1],
         )
-        return page_of([_summary(row) for row in rows], limit)
+        return page_of([_summary(dict(zip(_COLUMNS, row, strict=True))) for row in rows], limit)
 
-    def get(self, decision_id: int, fill: Fill | None) -> Decision | None:
-        query = f"SELECT {', '.join(_SUMMARY)}, order_status, detail FROM decisions WHERE id = ?"
-        row = self._database.execute(query, (decision_id,)).fetchone()
-        if row is None:
+    def _ends(self, where: TradeFilter, cursor: int | None) -> list[tuple[int, int]]:
+        """The times and ids that a page must stay before."""
+        ends = [] if where.end is None else [(where.end, 0)]
+        if cursor is not None:
+            # The cursor's own row may have been compacted since; the next one serves as well.
+            time = self._database.scalar("SELECT time FROM decisions WHERE id >= ? LIMIT 1", (cursor,))
+            ends += [] if time is None else [(time, cursor)]
+        return ends
+
+    def get(self, decision_id: int, fill: Fill | None, timescale: Timescale) -> Decision | None:
+        columns = (*_COLUMNS, "order_status", "detail")
+        found = self._database.execute(
+            f"SELECT {', '.join(columns)} FROM decisions WHERE id = ?", (decision_id,)
+        )
+        if (values := found.fetchone()) is None:
             return None
-        summary, detail = _summary(row[:-2]), from_json(row[-1])
+        row = dict(zip(columns, values, strict=True))
+        summary, detail = _summary(row), from_json(row["detail"])
+        gate = _gate(summary, detail) if "gate" in detail else None
         decision = Decision(
             **dict(summary),
             why="",
-            state=dict(zip(FEATURES, detail.get("state") or (), strict=False)),
+            strategy=detail.get("strategy", "hybrid"),
+            share=row["share"],
+            wanted_weight=round(detail["wanted"] * row["share"], 6) if "wanted" in detail else None,
+            note=detail.get("note", ""),
+            numbers=detail.get("numbers", {}),
+            stop_price=detail.get("stop"),
+            state=dict(zip(feature_names(timescale), detail.get("state") or (), strict=False)),
             boundary=detail.get("boundary"),
             memory_ids=detail.get("memories", []),
             recall=dict(zip(RECALL_FEATURES, detail.get("recall", ()), strict=False)),
-            checkpoint=detail["checkpoint"],
+            checkpoint=detail.get("checkpoint"),
             forecast=_forecast(detail["forecast"]) if "forecast" in detail else None,
             without={stream: _forecast(each) for stream, each in detail.get("without", {}).items()},
-            gate=_gate(summary, detail) if "gate" in detail else None,
+            gate=gate,
             checks=[RiskCheck(name=name, passed=ok, detail=text) for name, ok, text in detail["checks"]],
-            order_status=row[-2],
+            order_status=row["order_status"],
             fill=fill,
         )
-        return decision.model_copy(update={"why": why(decision)})
+        return decision.model_copy(update={"why": why(decision, in_full=detail.get("in_full", False))})
 
-    def compact(self, before: int) -> None:
+    def compact(self, portfolios: Iterable[str], before: int) -> None:
         """Fold up to six hours of the oldest holds into daily counts, and thin their equity to hourly."""
-        start = self._database.get("compacted_until") or self._database.scalar(
-            "SELECT min(time) FROM decisions"
-        )
+        oldest = "SELECT min(time) FROM decisions WHERE portfolio = ?"
+        start = self._database.get("compacted_until") or self._database.scalar(oldest, (MAIN,))
         if start is None or start + HOUR > before:
             return
         span = (start, min(start + 6 * HOUR, before))
-        old_holds = "FROM decisions WHERE time >= ? AND time < ? AND action = 'HOLD'"
-        self._database.execute(
-            f"INSERT INTO compacted_holds SELECT time / {DAY}, symbol, reason, count(*) {old_holds} "
-            "GROUP BY 1, 2, 3 ON CONFLICT DO UPDATE SET holds = holds + excluded.holds",
-            span,
-        )
-        self._database.execute(f"DELETE {old_holds}", span)
+        old_holds = "FROM decisions WHERE portfolio = ? AND time >= ? AND time < ? AND action = 'HOLD'"
+        for portfolio in portfolios:
+            self._database.execute(
+                f"INSERT INTO compacted_holds SELECT portfolio, time / {DAY}, symbol, reason, count(*) "
+                f"{old_holds} GROUP BY 1, 2, 3, 4 ON CONFLICT DO UPDATE SET holds = holds + excluded.holds",
+                (portfolio, *span),
+            )
+            self._database.execute(f"DELETE {old_holds}", (portfolio, *span))
         self._database.execute(
             f"DELETE FROM equity WHERE time >= ? AND time < ? AND time % {HOUR} != 0", span
         )
         self._database.put("compacted_until", span[1])
 
 
-def _move(ruling: TradeDecision) -> FiveAction:
-    large = abs(ruling.target - ruling.exposure) >= _SIGNIFICANT_CHANGE
-    if ruling.action == "BUY":
+def _move(decision: TradeDecision) -> FiveAction:
+    large = abs(decision.target - decision.exposure) >= _SIGNIFICANT_CHANGE
+    if decision.action == "BUY":
         return "significantly_increase" if large else "increase"
-    if ruling.action == "SELL":
+    if decision.action == "SELL":
         return "significantly_decrease" if large else "decrease"
     return "hold"
 
 
-def _detail(
-    bar: Bar, ruling: TradeDecision, reading: PolicyOutput | None, boundary: int, checkpoint: str
-) -> dict[str, object]:
+def _detail(decision: TradeDecision, grounds: Grounds) -> dict[str, object]:
     """Positional where it can be: there is one of these for every symbol and minute."""
-    detail: dict[str, object] = {"state": bar.state, "checkpoint": checkpoint, "checks": ruling.checks}
-    if reading:
-        detail |= {"boundary": boundary, "forecast": reading.forecast, "without": reading.without}
-    if reading and reading.precedents:
-        detail |= {"memories": reading.precedents.ids, "recall": reading.precedents.features}
-    if reading and (aim := ruling.aim):
-        numbers = (aim.say, reading.signals["main"].trust, ruling.band, aim.gain_bps, aim.hurdle_bps)
+    detail: dict[str, object] = {
+        "strategy": grounds.strategy,
+        "state": grounds.state,
+        "checks": decision.checks,
+    }
+    explanation = grounds.explanation
+    if explanation.forecast:
+        without = {stream: _forecast_row(each) for stream, each in explanation.without.items()}
+        detail |= {
+            "checkpoint": explanation.checkpoint,
+            "forecast": _forecast_row(explanation.forecast),
+            "without": without,
+        }
+    if found := grounds.precedents:
+        detail |= {"boundary": grounds.boundary, "memories": found.ids, "recall": found.features}
+    if (aim := decision.aim) and (signal := decision.signal):
+        numbers = (aim.llm_tilt, signal.trust, decision.band, aim.gain_bps, aim.hurdle_bps)
         detail["gate"] = [aim.level, *(round(number, 4) for number in numbers)]
+        detail |= {"base": round(signal.base_exposure, 4), "wanted": round(aim.target, 4)}
+    if grounds.targets:
+        detail |= {"note": grounds.targets.reason, "numbers": grounds.targets.numbers}
+    if decision.order and decision.order.in_full:
+        detail["in_full"] = True
+    if decision.reason == "stop_loss" and grounds.stop_price:
+        detail["stop"] = float(f"{grounds.stop_price:.8g}")
     return detail
 
 
-def _summary(row: tuple[Any, ...]) -> DecisionSummary:
-    fields = dict(zip(_SUMMARY, row, strict=True))
-    fields["missing"] = fields["missing"].split(",") if fields["missing"] else []
-    return DecisionSummary.model_validate(fields)
+def _summary(row: dict[str, Any]) -> DecisionSummary:
+    derived = {
+        "missing": row["missing"].split(",") if row["missing"] else [],
+        "weight": round(row["exposure"] * row["share"], 6),
+        "target_weight": round(row["target"] * row["share"], 6),
+    }
+    return DecisionSummary.model_validate(row | derived)
 
 
-def _forecast(row: ForecastRow) -> Forecast:
-    probabilities, edge_bps, annual_vol, prior = row
-    return Forecast(probabilities=probabilities, edge_bps=edge_bps, annual_vol=annual_vol, prior=prior)
+def _forecast_row(forecast: Forecast) -> list[object]:
+    return [value for _, value in forecast]
+
+
+def _forecast(row: list[object]) -> Forecast:
+    return Forecast.model_validate(dict(zip(Forecast.model_fields, row, strict=True)))
 
 
 def _gate(summary: DecisionSummary, detail: dict[str, Any]) -> Gate:
-    numbers = dict(
-        zip(("level", "say", "trust", "band", "gain_bps", "hurdle_bps"), detail["gate"], strict=True)
-    )
-    prior = _forecast(detail["forecast"]).prior
-    return Gate(exposure=summary.exposure, target=summary.target, prior=prior, **numbers)
+    numbers = dict(zip(_GATE_FIELDS, detail["gate"], strict=True))
+    base_exposure = detail["base"] if "base" in detail else _forecast(detail["forecast"]).prior
+    return Gate(exposure=summary.exposure, target=summary.target, prior=base_exposure, **numbers)

@@ -1,4 +1,4 @@
-"""Says in a sentence or two why a decision was made."""
+"""Says in a sentence or two why a decision was made. Sizes are in per cent of equity."""
 
 from remem.contracts.executor import Decision, Gate
 
@@ -8,47 +8,69 @@ _WITHOUT_THE_GATE = {
     "flatten": "Sold {symbol}: you asked to flatten the portfolio.",
     "symbol_removed": "Sold {symbol}: it is no longer among the symbols to trade.",
     "over_limit": "Trimmed {symbol}: the portfolio had grown past an exposure limit.",
+    "delisted": "Closed {symbol} at its last price: it has had no bars for a week.",
+    "redenominated": "Closed {symbol} at its last price: it came back from a hole as another coin.",
+    "closed": "Closed {symbol} at its last price, as you asked.",
     "late": "Held {symbol}: this bar arrived too late to trade on.",
-    "warming_up": "Held {symbol}: there are too few recent bars to describe its market.",
+    "warming_up": "Held {symbol}: the strategy has no view yet, as when there are too few bars.",
+    "no_model": "Held {symbol}: there is no trained model, so only stops and limits trade.",
+    "strategy_failed": "Held {symbol}: the strategy is failing, so only stops and limits trade.",
     "not_traded": "Held {symbol}: it is no longer among the symbols to trade.",
 }
+_ORDER_FATES = {"expired": "The order expired unfilled.", "cancelled": "You cancelled the order."}
+_INPUT_NAMES = {"strategy": "verdict"}
 
 
-def why(decision: Decision) -> str:
-    sentences = [_cause(decision)]
-    if decision.order_status == "expired":
-        sentences.append("The order expired unfilled.")
+def why(decision: Decision, *, in_full: bool) -> str:
+    """`in_full`: its order traded a changed target all the way."""
+    sentences = [_cause(decision, in_full), _ORDER_FATES.get(decision.order_status or "", "")]
     if decision.missing:
-        sentences.append(f"Decided without {' or '.join(decision.missing)} input.")
-    return " ".join(sentences)
+        missing = " or ".join(_INPUT_NAMES.get(name, name) for name in decision.missing)
+        sentences.append(f"Decided without {missing} input.")
+    return " ".join(filter(None, sentences))
 
 
-def _cause(decision: Decision) -> str:
+def _cause(decision: Decision, in_full: bool) -> str:
     symbol, gate = decision.symbol, decision.gate
     if decision.reason in _WITHOUT_THE_GATE:
         return _WITHOUT_THE_GATE[decision.reason].format(symbol=symbol)
-    gap = f"the position was {decision.exposure:.0%} of its allotment and the target {decision.target:.0%}"
+    gap = f"the position was {decision.weight:.2%} of equity and the target {decision.target_weight:.2%}"
     refusal = next((check for check in decision.checks if not check.passed), None)
     if refusal or gate is None:
         return f"Held {symbol}, though {gap}. {refusal.detail if refusal else ''}".rstrip()
-    if decision.action == "HOLD":
-        return f"Held {symbol}: {gap}, too close to be worth a fee. {_target(gate)}"
-    verb = "Bought" if decision.action == "BUY" else "Sold"
+    verb = {"BUY": "Bought", "SELL": "Sold", "HOLD": "Held"}[decision.action]
     if decision.reason == "tilt":
         return (
             f"{verb} {symbol}: the policy expected to gain {gate.gain_bps:.0f} bp by moving to "
-            f"{decision.target:.0%}, more than the cost hurdle of {gate.hurdle_bps:.0f} bp."
+            f"{decision.target_weight:.2%} of equity, more than the cost hurdle of {gate.hurdle_bps:.0f} bp."
         )
-    return f"{verb} {symbol}: {gap}, outside the no-trade band of ±{gate.band:.0%}. {_target(gate)}"
+    if decision.action == "HOLD":
+        cause = "which is not worth a fee"
+    elif in_full or not decision.target:
+        cause = "which had changed"
+    else:
+        cause = f"outside the no-trade band of ±{gate.band * decision.share:.2%}"
+    return " ".join(
+        filter(None, [f"{verb} {symbol}: {gap}, {cause}.", _source(decision, gate), _cut(decision)])
+    )
 
 
-def _target(gate: Gate) -> str:
+def _source(decision: Decision, gate: Gate) -> str:
+    if decision.forecast is None:
+        return f"The strategy says: {decision.note.rstrip('.')}." if decision.note else ""
     if gate.level is not None:
-        return f"The target follows the policy's last call to clear the cost hurdle: {gate.level:.0%}."
-    said = f", moved {gate.say:+.0%} by the debate" if abs(gate.say) >= 0.005 else ""
+        level = gate.level * decision.share
+        return f"The target follows the policy's last call to clear the cost hurdle: {level:.2%}."
+    said = f", moved {gate.say * decision.share:+.2%} by the debate" if abs(gate.say) >= 0.005 else ""
     direction = (
         "no view on direction has cleared the cost hurdle"
         if gate.trust
         else "the policy showed no edge on direction in validation, so it takes no view"
     )
     return f"The target comes from the risk forecast{said}; {direction}."
+
+
+def _cut(decision: Decision) -> str:
+    wanted = decision.wanted_weight
+    is_cut = wanted is not None and wanted > decision.target_weight + 1e-4
+    return f"An exposure limit cut it from {wanted:.2%}." if is_cut else ""

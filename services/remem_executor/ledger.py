@@ -1,4 +1,4 @@
-"""The durable ledger: each portfolio's book, its fills and their entries. Callers hold the transaction."""
+"""The durable ledger: each portfolio's state, its fills and their entries. Callers hold the transaction."""
 
 import json
 from collections.abc import Mapping
@@ -29,22 +29,22 @@ class Ledger:
     def save_market(self, market: MarketInfo) -> None:
         self._database.put("market", market.model_dump(mode="json"))
 
-    def books(self) -> dict[str, PortfolioState]:
+    def states(self) -> dict[str, PortfolioState]:
         rows = self._database.execute("SELECT portfolio, body FROM books ORDER BY rowid")
         return {portfolio: _STATE.validate_json(body) for portfolio, body in rows}
 
-    def book(self, portfolio: str = MAIN) -> PortfolioState | None:
+    def state(self, portfolio: str = MAIN) -> PortfolioState | None:
         body = self._database.scalar("SELECT body FROM books WHERE portfolio = ?", (portfolio,))
         return _STATE.validate_json(body) if body else None
 
-    def open_book(self, portfolio: str, book: PortfolioState) -> None:
+    def open_state(self, portfolio: str, state: PortfolioState) -> None:
         self._database.execute(
-            "INSERT INTO books VALUES (?, ?)", (portfolio, _STATE.dump_json(book).decode())
+            "INSERT INTO books VALUES (?, ?)", (portfolio, _STATE.dump_json(state).decode())
         )
-        self._post(portfolio, None, Entry(book.currency, book.starting_cash, "deposit"))
+        self._post(portfolio, None, Entry(state.currency, state.starting_cash, "deposit"))
 
-    def save_book(self, portfolio: str, book: PortfolioState) -> None:
-        body = _STATE.dump_json(book).decode()
+    def save_state(self, portfolio: str, state: PortfolioState) -> None:
+        body = _STATE.dump_json(state).decode()
         self._database.execute("UPDATE books SET body = ? WHERE portfolio = ?", (body, portfolio))
 
     def add_fill(self, portfolio: str, execution: Execution, decision_id: int | None) -> Fill:
@@ -68,13 +68,14 @@ class Ledger:
             {
                 "+symbol = ?": where.symbol,  # the plus keeps SQLite on the index that gives the order
                 "side = ?": where.action,
+                "(SELECT reason FROM decisions WHERE id = decision_id) = ?": where.reason,
                 "time >= ?": where.start,
                 "time < ?": where.end,
                 "id < ?": cursor,
             }
         )
         fills = self._fills(
-            f"portfolio = ? AND {clause} ORDER BY id DESC LIMIT ?", [MAIN, *values, limit + 1]
+            f"portfolio = ? AND {clause} ORDER BY id DESC LIMIT ?", [where.portfolio, *values, limit + 1]
         )
         return page_of(fills, limit)
 
@@ -85,8 +86,8 @@ class Ledger:
         rows = self._database.execute(f"SELECT {', '.join(_FILL_COLUMNS)} FROM fills WHERE {clause}", values)
         return [Fill.model_validate(dict(zip(_FILL_COLUMNS, row, strict=True))) for row in rows]
 
-    def add_equity(self, time: int, books: Mapping[str, PortfolioState]) -> None:
-        values = json.dumps({portfolio: round(book.equity, 8) for portfolio, book in books.items()})
+    def add_equity(self, time: int, states: Mapping[str, PortfolioState]) -> None:
+        values = json.dumps({portfolio: round(state.equity, 8) for portfolio, state in states.items()})
         self._database.execute("INSERT OR REPLACE INTO equity VALUES (?, ?)", (time, values))
 
     def equity_curve(self, points: int) -> dict[int, dict[str, float]]:
@@ -100,14 +101,17 @@ class Ledger:
         rows = dict(self._database.execute(query, (time,)).fetchone() for time in wanted)
         return {time: json.loads(values) for time, values in rows.items()}
 
-    def add_event(self, time: int, kind: str, text: str) -> Event:
-        row = self._database.execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", (time, kind, text))
-        return Event.model_validate({"id": row.lastrowid, "time": time, "kind": kind, "text": text})
-
-    def events(self, limit: int, cursor: int | None) -> Page[Event]:
-        clause, values = conditions({"id < ?": cursor})
-        query = f"SELECT id, time, kind, text FROM events WHERE {clause} ORDER BY id DESC LIMIT ?"
-        rows = self._database.execute(query, [*values, limit + 1])
-        return page_of(
-            [Event(id=id_, time=time, kind=kind, text=text) for id_, time, kind, text in rows], limit
+    def add_event(self, portfolio: str, time: int, kind: str, text: str) -> Event:
+        row = (time, kind, text, portfolio)
+        return _event(
+            (self._database.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", row).lastrowid, *row)
         )
+
+    def events(self, portfolio: str, limit: int, cursor: int | None) -> Page[Event]:
+        clause, values = conditions({"portfolio = ?": portfolio, "id < ?": cursor})
+        query = f"SELECT {', '.join(Event.model_fields)} FROM events WHERE {clause} ORDER BY id DESC LIMIT ?"
+        return page_of([*map(_event, self._database.execute(query, [*values, limit + 1]))], limit)
+
+
+def _event(row: tuple[object, ...]) -> Event:
+    return Event.model_validate(dict(zip(Event.model_fields, row, strict=True)))

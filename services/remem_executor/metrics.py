@@ -1,9 +1,13 @@
-"""The executor's metrics."""
+"""The executor's metrics. Those without a `portfolio` label are of `main`."""
+
+from collections.abc import Collection, Mapping
 
 from prometheus_client import Counter, Gauge, Histogram
 
 from remem.contracts.executor import MAIN, Trades
+from remem.contracts.feed import BarBatch
 from remem.portfolio.state import PortfolioState
+from remem.times import wall_ms
 
 DECISIONS = Counter("remem_decisions", "Decisions recorded", ["action"])
 LATE = Counter("remem_late_decisions", "Bars that came too late to trade on")
@@ -20,6 +24,20 @@ DRAWDOWN = Gauge("remem_drawdown", "How far equity is below its peak")
 COSTS = Gauge("remem_costs", "Fees, spread and slippage so far, in the quote asset")
 HALTED = Gauge("remem_halted", "1 while the drawdown limit halts trading")
 PAUSED = Gauge("remem_paused", "1 while the user has paused trading")
+_BY_PORTFOLIO = {
+    name: Gauge(f"remem_portfolio_{name}", meaning, ["portfolio"])
+    for name, meaning in {
+        "return": "Net return since the portfolio started",
+        "drawdown": "How far equity is below its peak",
+        "exposure": "The part of equity that is invested",
+        "costs": "Fees, spread and slippage so far, in the quote asset",
+        "fills": "Fills so far",
+        "halted": "1 while the drawdown limit halts it",
+        "paused": "1 while the user has paused it",
+        "failing": "1 while its strategy gives no usable answer",
+    }.items()
+}
+_PORTFOLIO_WEIGHT = Gauge("remem_portfolio_weight", "A position's part of equity", ["portfolio", "symbol"])
 
 # A counter that first appears at 1 has no increase, so each starts at 0.
 for _counter, _labels in (
@@ -31,7 +49,9 @@ for _counter, _labels in (
         _counter.labels(_label)
 
 
-def count(trades: Trades) -> None:
+def count(trades: Trades, batch: BarBatch, all_decided: bool) -> None:
+    if all_decided:
+        LATENCY.observe(max(0, wall_ms() - batch.sent_at) / 1000)
     for decision in trades.decisions:
         DECISIONS.labels(decision.action).inc()
         if decision.reason == "late":
@@ -42,13 +62,27 @@ def count(trades: Trades) -> None:
         FILLS.labels(fill.side).inc()
 
 
-def gauge(books: dict[str, PortfolioState]) -> None:
-    for portfolio, book in books.items():
-        EQUITY.labels(portfolio).set(book.equity)
-    if main := books.get(MAIN):
+def gauge(states: Mapping[str, PortfolioState], failing: Collection[str]) -> None:
+    for portfolio, state in states.items():
+        EQUITY.labels(portfolio).set(state.equity)
+        values = {
+            "return": state.equity / float(state.starting_cash) - 1,
+            "drawdown": state.drawdown,
+            "exposure": state.invested / state.equity,
+            "costs": float(state.costs),
+            "fills": state.fills,
+            "halted": bool(state.halted),
+            "paused": state.paused,
+            "failing": portfolio in failing,
+        }
+        for name, value in values.items():
+            _BY_PORTFOLIO[name].labels(portfolio).set(value)
+        for symbol, holding in state.holdings.items():
+            _PORTFOLIO_WEIGHT.labels(portfolio, symbol).set(holding.value / state.equity)
+    if main := states.get(MAIN):
         for symbol, holding in main.holdings.items():
-            WEIGHT.labels(symbol).set(holding.units * holding.price / main.equity)
-        DRAWDOWN.set(max(0.0, 1 - main.equity / main.peak_equity))
+            WEIGHT.labels(symbol).set(holding.value / main.equity)
+        DRAWDOWN.set(main.drawdown)
         COSTS.set(float(main.costs))
         HALTED.set(bool(main.halted))
         PAUSED.set(main.paused)

@@ -34,5 +34,40 @@ MIGRATIONS = [
     CREATE TABLE strategies (
         symbol TEXT, debate_id INTEGER, body TEXT NOT NULL, PRIMARY KEY (symbol, debate_id)
     )
+    """,
+    # Named portfolios: each has decisions and events of its own, and a flatten is kept by holding.
     """
+    ALTER TABLE decisions ADD COLUMN portfolio TEXT NOT NULL DEFAULT 'main';
+    ALTER TABLE decisions ADD COLUMN share REAL NOT NULL DEFAULT 1;
+    UPDATE decisions SET share = 1.0 / (
+        SELECT max(json_array_length(value, '$.symbols'), 1) FROM meta WHERE key = 'market'
+    );
+    DROP INDEX one_decision_a_bar;
+    DROP INDEX decisions_by_time;
+    DROP INDEX trades_by_time;
+    CREATE UNIQUE INDEX one_decision_a_bar ON decisions (portfolio, symbol, time);
+    CREATE INDEX decisions_by_time ON decisions (portfolio, time);
+    CREATE INDEX trades_by_time ON decisions (portfolio, time) WHERE action != 'HOLD';
+
+    ALTER TABLE compacted_holds RENAME TO holds_of_main;
+    CREATE TABLE compacted_holds (
+        portfolio TEXT, day INTEGER, symbol TEXT, reason TEXT, holds INTEGER NOT NULL,
+        PRIMARY KEY (portfolio, day, symbol, reason)
+    ) WITHOUT ROWID;
+    INSERT INTO compacted_holds SELECT 'main', * FROM holds_of_main;
+    DROP TABLE holds_of_main;
+
+    ALTER TABLE events ADD COLUMN portfolio TEXT NOT NULL DEFAULT 'main';
+
+    UPDATE books SET body = replace(body, '"stop_hit":', '"flatten":true,"stop_hit":')
+        WHERE json_extract(body, '$.flattening');
+    UPDATE books SET body = json_set(
+        json_remove(body, '$.flattening'),
+        '$.strategy', CASE WHEN portfolio IN ('hold', 'trend') THEN portfolio ELSE 'hybrid' END,
+        '$.started_at', coalesce((SELECT min(time) FROM equity), 0),
+        '$.decisions', coalesce(
+            (SELECT seq FROM sqlite_sequence WHERE name = 'decisions' AND portfolio = 'main'), 0
+        )
+    )
+    """,
 ]

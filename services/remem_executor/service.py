@@ -1,43 +1,50 @@
-"""The executor service: one committed decision for each symbol and bar."""
+"""The executor service: one committed decision for each portfolio, symbol and bar."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
-from remem.contracts.common import Health, Page
+from remem.contracts.common import Page
 from remem.contracts.executor import (
     MAIN,
     TRADES,
+    Activity,
     Command,
     Decision,
     DecisionSummary,
     Event,
     Fill,
+    Obeyed,
     Performance,
     Portfolio,
     TradeFilter,
     Trades,
 )
-from remem.contracts.feed import BAR_BATCHES, Bar, BarBatch, candle_pages, trace_id
-from remem.contracts.memory import Precedents
+from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, candle_pages, trace_id
 from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.errors import Unavailable, UserError
-from remem.policy import Policy
-from remem.portfolio import risk
 from remem.portfolio.state import PortfolioState
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, retry_until_available, together
-from remem.times import wall_ms
+from remem.strategies.data import sentiment_reading
+from remem.times import DAY
 from remem_executor import metrics, views
 from remem_executor.advice import AdviceStore
 from remem_executor.audit import audit_balances
 from remem_executor.checkpoint_watch import CheckpointWatch
 from remem_executor.decision_log import DecisionLog
-from remem_executor.engine import Engine
 from remem_executor.ledger import Ledger
+from remem_executor.market_watch import MarketWatch
+from remem_executor.plans import plan_portfolios
+from remem_executor.portfolios import Portfolios, as_trades
 from remem_executor.schema import MIGRATIONS
-from remem_executor.signals import PolicyOutput, read_bars
+from remem_executor.steering import Steering
+from remem_executor.strategy_worker import Answer
+from remem_executor.trading import Trading
 
 log = structlog.get_logger()
 
@@ -46,12 +53,16 @@ _MISSING = {
     "strategy": "The last decisions were made without a verdict from the debate.",
     "embedding": "The verdict's embedding is masked until retraining: the policy learnt another embedder's.",
 }
-_OBEYED = {
-    "pause": "Paused: only stops and other risk exits trade.",
-    "resume": "Resumed.",
-    "flatten": "Selling everything at the next bar, and pausing.",
-    "clear-halt": "Any halt is cleared, and its drawdown is measured afresh.",
-}
+_FEED_PATIENCE_S = 1.0
+
+
+@dataclass(frozen=True)
+class _Running:
+    """What is loaded afresh at each start."""
+
+    watch: MarketWatch
+    portfolios: Portfolios
+    trading: Trading
 
 
 class ExecutorService(Service):
@@ -59,179 +70,231 @@ class ExecutorService(Service):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        self._plans = plan_portfolios(self.settings)
+        self._need_policy = [name for name, plan in self._plans.items() if plan.needs_policy]
         self._store = store = self.open_store(MIGRATIONS)
-        self._ledger, self._decision_log = Ledger(store), DecisionLog(store)
+        self._ledger, self._log = Ledger(store), DecisionLog(store)
         self._outbox = Outbox(store, TRADES, self.bus)
         self._checkpoints = CheckpointWatch(self.home.checkpoint, self.settings.prior)
         self._batches = self.follow(BAR_BATCHES, BarBatch, lambda: self.peers.feed, self._on_batch)
-        self._debate_updates = self.follow(
-            DEBATE_UPDATES, DebateUpdate, lambda: self.peers.reasoning, self._on_debate_update
+        self._debates = self.follow(
+            DEBATE_UPDATES, DebateUpdate, lambda: self.peers.reasoning, self._on_debate
         )
-        self._advice = AdviceStore(store)
-        self._engine: Engine | None = None
+        self._running: _Running | None = None
         self._missing: set[str] = set()
 
     async def run(self) -> None:
         if fault := next(audit_balances(self._store), None):
             raise UserError(f"The books do not balance, so trading has stopped. {fault} Run `remem verify`.")
-        self._engine, self._advice = None, AdviceStore(self._store)
-        engine = await self._open_engine()
-        self.phase = "training"
-        self._adopt(await self._checkpoints.current(engine.timescale), engine)
-        self.phase = "trading"
-        await together(
-            self._batches.run(lambda: self.report_committed(self._batches.cursor)), self._debate_updates.run()
+        self._running, self._advice = None, AdviceStore(self._store)
+        self._running = running = await self._load()
+        try:
+            await together(running.trading.start(), self._wait_for_a_first_policy(running))
+            self.phase = "trading"
+            await together(
+                self._batches.run(lambda: self.report_committed(self._batches.cursor)), self._debates.run()
+            )
+        finally:
+            await running.trading.close()
+
+    async def _load(self) -> _Running:
+        market = await retry_until_available(self.peers.feed.market)
+        whole_history = any(plan.is_users_own for plan in self._plans.values())
+        watch = MarketWatch(market, self.peers, self.settings, whole_history=whole_history)
+        await self._follow_market(watch, market)
+        with self._store.transaction():
+            portfolios = Portfolios(self._plans, watch, self._ledger, self._log)
+        return _Running(watch, portfolios, Trading(self._plans, portfolios, watch.data, self.settings))
+
+    async def _follow_market(self, watch: MarketWatch, market: MarketInfo) -> None:
+        holdings = main.holdings if (main := self._ledger.state(MAIN)) else {}
+        await watch.load(market, {symbol: holding.decided_at for symbol, holding in holdings.items()})
+        self._ledger.save_market(market)
+
+    async def _wait_for_a_first_policy(self, running: _Running) -> None:
+        """So that all portfolios start on one bar. Once they have started, stops must not wait."""
+        await self._refresh_policy(running)
+        while (
+            self._need_policy and not running.watch.data.policy() and not running.portfolios.states[MAIN].time
+        ):
+            self.phase = "training"
+            await asyncio.sleep(0.2)
+            await self._refresh_policy(running)
+
+    async def _refresh_policy(self, running: _Running) -> None:
+        data = running.watch.data
+        data.checkpoint = policy = (
+            await self._checkpoints.current(data.timescale) if self._need_policy else None
         )
+        if policy and self._store.get("policy", {}).get("name") != policy.name:
+            time = running.portfolios.states[MAIN].time or running.watch.market.watermark
+            text = f"Checkpoint {policy.name} is in force, with a trust of {policy.trust:.2f} in its tilt."
+            with self._store.transaction():
+                self._store.put("policy", {"name": policy.name, "trust": policy.trust})
+                self._outbox.append(
+                    Trades(time=time, events=[self._ledger.add_event(MAIN, time, "checkpoint", text)])
+                )
 
     def degraded(self) -> list[str]:
         sentences = [text for name, text in _MISSING.items() if name in self._missing]
-        return [*sentences, self._checkpoints.refusal] if self._checkpoints.refusal else sentences
+        sentences += filter(None, [self._checkpoints.refusal])
+        for name, trouble in self._troubles().items():
+            sentences.append(
+                f"Portfolio {name} holds its positions, and only its stops and limits trade. {trouble}"
+            )
+        return sentences
 
-    async def health(self) -> Health:
-        metrics.gauge(self._ledger.books())
-        return await super().health()
+    def expected(self) -> list[str]:
+        return [_MISSING["embedding"]]
 
-    async def _open_engine(self) -> Engine:
-        market = await retry_until_available(self.peers.feed.market)
-        with self._store.transaction():
-            self._engine = Engine(market, self.settings, self._ledger, self._decision_log)
-        return self._engine
+    def _troubles(self) -> dict[str, str]:
+        """By portfolio: why its strategy is silent."""
+        if not self._running or self.phase != "trading":
+            return {}
+        waiting = [] if self._running.watch.data.policy() else self._need_policy
+        return dict.fromkeys(waiting, "There is no trained model yet.") | self._running.trading.troubles
 
-    def _adopt(self, policy: Policy, engine: Engine) -> None:
-        if self._store.get("policy", {}).get("name") != policy.name:
-            with self._store.transaction():
-                self._store.put("policy", {"name": policy.name, "trust": policy.trust})
-                text = (
-                    f"Checkpoint {policy.name} is in force, with a trust of {policy.trust:.2f} in its tilt."
-                )
-                self._announce(engine.books[MAIN].time or engine.market.watermark, "checkpoint", text)
+    async def update_gauges(self) -> None:
+        states = self._ledger.states()
+        metrics.gauge({name: states[name] for name in self._plans if name in states}, self._troubles())
 
-    def _announce(self, time: int, kind: str, text: str) -> None:
-        self._outbox.append(Trades(time=time, events=[self._ledger.add_event(time, kind, text)]))
-
-    async def _on_debate_update(self, seq: int, update: DebateUpdate) -> None:
+    async def _on_debate(self, seq: int, update: DebateUpdate) -> None:
         with self._store.transaction():
             for advice in update.advice:
                 self._advice.add(advice)
             self._store.set_cursor(DEBATE_UPDATES, seq)
 
     async def _on_batch(self, seq: int, batch: BarBatch) -> None:
+        if not (running := self._running):
+            raise RuntimeError("batches are followed only once the portfolios are loaded")
         with self.handling(batch):
-            engine = self._engine
-            if engine is None or batch.market_revision > engine.market.revision:
-                engine = await self._open_engine()
-            policy = await self._checkpoints.current(engine.timescale)
-            self._adopt(policy, engine)
-            await self._debate_updates.reach(batch.debate_seq)
-            bars = engine.undecided(batch.time, batch.bars)
-            await self._check_stops_across_gaps(engine, batch.time, bars)
-            readings = await self._read(engine, policy, batch, bars)
-            with self._store.transaction():
-                if bars:
-                    trades = engine.trade(batch.time, batch.now(), bars, readings, policy.name)
-                    self._outbox.append(trades)
+            if batch.market_revision > running.watch.market.revision:
+                await self._follow_market(running.watch, await retry_until_available(self.peers.feed.market))
+                running.portfolios.follow_listing()
+            await self._refresh_policy(running)
+            await self._debates.reach(batch.debate_seq)
+            await self._check_stops_across_gaps(running, batch)
+            await running.watch.take(batch, self._advice.by_symbol, self._sentiment(batch))
+            await running.trading.take(batch, partial(self._commit, running, seq, batch))
+
+    def _sentiment(self, batch: BarBatch) -> float | None:
+        for item in batch.news:
+            if item.kind == "sentiment":
+                self._store.put("sentiment", sentiment_reading(item.text))
+        reading: float | None = self._store.get("sentiment")
+        return reading
+
+    async def _check_stops_across_gaps(self, running: _Running, batch: BarBatch) -> None:
+        interval, lowest = running.watch.market.interval, dict[tuple[str, int], float]()
+        for name in self._plans:
+            for symbol, since in running.portfolios.gaps(name, batch).items():
+                if (symbol, since) not in lowest:
+                    pages = candle_pages(self.peers.feed, symbol, interval, since, batch.time - interval)
+                    lows = [float(candles.low.min()) async for candles in pages]
+                    lowest[symbol, since] = min(lows, default=float("inf"))
+                running.portfolios.saw_low(name, symbol, lowest[symbol, since])
+
+    async def _commit(
+        self,
+        running: _Running,
+        seq: int,
+        batch: BarBatch,
+        answers: Mapping[str, Answer | None],
+        is_last: bool,
+    ) -> None:
+        keep_holds = round(self.settings.executor.keep_holds_days * DAY)
+        trades = Trades(time=batch.time)
+        with self._store.transaction():
+            if batch.bars:
+                trades = running.portfolios.trade(batch, answers, running.trading.troubles)
+            if trades.others or trades.decisions:
+                self._outbox.append(trades)
+            if is_last:
+                self._log.compact(self._plans, batch.time - keep_holds)
                 self._store.set_cursor(BAR_BATCHES, seq)
-            if bars:
-                self._tell_of(trades, batch)
+        if trades.decisions:
+            self._missing = {name for decision in trades.decisions for name in decision.missing}
+        metrics.count(trades, batch, is_last and bool(batch.bars))
+        for activity in (trades, *trades.others.values()):
+            _log(activity)
         await self._outbox.flush()
-
-    async def _check_stops_across_gaps(self, engine: Engine, time: int, bars: Sequence[Bar]) -> None:
-        interval = engine.timescale.interval
-        for symbol, since in engine.gaps(time, bars).items():
-            async for candles in candle_pages(self.peers.feed, symbol, interval, since, time - interval):
-                engine.saw_low(symbol, float(candles.low.min()))
-
-    async def _read(
-        self, engine: Engine, policy: Policy, batch: BarBatch, bars: Sequence[Bar]
-    ) -> dict[str, PolicyOutput]:
-        if self.settings.risk.is_late(batch.time, batch.now()):
-            return {}
-        ready = [bar for bar in bars if bar.state]
-        precedents = await self._recall(engine.timescale.boundary(batch.time), ready, batch.lockstep)
-        return read_bars(policy, batch.time, ready, precedents, self._advice.by_symbol)
-
-    async def _recall(self, boundary: int, bars: Sequence[Bar], lockstep: bool) -> list[Precedents | None]:
-        states = [bar.state for bar in bars if bar.state]
-        if not states:
-            return []
-        if lockstep:
-            return await retry_until_available(lambda: self.peers.memory.recall(boundary, states))
-        try:
-            async with asyncio.timeout(self.settings.executor.recall_timeout_s):
-                return await self.peers.memory.recall(boundary, states)
-        except Exception as error:  # whatever is wrong with memory, the decision is still due
-            log.warning("Deciding without memory", error=repr(error))
-            return [None] * len(states)
-
-    def _tell_of(self, trades: Trades, batch: BarBatch) -> None:
-        self._missing = {name for decision in trades.decisions for name in decision.missing}
-        metrics.count(trades)
-        metrics.LATENCY.observe(max(0, wall_ms() - batch.sent_at) / 1000)
-        for decision in trades.decisions:
-            write = log.debug if decision.action == "HOLD" else log.info
-            write("Decided", decision=decision.id, symbol=decision.symbol, action=decision.action)
-        for fill in trades.fills:
-            log.info("Filled", **fill.model_dump(mode="json"), trace_id=trace_id(fill.decided_at))
-        for event in trades.events:
-            log.info(event.text, kind=event.kind)
 
     async def outbox(self, after: int, limit: int) -> list[tuple[int, str]]:
         return self._outbox.page(after, limit)
 
-    async def portfolio(self) -> Portfolio:
-        book = self._ledger.book() or PortfolioState.opened("", self.settings.broker.cash)
-        market, policy = self._ledger.market(), self._store.get("policy", {})
-        return Portfolio(
-            time=book.time or None,
-            currency=book.currency,
-            starting_cash=book.starting_cash,
-            cash=book.cash,
-            reserved=book.reserved,
-            equity=views.equity_of(book),
-            peak_equity=views.rounded(book.peak_equity),
-            drawdown=max(0.0, 1 - book.equity / book.peak_equity),
-            fees=book.fees,
-            costs=book.costs,
-            positions=views.positions_of(book, market, self.settings) if market else [],
-            state=risk.trading_state(book),
-            state_reason=book.halted or book.reducing,
-            paused=book.paused,
-            checkpoint=policy.get("name"),
-            trust=policy.get("trust", 0.0),
-            decisions=self._decision_log.count,
-            fills=book.fills,
+    async def portfolio(self, name: str = MAIN) -> Portfolio:
+        plan = self._plans[self._running_name(name)]
+        state = self._ledger.state(name) or PortfolioState.opened("", plan.rules.broker.cash)
+        policy = self._store.get("policy", {}) if plan.needs_policy else {}
+        return views.portfolio_of(
+            name, plan, state, self._ledger.market(), policy, self._troubles().get(name, "")
         )
+
+    async def portfolios(self) -> list[Portfolio]:
+        return [await self.portfolio(name) for name in self._plans]
 
     async def performance(self, points: int) -> Performance:
-        books, curve = self._ledger.books(), self._ledger.equity_curve(points)
-        return Performance(
-            standings=[views.standing_of(name, book) for name, book in books.items()],
-            times=list(curve),
-            equity={name: [snapshot[name] for snapshot in curve.values()] for name in books},
-        )
+        states = self._ledger.states()
+        running = {name: states[name] for name in self._plans if name in states}
+        return views.performance_of(running, self._ledger.equity_curve(points))
 
     async def decisions(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[DecisionSummary]:
-        return self._decision_log.page(where, limit, cursor)
+        self._require_books(where.portfolio)
+        return self._log.page(where, limit, cursor)
 
     async def decision(self, decision_id: int) -> Decision | None:
-        return self._decision_log.get(decision_id, self._ledger.fill_of(decision_id))
+        return self._log.get(decision_id, self._ledger.fill_of(decision_id), self.settings.timescale)
 
     async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]:
+        self._require_books(where.portfolio)
         return self._ledger.fills(where, limit, cursor)
 
-    async def events(self, limit: int, cursor: int | None) -> Page[Event]:
-        return self._ledger.events(limit, cursor)
+    async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]:
+        self._require_books(portfolio)
+        return self._ledger.events(portfolio, limit, cursor)
 
-    async def control(self, command: Command) -> Portfolio:
-        """The stored book changes first, so a command that cannot be written has no effect."""
-        book, market = self._ledger.book(), self._ledger.market()
-        if book is None or market is None:
+    async def control(self, command: Command, portfolio: str = MAIN, symbol: str | None = None) -> Obeyed:
+        """The stored books change first, so a command that cannot be written has no effect."""
+        market, has_ended = await self._market_now()
+        if market is None or self._ledger.state(self._running_name(portfolio)) is None:
             raise Unavailable("There is no portfolio until the history is fetched. Try again in a moment.")
-        risk.obey(book, command)
+        steering = Steering(self.settings, self._plans, self._ledger, self._log, market, has_ended)
         with self._store.transaction():
-            self._ledger.save_book(MAIN, book)
-            self._announce(book.time or market.watermark, "control", _OBEYED[command])
-        if self._engine:
-            risk.obey(self._engine.books[MAIN], command)
+            message, activities = steering.obey(command, portfolio, symbol)
+            self._outbox.append(as_trades(activities[portfolio].events[0].time, activities))
+        if self._running:
+            for name in activities:
+                self._running.portfolios.reload(name)
         await self._outbox.flush()
-        return await self.portfolio()
+        return Obeyed(**dict(await self.portfolio(portfolio)), message=message)
+
+    async def _market_now(self) -> tuple[MarketInfo | None, bool]:
+        """And whether its bars have run out. A command must work without the feed too."""
+        with suppress(Unavailable, TimeoutError):
+            async with asyncio.timeout(_FEED_PATIENCE_S):
+                return await self.peers.feed.market(), (await self.peers.feed.health()).phase == "finished"
+        return self._ledger.market(), False
+
+    def _running_name(self, name: str) -> str:
+        if name not in self._plans:
+            raise UserError(
+                f"No portfolio called {name!r} is running. Choose among {', '.join(self._plans)}."
+            )
+        return name
+
+    def _require_books(self, name: str) -> None:
+        """What a portfolio did stays readable after it is taken out of the settings."""
+        if name not in self._plans and self._ledger.state(name) is None:
+            self._running_name(name)
+
+
+def _log(activity: Activity) -> None:
+    for decision in activity.decisions:
+        write = log.debug if decision.action == "HOLD" else log.info
+        write(
+            "Decided", decision=decision.id, **decision.model_dump(include={"portfolio", "symbol", "action"})
+        )
+    for fill in activity.fills:
+        log.info("Filled", **fill.model_dump(mode="json"), trace_id=trace_id(fill.decided_at))
+    for event in activity.events:
+        log.info(event.text, kind=event.kind, portfolio=event.portfolio)

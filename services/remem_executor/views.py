@@ -1,14 +1,17 @@
-"""Books as a user sees them."""
+"""Portfolios as a user sees them."""
 
+from collections.abc import Mapping
 from decimal import Decimal
+from typing import Any
 
-from remem.contracts.executor import Position, Standing
+from remem.contracts.executor import Performance, Portfolio, Position, Standing
 from remem.contracts.feed import MarketInfo
 from remem.money import ZERO, to_decimal
 from remem.portfolio.broker import Broker
-from remem.portfolio.risk import stop_price
+from remem.portfolio.rebalancing import TradingRules
+from remem.portfolio.risk import stop_price, trading_state
 from remem.portfolio.state import PortfolioState
-from remem.settings import Settings
+from remem_executor.plans import Plan
 
 
 def rounded(amount: float | Decimal) -> Decimal:
@@ -16,18 +19,67 @@ def rounded(amount: float | Decimal) -> Decimal:
     return Decimal(f"{amount:.10g}")
 
 
-def equity_of(book: PortfolioState) -> Decimal:
-    return book.cash + sum((each.quantity * to_decimal(each.price) for each in book.holdings.values()), ZERO)
+def equity_of(state: PortfolioState) -> Decimal:
+    return state.cash + sum(
+        (each.quantity * to_decimal(each.price) for each in state.holdings.values()), ZERO
+    )
 
 
-def positions_of(book: PortfolioState, market: MarketInfo, settings: Settings) -> list[Position]:
-    broker = Broker(book, market.instruments, settings.broker)
-    equity = equity_of(book)
+def portfolio_of(
+    name: str,
+    plan: Plan,
+    state: PortfolioState,
+    market: MarketInfo | None,
+    policy: Mapping[str, Any],
+    problem: str,
+) -> Portfolio:
+    return Portfolio(
+        name=name,
+        strategy=plan.label,
+        params=plan.params,
+        time=state.time or None,
+        currency=state.currency,
+        starting_cash=state.starting_cash,
+        cash=state.cash,
+        reserved=state.reserved,
+        equity=equity_of(state),
+        peak_equity=rounded(state.peak_equity),
+        drawdown=state.drawdown,
+        fees=state.fees,
+        costs=state.costs,
+        positions=positions_of(state, market, plan.rules) if market else [],
+        state=trading_state(state),
+        state_reason=state.halted or state.reducing,
+        paused=state.paused,
+        paused_symbols=[symbol for symbol, holding in state.holdings.items() if holding.paused],
+        checkpoint=policy.get("name"),
+        trust=policy.get("trust", 0.0),
+        decisions=state.decisions,
+        fills=state.fills,
+        problem=problem,
+    )
+
+
+def performance_of(
+    states: Mapping[str, PortfolioState], snapshots: Mapping[int, Mapping[str, float]]
+) -> Performance:
+    """While a portfolio was not running, its equity stands where it last was."""
+    curves: dict[str, list[float]] = {}
+    for name, state in states.items():
+        equity = float(state.starting_cash)
+        curves[name] = [equity := snapshot.get(name, equity) for snapshot in snapshots.values()]
+    standings = [standing_of(name, state) for name, state in states.items()]
+    return Performance(standings=standings, times=list(snapshots), equity=curves)
+
+
+def positions_of(state: PortfolioState, market: MarketInfo, rules: TradingRules) -> list[Position]:
+    broker = Broker(state, market.instruments, rules.broker)
+    equity = equity_of(state)
     positions = []
-    for symbol, holding in book.holdings.items():
+    for symbol, holding in state.holdings.items():
         if holding.quantity:
             price, dust = to_decimal(holding.price), broker.is_dust(symbol)
-            value, stop = holding.quantity * price, stop_price(holding, settings.risk)
+            value, stop = holding.quantity * price, stop_price(holding, rules.risk)
             positions.append(
                 Position(
                     symbol=symbol,
@@ -44,14 +96,18 @@ def positions_of(book: PortfolioState, market: MarketInfo, settings: Settings) -
     return positions
 
 
-def standing_of(portfolio: str, book: PortfolioState) -> Standing:
-    equity = equity_of(book)
+def standing_of(portfolio: str, state: PortfolioState) -> Standing:
+    equity = equity_of(state)
     return Standing(
         portfolio=portfolio,
         equity=equity,
-        net_return=float(equity / book.starting_cash - 1),
-        costs=float(book.costs / book.starting_cash),
-        max_drawdown=book.max_drawdown,
-        mean_exposure=book.exposure_sum / max(book.steps, 1),
-        fills=book.fills,
+        net_return=float(equity / state.starting_cash - 1),
+        costs=float(state.costs / state.starting_cash),
+        max_drawdown=state.max_drawdown,
+        mean_exposure=state.exposure_sum / max(state.steps, 1),
+        fills=state.fills,
+        strategy=state.strategy,
+        state=trading_state(state),
+        paused=state.paused,
+        started_at=state.started_at or None,
     )

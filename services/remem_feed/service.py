@@ -162,8 +162,8 @@ class FeedService(Service):
         removed = {symbol for symbol in market.instruments if symbol not in market.symbols}
         if removed:
             with suppress(Unavailable):
-                positions = (await self.peers.executor.portfolio()).positions
-                removed &= {position.symbol for position in positions if not position.dust}
+                portfolios = await self.peers.executor.portfolios()
+                removed &= {held.symbol for each in portfolios for held in each.positions if not held.dust}
         wanted = [*market.symbols, *sorted(removed)]
         if not (listed := [symbol for symbol in wanted if market.instruments[symbol].status != "DELISTED"]):
             raise UserError("The exchange no longer lists any of these symbols. Change market.symbols.")

@@ -14,17 +14,17 @@ from remem.policy import Policy
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import parse_time
-from remem_lab.backtesting import Backtest
+from remem_lab.backtesting import AnyStrategy, Backtest
 from remem_lab.result import Result
-from remem_lab.signals import OwnStrategy
 
 __all__ = ["Candles", "Result", "UserError", "backtest"]
 
 
 def backtest(
     data: Any,
-    strategy: str | OwnStrategy = "hybrid",
+    strategy: AnyStrategy = "hybrid",
     *,
+    params: Mapping[str, object] | None = None,
     model: str | os.PathLike[str] | None = None,
     start: str | date | None = None,
     end: str | date | None = None,
@@ -32,13 +32,14 @@ def backtest(
 ) -> Result:
     """Backtest a pandas or polars frame, a dict of frames by symbol, or one or more paths.
 
-    `strategy` is "hybrid", "hold", "trend", "sma", or a function that takes one symbol's closed `Candles` so
-    far and answers the exposure it wants, from 0 to 1. `settings` has dotted keys, such as "broker.fee_bps".
+    `strategy` is a built-in one's name, a .py file, a `Strategy` or its class, or a function that takes one
+    symbol's closed `Candles` so far and answers the exposure it wants, from 0 to 1. `params` are its
+    parameters. `settings` has dotted keys, such as "broker.fee_bps".
     """
     market, chosen = _market(data), with_overrides(Settings(), settings or {})
     policy = Policy.load(Path(model), Timescale(market[0].interval), chosen.prior) if model else None
     first, last = (None if time is None else parse_time(str(time)) for time in (start, end))
-    return Backtest(chosen, strategy, policy, first, last).run(market)
+    return Backtest(chosen, strategy, policy, first, last, params=params or {}).run(market)
 
 
 def _market(data: Any) -> list[Candles]:

@@ -1,34 +1,43 @@
 """One backtest, from candles to its result."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import copy
+import inspect
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-
-import numpy as np
+from functools import cached_property, partial
+from typing import Self, TypeAlias
 
 from remem.contracts.memory import Note
 from remem.debate.speakers import Speaker
 from remem.errors import UserError
-from remem.market.candles import Candles, Floats
+from remem.market.candles import Candles
 from remem.market.frame import FeatureFrame
 from remem.policy import Policy
-from remem.portfolio.baselines import trend_exposure
 from remem.progress import Report, silent
 from remem.settings import Settings
-from remem_lab import periods, signals
+from remem.settings.loading import with_overrides
+from remem.settings.trading import RiskSettings
+from remem.strategies.base import Strategy, configured, parameters_of
+from remem.strategies.catalog import StrategySource
+from remem.strategies.function import ExposureFunction, FunctionStrategy
+from remem.strategies.hold import Hold
+from remem.strategies.signals import SignalStrategy
+from remem_lab import periods
 from remem_lab.caveats import warnings_on
+from remem_lab.past_market import PastMarket
 from remem_lab.replay import HistoricalReplay
 from remem_lab.result import Result
-from remem_lab.signals import OwnStrategy
-from remem_lab.trading import Leg, Run, trade, trade_in_or_out
+from remem_lab.run import Run
+from remem_lab.simulation import Simulation
 
-STRATEGIES = ("hybrid", "hold", "trend", "sma")
 TRAINING_SHARE = 0.6
 
-
-def require_strategy(strategy: object) -> None:
-    if not callable(strategy) and strategy not in STRATEGIES:
-        raise UserError(f"There is no strategy {strategy!r}. Choose among {', '.join(STRATEGIES)}.")
+AnyStrategy: TypeAlias = (
+    str | os.PathLike[str] | StrategySource | Strategy | type[Strategy] | ExposureFunction
+)
+"""A built-in one's name, a file, a class, an instance or a function."""
 
 
 def train(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
@@ -38,79 +47,133 @@ def train(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
     return train_on(replay.run(frames), replay.settings, replay.report)
 
 
-def hold(market: Sequence[Candles], start: int, settings: Settings, exposure: float = 1.0) -> Run:
-    """Equal parts, bought on the first bar and never rebalanced."""
-    return trade_in_or_out(legs(market, [np.full(len(c), exposure) for c in market], start), settings)
-
-
-def legs(market: Sequence[Candles], wanted: Sequence[Floats], start: int) -> list[Leg]:
-    """`wanted` has, for each symbol and bar, a target or a whole signal."""
-    found = []
-    for candles, rows in zip(market, wanted, strict=True):
-        if (first := int(candles.open_time.searchsorted(start))) < len(candles):
-            found.append(
-                Leg(candles, candles[first:], signals.plain(rows[first:]) if rows.ndim == 1 else rows[first:])
-            )
-    return found
+def hold(data: PastMarket, settings: Settings) -> Run:
+    """Everything, in equal parts, whatever the user's limits."""
+    unlimited = settings.model_copy(update={"risk": RiskSettings()})
+    return Simulation(Hold(), data, Hold()._trading_rules(unlimited, {})).finish()
 
 
 @dataclass(frozen=True)
 class Backtest:
     settings: Settings
-    strategy: str | OwnStrategy = "hybrid"
+    strategy: AnyStrategy = "hybrid"
     policy: Policy | None = None
     start: int | None = None
     end: int | None = None
     quantity: Decimal | None = None
+    """For `sma`: short for its parameter of that name."""
     notes: Sequence[Note] = ()
     speaker: Speaker | None = None
     report: Report = silent
+    params: Mapping[str, object] = field(default_factory=dict)
+    own_limits: Mapping[str, object] = field(default_factory=dict)
+    """The keys of [risk] that were set for this strategy alone, which even `hold` and `sma` obey."""
+    history: Sequence[Candles] = ()
+    """Daily bars."""
+
+    @classmethod
+    def of_portfolio(cls, settings: Settings, name: str) -> Self:
+        """As that portfolio of the settings trades live."""
+        if (portfolio := settings.running_portfolios.get(name)) is None:
+            raise UserError(
+                f"There is no portfolio {name!r}. Choose among {', '.join(settings.running_portfolios)}."
+            )
+        return cls(
+            settings.of_portfolio(name),
+            portfolio.strategy,
+            params=portfolio.params,
+            own_limits=portfolio.risk,
+        )
+
+    def changed(self, values: Mapping[str, object]) -> Self:
+        """A key with a dot is a setting, and one without is a parameter."""
+        dotted = {key: value for key, value in values.items() if "." in key}
+        limits = {
+            key.removeprefix("risk."): value for key, value in dotted.items() if key.startswith("risk.")
+        }
+        return replace(
+            self,
+            settings=with_overrides(self.settings, dotted) if dotted else self.settings,
+            params={**self.params, **{key: value for key, value in values.items() if key not in dotted}},
+            own_limits={**self.own_limits, **limits},
+        )
+
+    @cached_property
+    def source(self) -> StrategySource | None:
+        """None for a strategy that was given as a Python object."""
+        if isinstance(self.strategy, str | os.PathLike):
+            return StrategySource.find(os.fspath(self.strategy))
+        return self.strategy if isinstance(self.strategy, StrategySource) else None
+
+    @cached_property
+    def built(self) -> Strategy:
+        """With its parameters. This runs a user's file."""
+        params = dict(self.params) | ({"quantity": self.quantity} if self.quantity else {})
+        return self.source.build(params) if self.source else _from_object(self.strategy, params)
+
+    @property
+    def name(self) -> str:
+        if self.source:
+            return self.source.name
+        named = type(self.strategy) if isinstance(self.strategy, Strategy) else self.strategy
+        return getattr(named, "__name__", "own")
+
+    @property
+    def needs_policy(self) -> bool:
+        return isinstance(self.built, SignalStrategy) and self.built.needs_policy
+
+    @property
+    def may_read_memory(self) -> bool:
+        """Or the debate. A user's class may, whatever it turns out to do."""
+        return self.needs_policy or not isinstance(self.built, SignalStrategy)
 
     def run(self, market: Sequence[Candles]) -> Result:
-        require_strategy(self.strategy)
+        return self.run_on(self.prepare(market))
+
+    def prepare(self, market: Sequence[Candles]) -> PastMarket:
+        """All that the parameters and the limits do not change, with a policy if it needs one."""
         market = periods.checked(market, self.end)
         start = self.first_open(market)
         if not any(candles.open_time[-1] >= start for candles in market):
             raise UserError(f"No bar opens between --from and --to. {periods.span_of(market)}")
-        policy = self.policy
-        if self.strategy == "hybrid":
-            replay = HistoricalReplay(self.settings, self.notes, report=self.report)
-            policy = policy or train(_before(market, start), replay)
-            streams = replace(replay, speaker=self.speaker).run([*map(FeatureFrame.of, market)], start, start)
-            wanted = [signals.hybrid(policy, each) for each in streams]
-            del streams
-            run = trade(legs(market, wanted, start), self.settings, self.report)
-        else:
-            run = self._baseline(market, start)
-        name = self.strategy if isinstance(self.strategy, str) else getattr(self.strategy, "__name__", "own")
-        return Result(
-            name, run, hold(market, start, self.settings), self.settings, policy, warnings_on(run, policy)
+        spoken = HistoricalReplay(self.settings, self.notes, self.speaker, report=self.report)
+        replay = partial(spoken.run, start=start, every_bar_from=start)
+        data = PastMarket(market, start, replay, history=self.history, notes=self.notes)
+        if not self.needs_policy:
+            return data
+        by_rules = HistoricalReplay(self.settings, self.notes, report=self.report)
+        return data.with_policy(self.policy or train(_before(market, start), by_rules))
+
+    def run_on(self, data: PastMarket) -> Result:
+        run, policy = self.simulate(data), data.policy() if self.needs_policy else None
+        held, params = partial(hold, data, self.settings), parameters_of(self.built)
+        return Result(self.name, params, run, held, self.settings, policy, warnings_on(run, policy))
+
+    def simulate(self, data: PastMarket) -> Run:
+        rules = self.built._trading_rules(self.settings, self.own_limits)
+        timeout_s = (
+            None if isinstance(self.built, SignalStrategy) else self.settings.executor.strategy_timeout_s
         )
+        return Simulation(self.built, data, rules).finish(self.report, timeout_s)
 
     def first_open(self, market: Sequence[Candles]) -> int:
         if self.start is not None:
             return self.start
-        if self.strategy == "hybrid" and self.policy is None:
+        if self.needs_policy and self.policy is None:
             return periods.cut_at(market, TRAINING_SHARE)
         return min(int(candles.open_time[0]) for candles in market)
 
-    def _baseline(self, market: Sequence[Candles], start: int) -> Run:
-        if callable(self.strategy):
-            wanted = [signals.own(self.strategy, candles, start) for candles in market]
-        elif self.strategy == "trend":
-            wanted = [trend_exposure(FeatureFrame.of(candles).states) for candles in market]
-        elif self.strategy == "hold":
-            return hold(market, start, self.settings, self._cap(len(market)))
-        else:
-            wanted = [signals.sma_cross(candles) * self._cap(len(market)) for candles in market]
-            return trade_in_or_out(legs(market, wanted, start), self.settings, self.quantity)
-        return trade(legs(market, wanted, start), self.settings, self.report)
 
-    def _cap(self, symbols: int) -> float:
-        """`hold` and `sma` are all in, unless the user has set a limit."""
-        risk = self.settings.risk
-        each = risk.max_symbol_exposure * symbols if "max_symbol_exposure" in risk.model_fields_set else 1.0
-        return min(each, risk.max_total_exposure)
+def _from_object(given: object, params: Mapping[str, object]) -> Strategy:
+    if inspect.isclass(given) and issubclass(given, Strategy):
+        return configured(given(), params)
+    if isinstance(given, Strategy):
+        return configured(copy.copy(given), params)
+    if callable(given):
+        return configured(FunctionStrategy(given), params)
+    raise UserError(
+        f"{given!r} is no strategy. Give a built-in one's name, a .py file, a class or a function."
+    )
 
 
 def _before(market: Sequence[Candles], start: int) -> list[Candles]:

@@ -7,11 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from remem.market.candles import Floats, Ints
+from remem.market.candles import Candles, Floats, Ints
 from remem.market.timescale import Timescale
+from remem.portfolio.state import Execution
+from remem.portfolio.yardstick import Yardstick
 from remem.statistics import max_drawdown, ratio, sharpe
 from remem.times import DAY, YEAR
-from remem_lab.trading import Leg, Run
+from remem_lab.bar_grid import BarGrid
+from remem_lab.run import Run
+from remem_lab.yardstick_prices import in_one_denomination
 
 _SATURDAY = 2
 """The epoch began on a Thursday."""
@@ -34,19 +38,26 @@ class Curve:
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        invested = sum(run.units(leg.candles.symbol) * run.closes(leg) for leg in run.legs)
-        equity, costs = run.cash() + invested, np.zeros(len(run.times))
-        places = run.times.searchsorted([each.time for each in run.executions], "right")
+        times, invested = run.grid.times, run.values().sum(axis=1)
+        equity, costs = run.cash() + invested, np.zeros(len(times))
+        places = times.searchsorted([each.time for each in run.executions], "right")
         np.add.at(costs, places, [float(each.cost) for each in run.executions])
-        scale = Timescale(run.legs[0].candles.interval)
-        gaps = np.diff(run.times, prepend=run.times[0] - scale.interval)
-        rests_on_saturdays = not ((run.times - 1) // DAY % 7 == _SATURDAY).any()
+        return cls._on(run.grid, equity / run.starting_cash, invested / equity, costs / equity)
+
+    @classmethod
+    def of_yardstick(cls, constant: Yardstick, grid: BarGrid) -> Self:
+        return cls._on(grid, constant.equity, constant.exposure, constant.costs / constant.equity)
+
+    @classmethod
+    def _on(cls, grid: BarGrid, equity: Floats, exposure: Floats, costs: Floats) -> Self:
+        times, scale = grid.times, Timescale(grid.interval)
+        gaps, days = np.diff(times, prepend=times[0] - scale.interval), (times - 1) // DAY
+        rests_on_saturdays = not (days % 7 == _SATURDAY).any()
         whole = gaps <= max(scale.longest_gap, 5 * DAY if rests_on_saturdays else DAY)
-        growth = np.diff(np.log(equity), prepend=math.log(run.starting_cash))
-        days = np.unique((run.times - 1) // DAY, return_inverse=True)[1]
-        daily = np.expm1(np.bincount(days, growth * whole))
+        growth = np.diff(np.log(equity), prepend=0)
+        daily = np.expm1(np.bincount(np.cumsum(np.diff(days, prepend=days[0]) > 0), growth * whole))
         years = float(np.where(whole, gaps, scale.interval).sum() / YEAR)
-        return cls(run.times, equity / run.starting_cash, invested / equity, costs / equity, daily, years)
+        return cls(times, equity, exposure, costs, daily, years)
 
     @classmethod
     def chain(cls, curves: Sequence[Self]) -> Self:
@@ -84,29 +95,42 @@ class Curve:
 
 
 def measure(run: Run, curve: Curve) -> dict[str, Any]:
-    results = [float(each.realised) for each in run.executions if each.side == "SELL"]
-    gains, losses = sum(r for r in results if r > 0), -sum(r for r in results if r < 0)
-    traded = sum(float(each.quantity * each.price) for each in run.executions)
-    calls = [right for leg in run.legs for right in _calls(run, leg)]
-    return {
-        "bars": sum(len(leg.candles) for leg in run.legs),
-        "fills": len(run.executions),
-        **curve.figures(),
-        "turnover": traded / (run.starting_cash * float(curve.equity.mean())),
-        "sales": len(results),
+    results = np.array([float(each.realised) for each in run.executions if each.side == "SELL"])
+    traded = sum(float(each.quantity * each.price) for each in run.executions) / run.starting_cash
+    fills = run.fills_by_symbol()
+    calls = [right for candles in run.grid.tested for right in _calls(candles, fills[candles.symbol])]
+    return _figures(run, curve, len(run.executions), traded, results) | {
         "realised": float(sum(each.realised for each in run.executions)),
-        "win_rate": sum(r > 0 for r in results) / len(results) if results else None,
-        "profit_factor": gains / losses if losses else None,
         "directional_accuracy": sum(calls) / len(calls) if calls else None,
     }
 
 
-def _calls(run: Run, leg: Leg) -> list[bool]:
+def measure_yardstick(constant: Yardstick, run: Run, curve: Curve) -> dict[str, Any]:
+    """With the keys of `measure`. Its trades call no direction."""
+    trades, results = np.abs(constant.trades), constant.realised() * run.starting_cash
+    return _figures(run, curve, int(np.count_nonzero(trades)), float(trades.sum()), results)
+
+
+def _figures(run: Run, curve: Curve, fills: int, traded: float, results: Floats) -> dict[str, Any]:
+    """`traded` is in starting cash, and `results` has each sale's profit."""
+    gains, losses = float(results[results > 0].sum()), -float(results[results < 0].sum())
+    return {
+        "bars": sum(map(len, run.grid.tested)),
+        "fills": fills,
+        **curve.figures(),
+        "turnover": traded / float(curve.equity.mean()),
+        "sales": len(results),
+        "realised": gains - losses,
+        "win_rate": float(np.mean(results > 0)) if len(results) else None,
+        "profit_factor": gains / losses if losses else None,
+        "directional_accuracy": None,
+    }
+
+
+def _calls(candles: Candles, fills: Sequence[Execution]) -> list[bool]:
     """For each fill, whether the price went its way over the next horizon."""
-    candles, scale = leg.candles, Timescale(leg.candles.interval)
-    fills = [each for each in run.executions if each.symbol == candles.symbol]
+    scale, known_at = Timescale(candles.interval), candles.known_at
     due = np.array([each.time + scale.horizon for each in fills], dtype=np.int64)
-    known_at = candles.known_at
     return [
         bool((candles.close[at] > float(fill.reference_price)) == (fill.side == "BUY"))
         for fill, time, at in zip(fills, due.tolist(), known_at.searchsorted(due).tolist(), strict=True)
@@ -114,36 +138,51 @@ def _calls(run: Run, leg: Leg) -> list[bool]:
     ]
 
 
+def bar_accuracy(run: Run) -> float | None:
+    """How often the forecast's side matched the next close, without flat bars. None with no forecast."""
+    agreements = []
+    for column, candles in enumerate(run.grid.tested):
+        forecasts = np.nan_to_num(run.edges_bps[run.grid.has_bar[:, column], column])
+        joined = np.diff(candles.open_time) <= Timescale(candles.interval).longest_gap
+        agreements.append((np.sign(forecasts[:-1]) * np.sign(np.diff(candles.close)))[joined])
+    agreement = np.concatenate(agreements)
+    return float(np.mean(agreement[agreement != 0] > 0)) if agreement.any() else None
+
+
 def by_symbol(run: Run, curve: Curve) -> dict[str, dict[str, float]]:
     """The symbols' net returns and costs add up to the portfolio's."""
     table = {}
-    for leg in run.legs:
-        symbol = leg.candles.symbol
-        fills, value = [e for e in run.executions if e.symbol == symbol], run.units(symbol) * run.closes(leg)
+    for candles, fills, value in zip(
+        run.grid.tested, run.fills_by_symbol().values(), run.values().T, strict=True
+    ):
+        if not len(candles):
+            continue
         cash = fills[0].entries[1].asset if fills else ""
         flow = sum(entry.amount for each in fills for entry in each.entries if entry.asset == cash)
-        table[symbol] = {
+        table[candles.symbol] = {
             "fills": len(fills),
             "net_return": (float(flow) + float(value[-1])) / run.starting_cash,
             "costs": float(sum(each.cost for each in fills)) / run.starting_cash,
             "mean_exposure": float(np.mean(value / curve.equity)) / run.starting_cash,
-            "price_change": float(leg.candles.close[-1] / leg.candles.open[0] - 1),
+            "price_change": float(in_one_denomination(candles)[-1] / candles.open[0] - 1),
         }
     return table
 
 
-def by_month(curve: Curve, hold: Curve) -> dict[str, dict[str, float]]:
+def by_month(curve: Curve, hold: Curve, constant: Curve) -> dict[str, dict[str, float]]:
     months = (curve.times - 1).astype("datetime64[ms]").astype("datetime64[M]")
     names, firsts = np.unique(months, return_index=True)
     table = {}
     for name, first, end in zip(names, firsts, [*firsts[1:], len(months)], strict=True):
-        own, held = (
-            each.equity[end - 1] / (each.equity[first - 1] if first else 1) - 1 for each in (curve, hold)
+        own, held, same_size = (
+            each.equity[end - 1] / (each.equity[first - 1] if first else 1) - 1
+            for each in (curve, hold, constant)
         )
         table[str(name)] = {
             "net_return": float(own),
             "costs": float(curve.costs[first:end].sum()),
             "mean_exposure": float(curve.exposure[first:end].mean()),
             "hold_return": float(held),
+            "constant_return": float(same_size),
         }
     return table

@@ -1,20 +1,33 @@
 """What a backtest gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from pydantic_core import to_jsonable_python
 
 from remem.money import plain
 from remem.policy import Policy
+from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR
+from remem.portfolio.yardstick import Yardstick, yardstick
 from remem.settings import Settings
 from remem.times import interval_name, iso
 from remem_lab import measures
 from remem_lab.measures import Curve
-from remem_lab.trading import Run
+from remem_lab.run import Run
+from remem_lab.yardstick_prices import price_grid
 
 _TIME = pl.col("time").cast(pl.Datetime("ms", "UTC"))
+_ACTIONS = ["HOLD", "BUY", "SELL"]
+
+
+class Curves(NamedTuple):
+    own: Curve
+    hold: Curve
+    constant: Curve
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,30 +35,46 @@ class Result:
     """Its public part is `summary`, `warnings`, `equity`, `fills` and `decisions`."""
 
     strategy: str
+    params: dict[str, Any]
     run: Run
-    hold: Run
+    simulate_hold: Callable[[], Run]
     settings: Settings
     policy: Policy | None
     warnings: list[str]
 
     @cached_property
-    def curves(self) -> tuple[Curve, Curve]:
-        return Curve.of(self.run), Curve.of(self.hold)
+    def hold(self) -> Run:
+        return self.simulate_hold()
+
+    @cached_property
+    def curve(self) -> Curve:
+        return Curve.of(self.run)
+
+    @cached_property
+    def constant(self) -> Yardstick:
+        prices = price_grid(self.run.grid, self.run.listings, self.settings.broker)
+        return yardstick(prices, float(self.curve.exposure.mean()))
+
+    @cached_property
+    def curves(self) -> Curves:
+        return Curves(self.curve, Curve.of(self.hold), Curve.of_yardstick(self.constant, self.run.grid))
 
     @property
     def summary(self) -> dict[str, Any]:
         """What `remem backtest --json` prints."""
-        run, (curve, held) = self.run, self.curves
-        interval = run.legs[0].candles.interval
+        run, curves, grid = self.run, self.curves, self.run.grid
         return {
             "strategy": self.strategy,
-            "interval": interval_name(interval),
-            "from": iso(run.times[0] - interval),
-            "to": iso(run.times[-1]),
-            **measures.measure(run, curve),
-            "hold": measures.measure(self.hold, held),
-            "by_symbol": measures.by_symbol(run, curve),
-            "by_month": measures.by_month(curve, held),
+            "params": to_jsonable_python(self.params, fallback=repr, inf_nan_mode="strings"),
+            "interval": interval_name(grid.interval),
+            "from": iso(grid.times[0] - grid.interval),
+            "to": iso(grid.times[-1]),
+            **measures.measure(run, curves.own),
+            "bar_accuracy": measures.bar_accuracy(run),
+            "hold": measures.measure(self.hold, curves.hold),
+            "constant": measures.measure_yardstick(self.constant, run, curves.constant),
+            "by_symbol": measures.by_symbol(run, curves.own),
+            "by_month": measures.by_month(*curves),
             "assumptions": self.settings.broker.model_dump(mode="json", exclude={"quote_max_age_s"}),
             "model": self.policy and describe_model(self.policy),
             "warnings": self.warnings,
@@ -53,10 +82,11 @@ class Result:
 
     @property
     def equity(self) -> pl.DataFrame:
-        curve, held = self.curves
-        cash = self.run.starting_cash
-        columns = {"equity": curve.equity * cash, "hold": held.equity * cash, "exposure": curve.exposure}
-        return pl.DataFrame({"time": curve.times, **columns}).with_columns(_TIME)
+        (own, held, constant), cash = self.curves, self.run.starting_cash
+        columns = {"equity": own.equity * cash, "hold": held.equity * cash, "exposure": own.exposure}
+        return pl.DataFrame({"time": own.times, **columns, "constant": constant.equity * cash}).with_columns(
+            _TIME
+        )
 
     @property
     def fills(self) -> pl.DataFrame:
@@ -78,19 +108,32 @@ class Result:
     @property
     def decisions(self) -> pl.DataFrame:
         """One row for each symbol and bar, at the bar's close."""
-        run, frames = self.run, []
-        for leg in run.legs:
-            symbol, times = leg.candles.symbol, leg.candles.known_at
-            actions = [run.orders.get((time, symbol), "HOLD") for time in times.tolist()]
-            reasons = run.reasons.get(symbol) or ["in_band" if a == "HOLD" else "rebalance" for a in actions]
-            columns = {"time": times, "symbol": [symbol] * len(times), "action": actions, "reason": reasons}
-            wanted = pl.Series(leg.signals[:, 0], nan_to_null=True)
-            frames.append(pl.DataFrame(columns | {"close": leg.candles.close, "prior": wanted}))
-        return pl.concat(frames).sort("time", "symbol").with_columns(_TIME)
+        run, grid = self.run, self.run.grid
+        cells = rows, columns = np.nonzero(grid.has_bar)
+        weights = run.values()[cells] / (self.curve.equity[rows] * run.starting_cash)
+        actions = np.zeros(grid.has_bar.shape, dtype=np.uint8)
+        for order in run.orders:
+            if order.reason not in CLOSED_WITHOUT_A_BAR:
+                cell = grid.times.searchsorted(order.time), grid.symbols.index(order.symbol)
+                actions[cell] = _ACTIONS.index(order.action)
+        table = {
+            "time": grid.times[rows],
+            "symbol": pl.Series(grid.symbols).gather(columns),
+            "action": pl.Series(_ACTIONS).gather(actions[cells]),
+            "reason": pl.Series(list(run.reason_codes)).gather(run.reasons[cells]),
+            "close": grid.closes[cells],
+            "prior": pl.Series(run.base_exposures[cells], nan_to_null=True),
+            "weight": weights.round(6),
+            "target_weight": np.where(np.isnan(run.targets[cells]), weights, run.targets[cells]).round(6),
+        }
+        return pl.DataFrame(table).with_columns(_TIME)
 
     def __repr__(self) -> str:
-        own, held = (curve.figures()["net_return"] for curve in self.curves)
-        return f"<{self.strategy}: {own:+.2%} net in {len(self.run.executions):,} fills; holding {held:+.2%}>"
+        own, held, constant = (curve.figures()["net_return"] for curve in self.curves)
+        return (
+            f"<{self.strategy}: {own:+.2%} net in {len(self.run.executions):,} fills; "
+            f"a constant holding of that size {constant:+.2%}; holding {held:+.2%}>"
+        )
 
 
 def describe_model(policy: Policy) -> dict[str, Any]:

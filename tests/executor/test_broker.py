@@ -8,40 +8,40 @@ from remem.money import plain
 from remem.portfolio.broker import Broker
 from remem.portfolio.state import Holding, PortfolioState
 from remem.settings.trading import BrokerSettings
+from tests.support.portfolios import BTC
 
-BTC = Instrument(symbol="BTCUSDT", base="BTC", quote="USDT", tick="0.01", step="0.00001", min_notional=5)
 PEPE = Instrument(symbol="PEPEUSDT", base="PEPE", quote="USDT", tick="0.00000001", step=1, min_notional=1)
 FRICTIONLESS = {"slippage_bps": 0, "spread_ticks": 0}
 
 
 def broker_for(rules, price, **settings):
-    book = PortfolioState.opened("USDT", Decimal(10_000))
-    book.holdings[rules.symbol] = Holding(price=price)
-    return Broker(book, {rules.symbol: rules}, BrokerSettings(**settings)), book
+    state = PortfolioState.opened("USDT", Decimal(10_000))
+    state.holdings[rules.symbol] = Holding(price=price)
+    return Broker(state, {rules.symbol: rules}, BrokerSettings(**settings)), state
 
 
-def test_field_fault_4_a_tiny_price_keeps_its_digits_and_pays_its_spread():
+def test_a_tiny_price_keeps_its_digits_and_pays_its_spread():
     broker, _ = broker_for(PEPE, 0.0000088, slippage_bps=0)
     fill = broker.fill_at_open(broker.buy("PEPEUSDT", 100 / Decimal("0.0000088"), 0), 0.0000088, 0)
     assert fill.quantity == 11363636
     assert (plain(fill.reference_price), plain(fill.price)) == ("0.0000088", "0.00000881")
 
 
-def test_field_fault_5_a_sale_leaves_no_unsellable_rest():
-    broker, book = broker_for(BTC, 60_000.0, fee_asset="quote", **FRICTIONLESS)
+def test_a_sale_leaves_no_unsellable_rest():
+    broker, state = broker_for(BTC, 60_000.0, fee_asset="quote", **FRICTIONLESS)
     broker.fill_at_open(broker.buy("BTCUSDT", Decimal("0.0002"), 0), 60_000.0, 0)
     assert broker.fill_at_open(
         broker.sell("BTCUSDT", Decimal("0.00015"), 1), 60_000.0, 1
     ).quantity == Decimal("0.0002")
-    assert book.holdings["BTCUSDT"].quantity == 0
+    assert state.holdings["BTCUSDT"].quantity == 0
 
 
-def test_field_fault_6_a_fee_in_the_coin_received():
-    broker, book = broker_for(BTC, 100_000.0, **FRICTIONLESS)
+def test_a_fee_in_the_coin_received():
+    broker, state = broker_for(BTC, 100_000.0, **FRICTIONLESS)
     broker.fill_at_open(broker.buy("BTCUSDT", Decimal("0.01"), 0), 100_000.0, 0)
     sale = broker.fill_at_open(broker.sell("BTCUSDT", Decimal("0.01"), 1), 100_000.0, 1)
     assert (sale.quantity, sale.quantity * sale.price - sale.fee) == (Decimal("0.00999"), Decimal("998.001"))
-    assert sale.realised == book.cash - 10_000 == Decimal("-1.999")
+    assert sale.realised == state.cash - 10_000 == Decimal("-1.999")
 
 
 def test_a_quote_fills_a_buy_at_the_ask_and_a_sale_at_the_bid():
@@ -58,7 +58,7 @@ def test_a_quote_fills_a_buy_at_the_ask_and_a_sale_at_the_bid():
     st.sampled_from(["received", "quote"]),
 )
 def test_balances_always_equal_their_entries_and_never_go_negative(orders, fee_asset):
-    broker, book = broker_for(BTC, 40_000.0, fee_asset=fee_asset)
+    broker, state = broker_for(BTC, 40_000.0, fee_asset=fee_asset)
     totals = {"USDT": Decimal(10_000), "BTC": Decimal(0)}
     for buying, quantity, next_open in orders:
         order = (broker.buy if buying else broker.sell)("BTCUSDT", quantity, 0)
@@ -66,5 +66,5 @@ def test_balances_always_equal_their_entries_and_never_go_negative(orders, fee_a
             assert fill.quantity % BTC.step == fill.price % BTC.tick == 0
             for entry in fill.entries:
                 totals[entry.asset] += entry.amount
-    assert totals == {"USDT": book.cash, "BTC": book.holdings["BTCUSDT"].quantity}
+    assert totals == {"USDT": state.cash, "BTC": state.holdings["BTCUSDT"].quantity}
     assert min(totals.values()) >= 0

@@ -41,7 +41,9 @@ async def undisturbed(tmp_path, checkpoint):
     return await replay(home_with(tmp_path / "undisturbed", checkpoint))
 
 
-async def test_field_fault_7_a_crash_between_commit_and_acknowledgement(home, undisturbed, monkeypatch):
+async def test_a_crash_between_commit_and_acknowledgement_books_each_fill_once(
+    home, undisturbed, monkeypatch
+):
     flush, crashes = Outbox.flush, set()
 
     async def crash_after_a_fill(outbox):
@@ -71,7 +73,7 @@ async def test_a_full_disk_halts_trading_until_there_is_room(home, undisturbed):
     assert await replay(home, meanwhile=fill_the_disk) == undisturbed
 
 
-async def test_field_fault_16_a_restart_keeps_cash_positions_stops_halt_and_peak(home, tmp_path, checkpoint):
+async def test_a_restart_keeps_cash_positions_stops_halt_and_peak(home, tmp_path, checkpoint):
     def crashed(candles):
         factor = 1 - 0.1 * (candles.open_time >= MARKET.live_from + HOUR // 2)
         return replace(
@@ -81,11 +83,9 @@ async def test_field_fault_16_a_restart_keeps_cash_positions_stops_halt_and_peak
 
     market, values = MARKET._replace(market=[*map(crashed, MARKET.market)]), {"risk.daily_loss": 0.01}
     before, _ = await replay(home, market, values=values, hours=1)
-    assert (before.state, before.drawdown > 0.01, all(each.stop for each in before.positions)) == (
-        "reducing",
-        True,
-        True,
-    )
+    assert before.state == "reducing"
+    assert before.drawdown > 0.01
+    assert [each.symbol for each in before.positions if each.stop] == list(TWO)
     assert (await replay(home, market, values=values, hours=1))[0] == before
     straight = await replay(home_with(tmp_path / "straight", checkpoint), market, values=values)
     assert await replay(home, market, values=values) == straight
@@ -103,7 +103,9 @@ async def test_a_symbol_can_be_swapped_for_another_with_its_position_open(home):
 async def test_old_holds_are_compacted_and_still_counted(home):
     portfolio, fills = await replay(home, values={"executor.keep_holds_days": 0.01})
     with closing(sqlite3.connect(home.store("executor"))) as ledger:
-        kept, trades = ledger.execute("SELECT count(*), total(action != 'HOLD') FROM decisions").fetchone()
+        kept, trades = ledger.execute(
+            "SELECT count(*), total(action != 'HOLD') FROM decisions WHERE portfolio = 'main'"
+        ).fetchone()
     assert kept < 150 < portfolio.decisions == 240
     assert trades >= len(fills)
     assert verify_home(home)[0] == []

@@ -4,38 +4,17 @@ import time as clock
 
 import pytest
 
-from remem.market.timescale import Timescale
 from remem.portfolio import risk
-from remem.portfolio.account import Prices
 from remem.portfolio.gate import Signal
-from remem.portfolio.portfolio import LimitedPortfolio
-from remem.times import HOUR, MINUTE, parse_time
-from tests.executor.test_broker import BTC
-from tests.support.bots import make_settings
-
-
-class Trader:
-    def __init__(self, start="2024-01-01 10:00", **limits):
-        values = {f"risk.{name}": value for name, value in ({"max_symbol_exposure": 1} | limits).items()}
-        self.portfolio = LimitedPortfolio({"BTCUSDT": BTC}, make_settings(values), Timescale(MINUTE))
-        self.book, self.time = self.portfolio.book, parse_time(start)
-
-    def bar(self, price, signal, minutes=1, late=0):
-        """The action and reason of the last of that many bars."""
-        signal = signal if isinstance(signal, Signal) else Signal(signal)
-        for _ in range(minutes):
-            self.time += MINUTE
-            step = self.portfolio.step(
-                self.time, [Prices("BTCUSDT", price, price, price)], [signal], self.time + late
-            )
-        return step.rulings[0].action, step.rulings[0].reason
+from remem.times import HOUR
+from tests.support.portfolios import Trader
 
 
 @pytest.mark.parametrize("limit", ["max_symbol_exposure", "max_total_exposure"])
 def test_exposure_stays_under_its_cap_even_as_the_price_rises(limit):
     trader = Trader(**{limit: 0.3})
     trader.bar(100.0, 1, minutes=30)
-    assert trader.portfolio.exposure("BTCUSDT") == pytest.approx(0.3, abs=0.002)
+    assert trader.weights["BTCUSDT"] == pytest.approx(0.3, abs=0.002)
     assert trader.bar(130.0, 1) == ("SELL", "over_limit")
 
 
@@ -51,7 +30,7 @@ def test_the_minimum_hold_and_the_cooldown():
 def test_a_stop_breached_on_a_late_bar_sells_on_the_first_fresh_one_even_when_paused():
     trader = Trader()
     trader.bar(100.0, 0.2, minutes=2)
-    risk.obey(trader.book, "pause")
+    trader.obey("pause")
     assert trader.bar(80.0, 0.2, late=HOUR) == ("HOLD", "late")
     assert trader.bar(95.0, 0.2) == ("SELL", "stop_loss")
 
@@ -61,12 +40,12 @@ def test_a_drawdown_sells_everything_and_halts_until_cleared():
     trader.bar(100.0, 1, minutes=2)
     assert trader.bar(88.0, 1) == ("SELL", "halt_exit")
     assert trader.bar(88.0, 1, minutes=30) == ("HOLD", "halted")
-    risk.obey(trader.book, "clear-halt")
+    trader.obey("clear-halt")
     assert trader.bar(88.0, 1) == ("BUY", "rebalance")
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Bangkok"])
-def test_field_fault_8_the_daily_limit_resets_at_midnight_utc(zone, monkeypatch, request):
+def test_the_daily_limit_resets_at_midnight_utc(zone, monkeypatch, request):
     request.addfinalizer(clock.tzset)
     with monkeypatch.context() as patch:
         patch.setenv("TZ", zone)
@@ -74,7 +53,7 @@ def test_field_fault_8_the_daily_limit_resets_at_midnight_utc(zone, monkeypatch,
         trader = Trader("2024-01-01 23:29", daily_loss=0.04)
         trader.bar(100.0, 0.5, minutes=2)
         assert trader.bar(90.0, 1, minutes=29) == ("HOLD", "daily_loss")
-        assert risk.trading_state(trader.book) == "reducing"
+        assert risk.trading_state(trader.state) == "reducing"
         assert trader.bar(90.0, 1) == ("BUY", "rebalance")
 
 
@@ -86,3 +65,16 @@ def test_the_tilt_trades_only_when_trusted_and_worth_its_cost(edge_bps, trust, e
     trader = Trader()
     trader.bar(100.0, 0.3, minutes=30)
     assert trader.bar(100.0, Signal(0.3, 1.0, edge_bps, trust)) == expected
+
+
+def test_targets_over_the_total_cap_are_cut_in_proportion():
+    trader = Trader(symbols=2, max_total_exposure=0.6)
+    trader.bars([100.0, 10.0], [1.0, 0.5], minutes=2)
+    assert trader.weights == pytest.approx({"BTCUSDT": 0.4, "ETHUSDT": 0.2}, abs=0.001)
+
+
+def test_a_position_without_a_view_uses_up_its_part_of_the_total_cap():
+    trader = Trader(symbols=2, max_total_exposure=0.6)
+    trader.bars([100.0, 10.0], [0.8, 0], minutes=2)
+    trader.bars([100.0, 10.0], [None, 1.0], minutes=2)
+    assert trader.weights == pytest.approx({"BTCUSDT": 0.4, "ETHUSDT": 0.2}, abs=0.001)

@@ -77,7 +77,7 @@ def test_holding_buys_a_symbol_whose_first_order_fell_into_a_hole():
 
 def test_a_market_that_rests_at_weekends_has_a_shorter_year():
     candles = random_walk(52 * 7 * 24, interval=HOUR)
-    curve, _ = Backtest(SETTINGS, "hold").run([candles[(candles.open_time - START) // DAY % 7 < 5]]).curves
+    curve = Backtest(SETTINGS, "hold").run([candles[(candles.open_time - START) // DAY % 7 < 5]]).curve
     assert (curve.years, curve.days_a_year) == pytest.approx((1, 261), rel=0.02)
 
 
@@ -91,14 +91,14 @@ def test_symbols_and_months_add_up_to_the_whole():
     )
 
 
-def test_field_fault_13_flat_bars_keep_every_number_finite(policy):
+def test_flat_bars_keep_every_number_finite(policy):
     for candles in (
         from_closes([100.0] * 3000, volume=np.zeros(3000)),
         from_closes([100.0] * 30, volume=np.zeros(30)),
     ):
         result = Backtest(SETTINGS, policy=policy).run([candles])
         json.dumps(result.summary, allow_nan=False)
-        assert np.isfinite(result.run.legs[0].signals[1440:]).all()
+        assert np.isfinite(result.run.wanted[1440:]).all()
 
 
 async def test_a_notebook_backtests_a_frame_with_its_own_strategy_and_the_hybrid(checkpoint):

@@ -6,13 +6,11 @@ import pytest
 
 HELD = [
     "portfolio",
-    "performance",
     "fills",
     "fills.csv",
     "events",
     "decisions",
     "decisions.csv",
-    "decisions/{id}",
     "candles",
     "debates",
     "debates/{id}",
@@ -38,6 +36,19 @@ def test_a_restored_backup_passes_the_audit_with_every_decision_and_fill(opened_
 @pytest.mark.parametrize("route", HELD)
 def test_a_restored_home_gives_every_released_key_and_value(opened_home, held, release, route):
     assert release.changes(held[route], opened_home["contents"][route]) == []
+
+
+def test_a_restored_home_keeps_its_standings_beside_those_of_newer_portfolios(opened_home, held, release):
+    old, new = held["performance"], opened_home["contents"]["performance"]
+    by_name = {standing["portfolio"]: standing for standing in new["standings"]}
+    standings = [by_name[standing["portfolio"]] for standing in old["standings"]]
+    assert release.changes(old, new | {"standings": standings}) == []
+
+
+def test_a_restored_decision_has_all_that_it_had_and_is_explained_in_todays_words(opened_home, held, release):
+    old, new = held["decisions/{id}"], opened_home["contents"]["decisions/{id}"]
+    openings = [[each | {"why": each["why"].split(":")[0]} for each in side] for side in (old, new)]
+    assert release.changes(*openings) == []
 
 
 def test_a_restored_home_decides_each_new_bar_once_and_its_books_balance(traded_on, held):

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ import typer
 
 from remem_cli.file_options import reads_files
 from remem_cli.options import ConfigOption, DataOption, JsonOption, open_settings
+from remem_cli.strategy_options import PortfolioOption, SetOption, StrategyOption, plan_backtest
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions
@@ -64,7 +66,9 @@ def train(
 def backtest(
     options: "ReadOptions",
     data: DataOption,
-    strategy: Annotated[str, typer.Option(metavar="hybrid|hold|trend|sma", help="What to test.")] = "hybrid",
+    strategy: StrategyOption = None,
+    portfolio: PortfolioOption = None,
+    sets: SetOption = None,
     model: Annotated[
         Path | None,
         typer.Option(help="A checkpoint. Without one, the first 60% or all before --from trains one."),
@@ -100,23 +104,22 @@ def backtest(
     ] = Path("replies.sqlite3"),
     yes: Annotated[bool, typer.Option("--yes", help="Agree to its cost.", rich_help_panel=_MEMORY)] = False,
 ) -> None:
-    """Test a strategy on candle files, net of costs and beside holding."""
+    """Test a strategy on candle files, net of costs and beside a constant holding of the same size."""
     from remem.files import read_candles
     from remem.money import to_decimal
     from remem.times import parse_time
     from remem_cli import backtests, output
-    from remem_lab.backtesting import Backtest
     from remem_lab.inputs import read_notes
 
-    backtests.check_flags(strategy, quantity, model, llm, news, sentiment, trades, notes)
     output.require_writable(decisions, fills, report)
     flags = _trading_flags(fee_bps, slippage_bps, max_exposure) | {"broker.cash": cash, "training.seed": seed}
-    settings = open_settings(config, flags=flags)
+    plan = plan_backtest(config, strategy, portfolio, sets, flags)
+    backtests.check_flags(plan, quantity, model, llm, news, sentiment, trades, notes)
     first, last = (parse_time(time) if time else None for time in (start, to))
     market = read_candles(data, options)
     remembered = read_notes(market, options, news or (), sentiment or (), trades or (), notes or ())
     amount = to_decimal(quantity) if quantity else None
-    plan = Backtest(settings, strategy, None, first, last, amount, remembered)
+    plan = replace(plan, start=first, end=last, quantity=amount, notes=remembered)
     result, summary = backtests.run(plan, market, model, replies if llm else None, yes)
     backtests.write(result, summary, decisions, fills, report)
     backtests.show(summary, as_json)
@@ -125,6 +128,9 @@ def backtest(
 def evaluate(
     options: "ReadOptions",
     data: DataOption,
+    strategy: StrategyOption = None,
+    portfolio: PortfolioOption = None,
+    sets: SetOption = None,
     folds: Annotated[int, typer.Option(min=1, max=50, help="Test periods, which share the last 60%.")] = 4,
     seeds: Annotated[int, typer.Option(min=1, max=50, help="Trainings for each fold.")] = 3,
     ablations: Annotated[bool, typer.Option(help="Also test with each part taken out.")] = True,
@@ -137,21 +143,24 @@ def evaluate(
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Test walk-forward whether the bot has an edge, and which of its parts help."""
+    """Test walk-forward whether a strategy has an edge, and which parts of the hybrid help."""
     from remem.files import read_candles
     from remem_cli import output
     from remem_lab.evaluation.evaluate import evaluate
     from remem_lab.evaluation.workers import open_workers
     from remem_lab.reports.tables import evaluation_tables
 
-    settings = open_settings(config, flags=_trading_flags(fee_bps, slippage_bps, max_exposure))
+    tested = plan_backtest(
+        config, strategy, portfolio, sets, _trading_flags(fee_bps, slippage_bps, max_exposure)
+    )
     market = read_candles(data, options)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
     with open_workers(workers, dask) as pool, output.progress() as report:
         found = evaluate(
             market,
-            settings,
+            tested.settings,
             pool,
+            tested=tested,
             folds=folds,
             seeds=seeds,
             ablations=ablations,

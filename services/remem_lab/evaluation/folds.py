@@ -1,29 +1,28 @@
 """The jobs of a walk-forward evaluation. Each takes and gives plain data, so it can run anywhere."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from remem.market.candles import Candles, Floats
+from remem.market.candles import Candles
 from remem.market.frame import FeatureFrame
 from remem.policy.history import PolicyInputs, inputs_between
-from remem.portfolio.baselines import trend_exposure
+from remem.portfolio.yardstick import yardstick
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
-from remem_lab import periods, signals
-from remem_lab.backtesting import hold, legs
+from remem_lab import periods
+from remem_lab.backtesting import Backtest, hold
 from remem_lab.measures import Curve
+from remem_lab.past_market import PastMarket
 from remem_lab.replay import HistoricalReplay
-from remem_lab.trading import trade
+from remem_lab.yardstick_prices import price_grid
 
-FULL = "hybrid"
+BASELINES = ("constant", "trend", "hold")
 ABLATIONS = ("no_memory", "flat_memory", "no_debate", "no_strategy")
 FIRST_TRAINING_SHARE = 0.4
-_CORRECTIONS, _CLOSE_ENOUGH = 3, 0.004
 
 
 class Fold(NamedTuple):
@@ -36,7 +35,8 @@ class Fold(NamedTuple):
 
 class Traded(NamedTuple):
     curve: Curve
-    trust: float
+    trust: float | None
+    """Of the policy, where there is one."""
 
 
 def make_folds(market: Sequence[Candles], count: int) -> list[Fold]:
@@ -64,66 +64,47 @@ def without_advice(streams: list[PolicyInputs]) -> list[PolicyInputs]:
     return [replace(each, advice=[]) for each in streams]
 
 
-def trade_fold(
-    streams: list[PolicyInputs], fold: Fold, settings: Settings, seeds: Sequence[int]
-) -> list[Traded]:
+def trade_fold(streams: list[PolicyInputs], fold: Fold, plan: Backtest, seeds: Sequence[int]) -> list[Traded]:
+    """With a policy trained on each seed."""
     import torch
 
     from remem.policy.training.trainer import train_on
 
     torch.set_num_threads(1)
     seen = inputs_between(streams, 0, fold.start)
-    market = [each.frame.candles for each in streams]
-    tested = [each.between(fold.start, fold.end) for each in streams]
-    curves: dict[bytes, Curve] = {}  # seeds often agree, since the deep path seldom earns its place
+    parts = [
+        PastMarket.of_inputs(
+            [each.between(0, end) for each in streams if each.frame.candles.between(start, end)], start
+        )
+        for start, end in fold.parts
+    ]
     results = []
     for seed in seeds:
-        policy = train_on(seen, with_overrides(settings, {"training.seed": seed}))
-        wanted = [signals.hybrid(policy, each) for each in tested]
-        if (key := hashlib.sha256(b"".join(rows.tobytes() for rows in wanted)).digest()) not in curves:
-            curves[key] = _trade_parts(market, wanted, fold, settings)
-        results.append(Traded(curves[key], policy.trust))
+        policy = train_on(seen, with_overrides(plan.settings, {"training.seed": seed}))
+        curves = [Curve.of(plan.simulate(data.with_policy(policy))) for data in parts]
+        results.append(Traded(Curve.chain(curves), policy.trust))
     return results
 
 
+def trade_untrained(market: Sequence[Candles], fold: Fold, plan: Backtest) -> list[Traded]:
+    """A strategy that needs no policy is the same on every seed."""
+    return [Traded(Curve.chain([Curve.of(plan.simulate(data)) for data in _parts(market, fold, plan)]), None)]
+
+
 def trade_baselines(
-    market: Sequence[Candles], fold: Fold, settings: Settings, exposure: float
+    market: Sequence[Candles], fold: Fold, plan: Backtest, exposure: float
 ) -> dict[str, Curve]:
-    """`constant` holds `exposure` of equity on average, with the bot's band, limits and costs."""
-    trends = [trend_exposure(FeatureFrame.of(candles.between(end=fold.end)).states) for candles in market]
-    tested = [candles.between(fold.start, fold.end) for candles in market]
-    trends = [rows[len(rows) - len(part) :] for rows, part in zip(trends, tested, strict=True)]
-    held = [
-        hold([candles.between(end=end) for candles in market], start, settings) for start, end in fold.parts
-    ]
-    return {
-        "constant": _constant(market, fold, settings, exposure),
-        "trend": _trade_parts(market, trends, fold, settings),
-        "hold": Curve.chain([*map(Curve.of, held)]),
-    }
+    """`constant` is the yardstick for a mean exposure of `exposure`."""
+    trend = Backtest(plan.settings, "trend")
+    curves: dict[str, list[Curve]] = {name: [] for name in BASELINES}
+    for data in _parts(market, fold, trend):
+        constant = yardstick(price_grid(data.grid, data.listings, plan.settings.broker), exposure)
+        curves["constant"].append(Curve.of_yardstick(constant, data.grid))
+        curves["trend"].append(Curve.of(trend.simulate(data)))
+        curves["hold"].append(Curve.of(hold(data, plan.settings)))
+    return {name: Curve.chain(each) for name, each in curves.items()}
 
 
-def _constant(market: Sequence[Candles], fold: Fold, settings: Settings, exposure: float) -> Curve:
-    """A position drifts within its band, so the target is corrected until the mean comes out right."""
-    target, curves = exposure, []
-    for _ in range(_CORRECTIONS):
-        wanted = [np.full(len(candles.between(fold.start, fold.end)), target) for candles in market]
-        curves.append(_trade_parts(market, wanted, fold, settings))
-        if not (achieved := float(curves[-1].exposure.mean())) or abs(achieved - exposure) < _CLOSE_ENOUGH:
-            break
-        target = min(target * exposure / achieved, 1.0)
-    return min(curves, key=lambda curve: abs(curve.exposure.mean() - exposure))
-
-
-def _trade_parts(
-    market: Sequence[Candles], wanted: Sequence[Floats], fold: Fold, settings: Settings
-) -> Curve:
-    """`wanted` covers the fold's bars."""
-    curves = []
+def _parts(market: Sequence[Candles], fold: Fold, plan: Backtest) -> Iterator[PastMarket]:
     for start, end in fold.parts:
-        found = []
-        for candles, rows in zip(market, wanted, strict=True):
-            tested = candles.between(fold.start, end)
-            found += [replace(leg, history=candles) for leg in legs([tested], [rows[: len(tested)]], start)]
-        curves.append(Curve.of(trade(found, settings)))
-    return Curve.chain(curves)
+        yield replace(plan, start=start, end=end).prepare([c for c in market if c.between(start, end)])

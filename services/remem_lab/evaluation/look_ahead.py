@@ -8,10 +8,10 @@ import polars as pl
 
 from remem.market.candles import Candles
 from remem.market.timescale import Timescale
-from remem.settings import Settings
+from remem.symbols import split_symbol
 from remem.times import to_datetime
 from remem_lab import periods
-from remem_lab.backtesting import Backtest
+from remem_lab.backtesting import TRAINING_SHARE, Backtest
 
 _LOOKBACKS = 3
 
@@ -24,17 +24,30 @@ def other_future(candles: Candles, time: int, seed: int) -> Candles:
     return replace(candles, **prices, volume=candles.volume * np.where(later, 3, 1))
 
 
+def other_symbols(market: Sequence[Candles], time: int) -> list[Candles]:
+    """The same bars up to `time`. Then those yet to list never do, one ends, and a new one lists."""
+    listed = [candles for candles in market if candles.known_at[0] <= time]
+    model = max(listed, key=lambda candles: int(candles.open_time[-1]))
+    later = model[model.known_at > time]
+    newcomer = replace(later, symbol=f"LATER{split_symbol(model.symbol)[1]}")
+    ended = [each[each.known_at <= time] if each is model else each for each in listed]
+    return [*ended, newcomer] if len(later) else listed
+
+
 def same_past(backtest: Backtest, market: Sequence[Candles], time: int, seed: int = 0) -> bool:
-    futures = market, [other_future(candles, time, seed) for candles in market]
-    first, second = (
-        backtest.run(each).decisions.filter(pl.col("time") <= to_datetime(time)) for each in futures
+    """Under other prices after `time`, and under other symbols."""
+    repriced = [other_future(candles, time, seed) for candles in market]
+    first, *others = (
+        backtest.run(each).decisions.filter(pl.col("time") <= to_datetime(time))
+        for each in (market, repriced, other_symbols(market, time))
     )
-    return len(first) > 0 and first.equals(second)
+    return len(first) > 0 and all(map(first.equals, others))
 
 
-def check(market: Sequence[Candles], settings: Settings) -> bool:
-    """Trains and trades twice on the last weeks of the data."""
+def check(market: Sequence[Candles], backtest: Backtest) -> bool:
+    """Trades three times on the last weeks of the data, and trains each time if the strategy does."""
     scale, times = Timescale(market[0].interval), periods.open_times(market)
     start = int(times[max(0, len(times) - _LOOKBACKS * scale.lookback // scale.interval)])
     recent = periods.between(market, start)
-    return same_past(Backtest(settings), recent, periods.cut_at(recent, 0.8))
+    plan = replace(backtest, start=periods.cut_at(recent, TRAINING_SHARE), end=None)
+    return same_past(plan, recent if backtest.needs_policy else market, periods.cut_at(recent, 0.8))

@@ -7,7 +7,7 @@ import numpy as np
 
 from remem.market.candles import Floats
 from remem.statistics import block_resamples, deflated_sharpe, sharpe
-from remem_lab.evaluation.folds import ABLATIONS, FULL
+from remem_lab.evaluation.folds import ABLATIONS
 from remem_lab.measures import Curve
 
 _DRAWS = 2_000
@@ -17,11 +17,11 @@ _PATH_NOISE = 0.1
 """Crossing the no-trade band on other days moves a Sharpe ratio this much, and resampling cannot see it."""
 
 
-def tabulate(curves: Mapping[str, Sequence[Curve]]) -> dict[str, dict[str, Any]]:
+def tabulate(curves: Mapping[str, Sequence[Curve]], tested: str) -> dict[str, dict[str, Any]]:
     """By strategy: the mean over its seeds, and 95% intervals from resampling the same days for all."""
-    days_a_year = curves[FULL][0].days_a_year
+    days_a_year = curves[tested][0].days_a_year
     daily = {name: mean_daily(each) for name, each in curves.items()}
-    draws = block_resamples(len(daily[FULL]), _DRAWS, seed=0)
+    draws = block_resamples(len(daily[tested]), _DRAWS, seed=0)
     sharpes = {
         name: np.array([sharpe(days[draw], days_a_year) for draw in draws]) for name, days in daily.items()
     }
@@ -31,7 +31,9 @@ def tabulate(curves: Mapping[str, Sequence[Curve]]) -> dict[str, dict[str, Any]]
         row: dict[str, Any] = {key: float(np.mean([each[key] for each in figures])) for key in figures[0]}
         row["net_return_by_seed"] = [each["net_return"] for each in figures]
         row["sharpe_interval"] = _interval(sharpes[name])
-        row["hybrid_lead_interval"] = _interval(sharpes[FULL] - sharpes[name])
+        row["lead_interval"] = _interval(sharpes[tested] - sharpes[name])
+        if tested == "hybrid":
+            row["hybrid_lead_interval"] = row["lead_interval"]
         table[name] = row
     return table
 
@@ -40,28 +42,32 @@ def mean_daily(seeds: Sequence[Curve]) -> Floats:
     return np.asarray(np.mean([curve.daily_returns for curve in seeds], axis=0))
 
 
-def skill(curves: Mapping[str, Sequence[Curve]], trials: int) -> float:
-    """The deflated Sharpe ratio of what the bot made over the constant holding."""
-    return deflated_sharpe(mean_daily(curves[FULL]) - mean_daily(curves["constant"]), trials)
+def skill(curves: Mapping[str, Sequence[Curve]], tested: str, trials: int) -> float:
+    """The deflated Sharpe ratio of what the tested strategy made over the constant holding."""
+    return deflated_sharpe(mean_daily(curves[tested]) - mean_daily(curves["constant"]), trials)
 
 
-def in_words(table: Mapping[str, Mapping[str, Any]], deflated: float, days: int, causal: bool) -> str:
+def in_words(
+    table: Mapping[str, Mapping[str, Any]], tested: str, deflated: float, days: int, causal: bool
+) -> str:
     if not causal:
         return "The look-ahead check failed: a decision changed with later data. Trust none of these figures."
-    own, constant, held = table[FULL], table["constant"], table["hold"]
-    low, high = constant["hybrid_lead_interval"]
+    own, constant, held = table[tested], table["constant"], table["hold"]
+    low, high = constant["lead_interval"]
     if days < _FEWEST_DAYS:
         finding = f"Too little data to judge: {days} days were tested, and it takes at least {_FEWEST_DAYS}."
     elif low > 0 and deflated >= _CONVINCED:
-        finding = "There is evidence of an edge: the bot beat a constant holding by more than luck explains."
+        finding = (
+            f"There is evidence of an edge: {tested} beat a constant holding by more than luck explains."
+        )
     elif high < 0:
-        finding = "No edge here: the bot did worse than a constant holding, by more than luck explains."
+        finding = f"No edge here: {tested} did worse than a constant holding, by more than luck explains."
     else:
-        finding = "No edge shown: the bot's difference from a constant holding is within luck."
+        finding = f"No edge shown: the difference between {tested} and a constant holding is within luck."
     parts = [
-        f"{'worse' if table[name]['hybrid_lead_interval'][0] > 0 else 'better'} with {name.replace('_', ' ')}"
+        f"{'worse' if table[name]['lead_interval'][0] > 0 else 'better'} with {name.replace('_', ' ')}"
         for name in ABLATIONS
-        if name in table and _is_clear(*table[name]["hybrid_lead_interval"])
+        if name in table and _is_clear(*table[name]["lead_interval"])
     ]
     ablations = (
         f" It did measurably {', and '.join(parts)}." if parts else " No part made a measurable difference."

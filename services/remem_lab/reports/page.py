@@ -14,7 +14,7 @@ from remem_lab.result import Result
 
 _POINTS = 1_500
 _MOST_SYMBOLS, _MOST_FILLS = 12, 3_000
-_OWN, _HOLD, _BUY, _SELL = "#2f6fde", "#8b93a1", "#15955f", "#d6453d"
+_OWN, _HOLD, _CONSTANT, _BUY, _SELL = "#2f6fde", "#8b93a1", "#d98a1f", "#15955f", "#d6453d"
 
 
 def render(result: Result, summary: Mapping[str, Any]) -> str:
@@ -32,16 +32,21 @@ def render(result: Result, summary: Mapping[str, Any]) -> str:
 
 
 def _portfolio_charts(result: Result) -> list[dict[str, Any]]:
-    own, held = result.curves
+    own, held, constant = result.curves
     name, times = html.escape(result.strategy), own.times
     gross = own.equity + np.cumsum(own.costs * own.equity)
     falls = [curve.equity / np.maximum.accumulate(np.maximum(curve.equity, 1)) - 1 for curve in result.curves]
     returns = [
         _line("holding", times, held.equity - 1, _HOLD),
+        _line("constant", times, constant.equity - 1, _CONSTANT),
         _line("before costs", times, gross - 1, _OWN, "dot"),
         _line(name, times, own.equity - 1, _OWN),
     ]
-    drawdowns = [_line("holding", times, falls[1], _HOLD), _line(name, times, falls[0], _OWN)]
+    drawdowns = [
+        _line("holding", times, falls[1], _HOLD),
+        _line("constant", times, falls[2], _CONSTANT),
+        _line(name, times, falls[0], _OWN),
+    ]
     return [
         {"title": "Return", "format": "+.1%", "data": returns},
         {"title": "Drawdown", "format": ".1%", "data": drawdowns},
@@ -55,8 +60,8 @@ def _portfolio_charts(result: Result) -> list[dict[str, Any]]:
 
 def _price_charts(result: Result) -> list[dict[str, Any]]:
     charts = []
-    for leg in result.run.legs[:_MOST_SYMBOLS]:
-        symbol, data = leg.candles.symbol, [_line("close", leg.candles.known_at, leg.candles.close, _HOLD)]
+    for candles in [*filter(len, result.run.grid.tested)][:_MOST_SYMBOLS]:
+        symbol, data = candles.symbol, [_line("close", candles.known_at, candles.close, _HOLD)]
         for side, colour, shape in (("BUY", _BUY, "triangle-up"), ("SELL", _SELL, "triangle-down")):
             fills = [e for e in result.run.executions if (e.symbol, e.side) == (symbol, side)][:_MOST_FILLS]
             points = {"x": [e.time for e in fills], "y": [float(e.price) for e in fills]}

@@ -27,6 +27,7 @@ _COLUMNS = {
 }
 _OTHERS = {
     "price_change": ("Price change", "+.2%"),
+    "constant_return": ("Constant", "+.2%"),
     "hold_return": ("Holding", "+.2%"),
     "costs_a_month": ("Costs a month", ".2%"),
 }
@@ -34,11 +35,11 @@ _ALL = _COLUMNS | _OTHERS
 
 
 def headline(summary: Mapping[str, Any]) -> str:
-    own, held = summary["net_return"], summary["hold"]["net_return"]
+    own, constant, held = (each["net_return"] for each in (summary, summary["constant"], summary["hold"]))
     return (
         f"{summary['strategy']} made {own:+.2%} after costs, "
         f"at a mean exposure of {summary['mean_exposure']:.0%}. "
-        f"Holding made {held:+.2%}."
+        f"A constant holding of that size made {constant:+.2%}, and holding everything {held:+.2%}."
     )
 
 
@@ -75,13 +76,24 @@ def model_sentence(model: Mapping[str, Any]) -> str:
 
 
 def backtest_tables(summary: Mapping[str, Any]) -> list[ReportTable]:
-    rows = [[_ALL[key][0], _cell(summary, key), _cell(summary["hold"], key)] for key in _COLUMNS]
+    columns = summary, summary["constant"], summary["hold"]
+    rows = [[_ALL[key][0], *(_cell(each, key) for each in columns)] for key in _COLUMNS]
+    if summary["bar_accuracy"] is not None:
+        rows.append(["Next-bar accuracy", f"{summary['bar_accuracy']:.1%}", "-", "-"])
     return [
-        ReportTable("Result", ["", summary["strategy"], "holding"], rows),
+        ReportTable("Result", ["", summary["strategy"], "constant", "holding"], rows),
         _by(
             "By symbol", summary["by_symbol"], "net_return", "costs", "mean_exposure", "fills", "price_change"
         ),
-        _by("By month", summary["by_month"], "net_return", "costs", "mean_exposure", "hold_return"),
+        _by(
+            "By month",
+            summary["by_month"],
+            "net_return",
+            "costs",
+            "mean_exposure",
+            "constant_return",
+            "hold_return",
+        ),
     ]
 
 
@@ -92,22 +104,22 @@ def evaluation_tables(evaluation: Mapping[str, Any]) -> list[ReportTable]:
     spans = [
         [
             name,
-            *("{:+.2f} to {:+.2f}".format(*row[key]) for key in ("sharpe_interval", "hybrid_lead_interval")),
+            *("{:+.2f} to {:+.2f}".format(*row[key]) for key in ("sharpe_interval", "lead_interval")),
         ]
         for name, row in strategies.items()
     ]
-    names = ["hybrid", "constant", "trend", "hold"]
+    names = [evaluation["strategy"], "constant", "trend", "hold"]
     folds = [
         [
             f"{fold['from'][:10]} to {fold['to'][:10]}",
             *(f"{fold[n]:+.1%}" for n in names),
-            f"{max(fold['trust']):.2f}",
+            f"{max(fold['trust']):.2f}" if fold["trust"] else "-",
         ]
         for fold in evaluation["folds"]
     ]
     return [
         main,
-        ReportTable("95% intervals", ["", "Sharpe", "The hybrid's lead in Sharpe"], spans),
+        ReportTable("95% intervals", ["", "Sharpe", f"Lead of {names[0]} in Sharpe"], spans),
         ReportTable("Net return by fold", ["", *names, "Trust"], folds),
     ]
 

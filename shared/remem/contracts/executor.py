@@ -1,24 +1,25 @@
 """What the executor publishes and answers."""
 
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from remem.contracts.common import FiveAction, Message, Page, Publisher
 from remem.money import Money
 
 TRADES = "trades"
 MAIN = "main"
-SHADOWS = ("hold", "trend", "no_memory", "no_strategy")
 
 Side = Literal["BUY", "SELL"]
 Action = Literal["BUY", "SELL", "HOLD"]
 TradingState = Literal["active", "reducing", "halted"]
-Command = Literal["pause", "resume", "flatten", "clear-halt"]
+Command = Literal["pause", "resume", "flatten", "clear-halt", "close"]
+PricedBy = Literal["quote", "open", "last"]
+"""The bid or ask, the next bar's open, or the last price of a symbol that no longer trades."""
 
 
 class Fill(Message):
     id: int
     decision_id: int | None
-    """None in a shadow portfolio, whose decisions are not kept."""
+    """None for the oldest fills of portfolios other than `main`, whose decisions were not kept."""
     portfolio: str
     symbol: str
     side: Side
@@ -34,7 +35,7 @@ class Fill(Message):
     """Fee, spread and slippage together, in the quote asset."""
     realised: Money
     """What a sale made over the average cost of what it sold, fees included."""
-    priced_by: Literal["quote", "open"]
+    priced_by: PricedBy
 
 
 class Forecast(Message):
@@ -82,14 +83,29 @@ class DecisionSummary(Message):
     """A short code, such as "in_band" or "stop_loss"."""
     price: Money
     exposure: float
+    """The position before the decision, as a fraction of the symbol's equal share of equity."""
     target: float
     missing: list[str] = []
     """Inputs that were masked: "memory", "strategy", "embedding"."""
     debate_id: int | None = None
+    portfolio: str = MAIN
+    weight: float = 0.0
+    """The same position, as a fraction of all equity."""
+    target_weight: float = 0.0
 
 
 class Decision(DecisionSummary):
     why: str
+    strategy: str = "hybrid"
+    share: float = 1.0
+    """The symbol's equal share of equity, which is the unit of `exposure`, `target` and `gate`."""
+    wanted_weight: float | None = None
+    """What the strategy asked for, before the limits."""
+    note: str = ""
+    """The reason that the strategy gave."""
+    numbers: dict[str, float] = {}
+    """The numbers that it attached."""
+    stop_price: float | None = None
     state: dict[str, float] = {}
     boundary: int | None = None
     memory_ids: list[int] = []
@@ -100,7 +116,7 @@ class Decision(DecisionSummary):
     """The forecast again with one stream masked: "state", "memory" or "strategy"."""
     gate: Gate | None = None
     checks: list[RiskCheck] = []
-    order_status: Literal["pending", "filled", "expired"] | None = None
+    order_status: Literal["pending", "filled", "expired", "cancelled"] | None = None
     fill: Fill | None = None
 
 
@@ -118,6 +134,9 @@ class Position(Message):
 
 
 class Portfolio(Message):
+    name: str
+    strategy: str
+    params: dict[str, Any]
     time: int | None
     currency: str
     starting_cash: Money
@@ -135,7 +154,16 @@ class Portfolio(Message):
     checkpoint: str | None
     trust: float
     decisions: int
+    """Those stored: every one for `main`, and each change for the others."""
     fills: int
+    paused_symbols: list[str] = []
+    problem: str = ""
+    """Why its strategy is not answering, if it is not."""
+
+
+class Obeyed(Portfolio):
+    message: str
+    """What the command did, and what it could not do."""
 
 
 class Standing(Message):
@@ -148,12 +176,17 @@ class Standing(Message):
     max_drawdown: float
     mean_exposure: float
     fills: int
+    strategy: str
+    state: TradingState
+    paused: bool
+    started_at: int | None
 
 
 class Performance(Message):
     standings: list[Standing]
     times: list[int]
     equity: dict[str, list[float]]
+    """Until a portfolio starts, its equity is its starting cash."""
 
 
 class Event(Message):
@@ -161,29 +194,44 @@ class Event(Message):
 
     id: int
     time: int
-    kind: Literal["halt", "reducing", "control", "checkpoint", "gap", "day"]
+    kind: Literal["halt", "reducing", "control", "checkpoint", "gap", "day", "strategy"]
     text: str
+    portfolio: str = MAIN
 
 
-class Trades(Message):
-    """One message in the executor's outbox: what one batch or command did to the main portfolio."""
+class Activity(Message):
+    """What one batch or command did to one portfolio."""
 
-    time: int
     decisions: list[DecisionSummary] = []
     fills: list[Fill] = []
     events: list[Event] = []
 
 
+class Trades(Activity):
+    """One message in the executor's outbox: the activity of `main`, and of the others that had any."""
+
+    time: int
+    others: dict[str, Activity] = {}
+
+
 class TradeFilter(Message):
+    portfolio: str = MAIN
     symbol: str | None = None
     action: Action | None = None
+    reason: str | None = None
+    trades_only: bool = False
     start: int | None = None
     end: int | None = None
     """Exclusive."""
 
 
 class ExecutorApi(Publisher, Protocol):
-    async def portfolio(self) -> Portfolio: ...
+    """A call that names a portfolio raises `UserError` if there is none of that name."""
+
+    async def portfolio(self, name: str = MAIN) -> Portfolio: ...
+
+    async def portfolios(self) -> list[Portfolio]:
+        """Those that run, `main` first."""
 
     async def performance(self, points: int) -> Performance: ...
 
@@ -195,6 +243,6 @@ class ExecutorApi(Publisher, Protocol):
 
     async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]: ...
 
-    async def events(self, limit: int, cursor: int | None) -> Page[Event]: ...
+    async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]: ...
 
-    async def control(self, command: Command) -> Portfolio: ...
+    async def control(self, command: Command, portfolio: str = MAIN, symbol: str | None = None) -> Obeyed: ...

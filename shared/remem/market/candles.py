@@ -47,7 +47,8 @@ class Candles:
         return len(self.open_time)
 
     def __getitem__(self, which: slice | Ints | Bools) -> Self:
-        return replace(self, **{name: getattr(self, name)[which] for name in COLUMNS})
+        prices = self.open[which], self.high[which], self.low[which], self.close[which]
+        return type(self)(self.symbol, self.interval, self.open_time[which], *prices, self.volume[which])
 
     @property
     def known_at(self) -> Ints:

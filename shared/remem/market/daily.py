@@ -8,7 +8,7 @@ from remem.market.candles import Candles, Ints
 from remem.market.timescale import Timescale
 from remem.times import DAY
 
-_REDENOMINATION_RATIO = 5.0
+REDENOMINATION_RATIO = 5.0
 
 
 def daily_bars(market: Sequence[Candles], history: Sequence[Candles] = ()) -> dict[str, Candles]:
@@ -31,4 +31,4 @@ def redenominations(candles: Candles) -> Ints:
     """
     after_hole = np.flatnonzero(np.diff(candles.open_time) > Timescale(candles.interval).longest_gap) + 1
     jumps = np.abs(np.log(candles.open[after_hole] / candles.close[after_hole - 1]))
-    return np.compress(jumps >= np.log(_REDENOMINATION_RATIO), after_hole)
+    return np.compress(jumps >= np.log(REDENOMINATION_RATIO), after_hole)

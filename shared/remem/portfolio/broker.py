@@ -1,10 +1,10 @@
 """The paper broker: sizes orders by the exchange's rules, and fills them with their costs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
-from typing import Literal, TypeVar
+from typing import TypeVar
 
-from remem.contracts.executor import Side
+from remem.contracts.executor import PricedBy, Side
 from remem.contracts.feed import Instrument, Quote
 from remem.market.candles import Floats
 from remem.money import ZERO, to_decimal
@@ -21,20 +21,11 @@ class UnbalancedBooks(RuntimeError):
     """A broken invariant, never an expected failure."""
 
 
-def one_way_cost_bps(settings: BrokerSettings, tick: Amount, price: Amount) -> Amount:
+def one_way_cost_bps(settings: BrokerSettings, tick: Amount | float, price: Amount) -> Amount:
     """A fill's expected cost. The whole spread counts, as fills round to a tick."""
     return (
         float(settings.fee_bps + settings.slippage_bps) + float(settings.spread_ticks) * tick / price * 10_000
     )
-
-
-def one_way_cost(settings: BrokerSettings, instrument: Instrument) -> Callable[[float], float]:
-    """A fill's expected cost in bp, by price. The whole spread counts, as fills round to a tick."""
-    fixed, spread = (
-        float(settings.fee_bps + settings.slippage_bps),
-        float(settings.spread_ticks * instrument.tick),
-    )
-    return lambda price: fixed + spread / price * 10_000
 
 
 def _to_multiple(amount: Decimal, unit: Decimal, rounding: str = ROUND_FLOOR) -> Decimal:
@@ -45,30 +36,38 @@ def _to_multiple(amount: Decimal, unit: Decimal, rounding: str = ROUND_FLOOR) ->
 
 class Broker:
     def __init__(
-        self, book: PortfolioState, instruments: Mapping[str, Instrument], settings: BrokerSettings
+        self, state: PortfolioState, instruments: Mapping[str, Instrument], settings: BrokerSettings
     ) -> None:
-        self._book, self._instruments, self._settings = book, instruments, settings
-        self.cost_bps = {symbol: one_way_cost(settings, rules) for symbol, rules in instruments.items()}
+        self._state, self._instruments, self._settings = state, instruments, settings
         self._fee_rate = settings.fee_bps / _BPS
         self._cash_per_notional = 1 + self._fee_rate if settings.fee_asset == "quote" else Decimal(1)
 
+    def cost_bps(self, symbol: str, price: Amount) -> Amount:
+        return one_way_cost_bps(self._settings, float(self._instruments[symbol].tick), price)
+
     def is_dust(self, symbol: str) -> bool:
         """Whether too little is held to sell, nothing included."""
-        holding = self._book.holdings[symbol]
+        holding = self._state.holdings[symbol]
         return not holding.units or not self._allowed(symbol, holding.quantity, to_decimal(holding.price))
 
-    def buy(self, symbol: str, quantity: Decimal, time: int) -> Order | None:
-        """Order as much of `quantity` as free cash pays for. None if that is below the minimum."""
-        holding = self._book.holdings[symbol]
+    def proceeds(self, sale: Order) -> Decimal:
+        """What a pending sale should bring in."""
+        price = self._slipped(sale.symbol, "SELL", to_decimal(self._state.holdings[sale.symbol].price))
+        return sale.quantity * price * (1 - self._fee_rate)
+
+    def buy(self, symbol: str, quantity: Decimal, time: int, funds: Decimal | None = None) -> Order | None:
+        """Order as much as `funds`, or else the free cash, pay for. None if that is below the minimum."""
+        holding = self._state.holdings[symbol]
         price = self._slipped(symbol, "BUY", to_decimal(holding.price))
-        quantity = self._affordable(symbol, quantity, price, self._book.cash - self._book.reserved)
+        funds = self._state.cash - self._state.reserved if funds is None else funds
+        quantity = self._affordable(symbol, quantity, price, funds)
         if quantity:
             holding.order = Order(symbol, "BUY", quantity, quantity * price * self._cash_per_notional, time)
         return holding.order
 
     def sell(self, symbol: str, quantity: Decimal, time: int) -> Order | None:
         """Order a sale of `quantity`, or of everything if the rest could never be sold."""
-        holding = self._book.holdings[symbol]
+        holding = self._state.holdings[symbol]
         price = to_decimal(holding.price)
         if not self._allowed(symbol, max(holding.quantity - quantity, ZERO), price):
             quantity = holding.quantity
@@ -84,8 +83,17 @@ class Broker:
         price = quote.ask if order.side == "BUY" else quote.bid
         return self._fill(order, price, (quote.bid + quote.ask) / 2, time, "quote")
 
+    def close_at_last_price(self, symbol: str, time: int) -> Execution | None:
+        """Sell all that is held, whatever the lot rules, where no market is left to sell it in."""
+        holding = self._state.holdings[symbol]
+        last = to_decimal(holding.price)
+        order = Order(symbol, "SELL", holding.quantity, ZERO, time)
+        return self._fill(order, self._slipped(symbol, "SELL", last), last, time, "last")
+
     def _slipped(self, symbol: str, side: Side, reference: Decimal) -> Decimal:
         tick = self._instruments[symbol].tick
+        if tick > reference / 100 and reference % tick:  # the price has fallen far since the tick was set
+            tick = Decimal(10) ** int(reference.normalize().as_tuple().exponent)
         offset = reference * self._settings.slippage_bps / _BPS + self._settings.spread_ticks * tick / 2
         if not offset:
             return reference
@@ -109,17 +117,17 @@ class Broker:
         return self._allowed(symbol, min(quantity, spendable / (price * self._cash_per_notional)), price)
 
     def _fill(
-        self, order: Order, price: Decimal, reference: Decimal, time: int, priced_by: Literal["quote", "open"]
+        self, order: Order, price: Decimal, reference: Decimal, time: int, priced_by: PricedBy
     ) -> Execution | None:
         """None if the price has moved so far that no lawful order is left."""
-        book, rules = self._book, self._instruments[order.symbol]
-        holding = book.holdings[order.symbol]
+        state, rules = self._state, self._instruments[order.symbol]
+        holding = state.holdings[order.symbol]
         holding.order = None
         buying = order.side == "BUY"
         quantity = order.quantity
-        if buying and not (
-            quantity := self._affordable(order.symbol, quantity, price, book.cash - book.reserved)
-        ):
+        if buying:
+            quantity = self._affordable(order.symbol, quantity, price, self._cash_for(order))
+        if not quantity:
             return None
 
         notional = quantity * price
@@ -134,9 +142,9 @@ class Broker:
         )
         realised = self._post(holding, entries, rules)
         cost = fee_value + quantity * abs(price - reference)
-        book.fees += fee_value
-        book.costs += cost
-        book.fills += 1
+        state.fees += fee_value
+        state.costs += cost
+        state.fills += 1
         return Execution(
             symbol=order.symbol,
             side=order.side,
@@ -151,20 +159,25 @@ class Broker:
             realised=realised,
             priced_by=priced_by,
             entries=entries,
-            cash_after=book.cash,
+            cash_after=state.cash,
             quantity_after=holding.quantity,
         )
+
+    def _cash_for(self, order: Order) -> Decimal:
+        """What the other purchases leave. If sales brought in less than planned, all share the shortfall."""
+        cash, others = self._state.cash, self._state.reserved
+        return max(cash - others, cash * order.reserved / (order.reserved + others))
 
     def _post(self, holding: Holding, entries: tuple[Entry, ...], rules: Instrument) -> Decimal:
         """Apply the entries to the balances. Returns the profit that they realise."""
         coins = sum((entry.amount for entry in entries if entry.asset == rules.base), ZERO)
         cash = sum((entry.amount for entry in entries if entry.asset == rules.quote), ZERO)
-        if self._book.cash + cash < 0 or holding.quantity + coins < 0:
+        if self._state.cash + cash < 0 or holding.quantity + coins < 0:
             raise UnbalancedBooks(f"{rules.symbol}: a fill would leave a negative balance")
         basis_change = (
             (holding.basis * coins / holding.quantity).quantize(_FEE_PLACES) if coins < 0 else -cash
         )
-        self._book.cash += cash
+        self._state.cash += cash
         holding.quantity += coins
         holding.basis += basis_change
         holding.units = float(holding.quantity)

@@ -3,6 +3,7 @@
 Exposures are fractions of the symbol's share of equity.
 """
 
+import math
 from typing import NamedTuple
 
 from remem.settings.trading import GateSettings
@@ -11,13 +12,13 @@ from remem.settings.trading import GateSettings
 class Signal(NamedTuple):
     """What a strategy wants for one symbol. A plain target exposure is `Signal(target)`."""
 
-    prior: float
+    base_exposure: float
     level: float = 0.0
     """The actor's choice of exposure."""
     edge_bps: float = 0.0
     """The return that the critic expects over the horizon."""
     trust: float = 0.0
-    lean: float = 0.0
+    llm_stance: float = 0.0
     """A language model's recent stance, times its credibility."""
 
 
@@ -27,25 +28,27 @@ class Aim(NamedTuple):
     """The actor's level to hold from now on."""
     tilted: bool
     """Whether that level passed the gate on this bar."""
-    say: float
+    llm_tilt: float
     gain_bps: float
     hurdle_bps: float
 
 
 def aim(signal: Signal, level: float | None, cost_bps: float, settings: GateSettings) -> Aim:
     """`level` is the one held so far. It gives way only to a change that should earn more than it costs."""
-    say = settings.llm_say * signal.lean
-    anchor = min(max(signal.prior + say, 0.0), 1.0)
+    llm_tilt = settings.llm_say * signal.llm_stance
+    anchor = signal.base_exposure
+    if llm_tilt:
+        anchor = min(max(anchor + llm_tilt, 0.0), 1.0)
     hurdle_bps = settings.hurdle * cost_bps
     change = signal.level - (anchor if level is None else level)
-    gain_bps = signal.edge_bps if change > 0 else -signal.edge_bps if change < 0 else 0.0
+    gain_bps = math.copysign(1, change) * signal.edge_bps if change else 0.0
     if not signal.trust:
-        return Aim(anchor, None, False, say, gain_bps, hurdle_bps)
+        return Aim(anchor, None, False, llm_tilt, gain_bps, hurdle_bps)
     tilted = gain_bps > hurdle_bps
     if tilted:
         level = signal.level
     target = anchor if level is None else anchor + signal.trust * (level - anchor)
-    return Aim(target, level, tilted, say, gain_bps, hurdle_bps)
+    return Aim(target, level, tilted, llm_tilt, gain_bps, hurdle_bps)
 
 
 def band_around(target: float, cap: float, settings: GateSettings) -> float:

@@ -1,153 +1,124 @@
-"""A portfolio that trades its signals through the cost gate and risk limits, live and in backtests."""
+"""One portfolio's step through a bar: orders fill or expire, holdings are marked, and decisions follow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
 
-from remem.contracts.executor import Side
-from remem.money import to_decimal
-from remem.portfolio import gate, risk
-from remem.portfolio.account import Account, Priced, TradeDecision
-from remem.portfolio.gate import Aim, Signal
-from remem.portfolio.risk import Check
-from remem.portfolio.state import Holding
-from remem.times import MINUTE
+from remem.market.daily import REDENOMINATION_RATIO
+from remem.market.timescale import Timescale
+from remem.portfolio import risk
+from remem.portfolio.broker import Broker
+from remem.portfolio.gate import Signal
+from remem.portfolio.rebalancing import Rebalancer, TradingRules
+from remem.portfolio.state import Execution, Holding, Order, PortfolioState
+from remem.portfolio.steps import Listing, Priced, Step, TradeDecision
+
+_FILLED_ENOUGH = Decimal("0.9")
+"""A purchase that cash cut to less than this is tried again."""
 
 
-class LimitedPortfolio(Account):
+class Portfolio:
+    def __init__(
+        self, state: PortfolioState, rules: TradingRules, timescale: Timescale, listing: Listing
+    ) -> None:
+        self.state, self.rules, self.timescale = state, rules, timescale
+        self.follow(listing)
+
+    def follow(self, listing: Listing) -> None:
+        """Trade these symbols from now on, by these instruments."""
+        for symbol in listing.instruments:
+            self.state.holdings.setdefault(symbol, Holding())
+        self.listing = listing
+        self.broker = Broker(self.state, listing.instruments, self.rules.broker)
+        self._rebalancer = Rebalancer(self.state, self.broker, self.rules, listing, self.timescale)
+
+    def settle(self, time: int, bars: Sequence[Priced], now: int | None = None) -> Step:
+        """The first half of a step: all that these bars do before a strategy is asked."""
+        state = self.state
+        step = Step(time, bars, now, late=now is not None and self.rules.risk.is_late(time, now))
+        self._close_vanished(step)
+        self._fill_at_opens(step)
+        for bar in bars:
+            holding = state.holdings[bar.symbol]
+            holding.price, holding.decided_at = bar.close, time
+            self.watch_stop(bar.symbol, bar.low)
+        equity_before = state.equity
+        state.mark(time)
+        risk.watch_losses(state, equity_before, self.rules.risk)
+        return step
+
+    def decide(self, step: Step, signals: Mapping[str, Signal]) -> None:
+        """The second half. A symbol without a signal is left alone, unless a limit sells it."""
+        step.decisions += self._rebalancer.decide(step, signals)
+        if step.now is not None:
+            self._fill_at_quotes(step, step.now)
+
     def watch_stop(self, symbol: str, low: float) -> None:
         """A breach is remembered, so one during an outage still sells on the first fresh bar."""
-        holding = self.book.holdings[symbol]
-        if low <= risk.stop_price(holding, self._settings.risk):
+        holding = self.state.holdings[symbol]
+        if low <= risk.stop_price(holding, self.rules.risk):
             holding.stop_hit = True
 
-    def _rule(
-        self,
-        time: int,
-        bars: Sequence[Priced],
-        signals: Sequence[Signal | None],
-        late: bool,
-        equity_before: float,
-    ) -> list[TradeDecision]:
-        limits = self._settings.risk
-        risk.watch_losses(self.book, equity_before, limits)
-        cap = min(1.0, limits.max_symbol_exposure / self.share)
-        aims = {
-            bar.symbol: self._aim(bar, signal)
-            for bar, signal in zip(bars, signals, strict=True)
-            if signal and not late and bar.symbol in self.symbols
-        }
-        scale = self._scale_to_total(aims, cap)
-        rulings = []
-        for bar in bars:
-            aim = aims.get(bar.symbol)
-            rulings.append(
-                self._rule_on(time, bar, aim, min(aim.target, cap) * scale if aim else 0.0, cap, late)
+    def close_position(self, symbol: str, time: int, reason: str, step: Step) -> None:
+        """Sell at the last price, with the usual costs, what no market will buy any more."""
+        holding = self.state.holdings[symbol]
+        if holding.order:
+            self._note(step, holding.order, None)
+        if holding.quantity:
+            exposure = self._rebalancer.exposure(symbol)
+            order = Order(symbol, "SELL", holding.quantity, Decimal(0), time)
+            step.decisions.append(
+                TradeDecision(symbol, time, holding.price, exposure, 0.0, reason, order=order)
             )
-        return rulings
+            self._note(step, order, self.broker.close_at_last_price(symbol, time))
+        holding.level = holding.target_weight = None
+        holding.stop_hit = holding.flatten = holding.retarget = False
 
-    def _aim(self, bar: Priced, signal: Signal) -> Aim:
-        cost_bps = self.broker.cost_bps[bar.symbol](bar.close)
-        return gate.aim(signal, self.book.holdings[bar.symbol].level, cost_bps, self._settings.gate)
+    def _close_vanished(self, step: Step) -> None:
+        """Both kinds are closed before this bar opens. A swap that looks like a loss stays one."""
+        holdings, opened_at = self.state.holdings, step.time - self.timescale.interval
+        for symbol in sorted(symbol for symbol in self.listing.delisted if holdings[symbol].units):
+            self.close_position(symbol, opened_at, "delisted", step)
+        for bar in step.bars:
+            holding = holdings[bar.symbol]
+            after_hole = step.time - holding.decided_at > self.timescale.longest_gap
+            if after_hole and holding.units and bar.open >= REDENOMINATION_RATIO * holding.price:
+                self.close_position(bar.symbol, opened_at, "redenominated", step)
 
-    def _scale_to_total(self, aims: dict[str, Aim], cap: float) -> float:
-        """The factor that fits all targets under the total cap. Other symbols count as they stand."""
-        limit = self._settings.risk.max_total_exposure
-        if limit >= 1:
-            return 1.0
-        wanted = sum(min(aim.target, cap) for aim in aims.values()) * self.share
-        others = (
-            sum(self.exposure(symbol) for symbol in self.book.holdings if symbol not in aims) * self.share
-        )
-        return min(1.0, max(limit - others, 0.0) / wanted) if wanted else 1.0
+    def _fill_at_opens(self, step: Step) -> None:
+        """A pending order fills at the very next open or not at all. A late bar opens no position."""
+        if not (orders := self.state.pending_orders):
+            return
+        opens = {bar.symbol: bar.open for bar in step.bars}
+        for order in orders:
+            overdue = step.time - order.decided_at > self.timescale.longest_gap
+            if overdue or (order.symbol in opens and step.late and order.side == "BUY"):
+                self._note(step, order, None)
+            elif order.symbol in opens:
+                opened_at = step.time - self.timescale.interval
+                self._note(step, order, self.broker.fill_at_open(order, opens[order.symbol], opened_at))
 
-    def _rule_on(
-        self, time: int, bar: Priced, aim: Aim | None, target: float, cap: float, late: bool
-    ) -> TradeDecision:
-        symbol, holding = bar.symbol, self.book.holdings[bar.symbol]
-        exposure = self.exposure(symbol)
-        self.watch_stop(symbol, bar.low)
-        if late:
-            stale = Check("late", False, "The bar arrived too late to trade on.")
-            return TradeDecision(symbol, "late", exposure, exposure, checks=[stale])
-        if reason := risk.forced_exit(self.book, holding, symbol in self.symbols):
-            if not self.broker.is_dust(symbol):
-                return self._exit(time, TradeDecision(symbol, reason, exposure, 0.0, aim=aim))
-            holding.stop_hit = False
-        if aim is None:
-            return TradeDecision(
-                symbol, "warming_up" if symbol in self.symbols else "not_traded", exposure, exposure
-            )
+    def _fill_at_quotes(self, step: Step, now: int) -> None:
+        oldest = now - self.rules.broker.quote_max_age_s * 1000
+        quotes = {bar.symbol: bar.quote for bar in step.bars}
+        for order in self.state.pending_orders:
+            quote = quotes.get(order.symbol)
+            if not (quote and quote.time >= oldest and 0 < quote.bid <= quote.ask):
+                continue
+            if order.side == "BUY" and self._waits_for_a_sale():
+                continue
+            self._note(step, order, self.broker.fill_at_quote(order, quote, now))
+            self.state.mark(self.state.time)
 
-        band = gate.band_around(target, cap, self._settings.gate)
-        if exposure > target and self._over_limit(exposure, cap):
-            return self._exit(time, TradeDecision(symbol, "over_limit", exposure, target, band, aim))
-        destination = gate.approach(target, exposure, band, aim.tilted)
-        if destination is None or (destination == 0 and self.broker.is_dust(symbol)):
-            holding.level = aim.level
-            return TradeDecision(symbol, "in_band", exposure, target, band, aim)
-        reason = "tilt" if aim.tilted else "rebalance"
-        return self._trade(time, TradeDecision(symbol, reason, exposure, target, band, aim), aim, destination)
+    def _waits_for_a_sale(self) -> bool:
+        selling = any(order.side == "SELL" for order in self.state.pending_orders)
+        return selling and self.state.cash < self.state.reserved
 
-    def _over_limit(self, exposure: float, cap: float) -> bool:
-        total = self.book.invested / self.book.equity
-        excess = max((exposure - cap) * self.share, total - self._settings.risk.max_total_exposure)
-        return excess > risk.DRIFT_ALLOWED
-
-    def _exit(self, time: int, ruling: TradeDecision) -> TradeDecision:
-        """A sale that a limit calls for. Only a closed market holds it up."""
-        check = risk.check_market(self.instruments[ruling.symbol])
-        if not check.passed:
-            return ruling._replace(reason=check.name, checks=[check])
-        ruling = self._order(time, ruling._replace(checks=[check]), "SELL", ruling.exposure - ruling.target)
-        if ruling.order and ruling.reason != "over_limit":
-            holding = self.book.holdings[ruling.symbol]
-            holding.level = None
-            if holding.stop_hit:
-                holding.buy_after = max(holding.buy_after, time + self._timescale.horizon)
-        return ruling
-
-    def _trade(self, time: int, ruling: TradeDecision, aim: Aim, destination: float) -> TradeDecision:
-        holding = self.book.holdings[ruling.symbol]
-        change = destination - ruling.exposure
-        side: Side = "BUY" if change > 0 else "SELL"
-        checks = risk.check_order(self.book, holding, self.instruments[ruling.symbol], side, time)
-        if side == "BUY":
-            room, check = self._room()
-            change = min(change, room)
-            checks.append(check)
-        if refusal := next((check for check in checks if not check.passed), None):
-            return ruling._replace(reason=refusal.name, checks=checks)
-        holding.level = aim.level
-        return self._order(time, ruling._replace(checks=checks), side, abs(change))
-
-    def _room(self) -> tuple[float, Check]:
-        """How much more may be bought under the total cap, counting buys not yet filled."""
-        book, limits = self.book, self._settings.risk
-        total = (book.invested + float(book.reserved)) / book.equity
-        detail = (
-            f"{total:.1%} of equity is invested. The caps are {limits.max_total_exposure:.0%} in all "
-            f"and {limits.max_symbol_exposure:.0%} a symbol."
-        )
-        room = limits.max_total_exposure - total
-        return room / self.share, Check("exposure_limit", room > 0, detail)
-
-    def _order(self, time: int, ruling: TradeDecision, side: Side, change: float) -> TradeDecision:
-        holding = self.book.holdings[ruling.symbol]
-        quantity = to_decimal(change * self.share * self.book.equity / holding.price)
-        if side == "SELL" and change >= ruling.exposure:
-            quantity = holding.quantity
-        order = (self.broker.buy if side == "BUY" else self.broker.sell)(ruling.symbol, quantity, time)
-        detail = (
-            f"The order is {'within' if order else 'below'} what the exchange's minimum and free cash allow."
-        )
-        checks = [*ruling.checks, Check("below_minimum", order is not None, detail)]
-        if order is None:
-            return ruling._replace(reason="below_minimum", checks=checks)
-        self._start_waits(holding, side, time)
-        return ruling._replace(order=order, checks=checks)
-
-    def _start_waits(self, holding: Holding, side: Side, time: int) -> None:
-        limits = self._settings.risk
-        if side == "BUY":
-            holding.sell_after = time + round(limits.min_hold_minutes * MINUTE)
+    def _note(self, step: Step, order: Order, execution: Execution | None) -> None:
+        holding = self.state.holdings[order.symbol]
+        holding.order = None
+        if execution:
+            step.executions.append(execution)
         else:
-            holding.buy_after = max(holding.buy_after, time + round(limits.cooldown_minutes * MINUTE))
+            step.expired.append(order)
+        if order.in_full and (not execution or execution.quantity < _FILLED_ENOUGH * order.quantity):
+            holding.retarget = True

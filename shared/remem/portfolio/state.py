@@ -4,8 +4,18 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from remem.contracts.executor import Side
+from remem.contracts.executor import PricedBy, Side
 from remem.money import ZERO
+from remem.portfolio.gate import Signal
+
+
+@dataclass(frozen=True, slots=True)
+class Targets:
+    """Fractions of equity by symbol, with what the decision page should say of them."""
+
+    weights: dict[str, float]
+    reason: str = ""
+    numbers: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -16,6 +26,8 @@ class Order:
     reserved: Decimal
     """Cash held back for a buy."""
     decided_at: int
+    in_full: bool = False
+    """It trades a changed target, so it is tried again if it does not fill."""
 
 
 class Entry(NamedTuple):
@@ -41,7 +53,7 @@ class Execution:
     fee_asset: str
     cost: Decimal
     realised: Decimal
-    priced_by: Literal["quote", "open"]
+    priced_by: PricedBy
     entries: tuple[Entry, ...]
     cash_after: Decimal
     quantity_after: Decimal
@@ -64,6 +76,21 @@ class Holding:
     sell_after: int = 0
     buy_after: int = 0
     stop_hit: bool = False
+    flatten: bool = False
+    """The user has asked for it to be sold, and it is not yet."""
+    paused: bool = False
+    target_weight: float | None = None
+    """What the strategy last wanted, where a change of mind is traded in full."""
+    retarget: bool = False
+    """That target has changed, and is not yet ordered."""
+    signal: Signal | None = None
+    """What a built-in strategy said when it was last asked, where that is not on every bar."""
+    logged: tuple[str, float] | None = None
+    """The reason and target of the last decision that was stored."""
+
+    @property
+    def value(self) -> float:
+        return self.units * self.price
 
 
 @dataclass(slots=True)
@@ -92,7 +119,15 @@ class PortfolioState:
     halted: str = ""
     """Each holds its reason while in force."""
     paused: bool = False
-    flattening: bool = False
+
+    strategy: str = ""
+    strategy_version: str = ""
+    started_at: int = 0
+    decisions: int = 0
+    """How many were stored, compacted ones included."""
+    targets: Targets | None = None
+    """A strategy's last answer, which stands until its next."""
+    asked_at: int = 0
 
     @classmethod
     def opened(cls, currency: str, cash: Decimal) -> "PortfolioState":
@@ -102,6 +137,16 @@ class PortfolioState:
     @property
     def reserved(self) -> Decimal:
         return sum((each.order.reserved for each in self.holdings.values() if each.order), ZERO)
+
+    @property
+    def drawdown(self) -> float:
+        return max(0.0, 1 - self.equity / self.peak_equity)
+
+    @property
+    def pending_orders(self) -> list[Order]:
+        """Sales first, so that they can fund the purchases."""
+        orders = [holding.order for holding in self.holdings.values() if holding.order]
+        return sorted(orders, key=lambda order: (order.side != "SELL", order.symbol))
 
     def mark(self, time: int) -> None:
         """Value the holdings at their last closes."""
@@ -115,6 +160,6 @@ class PortfolioState:
         elif 1 - equity / self.record_equity > self.max_drawdown:
             self.max_drawdown = 1 - equity / self.record_equity
         if time > self.time:
-            self.time = time
+            self.time, self.started_at = time, self.started_at or time
             self.steps += 1
             self.exposure_sum += invested / equity

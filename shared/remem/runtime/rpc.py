@@ -76,7 +76,9 @@ class RpcClient:
 
     def _bind(self, name: str, method: _Method) -> Callable[..., Awaitable[Any]]:
         async def call(*args: object, **kwargs: object) -> Any:
-            body = method.arguments.dump_json(method.signature.bind(None, *args, **kwargs).args[1:])
+            given = method.signature.bind(None, *args, **kwargs)
+            given.apply_defaults()
+            body = method.arguments.dump_json(given.args[1:])
             try:
                 reply = await self._http.post(f"/rpc/{name}", content=body)
             except httpx.HTTPError as error:

@@ -4,9 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, ValidationInfo
 
+from remem.contracts.executor import MAIN
 from remem.settings.section import Section, beside_the_settings
-
-MAIN = "main"
 
 
 def _located(strategy: str, info: ValidationInfo) -> str:

@@ -6,12 +6,14 @@ from typing import Self
 
 from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator, model_validator
 
+from remem.contracts.executor import MAIN
 from remem.market.timescale import Timescale
 from remem.settings.feed import ExchangeSettings, MarketSettings, NewsSettings
 from remem.settings.gateway import GatewaySettings, NotifySettings
 from remem.settings.lab import PriorSettings, TrainingSettings
 from remem.settings.memory import MemorySettings, QdrantSettings
-from remem.settings.portfolios import MAIN, PortfolioSettings, with_defaults
+from remem.settings.passwords import passwords_in
+from remem.settings.portfolios import PortfolioSettings, with_defaults
 from remem.settings.reasoning import DebateSettings, EmbeddingSettings, LlmSettings
 from remem.settings.runtime import LogSettings, RedisSettings, ServicesSettings
 from remem.settings.section import Section
@@ -100,6 +102,9 @@ class Settings(Section):
 def _secrets_in(value: object) -> Iterator[str]:
     if isinstance(value, SecretStr) and value.get_secret_value():
         yield value.get_secret_value()
+        yield from passwords_in(value.get_secret_value())
+    elif isinstance(value, str):
+        yield from passwords_in(value)
     elif isinstance(value, BaseModel):
         for _, field in value:
             yield from _secrets_in(field)

@@ -1,0 +1,122 @@
+"""Keeps what strategies know of the market up to date, from the feed and from memory."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import structlog
+
+from remem.contracts.feed import Bar, BarBatch, MarketInfo, fetch_candles, fetch_daily
+from remem.contracts.memory import Precedents
+from remem.contracts.peers import Peers
+from remem.contracts.reasoning import Advice
+from remem.market.candles import Candles
+from remem.market.listing import is_delisted, trading_days
+from remem.market.timescale import Timescale
+from remem.portfolio.steps import Listing
+from remem.runtime.service import retry_until_available
+from remem.settings import Settings
+from remem.strategies.recent import Latest, RecentMarket
+from remem.times import DAY
+
+log = structlog.get_logger()
+
+_BARS_FOR_BUILT_INS = 2_000
+
+
+class MarketWatch:
+    def __init__(self, market: MarketInfo, peers: Peers, settings: Settings, *, whole_history: bool) -> None:
+        """A user's strategy may look as far back as the feed keeps bars."""
+        self.market, self._peers, self._settings = market, peers, settings
+        scale = Timescale(market.interval)
+        days = max(settings.market.keep_days, settings.market.history_days) * scale.stretch
+        self.data = RecentMarket(
+            scale, int(days * DAY) // scale.interval if whole_history else _BARS_FOR_BUILT_INS
+        )
+        self.precedents: dict[str, Precedents] = {}
+        """Of the latest bars."""
+        self._last_closes: dict[str, int] = {}
+        self._days = np.empty(0, dtype=np.int64)
+
+    async def load(self, market: MarketInfo, decided_at: Mapping[str, int]) -> None:
+        """Read history as far as each symbol was decided. Call it again when the market's symbols change."""
+        self.market, scale = market, self.data.timescale
+        until = max([market.live_from, *decided_at.values()])
+        if new := [symbol for symbol in market.instruments if symbol not in self._last_closes]:
+            for days in (
+                await retry_until_available(lambda: fetch_daily(self._peers.feed, market, until))
+            ).values():
+                self.data.add_daily(days)
+            for symbol in new:
+                await self._fetch(symbol, until - self.data.bars_kept * scale.interval, until)
+                self._last_closes[symbol] = max(self.data.last_close(symbol), decided_at.get(symbol, 0))
+            series = (each for symbol in new for each in (self.data.candles(symbol), self.data.daily(symbol)))
+            self._days = np.union1d(
+                self._days, trading_days(np.concatenate([each.known_at for each in series]))
+            )
+        self.data.latest = Latest(until, self._listing(until))
+
+    async def take(
+        self, batch: BarBatch, advice: Mapping[str, list[Advice]], sentiment: float | None
+    ) -> None:
+        for symbol, rows in batch.daily.items():
+            self.data.add_daily(Candles.from_rows(symbol, DAY, rows))
+        if not batch.bars:
+            return
+        for bar in batch.bars:
+            await self._add(bar, batch.time)
+        self._days = np.union1d(self._days, trading_days(np.array([batch.time])))
+        states = {bar.symbol: bar.state for bar in batch.bars if bar.state}
+        self.precedents = await self._recall(batch, states)
+        recall = {symbol: found.features for symbol, found in self.precedents.items()}
+        if batch.time == self.data.latest.time:  # a straggler joins the bars of its own time
+            states, recall = self.data.latest.states | states, self.data.latest.recall | recall
+        known_advice = {symbol: list(each) for symbol, each in advice.items()}
+        self.data.latest = Latest(
+            batch.time, self._listing(batch.time), states, recall, known_advice, sentiment
+        )
+
+    async def _add(self, bar: Bar, time: int) -> None:
+        """With the bars before it that no batch carried."""
+        interval, last_close = self.market.interval, self.data.last_close(bar.symbol)
+        if last_close < bar.open_time:
+            oldest = bar.open_time - self.data.bars_kept * interval
+            await self._fetch(bar.symbol, max(last_close, oldest), bar.open_time)
+        row = (bar.open_time, bar.open, bar.high, bar.low, bar.close, bar.volume)
+        self.data.add(Candles.from_rows(bar.symbol, interval, [row]))
+        self._last_closes[bar.symbol] = max(time, self._last_closes.get(bar.symbol, 0))
+
+    async def _fetch(self, symbol: str, start: int, end: int) -> None:
+        feed, interval = self._peers.feed, self.market.interval
+        self.data.add(await retry_until_available(lambda: fetch_candles(feed, symbol, interval, start, end)))
+
+    def _listing(self, time: int) -> Listing:
+        """On the real exchange a silence may be an outage of ours, so only the user closes a position."""
+        seen = {symbol: close for symbol, close in self._last_closes.items() if close}
+        delisted: frozenset[str] = frozenset()
+        if self.market.source != "exchange":
+            ended = is_delisted(np.array(list(seen.values()), dtype=np.int64), time, self._days)
+            delisted = frozenset(symbol for symbol, gone in zip(seen, ended.tolist(), strict=True) if gone)
+        symbols = frozenset(self.market.symbols).intersection(seen) - delisted
+        listing, before = Listing(self.market.instruments, symbols, delisted), self.data.latest.listing
+        return before if listing == before else listing
+
+    async def _recall(self, batch: BarBatch, states: Mapping[str, list[float]]) -> dict[str, Precedents]:
+        if not states or self._settings.risk.is_late(batch.time, batch.now()):
+            return {}
+        found = await self._ask_memory(
+            self.data.timescale.boundary(batch.time), list(states.values()), batch.lockstep
+        )
+        return {symbol: each for symbol, each in zip(states, found, strict=True) if each}
+
+    async def _ask_memory(
+        self, boundary: int, states: list[list[float]], lockstep: bool
+    ) -> Sequence[Precedents | None]:
+        if lockstep:
+            return await retry_until_available(lambda: self._peers.memory.recall(boundary, states))
+        try:
+            async with asyncio.timeout(self._settings.executor.recall_timeout_s):
+                return await self._peers.memory.recall(boundary, states)
+        except Exception as error:  # whatever is wrong with memory, the decision is still due
+            log.warning("Deciding without memory", error=repr(error))
+            return [None] * len(states)

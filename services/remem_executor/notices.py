@@ -1,0 +1,44 @@
+"""The events that a step gives rise to, each as its kind and its text."""
+
+from collections.abc import Iterator, Mapping
+
+from remem.contracts.executor import MAIN
+from remem.portfolio.state import PortfolioState
+from remem.times import DAY, iso
+
+Notice = tuple[str, str]
+
+
+def of_gaps(last_decided: Mapping[str, int], time: int) -> Iterator[Notice]:
+    for since in sorted(set(last_decided.values())):
+        symbols = ", ".join(symbol for symbol, at in last_decided.items() if at == since)
+        yield (
+            "gap",
+            f"No decisions on {symbols} between {iso(since)} and {iso(time)}: no usable bars reached the "
+            "executor. The exchange had none, the bot was off for over a day, or a message was set aside.",
+        )
+
+
+def of_the_day(before: Mapping[str, PortfolioState], after: PortfolioState) -> Iterator[Notice]:
+    """On the first bar of a day: how `main` ended the last one, and where all portfolios stand."""
+    main = before[MAIN]
+    if not main.day or after.day <= main.day:
+        return
+    returns = {name: state.equity / float(state.starting_cash) - 1 for name, state in before.items()}
+    standings = ", ".join(
+        f"{name} {returns[name]:+.2%}" for name in sorted(returns, key=lambda name: -returns[name])
+    )
+    yield (
+        "day",
+        f"{iso(main.day * DAY)[:10]}: equity {main.equity:,.2f} {main.currency}, "
+        f"{main.equity / main.day_start_equity - 1:+.2%} on the day, "
+        f"after {main.fills} fills that cost {main.costs:,.2f}. Since their starts: {standings}.",
+    )
+
+
+def of_limits(name: str, before: PortfolioState, after: PortfolioState) -> Iterator[Notice]:
+    if after.reducing and (not before.reducing or after.day > before.day):
+        yield "reducing", f"{after.reducing} No more buying until midnight UTC."
+    if after.halted and not before.halted:
+        command = "remem clear-halt" if name == MAIN else f"remem clear-halt --portfolio {name}"
+        yield "halt", f"{after.halted} Selling everything. Run `{command}` to trade again."

@@ -1,0 +1,83 @@
+"""Takes one batch of bars through every portfolio, so that none waits for another's strategy."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+
+from remem.contracts.feed import BarBatch
+from remem.engine import next_due
+from remem.runtime.service import together
+from remem.settings import Settings
+from remem.strategies.recent import RecentMarket
+from remem_executor.plans import Plan
+from remem_executor.portfolios import Portfolios
+from remem_executor.strategy_process import StrategyProcess
+from remem_executor.strategy_worker import Answer
+
+Commit = Callable[[Mapping[str, Answer | None], bool], Awaitable[None]]
+"""Steps the named portfolios with those answers, and stores that. True marks the batch's last commit."""
+
+_LIVE_WAIT_S = 0.5
+"""An answer that takes longer applies on the next bar."""
+
+
+class Trading:
+    def __init__(
+        self, plans: Mapping[str, Plan], portfolios: Portfolios, data: RecentMarket, settings: Settings
+    ) -> None:
+        self._names, self._portfolios, self._settings = list(plans), portfolios, settings
+        self._processes = {
+            name: StrategyProcess(name, plan, data, settings.executor.strategy_timeout_s)
+            for name, plan in plans.items()
+            if plan.is_users_own
+        }
+
+    @property
+    def troubles(self) -> dict[str, str]:
+        return {name: process.trouble for name, process in self._processes.items() if process.trouble}
+
+    async def start(self) -> None:
+        """Users' strategies get a moment to load, so that they too begin on the first bar."""
+        for process in self._processes.values():
+            process.keep_running()
+        seconds = None if self._settings.exchange.lockstep else self._settings.risk.stale_after_s / 4
+        await asyncio.gather(*(process.wait(seconds) for process in self._processes.values()))
+
+    async def close(self) -> None:
+        for process in self._processes.values():
+            await process.close()
+
+    async def take(self, batch: BarBatch, commit: Commit) -> None:
+        """Those with nobody to ask are committed first, and each of the others when its answer comes."""
+        answers = {name: process.take_answer() for name, process in self._processes.items()}
+        asked = [name for name, earlier in answers.items() if self._ask_if_due(name, batch, earlier)]
+        await asyncio.sleep(0)  # the questions are sent, and worked on meanwhile
+        await commit({name: answers.get(name) for name in self._names if name not in asked}, not asked)
+
+        async def finish(name: str) -> None:
+            process = self._processes[name]
+            await process.wait(None if batch.lockstep else _LIVE_WAIT_S)
+            asked.remove(name)
+            await commit({name: _latest(answers[name], process.take_answer())}, not asked)
+
+        await together(*map(finish, list(asked)))
+
+    def _ask_if_due(self, name: str, batch: BarBatch, earlier: Answer | None) -> bool:
+        process = self._processes[name]
+        process.keep_running()
+        asked_at = earlier.time if earlier else self._portfolios.states[name].asked_at
+        is_due = (
+            batch.time >= next_due(asked_at, process.period)
+            and not self._settings.risk.is_late(batch.time, batch.now())
+            and bool(self._portfolios.undecided(name, batch))
+        )
+        if is_due and process.is_ready:
+            process.ask(self._portfolios.preview(name, batch))
+            return True
+        return False
+
+
+def _latest(earlier: Answer | None, fresh: Answer | None) -> Answer | None:
+    """A fresh None keeps the targets of an answer that came too late for its own bar."""
+    if earlier and fresh:
+        return Answer(fresh.time, fresh.targets or earlier.targets)
+    return fresh or earlier

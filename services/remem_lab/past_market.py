@@ -1,0 +1,117 @@
+"""The market as a backtest knows it. What takes time is worked out only once a strategy asks for it."""
+
+import copy
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from remem.contracts.memory import Note
+from remem.contracts.reasoning import Advice
+from remem.market.candles import Candles, Floats
+from remem.market.daily import daily_bars
+from remem.market.frame import FeatureFrame
+from remem.market.timescale import Timescale
+from remem.policy import Policy
+from remem.policy.history import PolicyInputs
+from remem.portfolio.steps import Listing
+from remem.strategies.data import MarketData, read_only, sentiment_reading
+from remem.times import DAY
+from remem_lab.bar_grid import BarGrid
+from remem_lab.listings import ListingHistory, Universe
+
+Replay = Callable[[Sequence[FeatureFrame]], Sequence[PolicyInputs]]
+"""Gives what memory and the debate said of those bars."""
+
+
+class PastMarket(MarketData):
+    """Any number of simulations can share one."""
+
+    def __init__(
+        self,
+        market: Sequence[Candles],
+        start: int,
+        replay: Replay,
+        *,
+        history: Sequence[Candles] = (),
+        notes: Sequence[Note] = (),
+        universe: Universe | None = None,
+    ) -> None:
+        """Bars that open before `start` are known, but not traded. `history` has daily bars."""
+        self.timescale = Timescale(market[0].interval)
+        self._candles = {candles.symbol: read_only(candles) for candles in market}
+        self.grid = BarGrid(list(self._candles.values()), start)
+        self.listings = ListingHistory(self.grid, universe)
+        self.is_replaying = False
+        self._replay, self._history = replay, {candles.symbol: candles for candles in history}
+        self._sentiment = sorted(
+            (note.known_at or 0, note.text) for note in notes if note.kind == "sentiment"
+        )
+        self._policy: Policy | None = None
+        self._resampled: dict[tuple[str, int], Candles] = {}
+        self._frames: dict[str, FeatureFrame] = {}
+        self._inputs: dict[str, PolicyInputs] = {}
+
+    @classmethod
+    def of_inputs(cls, inputs: Sequence[PolicyInputs], start: int) -> Self:
+        """Where memory and the debate have been replayed already."""
+        data = cls([each.frame.candles for each in inputs], start, lambda _: inputs)
+        data._frames.update({each.frame.symbol: each.frame for each in inputs})
+        return data
+
+    def with_policy(self, policy: Policy | None) -> Self:
+        """All else stays shared."""
+        other = copy.copy(self)
+        other._policy = policy
+        return other
+
+    def listing(self, time: int) -> Listing:
+        return self.listings.at(time)
+
+    def candles(self, symbol: str) -> Candles:
+        return self._candles[symbol]
+
+    def daily(self, symbol: str) -> Candles:
+        if (symbol, DAY) not in self._resampled:
+            own, given = ([each[symbol]] if symbol in each else [] for each in (self._candles, self._history))
+            days = daily_bars(own, given).get(symbol) or Candles.from_rows(symbol, DAY, [])
+            self._resampled[symbol, DAY] = read_only(days)
+        return self._resampled[symbol, DAY]
+
+    def resampled(self, symbol: str, interval: int) -> Candles:
+        if (symbol, interval) not in self._resampled:
+            of_days = interval % DAY == 0 and DAY % self.timescale.interval == 0
+            source = self.daily(symbol) if of_days else self._candles[symbol]
+            same = interval == source.interval
+            self._resampled[symbol, interval] = source if same else read_only(source.resampled(interval))
+        return self._resampled[symbol, interval]
+
+    def states(self, symbol: str, rows: slice) -> Floats:
+        return self._frame(symbol).states[rows]
+
+    def recall(self, symbol: str, rows: slice) -> Floats:
+        return self._replayed(symbol).recall[rows]
+
+    def advice(self, symbol: str) -> Sequence[Advice]:
+        return self._replayed(symbol).advice
+
+    def sentiment(self, time: int) -> float | None:
+        known = bisect_right(self._sentiment, time, key=lambda reading: reading[0])
+        return sentiment_reading(self._sentiment[known - 1][1]) if known else None
+
+    def policy(self) -> Policy | None:
+        return self._policy
+
+    def _frame(self, symbol: str) -> FeatureFrame:
+        if symbol not in self._frames:
+            self._frames[symbol] = FeatureFrame.of(self._candles[symbol])
+        return self._frames[symbol]
+
+    def _replayed(self, symbol: str) -> PolicyInputs:
+        if not self._inputs:
+            self.is_replaying = True
+            try:
+                inputs = self._replay([*map(self._frame, self._candles)])
+            finally:
+                self.is_replaying = False
+            self._inputs.update({each.frame.symbol: each for each in inputs})
+        return self._inputs[symbol]

@@ -1,0 +1,94 @@
+"""One portfolio and its strategy, bar by bar. The executor and backtests both step this."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from remem.market.candles import period_start
+from remem.portfolio.gate import Signal
+from remem.portfolio.portfolio import Portfolio
+from remem.portfolio.rebalancing import TradingRules
+from remem.portfolio.state import PortfolioState, Targets
+from remem.portfolio.steps import Priced, Step
+from remem.strategies import views
+from remem.strategies.answers import ask
+from remem.strategies.base import Strategy, period_of
+from remem.strategies.data import MarketData
+from remem.strategies.signals import SignalStrategy
+
+
+class Engine:
+    """`step` is `settle`, then the strategy's answer if one `is_due`, then `decide`.
+
+    A caller that gets the answer elsewhere, such as from another process, takes those parts itself.
+    """
+
+    def __init__(
+        self, strategy: Strategy, data: MarketData, state: PortfolioState, rules: TradingRules
+    ) -> None:
+        self.strategy, self.data, self.state = strategy, data, state
+        self.portfolio = Portfolio(state, rules, data.timescale, data.listing(state.time))
+        self.period = period_of(strategy.every)
+
+    def step(
+        self,
+        time: int,
+        bars: Sequence[Priced],
+        now: int | None = None,
+        signals: Sequence[Sequence[float]] | None = None,
+    ) -> Step:
+        """Take the bars that closed at `time`. `signals` has a row for each, if made ahead in a block."""
+        step = self.settle(time, bars, now)
+        if self.is_due(step):
+            if isinstance(self.strategy, SignalStrategy):
+                self._take_signals(step, signals or [self._signal(self.strategy, time, bar) for bar in bars])
+            else:
+                market, own = views.Market(self.data, time), views.Portfolio.of(self.portfolio)
+                self.take_targets(time, ask(self.strategy, market, own))
+        return self.decide(step)
+
+    def settle(self, time: int, bars: Sequence[Priced], now: int | None = None) -> Step:
+        """Fill pending orders and value the holdings. `now` is market time, if that has moved on."""
+        if (listing := self.data.listing(time)) is not self.portfolio.listing:
+            self.portfolio.follow(listing)
+        return self.portfolio.settle(time, bars, now)
+
+    def is_due(self, step: Step) -> bool:
+        if isinstance(self.strategy, SignalStrategy) and (
+            not self.period or step.time == self.state.asked_at
+        ):
+            return (
+                not step.late
+            )  # the bars of one time may come in several batches, and each needs its signal
+        return not step.late and step.time >= next_due(self.state.asked_at, self.period)
+
+    def take_targets(self, asked_at: int, targets: Targets | None) -> None:
+        self.state.asked_at = asked_at
+        self.state.targets = targets or self.state.targets
+
+    def decide(self, step: Step) -> Step:
+        """Trade towards what the strategy last wanted."""
+        wanted = {bar.symbol: signal for bar in step.bars if (signal := self.standing_signal(bar.symbol))}
+        self.portfolio.decide(step, wanted)
+        return step
+
+    def standing_signal(self, symbol: str) -> Signal | None:
+        if isinstance(self.strategy, SignalStrategy):
+            return self.state.holdings[symbol].signal
+        targets = self.state.targets
+        return Signal(targets.weights.get(symbol, 0.0) / self.portfolio.listing.share) if targets else None
+
+    def _signal(self, strategy: SignalStrategy, time: int, bar: Priced) -> list[float]:
+        row = self.data.row_of(bar.symbol, time)
+        return [math.nan] if row is None else strategy.signals(self.data, bar.symbol, row)[0].tolist()
+
+    def _take_signals(self, step: Step, rows: Sequence[Sequence[float]]) -> None:
+        self.state.asked_at = max(self.state.asked_at, step.time)
+        for bar, row in zip(step.bars, rows, strict=True):
+            self.state.holdings[bar.symbol].signal = None if math.isnan(row[0]) else Signal(*row)
+
+
+def next_due(asked_at: int, period: int) -> int:
+    """From when a strategy is to be asked again. A period of 0 is every bar."""
+    return int(period_start(np.array(asked_at), period)) + period if asked_at and period else asked_at

@@ -1,0 +1,86 @@
+"""The yardstick: equal parts of the listed coins at a constant exposure, rebalanced daily, after costs.
+
+It is worked out from prices alone, with no stops, halts or lot sizes. Holding less always lowers the
+drawdown, so a portfolio shows skill only by beating the yardstick of its own mean exposure.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from remem.market.candles import Bools, Floats, Ints
+from remem.times import DAY
+
+
+class PriceGrid(NamedTuple):
+    """Each matrix has a row for each time and a column for each symbol."""
+
+    times: Ints
+    closes: Floats
+    """The latest, in one denomination throughout. 0 before a symbol's first bar."""
+    listed: Bools
+    costs: Floats
+    """Of trading, as a fraction of the amount."""
+
+
+class Yardstick(NamedTuple):
+    """Equity starts at 1, and amounts are in that unit. The first three have a value for each time."""
+
+    equity: Floats
+    exposure: Floats
+    costs: Floats
+    trades: Floats
+    """By rebalancing and symbol: the amount bought, or below zero the amount sold."""
+    held: Floats
+    """What each position was worth just before."""
+    fees: Floats
+
+    def realised(self) -> Floats:
+        """What each sale made over the average cost of what it sold."""
+        selling = self.trades < 0
+        part_sold = np.divide(-self.trades, self.held, out=np.zeros(self.held.shape), where=selling)
+        paid = np.where(selling, 0, self.trades + self.fees)
+        basis, sold_basis = np.zeros(self.held.shape[1]), np.zeros(self.held.shape)
+        for row in range(len(self.held)):
+            sold_basis[row] = basis * part_sold[row]
+            basis += paid[row] - sold_basis[row]
+        return np.asarray((-self.trades - self.fees - sold_basis)[selling])
+
+
+def yardstick(prices: PriceGrid, mean_exposure: float) -> Yardstick:
+    """It starts in cash and drifts within each day, so its target is corrected once to meet the mean."""
+    first_try = _hold(prices, mean_exposure)
+    if not (achieved := float(first_try.exposure.mean())):
+        return first_try
+    return _hold(prices, min(mean_exposure**2 / achieved, 1.0))
+
+
+def _hold(prices: PriceGrid, exposure: float) -> Yardstick:
+    """Each trade is made at a bar's close, and counts from the next bar."""
+    rows = _rebalancing_rows(prices)
+    closes, listed = prices.closes[rows], prices.listed[rows]
+
+    # First as fractions of the equity at each rebalancing.
+    parts = listed * (exposure / listed.sum(axis=1, keepdims=True).clip(min=1))
+    units, cash = np.divide(parts, closes, out=np.zeros(parts.shape), where=listed), 1 - parts.sum(axis=1)
+    drifted = units[:-1] * closes[1:]
+    growth = cash[:-1] + drifted.sum(axis=1)
+    held = np.vstack([np.zeros((1, parts.shape[1])), drifted / growth[:, None]])
+    fees = np.abs(parts - held) * prices.costs[rows]
+    kept = 1 - fees.sum(axis=1)
+
+    before = np.cumprod(np.append(1.0, kept[:-1] * growth))
+    after, last = before * kept, rows.searchsorted(np.arange(1, len(prices.times))) - 1
+    invested = np.append(0.0, np.einsum("ij,ij->i", units[last], prices.closes[1:]) * after[last])
+    equity = invested + np.append(1.0, (cash * after)[last])
+    costs = np.zeros(len(equity))
+    costs[1:] = (before - after)[last] * (rows[last] == np.arange(len(last)))
+    amounts = (each * before[:, None] for each in (parts - held, held, fees))
+    return Yardstick(equity, invested / equity, costs, *amounts)
+
+
+def _rebalancing_rows(prices: PriceGrid) -> Ints:
+    """The first, and each but the last on which a day begins or a coin joins or leaves."""
+    new_day = np.diff(prices.times // DAY) != 0
+    changed = new_day | (prices.listed[1:] != prices.listed[:-1]).any(axis=1)
+    return np.append(0, np.flatnonzero(changed[:-1]) + 1)

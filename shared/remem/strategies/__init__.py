@@ -1,0 +1,7 @@
+"""Strategies. Subclass `Strategy` to write your own; `docs/strategies.md` shows how."""
+
+from remem.portfolio.state import Targets
+from remem.strategies.base import Strategy
+from remem.strategies.views import Market, Portfolio
+
+__all__ = ["Market", "Portfolio", "Strategy", "Targets"]

@@ -1,0 +1,87 @@
+"""What every strategy is: parameters, a pace, and an answer."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, get_origin, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from remem.errors import UserError
+from remem.portfolio.rebalancing import TradingRules
+from remem.portfolio.state import Targets
+from remem.settings import Settings
+from remem.strategies.views import Market, Portfolio
+from remem.times import parse_interval
+
+Answer = Mapping[str, float] | Targets | None
+
+
+class Strategy:
+    """Says what it wants. The portfolio decides what is worth trading, and the limits outrank both.
+
+    Annotated class attributes are its parameters. It keeps no state between calls.
+    """
+
+    every: str | None = None
+    """It is asked on the first bar, and then at each such UTC boundary. None: on every bar."""
+
+    def __init__(self, **parameters: object) -> None:
+        self._set(parameters)
+
+    def targets(self, market: Market, portfolio: Portfolio) -> Answer:
+        """Fractions of equity by symbol. One that is left out goes to zero. None keeps the last targets."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method targets(self, market, portfolio)")
+
+    def _set(self, parameters: Mapping[str, object]) -> Self:
+        kinds = parameter_types(type(self))
+        for name, value in parameters.items():
+            if name not in kinds:
+                raise UserError(
+                    f"{type(self).__name__} has no parameter {name!r}. It has {', '.join(kinds)}. "
+                    "A parameter is a class attribute with a type, such as `days: int = 30`."
+                )
+            setattr(self, name, _converted(value, kinds[name], f"{type(self).__name__}.{name}"))
+        return self
+
+    def _trading_rules(self, settings: Settings, own_limits: Mapping[str, object]) -> TradingRules:
+        """`own_limits` are the keys of [risk] that were set for its portfolio alone."""
+        return TradingRules(
+            settings.broker, settings.gate, settings.risk, within_share=False, changes_in_full=True
+        )
+
+
+def parameter_types(kind: type[Strategy]) -> dict[str, Any]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {
+        name: hint
+        for name, hint in hints.items()
+        if not name.startswith("_") and ClassVar not in (hint, get_origin(hint))
+    }
+
+
+def parameters_of(strategy: Strategy) -> dict[str, Any]:
+    return {name: getattr(strategy, name) for name in parameter_types(type(strategy))}
+
+
+def configured(strategy: Strategy, parameters: Mapping[str, object]) -> Strategy:
+    """Set these parameters, and check that the strategy then has all that it needs."""
+    name = type(strategy._set(parameters)).__name__
+    if missing := [key for key in parameter_types(type(strategy)) if not hasattr(strategy, key)]:
+        raise UserError(f"{name}.{missing[0]} has no default. Give it with --set, or in `params`.")
+    try:
+        period_of(strategy.every)
+    except UserError as error:
+        raise UserError(f"{name}.every: {error}") from None
+    return strategy
+
+
+def period_of(every: object) -> int:
+    """In milliseconds, or 0 for every bar."""
+    return 0 if every is None else parse_interval(str(every))
+
+
+def _converted(value: object, kind: Any, name: str) -> object:
+    config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    try:
+        return TypeAdapter(tuple[kind], config=config).validate_python((value,))[0]
+    except ValidationError as error:
+        raise UserError(f"{name} cannot be {value!r}: {error.errors()[0]['msg']}.") from None

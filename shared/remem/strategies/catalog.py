@@ -1,0 +1,96 @@
+"""Finds a strategy by its name, or in a user's file."""
+
+import inspect
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+from typing import Self
+
+from remem.errors import UserError
+from remem.strategies.answers import StrategyError, describe_failure
+from remem.strategies.base import Strategy, configured
+from remem.strategies.constant import Constant
+from remem.strategies.hold import Hold
+from remem.strategies.hybrid import Hybrid
+from remem.strategies.sma import Sma
+from remem.strategies.trend import Trend
+
+BUILT_IN: dict[str, type[Strategy]] = {
+    "hybrid": Hybrid,
+    "trend": Trend,
+    "sma": Sma,
+    "constant": Constant,
+    "hold": Hold,
+}
+_LARGEST_FILE = 2**20
+
+
+@dataclass(frozen=True)
+class StrategySource:
+    """A built-in strategy's name, or a file with its code. It is plain data, and can go to any process."""
+
+    name: str
+    path: Path | None = None
+    code: bytes = b""
+
+    @classmethod
+    def find(cls, given: str | Path) -> Self:
+        """Reads a file, but runs none of it."""
+        if str(given) in BUILT_IN:
+            return cls(str(given))
+        path = Path(given).expanduser().absolute()
+        if path.suffix != ".py":
+            raise UserError(
+                f"There is no strategy {str(given)!r}. Choose among {', '.join(BUILT_IN)}, "
+                "or name a .py file."
+            )
+        try:
+            if path.stat().st_size > _LARGEST_FILE:
+                raise UserError(f"{path} is over 1 MB. Keep a strategy's data in a file of its own.")
+            return cls(path.stem, path, path.read_bytes())
+        except OSError as error:
+            raise UserError(f"Cannot read the strategy {path}: {error.strerror}.") from None
+
+    @property
+    def digest(self) -> str:
+        return sha256(self.code).hexdigest()[:12]
+
+    def build(self, parameters: Mapping[str, object]) -> Strategy:
+        """This runs a user's file."""
+        if self.path is None:
+            return configured(BUILT_IN[self.name](), parameters)
+        kind = _only_strategy(self._run(self.path), self.path)
+        try:
+            return configured(kind(), parameters)
+        except UserError:
+            raise
+        except Exception as error:
+            raise StrategyError(f"Making a {kind.__name__} {describe_failure(error)}") from error
+
+    def _run(self, path: Path) -> ModuleType:
+        """The file may import those beside it."""
+        module = sys.modules[f"strategy_{self.digest}"] = ModuleType(f"strategy_{self.digest}")
+        module.__file__ = str(path)
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        try:
+            exec(compile(self.code, path, "exec"), vars(module))
+        except (Exception, SystemExit) as error:
+            raise StrategyError(f"Loading {path} {describe_failure(error)}") from error
+        return module
+
+
+def _only_strategy(module: ModuleType, path: Path) -> type[Strategy]:
+    """Those that another in the file builds on do not count."""
+    classes = {each for _, each in inspect.getmembers(module, inspect.isclass)}
+    defined = {each for each in classes if issubclass(each, Strategy) and each.__module__ == module.__name__}
+    found = defined - {base for each in defined for base in each.__bases__}
+    if not found:
+        raise StrategyError(f"{path} has no strategy. Define a subclass of remem.strategies.Strategy in it.")
+    if len(found) > 1:
+        names = " and ".join(sorted(each.__name__ for each in found))
+        raise StrategyError(f"{path} has several strategies: {names}. Give each a file of its own.")
+    return found.pop()

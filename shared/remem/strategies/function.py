@@ -1,0 +1,36 @@
+"""A plain function as a strategy, for the Python API."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from remem.errors import UserError
+from remem.market.candles import Candles, Floats
+from remem.strategies.data import MarketData
+from remem.strategies.signals import SignalStrategy, signal_rows
+from remem.times import iso
+
+ExposureFunction = Callable[[Candles], float | None]
+"""From one symbol's closed bars to the part of its share to hold. None leaves the position alone."""
+
+
+class FunctionStrategy(SignalStrategy):
+    def __init__(self, function: ExposureFunction) -> None:
+        self._function = function
+
+    def signals(self, data: MarketData, symbol: str, rows: slice) -> Floats:
+        candles = data.candles(symbol)
+        exposures = [self._exposure(candles[: row + 1]) for row in range(rows.start, rows.stop)]
+        return signal_rows(np.array(exposures))
+
+    def _exposure(self, closed: Candles) -> float:
+        exposure = self._function(closed)
+        if exposure is None or math.isnan(exposure):
+            return math.nan
+        if not 0 <= exposure <= 1:
+            raise UserError(
+                f"The strategy answered {exposure} for {closed.symbol} at {iso(closed.known_at[-1])}. "
+                "Answer an exposure from 0 to 1, or None to leave the position alone."
+            )
+        return exposure

@@ -1,0 +1,126 @@
+"""What a strategy is shown: the market as it was known at one time, and its own portfolio."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from remem.contracts.memory import RECALL_FEATURES
+from remem.contracts.reasoning import Verdict
+from remem.errors import UserError
+from remem.market.candles import Candles
+from remem.market.state import feature_names, horizon_vol
+from remem.policy import in_force
+from remem.portfolio import portfolio
+from remem.strategies.data import MarketData
+from remem.times import interval_name, parse_interval
+
+
+@dataclass(frozen=True)
+class Precedents:
+    """What followed the remembered moments that are most like this one, over one horizon."""
+
+    mean_return: float
+    """As a fraction, scaled to this symbol's present volatility."""
+    up_share: float
+    """How many of them rose, from 0 to 1."""
+    volatility_ratio: float
+    """Their volatility afterwards, over their volatility before."""
+    distance: float
+    """How unlike this moment they are. A typical value is 0.7."""
+
+
+class Market:
+    """Nothing in it was unknown at `time`."""
+
+    def __init__(self, data: MarketData, time: int) -> None:
+        self._data, self._listed = data, data.listing(time).symbols
+        self.time = time
+        """When the latest bar closed, in milliseconds since the epoch, UTC."""
+        self.symbols = sorted(self._listed)
+        """Those that are listed by now, and may be traded."""
+
+    def bars(self, symbol: str, interval: str | None = None) -> Candles:
+        """Closed bars, oldest first, at the trading interval or any multiple of it. They are read-only."""
+        own = self._data.timescale.interval
+        length = own if interval is None else parse_interval(interval)
+        if length % own:
+            raise UserError(f"Bars of {interval} cannot be made from bars of {interval_name(own)}.")
+        candles = self._data.resampled(self._known(symbol), length)
+        return candles[: int(candles.open_time.searchsorted(self.time - length, "right"))]
+
+    def features(self, symbol: str) -> dict[str, float]:
+        """The market state after this bar, by name. Empty while the symbol warms up, or has no bar."""
+        row = self._data.row_of(self._known(symbol), self.time)
+        state = [] if row is None else self._data.states(symbol, row)[0].tolist()
+        if not state or math.isnan(state[0]):
+            return {}
+        return dict(zip(feature_names(self._data.timescale), state, strict=True))
+
+    def precedents(self, symbol: str) -> Precedents | None:
+        """None while memory knows too little, or does not answer."""
+        if (row := self._data.row_of(self._known(symbol), self.time)) is None:
+            return None
+        recall = dict(zip(RECALL_FEATURES, self._data.recall(symbol, row)[0].tolist(), strict=True))
+        if math.isnan(recall["return_z"]):
+            return None
+        volatility = float(horizon_vol(self._data.states(symbol, row)[0], self._data.timescale))
+        return Precedents(
+            mean_return=recall["return_z"] * volatility,
+            up_share=recall["up_share"],
+            volatility_ratio=math.exp(recall["log_vol_ratio"]),
+            distance=recall["distance"],
+        )
+
+    def verdict(self, symbol: str) -> Verdict | None:
+        """The debate's verdict in force: its `action`, `stance` (-1 to 1), `confidence` and `text`."""
+        advice = self._data.advice(self._known(symbol))
+        index = int(in_force(advice, np.array([self.time]))[0])
+        return advice[index].verdict if index >= 0 else None
+
+    @property
+    def sentiment(self) -> float | None:
+        """The latest Fear & Greed index, from 0 to 100, if there is one."""
+        return self._data.sentiment(self.time)
+
+    def _known(self, symbol: str) -> str:
+        if symbol not in self._listed and not self._has_traded(symbol):
+            raise UserError(f"There is no symbol {symbol!r}. `market.symbols` has {', '.join(self.symbols)}.")
+        return symbol
+
+    def _has_traded(self, symbol: str) -> bool:
+        """One that lists later must look like one that does not exist."""
+        if symbol not in self._data.listing(self.time).instruments:
+            return False
+        candles = self._data.candles(symbol)
+        return len(candles) > 0 and bool(candles.open_time[0] + candles.interval <= self.time)
+
+
+@dataclass(frozen=True)
+class Portfolio:
+    """After this bar's fills, and valued at its closes."""
+
+    equity: float
+    cash: float
+    weights: dict[str, float]
+    """Fractions of equity, for every symbol of the market."""
+    entry_prices: dict[str, float]
+    """The average cost of each open position, fees included."""
+    targets: dict[str, float]
+    """What the strategy last asked for."""
+
+    @classmethod
+    def of(cls, books: portfolio.Portfolio) -> Self:
+        state = books.state
+        held = {symbol: each for symbol, each in state.holdings.items() if not books.broker.is_dust(symbol)}
+        return cls(
+            equity=state.equity,
+            cash=float(state.cash),
+            weights={
+                symbol: state.holdings[symbol].value / state.equity
+                for symbol in sorted(books.listing.symbols | held.keys())
+            },
+            entry_prices={symbol: held[symbol].average_cost for symbol in sorted(held)},
+            targets=dict(state.targets.weights) if state.targets else {},
+        )
