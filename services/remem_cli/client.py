@@ -51,8 +51,8 @@ class GatewayClient:
             reply.read()
             return reply.json()
 
-    def post(self, path: str, json: object = None, content: bytes | None = None) -> Any:
-        with self._request("POST", path, json=json, content=content) as reply:
+    def post(self, path: str, json: object = None, content: bytes | None = None, **query: object) -> Any:
+        with self._request("POST", path, json=json, content=content, params=_given(query)) as reply:
             reply.read()
             return reply.json()
 

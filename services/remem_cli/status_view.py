@@ -12,10 +12,18 @@ _SOURCES = {"synthetic": "a synthetic market", "replay": "a replay", "exchange":
 
 def describe_state(portfolio: Json) -> str:
     """The end of a sentence that begins "The bot is"."""
-    pause = "paused until `remem resume`"
+    which = "" if portfolio["name"] == "main" else f" --portfolio {portfolio['name']}"
+    pause = f"paused until `remem resume{which}`"
+    if portfolio["state"] == "active" and portfolio["paused"]:
+        return f"{pause}."
     if portfolio["state"] == "active":
-        return f"{pause}." if portfolio["paused"] else "active."
-    state = "halted until `remem clear-halt`" if portfolio["state"] == "halted" else "only selling for today"
+        symbols = ", ".join(portfolio["paused_symbols"])
+        return f"active, but on {symbols} {pause}." if symbols else "active."
+    state = (
+        f"halted until `remem clear-halt{which}`"
+        if portfolio["state"] == "halted"
+        else "only selling for today"
+    )
     return f"{state}{f', and {pause}' if portfolio['paused'] else ''}. {portfolio['state_reason']}"
 
 
@@ -23,7 +31,8 @@ def print_status(url: str, status: Json, portfolio: Json | None, performance: Js
     console = output.console()
     console.print(_headline(url, status), style="bold", soft_wrap=True)
     if portfolio:
-        console.print(f"The bot is {describe_state(portfolio)}", _totals(portfolio), sep="\n", soft_wrap=True)
+        who = "The bot" if portfolio["name"] == "main" else f"Portfolio {portfolio['name']}"
+        console.print(f"{who} is {describe_state(portfolio)}", _totals(portfolio), sep="\n", soft_wrap=True)
         if portfolio["positions"]:
             _print_positions(portfolio["positions"])
         else:
@@ -75,11 +84,16 @@ def _print_positions(positions: list[Json]) -> None:
 def _print_standings(standings: list[Json]) -> None:
     cells = (
         "{portfolio}",
+        "{strategy}",
         "{net_return:+.2%}",
         "{costs:.2%}",
         "{max_drawdown:.2%}",
         "{mean_exposure:.0%}",
         "{fills:,}",
     )
-    rows = ([cell.format(**standing) for cell in cells] for standing in standings)
-    output.print_table("", ["Portfolio", "Net return", "Costs", "Max drawdown", "Exposure", "Fills"], rows)
+    rows = (
+        [*(cell.format(**each) for cell in cells), "paused" if each["paused"] else each["state"]]
+        for each in standings
+    )
+    header = ["Portfolio", "Strategy", "Net return", "Costs", "Max drawdown", "Exposure", "Fills", "State"]
+    output.print_table("", header, rows)

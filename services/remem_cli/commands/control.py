@@ -3,7 +3,8 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -14,8 +15,9 @@ _COMMANDS = {
     "pause": "Stop trading. Decisions are still recorded, and stops still sell.",
     "resume": "Trade again after a pause or a flatten.",
     "flatten": "Sell every position and pause.",
-    "clear-halt": "Lift a drawdown halt, and measure drawdown from today's equity.",
 }
+PortfolioOption = Annotated[str, typer.Option("--portfolio", metavar="NAME", help="Which portfolio.")]
+AllOption = Annotated[bool, typer.Option("--all", help="Every portfolio that is running.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -23,10 +25,12 @@ def register(app: typer.Typer) -> None:
     app.command(rich_help_panel=_PANEL)(login)
     for command, description in _COMMANDS.items():
         app.command(command, help=description, rich_help_panel=_PANEL)(_control(command))
+    app.command(rich_help_panel=_PANEL)(clear_halt)
+    app.command(rich_help_panel=_PANEL)(close)
 
 
-def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
-    """Show the running bot's portfolio and health."""
+def status(home: HomeOption = None, portfolio: PortfolioOption = "main", as_json: JsonOption = False) -> None:
+    """Show a portfolio, the standings of all, and the running bot's health."""
     from remem.errors import Unavailable
     from remem_cli.client import GatewayClient
     from remem_cli.status_view import print_status
@@ -36,7 +40,7 @@ def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
     if answers["status"]["state"]:
         with suppress(Unavailable):
             answers |= {
-                "portfolio": client.get("portfolio"),
+                "portfolio": client.get("portfolio", portfolio=portfolio),
                 "performance": client.get("performance", points=2),
             }
     if as_json:
@@ -54,15 +58,42 @@ def login(home: HomeOption = None) -> None:
     typer.echo(login_link(client.url, client.home))
 
 
-def _control(command: str) -> Callable[..., None]:
-    def run(home: HomeOption = None) -> None:
-        from remem_cli.client import GatewayClient
-        from remem_cli.status_view import describe_state
+def close(
+    symbol: Annotated[str, typer.Argument(help="Such as LUNAUSDT.")],
+    home: HomeOption = None,
+    portfolio: PortfolioOption = "main",
+    every: AllOption = False,
+) -> None:
+    """Close a position that no longer trades, at its last price."""
+    _steer("close", home, portfolio, every, symbol)
 
-        client = GatewayClient.find(home)
-        portfolio = client.post(f"control/{command}")
-        if command == "flatten":
-            typer.echo("Every position is sold at the next bar.")
-        typer.echo(f"The bot on {client.home.root} is {describe_state(portfolio)}")
+
+def clear_halt(
+    home: HomeOption = None, portfolio: PortfolioOption = "main", every: AllOption = False
+) -> None:
+    """Lift a drawdown halt, and measure drawdown from today's equity."""
+    _steer("clear-halt", home, portfolio, every, None)
+
+
+def _control(command: str) -> Callable[..., None]:
+    def run(
+        home: HomeOption = None,
+        portfolio: PortfolioOption = "main",
+        every: AllOption = False,
+        symbol: Annotated[str | None, typer.Option(help="Act on this symbol alone.")] = None,
+    ) -> None:
+        _steer(command, home, portfolio, every, symbol)
 
     return run
+
+
+def _steer(command: str, home: Path | None, portfolio: str, every: bool, symbol: str | None) -> None:
+    from remem_cli.client import GatewayClient
+    from remem_cli.status_view import describe_state
+
+    client = GatewayClient.find(home)
+    names = [each["name"] for each in client.get("portfolios")["items"]] if every else [portfolio]
+    for name in names:
+        answer = client.post(f"control/{command}", portfolio=name, symbol=symbol)
+        who = f"The bot on {client.home.root}" if name == "main" and not every else f"Portfolio {name}"
+        typer.echo(f"{answer['message']}\n{who} is {describe_state(answer)}")

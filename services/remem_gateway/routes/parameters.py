@@ -58,6 +58,7 @@ Symbol = Annotated[
     Query(max_length=40, description="Such as BTCUSDT"),
     AfterValidator(_as_the_exchange_spells_it),
 ]
+PortfolioName = Annotated[str, Query(min_length=1, max_length=40, description="As `portfolios` names it")]
 Moment = Annotated[
     str | None, Query(max_length=40, description="ISO 8601 (UTC by default), or epoch seconds or ms")
 ]

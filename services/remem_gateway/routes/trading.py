@@ -1,4 +1,4 @@
-"""The portfolio, its decisions and fills, and the controls."""
+"""The portfolios, their decisions and fills, and the controls."""
 
 from functools import partial
 from typing import Annotated
@@ -7,40 +7,77 @@ from fastapi import APIRouter, Depends, Query
 
 from remem.contracts.common import Page
 from remem.contracts.executor import (
+    MAIN,
     Action,
     Command,
     DecisionSummary,
     Event,
     Fill,
+    Obeyed,
     Performance,
     Portfolio,
+    Side,
     TradeFilter,
 )
+from remem.errors import UserError
 from remem_gateway.problems import found
 from remem_gateway.routes.downloads import CsvFile, csv_file
-from remem_gateway.routes.parameters import NEEDS_TOKEN, Cursor, Id, Limit, Owners, Period, Symbol
+from remem_gateway.routes.parameters import (
+    NEEDS_TOKEN,
+    Cursor,
+    Id,
+    Limit,
+    Owners,
+    Period,
+    PortfolioName,
+    Symbol,
+)
 from remem_gateway.story import DecisionStory, tell
 from remem_gateway.views import public
 
 router = APIRouter(tags=["Trading"])
 
 
-async def _filter(period: Period, symbol: Symbol = None, action: Action | None = None) -> TradeFilter:
-    return TradeFilter(symbol=symbol, action=action, start=period.start, end=period.end)
+async def _filter(
+    period: Period,
+    portfolio: PortfolioName = MAIN,
+    symbol: Symbol = None,
+    action: Action | None = None,
+    side: Annotated[Side | None, Query(description="The same as `action`")] = None,
+    reason: Annotated[str | None, Query(max_length=40, description="Such as stop_loss")] = None,
+    trades_only: Annotated[bool, Query(description="Leave out the holds")] = False,
+) -> TradeFilter:
+    if action and side and action != side:
+        raise UserError(f"action={action} and side={side} contradict each other. Give one of them.")
+    return TradeFilter(
+        portfolio=portfolio,
+        symbol=symbol,
+        action=action or side,
+        reason=reason or None,
+        trades_only=trades_only,
+        start=period.start,
+        end=period.end,
+    )
 
 
 Where = Annotated[TradeFilter, Depends(_filter)]
 
 
+@router.get("/portfolios", response_model=public(Page[Portfolio]))
+async def portfolios(peers: Owners) -> Page[Portfolio]:
+    """All that are running, `main` first."""
+    return Page(items=await peers.executor.portfolios(), next_cursor=None)
+
+
 @router.get("/portfolio", response_model=public(Portfolio))
-async def portfolio(peers: Owners) -> Portfolio:
+async def portfolio(peers: Owners, portfolio: PortfolioName = MAIN) -> Portfolio:
     """Cash, positions, costs so far and the trading state."""
-    return await peers.executor.portfolio()
+    return await peers.executor.portfolio(portfolio)
 
 
 @router.get("/performance", response_model=public(Performance))
 async def performance(peers: Owners, points: Annotated[int, Query(ge=2, le=2_000)] = 300) -> Performance:
-    """The bot (`main`) beside its shadow portfolios, with equity curves of about `points` points."""
+    """All portfolios side by side, with equity curves of about `points` points."""
     return await peers.executor.performance(points)
 
 
@@ -48,7 +85,7 @@ async def performance(peers: Owners, points: Annotated[int, Query(ge=2, le=2_000
 async def decisions(
     peers: Owners, where: Where, limit: Limit = 100, cursor: Cursor = None
 ) -> Page[DecisionSummary]:
-    """One for each symbol and bar, holds included."""
+    """For `main`, one for each symbol and bar. For another portfolio, one for each trade or change."""
     return await peers.executor.decisions(where, limit, cursor)
 
 
@@ -67,7 +104,7 @@ async def decision(peers: Owners, id: Id) -> DecisionStory:
 
 @router.get("/fills", response_model=public(Page[Fill]))
 async def fills(peers: Owners, where: Where, limit: Limit = 100, cursor: Cursor = None) -> Page[Fill]:
-    """The bot's paper trades."""
+    """A portfolio's paper trades."""
     return await peers.executor.fills(where, limit, cursor)
 
 
@@ -78,12 +115,19 @@ async def export_fills(peers: Owners, where: Where) -> CsvFile:
 
 
 @router.get("/events", response_model=public(Page[Event]))
-async def events(peers: Owners, limit: Limit = 100, cursor: Cursor = None) -> Page[Event]:
+async def events(
+    peers: Owners, portfolio: PortfolioName = MAIN, limit: Limit = 100, cursor: Cursor = None
+) -> Page[Event]:
     """Halts, commands, new checkpoints, bars left undecided and daily summaries."""
-    return await peers.executor.events(limit, cursor)
+    return await peers.executor.events(limit, cursor, portfolio)
 
 
-@router.post("/control/{command}", response_model=public(Portfolio), dependencies=NEEDS_TOKEN)
-async def control(peers: Owners, command: Command) -> Portfolio:
-    """Pause, resume, flatten (sell everything and pause) or clear a halt. Repeating one is harmless."""
-    return await peers.executor.control(command)
+@router.post("/control/{command}", response_model=public(Obeyed), dependencies=NEEDS_TOKEN)
+async def control(
+    peers: Owners, command: Command, portfolio: PortfolioName = MAIN, symbol: Symbol = None
+) -> Obeyed:
+    """Pause, resume, flatten (sell and pause) or clear a halt. Repeating one is harmless.
+
+    With `symbol`, the first three act on that symbol alone. `close` ends a position that no longer trades.
+    """
+    return await peers.executor.control(command, portfolio, symbol)
