@@ -1,0 +1,71 @@
+"""Each command does what it says, and says what it cannot do."""
+
+import pytest
+
+from remem.errors import UserError
+from tests.support.portfolios import Trader
+
+PRICES = [100.0, 10.0]
+
+
+@pytest.fixture
+def trader():
+    """A quarter of equity in each of two symbols."""
+    trader = Trader(symbols=2)
+    trader.bars(PRICES, [0.5, 0.5], minutes=20)
+    return trader
+
+
+@pytest.mark.parametrize("command", ["pause", "flatten"])
+def test_a_pending_purchase_is_cancelled(command):
+    trader = Trader()
+    trader.bar(100.0, 0.5)
+    assert "The pending purchase of BTCUSDT is cancelled" in trader.obey(command)
+    assert trader.bar(100.0, 0.5) == ("HOLD", "paused")
+    assert (trader.state.fills, trader.state.reserved) == (0, 0)
+
+
+def test_resuming_leaves_a_pending_flatten_to_sell(trader):
+    trader.obey("flatten")
+    assert "The sale of BTCUSDT, ETHUSDT that you asked for still goes ahead" in trader.obey("resume")
+    step = trader.bars(PRICES, [0.5, 0.5])
+    assert [(each.action, each.reason) for each in step.decisions] == [("SELL", "flatten")] * 2
+
+
+def test_flattening_one_symbol_leaves_the_other_trading(trader):
+    trader.obey("flatten", "ETHUSDT")
+    trader.bars(PRICES, [1.0, 0.5], minutes=30)
+    assert trader.weights["ETHUSDT"] == pytest.approx(0, abs=1e-4)
+    assert trader.weights["BTCUSDT"] > 0.4
+    trader.obey("resume", "ETHUSDT")
+    assert trader.bars(PRICES, [1.0, 0.5]).decisions[1].action == "BUY"
+
+
+def test_flatten_announces_only_the_sales_that_can_happen(trader):
+    message = trader.obey("flatten", unsellable={"ETHUSDT"})
+    assert message.startswith("Selling BTCUSDT at the next bar. ETHUSDT cannot be sold")
+    assert "`remem close ETHUSDT`" in message
+    assert Trader().obey("flatten").startswith("There is nothing to sell.")
+
+
+def test_a_position_that_no_longer_trades_is_closed_at_its_last_price_less_costs(trader):
+    cash, value = float(trader.state.cash), trader.state.holdings["ETHUSDT"].value
+    trader.obey("close", "ETHUSDT", unsellable={"ETHUSDT"})
+    assert trader.state.holdings["ETHUSDT"].quantity == 0
+    assert float(trader.state.cash) - cash == pytest.approx(value * 0.9998 * 0.999)
+
+
+@pytest.mark.parametrize(
+    ("command", "symbol", "way_out"),
+    [
+        ("close", "BTCUSDT", "remem flatten --symbol BTCUSDT"),
+        ("close", None, "Name the symbol"),
+        ("flatten", "BTCUSD", "Choose among BTCUSDT, ETHUSDT"),
+        ("clear-halt", "BTCUSDT", "without naming a symbol"),
+    ],
+)
+def test_a_command_that_makes_no_sense_is_refused_and_changes_nothing(trader, command, symbol, way_out):
+    before = repr(trader.state)
+    with pytest.raises(UserError, match=way_out):
+        trader.obey(command, symbol)
+    assert repr(trader.state) == before
