@@ -10,6 +10,7 @@ from typing import NoReturn, TypeVar
 import numpy as np
 import structlog
 from prometheus_client import Gauge
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
 
 from remem.contracts.common import Page, Progress
 from remem.contracts.executor import TRADES, Trades
@@ -164,6 +165,12 @@ class MemoryService(Service):
 
     async def _with_index(self, work: Callable[[], T], boundary: int = BEGINNING, day: int = BEGINNING) -> T:
         """Do work that may call the index. A failure makes the index be built again, so it is tried twice."""
+        twice = AsyncRetrying(
+            retry=retry_if_exception_type(IndexLost),
+            stop=stop_after_attempt(2),
+            after=_log_loss,
+            reraise=True,
+        )
 
         def reached() -> bool:
             return self._bank.boundary >= boundary and self._days_until >= day
@@ -175,16 +182,15 @@ class MemoryService(Service):
                         await self._turn.wait_for(reached)
                 if not reached():
                     raise Unavailable(f"Memory has not yet reached {iso(max(boundary, day))}.")
-                for _ in range(2):
-                    try:
-                        result = await asyncio.to_thread(work) if self._index.remote else work()
-                    except IndexLost as error:
-                        log.warning("Rebuilding the vector index", error=str(error))
-                    else:
-                        self._index_trouble = ""
-                        return result
-                self._index_trouble = "The vector index is unreachable: decisions go on without memory."
-                raise Unavailable(self._index_trouble)
+                try:
+                    async for attempt in twice:
+                        with attempt:
+                            result = await asyncio.to_thread(work) if self._index.remote else work()
+                except IndexLost:
+                    self._index_trouble = "The vector index is unreachable: decisions go on without memory."
+                    raise Unavailable(self._index_trouble) from None
+                self._index_trouble = ""
+                return result
 
         if not self._index.remote:
             return await in_turn()
@@ -366,3 +372,7 @@ class MemoryService(Service):
                 result = change()
                 self._file.save()
         return result
+
+
+def _log_loss(attempt: RetryCallState) -> None:
+    log.warning("Rebuilding the vector index", error=str(attempt.outcome and attempt.outcome.exception()))
