@@ -159,6 +159,8 @@ class Monitor:
         if market:
             self._symbols = market.symbols
         symbols, now = list(dict.fromkeys([*self._symbols, *held])), self._clock()
+        if market:
+            self.watchdog.speed = market.speed
         if _progress(services):
             self.watchdog.excuse_first_start(now)
         overdue = self.watchdog.overdue(symbols, now, _market_time(market))

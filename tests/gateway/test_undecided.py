@@ -43,6 +43,7 @@ class Peer:
 class Feed(Peer):
     def __init__(self):
         super().__init__("feed")
+        self.speed = 1
         self.watermark, self.source, self.stored, self.listing = START, "replay", [], {}
 
     async def market(self):
@@ -59,6 +60,7 @@ class Feed(Peer):
             history_start=0,
             live_from=START,
             watermark=self.watermark,
+            speed=self.speed,
         )
 
     async def candles(self, *_):
@@ -132,6 +134,12 @@ async def test_a_hung_feed_that_calls_itself_healthy_is_noticed(bot):
     assert (await bot.after(150 * SECOND)).degraded == []
     assert "No timely decision on BTCUSDT, ETHUSDT" in (await bot.after(SECOND)).degraded[0]
     assert len(bot.told) == 1
+
+
+async def test_a_fast_simulator_is_watched_at_its_own_pace(bot):
+    bot.feed.speed = 60
+    assert (await bot.after(2 * SECOND)).undecided == []
+    assert len((await bot.after(SECOND)).undecided) == 2
 
 
 async def test_a_real_market_that_runs_behind_this_machines_clock_is_noticed():

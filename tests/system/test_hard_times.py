@@ -1,5 +1,6 @@
 """A bot with few file descriptors, a closed terminal and, for a while, a full disk."""
 
+import asyncio
 import resource
 import socket
 import subprocess
@@ -8,7 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.bots import Api, home_with
+from remem.home import Home
+from remem_cli import terminal
+from tests.support.bots import Api, home_with, until
 from tests.support.markets import scenario, write_market
 from tests.support.processes import REMEM, eventually, free_port, remem
 
@@ -66,6 +69,22 @@ def test_a_burst_of_idle_connections_locks_nobody_out(bot):
         keeps_deciding(bot.api)
         assert [each["errors"] for each in bot.api.get("status")["services"]] == [0] * 6
     assert "Too many open files" not in bot.home.log.read_text()
+
+
+async def test_a_display_that_keeps_failing_is_logged_once_and_ends_nothing(tmp_path, monkeypatch):
+    asked, warnings = [], []
+
+    async def health():
+        asked.append(True)
+        raise OSError("Too many open files")
+
+    monkeypatch.setattr(terminal, "_EVERY_S", 0.001)
+    monkeypatch.setattr(terminal, "log", SimpleNamespace(warning=lambda text, **_: warnings.append(text)))
+    gateway = SimpleNamespace(monitor=None, peers=SimpleNamespace(feed=SimpleNamespace(health=health)))
+    display = asyncio.create_task(terminal.Terminal(gateway, "link", Home(tmp_path)).run())
+    await until(lambda: len(asked) > 3 or display.done())
+    assert display.cancel()
+    assert warnings == ["The terminal's display failed"]
 
 
 def test_pause_on_a_full_disk_says_so_and_changes_nothing(bot):
