@@ -1,4 +1,5 @@
-# `docker compose up` needs no .env. If there is one, its GEMINI_API_KEY and REMEM_* settings apply.
+# Needs Docker Compose 2.24 or later, and no other file. A remem.toml in this folder applies, with the
+# strategies and templates that it names. So do GEMINI_API_KEY and the REMEM_* settings in a .env.
 name: remem
 
 x-service: &service
@@ -12,6 +13,10 @@ x-service: &service
       required: false
   volumes:
     - home:/data
+    # For remem.toml and strategies/. Mounted one by one, either would be made as root if it were missing.
+    - .:/project:ro
+  # A model on this machine, such as Ollama, is at http://host.docker.internal:11434/v1.
+  extra_hosts: ["host.docker.internal:host-gateway"]
   depends_on:
     - redis
   logging: &logging
@@ -20,6 +25,7 @@ x-service: &service
 
 x-environment: &environment
   REMEM_HOME: /data
+  REMEM_CONFIG_DIR: /project
   REMEM_REDIS__URL: redis://redis:6379
   REMEM_QDRANT__URL: http://qdrant:6333
   REMEM_SERVICES__HOST: 0.0.0.0

@@ -19,7 +19,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 for name in list(os.environ):
-    if name in ("GEMINI_API_KEY", "GOOGLE_API_KEY", "REMEM_HOME") or (
+    if name in ("GEMINI_API_KEY", "GOOGLE_API_KEY", "REMEM_HOME", "REMEM_CONFIG_DIR") or (
         name.startswith("REMEM_") and "__" in name
     ):
         del os.environ[name]

@@ -151,6 +151,7 @@ class Stack:
             "redis://redis:6379": redis_url,
             "http://qdrant:6333": qdrant_url,
             "/data": self.home.root,
+            "/project": folder,
         }
         for name in demo:
             service = base.get(name, demo[name])

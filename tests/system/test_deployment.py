@@ -1,9 +1,14 @@
 import json
 import subprocess
+import sys
+import tomllib
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
+from remem.settings import load_settings
 from tests.support.bots import ROOT
 
 
@@ -21,6 +26,51 @@ def test_the_stack_is_valid_and_publishes_only_the_gateway_and_grafana(program, 
         assert service["healthcheck"]["test"]
         assert service["restart"] == "unless-stopped"
         assert "build" in service or service["image"].partition(":")[2] not in ("", "latest")
+
+
+def test_the_stack_reads_the_users_settings_and_strategies_and_reaches_the_host(
+    program, tmp_path, monkeypatch
+):
+    command = [program("docker-compose"), "config", "--format", "json"]
+    services = json.loads(subprocess.check_output(command, cwd=ROOT))["services"]
+    for service in (each for each in services.values() if "build" in each):
+        mounts = {each["target"]: (each["source"], each.get("read_only")) for each in service["volumes"]}
+        assert mounts[service["environment"]["REMEM_CONFIG_DIR"]] == (str(ROOT), True)
+        assert service["extra_hosts"] == ["host.docker.internal=host-gateway"]
+
+    (tmp_path / "remem.toml").write_text('[portfolios.mine]\nstrategy = "strategies/mine.py"')
+    monkeypatch.setenv("REMEM_CONFIG_DIR", str(tmp_path))
+    assert load_settings().portfolios["mine"].strategy == str(tmp_path / "strategies/mine.py")
+
+
+def test_the_lock_pins_every_dependency_within_its_range_and_nothing_for_cuda():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = [line for line in (ROOT / "requirements.lock").read_text().splitlines() if line[0] != "#"]
+    pins = {pin.name: next(iter(pin.specifier)).version for pin in map(Requirement, lines)}
+    extras = (line for extra in project["optional-dependencies"].values() for line in extra)
+    for wanted in map(Requirement, [*project["dependencies"], *extras]):
+        if wanted.name != project["name"]:
+            assert pins.get(canonicalize_name(wanted.name), "0") in wanted.specifier, f"make lock: {wanted}"
+            assert "==" not in str(wanted.specifier)
+    assert [name for name in pins if name.startswith(("nvidia", "cuda", "triton"))] == []
+
+
+def test_make_passes_over_an_interpreter_that_is_too_new_and_says_why_if_none_fits(tmp_path):
+    pretend = (
+        "import sys, platform; sys.version_info = (3, 15, 0); platform.python_version = lambda: '3.15.0'"
+    )
+    (too_new := tmp_path / "python3.15").write_text(f'#!/bin/sh\nexec "{sys.executable}" -c "{pretend}$2"')
+    too_new.chmod(0o755)
+
+    def find(*pythons):
+        return subprocess.run(
+            ["sh", ROOT / "deploy/find_python.sh", *pythons], capture_output=True, text=True
+        )
+
+    assert find(too_new, sys.executable).stdout == f"{sys.executable}\n"
+    refused = find(too_new, tmp_path / "absent")
+    assert refused.returncode == 1
+    assert f"{too_new} is Python 3.15.0\n  {tmp_path}/absent is not installed" in refused.stderr
 
 
 def test_promtool_fires_every_alert(program):

@@ -34,7 +34,7 @@ def load_settings(
 ) -> Settings:
     """`overrides` and `defaults` have dotted keys, such as "broker.fee_bps", and skip None values.
 
-    Without `file`, the working folder's `remem.toml` is read, or else the home's.
+    Without `file`, the working folder's `remem.toml` is read, or else the home's, or else REMEM_CONFIG_DIR's.
     """
     tree: Tree = {}
     _assign_all(tree, defaults or {})
@@ -77,7 +77,8 @@ def parse_value(text: str) -> object:
 
 
 def _find(home: Path | None) -> Path | None:
-    candidates = [Path(FILE_NAME), *([home / FILE_NAME] if home else [])]
+    folders = filter(None, [Path(), home, os.environ.get("REMEM_CONFIG_DIR")])
+    candidates = (Path(folder, FILE_NAME) for folder in folders)
     return next((path for path in candidates if path.is_file()), None)
 
 
