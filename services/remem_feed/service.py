@@ -64,7 +64,7 @@ class FeedService(Service):
         market, wanted = stored_market(self._store), self.settings.market
         if market and (wanted.universe or market.symbols == wanted.symbols):
             self._publisher = self._publisher_of(market)
-        async with BinanceRest(self.settings.exchange.rest_url) as rest:
+        async with BinanceRest(self.settings.exchange.rest_url, self.count_error) as rest:
             self._session = ExchangeSession(self._store, self.settings, rest)
             await together(self._stay_connected(self._session), self._poll_news(), self._tidy())
 
@@ -84,6 +84,8 @@ class FeedService(Service):
         try:
             await self._connect(session)
         except _OUTAGES as error:
+            if str(error) != session.rest.trouble:  # REST counts its own
+                self.count_error()
             self._note_outage(error)
             if time.monotonic() - started < self.settings.exchange.silence_s:
                 raise

@@ -138,6 +138,7 @@ async def test_a_ban_is_named_and_waited_out_and_the_bars_missed_meanwhile_are_f
         assert_true_to_the_market(await reach(bot.feed, bot.simulator.now() + 2 * MINUTE))
         await until(lambda: "418" not in str(bot.feed.degraded()), "the ban to leave status")
         assert metrics.RATE_LIMITED._value.get() > refusals
+        assert (await bot.feed.health()).errors > 0
         assert bot.simulator.requests["/stream"] == 1
 
 

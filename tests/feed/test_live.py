@@ -44,11 +44,12 @@ from tests.support.servers import rss, served
     ids=str,
 )
 async def test_each_bar_comes_once_and_in_order_despite(tmp_path, faults):
+    cuts = metrics.RECONNECTS._value.get()
     async with following(tmp_path, faults=faults) as bot:
         await reach(bot.feed, LIVE)
         assert_true_to_the_market(await reach(bot.feed, bot.simulator.now() + 8 * MINUTE))
         assert await bot.feed.candles("BTCUSDT", 0, LIVE, 10_000) == MARKET.market[0].between(end=LIVE).rows()
-        assert (await bot.feed.health()).errors == 0
+        assert (await bot.feed.health()).errors == metrics.RECONNECTS._value.get() - cuts
 
 
 async def test_pings_are_answered_within_the_pong_deadline(tmp_path):

@@ -56,8 +56,8 @@ def region_block(url: str) -> RegionBlock:
 class BinanceRest:
     """Raises `Unavailable` for what is worth trying again later, and `UserError` for what is not."""
 
-    def __init__(self, url: str) -> None:
-        self._url, self._host = url.rstrip("/"), host_of(url)
+    def __init__(self, url: str, on_failure: Callable[[], None] = lambda: None) -> None:
+        self._url, self._host, self._on_failure = url.rstrip("/"), host_of(url), on_failure
         self._http = feed_client(url)
         self._weight_limit = 1200  # the lowest of the venues', until exchangeInfo tells
         self._quiet_until = 0.0
@@ -135,17 +135,18 @@ class BinanceRest:
     async def _call(
         self, path: str, read: Callable[[Any], T], query: dict[str, Any] | None = None, method: str = "GET"
     ) -> T:
-        patiently = AsyncRetrying(
+        retrying = AsyncRetrying(
             retry=retry_if_exception_type(Hiccup),
             stop=stop_after_attempt(_ATTEMPTS),
             wait=wait_exponential(0.1),
             reraise=True,
         )
         try:
-            reply: httpx.Response = await patiently(self._request, method, path, query or {})
+            reply: httpx.Response = await retrying(self._request, method, path, query or {})
             answer = await self._read(reply, path, read)
         except (Unavailable, RegionBlock) as error:
             self.trouble = str(error)
+            self._on_failure()
             raise
         self.trouble = ""
         return answer
