@@ -22,7 +22,7 @@ class Rows(bt.feed.DataBase):
         return True
 
 
-class Cross(bt.Advice):
+class Cross(bt.Strategy):
     def __init__(self):
         self.above = bt.ind.SMA(period=20) > bt.ind.SMA(period=60)
 
@@ -35,7 +35,7 @@ class Cross(bt.Advice):
 
 if __name__ == "__main__":
     engine = bt.Cerebro(stdstats=False)
-    engine.adddata(Rows(dataname=sys.argv[1], timeframe=bt.TimeFrame.DebateState))
+    engine.adddata(Rows(dataname=sys.argv[1], timeframe=bt.TimeFrame.Minutes))
     engine.addstrategy(Cross)
     engine.broker.setcash(100_000)
     engine.broker.setcommission(0.001)
