@@ -41,6 +41,11 @@ class GapFiller:
         self._wanted = asyncio.Event()
         self._turn = asyncio.Semaphore(_REQUESTS_AT_ONCE)
 
+    @property
+    def has_caught_up(self) -> bool:
+        """With the bars that closed before this connection."""
+        return self._swept > 0
+
     def hold_back(self, rows: Mapping[str, Row]) -> dict[str, Row]:
         """Keep the rows that follow a gap, and return the others."""
         for symbol, row in rows.items():

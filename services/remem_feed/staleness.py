@@ -38,6 +38,8 @@ def _cause(
         return "the exchange's stream is down"
     if live and symbol in live.gaps.held:
         return "new bars wait for missed ones, which REST has not given yet"
+    if live and not live.gaps.has_caught_up:
+        return "the missed bars have not been fetched yet"
     if arriving:
         return "the last bars came more than risk.stale_after_s after their close"
     if symbol in publisher.impossible:

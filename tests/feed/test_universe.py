@@ -1,7 +1,6 @@
 """The most traded pairs: the rule, and the choice at each start of a live feed."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ from remem.times import DAY, HOUR, parse_time
 from remem_cli.main import app
 from remem_simulator import Simulator
 from tests.support.bots import as_environment, until
-from tests.support.feeds import bars, feed_of, reach
+from tests.support.feeds import batches, feed_of, portfolios, replayed
 from tests.support.markets import START, from_closes, random_walk
 from tests.support.servers import served
 
@@ -90,40 +89,40 @@ def test_on_real_bars_dead_coins_are_chosen_in_their_time_and_stablecoins_never(
     assert months[parse_time("2023-01-01")] == {"BTCUSDT", "ETHUSDT", "XRPUSDT", "LUNAUSDT"}
 
 
-def exchange(turnovers):
-    """Hourly bars, in which each coin has its first turnover until `NOW` and its second after."""
+def exchange(turnovers, days=1):
+    """Each coin has its first turnover until `NOW`, and its second for `days` after."""
     market = []
     for name, (before, after) in turnovers.items():
-        candles = random_walk(24 * 125, sum(name.encode()), f"{name}USDT", HOUR)
+        candles = random_walk(6 * 130, sum(name.encode()), f"{name}USDT", 4 * HOUR)
         market.append(traded(candles, np.where(candles.open_time < NOW, before, after)))
-    return Simulator(market, NOW, 4 * 3600)
+    return Simulator([candles.between(end=NOW + days * DAY) for candles in market], NOW)
 
 
-def executor_holding(symbol):
-    async def portfolio():
-        return SimpleNamespace(positions=[SimpleNamespace(symbol=symbol, dust=False)])
-
-    return SimpleNamespace(portfolio=portfolio)
-
-
-async def test_each_start_chooses_anew_and_a_held_coin_that_has_left_is_still_fed(tmp_path):
-    simulator = exchange({"AAA": (9, 1), "BBB": (8, 1), "CCC": (1, 9), "DDD": (1, 8), "USDC": (99, 99)})
-    values = {"market.interval": "1h", "market.universe": 2, "market.history_days": 2}
-    async with feed_of(simulator, tmp_path, ["BTCUSDT"], values) as feed:
-        await reach(feed, NOW, "AAAUSDT")
-        assert (await feed.market()).symbols == ["AAAUSDT", "BBBUSDT"]
-    simulator.jump(20 * DAY)
-    restart = simulator.now()
-    async with feed_of(simulator, tmp_path, ["BTCUSDT"], values) as feed:
-        feed.peers.executor = executor_holding("AAAUSDT")
-        await reach(feed, restart + 2 * HOUR, "AAAUSDT")
-        await reach(feed, restart + 2 * HOUR, "CCCUSDT")
-        assert (await feed.market()).symbols == ["CCCUSDT", "DDDUSDT"]
-        assert [bar for bar in await bars(feed, "BBBUSDT") if bar.open_time >= restart] == []
+async def test_each_start_chooses_anew_and_a_coin_that_has_left_is_fed_until_it_is_sold(tmp_path):
+    turnovers = {"AAA": (9e6, 1e6), "BBB": (8e6, 8e6), "CCC": (1e6, 9e6), "USDC": (9e7, 9e7)}
+    values = {"market.interval": "4h", "market.universe": 2, "market.history_days": 2}
+    values |= portfolios(main="hold")
+    seen = []
+    for days in (17, 18, 19):
+        async with replayed(exchange(turnovers, days), tmp_path, ["BTCUSDT"], values) as bot:
+            positions = (await bot.executor.portfolio()).positions
+            fed = (await batches(bot.feed))[-1].bars
+            seen.append(
+                {
+                    "chosen": [symbol[:3] for symbol in (await bot.feed.market()).symbols],
+                    "fed": [bar.symbol[:3] for bar in fed],
+                    "held": [position.symbol[:3] for position in positions if not position.dust],
+                }
+            )
+    assert seen == [
+        {"chosen": ["AAA", "BBB"], "fed": ["AAA", "BBB"], "held": ["AAA", "BBB"]},
+        {"chosen": ["BBB", "CCC"], "fed": ["AAA", "BBB", "CCC"], "held": ["BBB", "CCC"]},
+        {"chosen": ["BBB", "CCC"], "fed": ["BBB", "CCC"], "held": ["BBB", "CCC"]},
+    ]
 
 
 async def test_a_venue_with_no_pair_in_the_quote_says_so(tmp_path):
-    values = {"market.interval": "1h", "market.universe": 2, "market.quote": "eur"}
+    values = {"market.interval": "4h", "market.universe": 2, "market.quote": "eur"}
     with pytest.raises(UserError, match=r"no EUR pair .* Check market.quote"):
         async with feed_of(exchange({"AAA": (1, 1)}), tmp_path, ["BTCUSDT"], values) as feed:
             await until(feed.market)
@@ -132,7 +131,7 @@ async def test_a_venue_with_no_pair_in_the_quote_says_so(tmp_path):
 @pytest.mark.parametrize(("flags", "fetched"), [([], "BBBUSDT"), (["--symbol", "AAAUSDT"], "AAAUSDT")])
 def test_a_download_takes_the_universe_unless_it_is_given_symbols(tmp_path, flags, fetched):
     with served(exchange({"AAA": (1, 1), "BBB": (2, 2)})) as url:
-        settings = {"exchange.rest_url": url, "market.universe": 1, "market.interval": "1h"}
+        settings = {"exchange.rest_url": url, "market.universe": 1, "market.interval": "4h"}
         command = ["data", "download", "--from", "2024-04-09", "--out", str(tmp_path / "out"), *flags]
         CliRunner().invoke(app, command, env=as_environment(settings), catch_exceptions=False)
     assert [candles.symbol for candles in read_candles([tmp_path / "out"])] == [fetched]

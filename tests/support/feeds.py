@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from remem.contracts.executor import TradeFilter
 from remem.contracts.feed import BarBatch
 from remem.home import Home
+from remem.settings.portfolios import DEFAULT_PORTFOLIOS
 from tests.support.bots import home_with, running, settings_for, until
 from tests.support.markets import scenario, simulator_of
 from tests.support.servers import served
@@ -71,3 +72,18 @@ async def feed_of(simulator, folder, symbols, values=None):
 async def says(feed, words):
     """The sentence of the feed's status that holds these words, once there is one."""
     return await until(lambda: next((text for text in feed.degraded() if words in text), ""), repr(words))
+
+
+def portfolios(**strategies):
+    """Settings under which just these run."""
+    others = {f"portfolios.{name}.enabled": False for name in DEFAULT_PORTFOLIOS if name not in strategies}
+    return others | {f"portfolios.{name}.strategy": strategy for name, strategy in strategies.items()}
+
+
+@asynccontextmanager
+async def replayed(simulator, folder, symbols, values):
+    """A bot without a trainer, once it has come to the end of a lockstep market."""
+    with served(simulator) as url:
+        async with running(settings := settings_for(url, symbols, values), Home(folder)) as services:
+            await until(lambda: services["feed"].phase == "finished", "the replay's end")
+            yield SimpleNamespace(settings=settings, **services)
