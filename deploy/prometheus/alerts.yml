@@ -60,3 +60,16 @@ groups:
       severity: critical
     annotations:
       summary: The drawdown limit has halted trading. Run remem clear-halt to go on.
+  - alert: SymbolUndecided
+    expr: remem_symbol_undecided == 1
+    labels:
+      severity: critical
+    annotations:
+      summary: A symbol has no timely decision. remem status says why.
+  - alert: StrategyFailing
+    expr: remem_portfolio_failing == 1
+    for: 2m
+    labels:
+      severity: warning
+    annotations:
+      summary: A portfolio's strategy gives no usable answer, so it only holds. remem status says why.

@@ -95,3 +95,20 @@ tests:
     exp_alerts:
     - exp_labels: {severity: critical}
       exp_annotations: {summary: The drawdown limit has halted trading. Run remem clear-halt to go on.}
+- interval: 1m
+  input_series:
+  - {series: 'remem_symbol_undecided{symbol="BTCUSDT"}', values: 0x10 1x50}
+  - {series: 'remem_portfolio_failing{portfolio="main"}', values: 0x10 1x50}
+  alert_rule_test:
+  - {eval_time: 9m, alertname: SymbolUndecided}
+  - {eval_time: 12m, alertname: StrategyFailing}
+  - eval_time: 11m
+    alertname: SymbolUndecided
+    exp_alerts:
+    - exp_labels: {severity: critical, symbol: BTCUSDT}
+      exp_annotations: {summary: A symbol has no timely decision. remem status says why.}
+  - eval_time: 40m
+    alertname: StrategyFailing
+    exp_alerts:
+    - exp_labels: {severity: warning, portfolio: main}
+      exp_annotations: {summary: 'A portfolio''s strategy gives no usable answer, so it only holds. remem status says why.'}

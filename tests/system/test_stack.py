@@ -129,7 +129,10 @@ def test_prometheus_has_data_for_every_grafana_panel_and_knows_every_alerts_metr
         json.loads(path.read_text()) for path in (ROOT / "deploy/grafana/dashboards").glob("*.json")
     ]
     panels = [
-        target["expr"] for each in dashboards for panel in each["panels"] for target in panel["targets"]
+        target["expr"].replace("$portfolio", ".+")
+        for each in dashboards
+        for panel in each["panels"]
+        for target in panel["targets"]
     ]
     tests = yaml.safe_load((ROOT / "deploy/prometheus/alerts_test.yml").read_text())["tests"]
     alerts = [series["series"] for test in tests for series in test["input_series"]]
