@@ -4,7 +4,7 @@ import copy
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from remem.contracts.executor import MAIN, Activity, Trades
+from remem.contracts.executor import MAIN, Activity, PositionLeft, Trades
 from remem.contracts.feed import Bar, BarBatch
 from remem.engine import Engine
 from remem.portfolio.risk import stop_price
@@ -178,7 +178,12 @@ def write_step(
     state.decisions += len(decisions)
     ledger.save_state(name, state)
     events = [ledger.add_event(name, step.time, kind, text) for kind, text in told]
-    return Activity(decisions=decisions, fills=fills, events=events)
+    traded = {fill.symbol: state.holdings[fill.symbol] for fill in fills}
+    positions = {
+        symbol: PositionLeft(quantity=holding.quantity, weight=holding.value / state.equity)
+        for symbol, holding in traded.items()
+    }
+    return Activity(decisions=decisions, fills=fills, events=events, positions=positions)
 
 
 def as_trades(time: int, activities: Mapping[str, Activity]) -> Trades:

@@ -161,8 +161,8 @@ class Monitor:
         symbols, now = list(dict.fromkeys([*self._symbols, *held])), self._clock()
         if market:
             self.watchdog.speed = market.speed
-        if _progress(services):
-            self.watchdog.excuse_first_start(now)
+        if progress := _progress(services):
+            self.watchdog.excuse_first_start(progress, now)
         overdue = self.watchdog.overdue(symbols, now, _market_time(market))
         if overall_phase(services) == "finished":
             overdue = {}

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from remem.contracts.executor import Fill, Trades
+from remem.contracts.executor import MAIN, Activity, Fill, PositionLeft
 from remem.money import plain
 from remem.settings.gateway import NoticeKind
 
 _EVENT_KINDS: dict[str, NoticeKind] = {"halt": "halt", "reducing": "halt", "gap": "outage", "day": "summary"}
+_ABOUT_THE_WHOLE_BOT = ("outage", "summary")
 _TITLES = {"halt": "a limit was reached", "outage": "service status", "summary": "daily summary"}
 
 
@@ -28,16 +29,32 @@ class Notice:
         return f"ReMem Trader: {what}"
 
 
-def notices_of(trades: Trades) -> Iterator[Notice]:
-    for fill in trades.fills:
-        yield Notice("fill", fill.time, _describe(fill), fill)
-    for event in trades.events:
+def of_events(activity: Activity, dashboard_url: str) -> Iterator[Notice]:
+    for event in activity.events:
         if kind := _EVENT_KINDS.get(event.kind):
-            yield Notice(kind, event.time, event.text)
+            portfolio = None if kind in _ABOUT_THE_WHOLE_BOT else event.portfolio
+            link = dashboard_url and f"{dashboard_url}/"
+            yield Notice(kind, event.time, _named(portfolio) + event.text, portfolio=portfolio, link=link)
 
 
-def _describe(fill: Fill) -> str:
-    trade = f"{plain(fill.quantity)} {fill.symbol} at {plain(fill.price)}"
-    if fill.side == "BUY":
-        return f"Bought {trade}; costs {fill.cost:,.2f}."
-    return f"Sold {trade}; costs {fill.cost:,.2f}, result {fill.realised:+,.2f}."
+def of_fill(fill: Fill, why: str, left: PositionLeft | None, dashboard_url: str) -> Notice:
+    """`why` is the decision's own account, or empty if the executor could not be asked."""
+    verb = "Bought" if fill.side == "BUY" else "Sold"
+    result = "" if fill.side == "BUY" else f", result {fill.realised:+,.2f}"
+    trade = (
+        f"{verb} {plain(fill.quantity)} {fill.symbol} at {plain(fill.price)}; costs {fill.cost:,.2f}{result}."
+    )
+    reason = why and f"Why: {why.removeprefix(f'{verb} {fill.symbol}: ')}"
+    text = " ".join(filter(None, [trade, reason, left and _position(left)]))
+    link = f"{dashboard_url}/#/decisions/{fill.decision_id}" if dashboard_url and fill.decision_id else ""
+    return Notice("fill", fill.time, _named(fill.portfolio) + text, fill, fill.portfolio, link)
+
+
+def _position(left: PositionLeft) -> str:
+    if not left.quantity:
+        return "The position is closed."
+    return f"The position is now {plain(left.quantity)}, or {left.weight:.1%} of equity."
+
+
+def _named(portfolio: str | None) -> str:
+    return "" if portfolio in (None, MAIN) else f"Portfolio {portfolio}. "

@@ -8,7 +8,7 @@ import structlog
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from remem.runtime.service import together
-from remem.settings.gateway import NotifySettings
+from remem.settings.gateway import EVERY_PORTFOLIO, NotifySettings
 from remem_gateway import metrics
 from remem_gateway.channels import Channel, Undelivered, open_channels
 from remem_gateway.notices import Notice
@@ -48,7 +48,7 @@ class _Queue:
 
 class Notifier:
     def __init__(self, settings: NotifySettings, first_pause_s: float = 2.0) -> None:
-        self._kinds = settings.kinds
+        self._kinds, self._portfolios = settings.kinds, settings.portfolios
         self._queues = [_Queue(channel) for channel in open_channels(settings)]
         self._retrying = AsyncRetrying(
             retry=retry_if_exception(
@@ -61,11 +61,12 @@ class Notifier:
         self.source: str | None = None
         """Where the market comes from, so that a notice about a made-up one says so."""
 
-    def wants(self, kind: str) -> bool:
-        return bool(self._queues) and kind in self._kinds
+    def wants(self, kind: str, portfolio: str | None = None) -> bool:
+        is_followed = portfolio in (None, *self._portfolios) or EVERY_PORTFOLIO in self._portfolios
+        return bool(self._queues) and kind in self._kinds and is_followed
 
     def tell(self, notice: Notice) -> None:
-        for queue in self._queues if self.wants(notice.kind) else ():
+        for queue in self._queues if self.wants(notice.kind, notice.portfolio) else ():
             queue.offer(notice)
 
     async def tell_now(self, notice: Notice) -> None:

@@ -2,24 +2,26 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from remem.contracts.common import Publisher
-from remem.contracts.executor import TRADES, Trades
+from remem.contracts.executor import MAIN, TRADES, Activity, Fill, Trades
 from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.runtime.follower import Follower
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.times import wall_ms
+from remem_gateway import notices
 from remem_gateway.access import Access
 from remem_gateway.app import build_app
 from remem_gateway.history import SAMPLES_TABLE, ErrorCount, ErrorTally, History
 from remem_gateway.monitor import SAMPLE_EVERY_S, Monitor
-from remem_gateway.notices import Notice, notices_of
+from remem_gateway.notices import Notice
 from remem_gateway.notifier import Notifier
+from remem_gateway.optional_calls import if_available
 from remem_gateway.outages import Outages
 from remem_gateway.routes.parameters import Backend
 from remem_gateway.stream import Broadcast
@@ -39,9 +41,9 @@ class GatewayService(Service):
         watched = WatchState.model_validate(self._store.get("watched", {}))
         self._tally, self._history = self._load_errors(), History(self._store)
         self.monitor = Monitor(self.peers, self, self.settings, watched, self._tally)
-        self._broadcast = Broadcast()
+        self._broadcast = Broadcast(list(self.settings.running_portfolios))
         self._notifier = Notifier(self.settings.notify)
-        self._outages = Outages()
+        self._outages, self._dashboard_url = Outages(), self._find_dashboard()
         self._followers: dict[str, Follower[Any]] = {
             TRADES: self._follower(TRADES, Trades, lambda: self.peers.executor, self._on_trades),
             DEBATE_UPDATES: self._follower(
@@ -50,6 +52,12 @@ class GatewayService(Service):
         }
         access = Access(self.home.secret(), self.settings.gateway.host)
         self.app = build_app(Backend(self.peers, self.monitor, self._history, self._broadcast, access))
+
+    def _find_dashboard(self) -> str:
+        """Never with the token: a notification passes through other people's servers."""
+        with suppress(OSError):
+            return (self.settings.notify.dashboard_url or self.home.gateway_url.read_text()).rstrip("/\n")
+        return ""
 
     def _load_errors(self) -> ErrorTally:
         stored = self._store.get("errors", {})
@@ -85,11 +93,11 @@ class GatewayService(Service):
             self._broadcast.hang_up()
 
     def _follower(
-        self, topic: str, kind: type[M], owner: Callable[[], Publisher], relay: Callable[[M], None]
+        self, topic: str, kind: type[M], owner: Callable[[], Publisher], relay: Callable[[M], Awaitable[None]]
     ) -> Follower[M]:
         async def handle(seq: int, message: M) -> None:
             self._remember(f"cursor:{topic}", seq)  # first, so that nothing is told twice
-            relay(message)
+            await relay(message)
 
         return self.follow(topic, kind, owner, handle)
 
@@ -108,17 +116,30 @@ class GatewayService(Service):
         with suppress(sqlite3.Error):
             self._store.put(key, value)
 
-    def _on_trades(self, trades: Trades) -> None:
+    async def _on_trades(self, trades: Trades) -> None:
         self.monitor.hear(trades.decisions)
-        self._broadcast.publish("decision", trades.decisions)
-        self._broadcast.publish("fill", trades.fills)
-        self._broadcast.publish("event", trades.events)
-        for notice in notices_of(trades):
+        for portfolio, activity in {MAIN: trades, **trades.others}.items():
+            self._broadcast.publish("decision", activity.decisions, portfolio)
+            self._broadcast.publish("fill", activity.fills, portfolio)
+            self._broadcast.publish("event", activity.events, portfolio)
+            await self._notify(portfolio, activity)
+
+    async def _notify(self, portfolio: str, activity: Activity) -> None:
+        for fill in activity.fills if self._notifier.wants("fill", portfolio) else ():
+            why, left = await self._why(fill), activity.positions.get(fill.symbol)
+            self._notifier.tell(notices.of_fill(fill, why, left, self._dashboard_url))
+        for notice in notices.of_events(activity, self._dashboard_url):
             self._notifier.tell(notice)
 
-    def _on_debate_update(self, update: DebateUpdate) -> None:
-        self._broadcast.publish("verdict", update.advice)
-        self._broadcast.publish("review", update.reviews)
+    async def _why(self, fill: Fill) -> str:
+        if fill.decision_id is None:
+            return ""
+        decision = await if_available(self.peers.executor.decision(fill.decision_id))
+        return decision.why if decision else ""
+
+    async def _on_debate_update(self, update: DebateUpdate) -> None:
+        self._broadcast.publish("verdict", update.advice, None)
+        self._broadcast.publish("review", update.reviews, None)
 
     async def _learn_source(self) -> None:
         self._notifier.source = (await retry_until_available(self.peers.feed.market)).source

@@ -9,8 +9,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from remem.errors import Unavailable
+from remem.errors import Unavailable, UserError
 from remem.runtime.web import connection_limit
+from remem.settings.gateway import EVERY_PORTFOLIO
 from remem_gateway.views import shown
 
 StreamKind = Literal["decision", "fill", "event", "verdict", "review"]
@@ -22,6 +23,7 @@ _HEARTBEAT_S = 15.0
 @dataclass(eq=False)
 class _Listener:
     kinds: Collection[StreamKind]
+    portfolios: Collection[str]
     waiting: deque[str] = field(default_factory=lambda: deque(maxlen=BACKLOG))
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     missed: int = 0
@@ -43,23 +45,34 @@ class _Listener:
 class Broadcast:
     """Publishing never waits. A slow listener loses its oldest events, and is told how many."""
 
-    def __init__(self) -> None:
+    def __init__(self, portfolios: Collection[str]) -> None:
+        self._portfolios = portfolios
         self._listeners: set[_Listener] = set()
 
-    def publish(self, kind: StreamKind, messages: Iterable[BaseModel]) -> None:
-        listeners = [listener for listener in self._listeners if kind in listener.kinds]
+    def publish(self, kind: StreamKind, messages: Iterable[BaseModel], portfolio: str | None) -> None:
+        """What belongs to no portfolio goes to everyone."""
+        listeners = [
+            each for each in self._listeners if kind in each.kinds and portfolio in (None, *each.portfolios)
+        ]
         for message in messages if listeners else ():
             frame = f"event: {kind}\ndata: {shown(message).model_dump_json(exclude={'embedding'})}\n\n"
             for listener in listeners:
                 listener.offer(frame)
 
-    async def listen(self, kinds: Collection[StreamKind]) -> AsyncIterator[str]:
+    async def listen(self, kinds: Collection[StreamKind], portfolios: Collection[str]) -> AsyncIterator[str]:
         """Streams get half of the connections, so that commands and the dashboard still get through."""
+        if unknown := sorted(set(portfolios) - {*self._portfolios, EVERY_PORTFOLIO}):
+            raise UserError(
+                f"No portfolio called {unknown[0][:40]!r} is running. "
+                f"Choose among {', '.join(self._portfolios)}."
+            )
         if len(self._listeners) >= (limit := connection_limit() // 2):
             raise Unavailable(
                 f"{limit} event streams are open, which is the limit. Close one, or raise `ulimit -n`."
             )
-        frames = self._frames(_Listener(kinds))
+        frames = self._frames(
+            _Listener(kinds, self._portfolios if EVERY_PORTFOLIO in portfolios else portfolios)
+        )
         await anext(frames)  # from here on, closing or dropping it frees its place
         return frames
 

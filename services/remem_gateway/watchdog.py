@@ -7,10 +7,13 @@ feed's clock, nor on any service knowing that it is in trouble.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from remem.contracts.common import Message
+from remem.contracts.common import Message, Progress
 from remem.contracts.executor import DecisionSummary
+from remem.times import MINUTE
 
 _LATE = "late"
+_WITHOUT_A_BAR = ("closed", "delisted", "redenominated")
+_LONGEST_STALL_MS = 10 * MINUTE
 _LONGEST_GRACE_BARS = 1.5
 
 
@@ -50,21 +53,27 @@ class Watchdog:
         self._pace = pace
         self._symbols, self._first_bar = dict(state.symbols), state.first_bar
         self.speed = state.speed
+        self._progress: Progress | None = None
+        self._progressed_at = 0
 
     @property
     def state(self) -> WatchState:
         return WatchState(symbols=self._symbols, speed=self.speed, first_bar=self._first_bar)
 
     def hear(self, decisions: Iterable[DecisionSummary], wall_time: int) -> None:
-        for decision in decisions:
+        for decision in (each for each in decisions if each.reason not in _WITHOUT_A_BAR):
             self._first_bar = self._first_bar or decision.time
             heard = self._symbols.get(decision.symbol, Heard(wall_time=wall_time))
             if decision.reason != _LATE:
                 heard = Heard(wall_time=wall_time, timely=decision.time)
             self._symbols[decision.symbol] = heard.model_copy(update={"latest": decision.time})
 
-    def excuse_first_start(self, wall_time: int) -> None:
+    def excuse_first_start(self, progress: Progress, wall_time: int) -> None:
         """While history is fetched and learnt from, a symbol that has never been traded is not overdue."""
+        if progress != self._progress:
+            self._progress, self._progressed_at = progress, wall_time
+        if wall_time - self._progressed_at > _LONGEST_STALL_MS:
+            return
         for symbol, heard in self._symbols.items():
             if heard.latest is None:
                 self._symbols[symbol] = Heard(wall_time=wall_time)

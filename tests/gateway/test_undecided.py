@@ -185,8 +185,10 @@ async def test_a_first_start_is_excused_only_while_it_makes_progress():
     bot.peers.executor.report(phase="training")
     bot.peers.lab.report(phase="training", progress=Progress(label="Training", done=1, total=9))
     await bot.after(0)
-    assert (await bot.after(30 * MINUTE)).undecided == []
-    bot.peers.lab.report(progress=None)
+    for done in range(2, 8):
+        bot.peers.lab.report(progress=Progress(label="Training", done=done, total=9))
+        assert (await bot.after(9 * MINUTE)).undecided == []
+    assert (await bot.after(9 * MINUTE)).undecided == []
     assert (await bot.after(3 * MINUTE)).degraded == [
         "No timely decision on BTCUSDT, ETHUSDT yet: the executor service is waiting for a checkpoint."
     ]

@@ -3,6 +3,7 @@
 import json
 import socketserver
 import threading
+import time
 from collections import deque
 from contextlib import contextmanager
 from email import message_from_bytes, policy
@@ -16,7 +17,7 @@ class Chats:
     """Discord's and Slack's webhooks, ntfy, and any other path. `refusals` are answered first."""
 
     def __init__(self):
-        self.posts, self.refusals = [], deque()
+        self.posts, self.arrivals, self.refusals = [], [], deque()
         self.app = any_route(self._answer)
 
     async def _answer(self, request):
@@ -25,6 +26,7 @@ class Chats:
         path, body = request.url.path, json.loads(await request.body())
         if path.startswith("/discord") and not (body.get("content") or body.get("embeds")):
             return JSONResponse({"message": "Cannot send an empty message", "code": 50006}, 400)
+        self.arrivals.append(time.monotonic())
         self.posts.append((path, body))
         return Response("ok") if path.startswith("/slack") else JSONResponse({})
 

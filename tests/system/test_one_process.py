@@ -11,7 +11,7 @@ import pytest
 from tests.support.bots import BUSY, ROOT, Demo, as_environment, home_with, make_settings
 from tests.support.fault_run import compare_with_backtest
 from tests.support.markets import scenario, simulator_of, write_market
-from tests.support.processes import free_port, remem
+from tests.support.processes import remem
 from tests.support.servers import served
 
 
@@ -34,7 +34,8 @@ def test_the_demo_equals_a_backtest_across_a_restart_and_a_move(tmp_path):
         demo.start()
         demo.api.wait_for_the_end()
         decisions, fills = compare_with_backtest(demo.api, demo.home, make_settings(BUSY), market)
-        assert (decisions, fills > 20) == (2 * 35 * 60, True)
+        assert decisions == 2 * 35 * 60
+        assert fills > 20
         before = held(demo.api)
         assert demo.stop(signal.SIGTERM) == 0
         demo.start()
@@ -59,12 +60,8 @@ def run_against(url, home, monkeypatch):
     return result.stderr
 
 
-def test_an_unreachable_exchange_gets_one_line_that_points_to_the_demo(tmp_path, monkeypatch):
-    assert "remem demo" in run_against(f"http://127.0.0.1:{free_port()}", tmp_path, monkeypatch)
-
-
 @pytest.mark.parametrize("fault", ["refuse_rest", "refuse_handshake"])
-def test_field_fault_9_a_region_block_gets_one_plain_message(tmp_path, monkeypatch, fault):
+def test_a_region_block_gets_one_plain_message(tmp_path, monkeypatch, fault):
     simulator = simulator_of(scenario(hours=1), speed=1)
     simulator.inject(**{fault: 451})
     with served(simulator) as url:

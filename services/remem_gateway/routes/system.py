@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 
 from remem.contracts.common import Message, Page
+from remem.contracts.executor import MAIN
 from remem_gateway.history import Sample
 from remem_gateway.monitor import Status
 from remem_gateway.routes.parameters import Cursor, Gateway, Limit
@@ -45,6 +46,10 @@ async def session(gateway: Gateway, request: Request) -> Session:
 
 
 @router.get("/stream", response_class=EventStream)
-async def stream(gateway: Gateway, kind: Annotated[list[StreamKind] | None, Query()] = None) -> EventStream:
-    """Server-sent events, from now on. Repeat `kind` to choose among them."""
-    return EventStream(await gateway.broadcast.listen(kind or get_args(StreamKind)))
+async def stream(
+    gateway: Gateway,
+    kind: Annotated[list[StreamKind] | None, Query()] = None,
+    portfolio: Annotated[list[str] | None, Query(description="`main` unless named. `*` is all")] = None,
+) -> EventStream:
+    """Server-sent events, from now on. Repeat `kind` or `portfolio` to choose several."""
+    return EventStream(await gateway.broadcast.listen(kind or get_args(StreamKind), portfolio or [MAIN]))

@@ -199,12 +199,19 @@ class Event(Message):
     portfolio: str = MAIN
 
 
+class PositionLeft(Message):
+    quantity: Money
+    weight: float
+
+
 class Activity(Message):
     """What one batch or command did to one portfolio."""
 
     decisions: list[DecisionSummary] = []
     fills: list[Fill] = []
     events: list[Event] = []
+    positions: dict[str, PositionLeft] = {}
+    """Of the symbols that had a fill."""
 
 
 class Trades(Activity):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, get_type_hints
 import httpx
 from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter, ValidationError
+from starlette.requests import ClientDisconnect
 
 from remem.errors import Unavailable, UserError
 from remem.runtime.integrity import describe_store_failure
@@ -50,6 +51,8 @@ def rpc_router(contract: type, service: object, token: str) -> APIRouter:
             arguments = method.arguments.validate_json(await request.body())
         except ValidationError as error:
             return Response(str(error), 422)
+        except ClientDisconnect:
+            return Response("the caller gave up", 408)
         try:
             result = await getattr(service, name)(*arguments)
         except (UserError, Unavailable) as error:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_v
 
 from remem.settings.section import Section, Words
 
+EVERY_PORTFOLIO = "*"
 NoticeKind = Literal["fill", "halt", "outage", "summary"]
 
 
@@ -38,8 +39,12 @@ class NotifySettings(Section):
     """The host of Telegram's Bot API."""
     kinds: Words = ["fill", "halt", "outage", "summary"]
     """What to be told of: any of fill, halt, outage and summary."""
+    portfolios: Words = ["main"]
+    """Whose fills and halts to be told of. "*" is all of them."""
+    dashboard_url: str = ""
+    """Where links in notifications lead. Empty: the address that the gateway listens on."""
 
-    @field_validator("webhook_url", "telegram_url")
+    @field_validator("webhook_url", "telegram_url", "dashboard_url")
     @classmethod
     def _is_a_web_address(cls, url: SecretStr | str | None) -> SecretStr | str | None:
         text = url.get_secret_value() if isinstance(url, SecretStr) else url

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validat
 from remem.contracts.executor import MAIN
 from remem.market.timescale import Timescale
 from remem.settings.feed import ExchangeSettings, MarketSettings, NewsSettings
-from remem.settings.gateway import GatewaySettings, NotifySettings
+from remem.settings.gateway import EVERY_PORTFOLIO, GatewaySettings, NotifySettings
 from remem.settings.lab import PriorSettings, TrainingSettings
 from remem.settings.memory import MemorySettings, QdrantSettings
 from remem.settings.passwords import passwords_in
@@ -75,6 +75,14 @@ class Settings(Section):
                 key = ".".join(map(str, problem["loc"]))
                 why = "there is no such key" if problem["type"] == "extra_forbidden" else problem["msg"]
                 raise ValueError(f"portfolios.{name} sets {key}: {why}") from None
+        return self
+
+    @model_validator(mode="after")
+    def _notified_portfolios_exist(self) -> Self:
+        known = [*self.running_portfolios, *self.portfolios, EVERY_PORTFOLIO]
+        if unknown := [name for name in self.notify.portfolios if name not in known]:
+            choices = ", ".join(self.running_portfolios)
+            raise ValueError(f"notify.portfolios: there is no portfolio {unknown[0]}. Choose among {choices}")
         return self
 
     @property
