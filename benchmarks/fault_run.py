@@ -1,49 +1,88 @@
-"""Seeded kills, freezes, duplicates and outages against one process for each service, over Redis.
+"""Seeded faults against one process for each service, over Redis. Run: python -m benchmarks.fault_run
 
-In lockstep the result must equal an undisturbed backtest. With --free the market does not wait, so bars
-are missed or late, and the audit must find a reason for each. Run: python -m benchmarks.fault_run
+The market runs free, and the faults are of every kind. The books must balance, the status must name each
+symbol that goes undecided, and a notification must follow. With --lockstep the market waits, the faults are
+kills, freezes and outages, and the result must equal an undisturbed backtest.
 """
 
 import argparse
+import time
 
 from benchmarks.rig import folder_and_redis, stack_on
 from remem.times import parse_time
 from remem_simulator import prepare
 from tests.support.bots import BUSY, make_settings
-from tests.support.fault_run import Saboteur, compare_with_backtest
+from tests.support.fault_run import PATIENCE_BARS, Witness, compare_with_backtest, free_run_settings
 from tests.support.processes import remem
+from tests.support.receivers import Chats
+from tests.support.saboteur import FreeRunSaboteur, Saboteur
 from tests.support.servers import Qdrant, served
+
+LIVE_FROM, DAYS = "2024-01-05", 20
+
+
+def strike_all(saboteur, count):
+    started = time.monotonic()
+    for number, fault in enumerate(saboteur.plan(count), start=1):
+        saboteur.strike(fault)
+        print(f"{number:>5} {time.monotonic() - started:7.1f} s  {fault}", flush=True)
+    print(dict(saboteur.done.most_common()))
+
+
+def run_free(folder, bus, qdrant, options):
+    simulate = ["--days", DAYS, "--live-from", LIVE_FROM, "--speed", options.speed, "--no-lockstep"]
+    with (
+        served((chats := Chats()).app) as webhook_url,
+        stack_on(folder, bus, 3, simulate, free_run_settings(folder, webhook_url), qdrant.url) as stack,
+    ):
+        saboteur = FreeRunSaboteur(stack, bus, qdrant, options.seed, bar_s=60 / options.speed)
+        with Witness(stack) as witness:
+            strike_all(saboteur, options.faults)
+        decisions, status = stack.api.all("decisions"), stack.api.get("status")
+    silences = list(witness.silences(decisions))
+    overdue = sum(bars > 1 + PATIENCE_BARS for _, _, bars in silences)
+    print(
+        f"{len(witness.looks):,} looks at the status, {sum(look.is_green for look in witness.looks):,} green"
+    )
+    print(f"{len(decisions):,} decisions, {sum(each['reason'] == 'late' for each in decisions):,} late")
+    print(f"{sum(each['set_aside'] for each in status['services'])} messages set aside")
+    longest = max((bars for look, _, bars in silences if look.is_green), default=0)
+    print(f"Longest time since a timely decision, under a green status: {longest:.2f} bars")
+    unnamed, unnotified = witness.unnamed(decisions), witness.unnotified(chats)
+    print(f"{overdue:,} sightings of an overdue symbol, {len(unnamed)} not named", *unnamed[:20], sep="\n")
+    print(
+        f"{len(list(witness.long_outages()))} long outages, {len(unnotified)} not notified",
+        *unnotified,
+        sep="\n",
+    )
+    return not (unnamed or unnotified)
+
+
+def run_in_lockstep(folder, bus, qdrant, options):
+    simulate = ["--days", DAYS, "--live-from", LIVE_FROM, "--speed", 300]
+    with stack_on(folder, bus, 5, simulate, BUSY, qdrant.url) as stack:
+        strike_all(Saboteur(stack, bus, qdrant, options.seed), options.faults)
+        stack.children["simulator"].stop()
+        stack.api.wait(lambda status: all(each["up"] for each in status["services"]), "every service")
+        scenario = prepare(None, live_from=parse_time(LIVE_FROM), days=DAYS)
+        counts = compare_with_backtest(stack.api, stack.home, make_settings(BUSY), scenario)
+    print("{:,} decisions and {:,} fills equal the backtest's".format(*counts))
+    return True
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=1_000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--free", action="store_true")
+    parser.add_argument("--speed", type=float, default=180, help="market seconds per second, running free")
+    parser.add_argument("--lockstep", action="store_true")
     options, qdrant = parser.parse_args(), Qdrant()
-    simulate = ["--days", 30, "--live-from", "2024-01-05", "--speed", 300, *["--no-lockstep"] * options.free]
-    settings = BUSY | ({"exchange.lockstep": False, "risk.stale_after_s": 300} if options.free else {})
-    with (
-        folder_and_redis() as (folder, bus),
-        served(qdrant.app) as qdrant_url,
-        stack_on(folder, bus, 5, simulate, settings, qdrant_url) as stack,
-    ):
-        saboteur = Saboteur(stack, bus, qdrant, options.seed)
-        for fault in saboteur.plan(kills=options.faults // 2, others=options.faults - options.faults // 2):
-            saboteur.strike(fault)
-        stack.children["simulator"].stop()
-        stack.api.wait(lambda status: all(each["up"] for each in status["services"]), "every service")
-        print(dict(saboteur.done))
-        print("set aside:", sum(each["set_aside"] for each in stack.api.get("status")["services"]))
-        if options.free:
-            print("late:", sum(each["reason"] == "late" for each in stack.api.all("decisions")))
-        else:
-            scenario = prepare(None, live_from=parse_time("2024-01-05"), days=30)
-            counts = compare_with_backtest(stack.api, stack.home, make_settings(BUSY), scenario)
-            print("{:,} decisions and {:,} fills equal the backtest's".format(*counts))
-        audit = remem("verify", "--home", stack.home.root)
-        print(audit.stdout)
-        raise SystemExit(audit.returncode)
+    with folder_and_redis() as (folder, bus), served(qdrant.app) as qdrant.url:
+        print(f"Seed {options.seed}. The home and the logs are in {folder} until the run ends.", flush=True)
+        has_held = (run_in_lockstep if options.lockstep else run_free)(folder, bus, qdrant, options)
+        audit = remem("verify", "--home", folder / "home")
+    print(audit.stdout, end="")
+    raise SystemExit(audit.returncode or not has_held)
 
 
 if __name__ == "__main__":

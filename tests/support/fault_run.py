@@ -1,81 +1,142 @@
-"""Seeded faults against one process for each service, over a real Redis."""
+"""A run under faults, and what must hold after it."""
 
-import random
-import signal
+import threading
 import time
-from collections import Counter
+from bisect import bisect_right
 from contextlib import suppress
+from itertools import groupby
+from typing import NamedTuple
 
 import httpx
-import redis
 
 from remem.policy import Policy
-from remem.times import iso, parse_time
-from remem_cli.wiring import SERVICES
+from remem.times import MINUTE, iso, parse_time
 from remem_lab.backtesting import Backtest
+from tests.support.bots import BUSY
+
+PATIENCE_BARS = 3
+_LOOK_EVERY_S = 0.25
+_NOTIFIED_WITHIN_S = 15
+_STRATEGY = """
+import time
+from pathlib import Path
+
+from remem.strategies import Strategy
 
 
-class Saboteur:
-    """It touches only the processes and servers that it is given."""
+class Alternating(Strategy):
+    def targets(self, market, portfolio):
+        while (trouble := Path({switch!r}).read_text()) == "hang":
+            time.sleep(0.05)
+        if trouble == "raise":
+            raise ValueError("as asked")
+        closes = {{symbol: market.bars(symbol, "1m").close for symbol in market.symbols}}
+        return {{symbol: 0.2 for symbol, close in closes.items() if close[-1] > close[-30]}}
+"""
 
-    def __init__(self, stack, redis_server, qdrant, seed):
-        self._stack, self._redis, self._qdrant, self._random = (
-            stack,
-            redis_server,
-            qdrant,
-            random.Random(seed),
-        )
-        self.done = Counter()
 
-    def strike(self, fault):
-        """Then waits until the bot has decided again, so that each fault meets a working system."""
-        before = self._stack.api.wait(lambda status: status["counts"]["decisions"], "the executor")
-        time.sleep(self._random.uniform(0, 0.1))
-        getattr(self, fault)()
-        self.done[fault] += 1
-        self._stack.api.wait_for_decisions(before + 10)
+def free_run_settings(folder, webhook_url):
+    """Green when nothing is wrong. A user's strategy and `sma` run beside the default portfolios."""
+    (switch := folder / "strategy-trouble").write_text("")
+    (folder / "mine.py").write_text(_STRATEGY.format(switch=str(switch)))
+    return BUSY | {
+        "exchange.lockstep": False,
+        "exchange.silence_s": 3,
+        "risk.stale_after_s": 120,
+        "llm.provider": "rules",
+        "embedding.provider": "hashing",
+        "training.retrain_days": 0,
+        "executor.strategy_timeout_s": 2,
+        "portfolios.mine.strategy": folder / "mine.py",
+        "portfolios.averages.strategy": "sma",
+        "notify.webhook_url": webhook_url,
+        "notify.kinds": "outage",
+    }
 
-    def plan(self, kills, others):
-        rest = ["freeze", "lose_redis", "empty_redis", "duplicate", "empty_index", "cut_stream"]
-        faults = ["kill"] * kills + [rest[number % len(rest)] for number in range(others)]
-        self._random.shuffle(faults)
-        return faults
 
-    def kill(self):
-        names = [*SERVICES, "simulator", "executor"]
-        child = self._stack.children[names[self.done["kill"] % len(names)]]
-        child.stop()
-        child.start()
+class Look(NamedTuple):
+    wall_time: float
+    market_time: int
+    """By the simulator, just before the status was asked for."""
+    is_green: bool
+    undecided: frozenset[str]
+    said: str
+    gateway_started_at: str
 
-    def freeze(self):
-        process = self._stack.children[self._random.choice(SERVICES)].process
-        process.send_signal(signal.SIGSTOP)
-        time.sleep(self._random.uniform(0.5, 4))
-        process.send_signal(signal.SIGCONT)
 
-    def lose_redis(self):
-        self._redis.stop()
-        time.sleep(self._random.uniform(0, 2))
-        self._redis.start()
+class Witness:
+    """Reads the status all through a run, as a user's monitoring would."""
 
-    def empty_redis(self):
-        redis.Redis.from_url(self._redis.url).flushall()
+    def __init__(self, stack):
+        self._stack, self._is_over, self.looks = stack, threading.Event(), []
+        self._thread = threading.Thread(target=self._watch, daemon=True)
 
-    def duplicate(self):
-        client = redis.Redis.from_url(self._redis.url, protocol=2)
-        for stream in client.scan_iter():
-            for _, fields in client.xrevrange(stream, count=20):
-                client.xadd(stream, fields)
-            client.xadd(stream, {"seq": "nonsense", "body": "{"})
+    def __enter__(self):
+        self._thread.start()
+        return self
 
-    def empty_index(self):
-        self._qdrant.collections = {}
+    def __exit__(self, *_):
+        self._is_over.set()
+        self._thread.join()
 
-    def cut_stream(self):
-        with suppress(httpx.HTTPError):
-            httpx.post(
-                f"{self._stack.simulator_url}/simulator/disconnect", json={"manner": "drop"}, trust_env=False
+    def _watch(self):
+        with httpx.Client(trust_env=False) as http:
+            while not self._is_over.wait(_LOOK_EVERY_S):
+                with suppress(httpx.HTTPError):
+                    market_time = http.get(f"{self._stack.simulator_url}/simulator").json()["time"]
+                    self._note(market_time, self._stack.api.get("status"))
+
+    def _note(self, market_time, status):
+        self.looks.append(
+            Look(
+                wall_time=time.monotonic(),
+                market_time=market_time,
+                is_green=status["phase"] == "trading" and not status["degraded"],
+                undecided=frozenset(each["symbol"] for each in status["undecided"]),
+                said=" ".join(status["degraded"]),
+                gateway_started_at=status["services"][-1]["started_at"],
             )
+        )
+
+    def silences(self, decisions):
+        """For each look and symbol: the bars since its last timely decision, by the ledger."""
+        timely = {}
+        for decision in decisions:
+            if decision["reason"] not in ("late", "closed"):
+                timely.setdefault(decision["symbol"], []).append(parse_time(decision["time"]))
+        for symbol, times in timely.items():
+            times.sort()
+            for look in self.looks:
+                if known := bisect_right(times, look.market_time):
+                    yield look, symbol, (look.market_time - times[known - 1]) / MINUTE
+
+    def unnamed(self, decisions):
+        """The breaches: a symbol's third bar without a decision is over, and the status does not name it."""
+        return [
+            (iso(look.market_time), symbol, bars, look.said)
+            for look, symbol, bars in self.silences(decisions)
+            if bars > 1 + PATIENCE_BARS and symbol not in look.said
+        ]
+
+    def long_outages(self):
+        """Each as its first and last look, while one gateway called some symbol undecided."""
+        for (is_outage, _), group in groupby(
+            self.looks, lambda look: (bool(look.undecided), look.gateway_started_at)
+        ):
+            looks = list(group)
+            if is_outage and looks[-1].wall_time - looks[0].wall_time > _NOTIFIED_WITHIN_S:
+                yield looks[0], looks[-1]
+
+    def unnotified(self, chats):
+        """The long outages during which the user's last word was that all is well."""
+        arrivals = list(zip(chats.arrivals, chats.texts(), strict=False))
+
+        def was_told(first, last):
+            earlier = [text for at, text in arrivals if at < first.wall_time and " timely " in text]
+            during = [text for at, text in arrivals if first.wall_time <= at <= last.wall_time]
+            return any("No timely decision" in text for text in (*earlier[-1:], *during))
+
+        return [first for first, last in self.long_outages() if not was_told(first, last)]
 
 
 def compare_with_backtest(api, home, settings, scenario):

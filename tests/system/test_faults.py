@@ -1,24 +1,56 @@
-"""The short version of `benchmarks/fault_run.py`."""
+"""Short versions of `benchmarks/fault_run.py`."""
 
 from tests.support.bots import BUSY, Stack, home_with, make_settings
-from tests.support.fault_run import Saboteur, compare_with_backtest
+from tests.support.fault_run import Witness, compare_with_backtest, free_run_settings
 from tests.support.markets import scenario
-from tests.support.processes import remem
+from tests.support.processes import eventually, remem
+from tests.support.receivers import Chats
+from tests.support.saboteur import FreeRunSaboteur, Saboteur
+from tests.support.servers import served
+
+MARKET = ["--days", "8", "--symbols", "2", "--live-from", "2024-01-05"]
+SYMBOLS = {"market.symbols": "BTCUSDT,ETHUSDT", "training.retrain_days": 0}
 
 
 def test_kills_duplicates_and_outages_change_no_decision_and_no_fill(
     tmp_path, redis_server, qdrant, checkpoint
 ):
     home_with(tmp_path / "home", checkpoint)
-    simulate = ["--days", "8", "--symbols", "2", "--live-from", "2024-01-05", "--speed", "1800"]
-    settings = BUSY | {"market.symbols": "BTCUSDT,ETHUSDT", "training.retrain_days": 0}
-    with Stack(tmp_path, redis_server.url, qdrant.url, simulate, settings) as stack:
+    with Stack(tmp_path, redis_server.url, qdrant.url, [*MARKET, "--speed", "1800"], BUSY | SYMBOLS) as stack:
         saboteur = Saboteur(stack, redis_server, qdrant, seed=1)
-        for fault in saboteur.plan(kills=8, others=6):
+        for fault in saboteur.plan(12):
             saboteur.strike(fault)
         stack.api.wait_for_decisions(2 * 420)
         stack.children["simulator"].stop()
         stack.api.wait(lambda status: all(each["up"] for each in status["services"]), "every service")
         _, fills = compare_with_backtest(stack.api, stack.home, make_settings(BUSY), scenario(hours=96))
     assert fills > 10
+    assert remem("verify", "--home", stack.home.root).returncode == 0
+
+
+def test_running_free_every_undecided_symbol_is_named_and_told_of_and_the_books_balance(
+    tmp_path, redis_server, qdrant, checkpoint
+):
+    home_with(tmp_path / "home", checkpoint)
+    simulate = [*MARKET, "--speed", "180", "--no-lockstep"]
+    with (
+        served((chats := Chats()).app) as url,
+        Stack(
+            tmp_path, redis_server.url, qdrant.url, simulate, free_run_settings(tmp_path, url) | SYMBOLS
+        ) as stack,
+    ):
+        saboteur = FreeRunSaboteur(stack, redis_server, qdrant, seed=1, bar_s=1 / 3)
+        with Witness(stack) as witness:
+            for fault in ("event_time_ahead", "quiet_symbol_and_no_rest", "command", "lose_redis", "kill"):
+                saboteur.strike(fault)
+            for fault in ("bar_time_ahead", "delist", "break_strategy", "flood_stream", "fill_disk", "sleep"):
+                saboteur.strike(fault)
+            with saboteur.misbehaving(quiet_symbol="ETHUSDT"):
+                told = len(chats.posts)
+                eventually(lambda: any("No timely decision" in text for text in chats.texts()[told:]))
+                eventually(lambda: "ETHUSDT" in witness.looks[-1].undecided)
+        decisions = stack.api.all("decisions")
+    assert any(look.is_green for look in witness.looks)
+    assert witness.unnamed(decisions) == []
+    assert witness.unnotified(chats) == []
     assert remem("verify", "--home", stack.home.root).returncode == 0
