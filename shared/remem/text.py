@@ -10,6 +10,8 @@ _ENCODINGS = (
     *("cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
 """One code page for Latin letters: given a choice, chardet takes Western files for Baltic or Czech ones."""
+CONTROL_CODES = r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f]"
+"""A terminal's colours and the like, which come along with copied text."""
 
 
 class Decoded(NamedTuple):
@@ -23,3 +25,10 @@ def decode(content: bytes, encoding: str | None = None) -> Decoded:
         found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
         encoding = found["encoding"] or "utf-8"
     return Decoded(content.decode(encoding, errors="replace"), encoding)
+
+
+def plain_lines(text: str) -> str:
+    """With line feeds alone, and without a byte order mark."""
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff")

@@ -36,6 +36,11 @@ def merged_titles(folder):
     return write(folder, "\n".join(["Price,Close,,High,,Low,,Open,,Volume,", *rest]))
 
 
+def dates_last(folder):
+    rows = (line.split(",") for line in YFINANCE.read_text().splitlines())
+    return write(folder, "\n".join(",".join(reversed(row)) for row in rows))
+
+
 def paired_titles_in_parquet(folder):
     fields, tickers, _, *rows = (line.split(",") for line in YFINANCE.read_text().splitlines())
     titles = ["Date", *map(str, zip(fields[1:], tickers[1:], strict=True))]
@@ -44,7 +49,7 @@ def paired_titles_in_parquet(folder):
 
 
 @pytest.mark.parametrize(
-    "make", [lambda _: YFINANCE, tickers_above_fields, merged_titles, paired_titles_in_parquet]
+    "make", [lambda _: YFINANCE, tickers_above_fields, merged_titles, dates_last, paired_titles_in_parquet]
 )
 def test_tickers_side_by_side_keep_their_own_prices(tmp_path, make):
     second = {"BBBUSD": (20.1, 21.3, 20.0, 21.0, 910)}
@@ -113,6 +118,19 @@ def test_daily_bars_in_another_order_are_not_mended_into_wrong_ones(tmp_path):
     path = write(tmp_path, "2024-03-01,99.5,102,100,101.5,5\n2024-03-02,101,103.8,101.5,103,5\n")
     with pytest.raises(UserError, match="--columns"):
         read_candles([path])
+
+
+@pytest.mark.parametrize("columns", [[], ["time,open,high,low,close"]])
+def test_a_first_row_with_a_bad_time_is_named_and_not_taken_for_a_title(tmp_path, columns):
+    rows = "2024-03-02,5,9,1,4\n2024-03-03,5,9,1,4\n"
+    with pytest.raises(UserError, match="row 1: the time 'n/a'"):
+        last_bars(write(tmp_path, f"n/a,5,9,1,4\n{rows}"), columns=columns)
+    assert last_bars(write(tmp_path, f"0,1,2,3,4\n{rows}"), columns=columns) == {"FILE": (5, 9, 1, 4, 0)}
+
+
+def test_a_terminals_colours_are_taken_off_a_headline(tmp_path):
+    path = write(tmp_path, "time,title\n2024-03-01 10:00,\x1b[32mFunds buy\x1b[0m\n")
+    assert read_headlines(path)[0].title == "Funds buy"
 
 
 def test_the_flag_reaches_the_reader():

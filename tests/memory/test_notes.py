@@ -130,6 +130,10 @@ def test_a_note_given_a_symbol_and_a_character_leaves_everyone_elses_briefing(me
     assert memory.told("BTCUSDT") == ["Mind the fork"]
 
 
+def test_a_terminals_colours_are_taken_off_a_note(memory):
+    assert memory.add("\x1b[31mSell\x1b[0m the news\0").text == "Sell the news"
+
+
 def test_a_long_correction_goes_on_in_further_notes(memory):
     first, second = "alpha " * 140 + "one", "beta " * 170 + "two"
     corrected = memory.correct(memory.add("Draft", symbols=["BTCUSDT"]), text=f"{first}\n\n{second}")

@@ -28,7 +28,7 @@ class Findings:
     """A likely cause of the faults."""
 
     def note_rows(self, file: str, rows: pl.Series, what: str) -> None:
-        if len(rows):
+        if len(rows := rows.unique(maintain_order=True)):
             named = ", ".join(map(str, rows[:_ROWS_NAMED]))
             more = f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else ""
             self.notes.append(f"{file}, row{'s' * (len(rows) > 1)} {named}{more}: {what}.")

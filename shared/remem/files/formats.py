@@ -15,9 +15,9 @@ from remem.files.json_tables import LOOKS_LIKE_JSON, read_json
 from remem.files.layout import NoTable
 from remem.files.limits import SPLIT_IT
 from remem.files.options import ReadOptions
-from remem.files.sources import Source, is_binary, plain_lines
+from remem.files.sources import Source, is_binary
 from remem.files.table import Table, table_from_frame, table_from_rows, without_filler
-from remem.text import decode
+from remem.text import decode, plain_lines
 
 
 def tables_in(
@@ -53,7 +53,8 @@ def _as_utf8(source: Source, form: Form, options: ReadOptions, findings: Finding
     text, encoding = decode(source.content, options.encoding or None)
     if is_binary(text):
         raise NoTable(
-            f"{source.path} is not in a known format. Save it as CSV, JSON, Parquet, Feather or Excel."
+            f"{source.path} holds NUL bytes, so it is damaged or not in a known format. "
+            "Save it as CSV, JSON, Parquet, Feather or Excel."
         )
     is_a_guess = not (options.encoding or encoding.lower().startswith(("utf", "ascii")))
     if is_a_guess and form.what == HEADLINES.what:

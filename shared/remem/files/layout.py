@@ -12,6 +12,7 @@ from remem.files.forms import CANDLES, PRICES, Cells, Form, match_titles, plain_
 HEAD_ROWS = 100
 """The header is looked for in this many rows."""
 
+_LETTER = re.compile(r"[^\W\d_]")
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d)?")
 _STAMP = re.compile(r"\d{5}|\d[-/.]\d+[-/.]\d|\d\W*[a-z]{3}.*\d\d|[a-z]{3}\W+\d+\W+\d\d", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+$]?[\d.,' \xa0\u202f]*\d(e[-+]?\d+)?", re.IGNORECASE)
@@ -42,6 +43,8 @@ def find_header(rows: Sequence[Cells], form: Form) -> Layout | None:
     if form.given_order:
         return _as_given(rows, form)
     for index, cells in enumerate(rows):
+        if not (form.given_titles or _LETTER.search("".join(filter(None, cells)))):
+            continue
         if form.what == CANDLES.what and (layout := _side_by_side(rows, index, form)):
             return layout
         columns = match_titles(cells, form)
@@ -70,8 +73,22 @@ def _as_given(rows: Sequence[Cells], form: Form) -> Layout | None:
     for index, cells in enumerate(rows):
         if len(cells) > max(columns[name] for name in form.required) and _is_a_time(cells[columns["time"]]):
             width = max(len(cells), len(form.given_order), len(rows[index - 1]) if index else 0)
-            return Layout(columns, index, width)
+            return Layout(columns, _first_record(rows, index), width)
     return None
+
+
+def _first_record(rows: Sequence[Cells], dated_row: int) -> int:
+    """Rows of numbers just above the first with a time are records with a bad time, to be named."""
+    first = dated_row
+    while first and _is_mostly_numbers(rows[first - 1], len(rows[dated_row])):
+        first -= 1
+    return first
+
+
+def _is_mostly_numbers(cells: Cells, width: int) -> bool:
+    numbers = [cell.strip() for cell in cells if cell and _NUMBER.fullmatch(cell.strip()[:100])]
+    are_column_numbers = any(numbers == [str(start + at) for at in range(len(numbers))] for start in (0, 1))
+    return len(cells) == width and 2 * len(numbers) > width and not are_column_numbers
 
 
 def _is_a_time(cell: str | None) -> bool:
@@ -96,12 +113,12 @@ def _side_by_side(rows: Sequence[Cells], index: int, form: Form) -> Layout | Non
         return None
     for titles, tickers in ((_unmerged(upper), lower), (lower, _unmerged(upper))):
         groups = _by_ticker(titles, tickers, form)
-        is_labelled = any(pairs) or (tickers and plain_title(tickers[0]).startswith(("ticker", "symbol")))
-        if len(groups) > (0 if is_labelled else 1):
+        labels = [at for at, cell in enumerate(tickers) if plain_title(cell).startswith(("ticker", "symbol"))]
+        if len(groups) > (0 if any(pairs) or labels else 1):
             columns = {
                 f"{name} {ticker}": at for ticker, group in groups.items() for name, at in group.items()
             }
-            time = match_titles(titles, form).get("time", 0)
+            time = match_titles(titles, form).get("time", labels[0] if labels else 0)
             return Layout(
                 {"time": time} | columns, first_row, max(len(upper), len(lower)), symbols=(*groups,)
             )
@@ -145,10 +162,11 @@ def find_bare_rows(rows: Sequence[Cells], form: Form) -> Layout | None:
         times = ["time", "clock"] if len(cells) > 1 and _CLOCK.fullmatch(cells[1]) else ["time"]
         values = cells[len(times) :][:needed]
         if len(values) == needed and _is_a_time(cells[0]) and any(map(_NUMBER.fullmatch, values)):
-            if any(_is_unknown_header(above, len(cells)) for above in rows[:index]):
+            first = _first_record(rows, index)
+            if any(_is_unknown_header(above, len(cells)) for above in rows[:first]):
                 return None
             fields = [*times, *form.by_position][: len(cells)]
-            return Layout({name: at for at, name in enumerate(fields)}, index, len(row), is_assumed=True)
+            return Layout({name: at for at, name in enumerate(fields)}, first, len(row), is_assumed=True)
     return None
 
 

@@ -17,6 +17,7 @@ from remem.files.sources import sources_at
 from remem.files.table import Table
 from remem.files.values import refuse, typed
 from remem.symbols import split_symbol
+from remem.text import CONTROL_CODES
 from remem.times import DAY
 
 _SIDES = {
@@ -90,7 +91,8 @@ def _distinct(frame: pl.DataFrame, path: Path, tell: Tell) -> pl.DataFrame:
 
 def _text(table: Table, field: str) -> pl.Expr:
     cells = pl.col(field).cast(pl.String).fill_null("") if field in table.frame else pl.lit("")
-    return cells.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().alias(field)
+    cells = cells.str.replace_all(CONTROL_CODES, "").str.normalize("NFC")
+    return cells.str.replace_all(r"\s+", " ").str.strip_chars().alias(field)
 
 
 def _headlines(table: Table, options: ReadOptions, findings: Findings) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from remem.errors import UserError
 from remem.files.limits import MAX_FILE_BYTES, MAX_MEMBERS, SPLIT_IT, check_count, unpacked_limit
-from remem.text import decode
+from remem.text import decode, plain_lines
 
 _MAX_NESTING = 3
 _CHUNK_BYTES = 1 << 22
@@ -90,12 +90,6 @@ def read_text(path: Path) -> str:
     if is_binary(text):
         raise UserError(f"{path} is not plain text, or is damaged. Save it as a text file.")
     return text
-
-
-def plain_lines(text: str) -> str:
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text.removeprefix("\ufeff")
 
 
 def is_binary(text: str) -> bool:

@@ -9,6 +9,7 @@ from remem.errors import UserError
 from remem.memory.layers import RULES
 from remem.memory.records import Record
 from remem.symbols import exchange_spelling
+from remem.text import CONTROL_CODES
 
 MAX_NOTE_CHARACTERS = 200_000
 _PASSAGE = 900
@@ -31,7 +32,7 @@ def passages(note: Note) -> list[Note]:
     if len(note.text) > MAX_NOTE_CHARACTERS:
         raise UserError(f"A note may hold {MAX_NOTE_CHARACTERS:,} characters. Split it into several.")
     texts: list[str] = []
-    for paragraph in re.split(r"\n\s*\n", note.text):
+    for paragraph in re.split(r"\n\s*\n", re.sub(CONTROL_CODES, "", note.text)):
         for piece in textwrap.wrap(paragraph, _PASSAGE):
             if texts and len(texts[-1]) + len(piece) < _PASSAGE:
                 texts[-1] += f"\n{piece}"

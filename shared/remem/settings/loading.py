@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from remem.errors import UserError
 from remem.settings.mistakes import explain_syntax, explain_values, suggestion
 from remem.settings.root import Settings
-from remem.text import decode
+from remem.text import decode, plain_lines
 
 FILE_NAME = "remem.toml"
 MAX_FILE_BYTES = 1_000_000
@@ -102,7 +102,7 @@ def _text_of(file: Path) -> str:
         raise UserError(f"Cannot read the settings file {file}: {error.strerror}.") from None
     if len(content) > MAX_FILE_BYTES:
         raise UserError(f"{file} is over the limit of 1 MB for a settings file. Check the path.")
-    return decode(content).text
+    return plain_lines(decode(content).text)
 
 
 def _assign_environment(tree: Tree) -> None:
