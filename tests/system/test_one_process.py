@@ -72,15 +72,10 @@ def test_a_region_block_gets_one_plain_message(tmp_path, monkeypatch, fault):
     assert simulator.requests["/api/v3/exchangeInfo"] == 1
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_runs_the_demo_outside_the_checkout(tmp_path, checkpoint, program, source):
-    """The new environment borrows this one's dependencies, but not its link to the checkout."""
-    target = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "-q", "--wheel", "-o", tmp_path, ROOT], check=True)
-        target = next(tmp_path.glob("*.whl"))
-    else:
-        program("git")
+def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, checkpoint):
+    """It borrows this environment's dependencies. `deploy/check_install.sh` borrows nothing."""
+    subprocess.run([sys.executable, "-m", "build", "-q", "--wheel", "-o", tmp_path, ROOT], check=True)
+    target = next(tmp_path.glob("*.whl"))
     venv.create(place := tmp_path / "venv")
     python = place / "bin/python"
     subprocess.run(
