@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from remem.contracts.memory import Briefing, BriefingRequest, Layer, Memory, Score
+from remem.memory.fresh_notes import NEWS, FreshNotes
 from remem.memory.keyed_array import KeyedArray
 from remem.memory.layers import FULL_IMPORTANCE, LAYERS
 from remem.memory.note_embeddings import NoteEmbeddings
@@ -32,6 +33,7 @@ class Briefings:
         self._leaders: dict[tuple[object, ...], list[_Candidate]] = {}
         self._views: dict[int, Memory] = {}
         self._leaders_at = 0
+        self._fresh = FreshNotes(repository, note_embeddings)
         repository.watchers.append(self._notice)
 
     def brief(self, requests: list[BriefingRequest], as_of: int) -> list[Briefing]:
@@ -41,16 +43,34 @@ class Briefings:
             self._leaders, self._views, self._leaders_at = {}, {}, as_of
         states = list(dict.fromkeys(tuple(request.state) for request in requests))
         recalled = self._recall.find(np.array(states), as_of)
-        found = {
-            state: (recalled.precedents(row), self._episodes(recalled.distances(row), as_of))
-            for row, state in enumerate(states)
-        }
+        rows = {state: row for row, state in enumerate(states)}
+        precedents = [recalled.precedents(row) for row in rows.values()]
+        episodes: dict[int, list[_Candidate]] = {}
         briefings = []
         for request in requests:
-            precedents, episodes = found[tuple(request.state)]
-            memories = self._best(episodes + self._candidate_notes(request, as_of), request, as_of)
-            briefings.append(Briefing(precedents=precedents, memories=memories))
+            row = rows[tuple(request.state)]
+            if request.impartial:
+                memories = self._nearest(recalled.sample.ids[row].tolist(), request, as_of)
+            else:
+                if row not in episodes:
+                    episodes[row] = self._episodes(recalled.distances(row), as_of)
+                memories = self._best(episodes[row] + self._candidate_notes(request, as_of), request, as_of)
+            if request.scores:
+                memories = self._with_fresh_notes(memories, request, as_of)
+            briefings.append(Briefing(precedents=precedents[row], memories=memories))
         return briefings
+
+    def _nearest(self, sample: list[int], request: BriefingRequest, as_of: int) -> list[Memory]:
+        """Episodes by likeness alone, since their importance comes of the shared debate's verdicts."""
+        return [self._view(self._repository.records[key], None, as_of) for key in sample[: request.per_layer]]
+
+    def _with_fresh_notes(self, ranked: list[Memory], request: BriefingRequest, as_of: int) -> list[Memory]:
+        """News is worth reading while it is new, whatever its rank. The rules read none."""
+        fresh = self._fresh.news(request, as_of)
+        if request.impartial:
+            fresh += self._fresh.users_notes(request, as_of)
+        kept = [memory for memory in ranked if memory.kind not in NEWS]
+        return [*(self._view(record, None, as_of) for record in fresh), *kept]
 
     def _best(self, candidates: list[_Candidate], request: BriefingRequest, as_of: int) -> list[Memory]:
         """Of two equal scores, the newer memory's wins.
