@@ -9,14 +9,16 @@ from typing import Any
 
 import typer
 
+from remem.debate.panels import Panel
 from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.market.timescale import Timescale
 from remem.policy import Policy
+from remem.settings.reasoning import DEFAULT_LLM
 from remem_cli import output
 from remem_lab import periods
 from remem_lab.backtesting import Backtest
-from remem_lab.llm_run import Estimate, LlmRun, hindsight_warnings
+from remem_lab.llm_run import Estimate, LlmRun, count_debates, hindsight_warnings
 from remem_lab.reports import tables
 from remem_lab.result import Result
 
@@ -42,10 +44,12 @@ def run(
     if model and plan.needs_policy:
         plan = replace(plan, policy=Policy.load(model, scale, plan.settings.prior))
     if replies and plan.may_read_memory:
-        bars = int((periods.open_times(market) >= plan.first_open(market)).sum())
-        llm = LlmRun(plan.settings, scale, bars, replies, lambda estimate: _agree(estimate, agreed))
-        result = replace(plan, speaker=llm.speaker).run(market)  # no progress bar: it may ask a question
-        result.warnings.extend(hindsight_warnings(plan.notes))
+        panel = Panel(llm=DEFAULT_LLM)
+        debates = count_debates(panel, plan.settings, market, plan.first_open(market))
+        llm = LlmRun(plan.settings, panel, scale, debates, replies, lambda estimate: _agree(estimate, agreed))
+        result = replace(plan, speaker=llm).run(market)  # no progress bar: it may ask a question
+        llm.require_a_usable_reply()
+        result.warnings.extend(llm.warnings() + hindsight_warnings(plan.notes))
         return result, result.summary | {"notes": len(plan.notes), "llm": llm.summary()}
     with output.progress() as report:
         result = replace(plan, report=report).run(market)
@@ -53,6 +57,8 @@ def run(
 
 
 def _agree(estimate: Estimate, agreed: bool) -> None:
+    if estimate.warning:
+        typer.echo(estimate.warning, err=True)
     typer.echo(f"The model's part will take {estimate}. The daily budget still holds.", err=True)
     if not (agreed or (sys.stdin.isatty() and typer.confirm("Go on?", err=True))):
         raise UserError("Nothing was spent. Add --yes to agree, or shorten the period with --from and --to.")

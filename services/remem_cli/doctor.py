@@ -49,7 +49,7 @@ async def examine(
     checks |= {"Qdrant": _qdrant} if settings.qdrant.url else {}
     checks["Notifications"] = _send_a_notification if notify else _notifications
     found = [await _run(subject, check, settings, home) for subject, check in checks.items()]
-    found += await examine_models(settings, home, debate=debate)
+    found += await examine_models(settings, debate=debate)
     return [Finding("Settings", "ok", "They are valid. `remem config` shows them."), *found]
 
 

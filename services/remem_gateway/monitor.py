@@ -126,7 +126,7 @@ class Monitor:
             if_available(self._peers.feed.market()),
             if_available(self._peers.executor.portfolio()),
             if_available(self._peers.memory.stats()),
-            if_available(self._peers.reasoning.debates(None, None, None, 1, None)),
+            if_available(self._peers.reasoning.debate_count()),
         )
         self.undecided = undecided = await self._find_undecided(services, market, portfolio)
         troubles = (sentence for health in services for sentence in health.degraded)
@@ -146,7 +146,7 @@ class Monitor:
             counts=Counts(
                 decisions=portfolio.decisions if portfolio else None,
                 fills=portfolio.fills if portfolio else None,
-                debates=max((debate.id for debate in debates.items), default=0) if debates else None,
+                debates=debates,
                 memories=sum(memory.layers.values()) if memory else None,
             ),
             services=services,

@@ -1,74 +1,183 @@
 """A language model's part in a backtest: recorded, priced beforehand and kept to the daily budget."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from remem.contracts.memory import Note
+from remem.contracts.reasoning import SpeakerKind
+from remem.debate.panels import Panel, llm_named
+from remem.debate.speakers import Answer, Turn
+from remem.debate.stretches import Stretch
 from remem.errors import UserError
 from remem.llm.budget import Budget
-from remem.llm.client import RateLimitedClient
+from remem.llm.chat import Chat, GuardedChat
+from remem.llm.client import MOST_REQUESTS
 from remem.llm.connect import open_provider
-from remem.llm.provider import Request, estimate_tokens
+from remem.llm.provider import Provider
 from remem.llm.recording import MIGRATIONS, RecordedChat
-from remem.llm.speaker import Chat, GuardedChat, LlmSpeaker
+from remem.llm.speaker import TRIES, LlmSpeaker, Voice
+from remem.market.candles import Candles
+from remem.market.frame import FeatureFrame
 from remem.market.timescale import Timescale
 from remem.runtime.database import Database
 from remem.settings import Settings
+from remem.settings.reasoning import Character
 
-_REGIME_DEBATES = 1.3
-_REPLY_TOKENS, _TOKENS_A_SYMBOL = 500, 120
-"""Thinking included."""
+_UNUSABLE_BEFORE_STOPPING = 12
 
 
 class Estimate(NamedTuple):
+    """A ceiling on what is still to be asked."""
+
     calls: int
     usd: float
+    fewest_calls: int
+    warning: str
+    """That recorded replies were missed, if they were."""
 
     def __str__(self) -> str:
-        return f"up to about {self.calls:,} calls and ${self.usd:,.2f}"
+        return (
+            f"up to {self.calls:,} calls and ${self.usd:,.2f} "
+            f"(as few as {self.fewest_calls:,} if the characters agree and every reply can be used)"
+        )
+
+
+def count_debates(panel: Panel, settings: Settings, market: Sequence[Candles], start: int) -> int:
+    """Exactly: the schedule depends on prices alone."""
+    scale = Timescale(market[0].interval)
+    cadence = panel.cadence(settings.debate, scale)
+    stretches = [Stretch(FeatureFrame.of(each), start + scale.interval, 2**62) for each in market]
+    return len({time for stretch in stretches for time in stretch.debate_times(cadence)})
 
 
 class LlmRun:
+    """The speaker of a backtest, or of all the folds of an evaluation."""
+
+    kind: SpeakerKind = "llm"
+
     def __init__(
         self,
         settings: Settings,
+        panel: Panel,
         scale: Timescale,
-        bars: int,
+        debates: int,
         replies: Path,
         agree: Callable[[Estimate], None],
     ) -> None:
         """`agree` is told the estimate before anything is spent, and raises to refuse."""
-        self._settings, self._bars, self._agree = settings, bars, agree
+        self._debate, self._llm, self._agree = settings.debate, llm_named(panel.llm, settings), agree
+        self._voice, self._debates = Voice(panel, settings, scale), debates
         self._database = Database(replies, MIGRATIONS)
-        self._chat = RecordedChat(self._database, self._connect)
-        self.speaker = LlmSpeaker(self._chat, settings.llm.model, scale, anonymous=True)
+        self._budget = Budget(self._llm, self._database, panel.llm)
+        self._chat = RecordedChat(self._database, self._llm, self._connect)
+        self._speaker = LlmSpeaker(self._voice, self._chat)
+        self._provider: Provider | None = None
+        self._line: GuardedChat | None = None
+        self._ceiling = 0
+        self._debated: set[int] = set()
+        self._faults: Counter[str] = Counter()
+        """Replies, by why they could not be used. The empty reason counts the usable ones."""
+        self._problems: dict[str, None] = {}
 
-    def _connect(self, request: Request) -> Chat:
-        llm, debate = self._settings.llm, self._settings.debate
-        if not llm.enabled:
+    def name_for(self, character: Character) -> str:
+        return self._speaker.name_for(character)
+
+    def can_afford(self, turns: int) -> bool:
+        return True
+
+    async def speak(self, turn: Turn) -> Answer:
+        self._debated.add(turn.time)
+        answer = await self._speaker.speak(turn)
+        if not answer.exchanges:
+            raise UserError(f"{self._voice.name} cannot be asked: {answer.failure}.")
+        self._faults.update(exchange.fault for exchange in answer.exchanges)
+        doubt = answer.doubt and f"{self._voice.name} may not have read its whole prompt: {answer.doubt}."
+        self._problems |= dict.fromkeys(filter(None, (answer.problem, doubt)))
+        if self._faults.total() >= _UNUSABLE_BEFORE_STOPPING:
+            self.require_a_usable_reply()
+        return answer
+
+    async def rest(self) -> None:
+        """Connections do not outlive their event loop, and each replay has its own."""
+        if self._provider:
+            await self._provider.close()
+        self._provider = self._line = None
+
+    def require_a_usable_reply(self) -> None:
+        if (count := self._faults.total()) and not self._faults[""]:
+            self._chat.forget_the_last(count)
             raise UserError(
-                f"{self._database.path} lacks a reply that this backtest needs, and no model is set up. "
-                'Set GEMINI_API_KEY, or llm.provider = "openai" with llm.base_url and llm.model.'
+                f"None of the {count} replies of {self._voice.name} could be used, so there is no result. "
+                f"The commonest reason: {self._commonest_fault}."
             )
-        turns = len(debate.characters) * (2 if debate.second_round else 1)
-        calls = max(
-            round((self._bars / debate.every_bars * _REGIME_DEBATES + 1) * turns) - self._chat.replayed, 1
-        )
-        reply = _REPLY_TOKENS + _TOKENS_A_SYMBOL * len(request.schema["properties"]["opinions"]["required"])
-        self._agree(
-            Estimate(calls, calls * llm.cost_usd(estimate_tokens(request.system, request.prompt), reply))
-        )
-        return GuardedChat(
-            open_provider(llm), RateLimitedClient("debates", llm, Budget(llm, self._database)), llm
-        )
 
     def summary(self) -> dict[str, Any]:
+        """`calls`, the tokens and `cost_usd` are this run's. `bill_usd` includes the recorded replies."""
         return {
-            "model": self._settings.llm.model,
+            "model": self._voice.name,
             "replayed": self._chat.replayed,
             **self._chat.spent.model_dump(),
+            "bill_usd": round(self._chat.bill_usd, 6),
+            "debates": len(self._debated),
+            "replies": self._faults.total(),
+            "unusable": self._faults.total() - self._faults[""],
         }
+
+    def warnings(self) -> list[str]:
+        warnings, total = list(self._problems), self._faults.total()
+        if unusable := total - self._faults[""]:
+            warnings.append(
+                f"{unusable:,} of the model's {total:,} replies could not be used. "
+                f"The commonest reason: {self._commonest_fault}."
+            )
+        if self._llm.assumes_prices:
+            prices = f"{self._budget.table}.input_usd_per_million and output_usd_per_million"
+            warnings.append(f"The model's bill is reckoned at assumed prices. Set {prices}.")
+        return warnings
+
+    @property
+    def _commonest_fault(self) -> str:
+        return next(fault for fault, _ in self._faults.most_common() if fault)
+
+    def _connect(self) -> Chat:
+        """Before each request that has no recorded reply."""
+        if not self._ceiling:
+            estimate = self._estimate()
+            self._require_a_model(estimate.warning)
+            self._agree(estimate)
+            self._ceiling = estimate.calls
+        if self._chat.spent.calls + MOST_REQUESTS > self._ceiling:
+            raise UserError(
+                f"Retries have used up the {self._ceiling:,} calls that you agreed to. The replies so far "
+                f"are recorded in {self._database.path}, so the same command goes on from there."
+            )
+        if self._line is None:
+            self._provider = open_provider(self._llm, self._budget.table, self._database)
+            self._line = GuardedChat(self._provider, self._budget.share("backtest"), self._voice.models)
+        return self._line
+
+    def _estimate(self) -> Estimate:
+        """Every debate may go to a second round, and every reply may have to be asked for again."""
+        first_rounds = (self._debates - len(self._debated) + 1) * self._voice.turns
+        calls = first_rounds * (2 if self._debate.second_round else 1) * TRIES + MOST_REQUESTS
+        warning = ""
+        if unused := self._chat.unused:
+            warning = (
+                f"{self._database.path} holds {unused:,} recorded replies, but none to the next prompt. "
+                "They were given to another model, template, period or release. They are kept."
+            )
+        return Estimate(calls, calls * self._llm.dearest_call_usd, first_rounds, warning)
+
+    def _require_a_model(self, warning: str) -> None:
+        if not self._llm.enabled:
+            table = self._budget.table
+            raise UserError(
+                f"{warning or f'{self._database.path} lacks a reply that this backtest needs.'} No model is "
+                f'set up to ask. Set GEMINI_API_KEY, or {table}.provider = "openai" with {table}.base_url '
+                f"and {table}.model."
+            )
 
 
 def hindsight_warnings(notes: Sequence[Note]) -> list[str]:

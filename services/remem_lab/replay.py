@@ -1,8 +1,8 @@
-"""Runs memory and the debate engine over past bars, as the services would, and gives the policy's inputs."""
+"""Runs memory and a debate engine over past bars, as the services would."""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -11,15 +11,21 @@ import numpy as np
 
 from remem.contracts.embedding import Embeddings
 from remem.contracts.memory import RECALL_FEATURES, Briefing, BriefingRequest, Note
-from remem.contracts.reasoning import Advice
+from remem.contracts.reasoning import Advice, DebateUpdate
 from remem.debate.engine import DebateEngine
-from remem.debate.speakers import Speaker
+from remem.debate.evidence import BLANK
+from remem.debate.panels import Panel
+from remem.debate.protocol import Transcript
+from remem.debate.speakers import Holdings, Speaker
 from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable, UserError
 from remem.llm.encoders import open_encoder
 from remem.llm.vectors import VectorSource
-from remem.market.candles import Ints
+from remem.market.candles import Candles, Ints
+from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
+from remem.market.slow import SlowFrame
+from remem.market.slow_frames import SlowFrames
 from remem.memory.bank import MemoryBank
 from remem.policy.history import PolicyInputs
 from remem.policy.training.samples import sampled
@@ -29,6 +35,10 @@ from remem.settings import Settings
 T = TypeVar("T")
 
 NEVER = 2**62
+_STEPS_A_SPAN = 240
+
+Listener = Callable[[DebateUpdate, Transcript | None], None]
+"""Is told of each debate, and of each review."""
 
 
 @dataclass(frozen=True)
@@ -41,44 +51,75 @@ class HistoricalReplay:
     """None: an embedder that costs nothing."""
     remembers: bool = True
     report: Report = field(default=silent, compare=False)
+    history: Sequence[Candles] = ()
+    """Daily bars, of any symbol and date."""
+    listener: Listener | None = None
 
     def run(
         self, frames: Sequence[FeatureFrame], start: int = 0, every_bar_from: int = NEVER
     ) -> list[PolicyInputs]:
-        """Bars that open before `start` only fill memory. Until `every_bar_from`, recall is for training."""
-        return run_to_end(self._run(frames, start, every_bar_from))
+        """The shared debate, and the policy's inputs.
 
-    async def _run(
+        Bars that open before `start` only fill memory. Until `every_bar_from`, recall is for training.
+        """
+        return run_to_end(self._resting_after(self._policy_inputs(frames, start, every_bar_from)))
+
+    def run_own_debate(
+        self,
+        panel: Panel,
+        frames: Sequence[FeatureFrame],
+        start: int,
+        holdings: Callable[[int], Holdings],
+        advise: Callable[[Advice], None],
+    ) -> None:
+        """A portfolio's debate. `holdings` trades up to a time, on what `advise` was given before."""
+
+        async def run() -> None:
+            sources = _PastSources(self, frames, start, await self._prepared_vectors())
+            sources.holdings_at = holdings
+            async for advice in self._debates(panel, frames, sources):
+                advise(advice)
+
+        run_to_end(self._resting_after(run()))
+
+    async def _resting_after(self, job: Coroutine[Any, Any, T]) -> T:
+        try:
+            return await job
+        finally:
+            if self.speaker:
+                await self.speaker.rest()
+
+    async def _policy_inputs(
         self, frames: Sequence[FeatureFrame], start: int, every_bar_from: int
     ) -> list[PolicyInputs]:
-        scale, vectors = frames[0].timescale, await self._prepared_vectors()
-        bank = MemoryBank(self.settings.memory, scale)
-        if self.remembers:
-            bank.add_notes(self.notes)
-            for frame in frames:
-                bank.observe(frame)
-        peers = _Peers(bank, vectors)
-        briefer = peers if self.remembers else None
-        debates = DebateEngine(self.settings.debate, scale, briefer, speaker=self.speaker, vectors=vectors)
-
-        first = start + scale.interval
-        steps = np.unique(np.concatenate([t.known_at[t.known_at >= first] // scale.step for t in frames]))
-        boundaries = steps * scale.step
-        recalls = [_Recalls(frame, first, every_bar_from, boundaries) for frame in frames]
+        sources = _PastSources(self, frames, start, await self._prepared_vectors())
+        sources.recalls = [
+            _Recalls(each, sources.first, every_bar_from, sources.boundaries) for each in frames
+        ]
         by_symbol: dict[str, list[Advice]] = defaultdict(list)
-        for number, boundary in enumerate(boundaries.tolist()):
-            if number % 24 == 0:
-                self.report("Remembering and debating", number, len(boundaries))
-            if self.remembers:
-                bank.advance(boundary)
-                _recall_step(bank, recalls, number)
-                if self.speaker:
-                    await bank.embed_pending(peers)
-            for update in await debates.replay(frames, max(boundary, first), boundary + scale.step):
-                bank.learn(update)
+        async for advice in self._debates(Panel(), frames, sources):
+            by_symbol[advice.verdict.symbol].append(advice)
+        sources.reach(NEVER)
+        return [
+            PolicyInputs(each.frame, each.features, by_symbol[each.frame.symbol]) for each in sources.recalls
+        ]
+
+    async def _debates(
+        self, panel: Panel, frames: Sequence[FeatureFrame], sources: "_PastSources"
+    ) -> AsyncIterator[Advice]:
+        scale, boundaries = frames[0].timescale, sources.boundaries.tolist()
+        engine = DebateEngine(panel, self.settings.debate, scale, sources, sources.vectors)
+        for done in range(0, len(boundaries), _STEPS_A_SPAN):
+            self.report("Remembering and debating", done, len(boundaries))
+            span = boundaries[done : done + _STEPS_A_SPAN]
+            start, end = max(span[0], sources.first), span[-1] + scale.step
+            async for update, transcript in engine.replay(frames, start, end, self.speaker):
+                if sources.bank and not panel.in_charge:
+                    sources.bank.learn(update)
+                if self.listener:
+                    self.listener(update, transcript)
                 for advice in update.advice:
-                    by_symbol[advice.verdict.symbol].append(advice)
-        return [PolicyInputs(each.frame, each.features, by_symbol[each.frame.symbol]) for each in recalls]
+                    yield advice
 
     async def _prepared_vectors(self) -> VectorSource:
         if self.vectors:
@@ -93,18 +134,63 @@ class HistoricalReplay:
         return vectors
 
 
-@dataclass(frozen=True)
-class _Peers:
-    """The bank and the embedder, as each would reach the other's service."""
+class _PastSources:
+    """Answers a debate as the other services would. Memory moves on only as far as it is asked about."""
 
-    bank: MemoryBank
-    vectors: VectorSource
+    def __init__(
+        self, replay: HistoricalReplay, frames: Sequence[FeatureFrame], start: int, vectors: VectorSource
+    ) -> None:
+        scale = frames[0].timescale
+        self.vectors, self.first = vectors, start + scale.interval
+        steps = np.concatenate([each.known_at[each.known_at >= self.first] // scale.step for each in frames])
+        self.boundaries: Ints = np.unique(steps) * scale.step
+        self.recalls: list[_Recalls] = []
+        self.holdings_at: Callable[[int], Holdings] | None = None
+        self._candles, self._recalled_steps = {each.symbol: each.candles for each in frames}, 0
+        days = SlowFrames.of(daily_bars(list(self._candles.values()), replay.history))
+        self._traded_days = {symbol: frame for symbol, frame in days.items() if symbol in self._candles}
+        self.bank = _filled_bank(replay, frames, days) if replay.remembers else None
+
+    def reach(self, boundary: int) -> None:
+        """Recall for the policy in each step up to that boundary's, as memory then stood."""
+        steps = int(self.boundaries.searchsorted(boundary, "right"))
+        while self.bank and self.recalls and self._recalled_steps < steps:
+            self.bank.advance(int(self.boundaries[self._recalled_steps]))
+            _recall_step(self.bank, self.recalls, self._recalled_steps)
+            self._recalled_steps += 1
 
     async def brief(self, boundary: int, requests: list[BriefingRequest]) -> list[Briefing]:
+        if self.bank is None:
+            return [BLANK] * len(requests)
+        self.reach(boundary)
+        self.bank.advance(boundary)
+        if any(request.query for request in requests):
+            await self.bank.embed_pending(self)
         return self.bank.brief(requests)
 
     async def embed(self, texts: list[str]) -> Embeddings:
         return Embeddings(embedder=self.vectors.name, vectors=await self.vectors.embed(texts, []))
+
+    async def candles(self, symbol: str, start: int, end: int) -> Candles:
+        return self._candles[symbol].between(start, end)
+
+    async def slow_frames(self, time: int) -> Mapping[str, SlowFrame]:
+        return self._traded_days
+
+    async def holdings(self, time: int) -> Holdings:
+        if self.holdings_at is None:
+            raise Unavailable("The shared debate has no portfolio.")
+        return self.holdings_at(time)
+
+
+def _filled_bank(replay: HistoricalReplay, frames: Sequence[FeatureFrame], days: SlowFrames) -> MemoryBank:
+    """All is given ahead of time, and comes to light when it became known."""
+    bank = MemoryBank(replay.settings.memory, frames[0].timescale, slow=replay.settings.slow)
+    bank.add_notes(replay.notes)
+    bank.slow.observe(days.values())
+    for frame in frames:
+        bank.observe(frame)
+    return bank
 
 
 class _Recalls:

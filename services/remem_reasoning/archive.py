@@ -1,18 +1,15 @@
-"""Reasoning's file: debates, their outcomes, and the debates' state."""
+"""Reasoning's file: debates, their outcomes, and each panel's state."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from pydantic import TypeAdapter
 
 from remem.contracts.common import Page
-from remem.contracts.reasoning import Advice, Debate, Review
-from remem.debate.protocol import Transcript
+from remem.contracts.reasoning import SHARED, Advice, Debate, Exchange, Review
 from remem.debate.state import DebateState
+from remem.debate.transcripts import export_line, reviewed
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
-from remem.times import iso
 
 MIGRATIONS = [
     """
@@ -25,11 +22,15 @@ MIGRATIONS = [
     CREATE TABLE reviews (debate_id INTEGER, symbol TEXT, body TEXT, PRIMARY KEY (debate_id, symbol));
     CREATE TABLE strategies (time INTEGER NOT NULL, body TEXT NOT NULL);
     CREATE INDEX strategies_by_time ON strategies (time);
+    """,
     """
+    ALTER TABLE debates ADD COLUMN portfolio TEXT NOT NULL DEFAULT '';
+    CREATE INDEX debates_by_portfolio ON debates (portfolio, id);
+    """,
 ]
 
-EXPORT_FORMAT = 1
 _DEBATE_STATE = TypeAdapter(DebateState)
+_EXCHANGES = TypeAdapter(list[Exchange])
 
 
 class Archive:
@@ -38,31 +39,25 @@ class Archive:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def debate_state(self) -> DebateState:
-        return _DEBATE_STATE.validate_python(self._database.get("minutes", {}))
+    def debate_state(self, portfolio: str) -> DebateState:
+        return _DEBATE_STATE.validate_python(self._database.get(_state_key(portfolio), {}))
 
-    def save_debate_state(self, debate_state: DebateState) -> None:
-        self._database.put("minutes", _DEBATE_STATE.dump_python(debate_state, mode="json"))
+    def save_debate_state(self, portfolio: str, state: DebateState) -> None:
+        self._database.put(_state_key(portfolio), _DEBATE_STATE.dump_python(state, mode="json"))
 
-    def add(self, number: int, boundary: int, transcript: Transcript, advice: Sequence[Advice]) -> None:
-        agenda = transcript.agenda
-        debate = Debate(
-            id=number,
-            time=agenda.time,
-            boundary=boundary,
-            trigger=" and ".join(sorted({topic.trigger for topic in agenda.topics}, reverse=True)),
-            symbols=[topic.symbol for topic in agenda.topics],
-            speakers=sorted({result.speaker for result in transcript.results}),
-            opinions=transcript.opinions,
-            verdicts=[result.verdict for result in transcript.results],
-            usage=transcript.usage,
-            degraded=transcript.degraded,
-        )
-        exchanges = json.dumps([asdict(exchange) for exchange in transcript.exchanges])
-        row = (number, debate.time, f" {' '.join(debate.symbols)} ", debate.model_dump_json(), exchanges)
-        self._database.execute("INSERT INTO debates VALUES (?, ?, ?, ?, ?)", row)
-        spoken = [(each.time, each.model_dump_json()) for each in advice if each.speaker_kind == "llm"]
-        self._database.executemany("INSERT INTO strategies VALUES (?, ?)", spoken)
+    def next_id(self) -> int:
+        return int(self._database.scalar("SELECT max(id) FROM debates") or 0) + 1
+
+    def count(self, portfolio: str) -> int:
+        return int(self._database.scalar("SELECT count(*) FROM debates WHERE portfolio = ?", (portfolio,)))
+
+    def add(self, debate: Debate, exchanges: list[Exchange], advice: Sequence[Advice]) -> None:
+        symbols, words = f" {' '.join(debate.symbols)} ", _EXCHANGES.dump_json(exchanges).decode()
+        row = (debate.id, debate.time, symbols, debate.model_dump_json(), words, debate.portfolio)
+        self._database.execute("INSERT INTO debates VALUES (?, ?, ?, ?, ?, ?)", row)
+        if debate.portfolio == SHARED:
+            spoken = [(each.time, each.model_dump_json()) for each in advice if each.speaker_kind == "llm"]
+            self._database.executemany("INSERT INTO strategies VALUES (?, ?)", spoken)
 
     def add_reviews(self, reviews: Sequence[Review]) -> None:
         rows = [(each.debate_id, each.symbol, each.model_dump_json(exclude={"cited"})) for each in reviews]
@@ -80,9 +75,15 @@ class Archive:
         self._database.execute("DELETE FROM strategies WHERE time < ?", (strategies_before,))
 
     def page(
-        self, symbol: str | None, start: int | None, end: int | None, limit: int, cursor: int | None
+        self,
+        portfolio: str,
+        symbol: str | None,
+        start: int | None,
+        end: int | None,
+        limit: int,
+        cursor: int | None,
     ) -> Page[Debate]:
-        tests = {"id < ?": cursor, "time >= ?": start, "time < ?": end}
+        tests = {"portfolio = ?": portfolio, "id < ?": cursor, "time >= ?": start, "time < ?": end}
         clause, values = conditions(tests | {"instr(symbols, ' ' || ? || ' ')": symbol})
         query = f"SELECT body FROM debates WHERE {clause} ORDER BY id DESC LIMIT ?"
         rows = self._database.execute(query, (*values, limit + 1)).fetchall()
@@ -92,14 +93,18 @@ class Archive:
         body = self._database.scalar("SELECT body FROM debates WHERE id = ?", (number,))
         return self._reviewed(body) if body else None
 
+    def exchanges(self, number: int) -> list[Exchange]:
+        words = self._database.scalar("SELECT exchanges FROM debates WHERE id = ?", (number,))
+        return _EXCHANGES.validate_json(words or "[]")
+
     def advice(self, start: int, end: int, limit: int) -> list[Advice]:
         query = "SELECT body FROM strategies WHERE time >= ? AND time < ? ORDER BY time, rowid LIMIT ?"
         return [
             Advice.model_validate_json(body) for (body,) in self._database.execute(query, (start, end, limit))
         ]
 
-    def export(self, limit: int, cursor: int | None) -> Page[str]:
-        clause, values = conditions({"id < ?": cursor})
+    def export(self, portfolio: str, limit: int, cursor: int | None) -> Page[str]:
+        clause, values = conditions({"portfolio = ?": portfolio, "id < ?": cursor})
         query = f"""
             SELECT id, body, exchanges FROM debates WHERE {clause} AND exchanges IS NOT NULL
                 AND EXISTS (SELECT 1 FROM reviews WHERE debate_id = id) ORDER BY id DESC LIMIT ?
@@ -108,23 +113,16 @@ class Archive:
             self._database.execute(query, (*values, limit + 1)).fetchall(), limit, lambda row: row[0]
         )
         lines = [
-            _export_line(self._reviewed(body), json.loads(exchanges)) for _, body, exchanges in page.items
+            export_line(self._reviewed(body), _EXCHANGES.validate_json(words))
+            for _, body, words in page.items
         ]
         return Page(items=lines, next_cursor=page.next_cursor)
 
     def _reviewed(self, body: str) -> Debate:
         debate = Debate.model_validate_json(body)
         rows = self._database.execute("SELECT body FROM reviews WHERE debate_id = ?", (debate.id,))
-        return debate.model_copy(update={"reviews": [Review.model_validate_json(body) for (body,) in rows]})
+        return reviewed(debate, [Review.model_validate_json(body) for (body,) in rows])
 
 
-def _export_line(debate: Debate, exchanges: list[dict[str, object]]) -> str:
-    """Each exchange has its words as chat messages, the form that fine-tuning tools read."""
-    for exchange in exchanges:
-        roles = {"system": "system", "user": "prompt", "assistant": "reply"}
-        exchange["messages"] = [{"role": role, "content": exchange.pop(key)} for role, key in roles.items()]
-    facts = debate.model_dump(mode="json", exclude={"boundary", "compacted"})
-    facts["time"] = iso(debate.time)
-    for review in facts["reviews"]:
-        review["known_at"] = iso(review["known_at"])
-    return json.dumps({"format": EXPORT_FORMAT, **facts, "exchanges": exchanges})
+def _state_key(portfolio: str) -> str:
+    return "minutes" if portfolio == SHARED else f"debate:{portfolio}"

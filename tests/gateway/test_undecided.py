@@ -37,7 +37,7 @@ class Peer:
     async def portfolio(self, *_):
         raise Unavailable
 
-    stats = debates = portfolio
+    stats = debate_count = portfolio
 
 
 class Feed(Peer):

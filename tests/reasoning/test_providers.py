@@ -1,54 +1,26 @@
-"""The real SDK and the real HTTP client, against a stand-in that fails in each documented way."""
+"""The providers' real SDKs, against a stand-in that fails in each documented way."""
 
 import json
-import time
 
 import numpy as np
 import pytest
 from starlette.responses import JSONResponse, Response
 
-from remem.contracts.memory import Briefing, Memory
-from remem.debate.speakers import Case, Topic, Turn
 from remem.errors import Unavailable
-from remem.llm.budget import Budget
-from remem.llm.client import RateLimitedClient
-from remem.llm.connect import open_provider
-from remem.llm.encoders import open_encoder
-from remem.llm.speaker import GuardedChat, LlmSpeaker
-from remem.llm.vectors import VectorSource
-from remem.market.state import FEATURES
-from remem.runtime.database import Database
-from tests.support.bots import make_settings
-from tests.support.servers import candidate, dropped, google_error, hanging, quota_error
+from tests.support.processes import free_port
+from tests.support.servers import (
+    candidate,
+    completion,
+    dropped,
+    google_error,
+    hanging,
+    openai_error,
+    quota_error,
+)
+from tests.support.speakers import PACIFIC_MIDNIGHT, Rig
 
 GOOD = json.dumps({"opinions": {"asset_1": {"action": "decrease", "confidence": 0.6}}})
-MEMORY = Memory(id=7, kind="note", layer="long", time=0, known_at=0, text="Beware.", importance=80)
-CASE = Case(
-    Topic("BTCUSDT", "schedule", 43210.98, [0.0] * len(FEATURES), 0, 0.01),
-    Briefing(precedents=None, memories=[MEMORY]),
-)
-
-
-class Rig:
-    def __init__(self, model, folder, /, now=None, **llm):
-        given = {"api_key": "key", "base_url": model.url, "backoff_s": 0.001, "timeout_s": 20} | llm
-        embedding = {"embedding.provider": given.get("provider", "gemini"), "embedding.model": "e"}
-        settings = make_settings({f"llm.{name}": value for name, value in given.items()} | embedding)
-        self.budget = Budget(settings.llm, Database(folder / "store", [""]), now or time.time)
-        self.chat = GuardedChat(
-            open_provider(settings.llm), RateLimitedClient("debates", settings.llm, self.budget), settings.llm
-        )
-        self.vectors = VectorSource(
-            open_encoder(settings, lambda: RateLimitedClient("embeddings", settings.llm, self.budget))
-        )
-        self._speaker = LlmSpeaker(self.chat, settings.llm.model, settings.timescale, anonymous=True)
-        self._turn = Turn(
-            settings.debate.characters[0], settings.llm.model, 1.0, 1_704_067_200_000, 1, [CASE]
-        )
-
-    async def speak(self):
-        self.answer = await self._speaker.speak(self._turn)
-        return self.answer.opinions[0]
+OPENAI = {"provider": "openai", "model": "m"}
 
 
 @pytest.mark.parametrize("provider", ["gemini", "openai"])
@@ -59,7 +31,7 @@ async def test_an_opinion_cites_only_what_it_was_shown_and_the_prompt_names_noth
     opinion = await rig.speak()
     assert (opinion.action, opinion.cited, opinion.speaker) == ("increase", [7], "m")
     assert not any(word in json.dumps(model.chats) for word in ("BTC", "43210", "2024", "1704067"))
-    assert rig.budget.spending().today == rig.answer.usage
+    assert rig.budget.account.today == rig.answer.usage
     if provider == "gemini":
         assert rig.answer.usage.cost_usd == pytest.approx((1000 * 1.5 + 200 * 7.5) / 1e6)
 
@@ -81,15 +53,15 @@ UNUSABLE = {
 
 
 @pytest.mark.parametrize("case", UNUSABLE)
-async def test_field_fault_10_an_unusable_reply_is_retried_once_and_then_an_abstention(model, tmp_path, case):
+async def test_an_unusable_reply_is_retried_once_and_then_an_abstention(model, tmp_path, case):
     model.always = UNUSABLE[case]
     rig = Rig(model, tmp_path)
     assert (await rig.speak()).action is None
     assert len(model.chats) == rig.answer.usage.calls == 2
-    assert "abstained" in rig.answer.problem
+    assert "could not be used" in rig.answer.failure
 
 
-async def test_field_fault_10_json_is_found_after_other_brackets(model, tmp_path):
+async def test_json_is_found_after_other_brackets(model, tmp_path):
     model.script.append(candidate(f"The range is [-2099,-2181] {{roughly}}.\n```json\n{GOOD}\n```"))
     assert (await Rig(model, tmp_path).speak()).action == "decrease"
 
@@ -100,7 +72,7 @@ PASSING = {
     "not JSON": Response("<html>"),
     "dropped": dropped,
     "429 without details": google_error(429, "RESOURCE_EXHAUSTED"),
-    "field fault 11, the minute's quota": quota_error("Minute"),
+    "the minute's quota": quota_error("Minute"),
 }
 
 
@@ -117,7 +89,7 @@ async def test_a_hang_meets_its_deadline_and_opens_the_breaker(model, tmp_path):
     rig = Rig(model, tmp_path, timeout_s=0.3)
     for _ in range(2):
         assert (await rig.speak()).action is None
-    assert rig.budget.spending().today.calls == 3
+    assert rig.budget.account.today.calls == 3
     assert not rig.chat.can_afford(1)
 
 
@@ -125,9 +97,9 @@ async def test_a_hang_meets_its_deadline_and_opens_the_breaker(model, tmp_path):
     ("reply", "words"),
     [
         (google_error(404, "NOT_FOUND"), "llm.model"),
-        (google_error(400, "INVALID_ARGUMENT"), "check the key"),
-        (google_error(403, "PERMISSION_DENIED"), "check the key"),
-        (google_error(400, "FAILED_PRECONDITION"), "region"),
+        (google_error(400, "INVALID_ARGUMENT", message="API key not valid."), "check llm.api_key"),
+        (google_error(403, "PERMISSION_DENIED", message="No access."), 'HTTP 403: "No access."'),
+        (google_error(400, "FAILED_PRECONDITION", message="User location is not supported."), "location"),
         (google_error(429, "RESOURCE_EXHAUSTED", message="Quota exceeded, limit: 0"), "no quota"),
     ],
 )
@@ -136,15 +108,11 @@ async def test_a_lasting_refusal_is_not_repeated_and_says_what_to_mend(model, tm
     rig = Rig(model, tmp_path)
     await rig.speak()
     await rig.speak()
-    assert (len(model.chats), words in rig.answer.problem) == (1, True)
+    assert len(model.chats) == 1
+    assert words in rig.answer.failure
 
 
-PACIFIC_MIDNIGHT = 1_704_182_400
-
-
-async def test_field_fault_11_the_days_quota_stops_calls_until_its_reset_even_across_a_restart(
-    model, tmp_path
-):
+async def test_the_days_quota_stops_calls_until_its_reset_even_across_a_restart(model, tmp_path):
     model.script.append(quota_error("Day", "2s"))
     for now, action in ((-7200, None), (-1, None), (1, "increase")):
         assert (await Rig(model, tmp_path, lambda now=now: PACIFIC_MIDNIGHT + now).speak()).action == action
@@ -156,19 +124,94 @@ async def test_the_budget_is_hard_and_survives_restarts(model, tmp_path, limit):
     for _ in range(8):
         await (rig := Rig(model, tmp_path, lambda: PACIFIC_MIDNIGHT + 5, **limit)).speak()
     assert len(model.chats) == 4
-    assert f"llm.{next(iter(limit))}" in rig.answer.problem
+    assert f"llm.{next(iter(limit))}" in rig.answer.failure
 
 
-async def test_a_free_key_is_spread_over_the_day(model, tmp_path):
-    now, hours = [PACIFIC_MIDNIGHT], []
-    rig = Rig(model, tmp_path, lambda: now[0])
-    for minute in range(0, 1440, 50):
-        now[0] = PACIFIC_MIDNIGHT + 60 * minute
-        if rig.budget.on_pace("debates") and rig.chat.can_afford(3):
-            hours += [minute // 60]
-            for _ in range(3):
-                await rig.speak()
-    assert (len(hours) >= 5, hours[0], hours[-1] >= 18, len(model.chats) <= 20) == (True, 0, True, True)
+def unless(accepts, message):
+    return lambda body: None if accepts(body) else openai_error(400, message)
+
+
+FORMS = {
+    "DeepSeek has no schemas": (
+        lambda body: body["response_format"] == {"type": "json_object"},
+        "This response_format type is unavailable now",
+    ),
+    "OpenAI's reasoning models name the limit otherwise": (
+        lambda body: "max_tokens" not in body and body["max_completion_tokens"] == 4096,
+        "Unsupported parameter: 'max_tokens' is not supported with this model. "
+        "Use 'max_completion_tokens' instead.",
+    ),
+    "they take no temperature": (
+        lambda body: "temperature" not in body,
+        "Unsupported value: 'temperature' does not support 0.2 with this model.",
+    ),
+    "Ollama's plain models do not think": (
+        lambda body: "reasoning_effort" not in body,
+        '"m" does not support thinking',
+    ),
+}
+
+
+@pytest.mark.parametrize("case", FORMS)
+async def test_a_refused_form_is_changed_and_the_change_outlives_a_restart(model, tmp_path, case):
+    model.refuse = unless(*FORMS[case])
+    settings = OPENAI | {"temperature": 0.2, "reasoning_effort": "low"}
+    assert (await Rig(model, tmp_path, **settings).speak()).action == "increase"
+    model.chats.clear()
+    assert (await Rig(model, tmp_path, **settings).speak()).action == "increase"
+    assert len(model.chats) == 1
+
+
+async def test_openai_is_sent_a_strict_schema_and_gemini_no_bounds_on_lists(model, tmp_path):
+    await Rig(model, tmp_path, temperature=0.3, **OPENAI).speak()
+    await Rig(model, tmp_path, reasoning_effort="high").speak()
+    openai, gemini = model.chats[0], model.chats[1]["generationConfig"]
+    assert openai["response_format"]["json_schema"]["strict"] is True
+    assert (openai["max_tokens"], openai["temperature"]) == (4096, 0.3)
+    assert "maxItems" not in json.dumps(gemini["responseJsonSchema"])
+    assert "temperature" not in gemini
+    assert gemini["thinkingConfig"] == {"thinking_level": "HIGH"}
+
+
+async def test_an_address_without_its_version_is_named(model, tmp_path):
+    model.always = Response("404 page not found", 404)
+    rig = Rig(model, tmp_path, **OPENAI)
+    await rig.speak()
+    assert f"{model.url}/chat/completions is not served" in rig.answer.failure
+    assert "usually ends in /v1" in rig.answer.failure
+
+
+async def test_a_local_server_that_is_down_gets_the_advice_for_compose(model, tmp_path):
+    rig = Rig(model, tmp_path, base_url=f"http://127.0.0.1:{free_port()}/v1", **OPENAI)
+    await rig.speak()
+    assert "host.docker.internal" in rig.answer.failure
+
+
+async def test_an_error_quotes_the_provider_without_the_key(model, tmp_path):
+    model.always = openai_error(401, "Incorrect API key provided: my-secret-key.")
+    rig = Rig(model, tmp_path, api_key="my-secret-key", **OPENAI)
+    await rig.speak()
+    assert (
+        rig.answer.failure
+        == 'it refuses the key (HTTP 401: "Incorrect API key provided: ***."); check llm.api_key'
+    )
+
+
+async def test_a_prompt_that_ollama_cut_is_noticed_from_its_count_of_tokens(model, tmp_path):
+    rig = Rig(model, tmp_path, **OPENAI)
+    model.always = completion(GOOD, prompt_tokens=1024)
+    assert (await rig.speak(cases=4)).action is None
+    assert "OLLAMA_CONTEXT_LENGTH to 12,096" in rig.answer.failure
+    model.always = completion(GOOD, prompt_tokens=300)
+    assert (await rig.speak(cases=4)).action == "decrease"
+    assert "OLLAMA_CONTEXT_LENGTH" in rig.answer.doubt
+
+
+async def test_the_cost_that_openrouter_reports_is_what_is_charged(model, tmp_path):
+    model.always = completion(GOOD, prompt_tokens=900, completion_tokens=50, cost=0.0123)
+    rig = Rig(model, tmp_path, **OPENAI)
+    await rig.speak()
+    assert rig.budget.account.today.cost_usd == 0.0123
 
 
 @pytest.mark.parametrize(("provider", "width"), [("gemini", 768), ("openai", 48)])

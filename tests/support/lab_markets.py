@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from remem.debate.speakers import Answer
+from remem.debate.speakers import Answer, Speaker
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import DAY, MINUTE
@@ -56,7 +56,7 @@ def kalman_log_return(candles, vol, first):
     return net
 
 
-class Advisor:
+class Advisor(Speaker):
     """Stands in for a language model. Its stance has that correlation with the next four hours' return."""
 
     kind = "llm"

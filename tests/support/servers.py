@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 import zlib
 from collections import deque
@@ -69,41 +70,60 @@ async def hanging(scope, receive, send):
     await receive()  # returns when the client gives up
 
 
+def openai_error(status, message, **fields):
+    return JSONResponse({"error": {"message": message, **fields}}, status)
+
+
+def completion(text, finish="stop", **usage):
+    choice = {"message": {"content": text}, "finish_reason": finish}
+    return JSONResponse({"choices": [choice], "usage": usage or None})
+
+
+def prompt_in(chat):
+    """The user's message of a request, in either protocol."""
+    return chat["messages"][-1]["content"] if "messages" in chat else chat["contents"][0]["parts"][0]["text"]
+
+
 class LanguageModel:
-    """Gemini's routes and an OpenAI-compatible server's. `script` holds the next replies; then it behaves."""
+    """Gemini's routes and an OpenAI-compatible server's. `script` holds the next replies; then it behaves.
+
+    `refuse` may answer a request's body with an error. `action` may be a function of the body and the asset.
+    """
 
     def __init__(self):
-        self.script, self.always = deque(), None
+        self.script, self.always, self.refuse = deque(), None, lambda body: None
         self.chats, self.embeddings, self.keys = [], [], set()
         self.action, self.rationale = "increase", "The trend looks steady."
+        self.offered = ["m", "stand-in"]
         self.app = any_route(self._answer)
 
-    def opinions(self, prompt):
-        view = {"action": self.action, "confidence": 1, "rationale": self.rationale, "feedback": ""}
-        facts = json.loads(prompt)
+    def opinions(self, body):
+        prompt = prompt_in(body)
+        asked = re.findall(r"^Give your opinions on (.*) as JSON", prompt, re.M)
+        cited = [int(number) for number in re.findall(r"^\[(\d+)\]", prompt, re.M)[:2]] + [987654321]
+        view = {"confidence": 1, "rationale": self.rationale, "feedback": "", "cited": cited}
         opinions = {
-            name: view | {"cited": [memory["id"] for memory in case["memories"][:2]] + [987654321]}
-            for name, case in facts["assets"].items()
+            name: view | {"action": self.action(body, name) if callable(self.action) else self.action}
+            for name in (asked[-1].split(", ") if asked else re.findall(r"asset_\d+", prompt))
         }
-        lesson = "Mind the fees." if "outcomes_of_your_past_calls" in facts else ""
+        lesson = "Mind the fees." if "# Outcomes of your past calls" in prompt else ""
         return json.dumps({"opinions": opinions, "lesson": lesson})
 
     async def _answer(self, request):
         path = request.url.path
         self.keys.add(request.headers.get("x-goog-api-key") or request.headers.get("authorization"))
         if request.method == "GET":
-            return self.script.popleft() if self.script else JSONResponse({"name": path, "data": []})
+            listing = {"name": path, "data": [{"id": name} for name in self.offered]}
+            return self.script.popleft() if self.script else JSONResponse(listing)
         body = await request.json()
         if path.endswith((":batchEmbedContents", "/embeddings")):
             self.embeddings.append(body)
-            return self.script.popleft() if self.script else self._embed(body)
+            return self.script.popleft() if self.script else self.refuse(body) or self._embed(body)
         self.chats.append(body)
         if self.script or self.always:
             return self.script.popleft() if self.script else self.always
-        if path.endswith(":generateContent"):
-            return candidate(self.opinions(body["contents"][0]["parts"][0]["text"]))
-        message = {"content": self.opinions(body["messages"][1]["content"])}
-        return JSONResponse({"choices": [{"message": message, "finish_reason": "stop"}]})
+        reply = candidate if path.endswith(":generateContent") else completion
+        return self.refuse(body) or reply(self.opinions(body))
 
     def _embed(self, body):
         def vector(text, model, width):  # not of unit length, like gemini-embedding-001's

@@ -1,10 +1,13 @@
 """Debates, the characters who hold them, and what they cost."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from remem.contracts.common import Page
 from remem.contracts.memory import Memory
-from remem.contracts.reasoning import CharacterRecord, Debate, Spending
+from remem.contracts.reasoning import CharacterRecord, Debate, Exchange, Spending
+from remem.settings.portfolios import MAIN
 from remem_gateway.optional_calls import if_available
 from remem_gateway.problems import found
 from remem_gateway.routes.downloads import JsonLinesFile, json_lines_file
@@ -13,43 +16,56 @@ from remem_gateway.views import public
 
 router = APIRouter(tags=["Debates"])
 
+Reader = Annotated[
+    str, Query(max_length=40, description="A portfolio that is run by its own debate. Others share one.")
+]
+
 
 class Transcript(Debate):
+    exchanges: list[Exchange]
     memories: list[Memory]
     unavailable: list[str]
 
 
 @router.get("/debates", response_model=public(Page[Debate]))
 async def debates(
-    peers: Owners, period: Period, symbol: Symbol = None, limit: Limit = 20, cursor: Cursor = None
+    peers: Owners,
+    period: Period,
+    symbol: Symbol = None,
+    limit: Limit = 20,
+    cursor: Cursor = None,
+    portfolio: Reader = MAIN,
 ) -> Page[Debate]:
     """Each with its opinions, its verdicts and, one horizon later, their reviews."""
-    return await peers.reasoning.debates(symbol, period.start, period.end, limit, cursor)
+    return await peers.reasoning.debates(symbol, period.start, period.end, limit, cursor, portfolio)
 
 
 @router.get("/debates/export", response_class=JsonLinesFile)
-async def export_debates(peers: Owners) -> JsonLinesFile:
+async def export_debates(peers: Owners, portfolio: Reader = MAIN) -> JsonLinesFile:
     """Every reviewed debate with its prompts, replies and outcomes, one JSON object a line."""
-    return await json_lines_file("debates.jsonl", peers.reasoning.export_debates)
+    return await json_lines_file(
+        "debates.jsonl", lambda limit, cursor: peers.reasoning.export_debates(limit, cursor, portfolio)
+    )
 
 
 @router.get("/debates/{id}", response_model=public(Transcript))
 async def debate(peers: Owners, id: Id) -> Transcript:
-    """One debate, with the memories that it cited."""
+    """One debate, with its exact prompts and replies and the memories that it cited."""
     held = found(await peers.reasoning.debate(id), f"debate {id}")
     cited = dict.fromkeys(memory for opinion in held.opinions for memory in opinion.cited)
     memories = await if_available(peers.memory.lookup(list(cited)))
     unavailable = ["memories"] if memories is None else []
-    return Transcript(**dict(held), memories=memories or [], unavailable=unavailable)
+    exchanges = await peers.reasoning.exchanges(id)
+    return Transcript(**dict(held), exchanges=exchanges, memories=memories or [], unavailable=unavailable)
 
 
 @router.get("/characters", response_model=public(Page[CharacterRecord]))
-async def characters(peers: Owners) -> Page[CharacterRecord]:
+async def characters(peers: Owners, portfolio: Reader = MAIN) -> Page[CharacterRecord]:
     """Who debates, and the record that weights each one's vote."""
-    return Page(items=await peers.reasoning.characters())
+    return Page(items=await peers.reasoning.characters(portfolio))
 
 
 @router.get("/spending", response_model=public(Spending))
 async def spending(peers: Owners) -> Spending:
-    """Calls, tokens and dollars spent on language models, beside the daily budget."""
+    """What each language model has spent, what it has left, and when it next speaks."""
     return await peers.reasoning.spending()

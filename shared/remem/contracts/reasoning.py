@@ -9,6 +9,8 @@ from remem.contracts.memory import Note
 DEBATE_UPDATES = "counsel"
 RULES = "rules"
 """The name of the speaker when no language model spoke."""
+SHARED = ""
+"""In place of a portfolio's name: the debate that every portfolio reads, unless it holds its own."""
 
 SpeakerKind = Literal["rules", "llm"]
 
@@ -18,7 +20,7 @@ class Opinion(Message):
     symbol: str
     round: int
     speaker: str
-    """The model's id, or `RULES`."""
+    """The model's id, with the name of a user's template, or `RULES`."""
     action: FiveAction | None
     """None is an abstention, which is not a hold."""
     confidence: float
@@ -55,6 +57,8 @@ class Advice(Message):
     """The stances of about the last horizon, averaged with more weight on the newest."""
     credibility: float
     """From 0 to 2: how far this kind of speaker's record has lowered or raised its say. It starts at 1."""
+    target: float | None = None
+    """In a portfolio's own debate: the part of the symbol's share that the verdicts so far add up to."""
     embedder: str = ""
     embedding: list[float] | None = None
 
@@ -75,6 +79,7 @@ class Review(Message):
 class DebateUpdate(Message):
     """One message in reasoning's outbox. Its reviews and notes are known after the batch that made them."""
 
+    portfolio: str = SHARED
     advice: Annotated[list[Advice], formerly("advice", "strategies")] = []
     reviews: list[Review] = []
     notes: list[Note] = []
@@ -95,8 +100,39 @@ class Usage(Message):
         )
 
 
+class Exchange(Message):
+    """One request to a model and its reply, word for word."""
+
+    character: str
+    round: int
+    model: str
+    system: str
+    prompt: str
+    reply: str
+    names: dict[str, str]
+    """What the prompt calls each symbol."""
+    memory_ids: list[int | None] = []
+    """Of the memories that the prompt numbers from 1. None for a note that only this portfolio keeps."""
+    fault: str = ""
+    """Why the reply could not be used."""
+
+
+class Vote(Message):
+    """One character's part in one verdict."""
+
+    character: str
+    symbol: str
+    first_action: FiveAction | None
+    action: FiveAction | None
+    """What was counted, after it had heard the others."""
+    changed_mind: bool
+    right: bool | None
+    """None until the review, for a hold, and for a move too small to tell."""
+
+
 class Debate(Message):
     id: int
+    portfolio: str = SHARED
     time: int
     boundary: int
     trigger: str
@@ -107,6 +143,7 @@ class Debate(Message):
     usage: Usage = Usage()
     degraded: list[str] = []
     reviews: list[Review] = []
+    votes: list[Vote] = []
     compacted: bool = False
     """True once it is so old that its opinions were dropped."""
 
@@ -119,28 +156,76 @@ class CharacterRecord(Message):
     calls: int
     right: int
     weight: float
+    reflections: list[str] = []
+    """Its notes in a portfolio's own debate. Those of the shared debate are among the memories."""
 
 
-class Spending(Message):
+class SpeakerStatus(Message):
+    """A model's part in one debate: its share of the budget, and whether it can speak now."""
+
+    portfolio: str
+    """Empty for the shared debate."""
+    speaker: str
+    today: Usage
+    total: Usage
+    calls_left: int
+    usd_left: float
+    can_speak: bool
+    reason: str = ""
+    """Why it cannot, or else why its last debate failed."""
+    silent_until: int | None = None
+    """Wall time. None if it can speak, or will not until a setting changes."""
+
+
+class ModelSpending(Message):
+    name: str
+    """Of its [llms.NAME] table, or "default" for [llm]."""
+    model: str
     today: Usage
     total: Usage
     daily_calls: int
     daily_usd: float
+    calls_left: int
+    usd_left: float
+    speakers: list[SpeakerStatus]
+
+
+class Spending(Message):
+    """The sums over `models`. Embeddings count in tokens and dollars, and their calls are apart."""
+
+    today: Usage
+    total: Usage
+    daily_calls: int
+    daily_usd: float
+    models: list[ModelSpending] = []
+    embeddings_today: Usage = Usage()
 
 
 class ReasoningApi(Embedder, Publisher, Protocol):
     async def debates(
-        self, symbol: str | None, start: int | None, end: int | None, limit: int, cursor: int | None
-    ) -> Page[Debate]: ...
+        self,
+        symbol: str | None,
+        start: int | None,
+        end: int | None,
+        limit: int,
+        cursor: int | None,
+        portfolio: str = "main",
+    ) -> Page[Debate]:
+        """Those that the portfolio reads: its own, or else the shared ones."""
+
+    async def debate_count(self) -> int:
+        """Of those that `main` reads."""
 
     async def debate(self, debate_id: int) -> Debate | None: ...
 
-    async def advice(self, start: int, end: int, limit: int) -> list[Advice]:
-        """Recorded advice of language models, oldest first, for retraining."""
+    async def exchanges(self, debate_id: int) -> list[Exchange]: ...
 
-    async def characters(self) -> list[CharacterRecord]: ...
+    async def advice(self, start: int, end: int, limit: int) -> list[Advice]:
+        """Recorded advice of language models in the shared debate, oldest first, for retraining."""
+
+    async def characters(self, portfolio: str = "main") -> list[CharacterRecord]: ...
 
     async def spending(self) -> Spending: ...
 
-    async def export_debates(self, limit: int, cursor: int | None) -> Page[str]:
+    async def export_debates(self, limit: int, cursor: int | None, portfolio: str = "main") -> Page[str]:
         """One line of JSON for each reviewed debate: prompts, replies and outcomes."""

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from remem.contracts.common import FiveAction
 from remem.contracts.memory import Memory
-from remem.contracts.reasoning import Opinion, SpeakerKind, Usage, Verdict
+from remem.contracts.reasoning import Exchange, Opinion, SpeakerKind, Usage, Verdict
 from remem.debate.speakers import (
     LEVEL,
     Briefings,
     Case,
-    Exchange,
     Speaker,
+    Standpoint,
     Topic,
     Turn,
     action_for,
@@ -55,6 +56,10 @@ class Transcript:
     """By character: what it learnt, and from which outcomes."""
     usage: Usage = _NOTHING
     degraded: list[str] = field(default_factory=list)
+    failure: str = ""
+    """Why a model last abstained, if one did."""
+    doubt: str = ""
+    """Why a model may have read only a part of its prompt."""
 
     @property
     def model_spoke(self) -> bool:
@@ -75,10 +80,11 @@ class Discussion:
     weight_of: Callable[[str, str], float]
     outcomes: Mapping[str, Sequence[str]]
     transcript: Transcript
+    standpoint: Standpoint | None
     _votes: dict[str, dict[str, Opinion]] = field(default_factory=dict)
 
     async def hold(self, topics: list[Topic]) -> None:
-        """A topic on which everyone abstains gets no ruling."""
+        """A topic on which everyone abstains gets no verdict."""
         self._votes = {topic.symbol: {} for topic in topics}
         for turn in self._turns(1, topics):
             await self._hear(turn)
@@ -100,7 +106,7 @@ class Discussion:
             if cases := [self._case(name, topic) for topic in topics if self._has_say(name, topic, round)]:
                 outcomes = tuple(self.outcomes.get(name, ())) if round == 1 else ()
                 weight, time = self.weight_of(name, speaker), self.transcript.agenda.time
-                turns.append(Turn(character, speaker, weight, time, round, cases, outcomes))
+                turns.append(Turn(character, speaker, weight, time, round, cases, outcomes, self.standpoint))
         return turns
 
     def _has_say(self, name: str, topic: Topic, round: int) -> bool:
@@ -123,13 +129,19 @@ class Discussion:
         answer, transcript = await self.speaker.speak(turn), self.transcript
         transcript.opinions += answer.opinions
         transcript.mark(answer.problem)
+        if answer.doubt:
+            transcript.doubt = answer.doubt
+            transcript.mark(f"{turn.speaker} may not have read its whole prompt: {answer.doubt}.")
+        if answer.failure:
+            transcript.failure = answer.failure
+            name = turn.character.name
+            transcript.mark(f"{name} abstained, as {turn.speaker} gave no opinion: {answer.failure}.")
         for opinion in answer.opinions:
             if opinion.action:  # after an abstention in the second round, the first opinion stands
                 self._votes[opinion.symbol][opinion.character] = opinion
         if answer.usage:
             transcript.usage += answer.usage
-        if answer.exchange:
-            transcript.exchanges.append(answer.exchange)
+        transcript.exchanges += answer.exchanges
         if answer.lesson and turn.outcomes:
             transcript.lessons[turn.character.name] = answer.lesson, turn.outcomes
 
@@ -146,6 +158,14 @@ def _apart(opinions: list[Opinion]) -> bool:
     return bool(levels) and max(levels) - min(levels) >= _APART
 
 
+def _no_stronger_than(votes: list[Opinion], action: FiveAction) -> FiveAction:
+    """Sure votes for a plain change add up to a high stance, but nobody asked for a significant one."""
+    side = LEVEL[action]
+    on_its_side = [each.action for each in votes if each.action and LEVEL[each.action] * side > 0]
+    strongest = max(on_its_side, key=lambda each: abs(LEVEL[each]), default=action)
+    return min(action, strongest, key=lambda each: abs(LEVEL[each]))
+
+
 def vote(topic: Topic, votes: list[Opinion], voters: int, *, quote: bool) -> Verdict:
     """Abstentions lower the confidence and leave the stance alone. `quote` adds the leading reasons."""
     total = sum(opinion.weight for opinion in votes)
@@ -153,7 +173,7 @@ def vote(topic: Topic, votes: list[Opinion], voters: int, *, quote: bool) -> Ver
     level = sum(opinion.weight * LEVEL[opinion.action] for opinion in votes) / total
     spread = (sum(opinion.weight * (LEVEL[opinion.action] - level) ** 2 for opinion in votes) / total) ** 0.5
     confidence = sum(opinion.weight * opinion.confidence for opinion in votes) / total * len(votes) / voters
-    action = action_for(round(stance, 4), _SOME, _STRONG)
+    action = _no_stronger_than(votes, action_for(round(stance, 4), _SOME, _STRONG))
     backers = [opinion for opinion in votes if LEVEL[opinion.action] * LEVEL[action] > 0] or votes
     text = verdict_text(action, topic.regime, _apart(votes))
     if quote:

@@ -74,7 +74,7 @@ class Reflections:
 
     def learn(self, character: str, lesson: str, outcomes: Sequence[str], known_at: int) -> Note:
         """Keep the lesson that a language model drew from `outcomes`."""
-        self.outcomes[character] = [text for text in self.outcomes[character] if text not in outcomes]
+        self.outcomes[character] = [text for text in self.outcomes.get(character, ()) if text not in outcomes]
         weekly = any(text.startswith(_WEEKLY) for text in outcomes)
         return _note("reflection", "long" if weekly else "middle", lesson, character, known_at)
 

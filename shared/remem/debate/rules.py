@@ -1,18 +1,24 @@
-"""Rule-based speakers. They read the state, precedents and their own reflections, and nothing else."""
+"""Rule-based speakers. They read both states, precedents and their own reflections, and nothing else."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
-from remem.contracts.memory import RECALL_FEATURES, Memory
+import numpy as np
+
+from remem.contracts.memory import RECALL_FEATURES, SLOW_RECALL_FEATURES, Memory
 from remem.contracts.reasoning import RULES, Opinion, SpeakerKind
-from remem.debate.speakers import LEVEL, Answer, Case, Turn, action_for
+from remem.debate.slow_rules import SOME, STRONG, slow_reason, slow_signal
+from remem.debate.speakers import LEVEL, Answer, Case, Speaker, Turn, action_for
 from remem.debate.wording import call_text
 from remem.market.state import COLUMN
 from remem.settings.reasoning import Character, RiskAttitude
 
 _RECALL = {name: index for index, name in enumerate(RECALL_FEATURES)}
 _NO_PRECEDENTS = [0.0] * len(RECALL_FEATURES)
-_SOME, _STRONG = 0.35, 1.2
+_NO_SLOW_PRECEDENTS = [np.nan] * len(SLOW_RECALL_FEATURES)
+_FAST_WEIGHT, _SLOW_WEIGHT = 0.5, 0.7
+"""Of the two timescales, where there are both."""
 _LESSON_STEP = 0.1
 _MOST_CITED = 3
 
@@ -57,7 +63,7 @@ _TEMPERS: dict[RiskAttitude, _Temper] = {
 }
 
 
-class RuleSpeaker:
+class RuleSpeaker(Speaker):
     kind: SpeakerKind = "rules"
 
     def name_for(self, character: Character) -> str:
@@ -73,13 +79,18 @@ class RuleSpeaker:
 def _opinion(turn: Turn, case: Case) -> Opinion:
     temper, precedents = _TEMPERS[turn.character.risk_attitude], case.briefing.precedents
     signal, rationale = temper.read(case.topic.state, precedents.features if precedents else _NO_PRECEDENTS)
+    if case.topic.slow_state:
+        slow = case.briefing.slow_precedents
+        followed = tuple(slow.features if slow else _NO_SLOW_PRECEDENTS)
+        slow_view, reason = _slow_view(turn.character.risk_attitude, tuple(case.topic.slow_state), followed)
+        signal, rationale = _FAST_WEIGHT * signal + _SLOW_WEIGHT * slow_view, f"{rationale} {reason}"
     feedback = ""
     if peers := [opinion for opinion in case.heard if opinion.character != turn.character.name]:
         theirs = sum(LEVEL[peer.action] * peer.weight for peer in peers) / sum(peer.weight for peer in peers)
-        signal += temper.openness * (_STRONG * theirs - signal)
+        signal += temper.openness * (STRONG * theirs - signal)
         rationale += f" My peers lean {theirs:+.1f}."
         feedback = temper.feedback
-    action = action_for(signal, _SOME, _STRONG)
+    action = action_for(signal, SOME, STRONG)
     confidence = min(0.4 + 0.25 * abs(signal), 0.85)
     cited = []
     if side := LEVEL[action]:
@@ -90,6 +101,13 @@ def _opinion(turn: Turn, case: Case) -> Opinion:
             cited.append(lesson.id)
             rationale += " This reading has worked before." if step > 0 else " This reading has misled me."
     return turn.opinion(case.topic.symbol, action, round(confidence, 3), rationale, cited, feedback)
+
+
+@lru_cache(maxsize=256)
+def _slow_view(attitude: RiskAttitude, state: tuple[float, ...], followed: tuple[float, ...]) -> _Signal:
+    """It changes once a day, and is asked for at every debate."""
+    inputs = np.array(state), np.array(followed)
+    return float(slow_signal(attitude, *inputs)), slow_reason(attitude, *inputs)
 
 
 def _lessons(memories: list[Memory], regime: int, bullish: bool) -> list[tuple[Memory, float]]:

@@ -1,12 +1,14 @@
 """When each symbol is due for a debate."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from remem.market.candles import Floats, Ints
 from remem.market.regime import regime_of
 from remem.market.state import COLUMN, FEATURES
+from remem.times import FIRST_MONDAY, WEEK
 
 SCHEDULE, REGIME_CHANGE = "schedule", "regime change"
 UNCLEAR = -1
@@ -35,6 +37,19 @@ class Moment:
     clear_regime: int = UNCLEAR
 
 
+@dataclass(frozen=True, slots=True)
+class Cadence:
+    period: int
+    origin: int = 0
+    """A time at which a period starts."""
+    on_regime_change: bool = True
+
+    @classmethod
+    def on_utc_boundaries(cls, period: int) -> Self:
+        """And at no other time. Weeks start on Monday."""
+        return cls(period, FIRST_MONDAY if period % WEEK == 0 else 0, on_regime_change=False)
+
+
 @dataclass(slots=True)
 class DebateSchedule:
     """Where one symbol stands in the schedule. Regular debates share a grid, so symbols fall due together."""
@@ -43,21 +58,28 @@ class DebateSchedule:
     regime: int = UNCLEAR
     debated_at: int = 0
 
-    def advance(self, time: int, clear_regime: int, period: int, *, late: bool) -> str | None:
+    def advance(
+        self, time: int, clear_regime: int, cadence: Cadence, *, postpone: bool = False
+    ) -> str | None:
         """Take in a bar that has a state. Answers why a debate is due, if one is."""
         changed = UNCLEAR not in (clear_regime, self.regime) and clear_regime != self.regime
         if clear_regime != UNCLEAR:
             self.regime = clear_regime
-        changed = changed and time - self.debated_at >= period // _QUIET_SHARE
-        if late or not (changed or time // period != self.slot):
+        rested = time - self.debated_at >= cadence.period // _QUIET_SHARE
+        changed = changed and rested and cadence.on_regime_change
+        slot = (time - cadence.origin) // cadence.period
+        if postpone or not (changed or slot != self.slot):
             return None
-        self.slot, self.debated_at = time // period, time
+        self.slot, self.debated_at = slot, time
         return REGIME_CHANGE if changed else SCHEDULE
 
-    def turning_points(self, times: Ints, regimes: Ints, period: int) -> list[int]:
+    def reopen(self) -> None:
+        self.slot = -1
+
+    def turning_points(self, times: Ints, regimes: Ints, cadence: Cadence) -> list[int]:
         """The times, among those of the coming bars, at which `advance` would do anything."""
-        clear = regimes != UNCLEAR
-        new_slots = times[_differs(times // period, self.slot)]
+        clear = (regimes != UNCLEAR) & cadence.on_regime_change
+        new_slots = times[_differs((times - cadence.origin) // cadence.period, self.slot)]
         new_regimes = times[clear][_differs(regimes[clear], self.regime)]
         return [*new_slots.tolist(), *new_regimes.tolist()]
 

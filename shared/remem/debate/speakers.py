@@ -1,12 +1,13 @@
 """What a speaker is asked, and what it answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 from remem.contracts.common import FIVE_ACTIONS, FiveAction
 from remem.contracts.memory import Briefing, Memory
-from remem.contracts.reasoning import Opinion, SpeakerKind, Usage
+from remem.contracts.reasoning import Exchange, Opinion, SpeakerKind, Usage
+from remem.market.candles import Candles
 from remem.settings.reasoning import Character
 
 LEVEL: dict[FiveAction | None, float] = {
@@ -25,6 +26,11 @@ def action_for(value: float, some: float, strong: float) -> FiveAction:
     return FIVE_ACTIONS[2 + (value >= some) + (value >= strong) - (value <= -some) - (value <= -strong)]
 
 
+class Charts(NamedTuple):
+    fast: Candles
+    daily: Candles | None
+
+
 @dataclass(frozen=True, slots=True)
 class Topic:
     """One symbol that is up for debate."""
@@ -35,6 +41,41 @@ class Topic:
     state: list[float]
     regime: int
     horizon_vol: float
+    slow_state: list[float] | None = None
+    charts: Charts | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PastCall:
+    time: int
+    close: float
+    verdict: FiveAction
+    votes: dict[str, FiveAction | None]
+    """By character."""
+
+
+@dataclass(frozen=True, slots=True)
+class Holdings:
+    """A portfolio as its characters see it."""
+
+    net_return: float
+    drawdown: float
+    weights: Mapping[str, float]
+    entry_prices: Mapping[str, float]
+    """Of the open positions, fees included."""
+
+
+@dataclass(frozen=True, slots=True)
+class Standpoint:
+    """Where a panel stands when it debates. Only a language model is told."""
+
+    horizon: int
+    symbols: Sequence[str] = ()
+    """All that it has met."""
+    past_calls: Mapping[str, Sequence[PastCall]] = field(default_factory=dict)
+    targets: Mapping[str, float] | None = None
+    """None in the shared debate, which only advises."""
+    holdings: Holdings | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +99,7 @@ class Turn:
     cases: list[Case]
     outcomes: Sequence[str] = ()
     """How the character's earlier calls turned out, for it to draw a lesson from."""
+    standpoint: Standpoint | None = None
 
     def opinion(
         self,
@@ -76,24 +118,10 @@ class Turn:
             action=action,
             confidence=confidence,
             rationale=rationale,
-            cited=list(cited),
+            cited=[memory_id for memory_id in cited if memory_id > 0],  # the others are in a notebook
             feedback=feedback,
             weight=self.weight,
         )
-
-
-@dataclass(frozen=True, slots=True)
-class Exchange:
-    """One prompt and its valid reply, kept for export."""
-
-    character: str
-    round: int
-    model: str
-    system: str
-    prompt: str
-    reply: str
-    names: dict[str, str]
-    """What the prompt calls each symbol."""
 
 
 @dataclass(slots=True)
@@ -102,8 +130,12 @@ class Answer:
     """One for each case."""
     lesson: str = ""
     usage: Usage | None = None
-    exchange: Exchange | None = None
+    exchanges: Sequence[Exchange] = ()
+    failure: str = ""
+    """Why the character abstained."""
     problem: str = ""
+    """Anything else that the transcript should say."""
+    doubt: str = ""
 
 
 class Speaker(Protocol):
@@ -116,6 +148,10 @@ class Speaker(Protocol):
     def can_afford(self, turns: int) -> bool: ...
 
     async def speak(self, turn: Turn) -> Answer: ...
+
+    async def rest(self) -> None:
+        """The event loop is about to end. It may be asked to speak again in another."""
+        return
 
 
 Briefings = Mapping[tuple[str, str], Briefing]

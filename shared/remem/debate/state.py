@@ -6,15 +6,19 @@ from typing import Annotated
 
 from remem.contracts.common import formerly
 from remem.contracts.memory import Note
-from remem.contracts.reasoning import Review, SpeakerKind
+from remem.contracts.reasoning import CharacterRecord, Review, SpeakerKind, Verdict
+from remem.debate.notebook import Notebook
 from remem.debate.protocol import DebateResult
 from remem.debate.reflection import Call, Reflections, judge
 from remem.debate.schedule import DebateSchedule, Moment
-from remem.debate.speakers import LEVEL
+from remem.debate.speakers import LEVEL, PastCall
 from remem.debate.track_records import Skill, TrackRecord
-from remem.market.timescale import Timescale
+from remem.settings.reasoning import Character
 
 _NO_RECORD = TrackRecord()
+_PAST_CALLS_KEPT = 4
+_LARGEST_STEP = 0.5
+"""Of a symbol's share: how far a significant verdict moves the target."""
 
 
 @dataclass(slots=True)
@@ -35,7 +39,8 @@ class Trend:
 class DebateState:
     """Plain data: stored with the cursor, it lets a debate engine go on as if it had never stopped."""
 
-    debates: int = 0
+    speaker: str = ""
+    """In a portfolio's own debate: who speaks for the characters."""
     schedules: Annotated[dict[str, DebateSchedule], formerly("schedules", "seats")] = field(
         default_factory=dict
     )
@@ -49,6 +54,43 @@ class DebateState:
     reflections: Annotated[Reflections, formerly("reflections", "journal")] = field(
         default_factory=Reflections
     )
+    past_calls: dict[str, list[PastCall]] = field(default_factory=dict)
+    """By symbol: a language model's latest verdicts, oldest first."""
+    notebook: Notebook = field(default_factory=Notebook)
+    targets: dict[str, float] = field(default_factory=dict)
+    """In a portfolio's own debate: the part of each symbol's share that it wants."""
+
+    with_the_model: list[str] = field(default_factory=list)
+    """The symbols that a model is debating now. After a crash they are due again."""
+
+    @property
+    def regimes(self) -> list[int]:
+        return [schedule.regime for schedule in self.schedules.values()]
+
+    def taken_over_by(self, speaker: str) -> "DebateState":
+        """Another model or template inherits no target, call or note. Each speaker's record is kept."""
+        if speaker == self.speaker:
+            return self
+        return DebateState(speaker=speaker, records=self.records, skills=self.skills)
+
+    def reopen(self, symbols: list[str]) -> None:
+        """Make them due again."""
+        for symbol in symbols:
+            self.schedule(symbol).reopen()
+        self.with_the_model = []
+
+    def describe(self, character: Character, speaker: str) -> CharacterRecord:
+        record = self.record(character.name, speaker)
+        return CharacterRecord(
+            name=character.name,
+            risk_attitude=character.risk_attitude,
+            focus=character.focus,
+            speaker=speaker,
+            calls=record.calls,
+            right=record.right,
+            weight=record.weight,
+            reflections=[note.text for note in self.notebook.notes if note.character == character.name],
+        )
 
     def schedule(self, symbol: str) -> DebateSchedule:
         return self.schedules.get(symbol) or self.schedules.setdefault(symbol, DebateSchedule())
@@ -82,22 +124,36 @@ class DebateState:
         calls = self.open_calls.setdefault(topic.symbol, [])
         calls.append(call)
         calls.sort(key=lambda call: call.time)  # a slow model's verdict may come after a later one
+        if result.kind == "llm":
+            votes = {opinion.character: opinion.action for opinion in result.votes}
+            past = [
+                *self.past_calls.get(topic.symbol, ()),
+                PastCall(time, topic.close, verdict.action, votes),
+            ]
+            self.past_calls[topic.symbol] = past[-_PAST_CALLS_KEPT:]
         trend = self.trends.setdefault(result.kind, {}).setdefault(topic.symbol, Trend())
         return trend.add(time, verdict.stance, horizon)
 
-    def review(self, time: int, moment: Moment, scale: Timescale) -> tuple[list[Review], list[Note]]:
+    def move_target(self, verdict: Verdict) -> float:
+        moved = self.targets.get(verdict.symbol, 0.0) + _LARGEST_STEP * LEVEL[verdict.action]
+        self.targets[verdict.symbol] = min(max(moved, 0.0), 1.0)
+        return self.targets[verdict.symbol]
+
+    def review(
+        self, time: int, moment: Moment, horizon: int, longest_gap: int
+    ) -> tuple[list[Review], list[Note]]:
         """Judge the calls whose horizon this bar completes. One that ends in a hole is dropped unjudged."""
         reviews, notes = [], []
         calls = self.open_calls.get(moment.symbol)
-        while calls and calls[0].time + scale.horizon <= time:
+        while calls and calls[0].time + horizon <= time:
             call = calls.pop(0)
-            if time - call.time - scale.horizon >= scale.longest_gap:
+            if time - call.time - horizon >= longest_gap:
                 continue
             log_return = math.log(moment.close / call.close)
             return_z = round(log_return / call.horizon_vol, 4)
             known_at = time + 1  # so that a recall at this very bar cannot depend on who was quicker
-            self._score(call, return_z, scale.horizon)
-            notes += self.reflections.reflect(call, return_z, known_at, scale.horizon)
+            self._score(call, return_z, horizon)
+            notes += self.reflections.reflect(call, return_z, known_at, horizon)
             review = Review(
                 debate_id=call.debate_id,
                 symbol=call.symbol,

@@ -1,94 +1,175 @@
-"""The hard daily budget, in calls and dollars. It follows the wall clock and survives restarts."""
+"""A model's hard daily budget, in calls and dollars. It follows the wall clock and survives restarts."""
 
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
-from typing import Literal
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
-from remem.contracts.reasoning import Spending, Usage
+from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable
 from remem.runtime.database import Database
-from remem.settings.reasoning import LlmSettings
+from remem.settings.reasoning import DEFAULT_LLM, LlmSettings
 
-Purpose = Literal["debates", "embeddings"]
+EMBEDDINGS = "(embeddings)"
+"""Among the spenders, which are otherwise portfolios. No portfolio can have this name."""
 
-_DAY_S = 86_400
-_PORTIONS: dict[Purpose, float] = {"debates": 0.8, "embeddings": 0.2}
-_BURST_S = 7_200
+_HEAD_START_S = 3_600
 """Spending may run this far ahead of an even pace."""
+
+
+class Silence(NamedTuple):
+    """Why a model cannot be asked now."""
+
+    why: str
+    until: float | None = None
+    """Wall time, in seconds. None: not before a setting changes."""
+    routine: bool = False
+    """True where nothing is wrong."""
 
 
 class _Account(BaseModel):
     day: str = ""
     today: Usage = Usage()
     total: Usage = Usage()
-    paid_until: dict[Purpose, float] = {}
-    """When an even pace catches up with what was spent."""
-    closed: dict[Purpose, str] = {}
-    """Why the provider takes no more requests today."""
+    today_by_spender: dict[str, Usage] = {}
+    total_by_spender: dict[str, Usage] = {}
+    closed: dict[str, str] = {}
+    """By model: why the provider takes no more requests today."""
+
+
+def table_of(name: str) -> str:
+    """Where the settings of a named model are."""
+    return "llm" if name == DEFAULT_LLM else f"llms.{name}"
 
 
 class Budget:
+    """Of one table of settings."""
+
     def __init__(
-        self, settings: LlmSettings, database: Database, clock: Callable[[], float] = time.time
+        self,
+        settings: LlmSettings,
+        database: Database,
+        name: str = DEFAULT_LLM,
+        clock: Callable[[], float] = time.time,
     ) -> None:
-        self._settings, self._database, self._clock = settings, database, clock
+        self.settings, self.table, self.clock = settings, table_of(name), clock
+        self._database, self._key = database, "budget" if name == DEFAULT_LLM else f"budget:{name}"
+        self.failure_watchers: list[Callable[[], None]] = []
+        """Each is called for every request that fails."""
         self._zone = ZoneInfo("America/Los_Angeles") if settings.provider == "gemini" else UTC
-        self._stored = _Account.model_validate(database.get("budget", {}))
+        self._stored = _Account.model_validate(database.get(self._key, {}))
 
     @property
-    def _account(self) -> _Account:
+    def account(self) -> _Account:
         """The day turns when the provider's quota does, and a clock set back does not turn it."""
-        day = datetime.fromtimestamp(self._clock(), self._zone).date().isoformat()
+        day = datetime.fromtimestamp(self.clock(), self._zone).date().isoformat()
         if day > self._stored.day:
-            self._stored = self._stored.model_copy(update={"day": day, "today": Usage(), "closed": {}})
+            kept = self._stored
+            self._stored = _Account(day=day, total=kept.total, total_by_spender=kept.total_by_spender)
         return self._stored
 
-    def spending(self) -> Spending:
-        account, limits = self._account, self._settings
-        return Spending(
-            today=account.today,
-            total=account.total,
-            daily_calls=limits.call_limit,
-            daily_usd=limits.daily_usd,
-        )
+    @property
+    def day(self) -> tuple[float, float]:
+        """When the account's day starts and ends."""
+        start = datetime.combine(date.fromisoformat(self.account.day), datetime.min.time(), self._zone)
+        return start.timestamp(), (start + timedelta(days=1)).timestamp()
 
-    def obstacle(self, purpose: Purpose, calls: int = 1, usd: float = 0.0) -> str:
-        """Why that much cannot be spent today, or nothing."""
-        today, limits = self._account.today, self._settings
-        if today.calls + calls > limits.call_limit:
-            return f"today's budget of {limits.call_limit} calls is spent (llm.daily_calls)"
-        if today.cost_usd + usd > limits.daily_usd:
-            return f"today's budget of ${limits.daily_usd:g} is spent (llm.daily_usd)"
-        return self._account.closed.get(purpose, "")
+    @property
+    def calls_left(self) -> int:
+        return max(self.settings.call_limit - self.account.today.calls, 0)
 
-    def on_pace(self, purpose: Purpose) -> bool:
-        return self._account.paid_until.get(purpose, 0) <= self._clock() + _BURST_S
+    @property
+    def usd_left(self) -> float:
+        return max(self.settings.daily_usd - self.account.today.cost_usd, 0.0)
 
-    def reserve(self, purpose: Purpose, worst_usd: float) -> None:
+    def share(self, portfolio: str, among: int = 1) -> "Allowance":
+        return Allowance(self, portfolio, self.settings.call_limit // among, self.settings.daily_usd / among)
+
+    def for_embeddings(self, calls: int) -> "Allowance":
+        """Providers keep a quota for each model, so embeddings share only the dollars."""
+        return Allowance(self, EMBEDDINGS, calls, self.settings.daily_usd)
+
+    def charge(self, spender: str, usage: Usage) -> None:
+        account = self.account
+        counted = usage.model_copy(update={"calls": 0}) if spender == EMBEDDINGS else usage
+        account.today, account.total = _plus(account.today, counted), _plus(account.total, counted)
+        for by_spender in (account.today_by_spender, account.total_by_spender):
+            by_spender[spender] = _plus(by_spender.get(spender, Usage()), usage)
+        self._database.put(self._key, account.model_dump())
+
+    def close_for_today(self, model: str, why: str) -> None:
+        self.account.closed[model] = why
+        self._database.put(self._key, self.account.model_dump())
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """One spender's part of a budget, each day."""
+
+    budget: Budget
+    spender: str
+    calls: int
+    usd: float
+
+    @property
+    def today(self) -> Usage:
+        return self.budget.account.today_by_spender.get(self.spender, Usage())
+
+    @property
+    def total(self) -> Usage:
+        return self.budget.account.total_by_spender.get(self.spender, Usage())
+
+    @property
+    def calls_left(self) -> int:
+        own = max(self.calls - self.today.calls, 0)
+        return own if self.spender == EMBEDDINGS else min(own, self.budget.calls_left)
+
+    @property
+    def usd_left(self) -> float:
+        return min(max(self.usd - self.today.cost_usd, 0.0), self.budget.usd_left)
+
+    def shortfall(self, calls: int, usd: float) -> Silence | None:
+        """Why that much cannot be spent today."""
+        table, tomorrow = self.budget.table, self.budget.day[1]
+        calls_key = "embedding.daily_calls" if self.spender == EMBEDDINGS else f"{table}.daily_calls"
+        if calls > self.calls:
+            return Silence(f"it needs {calls} calls, and has only {self.calls} a day; raise {calls_key}")
+        if usd > self.usd:
+            why = f"one request may cost ${usd:.3f}, and it has only ${self.usd:.3g} a day"
+            return Silence(f"{why}; raise {table}.daily_usd")
+        if calls > self.calls_left:
+            return Silence(f"today's budget of {self.calls} calls is spent ({calls_key})", tomorrow, True)
+        if usd > self.usd_left:
+            return Silence(f"today's budget of ${self.usd:g} is spent ({table}.daily_usd)", tomorrow, True)
+        return None
+
+    def pause(self) -> Silence | None:
+        """The wait that spreads the allowance over the day. It follows from the limits as they are now."""
+        of_calls = self.today.calls / self.calls if self.calls else 0.0
+        of_usd = self.today.cost_usd / self.usd if self.usd else 0.0
+        start, end = self.budget.day
+        due = start + max(of_calls, of_usd) * (end - start) - _HEAD_START_S
+        if due <= self.budget.clock():
+            return None
+        key = "daily_calls" if of_calls >= of_usd else "daily_usd"
+        return Silence(f"its budget is being spread over the day ({self.budget.table}.{key})", due, True)
+
+    def reserve(self, worst_usd: float) -> None:
         """Charge a request before it is sent, so that neither a crash nor a timeout can overspend."""
-        if why := self.obstacle(purpose, usd=worst_usd):
-            raise Unavailable(why)
-        self._charge(Usage(calls=1, cost_usd=worst_usd))
+        if shortfall := self.shortfall(1, worst_usd):
+            raise Unavailable(shortfall.why)
+        self.budget.charge(self.spender, Usage(calls=1, cost_usd=worst_usd))
 
-    def settle(self, purpose: Purpose, worst_usd: float, actual: Usage) -> None:
-        limits, paid_until = self._settings, self._account.paid_until
-        share = max(1 / limits.call_limit, actual.cost_usd / limits.daily_usd if limits.daily_usd else 0)
-        paid_until[purpose] = (
-            max(paid_until.get(purpose, 0), self._clock()) + share * _DAY_S / _PORTIONS[purpose]
-        )
-        self._charge(actual.model_copy(update={"calls": 0, "cost_usd": actual.cost_usd - worst_usd}))
+    def settle(self, worst_usd: float, actual: Usage) -> None:
+        correction = actual.model_copy(update={"calls": 0, "cost_usd": actual.cost_usd - worst_usd})
+        self.budget.charge(self.spender, correction)
 
-    def close_for_today(self, purpose: Purpose, why: str) -> None:
-        self._account.closed[purpose] = why
-        self._charge(Usage())
 
-    def _charge(self, usage: Usage) -> None:
-        account = self._account
-        account.today, account.total = account.today + usage, account.total + usage
-        if account.today.cost_usd < 0:  # a refund of yesterday's reservation
-            account.today = account.today.model_copy(update={"cost_usd": 0.0})
-        self._database.put("budget", account.model_dump())
+def _plus(spent: Usage, more: Usage) -> Usage:
+    """Never below zero, as the refund of yesterday's reservation would leave it."""
+    total = spent + more
+    return total.model_copy(update={"cost_usd": max(total.cost_usd, 0.0)})

@@ -1,105 +1,129 @@
 """The way to a provider: every request passes the budget, a deadline, retries and a circuit breaker."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import structlog
 from prometheus_client import Counter
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
 from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable
-from remem.llm.budget import Budget, Purpose
-from remem.llm.provider import Embedded, ProviderError, Reply
-from remem.settings.reasoning import LlmSettings
+from remem.llm.budget import EMBEDDINGS, Allowance, Silence
+from remem.llm.dialect import Feature
+from remem.llm.failures import Failures, ProviderError
+from remem.llm.provider import Embedded, Reply
 
 log = structlog.get_logger()
 
 T = TypeVar("T", Reply, Embedded)
 
 REQUESTS = Counter("remem_llm_requests", "Requests to the provider", ["purpose", "outcome"])
+for _purpose in ("debates", "embeddings"):
+    for _outcome in ("ok", "failed"):
+        REQUESTS.labels(_purpose, _outcome)
 
 ATTEMPTS = 3
+MOST_REQUESTS = ATTEMPTS + len(get_args(Feature))
+"""For one answer: each refused feature takes one more."""
 _LONGEST_WAIT_S = 90.0
-_FIRST_REST_S, _LONGEST_REST_S = 60.0, 1800.0
+_FIRST_REST_S, _LONGEST_REST_S, _DAY_S = 60.0, 1800.0, 86_400.0
 
 
 class RateLimitedClient:
-    """One for each purpose, since providers keep a quota for each model."""
+    """One for each spender and model, since providers keep a quota for each model."""
 
-    def __init__(self, purpose: Purpose, settings: LlmSettings, budget: Budget) -> None:
-        self._purpose, self._settings, self._budget = purpose, settings, budget
+    def __init__(self, model: str, allowance: Allowance, price: Callable[[int, int], float]) -> None:
+        """`price` gives the dollars for so many tokens in and out."""
+        self._model, self.allowance, self._price = model, allowance, price
+        self._budget, self._settings = allowance.budget, allowance.budget.settings
+        self._purpose = "embeddings" if allowance.spender == EMBEDDINGS else "debates"
         self._rest_s, self._resting_until = _FIRST_REST_S, 0.0
         self.failure = ""
         """Why the last call failed, until one succeeds."""
-        for outcome in ("ok", "failed"):
-            REQUESTS.labels(purpose, outcome)
 
-    def obstacle(self, calls: int = 1, usd: float = 0.0) -> str:
-        if time.monotonic() < self._resting_until:
-            return self.failure
-        return self._budget.obstacle(self._purpose, calls, usd)
-
-    @property
-    def on_pace(self) -> bool:
-        return self._budget.on_pace(self._purpose)
+    def outage(self) -> Silence | None:
+        if why := self._budget.account.closed.get(self._model):
+            return Silence(why, self._budget.day[1])
+        if self._budget.clock() < self._resting_until:
+            return Silence(self.failure, self._resting_until)
+        return None
 
     async def call(
-        self,
-        request: Callable[[], Awaitable[T]],
-        price: Callable[[int, int], float],
-        most_tokens: tuple[int, int],
-        spent: list[Usage],
+        self, request: Callable[[], Awaitable[T]], most_tokens: tuple[int, int], spent: list[Usage]
     ) -> T:
         """Raises `Unavailable`. Each request's usage is added to `spent`, whether or not it succeeds."""
-        attempt = 0
-        while True:
-            if why := self.obstacle():
-                raise Unavailable(why)
-            try:
-                result = await self._attempt(request, price, price(*most_tokens), spent)
-            except ProviderError as error:
-                attempt += 1
-                await asyncio.sleep(self._wait_or_give_up(error, attempt))
-            else:
-                self.failure, self._rest_s = "", _FIRST_REST_S
-                return result
+        if outage := self.outage():
+            raise Unavailable(outage.why)
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(_will_pass),
+            stop=stop_after_attempt(ATTEMPTS),
+            wait=self._backoff_s,
+            reraise=True,
+        )
+        try:
+            result: T = await retrying(self._in_an_accepted_form, request, self._price(*most_tokens), spent)
+        except ProviderError as error:
+            self._rest(error)
+            raise
+        self.failure, self._rest_s = "", _FIRST_REST_S
+        return result
 
-    async def _attempt(
-        self,
-        request: Callable[[], Awaitable[T]],
-        price: Callable[[int, int], float],
-        worst_usd: float,
-        spent: list[Usage],
+    async def _in_an_accepted_form(
+        self, request: Callable[[], Awaitable[T]], worst_usd: float, spent: list[Usage]
     ) -> T:
-        self._budget.reserve(self._purpose, worst_usd)
-        usage, outcome = Usage(calls=1), "failed"
+        """Each refusal of the form takes one of a few features out of the request, so this ends."""
+        while True:
+            try:
+                return await self._send(request, worst_usd, spent)
+            except ProviderError as error:
+                log.warning("A request to the provider failed", model=self._model, why=str(error))
+                if error.kind != "form":
+                    for watcher in self._budget.failure_watchers:
+                        watcher()
+                    raise
+
+    async def _send(self, request: Callable[[], Awaitable[T]], worst_usd: float, spent: list[Usage]) -> T:
+        self.allowance.reserve(worst_usd)
+        # Unless it answers or refuses, the provider may finish the request unheard, and bill it.
+        usage, outcome = Usage(calls=1, cost_usd=worst_usd), "failed"
         try:
             async with asyncio.timeout(self._settings.timeout_s):
                 result = await request()
-            tokens = max(result.input_tokens, 0), max(result.output_tokens, 0)
-            usage = Usage(calls=1, input_tokens=tokens[0], output_tokens=tokens[1], cost_usd=price(*tokens))
-            outcome = "ok"
+            usage, outcome = self._usage(result), "ok"
             return result
         except TimeoutError:
-            usage = Usage(calls=1, cost_usd=worst_usd)  # the provider may have finished it, and will bill it
-            raise ProviderError("passing", "it did not answer within llm.timeout_s") from None
+            raise Failures(self._settings, self._budget.table).timed_out() from None
+        except ProviderError:
+            usage = Usage(calls=1)
+            raise
         finally:
             REQUESTS.labels(self._purpose, outcome).inc()
             spent.append(usage)
-            self._budget.settle(self._purpose, worst_usd, usage)
+            self.allowance.settle(worst_usd, usage)
 
-    def _wait_or_give_up(self, error: ProviderError, attempt: int) -> float:
-        log.warning("A request to the provider failed", purpose=self._purpose, why=str(error))
-        wait_s = max(self._settings.backoff_s * 2.0 ** (attempt - 1), error.retry_after_s or 0)
-        if error.kind in ("passing", "minute_quota") and attempt < ATTEMPTS and wait_s <= _LONGEST_WAIT_S:
-            return wait_s
+    def _usage(self, result: Reply | Embedded) -> Usage:
+        input_tokens, output_tokens = max(result.input_tokens, 0), max(result.output_tokens, 0)
+        cost_usd = self._price(input_tokens, output_tokens) if result.cost_usd is None else result.cost_usd
+        return Usage(calls=1, input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost_usd)
+
+    def _backoff_s(self, retry: RetryCallState) -> float:
+        error = retry.outcome and retry.outcome.exception()
+        asked_for_s = error.retry_after_s if isinstance(error, ProviderError) else 0.0
+        return max(self._settings.backoff_s * 2.0 ** (retry.attempt_number - 1), asked_for_s)
+
+    def _rest(self, error: ProviderError) -> None:
         self.failure = str(error)
         if error.kind == "day_quota":
-            self._budget.close_for_today(self._purpose, self.failure)
-        else:
-            rest_s = _LONGEST_REST_S if error.kind == "lasting" else max(self._rest_s, wait_s)
-            self._resting_until = time.monotonic() + min(rest_s, 86_400)
-            self._rest_s = min(2 * self._rest_s, _LONGEST_REST_S)
-        raise error
+            self._budget.close_for_today(self._model, self.failure)
+            return
+        rest_s = _LONGEST_REST_S if error.kind == "lasting" else max(self._rest_s, error.retry_after_s)
+        self._resting_until = self._budget.clock() + min(rest_s, _DAY_S)
+        self._rest_s = min(2 * self._rest_s, _LONGEST_REST_S)
+
+
+def _will_pass(error: BaseException) -> bool:
+    if not isinstance(error, ProviderError):
+        return False
+    return error.kind == "passing" and error.retry_after_s <= _LONGEST_WAIT_S

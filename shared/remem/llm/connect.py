@@ -1,15 +1,16 @@
 """Opens the provider that the settings choose."""
 
 from remem.llm.provider import Provider
+from remem.runtime.database import Database
 from remem.settings.reasoning import LlmSettings
 
 
-def open_provider(settings: LlmSettings) -> Provider:
-    """Google's SDK is slow to import, so it is imported only when chosen."""
+def open_provider(settings: LlmSettings, table: str = "llm", database: Database | None = None) -> Provider:
+    """`table` is where errors say its settings are. Each SDK is slow to import, so only one is."""
     if settings.provider == "openai":
         from remem.llm.openai import OpenAiProvider
 
-        return OpenAiProvider(settings)
+        return OpenAiProvider(settings, table, database)
     from remem.llm.gemini import GeminiProvider
 
-    return GeminiProvider(settings)
+    return GeminiProvider(settings, table, database)

@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import zlib
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,13 +14,16 @@ import numpy as np
 from remem.contracts.embedding import HASHING
 from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable, UserError
+from remem.llm.budget import Budget
 from remem.llm.client import RateLimitedClient
 from remem.llm.connect import open_provider
 from remem.llm.provider import Provider, estimate_tokens
 from remem.settings import Settings
+from remem.settings.reasoning import LlmSettings, is_nearby
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 _HASHED_WIDTH = 256
+_ASSUMED_USD_PER_MILLION = 0.2
 _FILLERS = frozenset(re.findall(r"\w+", "a an and are as at be by for in is it of on that the to was with"))
 
 
@@ -86,47 +88,55 @@ class LocalEncoder(Encoder):
 
 
 class RemoteEncoder(Encoder):
-    def __init__(
-        self,
-        provider: Provider,
-        client: RateLimitedClient,
-        model: str,
-        width: int | None,
-        usd_per_million: float,
-    ) -> None:
+    def __init__(self, provider: Provider, client: RateLimitedClient, model: str, width: int | None) -> None:
         super().__init__(model, width)
-        self._provider, self._client, self._price = provider, client, usd_per_million / 1e6
+        self.provider, self.allowance, self._client = provider, client.allowance, client
 
     async def encode(self, texts: list[str], spent: list[Usage]) -> list[list[float]]:
-        request, most = partial(self._provider.embed, self.model, texts), (estimate_tokens(*texts), 0)
-        return (await self._client.call(request, lambda tokens, _: tokens * self._price, most, spent)).vectors
+        request = partial(self.provider.embed, self.model, texts)
+        return (await self._client.call(request, (estimate_tokens(*texts), 0), spent)).vectors
 
     async def close(self) -> None:
-        await self._provider.close()
+        await self.provider.close()
 
 
 def models_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "remem" / "models"
 
 
-def open_encoder(settings: Settings, client: Callable[[], RateLimitedClient] | None) -> Encoder:
-    """Without a `client` nothing may be spent, so a remote embedder gives way to one on this machine."""
-    llm, choice = settings.llm, settings.embedding
-    has_key = llm.provider == "gemini" and llm.api_key is not None
-    if client and (choice.provider == "gemini" or (choice.provider == "auto" and has_key)):
-        if not has_key:
-            raise UserError('embedding.provider = "gemini" needs GEMINI_API_KEY. Set it, or choose "local".')
-        price = 0.2 if choice.usd_per_million is None else choice.usd_per_million
-        return RemoteEncoder(open_provider(llm), client(), choice.model or "gemini-embedding-2", 768, price)
-    if client and choice.provider == "openai":
-        if not choice.model or not (url := choice.base_url or (llm.provider == "openai" and llm.base_url)):
-            raise UserError('embedding.provider = "openai" needs embedding.model and embedding.base_url.')
-        key = llm.api_key if llm.provider == "openai" else None  # a Gemini key goes to Gemini alone
-        server = llm.model_copy(update={"provider": "openai", "base_url": url, "api_key": key})
-        return RemoteEncoder(open_provider(server), client(), choice.model, None, choice.usd_per_million or 0)
+def open_encoder(settings: Settings, budget: Budget | None) -> Encoder:
+    """Without a `budget` nothing may be spent, so a remote embedder gives way to one on this machine."""
+    choice = settings.embedding
+    if budget and (server := _embedding_server(settings)):
+        price = choice.usd_per_million
+        if price is None:
+            price = (
+                0 if server.provider == "openai" and is_nearby(server.base_url) else _ASSUMED_USD_PER_MILLION
+            )
+        allowance = budget.for_embeddings(choice.daily_calls)
+        client = RateLimitedClient(server.model, allowance, lambda tokens, _: tokens * price / 1e6)
+        provider = open_provider(server, "embedding")
+        return RemoteEncoder(provider, client, server.model, 768 if server.provider == "gemini" else None)
     if choice.provider == "local":
         return LocalEncoder(choice.model or LOCAL_MODEL, may_download=True)
     on_disk = any((models_folder() / f"models--{LOCAL_MODEL.replace('/', '--')}").glob("**/model.onnx"))
     if choice.provider != "hashing" and on_disk:
         return LocalEncoder(LOCAL_MODEL, may_download=False)
     return HashingEncoder()
+
+
+def _embedding_server(settings: Settings) -> LlmSettings | None:
+    llm, choice = settings.llm, settings.embedding
+    has_key = llm.provider == "gemini" and llm.api_key is not None
+    if choice.provider == "gemini" or (choice.provider == "auto" and has_key):
+        if not has_key:
+            raise UserError('embedding.provider = "gemini" needs GEMINI_API_KEY. Set it, or choose "local".')
+        return llm.model_copy(update={"model": choice.model or "gemini-embedding-2"})
+    if choice.provider != "openai":
+        return None
+    if not choice.model or not (url := choice.base_url or (llm.provider == "openai" and llm.base_url)):
+        raise UserError('embedding.provider = "openai" needs embedding.model and embedding.base_url.')
+    key = llm.api_key if llm.provider == "openai" else None  # a Gemini key goes to Gemini alone
+    return llm.model_copy(
+        update={"provider": "openai", "base_url": url, "api_key": key, "model": choice.model}
+    )

@@ -4,93 +4,133 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import httpx2
 from google import genai
 from google.genai import errors, types
 
-from remem.llm.provider import Embedded, ProviderError, Reply, Request, estimate_tokens, refusal
-from remem.settings.feed import is_loopback
+from remem.llm.dialect import Dialect, Feature
+from remem.llm.failures import Failures, ProviderError
+from remem.llm.provider import CUT_OFF, Embedded, Reply, Request, estimate_tokens
+from remem.runtime.database import Database
+from remem.runtime.http import proxy_for, tls_context
 from remem.settings.reasoning import LlmSettings
 
 WIDTH = 768
-_GOOGLE = "https://generativelanguage.googleapis.com/"
+_GOOGLE = "https://generativelanguage.googleapis.com"
+_THINKING_LEVELS = {"": "low", "none": "minimal"}
 
 warnings.filterwarnings("ignore", r".* is not a valid (FinishReason|BlockedReason)")
 
 
 class GeminiProvider:
-    def __init__(self, settings: LlmSettings) -> None:
+    def __init__(self, settings: LlmSettings, table: str, database: Database | None) -> None:
+        self._url = url = settings.base_url or _GOOGLE
+        connection = {"verify": tls_context(), "proxy": proxy_for(url), "trust_env": False}
         options = types.HttpOptions(
-            base_url=settings.base_url or _GOOGLE,
+            base_url=url,
             api_version=settings.api_version,
-            timeout=round(settings.timeout_s * 1000),
-            async_client_args={"trust_env": not is_loopback(settings.base_url)},
+            client_args=connection,
+            async_client_args=connection,
         )
         key = settings.api_key.get_secret_value() if settings.api_key else ""
         self._client = genai.Client(vertexai=False, api_key=key, http_options=options)
-        self._max_tokens = settings.max_output_tokens
+        self._settings, self._table = settings, table
+        self._failures, self._dialect = Failures(settings, table), Dialect(url, database)
 
     async def chat(self, request: Request) -> Reply:
-        config = types.GenerateContentConfig(
-            system_instruction=request.system,
-            max_output_tokens=self._max_tokens,
-            response_mime_type="application/json",
-            response_json_schema=request.schema,
-            thinking_config=types.ThinkingConfig(thinking_level=types.ThinkingLevel.LOW),
-            automatic_continuation=False,  # it has no cap, and each of its requests is billed
-            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
-        )
-        with _failures():
+        wanted: set[Feature] = {"reasoning_effort", "system_message", "schema", "json_mode"}
+        if self._settings.temperature is not None:
+            wanted.add("temperature")
+        features = self._dialect.features(request.model, wanted)
+        prompt = request.prompt if "system_message" in features else f"{request.system}\n\n{request.prompt}"
+        with self._explained(request.model, features):
             response = await self._client.aio.models.generate_content(
-                model=request.model, contents=request.prompt, config=config
+                model=request.model, contents=prompt, config=self._config(request, features)
             )
-            finished = response.candidates and response.candidates[0].finish_reason == types.FinishReason.STOP
             text = response.text or ""
         usage = response.usage_metadata or types.GenerateContentResponseUsageMetadata()
+        answer_tokens = usage.candidates_token_count or estimate_tokens(text)
         return Reply(
-            text=text if finished else "",
+            text=text,
             model=response.model_version or request.model,
             input_tokens=usage.prompt_token_count or estimate_tokens(request.system, request.prompt),
-            output_tokens=(usage.candidates_token_count or estimate_tokens(text))
-            + (usage.thoughts_token_count or 0),
+            output_tokens=answer_tokens + (usage.thoughts_token_count or 0),
+            fault=self._fault(response),
         )
 
     async def embed(self, model: str, texts: list[str]) -> Embedded:
         # Bare strings would be taken as the parts of one text, and give one vector.
         contents: types.ContentListUnion = [types.Content(parts=[types.Part(text=text)]) for text in texts]
-        with _failures():
+        with self._explained(model, set()):
             response = await self._client.aio.models.embed_content(
                 model=model, contents=contents, config=types.EmbedContentConfig(output_dimensionality=WIDTH)
             )
         return Embedded([each.values or [] for each in response.embeddings or []], estimate_tokens(*texts))
 
-    async def check(self, model: str) -> None:
-        with _failures():
+    async def check(self, model: str) -> str:
+        with self._explained(model, set()):
             await self._client.aio.models.get(model=model)
+        return ""
 
     async def close(self) -> None:
         await self._client.aio.aclose()
 
-
-@contextmanager
-def _failures() -> Iterator[None]:
-    try:
-        yield
-    except errors.APIError as error:
-        raise (_quota(error) if error.code == 429 else refusal(error.code)) from None
-    except Exception as error:  # the SDK lets the errors of whichever HTTP library it found pass through
-        raise ProviderError("passing", f"it gave no usable answer ({type(error).__name__})") from None
-
-
-def _quota(error: errors.APIError) -> ProviderError:
-    """A spent daily quota may come with a delay of seconds, so the quota's name decides."""
-    if "limit: 0" in str(error.message):
-        return ProviderError(
-            "day_quota", "the key's tier has no quota for this model; choose another llm.model"
+    def _config(self, request: Request, features: set[Feature]) -> types.GenerateContentConfig:
+        effort = self._settings.reasoning_effort
+        level = types.ThinkingLevel(_THINKING_LEVELS.get(effort, effort).upper())
+        thinking = types.ThinkingConfig(thinking_level=level)
+        return types.GenerateContentConfig(
+            system_instruction=(request.system or None) if "system_message" in features else None,
+            max_output_tokens=self._settings.max_output_tokens,
+            temperature=self._settings.temperature if "temperature" in features else None,
+            response_mime_type="application/json" if "json_mode" in features else None,
+            response_json_schema=request.schema if "schema" in features else None,
+            thinking_config=thinking if "reasoning_effort" in features else None,
+            automatic_continuation=False,  # it has no cap, and each of its requests is billed
+            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         )
-    if "PerDay" in str(error.details):
-        return ProviderError("day_quota", "its quota for the day is spent")
+
+    def _fault(self, response: types.GenerateContentResponse) -> str:
+        if not response.candidates:
+            blocked = response.prompt_feedback and response.prompt_feedback.block_reason
+            return f"the prompt was blocked ({blocked.name})" if blocked else "it was empty"
+        match response.candidates[0].finish_reason:
+            case types.FinishReason.STOP:
+                return ""
+            case types.FinishReason.MAX_TOKENS | types.FinishReason.CONTINUATION | None:
+                return CUT_OFF.format(table=self._table)
+            case reason:
+                return f"it was blocked ({reason.name[:40]})"
+
+    @contextmanager
+    def _explained(self, model: str, features: set[Feature]) -> Iterator[None]:
+        url = f"{self._url}/{self._settings.api_version}/models/{model}"
+        try:
+            yield
+        except errors.APIError as error:
+            raise self._refused(error, model, features, url) from None
+        except httpx2.HTTPError as error:
+            raise self._failures.unreachable(self._url, error) from None
+        except Exception:  # the SDK passes on whatever its parsers raise
+            raise self._failures.garbled(url) from None
+
+    def _refused(self, error: errors.APIError, model: str, features: set[Feature], url: str) -> ProviderError:
+        """A spent daily quota may come with a delay of seconds, so the quota's name decides."""
+        reason = str(error.message or "")
+        said = self._failures.quoted(error.code, reason)
+        if feature := self._dialect.learn(model, features, error.code, reason):
+            return ProviderError("form", f"it refuses {feature} {said}")
+        if error.code == 429 and "limit: 0" in reason:
+            advice = f"choose another {self._table}.model"
+            return ProviderError("day_quota", f"the key's tier has no quota for this model {said}; {advice}")
+        if error.code == 429 and "PerDay" in str(error.details):
+            return ProviderError("day_quota", f"its quota for the day is spent {said}")
+        return self._failures.refusal(error.code, reason, url, _retry_delay_s(error))
+
+
+def _retry_delay_s(error: errors.APIError) -> float:
     with suppress(AttributeError, LookupError, TypeError, ValueError):
         for detail in error.details["error"]["details"]:
             if "retryDelay" in detail:
-                return refusal(429, float(detail["retryDelay"].removesuffix("s")))
-    return refusal(429)
+                return float(detail["retryDelay"].removesuffix("s"))
+    return 0.0

@@ -1,96 +1,229 @@
-"""Any OpenAI-compatible server: Ollama, llama.cpp, vLLM and the like."""
+"""OpenAI and every server that speaks its protocol, by the `openai` SDK."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
 
-import httpx
+import httpx2
+import openai
+from pydantic import BaseModel, Field
 
-from remem.llm.provider import Embedded, ProviderError, Reply, Request, estimate_tokens, refusal
-from remem.settings.feed import is_loopback
-from remem.settings.reasoning import LlmSettings
+from remem.llm.dialect import Dialect, Feature
+from remem.llm.failures import Failures, ProviderError
+from remem.llm.provider import CUT_OFF, Embedded, Reply, Request, estimate_tokens
+from remem.runtime.database import Database
+from remem.runtime.http import TooLarge, proxy_for, read_capped, tls_context
+from remem.settings.reasoning import LlmSettings, is_nearby
 
 MAX_REPLY_BYTES = 20_000_000
-_LONGEST_STRING = 300
+_LONGEST_STRING, _LONGEST_LIST = 300, 5
+_CONTEXT_UNIT = 1_024
+_FEWEST_OF_THE_ESTIMATE = 0.4
+"""No tokenizer makes do with so few."""
+_PROMPT_CUT = (
+    "the server read only {tokens:,} tokens of the prompt; for Ollama set OLLAMA_CONTEXT_LENGTH to "
+    "{needed:,} or more, or lower {table}.max_prompt_tokens"
+)
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = Field(default=None, lt=10**9)
+    completion_tokens: int | None = Field(default=None, lt=10**9)
+    cost: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """OpenRouter's, in dollars."""
+
+
+class _Part(BaseModel):
+    text: str = ""
+
+
+class _Message(BaseModel):
+    content: str | list[_Part] | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Completion(BaseModel):
+    """The SDK's own types check nothing, and servers differ in all but these fields."""
+
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Usage | None = None
+
+
+class _Row(BaseModel):
+    id: str = ""
+    index: int = 0
+    embedding: list[float] = []
+
+
+class _Rows(BaseModel):
+    data: list[_Row] | None
+
+
+Shape = TypeVar("Shape", _Completion, _Rows)
 
 
 class OpenAiProvider:
-    def __init__(self, settings: LlmSettings) -> None:
-        key = settings.api_key.get_secret_value() if settings.api_key else ""
-        self._http = httpx.AsyncClient(
-            base_url=settings.base_url,
-            headers={"authorization": f"Bearer {key}"} if key else {},
-            timeout=settings.timeout_s,
-            trust_env=not is_loopback(settings.base_url),
+    def __init__(self, settings: LlmSettings, table: str, database: Database | None) -> None:
+        url = settings.base_url
+        self._sdk = openai.AsyncOpenAI(
+            api_key=settings.api_key.get_secret_value() if settings.api_key else "none",
+            base_url=url,
+            timeout=None,  # the deadline and the retries are the client's, which charges each to the budget
+            max_retries=0,
+            http_client=httpx2.AsyncClient(verify=tls_context(), proxy=proxy_for(url), trust_env=False),
         )
-        self._max_tokens = settings.max_output_tokens
+        self._settings, self._table = settings, table
+        self._failures, self._dialect = Failures(settings, table), Dialect(url, database)
 
     async def chat(self, request: Request) -> Reply:
-        body = {
-            "model": request.model,
-            "messages": [
-                {"role": "system", "content": request.system},
-                {"role": "user", "content": request.prompt},
-            ],
-            "max_tokens": self._max_tokens,
-            "response_format": {
-                "type": "json_schema",
-                "json_schema": {"name": "opinions", "schema": _bounded(request.schema)},
-            },
-        }
-        with _failures():
-            reply = await self._ask("POST", "chat/completions", body)
-            choice, usage = reply["choices"][0], reply.get("usage") or {}
-            text = str(choice["message"].get("content") or "")
-            return Reply(
-                text=text if choice.get("finish_reason") == "stop" else "",
-                model=request.model,
-                input_tokens=int(
-                    usage.get("prompt_tokens") or estimate_tokens(request.system, request.prompt)
-                ),
-                output_tokens=int(usage.get("completion_tokens") or estimate_tokens(text)),
-            )
+        features = self._dialect.features(request.model, self._wanted())
+        call = self._sdk.chat.completions.with_streaming_response.create(**self._form(request, features))
+        completion = await self._read(call, _Completion, request.model, features)
+        choice, usage = completion.choices[0], completion.usage or _Usage()
+        content = choice.message.content or ""
+        text = content if isinstance(content, str) else "".join(part.text for part in content)
+        estimate = estimate_tokens(request.system, request.prompt)
+        read = usage.prompt_tokens or estimate
+        cut = self._cut_prompt(read) if read < estimate and is_nearby(self._settings.base_url) else ""
+        return Reply(
+            text=text,
+            model=request.model,
+            input_tokens=read,
+            output_tokens=usage.completion_tokens or estimate_tokens(text),
+            fault=cut if cut and _fills_a_context(read) else self._fault(choice.finish_reason),
+            cost_usd=usage.cost,
+            doubt=cut if read < _FEWEST_OF_THE_ESTIMATE * estimate else "",
+        )
 
     async def embed(self, model: str, texts: list[str]) -> Embedded:
-        with _failures():
-            reply = await self._ask("POST", "embeddings", {"model": model, "input": texts})
-            rows = sorted(reply["data"], key=lambda row: int(row["index"]))
-            return Embedded([[*map(float, row["embedding"])] for row in rows], estimate_tokens(*texts))
+        call = self._sdk.embeddings.with_streaming_response.create(
+            model=model, input=texts, encoding_format="float"
+        )
+        rows = sorted((await self._read(call, _Rows, model, set())).data or [], key=lambda row: row.index)
+        return Embedded([row.embedding for row in rows], estimate_tokens(*texts))
 
-    async def check(self, model: str) -> None:
-        with _failures():
-            await self._ask("GET", "models", None)
+    async def check(self, model: str) -> str:
+        listed = await self._list_models()
+        if {model, f"{model}:latest"} & set(listed):
+            return ""
+        if len(listed) == 1 and listed[0].endswith(".gguf"):
+            return f"it serves {listed[0]}, under whatever name it is asked for"
+        offered = ", ".join(sorted(listed, key=lambda name: (model[:4] not in name, name))[:8]) or "none"
+        advice = f"check {self._table}.model"
+        raise ProviderError("lasting", f"it has no such model as {model} (it lists: {offered}); {advice}")
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._sdk.close()
 
-    async def _ask(self, method: str, path: str, body: object) -> Any:
-        content = bytearray()
-        async with self._http.stream(method, path, json=body) as reply:
-            if not reply.is_success:
-                wait = reply.headers.get("retry-after", "")
-                raise refusal(reply.status_code, float(wait) if wait.isdecimal() else None)
-            async for chunk in reply.aiter_bytes():
-                content += chunk
-                if len(content) > MAX_REPLY_BYTES:
-                    raise ProviderError("passing", f"its answer is over {MAX_REPLY_BYTES // 10**6} MB")
-        return json.loads(content)
+    async def _list_models(self) -> list[str]:
+        rows = await self._read(self._sdk.models.with_streaming_response.list(), _Rows, "", set())
+        return [row.id for row in rows.data or []]
+
+    def _wanted(self) -> set[Feature]:
+        settings = self._settings
+        wanted: set[Feature] = {"max_tokens", "system_message", "schema", "json_mode"}
+        if settings.temperature is not None:
+            wanted.add("temperature")
+        if settings.reasoning_effort:
+            wanted.add("reasoning_effort")
+        if is_nearby(settings.base_url):
+            wanted.add("schema_bounds")
+        return wanted
+
+    def _form(self, request: Request, features: set[Feature]) -> dict[str, Any]:
+        """Ollama reads only `max_tokens`, so its newer name is kept for servers that refuse it."""
+        settings = self._settings
+        messages = [{"role": "user", "content": f"{request.system}\n\n{request.prompt}".strip()}]
+        if request.system and "system_message" in features:
+            messages = [
+                {"role": "system", "content": request.system},
+                {"role": "user", "content": request.prompt},
+            ]
+        limit = "max_tokens" if "max_tokens" in features else "max_completion_tokens"
+        form: dict[str, Any] = {
+            "model": request.model,
+            "messages": messages,
+            limit: settings.max_output_tokens,
+        }
+        if "temperature" in features:
+            form["temperature"] = settings.temperature
+        if "reasoning_effort" in features:
+            form["reasoning_effort"] = settings.reasoning_effort
+        if "schema" in features:
+            schema = _bounded(request.schema) if "schema_bounds" in features else request.schema
+            named = {"name": "opinions", "strict": True, "schema": schema}
+            form["response_format"] = {"type": "json_schema", "json_schema": named}
+        elif "json_mode" in features:
+            form["response_format"] = {"type": "json_object"}
+        return form
+
+    def _cut_prompt(self, tokens_read: int) -> str:
+        needed = self._settings.max_prompt_tokens + self._settings.max_output_tokens
+        return _PROMPT_CUT.format(tokens=tokens_read, needed=needed, table=self._table)
+
+    def _fault(self, finish_reason: str | None) -> str:
+        if finish_reason == "length":
+            return CUT_OFF.format(table=self._table)
+        return f"it was blocked ({finish_reason})" if finish_reason in ("content_filter", "error") else ""
+
+    async def _read(
+        self, call: AbstractAsyncContextManager[Any], shape: type[Shape], model: str, features: set[Feature]
+    ) -> Shape:
+        url = self._settings.base_url
+        try:
+            async with call as response:
+                url = str(response.url)
+                body = json.loads(await read_capped(response.http_response, MAX_REPLY_BYTES))
+            if not (isinstance(body, dict) and body.get("error")):
+                return shape.model_validate(body)
+        except openai.APIStatusError as error:
+            wait = error.response.headers.get("retry-after", "")
+            refusal = (error.status_code, _reason(error.body), str(error.request.url))
+            raise self._refused(model, features, *refusal, float(wait) if wait.isdecimal() else 0) from None
+        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+            raise self._failures.unreachable(url, error) from None
+        except TooLarge:
+            raise ProviderError("passing", f"its answer is over {MAX_REPLY_BYTES // 10**6} MB") from None
+        except (ValueError, RecursionError):
+            raise self._failures.garbled(url) from None
+        code = body["error"].get("code") if isinstance(body["error"], dict) else 404
+        raise self._refused(model, features, code if isinstance(code, int) else 502, _reason(body), url, 0)
+
+    def _refused(
+        self, model: str, features: set[Feature], status: int, reason: str, url: str, wait_s: float
+    ) -> ProviderError:
+        if feature := self._dialect.learn(model, features, status, reason):
+            return ProviderError("form", f"it refuses {feature} {self._failures.quoted(status, reason)}")
+        return self._failures.refusal(status, reason, url, wait_s)
+
+
+def _fills_a_context(tokens: int) -> bool:
+    """Ollama cuts a long prompt without an error, and then counts just what its context holds."""
+    return tokens > 1 and (tokens + 1) % _CONTEXT_UNIT <= 1
+
+
+def _reason(body: object) -> str:
+    """OpenRouter puts the words of the provider behind it in `metadata.raw`."""
+    if not isinstance(body, dict):
+        return str(body or "")
+    if "error" in body:
+        return _reason(body["error"])
+    behind = body["metadata"].get("raw") if isinstance(body.get("metadata"), dict) else None
+    code = body.get("code") if isinstance(body.get("code"), str) else None
+    return " ".join(str(part) for part in (body.get("message") or body.get("detail"), behind, code) if part)
 
 
 def _bounded(schema: Any) -> Any:
     """Local servers enforce lengths as they sample, which keeps a small model from rambling to its limit."""
     if not isinstance(schema, dict):
         return schema
-    bound = {"maxLength": _LONGEST_STRING} if schema.get("type") == "string" and "enum" not in schema else {}
-    return {key: _bounded(value) for key, value in schema.items()} | bound
-
-
-@contextmanager
-def _failures() -> Iterator[None]:
-    try:
-        yield
-    except httpx.HTTPError as error:
-        raise ProviderError("passing", f"it cannot be reached ({type(error).__name__})") from None
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-        raise ProviderError("passing", "it does not answer as an OpenAI-compatible server does") from None
+    bounded = {key: _bounded(value) for key, value in schema.items()}
+    if schema.get("type") == "string" and "enum" not in schema:
+        bounded["maxLength"] = _LONGEST_STRING
+    if schema.get("type") == "array":
+        bounded["maxItems"] = _LONGEST_LIST
+    return bounded

@@ -1,18 +1,11 @@
-"""What every provider offers, and the ways in which one fails."""
+"""What every provider offers."""
 
-from typing import Any, Literal, NamedTuple, Protocol
+import re
+from typing import Any, NamedTuple, Protocol
 
-from remem.errors import Unavailable
+CUT_OFF = "it was cut off; raise {table}.max_output_tokens, or lower {table}.reasoning_effort"
 
-FailureKind = Literal["passing", "minute_quota", "day_quota", "lasting"]
-
-
-class ProviderError(Unavailable):
-    """Its text is our own, never the server's, which may echo a key."""
-
-    def __init__(self, kind: FailureKind, text: str, retry_after_s: float | None = None) -> None:
-        super().__init__(text)
-        self.kind, self.retry_after_s = kind, retry_after_s
+_TOKEN = re.compile(rb" ?[A-Za-z]{1,6}|.", re.S)
 
 
 class Request(NamedTuple):
@@ -24,16 +17,22 @@ class Request(NamedTuple):
 
 class Reply(NamedTuple):
     text: str
-    """Empty if the model did not finish: blocked, cut off or silent."""
     model: str
     input_tokens: int
     output_tokens: int
+    fault: str = ""
+    """Why the text is no answer, whatever it says: it was blocked or cut off, or the prompt was."""
+    cost_usd: float | None = None
+    """Where the provider tells it."""
+    doubt: str = ""
+    """Why the prompt may have been cut, where that is not sure enough to throw the reply away."""
 
 
 class Embedded(NamedTuple):
     vectors: list[list[float]]
     input_tokens: int
     output_tokens: int = 0
+    cost_usd: float | None = None
 
 
 class Provider(Protocol):
@@ -43,26 +42,12 @@ class Provider(Protocol):
 
     async def embed(self, model: str, texts: list[str]) -> Embedded: ...
 
-    async def check(self, model: str) -> None:
-        """Ask, free of charge, whether the server answers."""
+    async def check(self, model: str) -> str:
+        """Ask, free of charge, whether the model exists. Answers a doubt, or nothing."""
 
     async def close(self) -> None: ...
 
 
-def refusal(status: int, retry_after_s: float | None = None) -> ProviderError:
-    if status == 429:
-        return ProviderError("minute_quota", "its quota for the minute is spent (HTTP 429)", retry_after_s)
-    if status >= 500 or status == 408:
-        return ProviderError("passing", f"it answers HTTP {status}")
-    if status == 404:
-        return ProviderError(
-            "lasting", "it has no such model (HTTP 404); check llm.model and embedding.model"
-        )
-    return ProviderError(
-        "lasting", f"it refuses the request (HTTP {status}); check the key, model and region"
-    )
-
-
 def estimate_tokens(*texts: str) -> int:
-    """On the high side: numbers and JSON take more tokens than prose."""
-    return sum(len(text.encode()) for text in texts) // 2 + 1
+    """On the high side: as for a tokenizer that splits long words and spends a token on every digit."""
+    return sum(len(_TOKEN.findall(text.encode(errors="replace"))) for text in texts)

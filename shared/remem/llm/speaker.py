@@ -1,85 +1,136 @@
 """A language model as the characters' voice."""
 
+import re
 from dataclasses import replace
-from typing import Protocol
 
-from remem.contracts.reasoning import Opinion, SpeakerKind, Usage
-from remem.debate.speakers import Answer, Case, Exchange, Turn
+from remem.contracts.reasoning import Exchange, Opinion, SpeakerKind, Usage
+from remem.debate.panels import Panel, llm_named
+from remem.debate.speakers import Answer, Case, Speaker, Turn
 from remem.errors import Unavailable
-from remem.llm.client import RateLimitedClient
-from remem.llm.prompts import names_for, request_for
-from remem.llm.provider import Provider, Reply, Request, estimate_tokens
-from remem.llm.replies import View, read_views
+from remem.llm.chat import Chat
+from remem.llm.facts import Setting
+from remem.llm.prompts import REMINDER, Prompt, prompt_for
+from remem.llm.provider import Reply, Request
+from remem.llm.replies import LONGEST_ANSWER, Views, read_views
+from remem.llm.sample import sample_turns
+from remem.llm.templates import PromptTemplate, TemplateFailed
 from remem.market.timescale import Timescale
-from remem.settings.reasoning import Character, LlmSettings
+from remem.settings import Settings
+from remem.settings.reasoning import DEFAULT_LLM, Character
 
-MOST_SYMBOLS = 20
-"""More would not fit in one reply. The rules speak on the rest."""
-_TRIES = 2
-
-
-class Chat(Protocol):
-    def can_afford(self, turns: int) -> bool: ...
-
-    async def ask(self, request: Request, attempt: int, spent: list[Usage]) -> Reply:
-        """Raises `Unavailable`."""
+TRIES = 2
+_MALFORMED = "it was not in the form asked for"
 
 
-class GuardedChat:
-    def __init__(self, provider: Provider, client: RateLimitedClient, settings: LlmSettings) -> None:
-        self._provider, self._client, self._settings = provider, client, settings
+class Voice:
+    """Which model speaks for each of a panel's characters, and what it is asked."""
 
-    def obstacle(self, turns: int) -> str:
-        return self._client.obstacle(turns, self._settings.cost_usd(0, self._settings.max_output_tokens))
+    def __init__(self, panel: Panel, settings: Settings, timescale: Timescale) -> None:
+        """A user's template is tried here, so that a mistake in it shows before anything is spent."""
+        self._llm, self._is_default = llm_named(panel.llm, settings), panel.llm == DEFAULT_LLM
+        running = panel.portfolio in settings.running_portfolios
+        broker = (settings.of_portfolio(panel.portfolio) if running else settings).broker
+        round_trip_cost = 2 * float(broker.fee_bps + broker.slippage_bps) / 10_000
+        self._setting = Setting(timescale, True, round_trip_cost)
+        self.anonymous = True
+        """Whether prompts hide symbols and price levels, as they do on any market but the real one."""
+        self._template = PromptTemplate.load(self._llm.template)
+        characters = settings.debate.characters
+        self.turns = len(characters)
+        """In the first round."""
+        self.models = {self.model_for(character) for character in characters}
+        self.name = "+".join(sorted({self.name_for(character) for character in characters}))
+        if self._llm.template:
+            for turn in sample_turns(characters[0], timescale, in_charge=panel.in_charge):
+                self.prompt_for(turn)
 
-    def can_afford(self, turns: int) -> bool:
-        return not self.obstacle(turns)
-
-    async def ask(self, request: Request, attempt: int, spent: list[Usage]) -> Reply:
-        most = estimate_tokens(request.system, request.prompt), self._settings.max_output_tokens
-        return await self._client.call(
-            lambda: self._provider.chat(request), self._settings.cost_usd, most, spent
-        )
-
-
-class LlmSpeaker:
-    kind: SpeakerKind = "llm"
-
-    def __init__(self, chat: Chat, model: str, timescale: Timescale, *, anonymous: bool) -> None:
-        self._chat, self._model, self._scale, self._anonymous = chat, model, timescale, anonymous
+    def model_for(self, character: Character) -> str:
+        return character.model if character.model and self._is_default else self._llm.model
 
     def name_for(self, character: Character) -> str:
-        return character.model or self._model
+        model = self.model_for(character)
+        return f"{model} ({self._template.name})" if self._template.name else model
+
+    def prompt_for(self, turn: Turn) -> Prompt:
+        model = self.model_for(turn.character)
+        setting = self._setting._replace(anonymous=self.anonymous)
+        return prompt_for(turn, model, self._template, setting, self._llm.max_prompt_tokens)
+
+
+class LlmSpeaker(Speaker):
+    kind: SpeakerKind = "llm"
+
+    def __init__(self, voice: Voice, chat: Chat) -> None:
+        self._voice, self._chat = voice, chat
+
+    def name_for(self, character: Character) -> str:
+        return self._voice.name_for(character)
 
     def can_afford(self, turns: int) -> bool:
         return self._chat.can_afford(turns)
 
     async def speak(self, turn: Turn) -> Answer:
-        turn = replace(turn, cases=turn.cases[:MOST_SYMBOLS])
-        names, spent = names_for(turn, self._anonymous), list[Usage]()
-        request = request_for(turn, names, self._scale, turn.speaker)
-        why = "its reply was blocked, cut off or not in the form asked for"
+        """An unusable reply is asked for once more."""
+        spent: list[Usage] = []
+        exchanges: list[Exchange] = []
         try:
-            for attempt in range(_TRIES):
+            prompt = self._voice.prompt_for(turn)
+            for attempt in range(TRIES):
+                request = prompt.request._replace(prompt=prompt.request.prompt + REMINDER * attempt)
                 reply = await self._chat.ask(request, attempt, spent)
-                if (views := read_views(reply.text)) and views.opinions.keys() & names.values():
-                    opinions = [
-                        _opinion(turn, c, views.opinions.get(names[c.topic.symbol])) for c in turn.cases
-                    ]
-                    said = (reply.model, request.system, request.prompt, views.model_dump_json(), names)
-                    exchange = Exchange(turn.character.name, turn.round, *said)
-                    return Answer(opinions, views.lesson, sum(spent, Usage()), exchange)
-        except Unavailable as error:
-            why = str(error)
-        problem = f"{turn.character.name} abstained, as {turn.speaker} gave no opinion: {why}."
-        abstentions = [_opinion(turn, case, None) for case in turn.cases]
-        return Answer(abstentions, usage=sum(spent, Usage()), problem=problem)
+                views = Views({}) if reply.fault else read_views(reply.text, list(prompt.names.values()))
+                exchanges.append(_exchange(turn, prompt, request, reply, views))
+                if views.opinions:
+                    answer = _answer(turn, prompt, views, sum(spent, Usage()), exchanges)
+                    return replace(answer, doubt=reply.doubt)
+            why = f"its reply could not be used: {exchanges[-1].fault}"
+        except (Unavailable, TemplateFailed) as error:
+            why = str(error).rstrip(".")
+        abstentions = [_abstention(turn, case) for case in turn.cases]
+        return Answer(abstentions, usage=sum(spent, Usage()), exchanges=exchanges, failure=why)
 
 
-def _opinion(turn: Turn, case: Case, view: View | None) -> Opinion:
-    """Only memories that the prompt showed can be cited."""
-    if view is None:
-        return turn.opinion(case.topic.symbol, None, 0.0, "")
-    claimed = {str(key) for key in view.cited}
-    cited = [memory.id for memory in (*case.briefing.memories, *case.shared) if str(memory.id) in claimed]
-    return turn.opinion(case.topic.symbol, view.action, view.confidence, view.rationale, cited, view.feedback)
+def _exchange(turn: Turn, prompt: Prompt, request: Request, reply: Reply, views: Views) -> Exchange:
+    return Exchange(
+        character=turn.character.name,
+        round=turn.round,
+        model=reply.model,
+        system=request.system,
+        prompt=request.prompt,
+        reply=reply.text[-LONGEST_ANSWER:].encode(errors="replace").decode(),
+        names=prompt.names,
+        memory_ids=[memory_id if memory_id > 0 else None for memory_id in prompt.memory_ids],
+        fault="" if views.opinions else reply.fault or _MALFORMED,
+    )
+
+
+def _answer(turn: Turn, prompt: Prompt, views: Views, usage: Usage, exchanges: list[Exchange]) -> Answer:
+    opinions = [_opinion(turn, case, prompt, views) for case in turn.cases]
+    problem = ""
+    if len(prompt.names) < len(turn.cases):
+        problem = f"Only {len(prompt.names)} of {len(turn.cases)} symbols fit in a prompt."
+    return Answer(opinions, _with_symbols(views.lesson, prompt), usage, exchanges, problem=problem)
+
+
+def _opinion(turn: Turn, case: Case, prompt: Prompt, views: Views) -> Opinion:
+    """Only memories that the prompt showed on this symbol can be cited."""
+    symbol = case.topic.symbol
+    if (view := views.opinions.get(prompt.names.get(symbol, ""))) is None:
+        return _abstention(turn, case)
+    numbered = dict(enumerate(prompt.memory_ids, start=1))
+    shown = {memory.id for memory in (*case.briefing.memories, *case.shared)}
+    cited = [numbered[number] for number in view.cited if numbered.get(number) in shown]
+    rationale, feedback = _with_symbols(view.rationale, prompt), _with_symbols(view.feedback, prompt)
+    return turn.opinion(symbol, view.action, view.confidence, rationale, cited, feedback)
+
+
+def _abstention(turn: Turn, case: Case) -> Opinion:
+    return turn.opinion(case.topic.symbol, None, 0.0, "")
+
+
+def _with_symbols(text: str, prompt: Prompt) -> str:
+    """A later prompt numbers its assets afresh, and hides the symbols again."""
+    symbols = {name: symbol for symbol, name in prompt.names.items()}
+    return re.sub(
+        r"\basset[_ ]?(\d+)\b", lambda match: symbols.get(f"asset_{match[1]}", match[0]), text, flags=re.I
+    )

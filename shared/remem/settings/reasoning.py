@@ -1,17 +1,26 @@
 """Settings of the reasoning service."""
 
+import ipaddress
+import re
 from typing import Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
-from remem.settings.section import Section, Words
+from remem.settings.section import Section, Words, beside_the_settings
 from remem.symbols import exchange_spelling
 
 RiskAttitude = Literal["seeking", "neutral", "averse"]
+ReasoningEffort = Literal["", "none", "minimal", "low", "medium", "high", "xhigh"]
+
+DEFAULT_LLM = "default"
+"""What a portfolio calls [llm] itself."""
+
+_ASSUMED_USD_PER_MILLION = 1.5, 7.5
 
 
 class Character(Section):
-    name: str = Field(pattern=r"^\w[\w .'-]{0,39}$")
+    name: str
     """Its record and its notes are kept under this name."""
     risk_attitude: RiskAttitude = "neutral"
     """Told to a language model. It also picks the rules that speak when no model does."""
@@ -26,12 +35,25 @@ class Character(Section):
     importance: float = Field(default=1, ge=0, le=10)
     """The weight of importance."""
     model: str = ""
-    """Another of the provider's models. Empty: `llm.model`."""
+    """Another model of [llm]'s provider. Empty: `llm.model`. Models under [llms] speak for everyone."""
+
+    @field_validator("name")
+    @classmethod
+    def _is_plain(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w .'-]{0,39}", name):
+            raise ValueError(
+                "a name starts with a letter or digit, and takes up to 40 letters, digits, spaces, "
+                "full stops, apostrophes and dashes"
+            )
+        return name
 
     @field_validator("symbols")
     @classmethod
     def _in_capitals(cls, symbols: list[str]) -> list[str]:
         return [exchange_spelling(symbol) for symbol in symbols]
+
+    def speaks_on(self, symbol: str) -> bool:
+        return not self.symbols or symbol in self.symbols
 
 
 def _three_characters() -> list[Character]:
@@ -64,8 +86,23 @@ def _web_address(url: str) -> str:
     if url and not url.startswith(("http://", "https://")):
         raise ValueError("it must start with http:// or https://")
     if "@" in url or "?" in url:
-        raise ValueError("it may hold no password or query; a key goes in llm.api_key")
-    return url.rstrip("/")
+        raise ValueError("it may hold no password or query; a key goes in api_key")
+    try:
+        host, _ = urlsplit(url).hostname, urlsplit(url).port
+    except ValueError:
+        host = None
+    if url and not (host and url.isprintable()):
+        raise ValueError("it needs a host, and any port must be a number, as in http://localhost:11434/v1")
+    return url.rstrip("/").removesuffix("/chat/completions")
+
+
+def is_nearby(url: str) -> bool:
+    """Whether a server is on this machine or its network, where nobody sends a bill."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".local", ".internal", ".lan"))
 
 
 class LlmSettings(Section):
@@ -80,21 +117,36 @@ class LlmSettings(Section):
     api_version: str = "v1"
     """Gemini's API version. Aliases such as gemini-flash-latest need v1beta."""
     daily_calls: int | None = Field(default=None, ge=0)
-    """The most requests a day, retries and embeddings included. Unset: 20 for Gemini, otherwise 2,000."""
+    """The most requests a day, retries included. Unset: 20 for Gemini, otherwise 2,000."""
     daily_usd: float = Field(default=1, ge=0)
-    """The most dollars a day, at the prices below."""
+    """The most dollars a day, at the prices below. Those of [llm] pay for embeddings too."""
     input_usd_per_million: float | None = Field(default=None, ge=0)
-    """The price of prompt tokens. Unset: 1.50 for Gemini, otherwise 0."""
+    """The price of prompt tokens. Unset: 0 for a server on your own network, otherwise 1.50."""
     output_usd_per_million: float | None = Field(default=None, ge=0)
-    """The price of reply and thinking tokens. Unset: 7.50 for Gemini, otherwise 0."""
+    """The price of reply and thinking tokens. Unset: 0 on your own network, otherwise 7.50."""
+    template: str = ""
+    """A prompt of your own. `remem template` gives the built-in one to start from."""
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    """Unset: the provider's own."""
+    reasoning_effort: ReasoningEffort = ""
+    """How long the model may think. Empty: `low` for Gemini, otherwise the provider's own."""
+    max_prompt_tokens: int = Field(default=8_000, ge=1_500, le=200_000)
+    """The longest prompt. To fit, it shows fewer bars and memories, and then fewer symbols."""
     max_output_tokens: int = Field(default=4_096, ge=64, le=65_536)
     """The longest reply, thinking included."""
     timeout_s: float = Field(default=60, gt=0, le=3_600)
     """The deadline of one request."""
     backoff_s: float = Field(default=2, ge=0, le=60)
     """The wait before the first retry. It doubles each time."""
+    replay_wait_s: float = Field(default=30, ge=0, le=3_600)
+    """How long a replay stands still for one reply. After that it goes on, as a live market would."""
 
     _check_url = field_validator("base_url")(_web_address)
+
+    @field_validator("template")
+    @classmethod
+    def _located(cls, path: str, info: ValidationInfo) -> str:
+        return path and beside_the_settings(path, info)
 
     @field_validator("api_key")
     @classmethod
@@ -107,7 +159,7 @@ class LlmSettings(Section):
     @model_validator(mode="after")
     def _names_its_server(self) -> Self:
         if self.provider == "openai" and not (self.base_url and "model" in self.model_fields_set):
-            raise ValueError("the openai provider needs llm.base_url and llm.model")
+            raise ValueError("the openai provider needs base_url and model")
         return self
 
     @property
@@ -119,11 +171,21 @@ class LlmSettings(Section):
         default = 2_000 if self.provider == "openai" else 20
         return default if self.daily_calls is None else self.daily_calls
 
+    @property
+    def assumes_prices(self) -> bool:
+        """Whether it is billed at prices that the user has not given."""
+        billed = self.provider == "gemini" or not is_nearby(self.base_url)
+        return billed and None in (self.input_usd_per_million, self.output_usd_per_million)
+
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float:
-        paid = self.provider == "gemini"
-        prompt = 1.5 * paid if self.input_usd_per_million is None else self.input_usd_per_million
-        reply = 7.5 * paid if self.output_usd_per_million is None else self.output_usd_per_million
+        prompt, reply = _ASSUMED_USD_PER_MILLION if self.assumes_prices else (0, 0)
+        prompt = prompt if self.input_usd_per_million is None else self.input_usd_per_million
+        reply = reply if self.output_usd_per_million is None else self.output_usd_per_million
         return (input_tokens * prompt + output_tokens * reply) / 1e6
+
+    @property
+    def dearest_call_usd(self) -> float:
+        return self.cost_usd(self.max_prompt_tokens, self.max_output_tokens)
 
 
 class EmbeddingSettings(Section):
@@ -134,6 +196,8 @@ class EmbeddingSettings(Section):
     base_url: str = ""
     """For `openai`: the server that embeds, if it is not `llm.base_url`."""
     usd_per_million: float | None = Field(default=None, ge=0)
-    """The price of embedded tokens. Unset: 0.20 for Gemini, otherwise 0."""
+    """The price of embedded tokens. Unset: 0 for a server on your own network, otherwise 0.20."""
+    daily_calls: int = Field(default=500, ge=0)
+    """The most requests a day to a server that embeds. They do not count against `llm.daily_calls`."""
 
     _check_url = field_validator("base_url")(_web_address)

@@ -1,0 +1,109 @@
+"""A language model at work for one panel: whether it can speak now, and if not, why and until when."""
+
+import asyncio
+
+from remem.contracts.reasoning import SpeakerStatus
+from remem.debate.panels import Panel
+from remem.debate.protocol import Agenda, Transcript
+from remem.llm.budget import Allowance, Silence
+from remem.llm.chat import GuardedChat
+from remem.llm.provider import Provider
+from remem.llm.speaker import LlmSpeaker, Voice
+from remem.times import iso
+
+_POLL_S = 0.05
+
+
+class PanelModel:
+    def __init__(
+        self, panel: Panel, voice: Voice, allowance: Allowance, provider: Provider | None, *, paced: bool
+    ) -> None:
+        """Without a `provider` it has no key. A replay's time is not the wall's, so it is not `paced`."""
+        self.panel, self.voice, self._allowance, self._paced = panel, voice, allowance, paced
+        self._chat = GuardedChat(provider, allowance, voice.models) if provider else None
+        self.speaker = LlmSpeaker(voice, self._chat) if self._chat else None
+        self._failure = self._doubt = ""
+        self.reset()
+
+    def reset(self) -> None:
+        self.agendas: asyncio.Queue[Agenda] = asyncio.Queue()
+        self._idle, self._worth_waiting_for = asyncio.Event(), True
+        self._idle.set()
+
+    @property
+    def is_free(self) -> bool:
+        return self._idle.is_set() and self.silence() is None
+
+    def begin(self, agenda: Agenda) -> None:
+        self._idle.clear()
+        self.agendas.put_nowait(agenda)
+
+    def finish(self, transcript: Transcript) -> None:
+        self._failure = "" if transcript.model_spoke else transcript.failure
+        self._doubt = transcript.doubt
+        self._worth_waiting_for = self._worth_waiting_for or transcript.model_spoke
+        self._idle.set()
+
+    async def wait_for_its_verdict(self) -> None:
+        """For a replay. One that overran is not waited for again until it has spoken."""
+        patience_s = self._allowance.budget.settings.replay_wait_s
+        while self._chat and self._worth_waiting_for and not self._idle.is_set():
+            try:
+                async with asyncio.timeout(_POLL_S):
+                    await self._idle.wait()
+            except TimeoutError:
+                self._worth_waiting_for = self._chat.waiting_s <= patience_s
+
+    def silence(self) -> Silence | None:
+        if self._chat is None:
+            return Silence(f"it has no key; set GEMINI_API_KEY or {self._allowance.budget.table}.api_key")
+        return self._chat.obstacle(self.voice.turns) or (self._allowance.pause() if self._paced else None)
+
+    def faults(self) -> list[str]:
+        """What the user should mend."""
+        silence, name = self.silence(), self.voice.name
+        if silence and not silence.routine:
+            return [self._silent(silence)]
+        if failure := self._failure or (self._chat and self._chat.failure):
+            return [f"{name} failed in {self._debate} when it was last asked: {failure}."]
+        return [f"{name} may not have read its whole prompt: {self._doubt}."] if self._doubt else []
+
+    def pauses(self) -> list[str]:
+        """Silences that follow from the budget."""
+        silence = self.silence()
+        return [self._silent(silence)] if silence and silence.routine else []
+
+    def notes(self) -> list[str]:
+        if self.silence():
+            return []
+        left = f"{self._allowance.calls_left:,} calls and ${self._allowance.usd_left:,.2f}"
+        return [f"{self.voice.name} can speak in {self._debate}, with {left} left today."]
+
+    def status(self) -> SpeakerStatus:
+        silence, allowance = self.silence(), self._allowance
+        return SpeakerStatus(
+            portfolio=self.panel.portfolio,
+            speaker=self.voice.name,
+            today=allowance.today,
+            total=allowance.total,
+            calls_left=allowance.calls_left,
+            usd_left=allowance.usd_left,
+            can_speak=silence is None,
+            reason=silence.why if silence else self._failure,
+            silent_until=_wall_time(silence) if silence else None,
+        )
+
+    @property
+    def _debate(self) -> str:
+        return f"portfolio {self.panel.portfolio}" if self.panel.in_charge else "the shared debate"
+
+    def _silent(self, silence: Silence) -> str:
+        until = f" until {iso(time)}" if (time := _wall_time(silence)) else ""
+        if self.panel.in_charge:
+            holds = f"Portfolio {self.panel.portfolio} holds{until}"
+            return f"{holds}, as {self.voice.name} is silent: {silence.why}."
+        return f"Rules stand in for {self.voice.name}{until}: {silence.why}."
+
+
+def _wall_time(silence: Silence) -> int | None:
+    return None if silence.until is None else round(silence.until) * 1000

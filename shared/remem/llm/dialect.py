@@ -1,0 +1,44 @@
+"""Learns which parts of a request a model refuses, so that it is asked in a form that it accepts."""
+
+import re
+from typing import Literal
+
+from remem.runtime.database import Database
+
+Feature = Literal[
+    "max_tokens", "temperature", "reasoning_effort", "system_message", "schema_bounds", "schema", "json_mode"
+]
+
+_COMPLAINTS: dict[Feature, str] = {
+    "max_tokens": r"max_tokens\W.*(not |un)supported|unsupported\W.*max_tokens|use \W?max_completion_tokens",
+    "temperature": r"temperature",
+    "reasoning_effort": r"reasoning.effort|think(ing)?\b|thinking.(level|config)",
+    "system_message": r"(system|developer).(role|instruction|message)|role\W.*\Wsystem\W",
+    "schema_bounds": r"maxLength|maxItems",
+    "schema": r"response.?format|schema|structured.output|json.mode|\bstrict\b",
+    "json_mode": r"response.?format|json.(object|mode)",
+}
+_BAD_REQUEST = (400, 422)
+
+
+class Dialect:
+    """Of one server. With a `database`, what is learnt survives a restart."""
+
+    def __init__(self, url: str, database: Database | None) -> None:
+        self._key, self._database = f"refused:{url}", database
+        self._refused: dict[str, list[Feature]] = database.get(self._key, {}) if database else {}
+
+    def features(self, model: str, wanted: set[Feature]) -> set[Feature]:
+        return wanted - set(self._refused.get(model, ()))
+
+    def learn(self, model: str, used: set[Feature], status: int, reason: str) -> Feature | None:
+        """The feature that a refusal complains of, which is not used again."""
+        if status not in _BAD_REQUEST:
+            return None
+        for feature, complaint in _COMPLAINTS.items():
+            if feature in used and re.search(complaint, reason[:1_000], re.I):
+                self._refused[model] = sorted({*self._refused.get(model, ()), feature})
+                if self._database:
+                    self._database.put(self._key, self._refused)
+                return feature
+        return None
