@@ -1,0 +1,97 @@
+"""Budgets through days of made-up wall time."""
+
+import asyncio
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from remem.errors import Unavailable
+from remem.runtime.database import Database
+from remem.settings.reasoning import LlmSettings
+from remem_reasoning.embedding import SharedEmbedder
+from remem_reasoning.models import Models
+from tests.support.bots import make_settings
+from tests.support.servers import google_error
+from tests.support.speakers import PACIFIC_MIDNIGHT, full_turn
+
+HOUR_S, DAY_S = 3600, 86_400
+
+
+class FreeKey:
+    """The default settings with a Gemini key, and a clock that the test moves."""
+
+    def __init__(self, server, folder, values=None, now=PACIFIC_MIDNIGHT):
+        given = {
+            "llm.api_key": "k",
+            "llm.base_url": server.url,
+            "llm.backoff_s": 0,
+            "embedding.provider": "auto",
+        }
+        settings, store = (
+            make_settings(given | (values or {})),
+            Database(folder / "store", [""], durable=False),
+        )
+        self.now, self.models = now, Models(settings, store, lambda: self.now)
+        self.model = self.models.by_portfolio[""]
+        self.embedder = SharedEmbedder(settings, store, self.models.budgets["default"])
+
+    async def debate(self, turns=3):
+        for _ in range(turns):
+            await self.model.speaker.speak(full_turn())
+
+
+async def test_a_week_on_a_free_key_embeds_all_news_spreads_its_debates_and_explains_each_silence(
+    model, tmp_path
+):
+    bot, debated = FreeKey(model, tmp_path), []
+    await bot.embedder.prepare(asyncio.Event())
+    for minute in range(0, 7 * 1440, 10):
+        bot.now = PACIFIC_MIDNIGHT + 60 * minute
+        if minute % 60 == 0:  # memory takes in the hour's headlines
+            assert len((await bot.embedder.embed([f"headline {minute} {n}" for n in range(2)])).vectors) == 2
+        if not bot.model.is_free:
+            (sentence,) = bot.model.pauses()
+            assert " until 2024-" in sentence
+            assert bot.now < bot.model.status().silent_until / 1000 <= bot.now + 8 * HOUR_S
+        elif minute % 50 == 0:
+            await bot.debate()
+            debated.append(minute)
+    assert bot.model.faults() + bot.embedder.faults() == []
+    assert Counter(minute // 1440 for minute in debated) == dict.fromkeys(range(7), 6)
+    assert max(later - earlier for earlier, later in pairwise(debated)) < 8 * 60
+
+
+async def test_raising_the_budget_lifts_the_pace_at_once(model, tmp_path):
+    await (bot := FreeKey(model, tmp_path)).debate()
+    assert "being spread over the day (llm.daily_calls)" in bot.model.pauses()[0]
+    assert FreeKey(model, tmp_path, {"llm.daily_calls": 200}).model.is_free
+
+
+async def test_spent_dollars_are_told_with_the_time_at_which_they_return(model, tmp_path):
+    bot = FreeKey(model, tmp_path, {"llm.daily_usd": 0.045}, PACIFIC_MIDNIGHT + 23 * HOUR_S)
+    await bot.debate(turns=1)
+    status = bot.model.status()
+    assert status.reason == "today's budget of $0.045 is spent (llm.daily_usd)"
+    assert status.silent_until == (PACIFIC_MIDNIGHT + DAY_S) * 1000
+
+
+async def test_a_failing_embedder_takes_no_call_from_the_debates(model, tmp_path):
+    bot = FreeKey(model, tmp_path)
+    await bot.embedder.prepare(asyncio.Event())
+    model.refuse = lambda body: google_error(503, "UNAVAILABLE")
+    for minute in range(240):
+        bot.now = PACIFIC_MIDNIGHT + 60 * minute
+        with pytest.raises(Unavailable):
+            await bot.embedder.embed(["news"])
+    assert bot.model.status().calls_left == 20
+    assert len(model.embeddings) < 50
+    assert "HTTP 503" in bot.embedder.faults()[0]
+
+
+@pytest.mark.parametrize(
+    ("url", "usd"),
+    [("https://llm.example.com/v1", 9.0), ("http://localhost:11434/v1", 0), ("http://192.168.1.5/v1", 0)],
+)
+def test_only_a_server_nearby_is_taken_to_be_free(url, usd):
+    assert LlmSettings(provider="openai", base_url=url, model="m").cost_usd(10**6, 10**6) == usd
