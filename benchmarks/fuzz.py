@@ -2,8 +2,9 @@
 
     python -m benchmarks.fuzz files|parquet|replies FOLDER [SECONDS]
 
-Every input must get a result or a message, within 2 GB and 30 seconds. The first that does not is saved in
-FOLDER, and the run fails. FOLDER also keeps the corpus, so that a later run goes on from it.
+Every input must get a result or a message, within 2 GB and 90 seconds, which outlasts the deadline of the
+child that decodes binary formats. The first that does not is saved in FOLDER, and the run fails. FOLDER also
+keeps the corpus, so that a later run goes on from it.
 """
 
 import hashlib
@@ -54,7 +55,7 @@ def parquet():
 def main(target, folder, seconds=TEN_MINUTES):
     # The cap is inherited by the child that decodes binary formats.
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
-    os.environ["POLARS_MAX_THREADS"] = "1"
+    os.environ.update(POLARS_MAX_THREADS="1", RUST_BACKTRACE="0")
     logging.disable()
     read, seeds = {"files": files, "parquet": parquet}[target]()
     corpus = Path(folder, target)
@@ -63,7 +64,7 @@ def main(target, folder, seconds=TEN_MINUTES):
         (corpus / hashlib.sha256(seed).hexdigest()).write_bytes(seed)
     flags = [
         f"-max_total_time={seconds}",
-        "-timeout=30",
+        "-timeout=90",
         f"-artifact_prefix={folder}/",
         "-print_final_stats=1",
     ]

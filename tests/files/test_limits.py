@@ -54,6 +54,7 @@ BOMBS = {
     "deep JSON": (lambda: b"[" * 100_000 + b"]" * 100_000, "damaged"),
     "JSON of too many values": (lambda: b"[" + b"[]," * (MAX_ROWS // 2) + b"[]]", "20,000,000 values"),
     "text of too many rows": (lambda: HEADER + b"1\n" * (MAX_ROWS + 1), "20,000,000 rows"),
+    "text of tiny rows": (lambda: HEADER + b"1\n" * 200_000, "too short"),
     "Parquet of too many rows": (lambda: columnar("parquet", a=pl.repeat(True, MAX_ROWS + 1)), "000 rows"),
     "Feather of too many rows": (lambda: columnar("ipc", a=pl.repeat(True, MAX_ROWS + 1)), "000 rows"),
     "a long text in a dictionary": (

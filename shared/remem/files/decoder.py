@@ -76,7 +76,9 @@ def attempt(content: bytes, limits: dict[str, int]) -> tuple[str, Any]:
         return "read", pickle.loads(pickle.dumps(_decode(content, limits)))
     except OverLimit as limit:
         return "over", limit.args[0]
-    except (Exception, pl.exceptions.PanicException) as error:
+    except pl.exceptions.PanicException:
+        return "damaged", "its content does not fit its own headers"
+    except Exception as error:
         return "damaged", str(error)
 
 

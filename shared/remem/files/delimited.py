@@ -11,7 +11,7 @@ import polars as pl
 from remem.errors import UserError
 from remem.files.forms import Form
 from remem.files.layout import HEAD_ROWS, Layout, NoTable, find_bare_rows, find_header, no_table
-from remem.files.limits import MAX_LINE_BYTES, MAX_ROWS, check_count, check_width
+from remem.files.limits import MAX_LINE_BYTES, MAX_ROWS, check_count, check_row_density, check_width
 from remem.files.table import Table, gather, table_of
 
 # The comma comes late, because it may also be the decimal mark.
@@ -25,7 +25,8 @@ def read_delimited(name: str, content: bytes, form: Form) -> Table:
     separator, layout = _find_layout(name, content[:_HEAD_BYTES], form)
     frame = _read_clean(content, layout, form) if separator == "," else None
     if frame is None:
-        frame = gather(name, _rows(name, content, separator), layout)
+        frame = gather(name, _rows(name, content, separator), layout, text_bytes=len(content))
+    check_row_density(name, frame.height, len(content))
     return replace(table_of(name, frame, layout), separator=separator)
 
 

@@ -4,6 +4,7 @@ Their libraries allocate whatever a file claims to need, and end the process whe
 An ordinary Parquet file, whose claims have been checked, is spared the child.
 """
 
+import os
 import pickle
 import subprocess
 import sys
@@ -32,8 +33,9 @@ class _Child:
     def __init__(self) -> None:
         # -P keeps this folder, with its numbers.py, off the child's path.
         command = [sys.executable, "-P", decoder.__file__]
+        environment = os.environ | {"RUST_BACKTRACE": "0"}  # one takes a second, and nobody would see it
         self._process = psutil.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
 
     def ask(self, request: object, memory_bytes: int, seconds: float) -> _Answer:
@@ -122,7 +124,9 @@ def decode_binary(name: str, content: bytes, packed_bytes: int) -> decoder.Sheet
     else:
         answer = _decoder.ask((content, limits), memory_bytes, seconds=60 + len(content) / 200_000)
     is_workbook = not content.startswith((b"PAR1", b"ARROW1"))
-    way_out = f"{SPLIT_IT} {_STRAY_CELL}" if is_workbook else SPLIT_IT
+    way_out = (
+        f"{_STRAY_CELL} Otherwise, split it into several files in one folder." if is_workbook else SPLIT_IT
+    )
     match answer:
         case "read", sheets:
             return cast(decoder.Sheets, sheets)

@@ -16,7 +16,13 @@ SPLIT_IT = "Split it into several files in one folder."
 
 def unpacked_limit(packed_bytes: int) -> int:
     """Tables pack to a tenth or so. What packs to under a hundredth is no table."""
-    return min(MAX_FILE_BYTES, 20_000_000 + 100 * packed_bytes)
+    return min(MAX_FILE_BYTES, 10_000_000 + 100 * packed_bytes)
+
+
+def check_row_density(name: str, rows: int, text_bytes: int) -> None:
+    """A row costs a hundred bytes to check, however short it is."""
+    if rows > 100_000 + text_bytes // 16:
+        raise UserError(f"{name} has over 100,000 rows that are too short to be records. Export it again.")
 
 
 def check_count(name: object, count: int, limit: int, what: str, way_out: str = SPLIT_IT) -> None:

@@ -11,7 +11,7 @@ from remem.errors import UserError
 from remem.files.findings import Findings
 from remem.files.forms import Cells, Form
 from remem.files.layout import HEAD_ROWS, Layout, find_bare_rows, find_header, no_table
-from remem.files.limits import MAX_ROWS, MAX_SYMBOLS, check_count, check_width
+from remem.files.limits import MAX_ROWS, MAX_SYMBOLS, check_count, check_row_density, check_width
 
 _BATCH_CELLS = 150_000
 _MOST_CELLS = 9 * MAX_ROWS
@@ -94,7 +94,9 @@ def _is_plain(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or isinstance(column.dtype, kinds)
 
 
-def gather(name: str, rows: Iterable[Cells], layout: Layout, comments: bool = True) -> pl.DataFrame:
+def gather(
+    name: str, rows: Iterable[Cells], layout: Layout, comments: bool = True, text_bytes: int = 0
+) -> pl.DataFrame:
     """The wanted cells as text, in batches, so that few Python strings live at once."""
     schema = {"row": pl.UInt32, **dict.fromkeys(layout.columns, pl.String)}
     numbered = islice(enumerate(rows, 1), layout.first_row, None)
@@ -103,6 +105,8 @@ def gather(name: str, rows: Iterable[Cells], layout: Layout, comments: bool = Tr
     while batch := list(islice(records, max(_BATCH_CELLS // len(schema), 1))):
         cells += len(batch) * len(schema)
         check_count(name, cells, _MOST_CELLS, "cells")
+        if text_bytes:
+            check_row_density(name, cells // len(schema), text_bytes)
         batches.append(pl.DataFrame(batch, schema=schema, orient="row"))
     return pl.concat(batches)
 
