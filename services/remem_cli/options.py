@@ -24,6 +24,13 @@ ConfigOption = Annotated[
 DataOption = Annotated[
     list[Path], typer.Option("--data", help="A candle file or a folder of them. Repeatable.")
 ]
+HistoryOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        help="Daily bars of any symbol and date, to learn from as they close. Repeatable.",
+        show_default="made from --data",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 

@@ -1,10 +1,10 @@
 """What `demo` and `simulate` are told to replay."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from remem.files import ReadOptions, read_candles
 from remem.times import parse_time
+from remem_cli.history import read_history
 from remem_simulator import Scenario, prepare
 from remem_simulator.scenario import SYNTHETIC_DAYS, SYNTHETIC_YEARS
 from remem_simulator.synthetic import SYMBOLS, symbol_names
@@ -19,13 +19,12 @@ def read_scenario(
     days: float = SYNTHETIC_DAYS,
     symbols: int = len(SYMBOLS),
 ) -> Scenario:
-    """--symbol and --interval speak of --data alone."""
     return prepare(
         read_candles(data, options) if data else None,
         seed,
         live_from=parse_time(live_from) if live_from else None,
         days=days,
         symbols=symbol_names(symbols),
-        history=read_candles(history, replace(options, symbol=None, interval=None)) if history else (),
+        history=read_history(history or (), options),
         years=SYNTHETIC_YEARS,
     )

@@ -25,9 +25,11 @@ from remem.portfolio.state import Targets
 from remem.portfolio.steps import TradeDecision
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
+from remem.strategies.recent import SlowPrecedents
 from remem.strategies.signals import Explanation
 from remem.times import DAY, HOUR
 from remem_executor.explain import why
+from remem_executor.target_parts import target_parts
 
 _COLUMNS = (
     *("id", "portfolio", "symbol", "time", "action", "move", "reason", "price"),
@@ -47,6 +49,7 @@ class Grounds:
     precedents: Precedents | None = None
     boundary: int | None = None
     explanation: Explanation = field(default_factory=Explanation)
+    slow_precedents: SlowPrecedents | None = None
     targets: Targets | None = None
     stop_price: float = 0.0
 
@@ -76,13 +79,26 @@ class DecisionLog:
             "missing": ",".join(grounds.explanation.missing),
             "debate_id": grounds.explanation.debate_id,
             "order_status": "pending" if decision.order else None,
-            "detail": to_json(_detail(decision, grounds)).decode(),
+            "detail": to_json(_detail(decision, grounds) | self._share(grounds)).decode(),
         }
         added = self._database.execute(
             f"INSERT INTO decisions ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})",
             list(row.values()),
         )
         return _summary(row | {"id": added.lastrowid})
+
+    def _share(self, grounds: Grounds) -> dict[str, object]:
+        """Store what stays the same all day, unless it is there already. Answers the reference to it."""
+        explanation, slow = grounds.explanation, grounds.explanation.slow
+        if slow and slow.recall and grounds.slow_precedents:
+            slow = slow.model_copy(update={"memory_ids": grounds.slow_precedents.found.ids})
+        if not (slow or explanation.note):
+            return {}
+        parts = {name: round(part, 4) for name, part in explanation.parts.items()}
+        body = to_json({"slow": slow, "parts": parts, "note": explanation.note}).decode()
+        found = self._database.scalar("SELECT id FROM shared_grounds WHERE body = ?", (body,))
+        insert = "INSERT INTO shared_grounds (body) VALUES (?)"
+        return {"shared": found or self._database.execute(insert, (body,)).lastrowid}
 
     def close_order(self, portfolio: str, symbol: str, decided_at: int, status: str) -> int | None:
         """Mark a decision's order as filled, expired or cancelled. Returns the decision's id."""
@@ -136,6 +152,10 @@ class DecisionLog:
             return None
         row = dict(zip(columns, values, strict=True))
         summary, detail = _summary(row), from_json(row["detail"])
+        if shared := detail.get("shared"):
+            detail |= from_json(
+                self._database.scalar("SELECT body FROM shared_grounds WHERE id = ?", (shared,))
+            )
         gate = _gate(summary, detail) if "gate" in detail else None
         decision = Decision(
             **dict(summary),
@@ -153,11 +173,16 @@ class DecisionLog:
             checkpoint=detail.get("checkpoint"),
             forecast=_forecast(detail["forecast"]) if "forecast" in detail else None,
             without={stream: _forecast(each) for stream, each in detail.get("without", {}).items()},
+            slow=detail.get("slow"),
             gate=gate,
             checks=[RiskCheck(name=name, passed=ok, detail=text) for name, ok, text in detail["checks"]],
             order_status=row["order_status"],
             fill=fill,
         )
+        if gate:
+            decision = decision.model_copy(
+                update={"parts": target_parts(decision, gate, detail.get("parts", {}))}
+            )
         return decision.model_copy(update={"why": why(decision, in_full=detail.get("in_full", False))})
 
     def compact(self, portfolios: Iterable[str], before: int) -> None:

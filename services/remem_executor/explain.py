@@ -18,7 +18,14 @@ _WITHOUT_THE_GATE = {
     "not_traded": "Held {symbol}: it is no longer among the symbols to trade.",
 }
 _ORDER_FATES = {"expired": "The order expired unfilled.", "cancelled": "You cancelled the order."}
-_INPUT_NAMES = {"strategy": "verdict"}
+_INPUT_NAMES = {"strategy": "verdict", "slow_memory": "slow memory"}
+_MOVERS = {
+    "network": "the network",
+    "memory": "similar weeks",
+    "verdict": "the verdict",
+    "risk_forecast": "the risk forecast",
+    "llm": "the language model",
+}
 
 
 def why(decision: Decision, *, in_full: bool) -> str:
@@ -57,17 +64,35 @@ def _cause(decision: Decision, in_full: bool) -> str:
 
 def _source(decision: Decision, gate: Gate) -> str:
     if decision.forecast is None:
-        return f"The strategy says: {decision.note.rstrip('.')}." if decision.note else ""
+        note = f"The strategy says: {decision.note.rstrip('.')}." if decision.note else ""
+        return _slow_source(decision) or note
     if gate.level is not None:
         level = gate.level * decision.share
         return f"The target follows the policy's last call to clear the cost hurdle: {level:.2%}."
+    if decision.slow:
+        return _slow_source(decision)
     said = f", moved {gate.say * decision.share:+.2%} by the debate" if abs(gate.say) >= 0.005 else ""
     direction = (
         "no view on direction has cleared the cost hurdle"
         if gate.trust
         else "the policy showed no edge on direction in validation, so it takes no view"
     )
-    return f"The target comes from the risk forecast{said}; {direction}."
+    note = f" {decision.note}." if decision.note else ""
+    return f"The target comes from the risk forecast{said}; {direction}.{note}"
+
+
+def _slow_source(decision: Decision) -> str:
+    if not decision.slow:
+        return ""
+    weights = {name: part * decision.share for name, part in decision.parts.items()}
+    moves = [
+        f"{label} {weights[name]:+.2%}"
+        for name, label in _MOVERS.items()
+        if abs(weights.get(name, 0)) >= 5e-5
+    ]
+    trend = decision.slow.state["trend"]
+    rule = f"The slow trend stands at {trend:.0%}, for which the rule holds {weights['rule']:.2%}"
+    return f"{rule}; then {', '.join(moves)}." if moves else f"{rule}."
 
 
 def _cut(decision: Decision) -> str:

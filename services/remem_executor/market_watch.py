@@ -1,10 +1,9 @@
 """Keeps what strategies know of the market up to date, from the feed and from memory."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
-import structlog
 
 from remem.contracts.feed import Bar, BarBatch, MarketInfo, fetch_candles, fetch_daily
 from remem.contracts.memory import Precedents
@@ -18,8 +17,7 @@ from remem.runtime.service import retry_until_available
 from remem.settings import Settings
 from remem.strategies.recent import Latest, RecentMarket
 from remem.times import DAY
-
-log = structlog.get_logger()
+from remem_executor.recall import Recall
 
 _BARS_FOR_BUILT_INS = 2_000
 
@@ -33,6 +31,7 @@ class MarketWatch:
         self.data = RecentMarket(
             scale, int(days * DAY) // scale.interval if whole_history else _BARS_FOR_BUILT_INS
         )
+        self._recall = Recall(lambda: peers.memory, self.data, settings)
         self.precedents: dict[str, Precedents] = {}
         """Of the latest bars."""
         self._last_closes: dict[str, int] = {}
@@ -67,13 +66,15 @@ class MarketWatch:
             await self._add(bar, batch.time)
         self._days = np.union1d(self._days, trading_days(np.array([batch.time])))
         states = {bar.symbol: bar.state for bar in batch.bars if bar.state}
-        self.precedents = await self._recall(batch, states)
+        self.precedents, slow = await asyncio.gather(
+            self._recall.fast(batch, states), self._recall.slow(batch)
+        )
         recall = {symbol: found.features for symbol, found in self.precedents.items()}
         if batch.time == self.data.latest.time:  # a straggler joins the bars of its own time
             states, recall = self.data.latest.states | states, self.data.latest.recall | recall
         known_advice = {symbol: list(each) for symbol, each in advice.items()}
         self.data.latest = Latest(
-            batch.time, self._listing(batch.time), states, recall, known_advice, sentiment
+            batch.time, self._listing(batch.time), states, recall, known_advice, sentiment, slow
         )
 
     async def _add(self, bar: Bar, time: int) -> None:
@@ -100,23 +101,3 @@ class MarketWatch:
         symbols = frozenset(self.market.symbols).intersection(seen) - delisted
         listing, before = Listing(self.market.instruments, symbols, delisted), self.data.latest.listing
         return before if listing == before else listing
-
-    async def _recall(self, batch: BarBatch, states: Mapping[str, list[float]]) -> dict[str, Precedents]:
-        if not states or self._settings.risk.is_late(batch.time, batch.now()):
-            return {}
-        found = await self._ask_memory(
-            self.data.timescale.boundary(batch.time), list(states.values()), batch.lockstep
-        )
-        return {symbol: each for symbol, each in zip(states, found, strict=True) if each}
-
-    async def _ask_memory(
-        self, boundary: int, states: list[list[float]], lockstep: bool
-    ) -> Sequence[Precedents | None]:
-        if lockstep:
-            return await retry_until_available(lambda: self._peers.memory.recall(boundary, states))
-        try:
-            async with asyncio.timeout(self._settings.executor.recall_timeout_s):
-                return await self._peers.memory.recall(boundary, states)
-        except Exception as error:  # whatever is wrong with memory, the decision is still due
-            log.warning("Deciding without memory", error=repr(error))
-            return [None] * len(states)

@@ -132,6 +132,7 @@ class Portfolios:
             precedents=self._watch.precedents.get(symbol) if row and reads_memory else None,
             boundary=data.timescale.boundary(decision.time),
             explanation=explanation,
+            slow_precedents=data.latest.slow_precedents.get(symbol),
             targets=engine.state.targets,
             stop_price=stop_price(engine.state.holdings[symbol], engine.portfolio.rules.risk),
         )

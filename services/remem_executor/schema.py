@@ -70,4 +70,6 @@ MIGRATIONS = [
         )
     )
     """,
+    # What a day's decisions on a symbol have in common is stored once.
+    "CREATE TABLE shared_grounds (id INTEGER PRIMARY KEY, body TEXT NOT NULL UNIQUE)",
 ]

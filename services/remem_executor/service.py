@@ -27,10 +27,12 @@ from remem.contracts.executor import (
 from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, candle_pages, trace_id
 from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.errors import Unavailable, UserError
+from remem.policy.slow.policy import cut_in_force
 from remem.portfolio.state import PortfolioState
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, retry_until_available, together
-from remem.strategies.data import sentiment_reading
+from remem.strategies.data import MarketData, sentiment_reading
+from remem.strategies.hybrid import OLD_CHECKPOINT, TOO_FEW_DAYS
 from remem.times import DAY
 from remem_executor import metrics, views
 from remem_executor.advice import AdviceStore
@@ -50,6 +52,7 @@ log = structlog.get_logger()
 
 _MISSING = {
     "memory": "The last decisions were made without memory.",
+    "slow_memory": "The last decisions were made without slow memory.",
     "strategy": "The last decisions were made without a verdict from the debate.",
     "embedding": "The verdict's embedding is masked until retraining: the policy learnt another embedder's.",
 }
@@ -82,6 +85,7 @@ class ExecutorService(Service):
         )
         self._running: _Running | None = None
         self._missing: set[str] = set()
+        self._awaits_refit = False
 
     async def run(self) -> None:
         if fault := next(audit_balances(self._store), None):
@@ -121,6 +125,21 @@ class ExecutorService(Service):
             await asyncio.sleep(0.2)
             await self._refresh_policy(running)
 
+    async def _wait_for_the_refit(self, running: _Running, batch: BarBatch) -> None:
+        """In lockstep a refit applies on the same bar as in a backtest. Live, the old one serves on."""
+        while batch.lockstep and self._refit_is_overdue(running.watch.data, batch.time):
+            self._awaits_refit = True
+            await asyncio.sleep(0.1)
+            await self._refresh_policy(running)
+        self._awaits_refit = False
+
+    def _refit_is_overdue(self, data: MarketData, time: int) -> bool:
+        if not ((policy := data.policy()) and policy.slow and time >= data.slow_since):
+            return False
+        return bool(self.settings.slow.refit_days) and policy.slow.newest_cut < cut_in_force(
+            time, self.settings.slow
+        )
+
     async def _refresh_policy(self, running: _Running) -> None:
         data = running.watch.data
         data.checkpoint = policy = (
@@ -146,6 +165,16 @@ class ExecutorService(Service):
 
     def expected(self) -> list[str]:
         return [_MISSING["embedding"]]
+
+    def notes(self) -> list[str]:
+        data = self._running.watch.data if self._running else None
+        if not (data and (policy := data.policy())):
+            return []
+        if self._awaits_refit:
+            return ["The replay waits for the trainer to refit the slow network."]
+        if not policy.slow:
+            return [f"{OLD_CHECKPOINT}. It gains a slow side when it is next retrained."]
+        return [f"{TOO_FEW_DAYS}."] if data.latest.time < data.slow_since else []
 
     def _troubles(self) -> dict[str, str]:
         """By portfolio: why its strategy is silent."""
@@ -175,6 +204,7 @@ class ExecutorService(Service):
             await self._debates.reach(batch.debate_seq)
             await self._check_stops_across_gaps(running, batch)
             await running.watch.take(batch, self._advice.by_symbol, self._sentiment(batch))
+            await self._wait_for_the_refit(running, batch)
             await running.trading.take(batch, partial(self._commit, running, seq, batch))
 
     def _sentiment(self, batch: BarBatch) -> float | None:

@@ -9,6 +9,7 @@ from typing import Any
 from remem.errors import UserError
 from remem.files import candles_from_frame, read_candles
 from remem.market.candles import Candles
+from remem.market.daily import as_days
 from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem.settings import Settings
@@ -25,6 +26,7 @@ def backtest(
     strategy: AnyStrategy = "hybrid",
     *,
     params: Mapping[str, object] | None = None,
+    history: Any = None,
     model: str | os.PathLike[str] | None = None,
     start: str | date | None = None,
     end: str | date | None = None,
@@ -34,12 +36,14 @@ def backtest(
 
     `strategy` is a built-in one's name, a .py file, a `Strategy` or its class, or a function that takes one
     symbol's closed `Candles` so far and answers the exposure it wants, from 0 to 1. `params` are its
-    parameters. `settings` has dotted keys, such as "broker.fee_bps".
+    parameters. `history` has daily bars of any symbol and date, in the same forms as `data`.
+    `settings` has dotted keys, such as "broker.fee_bps".
     """
     market, chosen = _market(data), with_overrides(Settings(), settings or {})
     policy = Policy.load(Path(model), Timescale(market[0].interval), chosen.prior) if model else None
     first, last = (None if time is None else parse_time(str(time)) for time in (start, end))
-    return Backtest(chosen, strategy, policy, first, last, params=params or {}).run(market)
+    days = [] if history is None else as_days(_market(history))
+    return Backtest(chosen, strategy, policy, first, last, params=params or {}, history=days).run(market)
 
 
 def _market(data: Any) -> list[Candles]:

@@ -14,7 +14,10 @@ from remem.debate.speakers import Speaker
 from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.market.frame import FeatureFrame
+from remem.market.universe import monthly_universe
 from remem.policy import Policy
+from remem.policy.slow.history import SlowHistory
+from remem.policy.training.refits import for_period
 from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
@@ -25,7 +28,8 @@ from remem.strategies.function import ExposureFunction, FunctionStrategy
 from remem.strategies.hold import Hold
 from remem.strategies.signals import SignalStrategy
 from remem_lab import periods
-from remem_lab.caveats import warnings_on
+from remem_lab.caveats import slow_side_warnings, warnings_on
+from remem_lab.listings import Universe
 from remem_lab.past_market import PastMarket
 from remem_lab.replay import HistoricalReplay
 from remem_lab.result import Result
@@ -41,6 +45,17 @@ AnyStrategy: TypeAlias = (
 
 
 def train(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
+    """With the fit of the slow network that the live bot would have at the end of `market`."""
+    days, end = (
+        SlowHistory(replay.settings.slow, market, replay.history),
+        max(int(c.known_at[-1]) for c in market),
+    )
+    return replace(
+        _train_fast(market, replay), slow=for_period(days, end, end, replay.settings, replay.report)
+    )
+
+
+def _train_fast(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
     from remem.policy.training.trainer import train_on  # torch is slow to import, and the baselines need none
 
     frames = [FeatureFrame.of(candles) for candles in market]
@@ -69,7 +84,7 @@ class Backtest:
     own_limits: Mapping[str, object] = field(default_factory=dict)
     """The keys of [risk] that were set for this strategy alone, which even `hold` and `sma` obey."""
     history: Sequence[Candles] = ()
-    """Daily bars."""
+    """Daily bars of any symbol and date. Those of symbols outside the market are only learnt from."""
 
     @classmethod
     def of_portfolio(cls, settings: Settings, name: str) -> Self:
@@ -136,18 +151,42 @@ class Backtest:
         start = self.first_open(market)
         if not any(candles.open_time[-1] >= start for candles in market):
             raise UserError(f"No bar opens between --from and --to. {periods.span_of(market)}")
-        spoken = HistoricalReplay(self.settings, self.notes, self.speaker, report=self.report)
+        spoken = HistoricalReplay(
+            self.settings, self.notes, self.speaker, report=self.report, history=self.history
+        )
         replay = partial(spoken.run, start=start, every_bar_from=start)
-        data = PastMarket(market, start, replay, history=self.history, notes=self.notes)
+        days = self.slow_history(market)
+        data = PastMarket(market, start, replay, days, notes=self.notes, universe=self.universe(market, days))
         if not self.needs_policy:
             return data
-        by_rules = HistoricalReplay(self.settings, self.notes, report=self.report)
-        return data.with_policy(self.policy or train(_before(market, start), by_rules))
+        if self.policy:
+            return data.with_policy(self.policy)
+        fast = _train_fast(_before(market, start), replace(spoken, speaker=None))
+        slow = for_period(days, start, int(data.grid.times[-1]), self.settings, self.report)
+        return data.with_policy(replace(fast, slow=slow))
+
+    def slow_history(self, market: Sequence[Candles]) -> SlowHistory:
+        return SlowHistory(self.settings.slow, market, periods.between(self.history, end=self.end))
+
+    def universe(self, market: Sequence[Candles], days: SlowHistory) -> Universe | None:
+        """Each month's most traded of `market`, if `market.universe` asks for that."""
+        if not (size := self.settings.market.universe):
+            return None
+        chosen = monthly_universe(
+            {c.symbol: days.daily[c.symbol] for c in market if c.symbol in days.daily}, size
+        )
+        if not any(symbols for _, symbols in chosen):
+            raise UserError(
+                "market.universe chooses among pairs with 60 days of bars at the start of a month, and there "
+                "are none. Give their daily bars with --history, or set market.universe = 0."
+            )
+        return chosen
 
     def run_on(self, data: PastMarket) -> Result:
         run, policy = self.simulate(data), data.policy() if self.needs_policy else None
         held, params = partial(hold, data, self.settings), parameters_of(self.built)
-        return Result(self.name, params, run, held, self.settings, policy, warnings_on(run, policy))
+        warnings = [*warnings_on(run, policy), *slow_side_warnings(self.built, data)]
+        return Result(self.name, params, run, held, self.settings, policy, warnings)
 
     def simulate(self, data: PastMarket) -> Run:
         rules = self.built._trading_rules(self.settings, self.own_limits)

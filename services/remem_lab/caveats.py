@@ -5,9 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from remem.market.daily import redenominations
+from remem.market.slow import HISTORY_NEEDED_DAYS, JOINS_AFTER_DAYS
 from remem.market.timescale import Timescale
 from remem.policy import Policy
-from remem.times import DAY, iso
+from remem.strategies import Strategy
+from remem.strategies.hybrid import OLD_CHECKPOINT, Hybrid
+from remem.strategies.slow_trend import SlowTrend
+from remem.times import DAY, NEVER, iso
+from remem_lab.past_market import PastMarket
 from remem_lab.run import Run
 
 _SPLIT_RATIO = 1.45
@@ -23,6 +28,26 @@ def warnings_on(run: Run, policy: Policy | None) -> list[str]:
         *_caps(run),
         *_loss_limits(run),
     ]
+
+
+def slow_side_warnings(strategy: Strategy, data: PastMarket) -> Iterator[str]:
+    """Where a strategy did not trade as it would have with years of daily bars."""
+    first, last, remedy = data.grid.times[0], data.grid.times[-1], "Give earlier daily bars with --history."
+    if isinstance(strategy, SlowTrend):
+        ready = [frame.known_at[frame.ready][:1] for frame in map(data.slow_frame, data.symbols())]
+        if (since := np.concatenate(ready).min(initial=NEVER)) > first:
+            when = "never traded" if since > last else f"did not trade before {iso(since)}"
+            yield f"The slow trend needs {JOINS_AFTER_DAYS} daily bars of a symbol, so it {when}. {remedy}"
+    elif isinstance(strategy, Hybrid) and (policy := data.policy()):
+        if not policy.slow:
+            yield f"{OLD_CHECKPOINT}. Train a new one with `remem train`."
+        elif data.slow_since > first:
+            when = "throughout" if data.slow_since > last else f"until {iso(data.slow_since)}"
+            yield (
+                f"The hybrid's slow side needs {HISTORY_NEEDED_DAYS} daily bars of a traded symbol, "
+                "so its base "
+                f"holding was a constant one {when}. {remedy}"
+            )
 
 
 def _the_first_few(warnings: list[str]) -> list[str]:

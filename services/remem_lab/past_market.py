@@ -7,12 +7,13 @@ from typing import Self
 
 from remem.contracts.memory import Note
 from remem.contracts.reasoning import Advice
-from remem.market.candles import Candles, Floats
-from remem.market.daily import daily_bars
+from remem.market.candles import Candles, Floats, Ints
 from remem.market.frame import FeatureFrame
+from remem.market.slow import SlowFrame
 from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem.policy.history import PolicyInputs
+from remem.policy.slow.history import SlowHistory
 from remem.portfolio.steps import Listing
 from remem.strategies.data import MarketData, read_only, sentiment_reading
 from remem.times import DAY
@@ -31,18 +32,18 @@ class PastMarket(MarketData):
         market: Sequence[Candles],
         start: int,
         replay: Replay,
+        slow: SlowHistory,
         *,
-        history: Sequence[Candles] = (),
         notes: Sequence[Note] = (),
         universe: Universe | None = None,
     ) -> None:
-        """Bars that open before `start` are known, but not traded. `history` has daily bars."""
+        """Bars that open before `start` are known, but not traded."""
         self.timescale = Timescale(market[0].interval)
         self._candles = {candles.symbol: read_only(candles) for candles in market}
         self.grid = BarGrid(list(self._candles.values()), start)
         self.listings = ListingHistory(self.grid, universe)
         self.is_replaying = False
-        self._replay, self._history = replay, {candles.symbol: candles for candles in history}
+        self._replay, self.slow = replay, slow
         self._sentiment = sorted(
             (note.known_at or 0, note.text) for note in notes if note.kind == "sentiment"
         )
@@ -52,9 +53,11 @@ class PastMarket(MarketData):
         self._inputs: dict[str, PolicyInputs] = {}
 
     @classmethod
-    def of_inputs(cls, inputs: Sequence[PolicyInputs], start: int) -> Self:
+    def of_inputs(
+        cls, inputs: Sequence[PolicyInputs], start: int, slow: SlowHistory, universe: Universe | None
+    ) -> Self:
         """Where memory and the debate have been replayed already."""
-        data = cls([each.frame.candles for each in inputs], start, lambda _: inputs)
+        data = cls([each.frame.candles for each in inputs], start, lambda _: inputs, slow, universe=universe)
         data._frames.update({each.frame.symbol: each.frame for each in inputs})
         return data
 
@@ -67,13 +70,15 @@ class PastMarket(MarketData):
     def listing(self, time: int) -> Listing:
         return self.listings.at(time)
 
+    def symbols(self) -> list[str]:
+        return list(self._candles)
+
     def candles(self, symbol: str) -> Candles:
         return self._candles[symbol]
 
     def daily(self, symbol: str) -> Candles:
         if (symbol, DAY) not in self._resampled:
-            own, given = ([each[symbol]] if symbol in each else [] for each in (self._candles, self._history))
-            days = daily_bars(own, given).get(symbol) or Candles.from_rows(symbol, DAY, [])
+            days = self.slow.daily.get(symbol) or Candles.from_rows(symbol, DAY, [])
             self._resampled[symbol, DAY] = read_only(days)
         return self._resampled[symbol, DAY]
 
@@ -90,6 +95,12 @@ class PastMarket(MarketData):
 
     def recall(self, symbol: str, rows: slice) -> Floats:
         return self._replayed(symbol).recall[rows]
+
+    def slow_frame(self, symbol: str) -> SlowFrame:
+        return self.slow.frames.get(symbol) or SlowFrame.of(self.daily(symbol))
+
+    def slow_recall(self, symbol: str, days: Ints) -> Floats:
+        return self.slow.recall(self.slow.first_rows[symbol] + days)
 
     def advice(self, symbol: str) -> Sequence[Advice]:
         return self._replayed(symbol).advice

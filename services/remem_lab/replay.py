@@ -31,10 +31,10 @@ from remem.policy.history import PolicyInputs
 from remem.policy.training.samples import sampled
 from remem.progress import Report, silent
 from remem.settings import Settings
+from remem.times import NEVER
 
 T = TypeVar("T")
 
-NEVER = 2**62
 _STEPS_A_SPAN = 240
 
 Listener = Callable[[DebateUpdate, Transcript | None], None]

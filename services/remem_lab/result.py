@@ -138,7 +138,9 @@ class Result:
 
 def describe_model(policy: Policy) -> dict[str, Any]:
     card = policy.card
-    facts = card.model_dump(exclude={"format", "features", "interval", "start", "end"})
+    facts = card.model_dump(exclude={"format", "features", "interval", "start", "end", "slow"})
+    fits = policy.slow.fits if policy.slow else []
+    facts["slow"] = [fit.card.model_dump() | {"cut": iso(fit.card.cut)} for fit in fits]
     return {
         "name": policy.name,
         "interval": interval_name(card.interval),

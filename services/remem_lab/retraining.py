@@ -23,8 +23,8 @@ from remem.policy.training.refits import cuts_due, refitted
 from remem.policy.training.samples import collect
 from remem.progress import Report
 from remem.settings import Settings
-from remem.times import DAY, HOUR, iso
-from remem_lab.replay import NEVER, HistoricalReplay
+from remem.times import DAY, HOUR, NEVER, iso
+from remem_lab.replay import HistoricalReplay
 
 _FEWEST_HORIZONS = 6
 _DAILY_BARS_ARRIVE_WITHIN = HOUR
@@ -66,7 +66,7 @@ class Job:
             policy, story = incumbent, ""
         slow = incumbent.slow if incumbent else None
         if cuts := slow_cuts_due(slow, self.now, self.settings):
-            history = SlowHistory(self.daily, self.settings.slow)
+            history = SlowHistory(self.settings.slow, [], [*self.daily.values()])
             slow = refitted(slow, history, cuts, self.settings, report).from_time(self.now)
             story += f" Its slow network saw the days up to {iso(cuts[-1])}."
         elif policy is incumbent:
@@ -76,7 +76,9 @@ class Job:
         return Outcome(path, f"Checkpoint {policy.name} is new. {story.strip()}")
 
     def _streams(self, report: Report) -> list[PolicyInputs]:
-        replay = HistoricalReplay(self.settings, vectors=self.vectors, report=report)
+        replay = HistoricalReplay(
+            self.settings, vectors=self.vectors, report=report, history=[*self.daily.values()]
+        )
         return [self._with_spoken(each) for each in replay.run([*map(FeatureFrame.of, self.market)])]
 
     def _train(self, streams: list[PolicyInputs], report: Report) -> Policy:

@@ -8,9 +8,9 @@ import numpy as np
 
 from remem.errors import UserError
 from remem.market.candles import Candles, Ints, require_one_interval
-from remem.market.daily import daily_bars
+from remem.market.daily import as_days, daily_bars
 from remem.market.timescale import Timescale
-from remem.times import DAY, interval_name, iso
+from remem.times import DAY, iso
 from remem_simulator.synthetic import START, SYMBOLS, synthetic_market
 from remem_simulator.synthetic_history import synthetic_history
 
@@ -56,7 +56,7 @@ def prepare(
     Without files: a synthetic market of `days` and `symbols`, after `years` of daily bars.
     """
     if files:
-        return _replay(files, [*map(_as_days, history)], live_from)
+        return _replay(files, as_days(history), live_from)
     if history:
         raise UserError("The synthetic market makes its own history. Give --data too, or drop --history.")
     market = _synthetic(seed, days, symbols)
@@ -89,15 +89,6 @@ def _replay(files: Sequence[Candles], history: Sequence[Candles], live_from: int
     market = [part for candles in files if (part := candles.between(start, end))]
     older = [candles for candles in files if candles.open_time[0] < start]
     return Scenario(market, live_from, "replay", list(daily_bars(older, history).values()))
-
-
-def _as_days(history: Candles) -> Candles:
-    if DAY % history.interval:
-        raise UserError(
-            f"--history takes daily or shorter bars, and {history.symbol} has "
-            f"{interval_name(history.interval)} bars. Give its daily bars."
-        )
-    return history.resampled(DAY)
 
 
 def _usual_split(period: Period, interval: int) -> int:

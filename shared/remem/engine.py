@@ -27,7 +27,7 @@ class Engine:
     def __init__(
         self, strategy: Strategy, data: MarketData, state: PortfolioState, rules: TradingRules
     ) -> None:
-        self.strategy, self.data, self.state = strategy, data, state
+        self.strategy, self.data, self.state = strategy._sized_for(rules.risk), data, state
         self.portfolio = Portfolio(state, rules, data.timescale, data.listing(state.time))
         self.period = period_of(strategy.every)
 

@@ -5,7 +5,6 @@ import pytest
 
 from remem.contracts.memory import BriefingRequest, MemoryFilter, Search
 from remem.home import Home
-from remem.market.daily import daily_bars
 from remem.market.slow import SlowFrame
 from remem.market.state import FEATURES
 from remem.memory.index.arrays import ArrayIndex
@@ -78,8 +77,8 @@ async def memory_on(home, market=MARKET):
 
 
 async def test_the_service_cites_old_weeks_as_a_backtest_would_and_keeps_them(tmp_path):
-    history = SlowHistory(daily_bars(MARKET.market, MARKET.history), SlowSettings())
-    row = history.rows_at("BTCUSDT", np.array([MARKET.live_from]))
+    history = SlowHistory(SlowSettings(), MARKET.market, MARKET.history)
+    row = history.frames["BTCUSDT"].rows_at(np.array([MARKET.live_from]))
     state, day = history.states[row[0]].tolist(), MARKET.live_from
     question = BriefingRequest(symbol="BTCUSDT", state=[0.0] * len(FEATURES), slow_state=state, character="a")
     async with memory_on(Home(tmp_path / "first")) as memory:

@@ -17,7 +17,7 @@ from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import DAY, parse_time
 from remem_lab.evaluation.look_ahead import other_future
-from tests.support.slow_markets import FIRST_DAY, by_symbol, daily_market
+from tests.support.slow_markets import FIRST_DAY, daily_market
 
 SETTINGS = Settings()
 MARKET = daily_market("trend", 700, coins=2)
@@ -26,7 +26,7 @@ SPRING, AUTUMN = parse_time("2024-03-18"), parse_time("2024-09-14")
 
 
 def history_of(market):
-    return SlowHistory(by_symbol(market), SETTINGS.slow)
+    return SlowHistory(SETTINGS.slow, market)
 
 
 def unfitted(*cuts):

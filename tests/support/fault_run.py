@@ -143,7 +143,9 @@ def compare_with_backtest(api, home, settings, scenario):
     """The bot's decisions and fills up to its last whole bar equal a backtest's. Returns how many of each."""
     end = parse_time(api.get("portfolio")["time"])
     policy = Policy.load(home.checkpoint, settings.timescale, settings.prior)
-    result = Backtest(settings, policy=policy, start=scenario.live_from, end=end).run(scenario.market)
+    result = Backtest(
+        settings, policy=policy, start=scenario.live_from, end=end, history=scenario.history
+    ).run(scenario.market)
     decisions = [
         (d["time"], d["symbol"], d["action"], d["reason"]) for d in api.all("decisions", end=iso(end + 1000))
     ]

@@ -46,7 +46,3 @@ def _unusual_volume(turnover):
 
 def daily_market(kind, days, seed=0, coins=4, start=FIRST_DAY):
     return [daily_coin(kind, days, seed, symbol, start) for symbol in SYMBOLS[:coins]]
-
-
-def by_symbol(market):
-    return {candles.symbol: candles for candles in market}

@@ -6,20 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from remem_cli.file_options import reads_files
-from remem_cli.options import ConfigOption, HomeOption, find_home, open_settings
+from remem_cli.options import ConfigOption, HistoryOption, HomeOption, find_home, open_settings
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions
 
 PortOption = Annotated[
     int | None, typer.Option(min=0, max=65535, help="The dashboard's port.", show_default="8000")
-]
-HistoryOption = Annotated[
-    list[Path] | None,
-    typer.Option(
-        help="Daily bars of any symbol and date, to learn from as they close. Repeatable.",
-        show_default="made from --data",
-    ),
 ]
 LiveFromOption = Annotated[
     str | None, typer.Option(metavar="TIME", help="Where history ends and trading starts.")

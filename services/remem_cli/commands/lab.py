@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from remem_cli.file_options import reads_files
-from remem_cli.options import ConfigOption, DataOption, JsonOption, open_settings
+from remem_cli.options import ConfigOption, DataOption, HistoryOption, JsonOption, open_settings
 from remem_cli.strategy_options import PortfolioOption, SetOption, StrategyOption, plan_backtest
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def train(
     options: "ReadOptions",
     data: DataOption,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the checkpoint.")],
+    history: HistoryOption = None,
     to: To = None,
     seed: Seed = None,
     as_json: JsonOption = False,
@@ -48,6 +49,7 @@ def train(
     from remem.files import read_candles
     from remem.times import parse_time
     from remem_cli import output
+    from remem_cli.history import read_history
     from remem_lab import backtesting, periods
     from remem_lab.replay import HistoricalReplay
     from remem_lab.reports.tables import model_sentence
@@ -56,8 +58,9 @@ def train(
     output.require_writable(out)
     settings = open_settings(config, flags={"training.seed": seed})
     market = periods.checked(read_candles(data, options), parse_time(to) if to else None)
+    days = read_history(history or (), options)
     with output.progress() as report:
-        policy = backtesting.train(market, HistoricalReplay(settings, report=report))
+        policy = backtesting.train(market, HistoricalReplay(settings, report=report, history=days))
     policy.save(out)
     facts = describe_model(policy)
     typer.echo(json.dumps(facts, indent=2) if as_json else f"{model_sentence(facts)}\nSaved to {out}.")
@@ -69,6 +72,7 @@ def backtest(
     strategy: StrategyOption = None,
     portfolio: PortfolioOption = None,
     sets: SetOption = None,
+    history: HistoryOption = None,
     model: Annotated[
         Path | None,
         typer.Option(help="A checkpoint. Without one, the first 60% or all before --from trains one."),
@@ -109,6 +113,7 @@ def backtest(
     from remem.money import to_decimal
     from remem.times import parse_time
     from remem_cli import backtests, output
+    from remem_cli.history import read_history
     from remem_lab.inputs import read_notes
 
     output.require_writable(decisions, fills, report)
@@ -118,8 +123,9 @@ def backtest(
     first, last = (parse_time(time) if time else None for time in (start, to))
     market = read_candles(data, options)
     remembered = read_notes(market, options, news or (), sentiment or (), trades or (), notes or ())
+    days = read_history(history or (), options)
     amount = to_decimal(quantity) if quantity else None
-    plan = replace(plan, start=first, end=last, quantity=amount, notes=remembered)
+    plan = replace(plan, start=first, end=last, quantity=amount, notes=remembered, history=days)
     result, summary = backtests.run(plan, market, model, replies if llm else None, yes)
     backtests.write(result, summary, decisions, fills, report)
     backtests.show(summary, as_json)
@@ -131,6 +137,7 @@ def evaluate(
     strategy: StrategyOption = None,
     portfolio: PortfolioOption = None,
     sets: SetOption = None,
+    history: HistoryOption = None,
     folds: Annotated[int, typer.Option(min=1, max=50, help="Test periods, which share the last 60%.")] = 4,
     seeds: Annotated[int, typer.Option(min=1, max=50, help="Trainings for each fold.")] = 3,
     ablations: Annotated[bool, typer.Option(help="Also test with each part taken out.")] = True,
@@ -146,6 +153,7 @@ def evaluate(
     """Test walk-forward whether a strategy has an edge, and which parts of the hybrid help."""
     from remem.files import read_candles
     from remem_cli import output
+    from remem_cli.history import read_history
     from remem_lab.evaluation.evaluate import evaluate
     from remem_lab.evaluation.workers import open_workers
     from remem_lab.reports.tables import evaluation_tables
@@ -154,6 +162,7 @@ def evaluate(
         config, strategy, portfolio, sets, _trading_flags(fee_bps, slippage_bps, max_exposure)
     )
     market = read_candles(data, options)
+    tested = replace(tested, history=read_history(history or (), options))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
     with open_workers(workers, dask) as pool, output.progress() as report:
         found = evaluate(

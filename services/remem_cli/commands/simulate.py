@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from remem_cli.commands.bot import HistoryOption, LiveFromOption
+from remem_cli.commands.bot import LiveFromOption
 from remem_cli.file_options import reads_files
+from remem_cli.options import HistoryOption
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions

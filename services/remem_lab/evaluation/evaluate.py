@@ -9,6 +9,8 @@ import numpy as np
 
 from remem.errors import UserError
 from remem.market.candles import Candles
+from remem.market.daily import daily_bars
+from remem.market.slow import HISTORY_NEEDED_DAYS
 from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.times import interval_name, iso
@@ -18,8 +20,10 @@ from remem_lab.evaluation import look_ahead, verdict
 from remem_lab.evaluation.folds import (
     ABLATIONS,
     BASELINES,
+    SLOW_ABLATIONS,
     Fold,
     Traded,
+    fit_slow_side,
     make_folds,
     replay_variant,
     trade_baselines,
@@ -45,12 +49,18 @@ def evaluate(
     """`tested` names the strategy and its parameters. Without it, that is `hybrid`."""
     market, tested = periods.checked(market), replace(tested or Backtest(settings), settings=settings)
     name, trains = f"{tested.name} (tested)" if tested.name in BASELINES else tested.name, tested.needs_policy
-    tested = replace(
-        tested, strategy=tested.source or tested.strategy
-    )  # plain data, which can go to a worker
-    if not (plan := make_folds(market, folds)):
+    days = daily_bars(market, tested.history)  # of every symbol, whichever of them a fold trades
+    tested = replace(tested, strategy=tested.source or tested.strategy, history=[*days.values()])
+    if not (plan := make_folds(market, folds, in_parts=not settings.market.universe)):
         raise UserError(f"There are too few bars to test on. Give more data. {periods.span_of(market)}")
-    variants = [name, *(ABLATIONS if ablations and trains else ())]
+    has_years = any(
+        len(days[c.symbol].between(end=plan[-1].end)) >= HISTORY_NEEDED_DAYS
+        for c in market
+        if c.symbol in days
+    )
+    taken_out = (*ABLATIONS, *(SLOW_ABLATIONS if has_years else ()))
+    variants = [name, *(taken_out if ablations and trains else ())]
+    others = [*BASELINES, *(["slow_trend"] if has_years and name != "slow_trend" else [])]
     numbers = [settings.training.seed + offset for offset in range(seeds if trains else 1)]
     if trains:
         traded = _trade_variants(market, tested, workers, plan, variants, numbers, report)
@@ -66,18 +76,18 @@ def evaluate(
     report("Trading the baselines and checking for look-ahead", 0, 1)
     causal = workers.submit(look_ahead.check, market, tested)
     exposure = float(np.mean([curve.exposure.mean() for curve in curves[name]]))
-    jobs = [workers.submit(trade_baselines, market, fold, tested, exposure) for fold in plan]
+    jobs = [workers.submit(trade_baselines, market, fold, tested, others, exposure) for fold in plan]
     baselines = [job.result() for job in jobs]
-    curves |= {each: [Curve.chain([fold[each] for fold in baselines])] for each in BASELINES}
+    curves |= {each: [Curve.chain([fold[each] for fold in baselines])] for each in others}
 
     table, trials = verdict.tabulate(curves, name), len(variants) + earlier_trials
-    deflated, days = verdict.skill(curves, name, trials), len(curves[name][0].daily_returns)
+    deflated, days_tested = verdict.skill(curves, name, trials), len(curves[name][0].daily_returns)
     return {
         "strategy": name,
-        "verdict": verdict.in_words(table, name, deflated, days, causal.result()),
+        "verdict": verdict.in_words(table, name, deflated, days_tested, causal.result()),
         "symbols": [candles.symbol for candles in market],
         "interval": interval_name(market[0].interval),
-        "days": days,
+        "days": days_tested,
         "seeds": numbers,
         "strategies": table,
         "folds": [
@@ -86,9 +96,9 @@ def evaluate(
                 "to": iso(fold.parts[-1][1]),
                 "trust": [each.trust for each in own if each.trust is not None],
                 name: float(np.mean([each.curve.equity[-1] - 1 for each in own])),
-                **{other: float(curve.equity[-1] - 1) for other, curve in others.items()},
+                **{other: float(curve.equity[-1] - 1) for other, curve in baseline.items()},
             }
-            for fold, own, others in zip(plan, traded[name], baselines, strict=True)
+            for fold, own, baseline in zip(plan, traded[name], baselines, strict=True)
         ],
         "configurations": trials,
         "deflated_sharpe": deflated,
@@ -107,24 +117,31 @@ def _trade_variants(
 ) -> dict[str, list[list[Traded]]]:
     """By variant, fold and seed. The first variant has nothing taken out."""
     whole = variants[0]
+    fits = {seed: workers.submit(fit_slow_side, market, plan, tested, seed) for seed in seeds}
     replays = {
-        workers.submit(replay_variant, market, tested.settings, name, plan[0].start): name
+        workers.submit(replay_variant, market, tested, name, plan[0].start): name
         for name in variants
-        if name != "no_strategy"
+        if name not in ("no_strategy", *SLOW_ABLATIONS)
     }
-    jobs: dict[str, list[Future[list[Traded]]]] = {}
+    jobs: list[list[Future[dict[str, list[Traded]]]]] = []
     report("Remembering and debating", 0, total := len(replays))
+    slow = {seed: job.result() for seed, job in fits.items()}
     for done, finished in enumerate(as_completed(replays), start=1):
         report("Remembering and debating", done, total)
         streams = {replays.pop(finished): finished.result()}
         if whole in streams and "no_strategy" in variants:
             streams["no_strategy"] = without_advice(streams[whole])
         for name, own in streams.items():
-            jobs[name] = [
-                workers.submit(trade_fold, [each.between(0, fold.end) for each in own], fold, tested, seeds)
-                for fold in plan
-            ]
-    for done, job in enumerate(as_completed(job for each in jobs.values() for job in each), start=1):
+            names = [name, *(each for each in variants if name == whole and each in SLOW_ABLATIONS)]
+            known = ([each.between(0, fold.end) for each in own] for fold in plan)
+            jobs.append(
+                [
+                    workers.submit(trade_fold, *each, tested, names, slow)
+                    for each in zip(known, plan, strict=True)
+                ]
+            )
+    for done, job in enumerate(as_completed(job for each in jobs for job in each), start=1):
         job.result()
         report("Training and trading the folds", done, len(jobs) * len(plan))
-    return {name: [job.result() for job in jobs[name]] for name in variants}
+    traded = {name: [job.result()[name] for job in folds] for folds in jobs for name in folds[0].result()}
+    return {name: traded[name] for name in variants}

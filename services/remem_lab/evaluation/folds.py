@@ -1,6 +1,6 @@
 """The jobs of a walk-forward evaluation. Each takes and gives plain data, so it can run anywhere."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,8 +10,9 @@ import numpy as np
 from remem.market.candles import Candles
 from remem.market.frame import FeatureFrame
 from remem.policy.history import PolicyInputs, inputs_between
+from remem.policy.slow.policy import SlowPolicy
+from remem.policy.training.refits import for_period
 from remem.portfolio.yardstick import yardstick
-from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem_lab import periods
 from remem_lab.backtesting import Backtest, hold
@@ -21,7 +22,16 @@ from remem_lab.replay import HistoricalReplay
 from remem_lab.yardstick_prices import price_grid
 
 BASELINES = ("constant", "trend", "hold")
+_RULES = ("trend", "slow_trend")
 ABLATIONS = ("no_memory", "flat_memory", "no_debate", "no_strategy")
+SLOW_ABLATIONS = ("no_slow_memory", "no_network")
+_HIDDEN = {
+    "no_memory": {"memory": False},
+    "no_strategy": {"debate": False},
+    "no_slow_memory": {"slow_memory": False},
+    "no_network": {"network": False},
+}
+"""The fast network is trained without what a variant lacks. From the slow one, these parameters hide it."""
 FIRST_TRAINING_SHARE = 0.4
 
 
@@ -39,24 +49,29 @@ class Traded(NamedTuple):
     """Of the policy, where there is one."""
 
 
-def make_folds(market: Sequence[Candles], count: int) -> list[Fold]:
+def make_folds(market: Sequence[Candles], count: int, *, in_parts: bool = True) -> list[Fold]:
+    """Under a universe symbols come and go all the time, so a fold is not cut into parts."""
     shares = np.linspace(FIRST_TRAINING_SHARE, 1, count + 1)[:-1]
     edges = {periods.cut_at(market, share) for share in shares} | {max(int(c.known_at[-1]) for c in market)}
-    folds = (Fold(a, b, periods.stretches(market, a, b)) for a, b in pairwise(sorted(edges)))
+    folds = (
+        Fold(a, b, periods.stretches(market, a, b) if in_parts else [(a, b)])
+        for a, b in pairwise(sorted(edges))
+    )
     return [fold for fold in folds if fold.parts]
 
 
 def replay_variant(
-    market: Sequence[Candles], settings: Settings, variant: str, test_from: int
+    market: Sequence[Candles], plan: Backtest, variant: str, test_from: int
 ) -> list[PolicyInputs]:
     """Nothing in the streams is known early, so all folds and seeds can share them."""
+    settings = plan.settings
     if variant == "flat_memory":
         settings = with_overrides(settings, {"memory.layered": False, "memory.refine": False})
     if variant == "no_debate":
         cast = settings.debate.characters
         alone = next((each for each in cast if each.risk_attitude == "neutral"), cast[0])
         settings = with_overrides(settings, {"debate.characters": [alone.model_dump()]})
-    replay = HistoricalReplay(settings, remembers=variant != "no_memory")
+    replay = HistoricalReplay(settings, remembers=variant != "no_memory", history=plan.history)
     return replay.run([*map(FeatureFrame.of, market)], every_bar_from=test_from)
 
 
@@ -64,25 +79,37 @@ def without_advice(streams: list[PolicyInputs]) -> list[PolicyInputs]:
     return [replace(each, advice=[]) for each in streams]
 
 
-def trade_fold(streams: list[PolicyInputs], fold: Fold, plan: Backtest, seeds: Sequence[int]) -> list[Traded]:
-    """With a policy trained on each seed."""
-    import torch
+def fit_slow_side(market: Sequence[Candles], folds: Sequence[Fold], plan: Backtest, seed: int) -> SlowPolicy:
+    """Each fit sees only the days before it applies, so all folds and variants can share them."""
+    settings = with_overrides(plan.settings, {"training.seed": seed})
+    return for_period(plan.slow_history(market), folds[0].start, folds[-1].end, settings)
 
+
+def trade_fold(
+    streams: list[PolicyInputs],
+    fold: Fold,
+    plan: Backtest,
+    variants: Sequence[str],
+    slow: Mapping[int, SlowPolicy],
+) -> dict[str, list[Traded]]:
+    """By variant, with a policy trained on each seed of `slow`."""
     from remem.policy.training.trainer import train_on
 
-    torch.set_num_threads(1)
-    seen = inputs_between(streams, 0, fold.start)
-    parts = [
-        PastMarket.of_inputs(
-            [each.between(0, end) for each in streams if each.frame.candles.between(start, end)], start
+    seen, days = inputs_between(streams, 0, fold.start), plan.slow_history([])
+    parts = []
+    for start, end in fold.parts:
+        inputs = [each.between(0, end) for each in streams if each.frame.candles.between(start, end)]
+        universe = plan.universe([each.frame.candles for each in inputs], days)
+        parts.append(PastMarket.of_inputs(inputs, start, days, universe))
+    results: dict[str, list[Traded]] = {name: [] for name in variants}
+    for seed, slow_side in slow.items():
+        policy = replace(
+            train_on(seen, with_overrides(plan.settings, {"training.seed": seed})), slow=slow_side
         )
-        for start, end in fold.parts
-    ]
-    results = []
-    for seed in seeds:
-        policy = train_on(seen, with_overrides(plan.settings, {"training.seed": seed}))
-        curves = [Curve.of(plan.simulate(data.with_policy(policy))) for data in parts]
-        results.append(Traded(Curve.chain(curves), policy.trust))
+        for name in variants:
+            variant = plan.changed(_HIDDEN.get(name, {}))
+            curves = [Curve.of(variant.simulate(data.with_policy(policy))) for data in parts]
+            results[name].append(Traded(Curve.chain(curves), policy.trust))
     return results
 
 
@@ -92,15 +119,16 @@ def trade_untrained(market: Sequence[Candles], fold: Fold, plan: Backtest) -> li
 
 
 def trade_baselines(
-    market: Sequence[Candles], fold: Fold, plan: Backtest, exposure: float
+    market: Sequence[Candles], fold: Fold, plan: Backtest, names: Sequence[str], exposure: float
 ) -> dict[str, Curve]:
     """`constant` is the yardstick for a mean exposure of `exposure`."""
-    trend = Backtest(plan.settings, "trend")
-    curves: dict[str, list[Curve]] = {name: [] for name in BASELINES}
-    for data in _parts(market, fold, trend):
+    rules = {name: Backtest(plan.settings, name, history=plan.history) for name in names if name in _RULES}
+    curves: dict[str, list[Curve]] = {name: [] for name in names}
+    for data in _parts(market, fold, rules["trend"]):
         constant = yardstick(price_grid(data.grid, data.listings, plan.settings.broker), exposure)
         curves["constant"].append(Curve.of_yardstick(constant, data.grid))
-        curves["trend"].append(Curve.of(trend.simulate(data)))
+        for name, rule in rules.items():
+            curves[name].append(Curve.of(rule.simulate(data)))
         curves["hold"].append(Curve.of(hold(data, plan.settings)))
     return {name: Curve.chain(each) for name, each in curves.items()}
 

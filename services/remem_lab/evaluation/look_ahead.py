@@ -36,10 +36,19 @@ def other_symbols(market: Sequence[Candles], time: int) -> list[Candles]:
 
 def same_past(backtest: Backtest, market: Sequence[Candles], time: int, seed: int = 0) -> bool:
     """Under other prices after `time`, and under other symbols."""
-    repriced = [other_future(candles, time, seed) for candles in market]
+    repriced, other_days = (
+        [other_future(c, time, seed) for c in each] for each in (market, backtest.history)
+    )
+    futures = [
+        (backtest, market),
+        (replace(backtest, history=other_days), repriced),
+        (
+            replace(backtest, history=[c[c.known_at <= time] for c in backtest.history]),
+            other_symbols(market, time),
+        ),
+    ]
     first, *others = (
-        backtest.run(each).decisions.filter(pl.col("time") <= to_datetime(time))
-        for each in (market, repriced, other_symbols(market, time))
+        plan.run(bars).decisions.filter(pl.col("time") <= to_datetime(time)) for plan, bars in futures
     )
     return len(first) > 0 and all(map(first.equals, others))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from remem.market.candles import Floats
 from remem.statistics import block_resamples, deflated_sharpe, sharpe
-from remem_lab.evaluation.folds import ABLATIONS
+from remem_lab.evaluation.folds import ABLATIONS, SLOW_ABLATIONS
 from remem_lab.measures import Curve
 
 _DRAWS = 2_000
@@ -66,16 +66,19 @@ def in_words(
         finding = f"No edge shown: the difference between {tested} and a constant holding is within luck."
     parts = [
         f"{'worse' if table[name]['lead_interval'][0] > 0 else 'better'} with {name.replace('_', ' ')}"
-        for name in ABLATIONS
+        for name in (*ABLATIONS, *SLOW_ABLATIONS)
         if name in table and _is_clear(*table[name]["lead_interval"])
     ]
     ablations = (
         f" It did measurably {', and '.join(parts)}." if parts else " No part made a measurable difference."
     )
+    rule = f"{table['trend']['sharpe']:.2f} for the trend rule"
+    if "slow_trend" in table and tested != "slow_trend":
+        rule = f"{table['slow_trend']['sharpe']:.2f} for the slow trend rule"
     return (
         f"{finding} Its Sharpe ratio was {own['sharpe']:.2f}, "
         f"against {constant['sharpe']:.2f} for a constant "
-        f"{constant['mean_exposure']:.0%} holding and {table['trend']['sharpe']:.2f} for the trend rule. "
+        f"{constant['mean_exposure']:.0%} holding and {rule}. "
         f"It made {own['net_return']:+.1%} with a worst drawdown of {own['max_drawdown']:.1%}; holding "
         f"everything made {held['net_return']:+.1%} with {held['max_drawdown']:.1%}."
         f"{ablations if days >= _FEWEST_DAYS and table.keys() & ABLATIONS else ''}"

@@ -10,6 +10,7 @@ from plotly.offline import get_plotlyjs
 
 from remem.market.candles import Floats, Ints
 from remem_lab.reports import tables
+from remem_lab.reports.losses import loss_charts
 from remem_lab.result import Result
 
 _POINTS = 1_500
@@ -26,7 +27,7 @@ def render(result: Result, summary: Mapping[str, Any]) -> str:
         scope=tables.scope(summary),
         warnings=summary["warnings"],
         tables=tables.backtest_tables(summary),
-        charts=_portfolio_charts(result) + _price_charts(result),
+        charts=_portfolio_charts(result) + loss_charts(result.policy) + _price_charts(result),
         plotly=get_plotlyjs(),
     )
 

@@ -1,6 +1,6 @@
 """The tables of a report, as text cells. The terminal and the page show the same ones."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 
@@ -71,7 +71,17 @@ def model_sentence(model: Mapping[str, Any]) -> str:
         f"(t = {checks['gross_t']:.1f} before costs, {checks['net_t']:.1f} after). "
         "It forecast volatility with "
         f"R² {checks['volatility_r2']:.2f}, "
-        f"against {checks['trailing_volatility_r2']:.2f} for the trailing day."
+        f"against {checks['trailing_volatility_r2']:.2f} for the trailing day.{_slow_sentence(model['slow'])}"
+    )
+
+
+def _slow_sentence(fits: Sequence[Mapping[str, Any]]) -> str:
+    if not (trained := [fit for fit in fits if fit["features"]]):
+        return ""
+    last, times = trained[-1], "once," if len(trained) == 1 else f"{len(trained)} times, last"
+    coins = f"{len(last['symbols'])} coin{'s' * (len(last['symbols']) > 1)}"
+    return (
+        f" Its slow network was fitted {times} on {last['days']:,} days of {coins} up to {last['cut'][:10]}."
     )
 
 
@@ -109,6 +119,7 @@ def evaluation_tables(evaluation: Mapping[str, Any]) -> list[ReportTable]:
         for name, row in strategies.items()
     ]
     names = [evaluation["strategy"], "constant", "trend", "hold"]
+    names += ["slow_trend"] * ("slow_trend" in strategies and "slow_trend" not in names)
     folds = [
         [
             f"{fold['from'][:10]} to {fold['to'][:10]}",

@@ -66,6 +66,18 @@ class Gate(Message):
     hurdle_bps: float
 
 
+class SlowView(Message):
+    """The day that the base holding was set on."""
+
+    day: int
+    """When its bar closed."""
+    state: dict[str, float]
+    recall: dict[str, float] = {}
+    """What followed the remembered days that are most like it, over a week."""
+    memory_ids: list[int] = []
+    """The nearest few of those days, from different weeks."""
+
+
 class RiskCheck(Message):
     name: str
     passed: bool
@@ -86,7 +98,7 @@ class DecisionSummary(Message):
     """The position before the decision, as a fraction of the symbol's equal share of equity."""
     target: float
     missing: list[str] = []
-    """Inputs that were masked: "memory", "strategy", "embedding"."""
+    """Inputs that were masked: "memory", "slow_memory", "strategy", "embedding"."""
     debate_id: int | None = None
     portfolio: str = MAIN
     weight: float = 0.0
@@ -114,6 +126,13 @@ class Decision(DecisionSummary):
     forecast: Forecast | None = None
     without: dict[str, Forecast] = {}
     """The forecast again with one stream masked: "state", "memory" or "strategy"."""
+    slow: SlowView | None = None
+    parts: dict[str, float] = {}
+    """What `target` is the sum of, in order. After a forced exit: what the strategy wanted.
+
+    First "rule", "network", "memory", "verdict" and "risk_forecast"; or "prior" for a hybrid without a slow
+    side; or "strategy" for any other. Then "llm", "tilt" and "limits". One that does not apply is left out.
+    """
     gate: Gate | None = None
     checks: list[RiskCheck] = []
     order_status: Literal["pending", "filled", "expired", "cancelled"] | None = None

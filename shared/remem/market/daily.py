@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from remem.errors import UserError
 from remem.market.candles import Candles, Ints
 from remem.market.timescale import Timescale
-from remem.times import DAY
+from remem.times import DAY, interval_name
 
 REDENOMINATION_RATIO = 5.0
 
@@ -22,6 +23,17 @@ def daily_bars(market: Sequence[Candles], history: Sequence[Candles] = ()) -> di
             candles.filled_from(made[candles.symbol]) if candles.symbol in made else candles
         )
     return dict(sorted(made.items()))
+
+
+def as_days(history: Sequence[Candles]) -> list[Candles]:
+    """What a user gave as daily history, which may have shorter bars."""
+    for candles in history:
+        if DAY % candles.interval:
+            raise UserError(
+                f"--history takes daily or shorter bars, and {candles.symbol} has "
+                f"{interval_name(candles.interval)} bars. Give its daily bars."
+            )
+    return [candles.resampled(DAY) for candles in history]
 
 
 def redenominations(candles: Candles) -> Ints:

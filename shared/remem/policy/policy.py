@@ -11,7 +11,7 @@ import numpy as np
 
 from remem.contracts.reasoning import Advice
 from remem.home import write_atomically
-from remem.market.candles import Floats, Ints
+from remem.market.candles import Bools, Floats, Ints
 from remem.market.state import annual_vol, horizon_vol
 from remem.market.timescale import Timescale
 from remem.policy import checkpoint, inputs
@@ -88,10 +88,10 @@ class Policy:
         return inputs.advice_rows(advice, times, self.timescale, self.embedder)
 
     def forecast(
-        self, states: Floats, recall: Floats, advice_rows: Floats, *, mask_state: bool = False
+        self, states: Floats, recall: Floats, advice_rows: Floats, *, mask_state: bool | Bools = False
     ) -> Forecasts:
         """A NaN row is a missing stream. A masked state still sets the scale of the results."""
-        seen = np.full_like(states, np.nan) if mask_state else states
+        seen = np.where(np.reshape(mask_state, (-1, 1)), np.nan, states)
         outputs = self.network.predict(np.concatenate([seen, recall, advice_rows], axis=1))
         logits, return_z, log_vol_ratio = outputs[:, :ACTIONS], outputs[:, RETURN], outputs[:, RISK]
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))

@@ -36,6 +36,7 @@ DEFAULT_PORTFOLIOS = {
     "no_memory": PortfolioSettings(strategy="hybrid", params={"memory": False}),
     "no_strategy": PortfolioSettings(strategy="hybrid", params={"debate": False}),
     "constant": PortfolioSettings(strategy="constant"),
+    "slow_trend": PortfolioSettings(strategy="slow_trend"),
 }
 
 

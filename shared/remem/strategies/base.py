@@ -9,6 +9,7 @@ from remem.errors import UserError
 from remem.portfolio.rebalancing import TradingRules
 from remem.portfolio.state import Targets
 from remem.settings import Settings
+from remem.settings.trading import RiskSettings
 from remem.strategies.views import Market, Portfolio
 from remem.times import parse_interval
 
@@ -40,6 +41,10 @@ class Strategy:
                     "A parameter is a class attribute with a type, such as `days: int = 30`."
                 )
             setattr(self, name, _converted(value, kinds[name], f"{type(self).__name__}.{name}"))
+        return self
+
+    def _sized_for(self, risk: RiskSettings) -> Self:
+        """As it trades in a portfolio that takes this much risk."""
         return self
 
     def _trading_rules(self, settings: Settings, own_limits: Mapping[str, object]) -> TradingRules:

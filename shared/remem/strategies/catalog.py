@@ -15,11 +15,13 @@ from remem.strategies.base import Strategy, configured
 from remem.strategies.constant import Constant
 from remem.strategies.hold import Hold
 from remem.strategies.hybrid import Hybrid
+from remem.strategies.slow_trend import SlowTrend
 from remem.strategies.sma import Sma
 from remem.strategies.trend import Trend
 
 BUILT_IN: dict[str, type[Strategy]] = {
     "hybrid": Hybrid,
+    "slow_trend": SlowTrend,
     "trend": Trend,
     "sma": Sma,
     "constant": Constant,

@@ -3,14 +3,17 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from remem.contracts.reasoning import Advice
-from remem.market.candles import COLUMNS, Candles, Floats
+from remem.market.candles import COLUMNS, Candles, Floats, Ints
+from remem.market.slow import HISTORY_NEEDED_DAYS, SlowFrame
 from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem.portfolio.steps import Listing
+from remem.times import NEVER
 
 
 class MarketData(ABC):
@@ -21,6 +24,10 @@ class MarketData(ABC):
     @abstractmethod
     def listing(self, time: int) -> Listing:
         """The same object for as long as nothing in it changes."""
+
+    @abstractmethod
+    def symbols(self) -> list[str]:
+        """All that it has candles of, whether or not they are listed yet."""
 
     @abstractmethod
     def candles(self, symbol: str) -> Candles:
@@ -43,6 +50,13 @@ class MarketData(ABC):
         """What memory said of each of those states, in the order of `RECALL_FEATURES`."""
 
     @abstractmethod
+    def slow_frame(self, symbol: str) -> SlowFrame: ...
+
+    @abstractmethod
+    def slow_recall(self, symbol: str, days: Ints) -> Floats:
+        """What memory said of those rows of its slow frame, in the order of `SLOW_RECALL_FEATURES`."""
+
+    @abstractmethod
     def advice(self, symbol: str) -> Sequence[Advice]:
         """Oldest first."""
 
@@ -52,6 +66,19 @@ class MarketData(ABC):
 
     @abstractmethod
     def policy(self) -> Policy | None: ...
+
+    @cached_property
+    def slow_since(self) -> int:
+        """From when a symbol that has begun to trade has a year of daily bars. The hybrid needs that."""
+        times = [NEVER]
+        for symbol in self.symbols():
+            bars, days = self.candles(symbol), self.daily(symbol)
+            if len(bars) and len(days) >= HISTORY_NEEDED_DAYS:
+                times.append(max(bars[:1].known_at[0], days.known_at[HISTORY_NEEDED_DAYS - 1]))
+        return int(min(times))
+
+    def close_times(self, symbol: str, rows: slice) -> Ints:
+        return self.candles(symbol).open_time[rows] + self.timescale.interval
 
     def row_of(self, symbol: str, time: int) -> slice | None:
         """Where the candle that closed at `time` is, if there is one."""

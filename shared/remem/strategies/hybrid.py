@@ -1,18 +1,32 @@
-"""The hybrid: a trained policy reads the market's state, recalled precedents and the debate's verdict."""
+"""The hybrid: trained networks read the market's state, recalled precedents and the debate's verdict.
 
+The slow side sets the base holding: the trend rule, which the slow network moves within bounds. The fast side
+forecasts the next hours' risk, and may tilt the position once it has earned trust.
+"""
+
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from remem.contracts.executor import Forecast
 from remem.contracts.reasoning import Advice
-from remem.market.candles import Floats, Ints
+from remem.market.candles import Bools, Floats, Ints
+from remem.market.slow import HISTORY_NEEDED_DAYS
+from remem.market.state import REFERENCE_VOL
+from remem.memory.slow.recall import no_recall
 from remem.policy import Forecasts, Policy, in_force, llm_stance
+from remem.policy.sizing import slow_holding, with_risk_forecast
+from remem.policy.slow.network import slow_inputs, without_streams
+from remem.policy.slow.policy import SlowPolicy
 from remem.strategies.data import MarketData
-from remem.strategies.signals import Explanation, SignalStrategy, signal_rows
+from remem.strategies.signals import Explanation, SizedStrategy, signal_rows, slow_view
+
+OLD_CHECKPOINT = "The checkpoint is from before the slow timescale, so the base holding is a constant one"
+TOO_FEW_DAYS = f"No symbol has {HISTORY_NEEDED_DAYS} daily bars yet, so the base holding is a constant one"
 
 
-class _Inputs(NamedTuple):
+class _FastInputs(NamedTuple):
     states: Floats
     recall: Floats
     verdicts: Floats
@@ -21,25 +35,34 @@ class _Inputs(NamedTuple):
     """For each bar, which of the advice applies, or -1."""
 
 
-class Hybrid(SignalStrategy):
+class Hybrid(SizedStrategy):
     needs_policy: ClassVar[bool] = True
 
     memory: bool = True
-    """False hides the precedents from the policy."""
+    """False hides the precedents of both timescales from the policy."""
+    slow_memory: bool = True
+    """False hides only the slow ones."""
+    network: bool = True
+    """False leaves the trend rule as it is."""
     debate: bool = True
-    """False hides the verdict."""
+    """False hides the verdicts."""
 
     def signals(self, data: MarketData, symbol: str, rows: slice) -> Floats:
+        times = data.close_times(symbol, rows)
         if (policy := data.policy()) is None:
-            return signal_rows(np.full(rows.stop - rows.start, np.nan))
-        inputs = self._inputs(data, policy, symbol, rows)
+            return signal_rows(np.full(len(times), np.nan))
+        inputs = self._fast_inputs(data, policy, symbol, rows)
         forecasts = policy.forecast(inputs.states, inputs.recall, inputs.verdicts)
+        base = self._constant_base(forecasts, inputs.states)
+        if policy.slow and (slow := times >= data.slow_since).any():
+            holdings = self._slow_holdings(data, policy, policy.slow, symbol, times[slow])
+            base[slow] = with_risk_forecast(holdings, inputs.states[slow], forecasts.annual_vol[slow])
         stances = np.array([*map(llm_stance, inputs.advice), 0.0])
         return signal_rows(
-            np.where(np.isnan(inputs.states[:, 0]), np.nan, forecasts.prior),
+            base,
             level=forecasts.level,
             edge_bps=forecasts.edge_bps,
-            trust=policy.trust,
+            trust=policy.trust * ~np.isnan(inputs.states[:, 0]),
             llm_stance=stances[inputs.in_force],
         )
 
@@ -47,34 +70,40 @@ class Hybrid(SignalStrategy):
         """The forecast with every input, and again with each one masked."""
         if (policy := data.policy()) is None:
             return Explanation()
-        states, recall, verdicts, known, applying = self._inputs(data, policy, symbol, row)
-        whole, no_memory, no_verdict = _each(
-            policy.forecast(
-                np.tile(states, (3, 1)),
-                np.concatenate([recall, recall * np.nan, recall]),
-                np.concatenate([verdicts, verdicts, verdicts * np.nan]),
-            )
+        states, recall, verdicts, known, applying = self._fast_inputs(data, policy, symbol, row)
+        forecasts = policy.forecast(
+            np.tile(states, (4, 1)),
+            np.concatenate([recall, recall, recall * np.nan, recall]),
+            np.concatenate([verdicts, verdicts, verdicts, verdicts * np.nan]),
+            mask_state=np.array([False, True, False, False]),
         )
-        (no_state,) = _each(policy.forecast(states, recall, verdicts, mask_state=True))
         advice = known[applying[0]] if applying[0] >= 0 else None
         masked = {
             "memory": self.memory and np.isnan(recall[0, 0]),
             "strategy": self.debate and advice is None,
             "embedding": advice is not None and policy.uses_embedding(advice) is False,
         }
-        return Explanation(
-            missing=[name for name, absent in masked.items() if absent],
+        times = data.close_times(symbol, row)
+        if policy.slow and times[0] >= data.slow_since:
+            holdings, slow_side = self._explain_slow_side(data, policy, policy.slow, symbol, times)
+            bases = with_risk_forecast(holdings, states, forecasts.annual_vol)
+        else:
+            bases = self._constant_base(forecasts, states)
+            slow_side = Explanation(note=TOO_FEW_DAYS if policy.slow else OLD_CHECKPOINT)
+        whole, no_state, no_memory, no_verdict = _each(forecasts, np.nan_to_num(bases))
+        return replace(
+            slow_side,
+            missing=[*(name for name, absent in masked.items() if absent), *slow_side.missing],
             debate_id=advice.debate_id if advice else None,
             checkpoint=policy.name,
             forecast=whole,
             without={"state": no_state, "memory": no_memory, "strategy": no_verdict},
         )
 
-    def _inputs(self, data: MarketData, policy: Policy, symbol: str, rows: slice) -> _Inputs:
-        times = data.candles(symbol).open_time[rows] + data.timescale.interval
-        recall = data.recall(symbol, rows)
+    def _fast_inputs(self, data: MarketData, policy: Policy, symbol: str, rows: slice) -> _FastInputs:
+        times, recall = data.close_times(symbol, rows), data.recall(symbol, rows)
         advice = list(data.advice(symbol)) if self.debate else []
-        return _Inputs(
+        return _FastInputs(
             states=data.states(symbol, rows),
             recall=recall if self.memory else recall * np.nan,
             verdicts=policy.advice_rows(advice, times),
@@ -82,9 +111,69 @@ class Hybrid(SignalStrategy):
             in_force=in_force(advice, times),
         )
 
+    def _constant_base(self, forecasts: Forecasts, states: Floats) -> Floats:
+        """Without a slow side: a fixed part of the share, sized by the forecast of risk."""
+        sized = np.minimum(forecasts.prior * (self._target_volatility / REFERENCE_VOL), 1)
+        return np.where(np.isnan(states[:, 0]), np.nan, sized)
 
-def _each(forecasts: Forecasts) -> list[Forecast]:
-    columns = forecasts.probabilities, forecasts.edge_bps, forecasts.annual_vol, forecasts.prior
+    def _slow_holdings(
+        self, data: MarketData, policy: Policy, slow: SlowPolicy, symbol: str, times: Ints
+    ) -> Floats:
+        """NaN where there is no slow state. The network runs once for bars that share a day and a fit."""
+        frame = data.slow_frame(symbol)
+        days = frame.rows_at(times)
+        firsts = _changes(days) | _changes(slow.in_force(times))
+        states, tilts = frame.states_at(times[firsts]), np.zeros(firsts.sum())
+        if self.network and (known := days[firsts] >= 0).any():
+            recall = self._slow_recall(data, symbol, days[firsts][known])
+            inputs = slow_inputs(states[known], recall, debate=self.debate)
+            tilts[known] = slow.tilts(times[firsts][known], inputs)
+        holdings = slow_holding(states, tilts, self._target_volatility, policy.prior_settings)
+        return holdings[np.cumsum(firsts) - 1]
+
+    def _explain_slow_side(
+        self, data: MarketData, policy: Policy, slow: SlowPolicy, symbol: str, times: Ints
+    ) -> tuple[Floats, Explanation]:
+        """The holding with every stream, then without the state, the precedents and the verdict in turn.
+
+        Its parts add the streams one after another, so they sum to it.
+        """
+        frame = data.slow_frame(symbol)
+        if (days := frame.rows_at(times))[0] < 0:
+            return np.full(4, np.nan), Explanation()
+        states, recall = frame.states[days], self._slow_recall(data, symbol, days)
+        whole, no_memory = slow_inputs(
+            np.tile(states, (2, 1)), np.concatenate([recall, recall * np.nan]), debate=self.debate
+        )
+        no_state, no_verdict = without_streams(whole, "state"), without_streams(whole, "strategy")
+        state_alone = without_streams(whole, "memory", "strategy")
+        variants = np.array([whole, no_state, no_memory, no_verdict, state_alone, whole * np.nan])
+        tilts = slow.tilts(times.repeat(len(variants)), variants) * self.network
+        holdings = slow_holding(states, tilts, self._target_volatility, policy.prior_settings)
+        of_all, _, _, of_state_and_memory, of_state, rule = holdings.tolist()
+        parts = {"rule": rule}
+        if self.network:
+            parts["network"] = of_state - rule
+            parts |= {"memory": of_state_and_memory - of_state} if self._recalls_weeks else {}
+            parts |= {"verdict": of_all - of_state_and_memory} if self.debate else {}
+        missing = ["slow_memory"] if self._recalls_weeks and np.isnan(recall[0, 0]) else []
+        return holdings[:4], Explanation(missing, parts=parts, slow=slow_view(frame, int(days[0]), recall[0]))
+
+    @property
+    def _recalls_weeks(self) -> bool:
+        return self.memory and self.slow_memory and self.network
+
+    def _slow_recall(self, data: MarketData, symbol: str, days: Ints) -> Floats:
+        return data.slow_recall(symbol, days) if self._recalls_weeks else no_recall(len(days))
+
+
+def _changes(values: Ints) -> Bools:
+    """Marks the first value, and each that differs from the one before."""
+    return np.concatenate([[True], values[1:] != values[:-1]])
+
+
+def _each(forecasts: Forecasts, bases: Floats) -> list[Forecast]:
+    columns = forecasts.probabilities, forecasts.edge_bps, forecasts.annual_vol, bases
     return [
         Forecast(probabilities=probabilities, edge_bps=edge_bps, annual_vol=annual_vol, prior=base_exposure)
         for probabilities, edge_bps, annual_vol, base_exposure in zip(

@@ -3,19 +3,28 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from remem.contracts.memory import RECALL_FEATURES
+from remem.contracts.memory import RECALL_FEATURES, Precedents
 from remem.contracts.reasoning import Advice
-from remem.market.candles import COLUMNS, Candles, Floats, period_start
+from remem.market.candles import COLUMNS, Candles, Floats, Ints, period_start
 from remem.market.daily import daily_bars
+from remem.market.slow import SlowFrame
 from remem.market.state import FEATURES
 from remem.market.timescale import Timescale
+from remem.memory.slow.recall import no_recall
 from remem.policy import Policy
 from remem.portfolio.steps import Listing
 from remem.strategies.data import MarketData, read_only
 from remem.times import DAY
+
+
+class SlowPrecedents(NamedTuple):
+    day: int
+    """The close of the day that they are for."""
+    found: Precedents
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class Latest:
     recall: dict[str, list[float]] = field(default_factory=dict)
     advice: dict[str, list[Advice]] = field(default_factory=dict)
     sentiment: float | None = None
+    slow_precedents: dict[str, SlowPrecedents] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,17 +57,22 @@ class RecentMarket(MarketData):
         self._bars: dict[str, _GrowingCandles] = {}
         self._history: dict[str, Candles] = {}
         self._resampled: dict[str, dict[int, tuple[int, Candles]]] = defaultdict(dict)
+        self._slow_frames: dict[str, SlowFrame] = {}
 
     def add(self, candles: Candles) -> None:
         """Bars that it has already are skipped."""
         if candles.symbol not in self._bars:
             self._bars[candles.symbol] = _GrowingCandles(candles[:0], self.bars_kept)
+        if not self.last_close(candles.symbol):
+            vars(self).pop("slow_since", None)
         self._bars[candles.symbol].append(candles.between(self.last_close(candles.symbol)))
 
     def add_daily(self, days: Candles) -> None:
         known = self._history.get(days.symbol)
         self._history[days.symbol] = read_only(known.filled_from(days) if known else days)
         self._resampled.pop(days.symbol, None)
+        self._slow_frames.pop(days.symbol, None)
+        vars(self).pop("slow_since", None)
 
     def last_close(self, symbol: str) -> int:
         """0 before its first bar."""
@@ -85,6 +100,9 @@ class RecentMarket(MarketData):
     def listing(self, time: int) -> Listing:
         return self.latest.listing
 
+    def symbols(self) -> list[str]:
+        return list(self._bars)
+
     def candles(self, symbol: str) -> Candles:
         bars = self._bars.get(symbol)
         return bars.candles if bars else Candles.from_rows(symbol, self.timescale.interval, [])
@@ -111,6 +129,17 @@ class RecentMarket(MarketData):
 
     def recall(self, symbol: str, rows: slice) -> Floats:
         return np.array([self.latest.recall.get(symbol) or [np.nan] * len(RECALL_FEATURES)])
+
+    def slow_frame(self, symbol: str) -> SlowFrame:
+        if symbol not in self._slow_frames:
+            self._slow_frames[symbol] = SlowFrame.of(self.daily(symbol))
+        return self._slow_frames[symbol]
+
+    def slow_recall(self, symbol: str, days: Ints) -> Floats:
+        features = no_recall(len(days))
+        if latest := self.latest.slow_precedents.get(symbol):
+            features[self.slow_frame(symbol).known_at[days] == latest.day] = latest.found.features
+        return features
 
     def advice(self, symbol: str) -> Sequence[Advice]:
         return self.latest.advice.get(symbol, ())

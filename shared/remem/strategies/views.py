@@ -1,20 +1,22 @@
 """What a strategy is shown: the market as it was known at one time, and its own portfolio."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, SupportsFloat
 
 import numpy as np
 
-from remem.contracts.memory import RECALL_FEATURES
+from remem.contracts.memory import RECALL_FEATURES, SLOW_RECALL_FEATURES
 from remem.contracts.reasoning import Verdict
 from remem.errors import UserError
 from remem.market.candles import Candles
+from remem.market.slow import SLOW_FEATURES, SLOW_HORIZON, slow_volatility
 from remem.market.state import feature_names, horizon_vol
 from remem.policy import in_force
 from remem.portfolio import portfolio
 from remem.strategies.data import MarketData
-from remem.times import interval_name, parse_interval
+from remem.times import YEAR, interval_name, parse_interval
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,19 @@ class Precedents:
     volatility_ratio: float
     """Their volatility afterwards, over their volatility before."""
     distance: float
-    """How unlike this moment they are. A typical value is 0.7."""
+    """How unlike this moment they are. A typical value is 0.7, or 1.5 for slow ones."""
+
+    @classmethod
+    def of(cls, recall: Mapping[str, float], volatility: SupportsFloat) -> Self | None:
+        """`volatility` is the symbol's own, over the horizon."""
+        if math.isnan(recall["return_z"]):
+            return None
+        return cls(
+            mean_return=recall["return_z"] * float(volatility),
+            up_share=recall["up_share"],
+            volatility_ratio=math.exp(recall["log_vol_ratio"]),
+            distance=recall["distance"],
+        )
 
 
 class Market:
@@ -63,15 +77,23 @@ class Market:
         if (row := self._data.row_of(self._known(symbol), self.time)) is None:
             return None
         recall = dict(zip(RECALL_FEATURES, self._data.recall(symbol, row)[0].tolist(), strict=True))
-        if math.isnan(recall["return_z"]):
+        return Precedents.of(recall, horizon_vol(self._data.states(symbol, row)[0], self._data.timescale))
+
+    def slow_features(self, symbol: str) -> dict[str, float]:
+        """The slow state after the last closed day, by name. Empty until the symbol has 60 daily bars."""
+        state = self._data.slow_frame(self._known(symbol)).states_at(np.array([self.time]))[0].tolist()
+        return {} if math.isnan(state[0]) else dict(zip(SLOW_FEATURES, state, strict=True))
+
+    def slow_precedents(self, symbol: str) -> Precedents | None:
+        """Of the last closed day, over the next week. None until a traded symbol has a year of daily bars."""
+        frame = self._data.slow_frame(self._known(symbol))
+        days = frame.rows_at(np.array([self.time]))
+        if days[0] < 0 or self.time < self._data.slow_since or not self._data.row_of(symbol, self.time):
             return None
-        volatility = float(horizon_vol(self._data.states(symbol, row)[0], self._data.timescale))
-        return Precedents(
-            mean_return=recall["return_z"] * volatility,
-            up_share=recall["up_share"],
-            volatility_ratio=math.exp(recall["log_vol_ratio"]),
-            distance=recall["distance"],
+        recall = dict(
+            zip(SLOW_RECALL_FEATURES, self._data.slow_recall(symbol, days)[0].tolist(), strict=True)
         )
+        return Precedents.of(recall, slow_volatility(frame.states[days[0]]) * math.sqrt(SLOW_HORIZON / YEAR))
 
     def verdict(self, symbol: str) -> Verdict | None:
         """The debate's verdict in force: its `action`, `stance` (-1 to 1), `confidence` and `text`."""

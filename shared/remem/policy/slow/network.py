@@ -22,6 +22,10 @@ def slow_inputs(states: Floats, recall: Floats, *, debate: bool = True) -> Float
     return np.concatenate([states, recall, verdicts if debate else verdicts * np.nan], axis=1)
 
 
+def without_streams(inputs: Floats, *streams: str) -> Floats:
+    return np.where([name.startswith(streams) for name in SLOW_INPUTS], np.nan, inputs)
+
+
 @dataclass(frozen=True, eq=False)
 class SlowNetwork:
     """A few small members, trained from different seeds. Each weight has the member as its first axis.

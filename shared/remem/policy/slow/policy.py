@@ -1,4 +1,4 @@
-"""The slow network's fits, when each is in force, and the base holding that follows."""
+"""The slow network's fits, and when each is in force."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -6,11 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from remem.market.candles import Floats, Ints
-from remem.market.slow import SLOW_COLUMN, volatility_size
 from remem.policy.card import SlowCard
 from remem.policy.slow.network import SlowNetwork
-from remem.settings import Settings
-from remem.settings.lab import ORDINARY_EXPOSURE
 from remem.settings.slow import SlowSettings
 from remem.times import DAY
 
@@ -62,11 +59,3 @@ class SlowPolicy:
             if network:
                 tilts[which == index] = card.reach * network.predict(inputs[which == index])
         return tilts.round(4)
-
-
-def base_holding(states: Floats, tilts: Floats, settings: Settings) -> Floats:
-    """The part of a symbol's share to hold. With no tilt and `prior.exposure` unchanged, it is the rule."""
-    conviction = (states[:, SLOW_COLUMN["trend"]] + tilts).clip(0, 1)
-    size = volatility_size(states, settings.risk.target_volatility)
-    scale = settings.prior.exposure / ORDINARY_EXPOSURE
-    return np.asarray(np.minimum(conviction * size * scale, 1).round(4))

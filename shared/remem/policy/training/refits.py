@@ -35,14 +35,8 @@ def refitted(
 
 
 def for_period(
-    slow: SlowPolicy | None,
-    history: SlowHistory,
-    start: int,
-    end: int,
-    settings: Settings,
-    report: Report = silent,
+    history: SlowHistory, start: int, end: int, settings: Settings, report: Report = silent
 ) -> SlowPolicy:
     """With every fit that the live bot would have had between these times."""
-    return refitted(
-        slow, history, cuts_due(slow, start, cut_in_force(end, settings.slow), settings), settings, report
-    )
+    cuts = cuts_due(None, start, cut_in_force(end, settings.slow), settings)
+    return refitted(None, history, cuts, settings, report)

@@ -24,13 +24,24 @@ torch.set_num_threads(1)  # more could change the order of sums
 _FEWEST_DAYS = 300
 _MEMBERS = 2
 _ENCODED, _FUSED = 4, 8
-_STEPS, _LEARNING_RATE, _WEIGHT_DECAY = 40, 0.02, 3.0
-_BOUND = 0.25
-"""The most that the network may add to the trend, or take from it, in training."""
-_SHRINKAGE = 0.5
-"""The part of that change that is traded. What it learnt in sample will hold only in part."""
 _VALIDATION_SHARE = 0.2
 _DAYS_A_YEAR = 365
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Chosen on data before 2022, by `benchmarks/slow_settings.py`."""
+
+    steps: int = 40
+    learning_rate: float = 0.02
+    weight_decay: float = 3.0
+    bound: float = 0.25
+    """The most that the network may add to the trend, or take from it, in training."""
+    shrinkage: float = 0.5
+    """The part of that change that is traded. What it learnt in sample will hold only in part."""
+
+
+CHOSEN = Recipe()
 
 
 class SlowModule(nn.Module):
@@ -91,15 +102,15 @@ class _Market:
             streams, torch.tensor(samples.day), follows, trend, full_weight, next_return, samples.days, cost
         )
 
-    def net_returns(self, views: Tensor) -> Tensor:
+    def net_returns(self, tilts: Tensor) -> Tensor:
         """By member and day."""
-        weights = (self.trend + _BOUND * views).clamp(0, 1) * self.full_weight
+        weights = (self.trend + tilts).clamp(0, 1) * self.full_weight
         traded = (weights - weights.roll(1, dims=1)).abs() * self.follows
         earned = weights * self.next_return - self.cost * traded
-        return torch.zeros(len(views), self.days).index_add(1, self.day, earned)
+        return torch.zeros(len(tilts), self.days).index_add(1, self.day, earned)
 
 
-def fit_slow(history: SlowHistory, cut: int, settings: Settings) -> SlowFit:
+def fit_slow(history: SlowHistory, cut: int, settings: Settings, recipe: Recipe = CHOSEN) -> SlowFit:
     """From the days known at `cut`. The same days and seed give the same fit, whatever came after."""
     samples = SlowSamples.until(cut, history)
     card = SlowCard(cut=cut, symbols=samples.symbols, days=samples.days, samples=len(samples.day))
@@ -108,22 +119,22 @@ def fit_slow(history: SlowHistory, cut: int, settings: Settings) -> SlowFit:
     scaling = Scaling.of(SLOW_INPUTS, samples.inputs)
     cost = float(settings.broker.fee_bps + settings.broker.slippage_bps) / 1e4
     module = SlowModule(scaling.widths, _MEMBERS + 1, settings.training.seed)
-    losses = _train(module, _Market.of(samples, scaling, cost))
-    results = {"features": list(SLOW_INPUTS), "reach": _BOUND * _SHRINKAGE, "losses": losses}
+    losses = _train(module, _Market.of(samples, scaling, cost), recipe)
+    results = {"features": list(SLOW_INPUTS), "reach": recipe.bound * recipe.shrinkage, "losses": losses}
     return SlowFit(card.model_copy(update=results), module.to_numpy(scaling, _MEMBERS))
 
 
-def _train(module: SlowModule, market: _Market) -> LearningCurve:
+def _train(module: SlowModule, market: _Market, recipe: Recipe) -> LearningCurve:
     """The last member never sees the last fifth of the days. It serves only for the validation loss."""
     held_out_from = round(market.days * (1 - _VALIDATION_SHARE))
-    optimiser = torch.optim.AdamW(module.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
+    optimiser = torch.optim.AdamW(module.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
     training, validation = [], []
-    for step in range(_STEPS + 1):
-        returns = market.net_returns(module(market.streams))
+    for step in range(recipe.steps + 1):
+        returns = market.net_returns(recipe.bound * module(market.streams))
         losses, checker = _sharpe_loss(returns[:_MEMBERS]), returns[_MEMBERS]
         training.append(losses.mean().item())
         validation.append(_sharpe_loss(checker[held_out_from:]).item())
-        if step < _STEPS:
+        if step < recipe.steps:
             optimiser.zero_grad()
             (losses.sum() + _sharpe_loss(checker[:held_out_from])).backward()  # type: ignore[no-untyped-call]
             optimiser.step()
