@@ -1,7 +1,8 @@
 """From a candle's close at the exchange to its committed decision, one process for each service.
 
 The simulator runs free, the stores sync to disk, the bus is Redis and the index is Qdrant Edge. The clock
-stops when the executor's message reaches Redis, which is after its commit.
+stops when the executor's last message for the bar reaches Redis, which is after its commit. `five` runs ten
+portfolios. One is a user's file that trades on every bar, so that message comes when all have decided.
 Run: python -m benchmarks.latency five|many|index
 """
 
@@ -15,7 +16,7 @@ import httpx
 import numpy as np
 import redis
 
-from benchmarks.rig import folder_and_redis, megabytes, stack_on
+from benchmarks.rig import TWO_MORE, folder_and_redis, megabytes, stack_on
 from remem.home import Home
 from remem.memory.recall import WEIGHTS
 from remem.times import DAY, MINUTE, iso
@@ -26,6 +27,14 @@ from remem_lab.replay import HistoricalReplay
 from remem_memory.index.edge import EdgeIndex
 from remem_simulator.synthetic import START, symbol_names, synthetic_market
 from tests.support.bots import make_settings
+
+RESTLESS = {
+    "portfolios.breakout.strategy": Path(__file__).with_name("restless.py"),
+    "portfolios.breakout.risk.min_hold_minutes": 0,
+    "portfolios.breakout.risk.cooldown_minutes": 0,
+    "portfolios.breakout.risk.max_drawdown": 0,
+    "portfolios.breakout.risk.daily_loss": 0,
+}
 
 
 def wall_time_of(stack, speed):
@@ -39,7 +48,7 @@ def wall_time_of(stack, speed):
     return lambda at: wall + (at - market) / speed
 
 
-def running(symbols, history_days, speed, bars):
+def running(symbols, history_days, speed, bars, portfolios):
     live_from, days = START + history_days * DAY, history_days + 3
     with folder_and_redis() as (folder, bus):
         market, home = synthetic_market(0, days, symbol_names(symbols)), Home(folder / "home")
@@ -51,7 +60,7 @@ def running(symbols, history_days, speed, bars):
                 store.add(candles.between(end=live_from))
         del market
         simulate = ["--days", days, "--live-from", iso(live_from), "--speed", speed, "--no-lockstep"]
-        settings = {"exchange.lockstep": False, "risk.stale_after_s": 45 * speed}
+        settings = {"exchange.lockstep": False, "risk.stale_after_s": 45 * speed} | portfolios
         with stack_on(folder, bus, symbols, simulate, settings) as stack:
             stack.api.wait(lambda status: status["phase"] == "trading", "the start", 1200)
             stack.api.wait(
@@ -68,14 +77,15 @@ def running(symbols, history_days, speed, bars):
             delays, masked = {}, 0
             for key, fields in client.xrange(next(client.scan_iter("*:trades"))):
                 trades = json.loads(fields[b"body"])
-                if trades["decisions"] and wall_of(trades["time"]) > started:
+                if (trades["decisions"] or trades["others"]) and wall_of(trades["time"]) > started:
                     delays[trades["time"]] = int(key.partition(b"-")[0]) - wall_of(trades["time"])
                     masked += sum(
                         "memory" in d["missing"] or d["reason"] == "late" for d in trades["decisions"]
                     )
             median, high, worst = np.percentile(list(delays.values()), (50, 99, 100))
             print(
-                f"{symbols} symbols, {stack.api.get('status')['counts']['memories']:,} memories, "
+                f"{symbols} symbols, {len(stack.api.get('portfolios')['items'])} portfolios, "
+                f"{stack.api.get('status')['counts']['memories']:,} memories, "
                 f"{len(delays)} bars:"
             )
             print(f"  median {median:.0f} ms, 99th percentile {high:.0f} ms, worst {worst:.0f} ms")
@@ -115,7 +125,7 @@ def index_alone(count=1_000_000):
 
 if __name__ == "__main__":
     {
-        "five": lambda: running(5, 90, 240, 600),
-        "many": lambda: running(200, 23, 15, 62),
+        "five": lambda: running(5, 90, 240, 600, TWO_MORE | RESTLESS),
+        "many": lambda: running(200, 23, 15, 62, {}),
         "index": index_alone,
     }[sys.argv[1]]()

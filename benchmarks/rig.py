@@ -7,8 +7,11 @@ from pathlib import Path
 import psutil
 
 from remem_simulator.synthetic import symbol_names
-from tests.support.bots import Stack
+from tests.support.bots import ROOT, Stack
 from tests.support.processes import RedisServer
+
+TWO_MORE = {f"portfolios.{name}.strategy": ROOT / f"examples/{name}.py" for name in ("rotation", "breakout")}
+"""With the default portfolios, these make ten."""
 
 
 @contextmanager
