@@ -8,6 +8,7 @@ keeps the corpus, so that a later run goes on from it.
 """
 
 import hashlib
+import json
 import logging
 import os
 import resource
@@ -52,12 +53,41 @@ def parquet():
     return read, parquet_files()
 
 
+def replies():
+    with atheris.instrument_imports(include=["remem.llm.replies", "json_repair"]):
+        from remem.llm.replies import read_views
+
+    names = ["asset_1", "asset_2"]
+
+    def read(data):
+        views = read_views(data.decode(errors="replace"), names)
+        assert views.opinions.keys() <= set(names)
+        assert all(0 <= view.confidence <= 1 for view in views.opinions.values())
+        str(views).encode()
+
+    view = {
+        "action": "strong buy",
+        "confidence": 0.8,
+        "rationale": "Up \u2191",
+        "cited": [1, "m2"],
+        "feedback": "",
+    }
+    whole = json.dumps({"opinions": dict.fromkeys(names, view), "lesson": "Mind the fees."})
+    seeds = [
+        whole,
+        f"<think>[-2099,-2181] {whole[:40]}</think>```json\n{whole}\n```",
+        json.dumps({"answer": [view | {"asset": name, "confidence": "8/10"} for name in names]}),
+        "{'asset_1': {action: 'sell', /* why */ confidence: 80%, // so\n cited: (1, 2), x: True,},}",
+    ]
+    return read, [seed.encode() for seed in seeds]
+
+
 def main(target, folder, seconds=TEN_MINUTES):
     # The cap is inherited by the child that decodes binary formats.
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
     os.environ.update(POLARS_MAX_THREADS="1", RUST_BACKTRACE="0")
     logging.disable()
-    read, seeds = {"files": files, "parquet": parquet}[target]()
+    read, seeds = {"files": files, "parquet": parquet, "replies": replies}[target]()
     corpus = Path(folder, target)
     corpus.mkdir(parents=True, exist_ok=True)
     for seed in seeds:
