@@ -108,6 +108,8 @@ async def test_notes_are_added_corrected_and_removed_by_command_and_route_and_qd
             reply = api.http.request(method, path, json=body)
             assert reply.status_code == status
             assert words in reply.json()["error"]["message"]
+        for body, words in (("x" * 2_000_000, "200,000 characters"), ("x\n" * 1_000_001, "1,000,000 lines")):
+            assert words in api.http.post("memories/import", content=body).json()["error"]["message"]
 
     def vector():
         return [

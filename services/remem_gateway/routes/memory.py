@@ -30,6 +30,7 @@ from remem_gateway.views import public
 router = APIRouter(prefix="/memories", tags=["Memory"])
 
 _Name = Annotated[str, Field(min_length=1, max_length=80)]
+_MOST_LINES = 1_000_000
 _EXPORTED_LINES = {"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
 
 
@@ -143,6 +144,10 @@ async def export_memories(peers: Owners) -> JsonLinesFile:
 async def import_memories(peers: Owners, request: Request) -> Imported:
     """Add the lines of an export, all or none. Memories that are already here are skipped."""
     text, _ = await asyncio.to_thread(decode, await request.body())
+    if text.count("\n") > _MOST_LINES:
+        raise UserError(
+            f"An import may hold {_MOST_LINES:,} lines. Send a file from memories/export, in parts."
+        )
     lines = [line for line in text.split("\n") if line.strip()]
     return Imported(added=await peers.memory.import_memories(lines))
 
