@@ -29,6 +29,7 @@ for name in list(os.environ):
 def _away_from_the_users_files(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("REMEM_HOME", str(tmp_path_factory.mktemp("home")))  # where backtests are stored
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
 

@@ -1,26 +1,25 @@
 """A backtest as the terminal runs and shows it."""
 
-import json
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import typer
 
-from remem.debate.panels import Panel
 from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.market.timescale import Timescale
-from remem.policy import Policy
-from remem.settings.reasoning import DEFAULT_LLM
-from remem_cli import output
+from remem_cli import documents, output
+from remem_cli.options import find_home
 from remem_lab import periods
 from remem_lab.backtesting import Backtest
-from remem_lab.llm_run import Estimate, LlmRun, count_debates, hindsight_warnings
-from remem_lab.reports import tables
-from remem_lab.result import Result
+from remem_lab.llm_run import Estimate, LlmRun, hindsight_warnings
+from remem_lab.reports import backtests as reports
+from remem_lab.result import Result, as_csv
+from remem_lab.runs.recording import Recorder
+from remem_lab.runs.store import RunStore
+from remem_lab.sources import Sources
 
 
 def check_flags(plan: Backtest, quantity: float | None, model: Path | None, *for_memory: object) -> None:
@@ -35,25 +34,35 @@ def check_flags(plan: Backtest, quantity: float | None, model: Path | None, *for
         typer.echo(f"Note: {plan.name} uses no model, so --model is ignored.", err=True)
 
 
-def run(
-    plan: Backtest, market: Sequence[Candles], model: Path | None, replies: Path | None, agreed: bool
-) -> tuple[Result, dict[str, Any]]:
-    """With `replies`, a language model speaks."""
-    market = periods.checked(market, plan.end)
-    scale = Timescale(market[0].interval)
-    if model and plan.needs_policy:
-        plan = replace(plan, policy=Policy.load(model, scale, plan.settings.prior))
-    if replies and plan.may_read_memory:
-        panel = Panel(llm=DEFAULT_LLM)
-        debates = count_debates(panel, plan.settings, market, plan.first_open(market))
-        llm = LlmRun(plan.settings, panel, scale, debates, replies, lambda estimate: _agree(estimate, agreed))
-        result = replace(plan, speaker=llm).run(market)  # no progress bar: it may ask a question
-        llm.require_a_usable_reply()
-        result.warnings.extend(llm.warnings() + hindsight_warnings(plan.notes))
-        return result, result.summary | {"notes": len(plan.notes), "llm": llm.summary()}
+def recorder(sources: Sources, home: Path | None, stores: bool) -> Recorder:
+    """This reads the candles."""
+    return Recorder(RunStore(find_home(home).runs) if stores else None, sources.read_market(), sources)
+
+
+def run(plan: Backtest, market: Sequence[Candles], sources: Sources, agreed: bool) -> Result:
+    if result := run_if_spoken(plan, market, sources, agreed):
+        return result
     with output.progress() as report:
-        result = replace(plan, report=report).run(market)
-    return result, result.summary | {"notes": len(plan.notes)}
+        return replace(plan, report=report).run(market)
+
+
+def run_for_free(plan: Backtest, market: Sequence[Candles], sources: Sources) -> Result:
+    """From recorded replies, if a language model speaks."""
+    return run(plan, market, sources, agreed=False)
+
+
+def run_if_spoken(plan: Backtest, market: Sequence[Candles], sources: Sources, agreed: bool) -> Result | None:
+    """None unless a language model speaks in it. There is no progress bar, as it may ask a question."""
+    if not (sources.replies and plan.may_read_memory):
+        return None
+    market = periods.checked(market, plan.end)
+    bars = int((periods.open_times(market) >= plan.first_open(market)).sum())
+    scale = Timescale(market[0].interval)
+    llm = LlmRun(plan.settings, scale, bars, sources.replies, lambda estimate: _agree(estimate, agreed))
+    result = replace(plan, speaker=llm.speaker).run(market)
+    result.warnings.extend(hindsight_warnings(plan.notes))
+    result.facts["llm"] = llm.summary()
+    return result
 
 
 def _agree(estimate: Estimate, agreed: bool) -> None:
@@ -64,28 +73,15 @@ def _agree(estimate: Estimate, agreed: bool) -> None:
         raise UserError("Nothing was spent. Add --yes to agree, or shorten the period with --from and --to.")
 
 
-def write(
-    result: Result, summary: dict[str, Any], decisions: Path | None, fills: Path | None, page: Path | None
-) -> None:
-    for path, name in ((decisions, "decisions"), (fills, "fills")):
-        if path:
-            text = getattr(result, name).write_csv(
-                datetime_format="%Y-%m-%dT%H:%M:%SZ", float_scientific=False
-            )
-            output.write_file(path, text.encode())
+def write(result: Result, decisions: Path | None, fills: Path | None, page: Path | None) -> None:
+    if decisions:
+        output.write_file(decisions, as_csv(result.decisions))
+    if fills:
+        output.write_file(fills, as_csv(result.fills))
     if page:
-        from remem_lab.reports.page import render
-
-        output.write_file(page, render(result, summary).encode())
+        documents.write_page(page, reports.with_every_chart(result))
 
 
-def show(summary: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        typer.echo(json.dumps(summary, indent=2, allow_nan=False))
-    else:
-        output.console().print(f"{tables.scope(summary)}\n")
-        for table in tables.backtest_tables(summary):
-            output.print_table(*table)
-        output.console().print(tables.headline(summary), style="bold")
-    for warning in summary["warnings"]:
-        typer.echo(f"Warning: {warning}", err=True)
+def show(result: Result, as_json: bool) -> None:
+    documents.show(reports.document(summary := result.summary), summary if as_json else None)
+    documents.tell_stored(result.run_id)

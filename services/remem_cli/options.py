@@ -37,7 +37,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothin
 def find_home(folder: Path | None, name: str = "live") -> Home:
     from remem.home import Home
 
-    return Home((folder or Path.home() / ".remem" / name).expanduser().absolute())
+    return Home.at(folder, name)
 
 
 def open_settings(

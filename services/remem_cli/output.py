@@ -18,15 +18,16 @@ def console() -> Console:
     return Console(highlight=False, markup=False, emoji=False)
 
 
-def progress_bars() -> Progress:
+def progress_bars(*, shown: bool = True) -> Progress:
     """On standard error, and only if that is a terminal."""
     errors = Console(stderr=True)
-    return Progress(console=errors, transient=True, disable=not errors.is_terminal)
+    return Progress(console=errors, transient=True, disable=not (shown and errors.is_terminal))
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str, int, int], None]]:
-    with progress_bars() as bars:
+def progress(*, shown: bool = True) -> Iterator[Callable[[str, int, int], None]]:
+    """Hide it where the work may ask the user a question."""
+    with progress_bars(shown=shown) as bars:
         task = bars.add_task("Working", total=None)
         yield lambda label, done, total: bars.update(task, description=label, completed=done, total=total)
 
@@ -37,6 +38,7 @@ def print_table(
     table = Table(
         title=title or None, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False
     )
+    table.show_header = any(header)
     for place, name in enumerate(header):
         table.add_column(name, justify="right" if place and not text else "left", overflow="fold")
     for row in rows:

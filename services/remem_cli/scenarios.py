@@ -4,7 +4,7 @@ from pathlib import Path
 
 from remem.files import ReadOptions, read_candles
 from remem.times import parse_time
-from remem_cli.history import read_history
+from remem_lab.history import read_history
 from remem_simulator import Scenario, prepare
 from remem_simulator.scenario import SYNTHETIC_DAYS, SYNTHETIC_YEARS
 from remem_simulator.synthetic import SYMBOLS, symbol_names

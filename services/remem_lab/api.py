@@ -1,24 +1,57 @@
-"""The Python API. `backtest` and what it returns are public; the rest of the code is not."""
+"""The Python API. What `__all__` names is public; the rest of the code is not."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+import polars as pl
 
 from remem.errors import UserError
 from remem.files import candles_from_frame, read_candles
+from remem.home import Home
 from remem.market.candles import Candles
 from remem.market.daily import as_days
-from remem.market.timescale import Timescale
-from remem.policy import Policy
 from remem.settings import Settings
-from remem.settings.loading import with_overrides
-from remem.times import parse_time
+from remem.settings.loading import load_settings, with_overrides
 from remem_lab.backtesting import AnyStrategy, Backtest
+from remem_lab.comparison import Comparison
+from remem_lab.evaluation.workers import open_workers
+from remem_lab.periods import parse_period
+from remem_lab.reports import notebook
+from remem_lab.reports.runs import list_row
 from remem_lab.result import Result
+from remem_lab.runs import comparing, repeating
+from remem_lab.runs.recording import Recorder
+from remem_lab.runs.repeating import Repeat
+from remem_lab.runs.store import RunStore, StoredRun
+from remem_lab.sources import Sources
+from remem_lab.sweep import walk_forward
+from remem_lab.sweep.grid import Grid
+from remem_lab.sweep.result import Sweep
 
-__all__ = ["Candles", "Result", "UserError", "backtest"]
+__all__ = [
+    "Candles",
+    "Comparison",
+    "Repeat",
+    "Result",
+    "StoredRun",
+    "Sweep",
+    "UserError",
+    "backtest",
+    "compare",
+    "compare_runs",
+    "load_run",
+    "repeat",
+    "runs",
+    "sweep",
+]
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Time: TypeAlias = str | date | None
 
 
 def backtest(
@@ -27,32 +60,178 @@ def backtest(
     *,
     params: Mapping[str, object] | None = None,
     history: Any = None,
-    model: str | os.PathLike[str] | None = None,
-    start: str | date | None = None,
-    end: str | date | None = None,
+    model: _Path | None = None,
+    start: _Time = None,
+    end: _Time = None,
     settings: Mapping[str, object] | None = None,
+    store: bool = True,
+    home: _Path | None = None,
 ) -> Result:
     """Backtest a pandas or polars frame, a dict of frames by symbol, or one or more paths.
 
     `strategy` is a built-in one's name, a .py file, a `Strategy` or its class, or a function that takes one
     symbol's closed `Candles` so far and answers the exposure it wants, from 0 to 1. `params` are its
     parameters. `history` has daily bars of any symbol and date, in the same forms as `data`.
-    `settings` has dotted keys, such as "broker.fee_bps".
+    `settings` has dotted keys, such as "broker.fee_bps". With `store`, the run is kept in `home`.
     """
-    market, chosen = _market(data), with_overrides(Settings(), settings or {})
-    policy = Policy.load(Path(model), Timescale(market[0].interval), chosen.prior) if model else None
-    first, last = (None if time is None else parse_time(str(time)) for time in (start, end))
-    days = [] if history is None else as_days(_market(history))
-    return Backtest(chosen, strategy, policy, first, last, params=params or {}, history=days).run(market)
+    recorder = _recorder(data, history, model, store, home)
+    (plan,) = _supplied([_plan(strategy, params, settings)], recorder, history, start, end)
+    with notebook.progress() as report:
+        result = replace(plan, report=report).run(recorder.market)
+    recorder.backtest(plan, result)
+    return result
 
 
-def _market(data: Any) -> list[Candles]:
-    if isinstance(data, str | os.PathLike):
-        return read_candles([Path(data)])
-    if isinstance(data, Mapping | Sequence) and not data:
+def compare(
+    data: Any,
+    portfolios: Mapping[str, AnyStrategy] | Sequence[str] | None = None,
+    *,
+    config: _Path | None = None,
+    history: Any = None,
+    model: _Path | None = None,
+    start: _Time = None,
+    end: _Time = None,
+    settings: Mapping[str, object] | None = None,
+    store: bool = True,
+    home: _Path | None = None,
+) -> Comparison:
+    """Backtest portfolios on the same bars, side by side. The other arguments are those of `backtest`.
+
+    `portfolios` is a dict of strategies by name, or names among the portfolios of the settings file
+    `config`, or None for all of those. Without `config` they are the default ones.
+    """
+    shared = with_overrides(load_settings(Path(config)) if config else Settings(), settings or {})
+    if isinstance(portfolios, Mapping):
+        plans = {str(name): Backtest(shared, strategy) for name, strategy in portfolios.items()}
+    else:
+        names = [portfolios] if isinstance(portfolios, str) else portfolios
+        plans = {name: Backtest.of_portfolio(shared, name) for name in names or shared.running_portfolios}
+    if not plans:
+        raise UserError("There is nothing to compare. Give strategies by name, or leave `portfolios` out.")
+    plans = {name: plan.changed(settings or {}) for name, plan in plans.items()}
+    recorder = _recorder(data, history, model, store, home)
+    supplied = _supplied(list(plans.values()), recorder, history, start, end)
+    with notebook.progress() as report:
+        return comparing.compare_portfolios(dict(zip(plans, supplied, strict=True)), recorder, report)
+
+
+def sweep(
+    data: Any,
+    strategy: AnyStrategy,
+    grid: Mapping[str, Iterable[object]],
+    *,
+    params: Mapping[str, object] | None = None,
+    history: Any = None,
+    model: _Path | None = None,
+    start: _Time = None,
+    end: _Time = None,
+    settings: Mapping[str, object] | None = None,
+    folds: int = 4,
+    trials: int = 0,
+    workers: int = 1,
+    dask: str | None = None,
+    store: bool = True,
+    home: _Path | None = None,
+) -> Sweep:
+    """Try every combination in `grid`: choose on earlier bars, and judge on later ones.
+
+    `grid` has a list of values for each parameter or dotted setting. `trials` counts configurations that
+    you have tried on these bars and not stored. `workers` is a number of local processes, and `dask` a
+    scheduler's address. The other arguments are those of `backtest`.
+    """
+    plans = Grid(_plan(strategy, params, settings), grid)
+    if workers > 1 and not dask and plans.base.source is None:
+        raise UserError(
+            "Other processes load a strategy from its file. Give a .py file, or leave out `workers`."
+        )
+    recorder = _recorder(data, history, model, store, home)
+    plans.plans = _supplied(plans.plans, recorder, history, start, end)
+    earlier = max(trials, 0) + recorder.other_tries(plans.plans)
+    elsewhere = open_workers(workers, dask) if dask or workers > 1 else nullcontext()
+    with elsewhere as pool, notebook.progress() as report:
+        found = walk_forward.sweep(
+            recorder.market, plans, pool, folds=folds, earlier_tries=earlier, report=report
+        )
+    recorder.sweep(plans, found)
+    return found
+
+
+def runs(home: _Path | None = None) -> pl.DataFrame:
+    """The stored runs, newest first, with the columns of `remem runs list --json`."""
+    return pl.DataFrame([*map(list_row, _store(home).newest_first())], infer_schema_length=None)
+
+
+def load_run(run: int | str = "last", home: _Path | None = None) -> StoredRun:
+    return _store(home).get(run)
+
+
+def compare_runs(*numbers: int | str, home: _Path | None = None) -> Comparison:
+    """Stored runs side by side, with what differs between them."""
+    return comparing.compare_runs(_store(home), numbers)
+
+
+def repeat(
+    run: int | str = "last",
+    *,
+    data: Any = None,
+    history: Any = None,
+    strategy: AnyStrategy | None = None,
+    changes: Mapping[str, object] | None = None,
+    home: _Path | None = None,
+) -> Repeat:
+    """Run a stored run again, and say what has changed.
+
+    Frames, functions and classes are not stored, so give those again. `changes` has parameters and dotted
+    settings that are to differ.
+    """
+    given = repeating.StandIns(
+        market=_frames(data),
+        history=as_days(_frames(history)),
+        data_paths=_paths(data),
+        history_paths=_paths(history),
+        strategy=strategy,
+        values=changes,
+    )
+    with notebook.progress() as report:
+        return repeating.repeat(_store(home), run, given, report=report)
+
+
+def _plan(
+    strategy: AnyStrategy, params: Mapping[str, object] | None, settings: Mapping[str, object] | None
+) -> Backtest:
+    return Backtest(with_overrides(Settings(), settings or {}), strategy, params=params or {})
+
+
+def _store(home: _Path | None) -> RunStore:
+    return RunStore(Home.at(home or os.environ.get("REMEM_HOME")).runs)
+
+
+def _recorder(data: Any, history: Any, model: _Path | None, store: bool, home: _Path | None) -> Recorder:
+    sources = Sources(_paths(data), history=_paths(history), model=Path(model) if model else None)
+    if not (market := read_candles(sources.data) if sources.data else _frames(data)):
         raise UserError("There is no data. Give a frame, a dict of frames by symbol, or paths.")
+    return Recorder(_store(home) if store else None, market, sources)
+
+
+def _supplied(
+    plans: Sequence[Backtest], recorder: Recorder, history: Any, start: _Time, end: _Time
+) -> list[Backtest]:
+    (first, last), days = parse_period(start, end), as_days(_frames(history))
+    dated = [replace(plan, start=first, end=last, history=days) for plan in plans]
+    return recorder.sources.supply(dated, recorder.market)
+
+
+def _paths(data: Any) -> list[Path]:
+    """Empty for frames."""
+    if isinstance(data, str | os.PathLike):
+        return [Path(data)]
+    return [*map(Path, data)] if isinstance(data, Sequence) else []
+
+
+def _frames(data: Any) -> list[Candles]:
+    """Empty for paths."""
+    if data is None or isinstance(data, os.PathLike | Sequence):
+        return []
     if isinstance(data, Mapping):
         return [candles_from_frame(frame, symbol) for symbol, frame in data.items()]
-    if isinstance(data, Sequence):
-        return read_candles([*map(Path, data)])
     return [candles_from_frame(data)]

@@ -186,7 +186,9 @@ class Backtest:
         run, policy = self.simulate(data), data.policy() if self.needs_policy else None
         held, params = partial(hold, data, self.settings), parameters_of(self.built)
         warnings = [*warnings_on(run, policy), *slow_side_warnings(self.built, data)]
-        return Result(self.name, params, run, held, self.settings, policy, warnings)
+        return Result(
+            self.name, params, run, held, self.settings, policy, warnings, {"notes": len(self.notes)}
+        )
 
     def simulate(self, data: PastMarket) -> Run:
         rules = self.built._trading_rules(self.settings, self.own_limits)

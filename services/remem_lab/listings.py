@@ -20,7 +20,7 @@ Universe = Sequence[tuple[int, frozenset[str]]]
 
 class ListingHistory:
     def __init__(self, grid: BarGrid, universe: Universe | None = None) -> None:
-        self._grid = grid
+        self._grid, self.universe = grid, universe
         self.instruments = [InstrumentHistory(candles) for candles in grid.market]
         days = trading_days(np.concatenate([candles.known_at for candles in grid.market]))
         self.delisted: Bools = is_delisted(grid.closed_at(), grid.times[:, None], days)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -77,6 +77,17 @@ class Curve:
         """About 365 for coins and 252 for stocks."""
         return min(len(self.daily_returns) / self.years, YEAR / DAY)
 
+    @property
+    def drawdowns(self) -> Floats:
+        return np.asarray(1 - self.equity / np.maximum.accumulate(np.maximum(self.equity, 1)))
+
+    def thinned(self, buckets: int) -> Self:
+        """For a chart. Each bar that is kept carries the costs of those left out before it."""
+        kept = extremes(self.equity, buckets)
+        equity, paid = self.equity[kept], np.cumsum(self.costs * self.equity)[kept]
+        costs = np.diff(paid, prepend=0) / equity
+        return replace(self, times=self.times[kept], equity=equity, exposure=self.exposure[kept], costs=costs)
+
     def figures(self) -> dict[str, float]:
         net, drawdown, daily = float(self.equity[-1] - 1), max_drawdown(self.equity), self.daily_returns
         costs = float(self.costs @ self.equity)
@@ -92,6 +103,14 @@ class Curve:
             "calmar": ratio(math.log1p(net) / self.years, drawdown),
             "mean_exposure": float(self.exposure.mean()),
         }
+
+
+def extremes(values: Floats, buckets: int) -> Ints:
+    """Where the ends are, and each bucket's lowest and highest value, so that a chart hides no extreme."""
+    size = math.ceil(len(values) / buckets)
+    rows = np.pad(values, (0, -len(values) % size), "edge").reshape(-1, size)
+    firsts = size * np.arange(len(rows))
+    return np.unique(np.concatenate([[0, len(values) - 1], firsts + rows.argmin(1), firsts + rows.argmax(1)]))
 
 
 def measure(run: Run, curve: Curve) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from remem.policy.slow.history import SlowHistory
 from remem.portfolio.steps import Listing
 from remem.strategies.data import MarketData, read_only, sentiment_reading
 from remem.times import DAY
+from remem_lab import periods
 from remem_lab.bar_grid import BarGrid
 from remem_lab.listings import ListingHistory, Universe
 
@@ -65,6 +66,13 @@ class PastMarket(MarketData):
         """All else stays shared."""
         other = copy.copy(self)
         other._policy = policy
+        return other
+
+    def window(self, start: int, end: int) -> Self:
+        """To trade only the bars that open from `start` and before `end`. What is worked out stays shared."""
+        other = copy.copy(self)
+        other.grid = BarGrid(periods.between(self.grid.market, end=end), start)
+        other.listings = ListingHistory(other.grid, self.listings.universe)
         return other
 
     def listing(self, time: int) -> Listing:

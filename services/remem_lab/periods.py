@@ -8,7 +8,12 @@ import numpy as np
 from remem.errors import UserError
 from remem.market.candles import Candles, Ints, require_one_interval
 from remem.market.timescale import Timescale
-from remem.times import iso
+from remem.times import iso, parse_time
+
+
+def parse_period(start: object, end: object) -> tuple[int | None, int | None]:
+    """From text or dates. Either may be left out."""
+    return parse_time(str(start)) if start else None, parse_time(str(end)) if end else None
 
 
 def checked(market: Sequence[Candles], end: int | None = None) -> list[Candles]:

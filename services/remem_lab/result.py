@@ -1,7 +1,8 @@
 """What a backtest gives back."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -30,9 +31,9 @@ class Curves(NamedTuple):
     constant: Curve
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Result:
-    """Its public part is `summary`, `warnings`, `equity`, `fills` and `decisions`."""
+    """Its public part is `summary`, `warnings`, `equity`, `fills`, `decisions` and `run_id`."""
 
     strategy: str
     params: dict[str, Any]
@@ -41,6 +42,10 @@ class Result:
     settings: Settings
     policy: Policy | None
     warnings: list[str]
+    facts: dict[str, Any] = field(default_factory=dict)
+    """More keys for the summary, such as a language model's account."""
+    run_id: int | None = None
+    """Its number among the stored runs."""
 
     @cached_property
     def hold(self) -> Run:
@@ -62,6 +67,10 @@ class Result:
     @property
     def summary(self) -> dict[str, Any]:
         """What `remem backtest --json` prints."""
+        return copy.deepcopy(self._figures | {"warnings": self.warnings} | self.facts)
+
+    @cached_property
+    def _figures(self) -> dict[str, Any]:
         run, curves, grid = self.run, self.curves, self.run.grid
         return {
             "strategy": self.strategy,
@@ -77,7 +86,6 @@ class Result:
             "by_month": measures.by_month(*curves),
             "assumptions": self.settings.broker.model_dump(mode="json", exclude={"quote_max_age_s"}),
             "model": self.policy and describe_model(self.policy),
-            "warnings": self.warnings,
         }
 
     @property
@@ -134,6 +142,15 @@ class Result:
             f"<{self.strategy}: {own:+.2%} net in {len(self.run.executions):,} fills; "
             f"a constant holding of that size {constant:+.2%}; holding {held:+.2%}>"
         )
+
+    def _repr_html_(self) -> str:
+        from remem_lab.reports import backtests, notebook
+
+        return notebook.cell(backtests.in_brief(self))
+
+
+def as_csv(table: pl.DataFrame) -> bytes:
+    return table.write_csv(datetime_format="%Y-%m-%dT%H:%M:%SZ", float_scientific=False).encode()
 
 
 def describe_model(policy: Policy) -> dict[str, Any]:

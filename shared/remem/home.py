@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from filelock import FileLock, Timeout
 
@@ -21,6 +22,11 @@ SECRET = re.compile(rb"[!-~]{32,}")
 class Home:
     root: Path
 
+    @classmethod
+    def at(cls, folder: str | os.PathLike[str] | None, name: str = "live") -> Self:
+        """Without a folder, the user's own home of that name."""
+        return cls(Path(folder or Path.home() / ".remem" / name).expanduser().absolute())
+
     def store(self, service: str) -> Path:
         return self.root / f"{service}.sqlite3"
 
@@ -33,6 +39,11 @@ class Home:
     def cache(self) -> Path:
         """What can be rebuilt or fetched again, and is left out of backups."""
         return self.root / "cache"
+
+    @property
+    def runs(self) -> Path:
+        """The stored backtests and sweeps."""
+        return self.root / "runs"
 
     @property
     def log(self) -> Path:

@@ -7,12 +7,10 @@ import numpy as np
 
 from remem.market.candles import Floats
 from remem.statistics import block_resamples, deflated_sharpe, sharpe
+from remem_lab import leads
 from remem_lab.evaluation.folds import ABLATIONS, SLOW_ABLATIONS
 from remem_lab.measures import Curve
 
-_DRAWS = 2_000
-_FEWEST_DAYS = 60
-_CONVINCED = 0.95
 _PATH_NOISE = 0.1
 """Crossing the no-trade band on other days moves a Sharpe ratio this much, and resampling cannot see it."""
 
@@ -21,7 +19,7 @@ def tabulate(curves: Mapping[str, Sequence[Curve]], tested: str) -> dict[str, di
     """By strategy: the mean over its seeds, and 95% intervals from resampling the same days for all."""
     days_a_year = curves[tested][0].days_a_year
     daily = {name: mean_daily(each) for name, each in curves.items()}
-    draws = block_resamples(len(daily[tested]), _DRAWS, seed=0)
+    draws = block_resamples(len(daily[tested]), leads.DRAWS, seed=0)
     sharpes = {
         name: np.array([sharpe(days[draw], days_a_year) for draw in draws]) for name, days in daily.items()
     }
@@ -54,16 +52,7 @@ def in_words(
         return "The look-ahead check failed: a decision changed with later data. Trust none of these figures."
     own, constant, held = table[tested], table["constant"], table["hold"]
     low, high = constant["lead_interval"]
-    if days < _FEWEST_DAYS:
-        finding = f"Too little data to judge: {days} days were tested, and it takes at least {_FEWEST_DAYS}."
-    elif low > 0 and deflated >= _CONVINCED:
-        finding = (
-            f"There is evidence of an edge: {tested} beat a constant holding by more than luck explains."
-        )
-    elif high < 0:
-        finding = f"No edge here: {tested} did worse than a constant holding, by more than luck explains."
-    else:
-        finding = f"No edge shown: the difference between {tested} and a constant holding is within luck."
+    finding = leads.in_words(leads.finding(low, high, deflated, days), tested, days)
     parts = [
         f"{'worse' if table[name]['lead_interval'][0] > 0 else 'better'} with {name.replace('_', ' ')}"
         for name in (*ABLATIONS, *SLOW_ABLATIONS)
@@ -81,7 +70,7 @@ def in_words(
         f"{constant['mean_exposure']:.0%} holding and {rule}. "
         f"It made {own['net_return']:+.1%} with a worst drawdown of {own['max_drawdown']:.1%}; holding "
         f"everything made {held['net_return']:+.1%} with {held['max_drawdown']:.1%}."
-        f"{ablations if days >= _FEWEST_DAYS and table.keys() & ABLATIONS else ''}"
+        f"{ablations if days >= leads.FEWEST_DAYS and table.keys() & ABLATIONS else ''}"
     )
 
 

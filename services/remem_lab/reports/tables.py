@@ -8,6 +8,8 @@ class ReportTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    text: bool = False
+    """Whether its cells are words, which are set flush left and may wrap."""
 
 
 _COLUMNS = {
@@ -46,7 +48,7 @@ def headline(summary: Mapping[str, Any]) -> str:
 def scope(summary: Mapping[str, Any]) -> str:
     broker, model = summary["assumptions"], summary["model"]
     text = (
-        f"{', '.join(summary['by_symbol'])}: {summary['bars']:,} bars of {summary['interval']}, from "
+        f"{symbols_of(summary)}: {summary['bars']:,} bars of {summary['interval']}, from "
         f"{summary['from']} to {summary['to']}. Fills at the next open, with a fee of {broker['fee_bps']} bp "
         f"and slippage of {broker['slippage_bps']} bp."
     )
@@ -57,6 +59,15 @@ def scope(summary: Mapping[str, Any]) -> str:
             **llm
         )
     return f"{text} {model_sentence(model)}" if model else text
+
+
+def symbols_of(summary: Mapping[str, Any], most: int = 12) -> str:
+    symbols = summary.get("symbols") or list(summary["by_symbol"])
+    return ", ".join(symbols) if len(symbols) <= most else f"{len(symbols)} symbols"
+
+
+def lead_cell(row: Mapping[str, Any] | None) -> str:
+    return "-" if row is None else "{:+.2f} ({:+.2f} to {:+.2f})".format(row["lead"], *row["lead_interval"])
 
 
 def model_sentence(model: Mapping[str, Any]) -> str:
@@ -92,10 +103,10 @@ def backtest_tables(summary: Mapping[str, Any]) -> list[ReportTable]:
         rows.append(["Next-bar accuracy", f"{summary['bar_accuracy']:.1%}", "-", "-"])
     return [
         ReportTable("Result", ["", summary["strategy"], "constant", "holding"], rows),
-        _by(
+        by_name(
             "By symbol", summary["by_symbol"], "net_return", "costs", "mean_exposure", "fills", "price_change"
         ),
-        _by(
+        by_name(
             "By month",
             summary["by_month"],
             "net_return",
@@ -110,7 +121,7 @@ def backtest_tables(summary: Mapping[str, Any]) -> list[ReportTable]:
 def evaluation_tables(evaluation: Mapping[str, Any]) -> list[ReportTable]:
     strategies = evaluation["strategies"]
     keys = ("net_return", "max_drawdown", "mean_exposure", "costs_a_month", "sharpe")
-    main = _by(f"Out of sample, {evaluation['days']} days, net of costs", strategies, *keys)
+    main = by_name(f"Out of sample, {evaluation['days']} days, net of costs", strategies, *keys)
     spans = [
         [
             name,
@@ -135,7 +146,7 @@ def evaluation_tables(evaluation: Mapping[str, Any]) -> list[ReportTable]:
     ]
 
 
-def _by(title: str, rows: Mapping[str, Mapping[str, Any]], *keys: str) -> ReportTable:
+def by_name(title: str, rows: Mapping[str, Mapping[str, Any]], *keys: str) -> ReportTable:
     cells = [[name, *(_cell(row, key) for key in keys)] for name, row in rows.items()]
     return ReportTable(title, ["", *(_ALL[key][0] for key in keys)], cells)
 

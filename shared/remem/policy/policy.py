@@ -50,16 +50,16 @@ class Policy:
         """Raises `UserError`, with the reason, if the checkpoint does not fit."""
         (network, card, slow), content = checkpoint.read(path, timescale)
         policy = cls(network, card, prior_settings, slow)
-        vars(policy)["_encoded"] = content  # so that it keeps its name, whichever release wrote it
+        vars(policy)["encoded"] = content  # so that it keeps its name, whichever release wrote it
         return policy
 
     def save(self, path: Path) -> None:
-        write_atomically(path, self._encoded)
+        write_atomically(path, self.encoded)
 
     @cached_property
     def name(self) -> str:
         """The start of the checkpoint file's SHA-256."""
-        return hashlib.sha256(self._encoded).hexdigest()[:12]
+        return hashlib.sha256(self.encoded).hexdigest()[:12]
 
     @property
     def trust(self) -> float:
@@ -76,7 +76,8 @@ class Policy:
         return Timescale(self.card.interval)
 
     @cached_property
-    def _encoded(self) -> bytes:
+    def encoded(self) -> bytes:
+        """The checkpoint file."""
         return checkpoint.encode(checkpoint.Contents(self.network, self.card, self.slow))
 
     def uses_embedding(self, advice: Advice) -> bool | None:

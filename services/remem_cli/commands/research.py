@@ -1,0 +1,164 @@
+"""Commands that backtest many portfolios, or many configurations of one."""
+
+import signal
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from remem_cli import lab_options as lab
+from remem_cli.file_options import reads_files
+from remem_cli.options import ConfigOption, DataOption, HistoryOption, HomeOption, JsonOption, find_home
+from remem_cli.strategy_options import (
+    GridOption,
+    PortfolioOption,
+    SetOption,
+    StrategyOption,
+    grid_values,
+    plan_backtest,
+    plan_portfolios,
+)
+
+if TYPE_CHECKING:
+    from remem.files import ReadOptions
+
+
+def register(app: typer.Typer) -> None:
+    for command in (compare, sweep):
+        app.command(rich_help_panel="Research")(reads_files(command))
+
+
+def compare(
+    options: "ReadOptions",
+    data: DataOption,
+    portfolios: Annotated[
+        list[str] | None,
+        typer.Option("--portfolio", metavar="NAME", help="Only this one. Repeatable.", show_default="all"),
+    ] = None,
+    sets: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="A setting for all, such as risk.stop_loss. Repeatable."
+        ),
+    ] = None,
+    history: HistoryOption = None,
+    model: lab.Model = None,
+    start: lab.From = None,
+    to: lab.To = None,
+    cash: lab.Cash = None,
+    fee_bps: lab.Fee = None,
+    slippage_bps: lab.Slippage = None,
+    max_exposure: lab.Exposure = None,
+    seed: lab.Seed = None,
+    report: lab.ReportFile = None,
+    as_json: JsonOption = False,
+    store: lab.Store = True,
+    config: ConfigOption = None,
+    home: HomeOption = None,
+    news: lab.News = None,
+    sentiment: lab.Sentiment = None,
+    trades: lab.Trades = None,
+    notes: lab.Notes = None,
+    llm: lab.Llm = False,
+    replies: lab.Replies = lab.DEFAULT_REPLIES,
+    yes: lab.Yes = False,
+) -> None:
+    """Backtest the portfolios of your settings on the same candles, side by side."""
+    from remem_cli import backtests, documents, output
+    from remem_lab.periods import parse_period
+    from remem_lab.reports.comparisons import document
+    from remem_lab.runs.comparing import compare_portfolios
+    from remem_lab.sources import Sources
+
+    output.require_writable(report)
+    flags = lab.trading_flags(fee_bps, slippage_bps, max_exposure) | {
+        "broker.cash": cash,
+        "training.seed": seed,
+    }
+    plans = plan_portfolios(config, find_home(home), portfolios, sets, flags)
+    first, last = parse_period(start, to)
+    files = (history, news, sentiment, trades, notes)
+    sources = Sources(
+        data, options, *(each or () for each in files), model=model, replies=replies if llm else None
+    )
+    recorder = backtests.recorder(sources, home, store)
+    supplied = sources.supply(
+        [replace(plan, start=first, end=last) for plan in plans.values()], recorder.market
+    )
+    with output.progress(shown=not llm) as progress:
+        found = compare_portfolios(
+            dict(zip(plans, supplied, strict=True)),
+            recorder,
+            progress,
+            lambda plan: backtests.run_if_spoken(plan, recorder.market, sources, yes),
+        )
+    documents.show(document(found), found.summary if as_json else None, report)
+    documents.tell_stored(*(entrant.run_id for entrant in found.entrants.values()))
+    if found.failed:
+        raise typer.Exit(1)
+
+
+def sweep(
+    options: "ReadOptions",
+    data: DataOption,
+    grid: GridOption,
+    strategy: StrategyOption = None,
+    portfolio: PortfolioOption = None,
+    sets: SetOption = None,
+    history: HistoryOption = None,
+    model: lab.Model = None,
+    start: lab.From = None,
+    to: lab.To = None,
+    folds: lab.Folds = 4,
+    trials: Annotated[
+        int, typer.Option(min=0, help="Configurations you have tried on this data that are not stored.")
+    ] = 0,
+    workers: lab.Workers = lab.DEFAULT_WORKERS,
+    dask: lab.Dask = None,
+    cash: lab.Cash = None,
+    fee_bps: lab.Fee = None,
+    slippage_bps: lab.Slippage = None,
+    max_exposure: lab.Exposure = None,
+    seed: lab.Seed = None,
+    report: lab.ReportFile = None,
+    as_json: JsonOption = False,
+    store: lab.Store = True,
+    config: ConfigOption = None,
+    home: HomeOption = None,
+    sentiment: lab.Sentiment = None,
+) -> None:
+    """Try a grid of parameters and settings: choose on earlier bars, and judge on later ones."""
+    from remem_cli import backtests, documents, output
+    from remem_lab.evaluation.workers import open_workers
+    from remem_lab.periods import parse_period
+    from remem_lab.reports.sweeps import document
+    from remem_lab.sources import Sources
+    from remem_lab.sweep import walk_forward
+    from remem_lab.sweep.grid import Grid
+
+    output.require_writable(report)
+    flags = lab.trading_flags(fee_bps, slippage_bps, max_exposure) | {
+        "broker.cash": cash,
+        "training.seed": seed,
+    }
+    plan, values = (
+        plan_backtest(config, strategy, portfolio, sets, flags, find_home(home)),
+        grid_values(grid, sets),
+    )
+    first, last = parse_period(start, to)
+    plans = Grid(replace(plan, start=first, end=last), values)
+    backtests.check_flags(plans.base, None, model, sentiment)
+    sources = Sources(data, options, history or (), sentiment=sentiment or (), model=model)
+    recorder = backtests.recorder(sources, home, store)
+    plans.plans = sources.supply(plans.plans, recorder.market)
+    earlier = trials + recorder.other_tries(plans.plans)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
+    elsewhere = open_workers(workers, dask) if dask or workers > 1 else nullcontext()
+    with elsewhere as pool, output.progress() as progress:
+        found = walk_forward.sweep(
+            recorder.market, plans, pool, folds=folds, earlier_tries=earlier, report=progress
+        )
+    recorder.sweep(plans, found, portfolio)
+    documents.show(document(summary := found.summary, found.curves), summary if as_json else None, report)
+    documents.tell_stored(found.run_id)

@@ -1,0 +1,115 @@
+"""Portfolios, or stored runs, side by side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from remem.statistics import deflated_sharpe
+from remem_lab import leads
+from remem_lab.result import Curves
+
+_COLUMNS = ("strategy", "net_return", "costs", "max_drawdown", "sharpe", "mean_exposure", "fills", "lead")
+
+
+class Entrant(NamedTuple):
+    summary: dict[str, Any]
+    curves: Curves
+    run_id: int | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Its public part is `summary`, `table` and `warnings`."""
+
+    kind: str
+    """What is compared, as the summary's key: "portfolios" or "runs"."""
+    entrants: Mapping[str, Entrant]
+    tries: int
+    """These, and all else that is known to have been tried on their bars."""
+    caveats: Sequence[str] = ()
+    differences: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By key of the specification, and then by name."""
+    failed: Mapping[str, str] = field(default_factory=dict)
+    """The error of each portfolio that has no result."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """What several entrants are warned of is said once."""
+        warned: dict[str, list[str]] = {}
+        for name, entrant in self.entrants.items():
+            for warning in entrant.summary["warnings"]:
+                warned.setdefault(warning, []).append(name)
+        return [
+            *(f"{name} failed, and is left out. {error}" for name, error in self.failed.items()),
+            *self.caveats,
+            *(
+                warning if len(names) == len(self.entrants) else f"{', '.join(names)}: {warning}"
+                for warning, names in warned.items()
+            ),
+        ]
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What `remem compare --json` prints."""
+        rows = {name: self._row(entrant) for name, entrant in self.entrants.items()}
+        best = max(rows, key=lambda name: rows[name]["lead"])
+        own, _, constant = self.entrants[best].curves
+        deflated = deflated_sharpe(own.daily_returns - constant.daily_returns, self.tries)
+        low, high = rows[best]["lead_interval"]
+        found = leads.finding(low, high, deflated, days := len(own.daily_returns))
+        verdict = (
+            f"{leads.in_words(found, best, days)} Of these {len(rows)}, {best} is the furthest ahead of a "
+            f"constant holding of its own size, at {rows[best]['lead']:+.2f} in Sharpe ratio "
+            f"(95% interval {low:+.2f} to {high:+.2f})."
+        )
+        return {
+            "verdict": verdict,
+            "best": best,
+            "deflated_sharpe": deflated,
+            "configurations": self.tries,
+            self.kind: rows,
+            "differences": {key: dict(values) for key, values in self.differences.items()},
+            "failed": dict(self.failed),
+            "warnings": self.warnings,
+        }
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """One row for each, with its lead in Sharpe ratio over its own constant holding."""
+        return pl.DataFrame(
+            {
+                "name": name,
+                **{key: row[key] for key in _COLUMNS},
+                **dict(zip(("lead_low", "lead_high"), row["lead_interval"], strict=True)),
+                "constant_return": row["constant"]["net_return"],
+            }
+            for name, row in self.summary[self.kind].items()
+        )
+
+    def _row(self, entrant: Entrant) -> dict[str, Any]:
+        own, first = entrant.curves.own, next(iter(self.entrants.values()))
+        comparable = entrant is not first and on_the_same_days(entrant, first)
+        return {
+            **entrant.summary,
+            "run": entrant.run_id,
+            **leads.lead_over(own, entrant.curves.constant).as_json(),
+            "against_first": leads.lead_over(own, first.curves.own).as_json() if comparable else None,
+        }
+
+    def __repr__(self) -> str:
+        return f"<a comparison of {', '.join(self.entrants)}. {self.summary['verdict']}>"
+
+    def _repr_html_(self) -> str:
+        from remem_lab.reports import comparisons, notebook
+
+        return notebook.cell(comparisons.document(self))
+
+
+def on_the_same_days(one: Entrant, other: Entrant) -> bool:
+    first, second = one.curves.own, other.curves.own
+    same_ends = np.array_equal(first.times[[0, -1]], second.times[[0, -1]])
+    return same_ends and len(first.daily_returns) == len(second.daily_returns)

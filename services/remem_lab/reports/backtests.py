@@ -1,0 +1,35 @@
+"""The report of one backtest."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from remem_lab.reports import charts, tables
+from remem_lab.reports.document import Chart, Document
+from remem_lab.reports.losses import loss_charts
+from remem_lab.result import Result
+
+
+def document(summary: Mapping[str, Any], drawn: Sequence[Chart] = ()) -> Document:
+    headline, scope = tables.headline(summary), tables.scope(summary)
+    return Document(
+        "Backtest", headline, scope, summary["warnings"], tables.backtest_tables(summary), charts=drawn
+    )
+
+
+def with_every_chart(result: Result) -> Document:
+    of_the_portfolio = charts.portfolio_charts(result.strategy, result.curves)
+    return document(
+        result.summary, of_the_portfolio + loss_charts(result.policy) + charts.price_charts(result.run)
+    )
+
+
+def in_brief(result: Result) -> Document:
+    """For a notebook, where each cell's output should fit a screen or two."""
+    summary = result.summary
+    headline, scope, (figures, *_) = (
+        tables.headline(summary),
+        tables.scope(summary),
+        tables.backtest_tables(summary),
+    )
+    drawn = charts.portfolio_charts(result.strategy, result.curves)
+    return Document("Backtest", headline, scope, summary["warnings"], [figures], charts=drawn)

@@ -1,0 +1,63 @@
+"""The report of a comparison."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from remem_lab.comparison import Comparison
+from remem_lab.reports import charts, tables
+from remem_lab.reports.document import Document
+from remem_lab.reports.tables import ReportTable
+from remem_lab.sweep.grid import value_text
+
+_MOST_DIFFERENCES = 40
+
+
+def document(comparison: Comparison) -> Document:
+    summary = comparison.summary
+    rows = summary[comparison.kind]
+    flat = {name: row | {"constant_return": row["constant"]["net_return"]} for name, row in rows.items()}
+    keys = ("net_return", "constant_return", "max_drawdown", "sharpe", "mean_exposure", "costs", "fills")
+    shown = [tables.by_name("Net of costs", flat, *keys), _leads(rows)]
+    if summary["differences"]:
+        shown.append(_differences(summary["differences"], list(rows)))
+    drawn = charts.comparison_charts({name: each.curves for name, each in comparison.entrants.items()})
+    return Document(
+        "Comparison", summary["verdict"], _scope(summary, rows), summary["warnings"], shown, charts=drawn
+    )
+
+
+def _scope(summary: Mapping[str, Any], rows: Mapping[str, Any]) -> str:
+    periods = {(tables.symbols_of(row), row["interval"], row["from"], row["to"]) for row in rows.values()}
+    bars = "{}: bars of {}, from {} to {}. ".format(*periods.pop()) if len(periods) == 1 else ""
+    billed = "".join(
+        f" {name} was debated by {row['llm']['model']}, "
+        f"whose bill of ${row['llm']['bill_usd']:.2f} is not in its returns."
+        for name, row in rows.items()
+        if row.get("llm")
+    )
+    return (
+        f"{bars}Constant is a holding of equal parts at the row's own mean exposure. "
+        "The deflated Sharpe ratio "
+        f"of {summary['best']} over it is {summary['deflated_sharpe']:.2f}, allowing for "
+        f"{summary['configurations']:,} configurations.{billed}"
+    )
+
+
+def _leads(rows: Mapping[str, Any]) -> ReportTable:
+    first = next(iter(rows))
+    cells = [
+        [name, tables.lead_cell(row), tables.lead_cell(row["against_first"])] for name, row in rows.items()
+    ]
+    return ReportTable(
+        "Lead in Sharpe ratio, with its 95% interval", ["", "Over its constant", f"Over {first}"], cells
+    )
+
+
+def _differences(differences: Mapping[str, Mapping[str, Any]], names: list[str]) -> ReportTable:
+    cells = [
+        [key, *("-" if values[name] is None else value_text(values[name]) for name in names)]
+        for key, values in differences.items()
+    ]
+    if (more := len(cells) - _MOST_DIFFERENCES) > 0:
+        cells[_MOST_DIFFERENCES:] = [[f"{more:,} more: see --json", *[""] * len(names)]]
+    return ReportTable("What differs", ["", *names], cells)

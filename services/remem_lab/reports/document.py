@@ -1,0 +1,51 @@
+"""A report, before it is set for the terminal, a page or a notebook."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from remem_lab.reports.tables import ReportTable
+
+Chart = dict[str, Any]
+"""A `title`, the `format` of its values, and Plotly's traces as `data`. Without an `axis`, x is time."""
+
+
+class Surface(NamedTuple):
+    """A figure over one or two keys of a grid."""
+
+    title: str
+    corner: str
+    columns: list[str]
+    rows: dict[str, list[float | None]]
+    marked: tuple[str, str]
+    """The row and the column of the best configuration."""
+
+    def text(self, row: str, column: str) -> str:
+        value = self.rows[row][self.columns.index(column)]
+        return "-" if value is None else f"{'*' * (self.marked == (row, column))}{value:.2f}"
+
+    def shades(self) -> dict[str, list[float]]:
+        """From -1 at the lowest value to 1 at the highest. Values that hardly differ stay pale."""
+        known = [each for values in self.rows.values() for each in values if each is not None]
+        middle, reach = (max(known) + min(known)) / 2, max((max(known) - min(known)) / 2, 0.1)
+        return {
+            row: [0.0 if value is None else (value - middle) / reach for value in values]
+            for row, values in self.rows.items()
+        }
+
+    def as_table(self) -> ReportTable:
+        cells = [[row, *(self.text(row, column) for column in self.columns)] for row in self.rows]
+        return ReportTable(self.title, [self.corner, *self.columns], cells)
+
+
+@dataclass(frozen=True)
+class Document:
+    kind: str
+    headline: str
+    scope: str
+    warnings: Sequence[str] = ()
+    tables: Sequence[ReportTable] = ()
+    surfaces: Sequence[Surface] = ()
+    charts: Sequence[Chart] = ()
+    appendix: Sequence[ReportTable] = ()
+    """Long tables, which only a page has room for."""

@@ -1,0 +1,120 @@
+"""The reports of stored runs: one in full, or a list of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from remem_lab.reports import backtests, charts, sweeps, tables
+from remem_lab.reports.document import Document
+from remem_lab.reports.tables import ReportTable
+from remem_lab.runs.specification import dotted
+from remem_lab.runs.store import RunStore, StoredRun
+from remem_lab.sweep.grid import describe, value_text
+
+_MOST_SYMBOLS = 20
+
+
+def run_document(run: StoredRun) -> Document:
+    if run.kind == "sweep":
+        report = sweeps.document(run.summary, run.curves)
+    else:
+        report = backtests.document(run.summary, charts.portfolio_charts(run.name, run.curves))
+    settings = [[key, value_text(value)] for key, value in dotted(run.specification["settings"])]
+    return replace(
+        report,
+        scope=f"Run {run.id}, stored at {run.created}. {report.scope}",
+        tables=[*report.tables, _specification(run), _bars(run)],
+        appendix=[
+            *report.appendix,
+            ReportTable("Every setting in effect", ["Setting", "Value"], settings, text=True),
+        ],
+    )
+
+
+def list_row(run: StoredRun) -> dict[str, Any]:
+    """What `remem runs list --json` prints of it."""
+    summary = run.summary
+    return {
+        "id": run.id,
+        "created": run.created,
+        "kind": run.kind,
+        "portfolio": run.specification["portfolio"],
+        "strategy": summary["strategy"],
+        "set": _chosen(run),
+        "symbols": list(run.specification["data"]),
+        **{key: summary[key] for key in ("interval", "from", "to", "net_return", "sharpe", "max_drawdown")},
+        "constant_return": summary["constant"]["net_return"],
+    }
+
+
+def list_document(store: RunStore, runs: Sequence[StoredRun], warnings: Sequence[str]) -> Document:
+    cells = [
+        [
+            str(row["id"]),
+            row["created"][:16].replace("T", " "),
+            " ".join(filter(None, ["sweep of" * (run.kind == "sweep"), run.name, row["set"]])),
+            f"{tables.symbols_of(row, most=2)} {row['interval']} {row['from'][:10]} to {row['to'][:10]}",
+            *(f"{row[key]:+.1%}" for key in ("net_return", "constant_return")),
+            f"{row['sharpe']:.2f}",
+        ]
+        for run, row in zip(runs, map(list_row, runs), strict=True)
+    ]
+    header = ["Run", "Stored (UTC)", "What", "On", "Net return", "Constant", "Sharpe"]
+    headline = "See one with `remem runs show`, or several with `remem runs compare`."
+    if not runs:
+        return Document(
+            "Runs", "Run a backtest, and it is stored.", f"No such run is in {store.root}.", warnings
+        )
+    table = ReportTable("", header, cells, text=True)
+    return Document("Runs", headline, f"The newest runs in {store.root}.", warnings, [table])
+
+
+def _chosen(run: StoredRun) -> str:
+    """The parameters and settings that the user gave. A grid's keys stand alone."""
+    asked = run.specification["asked"]
+    grid = run.specification["sweep"]["grid"] if run.kind == "sweep" else {}
+    values = {**asked["params"], **dict(dotted(asked["settings"]))}
+    plain = {key: value for key, value in values.items() if key not in grid and not isinstance(value, list)}
+    return ", ".join(filter(None, [*grid, describe(plain)]))
+
+
+def _specification(run: StoredRun) -> ReportTable:
+    specified, strategy = run.specification, run.specification["strategy"]
+    sources, product = specified["sources"], specified["product"]
+    grid = specified["sweep"]["grid"] if run.kind == "sweep" else {}
+    fixed = {
+        key: value for key, value in specified["params"].items() if key not in grid and value is not None
+    }
+    settings = {key: value for key, value in dotted(specified["asked"]["settings"]) if key not in grid}
+    facts = {
+        "Portfolio": specified["portfolio"],
+        "Strategy": strategy["file"] or strategy["name"],
+        "Its code": strategy["digest"],
+        "It imports": describe(strategy["imports"]),
+        "Grid": "; ".join(f"{key}={','.join(map(value_text, values))}" for key, values in grid.items()),
+        "Parameters": describe(fixed),
+        "Settings given": describe(settings),
+        "Model": specified["model"],
+        "Data": ", ".join(sources["data"]) or "frames, from Python",
+        "History": ", ".join(sources["history"]),
+        "Notes": ", ".join(
+            path for kind in ("news", "sentiment", "trades", "notes") for path in sources[kind]
+        ),
+        "Replies": sources["replies"],
+        "Release": f"{product['version']} ({product['code']}), with {describe(specified['libraries'])}",
+        "Folder": str(run.folder),
+    }
+    return ReportTable(
+        "Specification", ["", ""], [[key, text] for key, text in facts.items() if text], text=True
+    )
+
+
+def _bars(run: StoredRun) -> ReportTable:
+    rows = [
+        [symbol, bars["interval"], f"{bars['bars']:,}", bars["from"][:10], bars["to"][:10], bars["digest"]]
+        for kind in ("data", "history")
+        for symbol, bars in run.specification[kind].items()
+    ]
+    if (more := len(rows) - _MOST_SYMBOLS) > 0:
+        rows[_MOST_SYMBOLS:] = [[f"{more:,} more: see --json", *[""] * 5]]
+    return ReportTable("Bars given", ["", "Interval", "Bars", "From", "To", "Digest"], rows)

@@ -1,0 +1,70 @@
+"""Short SHA-256 digests of all that decides a result: data, a strategy's code and the product's own."""
+
+import hashlib
+import inspect
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import remem
+import remem_lab
+from remem.contracts.memory import Note
+from remem.market.candles import COLUMNS, Candles
+
+_LENGTH = 12
+
+
+def digest(parts: Iterable[bytes | memoryview]) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(part)
+    return total.hexdigest()[:_LENGTH]
+
+
+def of_json(value: object) -> str:
+    return digest([json.dumps(value, sort_keys=True).encode()])
+
+
+def of_candles(candles: Candles) -> str:
+    """Of the values, so it does not matter how a file is named, laid out or packed."""
+    return digest(np.ascontiguousarray(getattr(candles, name)).data for name in COLUMNS)
+
+
+def of_notes(notes: Sequence[Note]) -> str:
+    return digest(note.model_dump_json().encode() for note in notes)
+
+
+@cache
+def of_the_product() -> str:
+    """The version number does not change between releases, and this does."""
+    packages = [Path(package.__path__[0]) for package in (remem, remem_lab)]
+    return digest(path.read_bytes() for package in packages for path in sorted(package.rglob("*.py")))
+
+
+def of_modules_beside(file: Path) -> dict[str, str]:
+    """By name: those in a strategy file's folder that have been imported, but not the running program."""
+    found = {}
+    for name, module in list(sys.modules.items()):
+        origin = getattr(module, "__dict__", {}).get("__file__")
+        if not isinstance(origin, str) or not origin.startswith(str(file.parent)) or name.startswith("__"):
+            continue
+        top = file.parent / name.partition(".")[0]
+        if Path(origin) != file and (Path(origin) == top.with_suffix(".py") or top in Path(origin).parents):
+            with suppress(OSError):
+                found[name] = digest([Path(origin).read_bytes()])
+    return dict(sorted(found.items()))
+
+
+def source_of(strategy: object) -> str:
+    """The code of a function, a class or an instance's class. Empty where Python has not kept it."""
+    written = strategy if inspect.isclass(strategy) or inspect.isroutine(strategy) else type(strategy)
+    with suppress(OSError, TypeError):
+        return inspect.getsource(written)
+    # A notebook keeps the code of a class's methods, but not of the class.
+    methods = filter(inspect.isfunction, vars(written).values()) if inspect.isclass(written) else ()
+    return "".join(map(source_of, methods))

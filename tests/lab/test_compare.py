@@ -1,0 +1,79 @@
+"""Portfolios side by side."""
+
+import pytest
+
+from remem.errors import UserError
+from remem_lab import api, backtesting
+from remem_lab.leads import lead_over
+from remem_lab.measures import Curve
+from tests.support.markets import frame_of, scenario
+from tests.support.sweeps import Momentum, daily_market
+
+SETTINGS = """
+[portfolios.main]
+strategy = "momentum.py"
+[portfolios.dear]
+strategy = "momentum.py"
+broker = { fee_bps = 100 }
+[portfolios.broken]
+strategy = "momentum.py"
+params = { days = 13 }
+"""
+
+
+def test_each_row_is_that_portfolios_own_backtest(workspace):
+    (workspace.folder / "remem.toml").write_text(SETTINGS)
+    found = workspace.json(
+        "compare --data bars --portfolio main --portfolio dear --portfolio hold --report all.html"
+    )
+    assert list(found["portfolios"]) == ["main", "dear", "hold"]
+    for name, row in found["portfolios"].items():
+        alone = workspace.json(f"backtest --data bars --portfolio {name} --no-store")
+        assert {key: row[key] for key in alone} == alone
+        assert api.load_run(row["run"]).name == name
+        assert api.repeat(row["run"]).identical
+    assert found["portfolios"]["dear"]["against_first"]["lead_interval"][1] < 0
+    assert found["configurations"] == 3
+    assert found["verdict"] in (workspace.folder / "all.html").read_text()
+
+
+def test_a_portfolio_that_fails_leaves_the_others_their_results(workspace):
+    (workspace.folder / "home").mkdir()
+    (workspace.folder / "home" / "remem.toml").write_text(SETTINGS.replace("momentum.py", "../momentum.py"))
+    found = workspace.json("compare --data bars --portfolio broken --portfolio main", exit_code=1)
+    assert list(found["portfolios"]) == ["main"]
+    assert "ValueError: unlucky" in found["failed"]["broken"]
+    with pytest.raises(UserError, match=r"--set portfolios.NAME.params.days=5"):
+        workspace.run("compare --data bars --set days=5")
+
+
+def test_the_default_portfolios_share_one_training_and_one_period(workspace, monkeypatch):
+    trainings, train = [], backtesting._train_fast
+    monkeypatch.setattr(backtesting, "_train_fast", lambda *given: trainings.append(1) or train(*given))
+    frames = {each.symbol: frame_of(each.resampled(900_000)) for each in scenario(1, history_days=20).market}
+    found = api.compare(frames, settings={"embedding.provider": "hashing"})
+    rows = found.summary["portfolios"]
+    assert rows.keys() >= {"main", "hold", "trend", "no_memory", "constant"}
+    assert len(trainings) == 1
+    assert len({(row["from"], row["to"]) for row in rows.values()}) == 1
+    assert found.summary["verdict"].startswith("Too little data")
+    assert found.table["name"].to_list() == list(rows)
+
+
+def test_a_planted_edge_stands_out_and_names_stay_text(workspace):
+    entrants = {"<b>late</b>": Momentum(skip=60), "right": Momentum(), "hold": "hold"}
+    found = api.compare(daily_market(0, days=1_500, echo=0.25), entrants)
+    assert found.summary["best"] == "right"
+    assert found.summary["verdict"].startswith("There is evidence of an edge")
+    assert "<b>late" not in found._repr_html_()
+    assert "&lt;b&gt;late" in found._repr_html_()
+
+
+def test_the_interval_of_a_lead_covers_the_truth_about_as_often_as_it_says():
+    def curve(seed):
+        return Curve.of(api.backtest(daily_market(seed, days=250), "hold", store=False).run)
+
+    leads = [lead_over(curve(seed), curve(seed + 100)) for seed in range(40)]
+    assert 35 <= sum(lead.low < 0 < lead.high for lead in leads) <= 40
+    # Two independent Sharpe ratios over 250 of 365 days differ by a deviation of sqrt(2 * 365 / 250).
+    assert sum(lead.high - lead.low for lead in leads) / 40 == pytest.approx(2 * 1.96 * 1.71, rel=0.1)
