@@ -112,7 +112,7 @@ def test_near_duplicates_merge_but_a_denial_does_not():
     ]
 
 
-def test_field_fault_12_a_lesson_is_not_recalled_before_its_outcome_is_known():
+def test_a_lesson_is_not_recalled_before_its_outcome_is_known():
     bank = bank_with(note(kind="reflection", at=START + 11 * HOUR, character="Analyst"))
     bank.advance(START + 10 * HOUR + 30 * MINUTE)
     assert recalled(bank) == []
