@@ -236,6 +236,8 @@ def _detail(decision: TradeDecision, grounds: Grounds) -> dict[str, object]:
         numbers = (aim.llm_tilt, signal.trust, decision.band, aim.gain_bps, aim.hurdle_bps)
         detail["gate"] = [aim.level, *(round(number, 4) for number in numbers)]
         detail |= {"base": round(signal.base_exposure, 4), "wanted": round(aim.target, 4)}
+    if explanation.numbers:
+        detail |= {"checkpoint": explanation.checkpoint, "numbers": explanation.numbers}
     if grounds.targets:
         detail |= {"note": grounds.targets.reason, "numbers": grounds.targets.numbers}
     if decision.order and decision.order.in_full:

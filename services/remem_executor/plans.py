@@ -8,6 +8,7 @@ from remem.portfolio.rebalancing import TradingRules
 from remem.settings import Settings
 from remem.strategies.base import Strategy
 from remem.strategies.catalog import StrategySource
+from remem.strategies.rl import Rl
 from remem.strategies.signals import SignalStrategy
 
 
@@ -33,8 +34,9 @@ class Plan:
 
     @property
     def version(self) -> str:
-        """Changes with the code and the parameters."""
-        return f"{self.label} {self.source.digest} {sorted(self.params.items())}"
+        """Changes with the code, an agent's weights and the parameters."""
+        digest = self.strategy.agent.name if isinstance(self.strategy, Rl) else self.source.digest
+        return f"{self.label} {digest} {sorted(self.params.items())}"
 
 
 def plan_portfolios(settings: Settings) -> dict[str, Plan]:
@@ -43,6 +45,8 @@ def plan_portfolios(settings: Settings) -> dict[str, Plan]:
         try:
             source = StrategySource.find(portfolio.strategy)
             strategy = Strategy() if source.path else source.build(portfolio.params)
+            if isinstance(strategy, Rl):
+                strategy = strategy.loaded(settings, settings.timescale.interval)
         except UserError as error:
             raise UserError(f"Setting portfolios.{name}: {error}") from None
         rules = strategy._trading_rules(settings.of_portfolio(name), portfolio.risk)

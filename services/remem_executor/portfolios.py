@@ -124,7 +124,7 @@ class Portfolios:
         row, explanation = data.row_of(symbol, decision.time), Explanation()
         if row and decision.signal and isinstance(engine.strategy, SignalStrategy):
             explanation = engine.strategy.explain(data, symbol, row)
-        reads_memory = name == MAIN or explanation.forecast is not None or self._plans[name].is_users_own
+        reads_memory = name == MAIN or explanation.checkpoint is not None or self._plans[name].is_users_own
         return Grounds(
             strategy=self._plans[name].label,
             share=engine.portfolio.listing.share,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from remem.market.candles import period_start
-from remem.portfolio.gate import Signal
+from remem.portfolio.gate import KEEP, Signal
 from remem.portfolio.portfolio import Portfolio
 from remem.portfolio.rebalancing import TradingRules
 from remem.portfolio.state import PortfolioState, Targets
@@ -42,7 +42,7 @@ class Engine:
         step = self.settle(time, bars, now)
         if self.is_due(step):
             if isinstance(self.strategy, SignalStrategy):
-                self._take_signals(step, signals or [self._signal(self.strategy, time, bar) for bar in bars])
+                self.take_signals(step, signals or [self._signal(self.strategy, time, bar) for bar in bars])
             else:
                 market, own = views.Market(self.data, time), views.Portfolio.of(self.portfolio)
                 self.take_targets(time, ask(self.strategy, market, own))
@@ -83,10 +83,13 @@ class Engine:
         row = self.data.row_of(bar.symbol, time)
         return [math.nan] if row is None else strategy.signals(self.data, bar.symbol, row)[0].tolist()
 
-    def _take_signals(self, step: Step, rows: Sequence[Sequence[float]]) -> None:
+    def take_signals(self, step: Step, rows: Sequence[Sequence[float]]) -> None:
         self.state.asked_at = max(self.state.asked_at, step.time)
         for bar, row in zip(step.bars, rows, strict=True):
-            self.state.holdings[bar.symbol].signal = None if math.isnan(row[0]) else Signal(*row)
+            holding, (exposure, *others) = self.state.holdings[bar.symbol], row
+            if exposure == KEEP:
+                exposure = (holding.target_weight or 0.0) / self.portfolio.listing.share
+            holding.signal = None if math.isnan(exposure) else Signal(exposure, *others)
 
 
 def next_due(asked_at: int, period: int) -> int:

@@ -19,7 +19,8 @@ from remem.policy.slow.network import SLOW_INPUTS, SlowNetwork
 from remem.policy.slow.policy import SlowFit, SlowPolicy
 from remem.times import interval_name
 
-_KEY = "remem"
+HYBRID_KEY, AGENT_KEY = "remem", "remem_rl"
+"""Where in a file's metadata each kind of checkpoint keeps its card."""
 _RETRAIN = "Train a new one with `remem train`."
 _HEADER_LENGTH = 8
 """The file starts with the length of its JSON header, in so many bytes."""
@@ -40,7 +41,7 @@ def encode(contents: Contents) -> bytes:
     slow_cards = [fit.card for fit in slow.fits] if slow else []
     card = card.model_copy(update={"format": FORMAT if slow else FAST_ONLY_FORMAT, "slow": slow_cards})
     contiguous = {name: np.ascontiguousarray(weights) for name, weights in tensors.items()}
-    return safetensors.numpy.save(contiguous, {_KEY: card.model_dump_json()})
+    return safetensors.numpy.save(contiguous, {HYBRID_KEY: card.model_dump_json()})
 
 
 def read(path: Path, timescale: Timescale) -> tuple[Contents, bytes]:
@@ -52,7 +53,12 @@ def read(path: Path, timescale: Timescale) -> tuple[Contents, bytes]:
         tensors = {
             name: np.array(each, dtype=np.float64) for name, each in safetensors.numpy.load(content).items()
         }
-        card = _read_card(path, _card_fields(content), timescale)
+        if AGENT_KEY in (cards := cards_in(content)):
+            raise UserError(
+                f"{path} is an agent for the strategy rl, and hybrid needs a model of its own. "
+                "Test it with --strategy rl, or train a model with `remem train`."
+            )
+        card = _read_card(path, cards[HYBRID_KEY], timescale)
         if not all(np.isfinite(each).all() for name, each in tensors.items() if not name.endswith("mean")):
             raise UserError(f"{path} holds weights that are not finite. {_RETRAIN}")
         return _assemble(card, tensors), content
@@ -65,14 +71,15 @@ def read(path: Path, timescale: Timescale) -> tuple[Contents, bytes]:
 def reads_slow(path: Path) -> bool:
     """False for a checkpoint from before the slow timescale. A missing one will be made with it."""
     with suppress(OSError, LookupError, TypeError, ValueError):
-        return _card_fields(path.read_bytes())["format"] != FAST_ONLY_FORMAT
+        return cards_in(path.read_bytes())[HYBRID_KEY]["format"] != FAST_ONLY_FORMAT
     return True
 
 
-def _card_fields(content: bytes) -> dict[str, object]:
+def cards_in(content: bytes) -> dict[str, dict[str, object]]:
     length = int.from_bytes(content[:_HEADER_LENGTH], "little")
     header = json.loads(content[_HEADER_LENGTH : _HEADER_LENGTH + length])
-    return dict(json.loads(header["__metadata__"][_KEY]))
+    metadata = header["__metadata__"]
+    return {key: dict(json.loads(metadata[key])) for key in (HYBRID_KEY, AGENT_KEY) if key in metadata}
 
 
 def _read_card(path: Path, fields: dict[str, object], timescale: Timescale) -> Card:

@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from remem.settings.trading import GateSettings
 
+KEEP = -1.0
+"""As a base exposure: the last target stands. Only for strategies whose changes are traded in full."""
+
 
 class Signal(NamedTuple):
     """What a strategy wants for one symbol. A plain target exposure is `Signal(target)`."""

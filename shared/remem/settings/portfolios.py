@@ -12,10 +12,16 @@ def _located(strategy: str, info: ValidationInfo) -> str:
     return beside_the_settings(strategy, info) if strategy.endswith(".py") else strategy
 
 
+def _with_model_located(params: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    if (info.data or {}).get("strategy") == "rl" and isinstance(params.get("model"), str):
+        return params | {"model": beside_the_settings(params["model"], info)}
+    return params
+
+
 class PortfolioSettings(Section):
     strategy: Annotated[str, AfterValidator(_located)] = ""
     """A built-in strategy, or a .py file of your own. Empty: the one that this name runs by default."""
-    params: dict[str, Any] = {}
+    params: Annotated[dict[str, Any], AfterValidator(_with_model_located)] = {}
     """The strategy's parameters."""
     llm: str = ""
     """For `debate`: the name of an [llms.NAME] table, or "default" for [llm]. Empty: the rules speak."""

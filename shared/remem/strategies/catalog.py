@@ -15,6 +15,7 @@ from remem.strategies.base import Strategy, configured
 from remem.strategies.constant import Constant
 from remem.strategies.hold import Hold
 from remem.strategies.hybrid import Hybrid
+from remem.strategies.rl import Rl
 from remem.strategies.slow_trend import SlowTrend
 from remem.strategies.sma import Sma
 from remem.strategies.trend import Trend
@@ -26,6 +27,7 @@ BUILT_IN: dict[str, type[Strategy]] = {
     "sma": Sma,
     "constant": Constant,
     "hold": Hold,
+    "rl": Rl,
 }
 _LARGEST_FILE = 2**20
 

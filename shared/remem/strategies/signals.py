@@ -32,6 +32,7 @@ class Explanation:
     missing: list[str] = field(default_factory=list)
     debate_id: int | None = None
     checkpoint: str | None = None
+    numbers: dict[str, float] = field(default_factory=dict)
     forecast: Forecast | None = None
     without: dict[str, Forecast] = field(default_factory=dict)
     parts: dict[str, float] = field(default_factory=dict)
