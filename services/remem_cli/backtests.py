@@ -30,7 +30,7 @@ def check_flags(plan: Backtest, quantity: float | None, model: Path | None, *for
         typer.echo(
             f"Note: {plan.name} uses no model, memory or debate, so their options are ignored.", err=True
         )
-    elif model and not plan.needs_policy:
+    elif model and not plan.takes_a_model:
         typer.echo(f"Note: {plan.name} uses no model, so --model is ignored.", err=True)
 
 
@@ -56,7 +56,7 @@ def run_if_spoken(plan: Backtest, market: Sequence[Candles], sources: Sources, a
     if not (sources.replies and plan.may_read_memory):
         return None
     market = periods.checked(market, plan.end)
-    bars = int((periods.open_times(market) >= plan.first_open(market)).sum())
+    bars = int((periods.open_times(market) >= plan.first_debated(market)).sum())
     scale = Timescale(market[0].interval)
     llm = LlmRun(plan.settings, scale, bars, sources.replies, lambda estimate: _agree(estimate, agreed))
     result = replace(plan, speaker=llm.speaker).run(market)

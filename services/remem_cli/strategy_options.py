@@ -21,7 +21,7 @@ StrategyOption = Annotated[
     typer.Option(
         "--strategy",
         metavar="NAME|FILE.py",
-        help="What to test: a built-in strategy, such as hybrid, slow_trend, sma or hold, or your own file.",
+        help="What to test: a built-in strategy, such as hybrid, slow_trend, rl or sma, or your own file.",
         show_default="hybrid",
     ),
 ]

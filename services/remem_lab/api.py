@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
@@ -15,15 +15,19 @@ from remem.files import candles_from_frame, read_candles
 from remem.home import Home
 from remem.market.candles import Candles
 from remem.market.daily import as_days
+from remem.market.frame import FeatureFrame
 from remem.settings import Settings
 from remem.settings.loading import load_settings, with_overrides
+from remem_lab import periods
 from remem_lab.backtesting import AnyStrategy, Backtest
 from remem_lab.comparison import Comparison
 from remem_lab.evaluation.workers import open_workers
 from remem_lab.periods import parse_period
+from remem_lab.replay import HistoricalReplay
 from remem_lab.reports import notebook
 from remem_lab.reports.runs import list_row
 from remem_lab.result import Result
+from remem_lab.rl import require_extra
 from remem_lab.runs import comparing, repeating
 from remem_lab.runs.recording import Recorder
 from remem_lab.runs.repeating import Repeat
@@ -32,6 +36,9 @@ from remem_lab.sources import Sources
 from remem_lab.sweep import walk_forward
 from remem_lab.sweep.grid import Grid
 from remem_lab.sweep.result import Sweep
+
+if TYPE_CHECKING:
+    from remem_lab.rl.environment import TradingEnv
 
 __all__ = [
     "Candles",
@@ -48,6 +55,7 @@ __all__ = [
     "repeat",
     "runs",
     "sweep",
+    "trading_env",
 ]
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -194,6 +202,33 @@ def repeat(
     )
     with notebook.progress() as report:
         return repeating.repeat(_store(home), run, given, report=report)
+
+
+def trading_env(
+    data: Any,
+    *,
+    history: Any = None,
+    start: _Time = None,
+    end: _Time = None,
+    settings: Mapping[str, object] | None = None,
+    episode_bars: int | None = None,
+) -> "TradingEnv":
+    """The engine as a Gymnasium environment. It needs the extra `rl`.
+
+    With `episode_bars`, each episode starts on a random bar and lasts that long. The other arguments are
+    those of `backtest`.
+    """
+    require_extra("The environment")
+    from remem_lab.rl.environment import Episodes, TradingEnv
+
+    recorder = _recorder(data, history, model=None, store=False, home=None)
+    (plan,) = _supplied([_plan("rl", None, settings)], recorder, history, start, end)
+    market, first = periods.checked(recorder.market, plan.end), plan.start or 0
+    if not periods.between(market, first):
+        raise UserError(f"No bar opens between `start` and `end`. {periods.span_of(market)}")
+    replay = HistoricalReplay(plan.settings, history=plan.history)
+    inputs = replay.run([*map(FeatureFrame.of, market)], first, every_bar_from=first)
+    return TradingEnv(Episodes(inputs, first), plan.built._trading_rules(plan.settings, {}), episode_bars)
 
 
 def _plan(

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Self, TypeAlias
 
 from remem.contracts.memory import Note
@@ -14,8 +15,10 @@ from remem.debate.speakers import Speaker
 from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.market.frame import FeatureFrame
+from remem.market.timescale import Timescale
 from remem.market.universe import monthly_universe
 from remem.policy import Policy
+from remem.policy.rl.agent import Agent
 from remem.policy.slow.history import SlowHistory
 from remem.policy.training.refits import for_period
 from remem.progress import Report, silent
@@ -26,6 +29,7 @@ from remem.strategies.base import Strategy, configured, parameters_of
 from remem.strategies.catalog import StrategySource
 from remem.strategies.function import ExposureFunction, FunctionStrategy
 from remem.strategies.hold import Hold
+from remem.strategies.rl import Rl
 from remem.strategies.signals import SignalStrategy
 from remem_lab import periods
 from remem_lab.caveats import slow_side_warnings, warnings_on
@@ -33,6 +37,8 @@ from remem_lab.listings import Universe
 from remem_lab.past_market import PastMarket
 from remem_lab.replay import HistoricalReplay
 from remem_lab.result import Result
+from remem_lab.rl.describing import agent_warnings
+from remem_lab.rl.training import train_agent, training_start
 from remem_lab.run import Run
 from remem_lab.simulation import Simulation
 
@@ -85,6 +91,8 @@ class Backtest:
     """The keys of [risk] that were set for this strategy alone, which even `hold` and `sma` obey."""
     history: Sequence[Candles] = ()
     """Daily bars of any symbol and date. Those of symbols outside the market are only learnt from."""
+    agent: Agent | None = None
+    """For `rl`, as `policy` is for `hybrid`."""
 
     @classmethod
     def of_portfolio(cls, settings: Settings, name: str) -> Self:
@@ -113,6 +121,14 @@ class Backtest:
             own_limits={**self.own_limits, **limits},
         )
 
+    def with_model(self, path: Path | None, interval: int) -> Self:
+        """Each strategy that takes a checkpoint has its own kind. The others ignore it."""
+        if isinstance(self.built, Rl) and (path := path or self.built.model):
+            return replace(self, agent=Agent.load(path.expanduser(), interval))
+        if path and self.needs_policy:
+            return replace(self, policy=Policy.load(path, Timescale(interval), self.settings.prior))
+        return self
+
     @cached_property
     def source(self) -> StrategySource | None:
         """None for a strategy that was given as a Python object."""
@@ -138,9 +154,26 @@ class Backtest:
         return isinstance(self.built, SignalStrategy) and self.built.needs_policy
 
     @property
+    def takes_a_model(self) -> bool:
+        return self.needs_policy or isinstance(self.built, Rl)
+
+    @property
+    def model(self) -> Policy | Agent | None:
+        """The checkpoint that it was given, if it takes one."""
+        return self.policy if self.needs_policy else self.agent
+
+    @property
+    def trains_an_agent(self) -> bool:
+        return isinstance(self.built, Rl) and not (self.agent or self.built.model)
+
+    @property
+    def trains(self) -> bool:
+        return self.trains_an_agent or (self.needs_policy and self.policy is None)
+
+    @property
     def may_read_memory(self) -> bool:
         """Or the debate. A user's class may, whatever it turns out to do."""
-        return self.needs_policy or not isinstance(self.built, SignalStrategy)
+        return self.takes_a_model or not isinstance(self.built, SignalStrategy)
 
     def run(self, market: Sequence[Candles]) -> Result:
         return self.run_on(self.prepare(market))
@@ -183,24 +216,61 @@ class Backtest:
         return chosen
 
     def run_on(self, data: PastMarket) -> Result:
-        run, policy = self.simulate(data), data.policy() if self.needs_policy else None
+        strategy = self._ready_for(data)
+        run, policy = self.simulate(data, strategy), data.policy() if self.needs_policy else None
         held, params = partial(hold, data, self.settings), parameters_of(self.built)
-        warnings = [*warnings_on(run, policy), *slow_side_warnings(self.built, data)]
+        agent = strategy.agent if isinstance(strategy, Rl) else None
+        warnings = [*warnings_on(run, policy or agent), *slow_side_warnings(self.built, data)]
+        warnings += agent_warnings(agent, run, data) if agent else ()
         return Result(
-            self.name, params, run, held, self.settings, policy, warnings, {"notes": len(self.notes)}
+            self.name,
+            params,
+            run,
+            held,
+            self.settings,
+            policy,
+            warnings,
+            {"notes": len(self.notes)},
+            agent=agent,
         )
 
-    def simulate(self, data: PastMarket) -> Run:
+    def simulate(self, data: PastMarket, strategy: Strategy | None = None) -> Run:
         rules = self.built._trading_rules(self.settings, self.own_limits)
         timeout_s = (
             None if isinstance(self.built, SignalStrategy) else self.settings.executor.strategy_timeout_s
         )
-        return Simulation(self.built, data, rules).finish(self.report, timeout_s)
+        return Simulation(strategy or self._ready_for(data), data, rules).finish(self.report, timeout_s)
+
+    def train_agent(self, market: Sequence[Candles]) -> Agent:
+        """For `rl`, under the costs and limits that it is to trade with."""
+        if not isinstance(self.built, Rl):
+            raise TypeError(f"{self.name} has no agent")
+        days = list(self.slow_history(market).daily.values())  # whole, though training may cut the market
+        replay = HistoricalReplay(self.settings, self.notes, self.speaker, report=self.report, history=days)
+        return train_agent(
+            self.built, market, replay, self.built._trading_rules(self.settings, self.own_limits)
+        )
+
+    def _ready_for(self, data: PastMarket) -> Strategy:
+        """Unlike a policy, an agent depends on the parameters and limits, so `prepare` cannot train it."""
+        if not isinstance(self.built, Rl):
+            return self.built
+        if self.agent:
+            return self.built.with_agent(self.agent, self.settings)
+        if self.built.model:
+            return self.built.loaded(self.settings, data.grid.interval)
+        earlier = _before(data.grid.market, int(data.grid.times[0]) - data.grid.interval)
+        return self.built.with_agent(self.train_agent(earlier), self.settings)
+
+    def first_debated(self, market: Sequence[Candles]) -> int:
+        """From when `speaker` is asked. An agent learns from its words, and a policy from the rules'."""
+        start = self.first_open(market)
+        return training_start(_before(market, start)) if self.trains_an_agent else start
 
     def first_open(self, market: Sequence[Candles]) -> int:
         if self.start is not None:
             return self.start
-        if self.needs_policy and self.policy is None:
+        if self.trains:
             return periods.cut_at(market, TRAINING_SHARE)
         return min(int(candles.open_time[0]) for candles in market)
 

@@ -8,6 +8,7 @@ from remem.market.daily import redenominations
 from remem.market.slow import HISTORY_NEEDED_DAYS, JOINS_AFTER_DAYS
 from remem.market.timescale import Timescale
 from remem.policy import Policy
+from remem.policy.rl.agent import Agent
 from remem.strategies import Strategy
 from remem.strategies.hybrid import OLD_CHECKPOINT, Hybrid
 from remem.strategies.slow_trend import SlowTrend
@@ -20,7 +21,7 @@ _ROUNDING = 1e-6
 _MOST_OF_A_KIND = 5
 
 
-def warnings_on(run: Run, policy: Policy | None) -> list[str]:
+def warnings_on(run: Run, policy: Policy | Agent | None) -> list[str]:
     of_the_data = _holes(run), _splits(run), _redenominations(run), _delistings(run), _early_ends(run)
     return [
         *(warning for kind in of_the_data for warning in _the_first_few(list(kind))),
@@ -167,7 +168,7 @@ def _loss_limits(run: Run) -> Iterator[str]:
         )
 
 
-def _model_warnings(policy: Policy, run: Run) -> Iterator[str]:
+def _model_warnings(policy: Policy | Agent, run: Run) -> Iterator[str]:
     card, times = policy.card, run.grid.times
     if card.end > times[0] - card.interval:
         relation = (

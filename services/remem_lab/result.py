@@ -12,12 +12,14 @@ from pydantic_core import to_jsonable_python
 
 from remem.money import plain
 from remem.policy import Policy
+from remem.policy.rl.agent import Agent
 from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR
 from remem.portfolio.yardstick import Yardstick, yardstick
 from remem.settings import Settings
 from remem.times import interval_name, iso
 from remem_lab import measures
 from remem_lab.measures import Curve
+from remem_lab.rl.describing import describe_agent
 from remem_lab.run import Run
 from remem_lab.yardstick_prices import price_grid
 
@@ -46,6 +48,7 @@ class Result:
     """More keys for the summary, such as a language model's account."""
     run_id: int | None = None
     """Its number among the stored runs."""
+    agent: Agent | None = None
 
     @cached_property
     def hold(self) -> Run:
@@ -85,7 +88,9 @@ class Result:
             "by_symbol": measures.by_symbol(run, curves.own),
             "by_month": measures.by_month(*curves),
             "assumptions": self.settings.broker.model_dump(mode="json", exclude={"quote_max_age_s"}),
-            "model": self.policy and describe_model(self.policy),
+            "model": describe_agent(self.agent)
+            if self.agent
+            else self.policy and describe_model(self.policy),
         }
 
     @property

@@ -8,8 +8,6 @@ from typing import Any, Self
 from remem.files import ReadOptions, read_candles
 from remem.files.options import INFER
 from remem.market.candles import Candles
-from remem.market.timescale import Timescale
-from remem.policy import Policy
 from remem_lab.backtesting import Backtest
 from remem_lab.history import read_history
 from remem_lab.inputs import read_notes
@@ -40,15 +38,14 @@ class Sources:
         """Give each plan the history, the notes and, if it uses one, the model."""
         notes = read_notes(market, self.options, self.news, self.sentiment, self.trades, self.notes)
         history = read_history(self.history, self.options)
+        # Where `hybrid` and `rl` run side by side, the model is the hybrid's. An agent has its parameter.
+        for_an_agent = None if self.model and any(plan.needs_policy for plan in plans) else self.model
         return [
-            replace(plan, notes=notes, history=history or plan.history, policy=self._policy(plan, market))
+            replace(plan, notes=notes, history=history or plan.history).with_model(
+                self.model if plan.needs_policy else for_an_agent, market[0].interval
+            )
             for plan in plans
         ]
-
-    def _policy(self, plan: Backtest, market: Sequence[Candles]) -> Policy | None:
-        if not (self.model and plan.needs_policy):
-            return None
-        return Policy.load(self.model, Timescale(market[0].interval), plan.settings.prior)
 
     def as_json(self) -> dict[str, Any]:
         """With absolute paths, so that they can be found from any folder."""

@@ -17,7 +17,6 @@ from remem_cli.options import (
     HomeOption,
     JsonOption,
     find_home,
-    open_settings,
 )
 from remem_cli.strategy_options import PortfolioOption, SetOption, StrategyOption, plan_backtest
 
@@ -37,28 +36,29 @@ def train(
     history: HistoryOption = None,
     to: lab.To = None,
     seed: lab.Seed = None,
+    strategy: Annotated[
+        str, typer.Option(metavar="hybrid|rl", help="Whose model to train. rl needs the extra of that name.")
+    ] = "hybrid",
+    sets: SetOption = None,
+    fee_bps: lab.Fee = None,
+    slippage_bps: lab.Slippage = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Train a policy on candle files."""
+    """Train the hybrid's policy, or the rl agent, on candle files."""
     from remem.files import read_candles
     from remem.times import parse_time
-    from remem_cli import output
-    from remem_lab import backtesting, periods
+    from remem_cli import output, training
+    from remem_lab import periods
     from remem_lab.history import read_history
-    from remem_lab.replay import HistoricalReplay
-    from remem_lab.reports.tables import model_sentence
-    from remem_lab.result import describe_model
 
     output.require_writable(out)
-    settings = open_settings(config, flags={"training.seed": seed})
+    flags = lab.trading_flags(fee_bps, slippage_bps, None) | {"training.seed": seed}
+    plan = plan_backtest(config, strategy, None, sets, flags)
+    training.check_trainable(plan)
     market = periods.checked(read_candles(data, options), parse_time(to) if to else None)
-    days = read_history(history or (), options)
-    with output.progress() as report:
-        policy = backtesting.train(market, HistoricalReplay(settings, report=report, history=days))
-    policy.save(out)
-    facts = describe_model(policy)
-    typer.echo(json.dumps(facts, indent=2) if as_json else f"{model_sentence(facts)}\nSaved to {out}.")
+    plan = replace(plan, history=read_history(history or (), options))
+    training.show(training.train(plan, market, out), out, as_json)
 
 
 def backtest(

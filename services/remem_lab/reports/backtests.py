@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from remem_lab.reports import charts, tables
+from remem_lab.reports.agent import update_charts
 from remem_lab.reports.document import Chart, Document
 from remem_lab.reports.losses import loss_charts
 from remem_lab.result import Result
@@ -18,9 +19,8 @@ def document(summary: Mapping[str, Any], drawn: Sequence[Chart] = ()) -> Documen
 
 def with_every_chart(result: Result) -> Document:
     of_the_portfolio = charts.portfolio_charts(result.strategy, result.curves)
-    return document(
-        result.summary, of_the_portfolio + loss_charts(result.policy) + charts.price_charts(result.run)
-    )
+    of_training = loss_charts(result.policy) + update_charts(result.agent)
+    return document(result.summary, of_the_portfolio + of_training + charts.price_charts(result.run))
 
 
 def in_brief(result: Result) -> Document:

@@ -71,6 +71,12 @@ def lead_cell(row: Mapping[str, Any] | None) -> str:
 
 
 def model_sentence(model: Mapping[str, Any]) -> str:
+    if model.get("kind") == "rl":
+        return (
+            f"Agent {model['name']} was trained from {model['from']} to {model['to']}, for "
+            f"{model['updates'][-1]['steps']:,} steps over {model['bars']:,} bars, "
+            f"at a fee of {model['fee_bps']} bp."
+        )
     checks = model["validation"]
     view = (
         f"Its view on direction passed validation, and is trusted {model['trust']:.0%}"

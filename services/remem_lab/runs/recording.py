@@ -60,8 +60,8 @@ class Recorder:
         specified = specification.specify(plan, self.market, self.sources) | more
         if code := specification.strategy_code(plan):
             files[store.STRATEGY] = code
-        if specified["model"] and plan.policy:
-            files[store.MODEL] = plan.policy.encoded
+        if plan.model:
+            files[store.MODEL] = plan.model.encoded
         summary = specification.without_secrets(result.summary, plan.settings)
         try:
             result.run_id = runs.add(kind, specified, summary, tries, result.curves, files)

@@ -49,7 +49,7 @@ def specify(plan: Backtest, market: Sequence[Candles], sources: Sources) -> dict
         "strategy": describe_strategy(plan),
         **configuration(plan),
         "asked": without_secrets(asked, plan.settings),
-        "model": plan.policy.name if plan.policy and plan.needs_policy else None,
+        "model": plan.model.name if plan.model else None,
         "data": describe_bars(periods.checked(market, plan.end)),
         "history": describe_bars(periods.between(plan.history, end=plan.end)),
         "notes": {"count": len(plan.notes), "digest": digests.of_notes(plan.notes)},

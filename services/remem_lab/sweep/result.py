@@ -114,8 +114,8 @@ class Sweep:
 
     @property
     def _model_saw_the_folds(self) -> bool:
-        policy = self._grid.base.policy
-        return policy is not None and policy.card.end > self._outcome.setup.periods[1][0]
+        model = self._grid.base.model
+        return model is not None and model.card.end > self._outcome.setup.periods[1][0]
 
     def _verdict(self, found: leads.Finding, days: int) -> str:
         name, own, constant = self._grid.base.name, self.curves.own.figures(), self.curves.constant.figures()

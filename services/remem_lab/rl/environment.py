@@ -1,0 +1,150 @@
+"""The engine as a Gymnasium environment. `docs/rl.md` describes it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
+from numpy.typing import NDArray
+
+from remem.contracts.memory import RECALL_FEATURES
+from remem.engine import Engine
+from remem.errors import UserError
+from remem.policy.history import PolicyInputs
+from remem.policy.rl.agent import Action
+from remem.policy.rl.observations import LIMIT, STATE_FEATURES, Embedder, observe
+from remem.policy.slow.history import SlowHistory
+from remem.portfolio.rebalancing import TradingRules
+from remem.portfolio.state import PortfolioState
+from remem.portfolio.steps import Prices
+from remem.settings.slow import SlowSettings
+from remem.strategies.rl import EXPOSURES, Rl
+from remem_lab.past_market import PastMarket
+
+Observation = dict[str, NDArray[np.float32]]
+
+
+class SymbolHistory:
+    """One symbol's bars and what is seen after each. Any number of environments can share it."""
+
+    def __init__(self, inputs: PolicyInputs, start: int, embedder: Embedder) -> None:
+        self.candles, frame = inputs.frame.candles, inputs.frame
+        no_days = SlowHistory(SlowSettings(), [], [])  # the agent hears of them only through the debate
+        self.market = PastMarket.of_inputs([inputs], start, no_days, universe=None)
+        self.seen = observe(
+            self.candles, slice(0, len(frame)), frame.states, inputs.recall, inputs.advice, embedder
+        )
+        self.starts = _rows_to_act_on(inputs, start)
+
+
+class Episodes:
+    """All that episodes are drawn from: the bars that open at or after `start`."""
+
+    def __init__(self, inputs: Sequence[PolicyInputs], start: int) -> None:
+        self.embedder = Embedder.commonest(advice for each in inputs for advice in each.advice)
+        usable = [each for each in inputs if len(_rows_to_act_on(each, start))]
+        self.symbols = {each.frame.symbol: SymbolHistory(each, start, self.embedder) for each in usable}
+        self.bars = sum(len(each.starts) for each in self.symbols.values())
+        if not self.bars:
+            raise UserError("There are too few bars for a market state and a step after it. Give more data.")
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Gymnasium copies an environment's arguments for each wrapper, and these never change."""
+        return self
+
+
+class TradingEnv(gymnasium.Env[Observation, np.int64]):
+    """An episode trades one symbol from fresh cash. An action fills at the next open, with its costs."""
+
+    def __init__(self, episodes: Episodes, rules: TradingRules, episode_bars: int | None = None) -> None:
+        """With `episode_bars`, an episode starts on a random bar. Without, it runs through them all."""
+        if episode_bars is not None and episode_bars < 1:
+            raise UserError(
+                f"episode_bars cannot be {episode_bars}. Give 1 or more, or None for all the bars."
+            )
+        self._episodes, self._rules, self._episode_bars = episodes, rules, episode_bars
+        self.action_space = spaces.Discrete(len(Action))
+        self.observation_space = spaces.Dict(
+            state=spaces.Box(-LIMIT, LIMIT, (len(STATE_FEATURES),)),
+            memory=spaces.Box(-LIMIT, LIMIT, (len(RECALL_FEATURES),)),
+            embedding=spaces.Box(-1, 1, (episodes.embedder.width,)),
+            position=spaces.Box(0, 1, (1,)),
+        )
+        arguments = {"episodes": episodes, "rules": rules, "episode_bars": episode_bars}
+        self.spec = EnvSpec("ReMemTrader-v0", f"{__name__}:TradingEnv", kwargs=arguments)
+        self._row = self._last_row = 0
+
+    def reset(
+        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """`options` may name the "symbol". Otherwise each is drawn as often as it has bars."""
+        super().reset(seed=seed)
+        self._history = history = self._choose((options or {}).get("symbol"))
+        self._row, self._last_row = int(history.starts[0]), len(history.candles) - 1
+        if self._episode_bars:
+            with_room = history.starts.searchsorted(self._last_row - self._episode_bars, "right")
+            self._row = int(history.starts[self.np_random.integers(max(with_room, 1))])
+            self._last_row = min(self._last_row, self._row + self._episode_bars)
+        currency = history.market.listing(0).instruments[history.candles.symbol].quote
+        state = PortfolioState.opened(currency, self._rules.broker.cash)
+        self._engine = Engine(Rl(), history.market, state, self._rules)
+        self._settle()
+        return self._observation(), self._info()
+
+    def step(self, action: np.int64 | int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """The reward is equity's log return. Markets do not end, so an episode is only ever truncated."""
+        if self._row >= self._last_row:
+            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
+        if not self.action_space.contains(action):
+            raise gymnasium.error.InvalidAction(
+                f"{action!r} is no action. Give 0 (Hold), 1 (Buy) or 2 (Sell)."
+            )
+        engine, equity_before = self._engine, self._engine.state.equity
+        exposure = float(EXPOSURES[int(action)]) if self._history.seen.ready[self._row] else math.nan
+        engine.take_signals(self._step, [[exposure]])
+        engine.decide(self._step)
+        self._row += 1
+        self._settle()
+        reward = math.log(engine.state.equity / equity_before)
+        return self._observation(), reward, False, self._row == self._last_row, self._info()
+
+    def _choose(self, symbol: str | None) -> SymbolHistory:
+        symbols = self._episodes.symbols
+        if symbol is None:
+            shares = [len(each.starts) / self._episodes.bars for each in symbols.values()]
+            symbol = str(self.np_random.choice(list(symbols), p=shares))
+        if symbol not in symbols:
+            raise UserError(f"There are no bars of {symbol!r} to trade. Choose among {', '.join(symbols)}.")
+        return symbols[symbol]
+
+    def _settle(self) -> None:
+        candles, row = self._history.candles, self._row
+        bar = Prices(candles.symbol, candles.open.item(row), candles.low.item(row), candles.close.item(row))
+        self._step = self._engine.settle(candles.open_time.item(row) + candles.interval, [bar])
+
+    def _observation(self) -> Observation:
+        seen, row, books = self._history.seen, self._row, self._engine.state
+        return {
+            "state": seen.state[row].astype(np.float32),
+            "memory": seen.memory[row].astype(np.float32),
+            "embedding": seen.embeddings[seen.verdict[row]].astype(np.float32),
+            "position": np.array([books.invested / books.equity], np.float32),
+        }
+
+    def _info(self) -> dict[str, Any]:
+        books = self._engine.state
+        return {
+            "symbol": self._history.candles.symbol,
+            "time": books.time,
+            "equity": books.equity,
+            "costs": float(books.costs),
+            "fills": books.fills,
+        }
+
+
+def _rows_to_act_on(inputs: PolicyInputs, start: int) -> NDArray[np.intp]:
+    """The last bar has no next open to fill at."""
+    return np.flatnonzero((inputs.frame.ready & (inputs.frame.candles.open_time >= start))[:-1])
