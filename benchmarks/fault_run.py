@@ -35,8 +35,8 @@ def run_free(folder, bus, qdrant, options):
         served((chats := Chats()).app) as webhook_url,
         stack_on(folder, bus, 3, simulate, free_run_settings(folder, webhook_url), qdrant.url) as stack,
     ):
-        saboteur = FreeRunSaboteur(stack, bus, qdrant, options.seed, bar_s=60 / options.speed)
         with Witness(stack) as witness:
+            saboteur = FreeRunSaboteur(stack, bus, qdrant, options.seed, witness, bar_s=60 / options.speed)
             strike_all(saboteur, options.faults)
         decisions, status = stack.api.all("decisions"), stack.api.get("status")
     silences = list(witness.silences(decisions))

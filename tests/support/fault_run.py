@@ -2,7 +2,6 @@
 
 import threading
 import time
-from bisect import bisect_right
 from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
@@ -13,9 +12,11 @@ from remem.policy import Policy
 from remem.times import MINUTE, iso, parse_time
 from remem_lab.backtesting import Backtest
 from tests.support.bots import BUSY
+from tests.support.processes import eventually
 
 PATIENCE_BARS = 3
 _LOOK_EVERY_S = 0.25
+_RECOVERY_S = 600
 _NOTIFIED_WITHIN_S = 15
 _STRATEGY = """
 import time
@@ -56,12 +57,16 @@ def free_run_settings(folder, webhook_url):
 
 class Look(NamedTuple):
     wall_time: float
+    """When it began."""
     market_time: int
     """By the simulator, just before the status was asked for."""
     is_green: bool
     undecided: frozenset[str]
     said: str
     gateway_started_at: str
+    all_answer: bool
+    decisions: int | None
+    """How many had been made."""
 
 
 class Witness:
@@ -83,32 +88,50 @@ class Witness:
         with httpx.Client(trust_env=False) as http:
             while not self._is_over.wait(_LOOK_EVERY_S):
                 with suppress(httpx.HTTPError):
+                    began = time.monotonic()
                     market_time = http.get(f"{self._stack.simulator_url}/simulator").json()["time"]
-                    self._note(market_time, self._stack.api.get("status"))
+                    self._note(began, market_time, self._stack.api.get("status"))
 
-    def _note(self, market_time, status):
+    def _note(self, began, market_time, status):
         self.looks.append(
             Look(
-                wall_time=time.monotonic(),
+                wall_time=began,
                 market_time=market_time,
                 is_green=status["phase"] == "trading" and not status["degraded"],
                 undecided=frozenset(each["symbol"] for each in status["undecided"]),
                 said=" ".join(status["degraded"]),
                 gateway_started_at=status["services"][-1]["started_at"],
+                all_answer=all(each["up"] for each in status["services"]),
+                decisions=status["counts"]["decisions"],
             )
         )
 
+    def wait_for_recovery(self, what):
+        since = time.monotonic()
+
+        def is_working():
+            look = self.looks[-1] if self.looks else None
+            return (
+                look and look.wall_time > since and look.all_answer and look.decisions and not look.undecided
+            )
+
+        eventually(is_working, _RECOVERY_S, what)
+
     def silences(self, decisions):
-        """For each look and symbol: the bars since its last timely decision, by the ledger."""
-        timely = {}
-        for decision in decisions:
-            if decision["reason"] not in ("late", "closed"):
-                timely.setdefault(decision["symbol"], []).append(parse_time(decision["time"]))
-        for symbol, times in timely.items():
-            times.sort()
-            for look in self.looks:
-                if known := bisect_right(times, look.market_time):
-                    yield look, symbol, (look.market_time - times[known - 1]) / MINUTE
+        """For each look and symbol: the bars since the last timely decision that the ledger then held.
+
+        Where the executor did not answer, its next count stands in.
+        """
+        counts, last_timely, taken = [len(decisions)], {}, 0
+        for look in reversed(self.looks):
+            counts.append(look.decisions or counts[-1])
+        for look, count in zip(self.looks, reversed(counts), strict=False):
+            for decision in decisions[taken:count]:
+                if decision["reason"] not in ("late", "closed"):
+                    last_timely[decision["symbol"]] = parse_time(decision["time"])
+            taken = count
+            for symbol, decided_at in last_timely.items():
+                yield look, symbol, (look.market_time - decided_at) / MINUTE
 
     def unnamed(self, decisions):
         """The breaches: a symbol's third bar without a decision is over, and the status does not name it."""

@@ -24,7 +24,7 @@ from tests.support.processes import eventually, remem
 _BAR_FAULTS = ("event_time_ahead", "bar_time_ahead", "missed_close", "flat_candle", "hole", "impossible_bar")
 _SWITCHES = ("server_time_ahead", "repeated_close", "silent", "stream_down")
 _NO_FAULTS = Faults().model_dump()
-_RECOVERY_S = 600
+_PROCESS_WAIT_S = 600
 
 
 class Saboteur:
@@ -108,9 +108,10 @@ class FreeRunSaboteur(Saboteur):
     }
     """Those that start a process are rarer, since a start costs a hundred times what the others do."""
 
-    def __init__(self, stack, redis_server, qdrant, seed, bar_s):
+    def __init__(self, stack, redis_server, qdrant, seed, witness, bar_s):
         super().__init__(stack, redis_server, qdrant, seed)
         self._bar_s, self._api, self._home = bar_s, stack.api, stack.home
+        self._recover = witness.wait_for_recovery
         self._recover("the first decisions")
         self._symbols = self._api.get("status")["symbols"]
         self._portfolios = [each["name"] for each in self._api.get("portfolios")["items"]]
@@ -134,16 +135,9 @@ class FreeRunSaboteur(Saboteur):
         self.done[fault] += 1
         self._recover(f"recovery from {fault}")
 
-    def _recover(self, what):
-        def is_working(status):
-            answering = all(each["up"] for each in status["services"]) and self._tell_simulator("faults")
-            return answering and status["counts"]["decisions"] and not status["undecided"]
-
-        self._api.wait(is_working, what, _RECOVERY_S)
-
     def _let_bars_pass(self):
         """Some faults are over before they must be named, and some are not."""
-        time.sleep(self._random.uniform(1, 6) * self._bar_s)
+        time.sleep(self._random.uniform(0.5, 5.5) * self._bar_s)
 
     @contextmanager
     def misbehaving(self, **faults):
@@ -240,9 +234,9 @@ class FreeRunSaboteur(Saboteur):
             for path in self._home.checkpoint.parent.glob("*.safetensors"):
                 truncate(path)
         lab = psutil.Process(self._stack.children["lab"].process.pid)
-        eventually(lab.children, _RECOVERY_S, "a trainer")[0].kill()
+        eventually(lab.children, _PROCESS_WAIT_S, "a trainer")[0].kill()
         self._recover("decisions without a checkpoint")
-        eventually(self._home.checkpoint.exists, _RECOVERY_S, "a new checkpoint")
+        eventually(self._home.checkpoint.exists, _PROCESS_WAIT_S, "a new checkpoint")
 
     def damage_gateway_store(self):
         with self._stopped("gateway"):
@@ -255,7 +249,7 @@ class FreeRunSaboteur(Saboteur):
             sound = {path: path.read_bytes() for path in self._home.root.glob(f"{ledger.name}*")}
             empty(ledger)
             executor.start()
-            assert executor.process.wait(_RECOVERY_S) == 1
+            assert executor.process.wait(_PROCESS_WAIT_S) == 1
             for path, content in sound.items():
                 path.write_bytes(content)
 

@@ -32,15 +32,15 @@ def test_running_free_every_undecided_symbol_is_named_and_told_of_and_the_books_
     tmp_path, redis_server, qdrant, checkpoint
 ):
     home_with(tmp_path / "home", checkpoint)
-    simulate = [*MARKET, "--speed", "180", "--no-lockstep"]
+    simulate = [*MARKET, "--speed", "120", "--no-lockstep"]
     with (
         served((chats := Chats()).app) as url,
         Stack(
             tmp_path, redis_server.url, qdrant.url, simulate, free_run_settings(tmp_path, url) | SYMBOLS
         ) as stack,
     ):
-        saboteur = FreeRunSaboteur(stack, redis_server, qdrant, seed=1, bar_s=1 / 3)
         with Witness(stack) as witness:
+            saboteur = FreeRunSaboteur(stack, redis_server, qdrant, seed=1, witness=witness, bar_s=0.5)
             for fault in ("event_time_ahead", "quiet_symbol_and_no_rest", "command", "lose_redis", "kill"):
                 saboteur.strike(fault)
             for fault in ("bar_time_ahead", "delist", "break_strategy", "flood_stream", "fill_disk", "sleep"):
