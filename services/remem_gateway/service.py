@@ -138,8 +138,8 @@ class GatewayService(Service):
         return decision.why if decision else ""
 
     async def _on_debate_update(self, update: DebateUpdate) -> None:
-        self._broadcast.publish("verdict", update.advice, None)
-        self._broadcast.publish("review", update.reviews, None)
+        self._broadcast.publish("verdict", update.advice, update.portfolio or None)
+        self._broadcast.publish("review", update.reviews, update.portfolio or None)
 
     async def _learn_source(self) -> None:
         self._notifier.source = (await retry_until_available(self.peers.feed.market)).source
