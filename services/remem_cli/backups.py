@@ -14,12 +14,12 @@ from pathlib import Path
 from remem.errors import UserError
 from remem.home import STORES, Home
 from remem.settings.loading import FILE_NAME
-from remem_cli.home_faults import Fault, advice, checkpoint_files, store_faults
+from remem_cli.home_faults import Fault, advice, checkpoint_files, run_files, store_faults
 from remem_cli.stores import READERS_FIRST, audit_home, require_stores, snapshot
 
 FORMAT = 1
 _MANIFEST = "backup.json"
-_MEMBER = re.compile(rf"\w+\.sqlite3|checkpoints(/\w[\w.-]*)+|{FILE_NAME}|{_MANIFEST}")
+_MEMBER = re.compile(rf"\w+\.sqlite3|(checkpoints|runs)(/\w[\w.-]*)+|{FILE_NAME}|{_MANIFEST}")
 _OWNER_READS_AND_WRITES = 0o600
 
 
@@ -56,7 +56,7 @@ def _copy_home(home: Home, copy: Home) -> list[str]:
             snapshot(home.store(name), copy.store(name))
             _set_mode(copy.store(name), home.store(name).stat().st_mode)
     names = [path.name for path in copy.root.glob("*.sqlite3")]
-    for path in (*checkpoint_files(home), *home.root.glob(FILE_NAME)):
+    for path in (*checkpoint_files(home), *run_files(home), *home.root.glob(FILE_NAME)):
         if _MEMBER.fullmatch(name := path.relative_to(home.root).as_posix()):
             (copy.root / name).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError):  # the lab deletes old checkpoints
@@ -97,6 +97,8 @@ def restore(archive: Path, home: Home) -> None:
         if faults := [fault for fault in audit_home(staged)[0] if fault.path.suffix == ".sqlite3"]:
             fault = _moved(faults[0], staged, Home(Path()))
             raise UserError(f"{archive} does not pass the audit, so nothing was restored. Its {fault}")
+        if staged.runs.exists() and home.runs.exists():
+            raise UserError(f"{home.root} holds stored runs, and so does the backup. Give another --home.")
         for path in staged.root.iterdir():
             if path.name != _MANIFEST and not (home.root / path.name).exists():
                 path.rename(home.root / path.name)

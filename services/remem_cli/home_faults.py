@@ -29,10 +29,11 @@ MIGRATIONS = {
     "gateway": gateway.MIGRATIONS,
 }
 
-Remedy = Literal["rebuild", "restore", "by hand"]
+Remedy = Literal["rebuild", "restore", "by hand", "discard"]
 _ADVICE: dict[Remedy, str] = {
     "restore": "Keep this home as it is, and bring back a backup with `remem restore FILE --home NEW`.",
     "by hand": "The bot cannot mend that. Correct it, or bring the file back from a backup.",
+    "discard": "The bot does not need it. Delete that run's folder, or bring it back from a backup.",
     "rebuild": "No record is lost. Restart the bot, which rebuilds that.",
 }
 """The gravest first."""
@@ -61,6 +62,7 @@ def home_faults(home: Home) -> list[Fault]:
         *secret_faults(home),
         *_faults(home.gateway_url, _address_damage, "rebuild"),
         *settings_faults(home),
+        *_run_faults(home),
     ]
 
 
@@ -94,6 +96,19 @@ def secret_faults(home: Home) -> Iterator[Fault]:
 
 def settings_faults(home: Home) -> Iterator[Fault]:
     return _faults(home.root / FILE_NAME, _settings_damage, "by hand")
+
+
+def run_files(home: Home) -> list[Path]:
+    from remem_lab.runs.store import RunStore  # a service's start has no need of the lab's libraries
+
+    return RunStore(home.runs).files()
+
+
+def _run_faults(home: Home) -> Iterator[Fault]:
+    from remem_lab.runs.store import RunStore
+
+    for path in RunStore(home.runs).damaged_files():
+        yield Fault(path, "is damaged: it is not as the run stored it", "discard")
 
 
 def _faults(path: Path, damage: Callable[[Path], str | None], remedy: Remedy) -> Iterator[Fault]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from remem.contracts.executor import TRADES
+from remem.contracts.executor import MAIN, TRADES
 from remem.contracts.feed import BAR_BATCHES
 from remem.contracts.reasoning import DEBATE_UPDATES
 from remem.errors import UserError
@@ -23,7 +23,7 @@ _TOPICS = {"feed": BAR_BATCHES, "reasoning": DEBATE_UPDATES, "executor": TRADES}
 
 
 def require_stores(home: Home) -> None:
-    if not any(home.store(name).exists() for name in STORES):
+    if not home.runs.exists() and not any(home.store(name).exists() for name in STORES):
         raise UserError(
             f"{home.root} holds no bot. Name its folder with --home; the demo's is ~/.remem/demo."
         )
@@ -86,8 +86,10 @@ def _audit_ledger(store: Path) -> tuple[list[Fault], str]:
                 findings = list(audit(ledger))
             except (ArithmeticError, LookupError, ValueError, sqlite3.DatabaseError):
                 findings = ["It holds a value that cannot be read."]
-            fills = ledger.scalar("SELECT count(*) FROM fills WHERE portfolio = 'main'")
+            fills = ledger.scalar("SELECT count(*) FROM fills WHERE portfolio = ?", (MAIN,))
             summary = f"The books balance: {DecisionLog(ledger).count:,} decisions and {fills:,} fills."
+            if others := [name for (name,) in ledger.execute("SELECT portfolio FROM books") if name != MAIN]:
+                summary += f" So do those of {', '.join(sorted(others))}."
     return [
         Fault(store, f"fails the audit. {text.removesuffix('.')}", "restore") for text in findings
     ], summary

@@ -95,6 +95,13 @@ def test_a_store_that_is_older_than_the_others_is_named(home):
     assert fault.startswith(f"{home.store('feed')} is older than the other stores: it lacks the last 3 ")
 
 
+def test_the_books_of_every_portfolio_are_audited(home):
+    with closing(sqlite3.connect(home.store("executor"))) as ledger, ledger:
+        ledger.execute("UPDATE entries SET amount = '1' WHERE portfolio = 'hold' AND kind = 'deposit'")
+    (fault,) = verify_home(home)[0]
+    assert "fails the audit. hold: the USDT balance is" in fault
+
+
 def test_the_verify_command_fails_and_says_what_to_do(home):
     empty(home.store("executor"))
     done = remem("verify", "--home", home.root)

@@ -23,7 +23,8 @@ from tests.support.servers import google_error, served
 
 async def test_a_home_in_the_first_format_opens_whole_and_trades_on(tmp_path):
     restore(STORED, home := Home(tmp_path))
-    assert verify_home(home) == ([], "The books balance: 120 decisions and 8 fills.")
+    others = "So do those of hold, no_memory, no_strategy, trend."
+    assert verify_home(home) == ([], f"The books balance: 120 decisions and 8 fills. {others}")
     market = whole_number_market(hours=40)
     with served(simulator_of(market)) as url:
         settings = settings_for(url, market.symbols, BUSY | {"market.interval": "15m"})

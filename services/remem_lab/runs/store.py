@@ -19,6 +19,7 @@ from remem.errors import UserError
 from remem.times import iso
 from remem_lab.measures import Curve
 from remem_lab.result import Curves
+from remem_lab.runs.digests import digest
 
 FORMAT = 1
 STRATEGY, MODEL, FILLS = "strategy.py", "model.safetensors", "fills.csv"
@@ -86,6 +87,7 @@ class RunStore:
         files: Mapping[str, bytes],
     ) -> int:
         """A run appears whole or not at all, and any number of processes may add at once."""
+        contents = {**files, _CURVES: _packed(curves)}
         record = {
             "format": FORMAT,
             "kind": kind,
@@ -93,8 +95,9 @@ class RunStore:
             "specification": specification,
             "summary": summary,
             "tries": tries,
+            "files": {name: digest([content]) for name, content in contents.items()},
         }
-        contents = {**files, _CURVES: _packed(curves), _RECORD: json.dumps(record, indent=1).encode()}
+        contents[_RECORD] = json.dumps(record, indent=1).encode()
         self.root.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=self.root))  # which only its owner may read
         try:
@@ -143,6 +146,21 @@ class RunStore:
             each for run in self.newest_first() if run.specification["data"] == data for each in run.tries
         }
 
+    def files(self) -> list[Path]:
+        return sorted(path for number in self._numbers() for path in (self.root / str(number)).glob("[!.]*"))
+
+    def damaged_files(self) -> Iterator[Path]:
+        """Those that are missing, or no longer as they were stored."""
+        for folder in (self.root / str(number) for number in sorted(self._numbers())):
+            try:
+                digests = dict(json.loads((folder / _RECORD).read_bytes()).get("files", {}))
+            except (OSError, ValueError, AttributeError, TypeError):
+                yield folder / _RECORD
+                continue
+            yield from (
+                folder / name for name, stored in digests.items() if _digest_of(folder / name) != stored
+            )
+
     def _numbers(self) -> list[int]:
         return [int(path.name) for path in self.root.glob("[1-9]*") if path.name.isdecimal()]
 
@@ -162,6 +180,13 @@ class RunStore:
 
 def _damaged(folder: Path) -> UserError:
     return UserError(f"Run {folder.name} is damaged. Delete {folder}, and run it again if you need it.")
+
+
+def _digest_of(path: Path) -> str | None:
+    try:
+        return digest([path.read_bytes()])
+    except OSError:
+        return None
 
 
 def _packed(curves: Curves) -> bytes:
