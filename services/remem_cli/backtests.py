@@ -9,17 +9,17 @@ import typer
 
 from remem.errors import UserError
 from remem.market.candles import Candles
-from remem.market.timescale import Timescale
+from remem.settings.reasoning import DEFAULT_LLM
 from remem_cli import documents, output
 from remem_cli.options import find_home
-from remem_lab import periods
 from remem_lab.backtesting import Backtest
-from remem_lab.llm_run import Estimate, LlmRun, hindsight_warnings
+from remem_lab.llm_run import Estimate
 from remem_lab.reports import backtests as reports
 from remem_lab.result import Result, as_csv
 from remem_lab.runs.recording import Recorder
 from remem_lab.runs.store import RunStore
 from remem_lab.sources import Sources
+from remem_lab.with_model import Agree, run_with_model
 
 
 def check_flags(plan: Backtest, quantity: float | None, model: Path | None, *for_memory: object) -> None:
@@ -53,24 +53,34 @@ def run_for_free(plan: Backtest, market: Sequence[Candles], sources: Sources) ->
 
 def run_if_spoken(plan: Backtest, market: Sequence[Candles], sources: Sources, agreed: bool) -> Result | None:
     """None unless a language model speaks in it. There is no progress bar, as it may ask a question."""
-    if not (sources.replies and plan.may_read_memory):
+    if not (plan.llm and sources.replies):
         return None
-    market = periods.checked(market, plan.end)
-    bars = int((periods.open_times(market) >= plan.first_debated(market)).sum())
-    scale = Timescale(market[0].interval)
-    llm = LlmRun(plan.settings, scale, bars, sources.replies, lambda estimate: _agree(estimate, agreed))
-    result = replace(plan, speaker=llm.speaker).run(market)
-    result.warnings.extend(hindsight_warnings(plan.notes))
-    result.facts["llm"] = llm.summary()
-    return result
+    return run_with_model(plan, market, sources.replies, agreement(agreed))
 
 
-def _agree(estimate: Estimate, agreed: bool) -> None:
-    if estimate.warning:
-        typer.echo(estimate.warning, err=True)
-    typer.echo(f"The model's part will take {estimate}. The daily budget still holds.", err=True)
-    if not (agreed or (sys.stdin.isatty() and typer.confirm("Go on?", err=True))):
-        raise UserError("Nothing was spent. Add --yes to agree, or shorten the period with --from and --to.")
+def with_llm(plan: Backtest, llm: bool, name: str | None = None) -> Backtest:
+    """A portfolio's own model speaks without being asked for."""
+    chosen = name or plan.llm or (DEFAULT_LLM if llm else "")
+    return replace(plan, llm=chosen if chosen and plan.may_read_memory else "")
+
+
+def agreement(agreed: bool) -> Agree:
+    def agree(estimate: Estimate) -> None:
+        if estimate.warning:
+            typer.echo(estimate.warning, err=True)
+        typer.echo(f"The model's part will take {estimate}. The daily budget still holds.", err=True)
+        if not (agreed or (sys.stdin.isatty() and typer.confirm("Go on?", err=True))):
+            raise UserError(
+                "Nothing was spent. Add --yes to agree. A shorter period costs less, "
+                "and so does --set every=1d for `debate`."
+            )
+
+    return agree
+
+
+def write_debates(result: Result, path: Path | None) -> None:
+    if path:
+        output.write_file(path, "".join(f"{line}\n" for line in result.debate_lines()).encode())
 
 
 def write(result: Result, decisions: Path | None, fills: Path | None, page: Path | None) -> None:

@@ -43,6 +43,14 @@ Sentiment = Annotated[list[Path] | None, _files("The Fear & Greed index: date an
 Trades = Annotated[list[Path] | None, _files("Trading records: date, symbol, side and size.")]
 Notes = Annotated[list[Path] | None, _files("Your own notes: time and text.")]
 Llm = Annotated[bool, typer.Option("--llm", help="Let the language model debate.", rich_help_panel=_MEMORY)]
+LlmName = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Let one of the named models debate.", rich_help_panel=_MEMORY),
+]
+Debates = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.jsonl", help="Write its prompts and replies.", rich_help_panel=_MEMORY),
+]
 Replies = Annotated[Path, typer.Option(help="Where its replies are recorded.", rich_help_panel=_MEMORY)]
 Yes = Annotated[bool, typer.Option("--yes", help="Agree to its cost.", rich_help_panel=_MEMORY)]
 

@@ -1,23 +1,54 @@
-"""The latest advice of each symbol, as the executor has received them."""
+"""The latest advice of each debate, as the executor has received it. Callers hold the transaction."""
 
 from collections import defaultdict
 
-from remem.contracts.reasoning import Advice
+from pydantic import BaseModel
+
+from remem.contracts.reasoning import SHARED, Advice, DebateUpdate
 from remem.runtime.database import Database
 
 _KEPT = 3
 """The newest may not be in force yet, and the executor may be a bar or two behind reasoning."""
 
 
+class OwnDebate(BaseModel):
+    speaker: str = ""
+    silence: str = ""
+    advice: dict[str, list[Advice]] = {}
+    """By symbol. Its strategy reads this very dict."""
+
+
 class AdviceStore:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._own: dict[str, OwnDebate] = {}
         self.by_symbol: dict[str, list[Advice]] = defaultdict(list)
+        """Of the shared debate."""
         for symbol, body in database.execute("SELECT symbol, body FROM strategies ORDER BY rowid"):
             self.by_symbol[symbol].append(Advice.model_validate_json(body))
 
-    def add(self, advice: Advice) -> None:
-        """The caller holds the transaction."""
+    def own(self, portfolio: str) -> OwnDebate:
+        if portfolio not in self._own:
+            self._own[portfolio] = OwnDebate.model_validate(self._database.get(f"debate:{portfolio}", {}))
+        return self._own[portfolio]
+
+    def take(self, update: DebateUpdate) -> None:
+        if update.portfolio == SHARED:
+            for advice in update.advice:
+                self._add_shared(advice)
+            return
+        own = self.own(update.portfolio)
+        if (news := update.speaker_news) is not None:
+            if news.speaker != own.speaker:
+                own.advice.clear()
+            own.speaker, own.silence = news.speaker, news.silence
+        for advice in update.advice:
+            symbol = advice.verdict.symbol
+            own.advice[symbol] = [*own.advice.get(symbol, ()), advice][-_KEPT:]
+        if news or update.advice:
+            self._database.put(f"debate:{update.portfolio}", own.model_dump(mode="json"))
+
+    def _add_shared(self, advice: Advice) -> None:
         symbol = advice.verdict.symbol
         row = (symbol, advice.debate_id, advice.model_dump_json())
         self._database.execute("INSERT OR REPLACE INTO strategies VALUES (?, ?, ?)", row)

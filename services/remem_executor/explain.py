@@ -14,6 +14,7 @@ _WITHOUT_THE_GATE = {
     "late": "Held {symbol}: this bar arrived too late to trade on.",
     "warming_up": "Held {symbol}: the strategy has no view yet, as when there are too few bars.",
     "no_model": "Held {symbol}: there is no trained model, so only stops and limits trade.",
+    "model_silent": "Held {symbol}: its language model has given no verdict. Status says why.",
     "strategy_failed": "Held {symbol}: the strategy is failing, so only stops and limits trade.",
     "not_traded": "Held {symbol}: it is no longer among the symbols to trade.",
 }

@@ -4,20 +4,23 @@ import copy
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from remem.contracts.executor import MAIN, Activity, PositionLeft, Trades
+from remem.contracts.executor import MAIN, Activity, Holdings, PositionLeft, Trades
 from remem.contracts.feed import Bar, BarBatch
 from remem.engine import Engine
 from remem.portfolio.risk import stop_price
 from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Step, TradeDecision
 from remem.strategies import views
+from remem.strategies.debate import DebateStrategy, holdings_of
 from remem.strategies.signals import Explanation, SignalStrategy
 from remem_executor import notices
+from remem_executor.advice import AdviceStore
 from remem_executor.decision_log import DecisionLog, Grounds
 from remem_executor.ledger import Ledger
 from remem_executor.market_watch import MarketWatch
 from remem_executor.plans import Plan
 from remem_executor.strategy_worker import Answer
+from remem_executor.views import equity_of
 
 _NOTABLE_CHANGE = 0.05
 """Of a target, as a fraction of the symbol's share."""
@@ -25,10 +28,16 @@ _NOTABLE_CHANGE = 0.05
 
 class Portfolios:
     def __init__(
-        self, plans: Mapping[str, Plan], watch: MarketWatch, ledger: Ledger, log: DecisionLog
+        self,
+        plans: Mapping[str, Plan],
+        watch: MarketWatch,
+        ledger: Ledger,
+        log: DecisionLog,
+        advice: AdviceStore,
     ) -> None:
         """Loads the books, and opens those that do not exist yet."""
         self._plans, self._watch, self._ledger, self._log = plans, watch, ledger, log
+        self._advice = advice
         self._engines: dict[str, Engine] = {}
         currency = next(iter(watch.market.instruments.values())).quote
         for name, plan in plans.items():
@@ -46,6 +55,22 @@ class Portfolios:
         """After a command has changed its stored books."""
         if state := self._ledger.state(name):
             self._engines[name] = self._engine(name, state)
+
+    def holdings(self, name: str) -> Holdings:
+        return holdings_of(self._engines[name].portfolio)
+
+    def adopt_speaker(self, name: str, speaker: str) -> None:
+        """A new model or template starts a new standing, so that none is judged on another's trades."""
+        engine = self._engines.get(name)
+        if engine is None or not isinstance(engine.strategy, DebateStrategy):
+            return
+        state = engine.state
+        if speaker != state.speaker and (state.speaker or state.fills):
+            state.restart_standing(equity_of(state))
+            text = f"A new standing starts, with {speaker} in charge."
+            self._ledger.add_event(name, state.time, "strategy", text)
+        state.speaker = speaker
+        self._ledger.save_state(name, state)
 
     def follow_listing(self) -> None:
         for engine in self._engines.values():
@@ -103,6 +128,8 @@ class Portfolios:
             step = engine.step(time, bars, now)
             if plan.needs_policy and self._watch.data.policy() is None:
                 _name_the_silence(step, "no_model")
+            if self._advice.own(name).silence and isinstance(plan.strategy, DebateStrategy):
+                _name_the_silence(step, "model_silent")
             return step
         step = engine.settle(time, bars, now)
         if answer:
@@ -138,7 +165,10 @@ class Portfolios:
         )
 
     def _engine(self, name: str, state: PortfolioState) -> Engine:
-        return Engine(self._plans[name].strategy, self._watch.data, state, self._plans[name].rules)
+        strategy = self._plans[name].strategy
+        if isinstance(strategy, DebateStrategy):
+            strategy = strategy.advised_by(self._advice.own(name).advice)
+        return Engine(strategy, self._watch.data, state, self._plans[name].rules)
 
     def _adopt_strategy(self, name: str, state: PortfolioState) -> None:
         """Another strategy, or changed code or parameters, takes over the positions and is asked at once."""
@@ -149,7 +179,7 @@ class Portfolios:
             self._ledger.add_event(name, state.time, "strategy", text)
             state.asked_at = 0
         if state.strategy != plan.label:
-            state.targets = None
+            state.targets, state.speaker = None, ""
             for holding in state.holdings.values():
                 holding.signal = holding.level = None
                 holding.target_weight, holding.retarget = holding.value / state.equity, False

@@ -18,6 +18,7 @@ from remem.contracts.executor import (
     DecisionSummary,
     Event,
     Fill,
+    Holdings,
     Obeyed,
     Performance,
     Portfolio,
@@ -83,6 +84,7 @@ class ExecutorService(Service):
         self._debates = self.follow(
             DEBATE_UPDATES, DebateUpdate, lambda: self.peers.reasoning, self._on_debate
         )
+        self._advice = AdviceStore(store)
         self._running: _Running | None = None
         self._missing: set[str] = set()
         self._awaits_refit = False
@@ -107,7 +109,7 @@ class ExecutorService(Service):
         watch = MarketWatch(market, self.peers, self.settings, whole_history=whole_history)
         await self._follow_market(watch, market)
         with self._store.transaction():
-            portfolios = Portfolios(self._plans, watch, self._ledger, self._log)
+            portfolios = Portfolios(self._plans, watch, self._ledger, self._log, self._advice)
         return _Running(watch, portfolios, Trading(self._plans, portfolios, watch.data, self.settings))
 
     async def _follow_market(self, watch: MarketWatch, market: MarketInfo) -> None:
@@ -189,8 +191,9 @@ class ExecutorService(Service):
 
     async def _on_debate(self, seq: int, update: DebateUpdate) -> None:
         with self._store.transaction():
-            for advice in update.advice:
-                self._advice.add(advice)
+            self._advice.take(update)
+            if update.speaker_news and self._running:
+                self._running.portfolios.adopt_speaker(update.portfolio, update.speaker_news.speaker)
             self._store.set_cursor(DEBATE_UPDATES, seq)
 
     async def _on_batch(self, seq: int, batch: BarBatch) -> None:
@@ -256,9 +259,14 @@ class ExecutorService(Service):
         plan = self._plans[self._running_name(name)]
         state = self._ledger.state(name) or PortfolioState.opened("", plan.rules.broker.cash)
         policy = self._store.get("policy", {}) if plan.needs_policy else {}
-        return views.portfolio_of(
-            name, plan, state, self._ledger.market(), policy, self._troubles().get(name, "")
-        )
+        silence = self._advice.own(name).silence if state.speaker else ""
+        problem = self._troubles().get(name, silence)
+        return views.portfolio_of(name, plan, state, self._ledger.market(), policy, problem)
+
+    async def holdings(self, name: str) -> Holdings:
+        if self._running is None or name not in self._plans:
+            raise Unavailable(f"Portfolio {name} is not loaded.")
+        return self._running.portfolios.holdings(name)
 
     async def portfolios(self) -> list[Portfolio]:
         return [await self.portfolio(name) for name in self._plans]

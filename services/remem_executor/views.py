@@ -57,6 +57,7 @@ def portfolio_of(
         decisions=state.decisions,
         fills=state.fills,
         problem=problem,
+        speaker=state.speaker,
     )
 
 
@@ -97,17 +98,20 @@ def positions_of(state: PortfolioState, market: MarketInfo, rules: TradingRules)
 
 
 def standing_of(portfolio: str, state: PortfolioState) -> Standing:
-    equity = equity_of(state)
+    equity, start = equity_of(state), state.standing_start
+    starting_equity = start.equity or state.starting_cash
     return Standing(
         portfolio=portfolio,
         equity=equity,
-        net_return=float(equity / state.starting_cash - 1),
-        costs=float(state.costs / state.starting_cash),
+        net_return=float(equity / starting_equity - 1),
+        costs=float((state.costs - start.costs) / starting_equity),
         max_drawdown=state.max_drawdown,
         mean_exposure=state.exposure_sum / max(state.steps, 1),
-        fills=state.fills,
+        fills=state.fills - start.fills,
         strategy=state.strategy,
         state=trading_state(state),
         paused=state.paused,
         started_at=state.started_at or None,
+        starting_equity=starting_equity,
+        speaker=state.speaker,
     )

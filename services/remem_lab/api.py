@@ -18,10 +18,12 @@ from remem.market.daily import as_days
 from remem.market.frame import FeatureFrame
 from remem.settings import Settings
 from remem.settings.loading import load_settings, with_overrides
+from remem.settings.reasoning import DEFAULT_LLM
 from remem_lab import periods
 from remem_lab.backtesting import AnyStrategy, Backtest
 from remem_lab.comparison import Comparison
 from remem_lab.evaluation.workers import open_workers
+from remem_lab.llm_run import Estimate
 from remem_lab.periods import parse_period
 from remem_lab.replay import HistoricalReplay
 from remem_lab.reports import notebook
@@ -36,6 +38,7 @@ from remem_lab.sources import Sources
 from remem_lab.sweep import walk_forward
 from remem_lab.sweep.grid import Grid
 from remem_lab.sweep.result import Sweep
+from remem_lab.with_model import run_with_model
 
 if TYPE_CHECKING:
     from remem_lab.rl.environment import TradingEnv
@@ -72,6 +75,8 @@ def backtest(
     start: _Time = None,
     end: _Time = None,
     settings: Mapping[str, object] | None = None,
+    llm: bool | str = False,
+    replies: _Path = "replies.sqlite3",
     store: bool = True,
     home: _Path | None = None,
 ) -> Result:
@@ -81,11 +86,19 @@ def backtest(
     symbol's closed `Candles` so far and answers the exposure it wants, from 0 to 1. `params` are its
     parameters. `history` has daily bars of any symbol and date, in the same forms as `data`.
     `settings` has dotted keys, such as "broker.fee_bps". With `store`, the run is kept in `home`.
+
+    With `llm`, the model of the "llm." settings speaks, or a named one. It spends without asking, up to its
+    daily budget, and its replies are recorded in `replies`.
     """
     recorder = _recorder(data, history, model, store, home)
     (plan,) = _supplied([_plan(strategy, params, settings)], recorder, history, start, end)
     with notebook.progress() as report:
-        result = replace(plan, report=report).run(recorder.market)
+        if llm:
+            plan = _with_a_model(plan, llm)
+            recorder = replace(recorder, sources=replace(recorder.sources, replies=Path(replies)))
+            result = run_with_model(replace(plan, report=report), recorder.market, Path(replies), _agreed)
+        else:
+            result = replace(plan, report=report).run(recorder.market)
     recorder.backtest(plan, result)
     return result
 
@@ -235,6 +248,17 @@ def _plan(
     strategy: AnyStrategy, params: Mapping[str, object] | None, settings: Mapping[str, object] | None
 ) -> Backtest:
     return Backtest(with_overrides(Settings(), settings or {}), strategy, params=params or {})
+
+
+def _with_a_model(plan: Backtest, llm: bool | str) -> Backtest:
+    default, key = plan.settings.llm, os.environ.get("GEMINI_API_KEY")
+    if key and default.provider == "gemini" and default.api_key is None:
+        plan = plan.changed({"llm.api_key": key})
+    return replace(plan, llm=llm if isinstance(llm, str) else DEFAULT_LLM)
+
+
+def _agreed(estimate: Estimate) -> None:
+    """Passing `llm` is the agreement."""
 
 
 def _store(home: _Path | None) -> RunStore:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self, TypeAlias
 
 from remem.contracts.memory import Note
+from remem.debate.panels import Panel
 from remem.debate.speakers import Speaker
 from remem.errors import UserError
 from remem.market.candles import Candles
@@ -27,6 +28,7 @@ from remem.settings.loading import with_overrides
 from remem.settings.trading import RiskSettings
 from remem.strategies.base import Strategy, configured, parameters_of
 from remem.strategies.catalog import StrategySource
+from remem.strategies.debate import DebateStrategy
 from remem.strategies.function import ExposureFunction, FunctionStrategy
 from remem.strategies.hold import Hold
 from remem.strategies.rl import Rl
@@ -34,8 +36,9 @@ from remem.strategies.signals import SignalStrategy
 from remem_lab import periods
 from remem_lab.caveats import slow_side_warnings, warnings_on
 from remem_lab.listings import Universe
+from remem_lab.own_debate import simulate_debate
 from remem_lab.past_market import PastMarket
-from remem_lab.replay import HistoricalReplay
+from remem_lab.replay import HistoricalReplay, Listener
 from remem_lab.result import Result
 from remem_lab.rl.describing import agent_warnings
 from remem_lab.rl.training import train_agent, training_start
@@ -93,6 +96,9 @@ class Backtest:
     """Daily bars of any symbol and date. Those of symbols outside the market are only learnt from."""
     agent: Agent | None = None
     """For `rl`, as `policy` is for `hybrid`."""
+    llm: str = ""
+    """The name of the model that is to speak. `remem_lab.with_model` makes the `speaker` of it."""
+    listener: Listener | None = None
 
     @classmethod
     def of_portfolio(cls, settings: Settings, name: str) -> Self:
@@ -106,6 +112,7 @@ class Backtest:
             portfolio.strategy,
             params=portfolio.params,
             own_limits=portfolio.risk,
+            llm=Panel.of_portfolio(name, settings).llm,
         )
 
     def changed(self, values: Mapping[str, object]) -> Self:
@@ -128,6 +135,9 @@ class Backtest:
         if path and self.needs_policy:
             return replace(self, policy=Policy.load(path, Timescale(interval), self.settings.prior))
         return self
+
+    def by_rules(self) -> Self:
+        return replace(self, llm="", speaker=None, listener=None)
 
     @cached_property
     def source(self) -> StrategySource | None:
@@ -173,7 +183,8 @@ class Backtest:
     @property
     def may_read_memory(self) -> bool:
         """Or the debate. A user's class may, whatever it turns out to do."""
-        return self.takes_a_model or not isinstance(self.built, SignalStrategy)
+        has_own_debate = isinstance(self.built, DebateStrategy)
+        return self.takes_a_model or has_own_debate or not isinstance(self.built, SignalStrategy)
 
     def run(self, market: Sequence[Candles]) -> Result:
         return self.run_on(self.prepare(market))
@@ -184,19 +195,31 @@ class Backtest:
         start = self.first_open(market)
         if not any(candles.open_time[-1] >= start for candles in market):
             raise UserError(f"No bar opens between --from and --to. {periods.span_of(market)}")
-        spoken = HistoricalReplay(
-            self.settings, self.notes, self.speaker, report=self.report, history=self.history
-        )
-        replay = partial(spoken.run, start=start, every_bar_from=start)
+        replay = partial(self.replay().run, start=start, every_bar_from=start)
         days = self.slow_history(market)
         data = PastMarket(market, start, replay, days, notes=self.notes, universe=self.universe(market, days))
         if not self.needs_policy:
             return data
         if self.policy:
             return data.with_policy(self.policy)
-        fast = _train_fast(_before(market, start), replace(spoken, speaker=None))
+        fast = _train_fast(_before(market, start), self.by_rules().replay())
         slow = for_period(days, start, int(data.grid.times[-1]), self.settings, self.report)
         return data.with_policy(replace(fast, slow=slow))
+
+    def replay(self) -> HistoricalReplay:
+        if self.llm and not self.speaker:
+            raise UserError(
+                f"The model {self.llm} runs this portfolio, and the rules do not speak in its name. "
+                "Test it with `remem backtest` or `remem evaluate`."
+            )
+        return HistoricalReplay(
+            self.settings,
+            self.notes,
+            self.speaker,
+            report=self.report,
+            history=self.history,
+            listener=self.listener,
+        )
 
     def slow_history(self, market: Sequence[Candles]) -> SlowHistory:
         return SlowHistory(self.settings.slow, market, periods.between(self.history, end=self.end))
@@ -236,6 +259,8 @@ class Backtest:
 
     def simulate(self, data: PastMarket, strategy: Strategy | None = None) -> Run:
         rules = self.built._trading_rules(self.settings, self.own_limits)
+        if isinstance(self.built, DebateStrategy):
+            return simulate_debate(self.built, data, rules, self.replay())
         timeout_s = (
             None if isinstance(self.built, SignalStrategy) else self.settings.executor.strategy_timeout_s
         )

@@ -69,7 +69,7 @@ class LlmRun:
         """`agree` is told the estimate before anything is spent, and raises to refuse."""
         self._debate, self._llm, self._agree = settings.debate, llm_named(panel.llm, settings), agree
         self._voice, self._debates = Voice(panel, settings, scale), debates
-        self._database = Database(replies, MIGRATIONS)
+        self._database = Database(replies, MIGRATIONS, any_thread=True)  # a notebook's replays have their own
         self._budget = Budget(self._llm, self._database, panel.llm)
         self._chat = RecordedChat(self._database, self._llm, self._connect)
         self._speaker = LlmSpeaker(self._voice, self._chat)
@@ -104,6 +104,9 @@ class LlmRun:
         if self._provider:
             await self._provider.close()
         self._provider = self._line = None
+
+    def close(self) -> None:
+        self._database.close()
 
     def require_a_usable_reply(self) -> None:
         if (count := self._faults.total()) and not self._faults[""]:

@@ -75,6 +75,9 @@ class PastMarket(MarketData):
         other.listings = ListingHistory(other.grid, self.listings.universe)
         return other
 
+    def frames(self) -> list[FeatureFrame]:
+        return [*map(self._frame, self._candles)]
+
     def listing(self, time: int) -> Listing:
         return self.listings.at(time)
 
@@ -129,7 +132,7 @@ class PastMarket(MarketData):
         if not self._inputs:
             self.is_replaying = True
             try:
-                inputs = self._replay([*map(self._frame, self._candles)])
+                inputs = self._replay(self.frames())
             finally:
                 self.is_replaying = False
             self._inputs.update({each.frame.symbol: each for each in inputs})

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from remem.contracts.embedding import Embeddings
+from remem.contracts.executor import Holdings
 from remem.contracts.memory import RECALL_FEATURES, Briefing, BriefingRequest, Note
 from remem.contracts.reasoning import Advice, DebateUpdate
 from remem.debate.engine import DebateEngine
 from remem.debate.evidence import BLANK
 from remem.debate.panels import Panel
 from remem.debate.protocol import Transcript
-from remem.debate.speakers import Holdings, Speaker
+from remem.debate.speakers import Speaker
 from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable, UserError
 from remem.llm.encoders import open_encoder
@@ -69,7 +70,9 @@ class HistoricalReplay:
         panel: Panel,
         frames: Sequence[FeatureFrame],
         start: int,
+        *,
         holdings: Callable[[int], Holdings],
+        listed: Callable[[int], Collection[str]],
         advise: Callable[[Advice], None],
     ) -> None:
         """A portfolio's debate. `holdings` trades up to a time, on what `advise` was given before."""
@@ -77,7 +80,7 @@ class HistoricalReplay:
         async def run() -> None:
             sources = _PastSources(self, frames, start, await self._prepared_vectors())
             sources.holdings_at = holdings
-            async for advice in self._debates(panel, frames, sources):
+            async for advice in self._debates(panel, frames, sources, listed):
                 advise(advice)
 
         run_to_end(self._resting_after(run()))
@@ -105,7 +108,11 @@ class HistoricalReplay:
         ]
 
     async def _debates(
-        self, panel: Panel, frames: Sequence[FeatureFrame], sources: "_PastSources"
+        self,
+        panel: Panel,
+        frames: Sequence[FeatureFrame],
+        sources: "_PastSources",
+        listed: Callable[[int], Collection[str]] | None = None,
     ) -> AsyncIterator[Advice]:
         scale, boundaries = frames[0].timescale, sources.boundaries.tolist()
         engine = DebateEngine(panel, self.settings.debate, scale, sources, sources.vectors)
@@ -113,7 +120,7 @@ class HistoricalReplay:
             self.report("Remembering and debating", done, len(boundaries))
             span = boundaries[done : done + _STEPS_A_SPAN]
             start, end = max(span[0], sources.first), span[-1] + scale.step
-            async for update, transcript in engine.replay(frames, start, end, self.speaker):
+            async for update, transcript in engine.replay(frames, start, end, self.speaker, listed):
                 if sources.bank and not panel.in_charge:
                     sources.bank.learn(update)
                 if self.listener:

@@ -1,6 +1,7 @@
 """What a backtest gives back."""
 
 import copy
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -35,7 +36,7 @@ class Curves(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Result:
-    """Its public part is `summary`, `warnings`, `equity`, `fills`, `decisions` and `run_id`."""
+    """Its public part is `summary`, `warnings`, `equity`, `fills`, `decisions`, `debates` and `run_id`."""
 
     strategy: str
     params: dict[str, Any]
@@ -49,6 +50,7 @@ class Result:
     run_id: int | None = None
     """Its number among the stored runs."""
     agent: Agent | None = None
+    debate_lines: Callable[[], list[str]] = list
 
     @cached_property
     def hold(self) -> Run:
@@ -92,6 +94,11 @@ class Result:
             if self.agent
             else self.policy and describe_model(self.policy),
         }
+
+    @property
+    def debates(self) -> list[dict[str, Any]]:
+        """Where a language model spoke: each debate, with its exact prompts and replies."""
+        return [*map(json.loads, self.debate_lines())]
 
     @property
     def equity(self) -> pl.DataFrame:

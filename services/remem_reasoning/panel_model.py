@@ -59,6 +59,14 @@ class PanelModel:
             return Silence(f"it has no key; set GEMINI_API_KEY or {self._allowance.budget.table}.api_key")
         return self._chat.obstacle(self.voice.turns) or (self._allowance.pause() if self._paced else None)
 
+    def why_silent(self) -> str:
+        if silence := self.silence():
+            return self._silent(silence)
+        return self._failure and f"{self.voice.name} gave no verdict when it was last asked: {self._failure}."
+
+    def start_a_new_bill(self) -> None:
+        self._allowance.budget.account.total_by_spender.pop(self._allowance.spender, None)
+
     def faults(self) -> list[str]:
         """What the user should mend."""
         silence, name = self.silence(), self.voice.name

@@ -20,7 +20,9 @@ from remem.contracts.reasoning import (
     Advice,
     CharacterRecord,
     Debate,
+    DebateUpdate,
     Exchange,
+    SpeakerNews,
     Spending,
 )
 from remem.debate.engine import DebateEngine
@@ -68,6 +70,7 @@ class ReasoningService(Service):
             budget.failure_watchers.append(self.count_error)
 
     def _load(self) -> None:
+        self._told: dict[str, SpeakerNews] = {}
         self._engines = {panel.portfolio: self._engine(panel) for panel in panels(self.settings)}
         for model in self._models.by_portfolio.values():
             model.reset()
@@ -75,8 +78,10 @@ class ReasoningService(Service):
     def _engine(self, panel: Panel) -> DebateEngine:
         settings, model = self.settings, self._models.by_portfolio.get(panel.portfolio)
         state = self._archive.debate_state(panel.portfolio)
-        if panel.in_charge:
-            state = state.taken_over_by(model.voice.name if model else RULES)
+        if panel.in_charge and (speaker := model.voice.name if model else RULES) != state.speaker:
+            state = state.taken_over_by(speaker)
+            if model:
+                model.start_a_new_bill()
         state.reopen(state.with_the_model)
         sources = LiveSources(self.peers, settings, self._days, panel.portfolio)
         return DebateEngine(
@@ -137,6 +142,7 @@ class ReasoningService(Service):
         transcript = await engine.debate(for_rules, None) if for_rules else None
 
         def commit() -> None:
+            self._tell_who_speaks(engine)
             if update:
                 self._archive.add_reviews(update.reviews)
                 self._outbox.append(update)
@@ -158,8 +164,17 @@ class ReasoningService(Service):
                 with self._store.transaction():
                     self._conclude(engine, transcript)
                     self._archive.save_debate_state(engine.panel.portfolio, engine.state)
-                model.finish(transcript)
+                    model.finish(transcript)
+                    self._tell_who_speaks(engine)
             await self._outbox.flush()
+
+    def _tell_who_speaks(self, engine: DebateEngine) -> None:
+        portfolio, model = engine.panel.portfolio, self._models.by_portfolio.get(engine.panel.portfolio)
+        if engine.panel.in_charge:
+            news = SpeakerNews(speaker=engine.state.speaker, silence=model.why_silent() if model else "")
+            if news != self._told.get(portfolio):
+                self._outbox.append(DebateUpdate(portfolio=portfolio, speaker_news=news))
+                self._told[portfolio] = news
 
     def _conclude(self, engine: DebateEngine, transcript: Transcript) -> None:
         time, settings, number = transcript.agenda.time, self.settings, self._archive.next_id()

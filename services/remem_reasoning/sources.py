@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
+from remem.contracts.executor import Holdings
 from remem.contracts.feed import BarBatch, MarketInfo, fetch_candles, fetch_daily
 from remem.contracts.memory import Briefing, BriefingRequest
 from remem.contracts.peers import Peers
-from remem.debate.speakers import Holdings
 from remem.errors import Unavailable
 from remem.market.candles import Candles
 from remem.market.slow import SlowFrame
@@ -63,7 +63,12 @@ class LiveSources:
         return self.days.frames
 
     async def holdings(self, time: int) -> Holdings:
-        raise Unavailable("The executor runs no portfolio by its debate.")
+        async def once_traded() -> Holdings:
+            if (holdings := await self.peers.executor.holdings(self.portfolio)).time < time:
+                raise Unavailable("The executor has not traded that bar yet.")
+            return holdings
+
+        return await self._ask(lambda: retry_until_available(once_traded))
 
     async def _ask(self, call: Callable[[], Awaitable[T]]) -> T:
         if self.settings.exchange.lockstep:

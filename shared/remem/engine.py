@@ -13,7 +13,7 @@ from remem.portfolio.state import PortfolioState, Targets
 from remem.portfolio.steps import Priced, Step
 from remem.strategies import views
 from remem.strategies.answers import ask
-from remem.strategies.base import Strategy, period_of
+from remem.strategies.base import Strategy
 from remem.strategies.data import MarketData
 from remem.strategies.signals import SignalStrategy
 
@@ -29,7 +29,7 @@ class Engine:
     ) -> None:
         self.strategy, self.data, self.state = strategy._sized_for(rules.risk), data, state
         self.portfolio = Portfolio(state, rules, data.timescale, data.listing(state.time))
-        self.period = period_of(strategy.every)
+        self.period = strategy._period()
 
     def step(
         self,

@@ -136,7 +136,6 @@ def test_the_command_trains_on_the_first_part_and_writes_its_files(tmp_path):
 def test_an_llm_backtest_asks_first_and_then_repeats_exactly_for_free(
     tmp_path, checkpoint, model, monkeypatch
 ):
-    """Field fault 12: a second backtest equals the first."""
     (tmp_path / "news.csv").write_text(f"time,title\n{iso(MARKET.live_from)},Bitcoin miners sell\n")
     flags = [
         "--model",
@@ -162,7 +161,8 @@ def test_an_llm_backtest_asks_first_and_then_repeats_exactly_for_free(
         ).items():
             patch.setenv(name, value)
         refused = remem(*command, input="")
-        assert ("calls and $" in refused.stderr, model.chats) == (True, [])
+        assert "calls and $" in refused.stderr
+        assert model.chats == []
         first = json.loads(remem(*command, "--yes").stdout)
     second = json.loads(remem(*command).stdout)
     assert first.pop("llm")["calls"] == second.pop("llm")["replayed"] == len(model.chats)

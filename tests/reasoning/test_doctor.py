@@ -1,8 +1,12 @@
 """What the doctor says of models."""
 
+import re
+import tomllib
+
+from remem.settings import Settings
 from remem_cli.doctor_models import examine_models
-from tests.support.bots import make_settings
-from tests.support.servers import completion
+from tests.support.bots import ROOT, make_settings
+from tests.support.servers import completion, openai_error
 
 
 async def findings(model, values=None, debate=False):
@@ -27,3 +31,27 @@ async def test_a_trial_debate_tells_a_working_model_from_one_that_is_cut_off(mod
     _, trial, _ = await findings(model, debate=True)
     assert trial.level == "FAULT"
     assert "raise llm.max_output_tokens" in trial.text
+
+
+def documented_tables():
+    page = (ROOT / "docs/models.md").read_text()
+    return [tomllib.loads(block) for block in re.findall(r"```toml\n(.*?)```", page, re.S)]
+
+
+def as_its_provider_would(body):
+    if body.get("model") == "deepseek-chat" and body["response_format"]["type"] == "json_schema":
+        return openai_error(400, "This response_format type is unavailable now")
+    if body.get("model") == "gpt-5-mini" and "max_tokens" in body:
+        return openai_error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+    return None
+
+
+async def test_each_providers_settings_in_the_manual_hold_a_debate_with_its_stand_in(model):
+    comparison, providers = documented_tables()
+    assert {"flash", "lite"} < Settings.model_validate(comparison).running_portfolios.keys()
+    tables = {
+        name: table | {"base_url": model.url, "api_key": "k"} for name, table in providers["llms"].items()
+    }
+    model.offered, model.refuse = [table["model"] for table in tables.values()], as_its_provider_would
+    found = await examine_models(make_settings({"llms": tables}), debate=True)
+    assert [each.level for each in found[1:-1]] == ["ok"] * 2 * 6

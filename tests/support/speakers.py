@@ -3,9 +3,12 @@
 import time
 from dataclasses import replace
 
+import numpy as np
+
+from remem.contracts.common import FIVE_ACTIONS
 from remem.contracts.memory import Briefing, Memory
 from remem.debate.panels import Panel
-from remem.debate.speakers import Case, Topic, Turn
+from remem.debate.speakers import Answer, Case, Speaker, Topic, Turn
 from remem.llm.budget import Budget
 from remem.llm.chat import GuardedChat
 from remem.llm.connect import open_provider
@@ -16,6 +19,7 @@ from remem.llm.vectors import VectorSource
 from remem.market.state import FEATURES
 from remem.runtime.database import Database
 from remem.settings.reasoning import Character
+from remem.times import DAY
 from tests.support.bots import make_settings
 
 PACIFIC_MIDNIGHT = 1_704_182_400
@@ -62,3 +66,31 @@ class Rig:
         turn = Turn(character, model, 1.0, 1_704_067_200_000, 1, full_cases(cases) or [CASE])
         self.answer = await self._speaker.speak(turn)
         return self.answer.opinions[0]
+
+
+def named_model(name, server):
+    """The settings of an [llms.NAME] table on a stand-in."""
+    table = {"provider": "openai", "base_url": server.url, "model": name, "backoff_s": 0}
+    return {f"llms.{name}.{key}": value for key, value in table.items()}
+
+
+class Forecaster(Speaker):
+    """Calls the direction of the next day, and is right with the chance `accuracy`."""
+
+    kind = "llm"
+
+    def __init__(self, candles, accuracy, seed):
+        bars = DAY // candles.interval
+        moves = np.sign(candles.close[bars:] - candles.close[:-bars])
+        right = np.where(np.random.default_rng([seed, 7]).random(len(moves)) < accuracy, 1, -1)
+        self._sides = dict(zip(candles.known_at.tolist(), (moves * right).astype(int).tolist(), strict=False))
+
+    def name_for(self, character):
+        return "forecaster"
+
+    def can_afford(self, turns):
+        return True
+
+    async def speak(self, turn):
+        action = FIVE_ACTIONS[2 + 2 * self._sides.get(turn.time, 0)]
+        return Answer([turn.opinion(case.topic.symbol, action, 1, "") for case in turn.cases])

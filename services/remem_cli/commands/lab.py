@@ -4,10 +4,11 @@ import json
 import signal
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from remem.errors import UserError
 from remem_cli import lab_options as lab
 from remem_cli.file_options import reads_files
 from remem_cli.options import (
@@ -89,6 +90,8 @@ def backtest(
     trades: lab.Trades = None,
     notes: lab.Notes = None,
     llm: lab.Llm = False,
+    llm_name: lab.LlmName = None,
+    debates: lab.Debates = None,
     replies: lab.Replies = lab.DEFAULT_REPLIES,
     yes: lab.Yes = False,
 ) -> None:
@@ -98,24 +101,28 @@ def backtest(
     from remem_lab.periods import parse_period
     from remem_lab.sources import Sources
 
-    output.require_writable(decisions, fills, report)
+    output.require_writable(decisions, fills, report, debates)
     flags = lab.trading_flags(fee_bps, slippage_bps, max_exposure) | {
         "broker.cash": cash,
         "training.seed": seed,
     }
     plan = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
-    backtests.check_flags(plan, quantity, model, llm, news, sentiment, trades, notes)
+    backtests.check_flags(plan, quantity, model, llm, llm_name, news, sentiment, trades, notes)
+    plan = backtests.with_llm(plan, llm, llm_name)
+    if debates and not plan.llm:
+        raise UserError("--debates writes a language model's prompts and replies. Add --llm.")
     first, last = parse_period(start, to)
     plan = replace(plan, start=first, end=last, quantity=to_decimal(quantity) if quantity else None)
     files = (history, news, sentiment, trades, notes)
     sources = Sources(
-        data, options, *(each or () for each in files), model=model, replies=replies if llm else None
+        data, options, *(each or () for each in files), model=model, replies=replies if plan.llm else None
     )
     recorder = backtests.recorder(sources, home, store)
     (plan,) = sources.supply([plan], recorder.market)
     result = backtests.run(plan, recorder.market, sources, yes)
     recorder.backtest(plan, result, portfolio)
     backtests.write(result, decisions, fills, report)
+    backtests.write_debates(result, debates)
     backtests.show(result, as_json)
 
 
@@ -137,14 +144,20 @@ def evaluate(
     max_exposure: lab.Exposure = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
+    llm: lab.Llm = False,
+    llm_name: lab.LlmName = None,
+    replies: lab.Replies = lab.DEFAULT_REPLIES,
+    yes: lab.Yes = False,
 ) -> None:
     """Test walk-forward whether a strategy has an edge, and which parts of the hybrid help."""
     from remem.files import read_candles
-    from remem_cli import output
+    from remem_cli import backtests, output
     from remem_lab.evaluation.evaluate import evaluate
     from remem_lab.evaluation.workers import open_workers
     from remem_lab.history import read_history
+    from remem_lab.reports.llm import llm_sentences
     from remem_lab.reports.tables import evaluation_tables
+    from remem_lab.with_model import evaluate_with_model
 
     tested = plan_backtest(
         config, strategy, portfolio, sets, lab.trading_flags(fee_bps, slippage_bps, max_exposure)
@@ -152,18 +165,14 @@ def evaluate(
     market = read_candles(data, options)
     tested = replace(tested, history=read_history(history or (), options))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
-    with open_workers(workers, dask) as pool, output.progress() as report:
-        found = evaluate(
-            market,
-            tested.settings,
-            pool,
-            tested=tested,
-            folds=folds,
-            seeds=seeds,
-            ablations=ablations,
-            earlier_trials=trials,
-            report=report,
-        )
+    tested = backtests.with_llm(tested, llm, llm_name)
+    with output.progress(shown=not tested.llm) as report:
+        how: dict[str, Any] = {"folds": folds, "seeds": seeds, "earlier_trials": trials, "report": report}
+        if tested.llm:
+            found = evaluate_with_model(tested, market, replies, backtests.agreement(yes), **how)
+        else:
+            with open_workers(workers, dask) as pool:
+                found = evaluate(market, tested.settings, pool, tested=tested, ablations=ablations, **how)
     if as_json:
         typer.echo(json.dumps(found, indent=2))
         return
@@ -173,4 +182,8 @@ def evaluate(
         f"Deflated Sharpe over the constant holding: {found['deflated_sharpe']:.2f}, allowing for "
         f"{found['configurations']} configurations. Look-ahead check: {found['look_ahead']}.\n"
     )
+    if "llm" in found:
+        output.console().print(f"{llm_sentences(found['llm'])} Its figures above are after that bill.\n")
     output.console().print(found["verdict"], style="bold")
+    for warning in found.get("warnings", ()):
+        typer.echo(f"Warning: {warning}", err=True)

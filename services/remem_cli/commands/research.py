@@ -77,6 +77,9 @@ def compare(
         "training.seed": seed,
     }
     plans = plan_portfolios(config, find_home(home), portfolios, sets, flags)
+    # A `debate` portfolio without a model of its own stays on rules, as it does live.
+    plans = {name: backtests.with_llm(plan, llm and plan.name != "debate") for name, plan in plans.items()}
+    llm = any(plan.llm for plan in plans.values())
     first, last = parse_period(start, to)
     files = (history, news, sentiment, trades, notes)
     sources = Sources(

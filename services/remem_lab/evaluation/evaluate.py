@@ -1,12 +1,13 @@
 """Runs a whole evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future, as_completed
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from remem.contracts.reasoning import RULES
 from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.market.daily import daily_bars
@@ -31,6 +32,7 @@ from remem_lab.evaluation.folds import (
     trade_untrained,
     without_advice,
 )
+from remem_lab.llm_score import after_bill
 from remem_lab.measures import Curve
 
 
@@ -45,8 +47,12 @@ def evaluate(
     ablations: bool = True,
     earlier_trials: int = 0,
     report: Report = silent,
+    bill: Callable[[], float] | None = None,
 ) -> dict[str, Any]:
-    """`tested` names the strategy and its parameters. Without it, that is `hybrid`."""
+    """`tested` names the strategy and its parameters. Without it, that is `hybrid`.
+
+    Where a language model speaks, `bill` gives its cost so far, as a fraction of the starting cash.
+    """
     market, tested = periods.checked(market), replace(tested or Backtest(settings), settings=settings)
     name, trains = f"{tested.name} (tested)" if tested.name in BASELINES else tested.name, tested.needs_policy
     days = daily_bars(market, tested.history)  # of every symbol, whichever of them a fold trades
@@ -62,19 +68,24 @@ def evaluate(
     variants = [name, *(taken_out if ablations and trains else ())]
     others = [*BASELINES, *(["slow_trend"] if has_years and name != "slow_trend" else [])]
     numbers = [settings.training.seed + offset for offset in range(seeds if trains else 1)]
-    if trains:
-        traded = _trade_variants(market, tested, workers, plan, variants, numbers, report)
-    else:
+
+    def trade(backtest: Backtest, names: Sequence[str]) -> dict[str, list[list[Traded]]]:
+        if trains:
+            return _trade_variants(market, backtest, workers, plan, names, numbers, report)
         report("Trading the folds", 0, 1)
-        untrained = [workers.submit(trade_untrained, market, fold, tested) for fold in plan]
-        traded = {name: [job.result() for job in untrained]}
+        untrained = [workers.submit(trade_untrained, market, fold, backtest) for fold in plan]
+        return {names[0]: [job.result() for job in untrained]}
+
+    traded = trade(tested, variants) | (trade(tested.by_rules(), [RULES]) if tested.speaker else {})
     curves = {
         variant: [Curve.chain([fold[seed].curve for fold in by_fold]) for seed in range(len(numbers))]
         for variant, by_fold in traded.items()
     }
+    if bill:
+        curves[name] = [after_bill(curve, bill()) for curve in curves[name]]
 
     report("Trading the baselines and checking for look-ahead", 0, 1)
-    causal = workers.submit(look_ahead.check, market, tested)
+    causal = workers.submit(look_ahead.check, market, tested.by_rules())
     exposure = float(np.mean([curve.exposure.mean() for curve in curves[name]]))
     jobs = [workers.submit(trade_baselines, market, fold, tested, others, exposure) for fold in plan]
     baselines = [job.result() for job in jobs]

@@ -18,7 +18,6 @@ from remem_lab import periods
 from remem_lab.backtesting import Backtest, hold
 from remem_lab.measures import Curve
 from remem_lab.past_market import PastMarket
-from remem_lab.replay import HistoricalReplay
 from remem_lab.yardstick_prices import price_grid
 
 BASELINES = ("constant", "trend", "hold")
@@ -71,7 +70,7 @@ def replay_variant(
         cast = settings.debate.characters
         alone = next((each for each in cast if each.risk_attitude == "neutral"), cast[0])
         settings = with_overrides(settings, {"debate.characters": [alone.model_dump()]})
-    replay = HistoricalReplay(settings, remembers=variant != "no_memory", history=plan.history)
+    replay = replace(plan.replay(), settings=settings, remembers=variant != "no_memory")
     return replay.run([*map(FeatureFrame.of, market)], every_bar_from=test_from)
 
 

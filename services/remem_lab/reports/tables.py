@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from remem_lab.reports.llm import llm_sentences
+
 
 class ReportTable(NamedTuple):
     title: str
@@ -55,9 +57,7 @@ def scope(summary: Mapping[str, Any]) -> str:
     if notes := summary.get("notes"):
         text += f" Memory was given {notes:,} notes from files."
     if llm := summary.get("llm"):
-        text += " {model} spoke: {replayed:,} recorded replies, {calls:,} calls, ${cost_usd:.2f}.".format(
-            **llm
-        )
+        text += f" {llm_sentences(llm)}"
     return f"{text} {model_sentence(model)}" if model else text
 
 

@@ -90,6 +90,7 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         "from": run.summary["from"],
         "to": run.summary["to"],
         "model": specified["model"],
+        "language model": run.summary.get("llm", {}).get("model"),
         **{f"{symbol} bars": bars["digest"] for symbol, bars in specified["data"].items()},
         **{f"{symbol} history": bars["digest"] for symbol, bars in specified["history"].items()},
         "notes": specified["notes"]["digest"] if specified["notes"]["count"] else None,

@@ -152,6 +152,7 @@ def _plan(run: StoredRun, given: StandIns) -> Backtest:
         end=last,
         params=_known(asked["params"]),
         own_limits=asked["own_limits"],
+        llm=asked["llm"],
     ).changed(given.values or {})
 
 

@@ -42,6 +42,7 @@ def specify(plan: Backtest, market: Sequence[Candles], sources: Sources) -> dict
         "params": {**plan.params, **({"quantity": plan.quantity} if plan.quantity else {})},
         "settings": _settings_tree(plan.settings, only_set=True),
         "own_limits": plan.own_limits,
+        "llm": plan.llm,
         "from": None if plan.start is None else iso(plan.start),
         "to": None if plan.end is None else iso(plan.end),
     }
@@ -66,7 +67,8 @@ def configuration(plan: Backtest) -> dict[str, Any]:
 
 def fingerprint(plan: Backtest) -> str:
     """The same for two plans that are one try."""
-    return digests.of_json([plan.name, strategy_digest(plan), configuration(plan), sorted(plan.own_limits)])
+    strategy = [plan.name, strategy_digest(plan), plan.llm]
+    return digests.of_json([*strategy, configuration(plan), sorted(plan.own_limits)])
 
 
 def describe_strategy(plan: Backtest) -> dict[str, Any]:

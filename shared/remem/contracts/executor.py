@@ -178,6 +178,19 @@ class Portfolio(Message):
     paused_symbols: list[str] = []
     problem: str = ""
     """Why its strategy is not answering, if it is not."""
+    speaker: str = ""
+    """For `debate`: the model that runs it, or "rules"."""
+
+
+class Holdings(Message):
+    """A portfolio as the characters of its own debate see it."""
+
+    time: int
+    net_return: float
+    drawdown: float
+    weights: dict[str, float]
+    entry_prices: dict[str, float]
+    """Of the open positions, fees included."""
 
 
 class Obeyed(Portfolio):
@@ -199,6 +212,9 @@ class Standing(Message):
     state: TradingState
     paused: bool
     started_at: int | None
+    starting_equity: Money
+    """A new model or template starts a new standing, from the equity of that moment."""
+    speaker: str = ""
 
 
 class Performance(Message):
@@ -258,6 +274,8 @@ class ExecutorApi(Publisher, Protocol):
 
     async def portfolios(self) -> list[Portfolio]:
         """Those that run, `main` first."""
+
+    async def holdings(self, name: str) -> Holdings: ...
 
     async def performance(self, points: int) -> Performance: ...
 

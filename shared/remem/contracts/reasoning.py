@@ -76,10 +76,19 @@ class Review(Message):
     cited: list[int] = []
 
 
+class SpeakerNews(Message):
+    """Who speaks in a portfolio's own debate. It is sent at each start, and whenever it changes."""
+
+    speaker: str
+    silence: str = ""
+    """Why it gives no verdicts now."""
+
+
 class DebateUpdate(Message):
     """One message in reasoning's outbox. Its reviews and notes are known after the batch that made them."""
 
     portfolio: str = SHARED
+    speaker_news: SpeakerNews | None = None
     advice: Annotated[list[Advice], formerly("advice", "strategies")] = []
     reviews: list[Review] = []
     notes: list[Note] = []

@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -47,9 +48,17 @@ class DebateEngine:
         self._lifetime = max(self._horizon, self._cadence.period + timescale.step)
 
     async def replay(
-        self, frames: Iterable[FeatureFrame], start: int, end: int, speaker: Speaker | None
+        self,
+        frames: Iterable[FeatureFrame],
+        start: int,
+        end: int,
+        speaker: Speaker | None,
+        listed: Callable[[int], Collection[str]] | None = None,
     ) -> AsyncIterator[tuple[DebateUpdate, Transcript | None]]:
-        """Go through the bars with `start <= known_at < end`, stopping only where something happens."""
+        """Go through the bars with `start <= known_at < end`, stopping only where something happens.
+
+        `listed` gives the symbols that may be debated at a time. None: all.
+        """
         stretches = [stretch for frame in frames if (stretch := Stretch(frame, start, end)).times.size]
         stops: list[int] = []
         for stretch in stretches:
@@ -63,6 +72,10 @@ class DebateEngine:
                 continue
             last = time
             moments = [moment for stretch in stretches if (moment := stretch.moment(time))]
+            if listed:
+                moments = [
+                    each if each.symbol in listed(time) else replace(each, state=None) for each in moments
+                ]
             update, agenda = self.observe(time, moments)
             if update:
                 yield update, None

@@ -6,10 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
+from remem.contracts.executor import Holdings
 from remem.contracts.memory import Briefer, Briefing, BriefingRequest, Weights
 from remem.contracts.reasoning import Usage
 from remem.debate.protocol import Transcript
-from remem.debate.speakers import Briefings, Charts, Holdings, Topic
+from remem.debate.speakers import Briefings, Charts, Topic
 from remem.debate.state import DebateState
 from remem.debate.wording import query_text
 from remem.errors import Unavailable

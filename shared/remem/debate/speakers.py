@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from remem.contracts.common import FIVE_ACTIONS, FiveAction
+from remem.contracts.executor import Holdings
 from remem.contracts.memory import Briefing, Memory
 from remem.contracts.reasoning import Exchange, Opinion, SpeakerKind, Usage
 from remem.market.candles import Candles
@@ -52,17 +53,6 @@ class PastCall:
     verdict: FiveAction
     votes: dict[str, FiveAction | None]
     """By character."""
-
-
-@dataclass(frozen=True, slots=True)
-class Holdings:
-    """A portfolio as its characters see it."""
-
-    net_return: float
-    drawdown: float
-    weights: Mapping[str, float]
-    entry_prices: Mapping[str, float]
-    """Of the open positions, fees included."""
 
 
 @dataclass(frozen=True, slots=True)

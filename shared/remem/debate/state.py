@@ -69,8 +69,6 @@ class DebateState:
 
     def taken_over_by(self, speaker: str) -> "DebateState":
         """Another model or template inherits no target, call or note. Each speaker's record is kept."""
-        if speaker == self.speaker:
-            return self
         return DebateState(speaker=speaker, records=self.records, skills=self.skills)
 
     def reopen(self, symbols: list[str]) -> None:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from remem.contracts.executor import Holdings
 from remem.contracts.memory import RECALL_FEATURES, SLOW_RECALL_FEATURES, Briefing, Kind, Memory, Precedents
 from remem.debate.protocol import Agenda, Discussion, Transcript
 from remem.debate.schedule import SCHEDULE
-from remem.debate.speakers import Case, Charts, Holdings, PastCall, Speaker, Standpoint, Topic, Turn
+from remem.debate.speakers import Case, Charts, PastCall, Speaker, Standpoint, Topic, Turn
 from remem.market.candles import Candles
 from remem.market.slow import SLOW_FEATURES
 from remem.market.state import FEATURES
@@ -60,7 +61,9 @@ def sample_standpoint(timescale: Timescale, *, in_charge: bool) -> Standpoint:
     past_calls = {SYMBOL: [PastCall(NOW - DAY, 118.0, "increase", {})]}
     if not in_charge:
         return Standpoint(timescale.horizon, [SYMBOL], past_calls)
-    holdings = Holdings(0.004, 0.001, {SYMBOL: 0.25}, {SYMBOL: 118.0})
+    holdings = Holdings(
+        time=NOW, net_return=0.004, drawdown=0.001, weights={SYMBOL: 0.25}, entry_prices={SYMBOL: 118.0}
+    )
     return Standpoint(timescale.horizon, [SYMBOL], past_calls, {SYMBOL: 0.25}, holdings)
 
 

@@ -93,6 +93,15 @@ class Holding:
         return self.units * self.price
 
 
+@dataclass(frozen=True, slots=True)
+class StandingStart:
+    """Where the books stood when the standing began. All zero: when they were opened."""
+
+    equity: Decimal = ZERO
+    costs: Decimal = ZERO
+    fills: int = 0
+
+
 @dataclass(slots=True)
 class PortfolioState:
     currency: str
@@ -122,6 +131,8 @@ class PortfolioState:
 
     strategy: str = ""
     strategy_version: str = ""
+    speaker: str = ""
+    standing_start: StandingStart = StandingStart()
     started_at: int = 0
     decisions: int = 0
     """How many were stored, compacted ones included."""
@@ -147,6 +158,11 @@ class PortfolioState:
         """Sales first, so that they can fund the purchases."""
         orders = [holding.order for holding in self.holdings.values() if holding.order]
         return sorted(orders, key=lambda order: (order.side != "SELL", order.symbol))
+
+    def restart_standing(self, equity: Decimal) -> None:
+        """The books and the limits go on as they were."""
+        self.standing_start, self.started_at = StandingStart(equity, self.costs, self.fills), self.time
+        self.record_equity, self.max_drawdown, self.exposure_sum, self.steps = self.equity, 0.0, 0.0, 0
 
     def mark(self, time: int) -> None:
         """Value the holdings at their last closes."""

@@ -21,15 +21,22 @@ CREATE TABLE set_aside (topic TEXT, seq INTEGER, body TEXT, error TEXT, PRIMARY 
 class Database:
     """Format version n is the result of the first n `migrations`. Released ones are never edited."""
 
-    def __init__(self, path: Path, migrations: Sequence[str], *, durable: bool = True) -> None:
-        """A store that is not `durable` survives a kill but not a power cut, which suits replays."""
+    def __init__(
+        self, path: Path, migrations: Sequence[str], *, durable: bool = True, any_thread: bool = False
+    ) -> None:
+        """A store that is not `durable` survives a kill but not a power cut, which suits replays.
+
+        With `any_thread`, threads may use it, one after another.
+        """
         self.path = path
         self._committed: list[Callable[[], None]] = []
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             if not path.exists():
                 _create(path, migrations[0])
-            self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
+            self._connection = sqlite3.connect(
+                path, isolation_level=None, timeout=10, check_same_thread=not any_thread
+            )
             self.execute("PRAGMA journal_mode = WAL")
             self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self.execute("PRAGMA journal_size_limit = 16777216")

@@ -42,6 +42,7 @@ DEFAULT_PORTFOLIOS = {
     "no_memory": PortfolioSettings(strategy="hybrid", params={"memory": False}),
     "no_strategy": PortfolioSettings(strategy="hybrid", params={"debate": False}),
     "constant": PortfolioSettings(strategy="constant"),
+    "debate": PortfolioSettings(strategy="debate"),
     "slow_trend": PortfolioSettings(strategy="slow_trend"),
 }
 

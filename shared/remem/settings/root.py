@@ -68,6 +68,8 @@ class Settings(Section):
                 raise ValueError(f'portfolios.{name} needs a strategy, such as strategy = "constant"')
             if portfolio.llm not in ("", "default", *self.llms):
                 raise ValueError(f"portfolios.{name}.llm: there is no [llms.{portfolio.llm}] table")
+            if portfolio.llm and portfolio.strategy != "debate":
+                raise ValueError(f'portfolios.{name}.llm: only strategy = "debate" is run by a model')
             try:
                 self.of_portfolio(name)
             except ValidationError as error:

@@ -47,6 +47,10 @@ class Strategy:
         """As it trades in a portfolio that takes this much risk."""
         return self
 
+    def _period(self) -> int:
+        """How often the engine asks it, in milliseconds. 0 is on every bar."""
+        return period_of(self.every)
+
     def _trading_rules(self, settings: Settings, own_limits: Mapping[str, object]) -> TradingRules:
         """`own_limits` are the keys of [risk] that were set for its portfolio alone."""
         return TradingRules(

@@ -13,6 +13,7 @@ from remem.errors import UserError
 from remem.strategies.answers import StrategyError, describe_failure
 from remem.strategies.base import Strategy, configured
 from remem.strategies.constant import Constant
+from remem.strategies.debate import DebateStrategy
 from remem.strategies.hold import Hold
 from remem.strategies.hybrid import Hybrid
 from remem.strategies.rl import Rl
@@ -23,6 +24,7 @@ from remem.strategies.trend import Trend
 BUILT_IN: dict[str, type[Strategy]] = {
     "hybrid": Hybrid,
     "slow_trend": SlowTrend,
+    "debate": DebateStrategy,
     "trend": Trend,
     "sma": Sma,
     "constant": Constant,
