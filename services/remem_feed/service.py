@@ -98,7 +98,6 @@ class FeedService(Service):
         if new and unanswered and not self.settings.redis.url:
             raise UserError(text) from None
         metrics.RECONNECTS.inc()
-        self.count_error()
         if text != self._trouble:
             log.warning(text, service=self.name)
         self._trouble = text

@@ -81,19 +81,28 @@ async def test_in_lockstep_each_day_comes_once_at_its_close_despite_a_restart(
 async def test_midnights_bar_brings_its_day_without_rest_and_the_reference_follows_once_rest_is_back(
     tmp_path,
 ):
-    simulator = exchange(4 * 3600)
-    simulator.jump(10 * HOUR)
+    hours = random_walk(60 * 24, interval=HOUR)
+    simulator = Simulator([hours], LIVE, 8 * 3600, history=[REFERENCE])
+
+    async def up_to_date_since():
+        today = simulator.now() // DAY * DAY
+        yesterdays = [await feed.daily(symbol, today - DAY, today) for symbol in ("BTCUSDT", "XRPUSDT")]
+        return all(yesterdays) and simulator.now() < today + 20 * HOUR and today
+
     async with feed_of(simulator, tmp_path, ["BTCUSDT"], HOURLY) as feed:
         await reach(feed, LIVE)
-        await reach(feed, simulator.now() + HOUR)
+        await reach(feed, simulator.now())
+        day = await until(up_to_date_since)
         simulator.inject(refuse_rest=503)
+        await reach(feed, day + DAY - HOUR)
         await says(feed, "Daily bars are behind")
-        await reach(feed, LIVE + DAY - HOUR)
-        assert await published_days(feed) == {"BTCUSDT": [(LIVE + DAY, DAYS.between(LIVE).rows()[0])]}
+        made = hours.between(day, day + DAY).resampled(DAY).rows()[0]
+        assert (day + DAY, made) in (await published_days(feed))["BTCUSDT"]
+        assert await feed.daily("XRPUSDT", day, day + DAY) == []
 
         simulator.inject(refuse_rest=None)
         await until(lambda: "Daily" not in str(feed.degraded()))
-        assert (await feed.daily("XRPUSDT", LIVE, LIVE + DAY)) == REFERENCE.between(LIVE).rows()[:1]
+        assert await feed.daily("XRPUSDT", day, day + DAY) == REFERENCE.between(day).rows()[:1]
 
 
 def as_released(folder):

@@ -14,6 +14,7 @@ from remem.runtime.outbox import Outbox
 from remem.times import DAY, HOUR, MINUTE, SECOND, iso, wall_ms
 from remem_feed import gaps, metrics
 from remem_feed.store import MIGRATIONS
+from remem_simulator import Simulator
 from tests.support.bots import home_with, running, settings_for, until
 from tests.support.feeds import (
     LIVE,
@@ -27,7 +28,7 @@ from tests.support.feeds import (
     reach,
     says,
 )
-from tests.support.markets import simulator_of
+from tests.support.markets import random_walk, simulator_of
 from tests.support.servers import served
 
 PATIENT = {"risk.stale_after_s": 3600}
@@ -79,19 +80,22 @@ async def fills(executor, side):
 
 
 async def test_a_symbol_silent_for_hours_while_rest_is_down_leaves_the_stream_and_the_others_alone(tmp_path):
-    async with following(tmp_path, 6000, values=PATIENT) as bot:
-        await reach(bot.feed, LIVE)
-        await reach(bot.feed, bot.simulator.now() + 30 * MINUTE)
-        bot.simulator.inject(quiet_symbol="ETHUSDT", refuse_rest=503)
-        silent_from = bot.simulator.now()
-        assert_true_to_the_market(await reach(bot.feed, silent_from + 3 * HOUR))
-        assert "ETHUSDT" in await says(bot.feed, "the exchange sends none")
-        assert "HTTP 503" in await says(bot.feed, "The stream goes on")
+    market = [random_walk(24 * 30, seed, symbol, HOUR) for seed, symbol in enumerate(MARKET.symbols)]
+    simulator = Simulator(market, LIVE, 2 * 3600, source="synthetic")
+    values = {"market.interval": "1h", "risk.stale_after_s": 12 * 3600}
+    async with feed_of(simulator, tmp_path, MARKET.symbols, values) as feed:
+        await reach(feed, LIVE)
+        await reach(feed, simulator.now())
+        simulator.inject(quiet_symbol="ETHUSDT", refuse_rest=503)
+        await reach(feed, simulator.now() + 4 * HOUR)
+        assert "ETHUSDT" in await says(feed, "the exchange sends none")
+        assert "HTTP 503" in await says(feed, "The stream goes on")
 
-        bot.simulator.inject(quiet_symbol=None, refuse_rest=None)
-        found = await reach(bot.feed, bot.simulator.now(), "ETHUSDT")
-        assert_true_to_the_market(found)
-        assert bot.simulator.requests["/stream"] == 1
+        simulator.inject(quiet_symbol=None, refuse_rest=None)
+        for candles in market:
+            found = await reach(feed, simulator.now(), candles.symbol)
+            assert [bar.close for bar in found] == candles.between(LIVE).close[: len(found)].tolist()
+        assert simulator.requests["/stream"] == 1
 
 
 @pytest.mark.parametrize(
