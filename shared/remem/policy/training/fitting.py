@@ -20,6 +20,7 @@ from remem.policy.network import ACTIONS, OUTPUTS, PATTERNS, RETURN, RISK, FastN
 from remem.policy.scaling import Scaling
 from remem.policy.training import ridge
 from remem.policy.training.actor_critic import ActorCritic
+from remem.policy.training.optimiser import AdamW
 from remem.policy.training.samples import Samples
 from remem.statistics import overlapping_t_statistic
 
@@ -138,9 +139,7 @@ def _fit_deep(network: ActorCritic, early: Samples, late: Samples, horizon: int,
     _fit_linear(network, early, horizon)
     train, check = _Batch.of(network, early), _Batch.of(network, late)
     spread = train.targets.var(dim=0) + 1e-6
-    optimiser = torch.optim.AdamW(
-        network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
-    )
+    optimiser = AdamW(network.parameters(), _LEARNING_RATE, _WEIGHT_DECAY)
     generator = torch.Generator().manual_seed(seed)
     before = check.measure(network, spread)
     training, validation = [train.measure(network, spread).mean()], [before.mean()]
@@ -164,7 +163,7 @@ def _fit_deep(network: ActorCritic, early: Samples, late: Samples, horizon: int,
 
 def _run_epoch(
     network: ActorCritic,
-    optimiser: torch.optim.Optimizer,
+    optimiser: AdamW,
     train: "_Batch",
     spread: Tensor,
     generator: torch.Generator,
@@ -173,10 +172,8 @@ def _run_epoch(
     shuffled = torch.randperm(len(train.inputs), generator=generator)[:_LONGEST_EPOCH]
     total = 0.0
     for rows in torch.split(shuffled, _BATCH):
-        optimiser.zero_grad()
         loss = train.thinned(rows, generator).losses(network, spread).mean()
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
+        optimiser.descend(loss)
         total += loss.item() * len(rows)
     return total / len(shuffled)
 

@@ -16,6 +16,7 @@ from remem.policy.scaling import STREAM_NAMES, Scaling
 from remem.policy.slow.history import SlowHistory
 from remem.policy.slow.network import SLOW_INPUTS, SlowNetwork
 from remem.policy.slow.policy import SlowFit
+from remem.policy.training.optimiser import AdamW
 from remem.policy.training.slow_samples import SlowSamples
 from remem.settings import Settings
 
@@ -127,7 +128,7 @@ def fit_slow(history: SlowHistory, cut: int, settings: Settings, recipe: Recipe 
 def _train(module: SlowModule, market: _Market, recipe: Recipe) -> LearningCurve:
     """The last member never sees the last fifth of the days. It serves only for the validation loss."""
     held_out_from = round(market.days * (1 - _VALIDATION_SHARE))
-    optimiser = torch.optim.AdamW(module.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
+    optimiser = AdamW(module.parameters(), recipe.learning_rate, recipe.weight_decay)
     training, validation = [], []
     for step in range(recipe.steps + 1):
         returns = market.net_returns(recipe.bound * module(market.streams))
@@ -135,9 +136,7 @@ def _train(module: SlowModule, market: _Market, recipe: Recipe) -> LearningCurve
         training.append(losses.mean().item())
         validation.append(_sharpe_loss(checker[held_out_from:]).item())
         if step < recipe.steps:
-            optimiser.zero_grad()
-            (losses.sum() + _sharpe_loss(checker[:held_out_from])).backward()  # type: ignore[no-untyped-call]
-            optimiser.step()
+            optimiser.descend(losses.sum() + _sharpe_loss(checker[:held_out_from]))
     return LearningCurve(training=np.round(training, 4).tolist(), validation=np.round(validation, 4).tolist())
 
 
