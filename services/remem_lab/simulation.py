@@ -88,9 +88,13 @@ class Simulation:
             return _Block(rows, grid.block(part), None)
         signals = np.tile(np.array(_NO_VIEW), (len(rows), len(self._columns), 1))
         for symbol, column in self._columns.items():
-            if count := int(np.count_nonzero(has_bar := grid.has_bar[part, column])):
-                end = int(grid.latest[rows.stop - 1, column]) + 1
-                signals[has_bar, column] = strategy.signals(self._data, symbol, slice(end - count, end))
+            bars = np.flatnonzero(grid.has_bar[part, column])
+            # A signal that stands for one bar is of no use while its symbol is outside the universe.
+            wanted = self._data.listings.traded[part, column][bars] | bool(self.engine.period)
+            for first, end in np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2):
+                own = int(grid.latest[rows.start + bars[first], column])
+                stretch = slice(own, own + int(end - first))
+                signals[bars[first:end], column] = strategy.signals(self._data, symbol, stretch)
         return _Block(rows, grid.block(part), signals)
 
     def _step(self, block: _Block) -> None:
