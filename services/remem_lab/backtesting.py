@@ -55,13 +55,8 @@ AnyStrategy: TypeAlias = (
 
 def train(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
     """With the fit of the slow network that the live bot would have at the end of `market`."""
-    days, end = (
-        SlowHistory(replay.settings.slow, market, replay.history),
-        max(int(c.known_at[-1]) for c in market),
-    )
-    return replace(
-        _train_fast(market, replay), slow=for_period(days, end, end, replay.settings, replay.report)
-    )
+    fast, days = _train_fast(market, replay), SlowHistory(replay.settings.slow, market, replay.history)
+    return replace(fast, slow=for_period(days, fast.card.end, fast.card.end, replay.settings, replay.report))
 
 
 def _train_fast(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:

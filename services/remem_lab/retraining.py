@@ -16,6 +16,7 @@ from remem.market.candles import Candles
 from remem.market.frame import FeatureFrame
 from remem.market.state import annual_vol, horizon_vol
 from remem.policy import Policy, in_force
+from remem.policy.card import SlowCard
 from remem.policy.history import PolicyInputs, inputs_between
 from remem.policy.slow.history import SlowHistory
 from remem.policy.slow.policy import SlowPolicy
@@ -65,10 +66,12 @@ class Job:
         else:
             policy, story = incumbent, ""
         slow = incumbent.slow if incumbent else None
+        if slow and policy is not incumbent and not slow.fits[-1].network:
+            slow = None  # daily history may have arrived since
         if cuts := slow_cuts_due(slow, self.now, self.settings):
             history = SlowHistory(self.settings.slow, [], [*self.daily.values()])
             slow = refitted(slow, history, cuts, self.settings, report).from_time(self.now)
-            story += f" Its slow network saw the days up to {iso(cuts[-1])}."
+            story += _told(slow.fits[-1].card)
         elif policy is incumbent:
             return Outcome(None, f"Checkpoint {policy.name} stays. {story}")
         policy = replace(policy, slow=slow)
@@ -110,6 +113,17 @@ class Job:
         covered = in_force(spoken, np.array([each.effective_at for each in streams.advice], dtype=np.int64))
         ruled = [each for each, index in zip(streams.advice, covered, strict=True) if index < 0]
         return replace(streams, advice=sorted(ruled + spoken, key=lambda each: each.effective_at))
+
+
+def _told(card: SlowCard) -> str:
+    if not card.features:
+        return f" Up to {iso(card.cut)} there were too few daily bars to fit a slow network."
+    training, validation = card.losses.training, card.losses.validation
+    return (
+        f" Its slow network saw {card.days:,} days up to {iso(card.cut)}. "
+        f"Its loss went from {training[0]:.2f} to "
+        f"{training[-1]:.2f}, and on held-out days from {validation[0]:.2f} to {validation[-1]:.2f}."
+    )
 
 
 def slow_cuts_due(slow: SlowPolicy | None, now: int, settings: Settings) -> list[int]:
