@@ -2,14 +2,18 @@
 
 import numpy as np
 
+from remem.settings import Settings
+from remem.settings.loading import with_overrides
 from remem.times import DAY, parse_time
 from tests.support.markets import from_closes
 
 FIRST_DAY = parse_time("2016-01-01")
+SLOW_SETTINGS = with_overrides(Settings(), {"embedding.provider": "hashing", "risk.max_drawdown": 0})
+"""With no halt, which nobody would clear."""
 DAILY_VOL = 0.03
 SYMBOLS = ("AAAUSDT", "BBBUSDT", "CCCUSDT", "DDDUSDT", "EEEUSDT", "FFFUSDT")
 _TREND_DAYS, _TREND = 40, 0.2
-_PATTERN_DAYS, _PATTERN = 10, 0.25
+_PATTERN_DAYS, _PATTERN = 7, 0.3
 
 
 def spells(rng, days, mean_days, levels):
@@ -23,7 +27,7 @@ def daily_coin(kind, days, seed, symbol=SYMBOLS[0], start=FIRST_DAY):
 
     "trend": a drift, up or down, that lasts about six weeks.
     "pattern": the price rises after a day that ends an unusual week of volume, whether high or low, and falls
-    after an ordinary one. The days are shuffled by chance, so the price alone says next to nothing.
+    after an ordinary one. Each such push is undone a week later, so it leaves no trend.
     """
     rng = np.random.default_rng([seed, *symbol.encode()])
     moves, activity = rng.normal(size=days), np.zeros(days)
@@ -31,7 +35,9 @@ def daily_coin(kind, days, seed, symbol=SYMBOLS[0], start=FIRST_DAY):
         moves += spells(rng, days, _TREND_DAYS, (-_TREND, _TREND))
     if kind == "pattern":
         activity = spells(rng, days, _PATTERN_DAYS, (-1.5, 0.0, 0.0, 1.5))
-        moves[1:] += _PATTERN * _unusual_volume(np.exp(activity))[:-1]
+        pushes = _PATTERN * _unusual_volume(np.exp(activity))
+        moves[1:] += pushes[:-1]
+        moves[1 + _PATTERN_DAYS :] -= pushes[: -1 - _PATTERN_DAYS]
     closes = 1_000 * np.cumprod(1 + DAILY_VOL * moves)
     turnover = 1e8 * np.exp(activity + rng.normal(0, 0.1, days))
     return from_closes(closes.round(4), symbol, DAY, start, (turnover / closes).round(3))
@@ -46,3 +52,8 @@ def _unusual_volume(turnover):
 
 def daily_market(kind, days, seed=0, coins=4, start=FIRST_DAY):
     return [daily_coin(kind, days, seed, symbol, start) for symbol in SYMBOLS[:coins]]
+
+
+def lead(result):
+    """In Sharpe ratio, over a constant holding of the same size."""
+    return result.curves.own.figures()["sharpe"] - result.curves.constant.figures()["sharpe"]
