@@ -1,20 +1,26 @@
 """Does the policy find an edge that exists, invent none, and learn how far to trust an advisor?
 
-Each seed trains on 180 days of a made-up market and trades the next 90.
-Run: python -m benchmarks.planted_edge [trend] [reverting] [none] [advisor] [--first-seed N]
+Each seed trains on 180 days of a made-up market and trades the next 90. The slow kinds have four coins'
+daily bars, and trade the last three years of six.
+Run: python -m benchmarks.planted_edge [KIND ...] [--first-seed N]
+The kinds: trend reverting none advisor slow_trend slow_pattern slow_noise
 """
 
 import argparse
 import math
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
 from remem.times import DAY
+from remem_lab.backtesting import Backtest
 from tests.support.lab_markets import Advisor, kalman_log_return, planted, planted_backtest
 from tests.support.markets import START
+from tests.support.slow_markets import FIRST_DAY, SLOW_SETTINGS, daily_market, lead
 
 TRAINING_DAYS, TEST_DAYS, SEEDS = 180, 90, 5
+SLOW_TRAINING_DAYS = 1_095
 CUT = START + TRAINING_DAYS * DAY
 
 
@@ -44,15 +50,35 @@ def one_advisor(_, seed):
     return row
 
 
+def one_slow_market(kind, seed):
+    """Each strategy's lead in Sharpe ratio over a constant holding of its own size."""
+    plan = Backtest(SLOW_SETTINGS, start=FIRST_DAY + SLOW_TRAINING_DAYS * DAY)
+    data = plan.prepare(daily_market(kind.removeprefix("slow_"), 2 * SLOW_TRAINING_DAYS, seed))
+    plans = {
+        "hybrid": plan,
+        "no_slow_memory": plan.changed({"slow_memory": False}),
+        "slow_trend": replace(plan, strategy="slow_trend"),
+    }
+    return {name: lead(each.run_on(data)) for name, each in plans.items()} | {"trust": data.policy().trust}
+
+
+KINDS = {
+    **dict.fromkeys(("trend", "reverting", "none"), one_market),
+    "advisor": one_advisor,
+    **dict.fromkeys(("slow_trend", "slow_pattern", "slow_noise"), one_slow_market),
+}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="*", default=["trend", "reverting", "none", "advisor"])
+    parser.add_argument("kinds", nargs="*", default=[*KINDS])
     parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + SEEDS)
-    with ProcessPoolExecutor(2) as pool:
+    with ProcessPoolExecutor(arguments.workers) as pool:
         for kind in arguments.kinds:
-            rows = list(pool.map(one_advisor if kind == "advisor" else one_market, [kind] * SEEDS, seeds))
+            rows = list(pool.map(KINDS[kind], [kind] * SEEDS, seeds))
             for seed, row in zip(seeds, rows, strict=True):
                 print(kind, seed, "  ".join(f"{name} {value:.4g}" for name, value in row.items()), flush=True)
             if kind == "trend":

@@ -13,6 +13,7 @@ from unittest.mock import patch
 import numpy as np
 
 from remem.files import read_candles
+from remem.market.daily import as_days
 from remem.policy import Policy, sizing
 from remem.policy.slow.policy import SlowPolicy
 from remem.policy.training.refits import cuts_due
@@ -23,6 +24,7 @@ from remem.strategies.hybrid import Hybrid
 from remem.strategies.signals import signal_rows
 from remem.times import parse_time
 from remem_lab.backtesting import Backtest
+from remem_lab.periods import between
 
 END = parse_time("2022-01-01")
 FOUR = ("BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT")
@@ -79,10 +81,13 @@ def compare_networks(folder):
 
 
 def compare_risk_forecasts(folder):
-    """How far the fast forecast of risk may size the base holding. Four coins, hourly."""
+    """How far the fast forecast of risk may size the base holding. Four coins, hourly, with no fast tilt."""
     market = read_candles([folder / f"history_1h/{symbol}-1h.csv.gz" for symbol in FOUR])
-    plan = Backtest(SETTINGS, start=parse_time("2019-01-01"), end=END)
-    data = plan.prepare(market)
+    daily = as_days(market)
+    plan = Backtest(SETTINGS, start=parse_time("2020-01-01"), end=END, history=daily)
+    data = plan.prepare(between(market, parse_time("2019-07-01")))
+    policy = data.policy()
+    data = data.with_policy(replace(policy, card=policy.card.model_copy(update={"trust": 0})))
     for label, (smallest, largest) in RISK_BOUNDS.items():
         with patch.multiple(sizing, _SMALLEST=smallest, _LARGEST=largest):
             summary = plan.run_on(data).summary
