@@ -1,7 +1,7 @@
 """Does a real local model run a `debate` portfolio, and how many of its replies can be used?
 
 It debates once a day on the last days of a file of hourly candles, in a backtest and then in the demo.
-Run: python -m benchmarks.real_model http://localhost:11434/v1 MODEL BTCUSDT-1h.csv.gz [--days 7]
+Run: python -m benchmarks.real_model http://localhost:11434/v1 MODEL BTCUSDT-1h.csv [--days 3]
 """
 
 import argparse
@@ -74,13 +74,13 @@ def main():
     parser.add_argument("url")
     parser.add_argument("model")
     parser.add_argument("data", type=Path)
-    parser.add_argument("--days", type=int, default=7, help="of the backtest; the demo takes the last two")
+    parser.add_argument("--days", type=int, default=3, help="of the backtest; the demo takes the last one")
     given = parser.parse_args()
     data, end = given.data.absolute(), int(read_candles([given.data])[0].known_at[-1])
     with tempfile.TemporaryDirectory() as name:
         (Path(name) / "remem.toml").write_text(settings_text(given.url, given.model))
         backtest(Path(name), data, iso(end - given.days * DAY))
-        demo(Path(name), data, iso(end - 2 * DAY))
+        demo(Path(name), data, iso(end - DAY))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from prometheus_client import Counter, Gauge
 
 from remem.contracts.common import Page
 from remem.contracts.embedding import Embeddings
+from remem.contracts.executor import MAIN
 from remem.contracts.feed import BAR_BATCHES, BarBatch
 from remem.contracts.reasoning import (
     DEBATE_UPDATES,
@@ -33,7 +34,6 @@ from remem.debate.transcripts import debate_of
 from remem.errors import UserError
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, retry_until_available, together
-from remem.settings.portfolios import MAIN
 from remem.settings.reasoning import DEFAULT_LLM
 from remem.times import DAY
 from remem_reasoning.archive import MIGRATIONS, Archive

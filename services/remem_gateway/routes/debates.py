@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from remem.contracts.common import Page
+from remem.contracts.executor import MAIN
 from remem.contracts.memory import Memory
 from remem.contracts.reasoning import CharacterRecord, Debate, Exchange, Spending
-from remem.settings.portfolios import MAIN
 from remem_gateway.optional_calls import if_available
 from remem_gateway.problems import found
 from remem_gateway.routes.downloads import JsonLinesFile, json_lines_file
