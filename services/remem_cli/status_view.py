@@ -41,6 +41,8 @@ def print_status(url: str, status: Json, portfolio: Json | None, performance: Js
         _print_standings(performance["standings"])
     for sentence in status["degraded"]:
         console.print(f"Degraded: {sentence}", style="yellow", soft_wrap=True)
+    for sentence in status["notes"]:
+        console.print(sentence, soft_wrap=True)
 
 
 def _headline(url: str, status: Json) -> str:

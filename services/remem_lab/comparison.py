@@ -10,6 +10,8 @@ import polars as pl
 
 from remem.statistics import deflated_sharpe
 from remem_lab import leads
+from remem_lab.llm_score import after_bill
+from remem_lab.measures import Curve
 from remem_lab.result import Curves
 
 _COLUMNS = ("strategy", "net_return", "costs", "max_drawdown", "sharpe", "mean_exposure", "fills", "lead")
@@ -19,6 +21,13 @@ class Entrant(NamedTuple):
     summary: dict[str, Any]
     curves: Curves
     run_id: int | None
+
+    @property
+    def after_its_bill(self) -> Curve:
+        """Its own curve, less what a language model cost."""
+        if not (llm := self.summary.get("llm")):
+            return self.curves.own
+        return after_bill(self.curves.own, llm["bill_usd"] / float(self.summary["assumptions"]["cash"]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +66,7 @@ class Comparison:
         """What `remem compare --json` prints."""
         rows = {name: self._row(entrant) for name, entrant in self.entrants.items()}
         best = max(rows, key=lambda name: rows[name]["lead"])
-        own, _, constant = self.entrants[best].curves
+        own, constant = self.entrants[best].after_its_bill, self.entrants[best].curves.constant
         deflated = deflated_sharpe(own.daily_returns - constant.daily_returns, self.tries)
         low, high = rows[best]["lead_interval"]
         found = leads.finding(low, high, deflated, days := len(own.daily_returns))
@@ -91,13 +100,13 @@ class Comparison:
         )
 
     def _row(self, entrant: Entrant) -> dict[str, Any]:
-        own, first = entrant.curves.own, next(iter(self.entrants.values()))
+        own, first = entrant.after_its_bill, next(iter(self.entrants.values()))
         comparable = entrant is not first and on_the_same_days(entrant, first)
         return {
             **entrant.summary,
             "run": entrant.run_id,
             **leads.lead_over(own, entrant.curves.constant).as_json(),
-            "against_first": leads.lead_over(own, first.curves.own).as_json() if comparable else None,
+            "against_first": leads.lead_over(own, first.after_its_bill).as_json() if comparable else None,
         }
 
     def __repr__(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from remem.contracts.common import FIVE_ACTIONS
+from remem.contracts.memory import Note
 from remem.errors import UserError
 from remem.market.timescale import Timescale
 from remem.times import DAY, HOUR, iso
@@ -96,7 +97,8 @@ def test_recorded_replies_that_a_new_prompt_misses_are_told_of_before_spending(m
     first, estimates = run(model, tmp_path).summary["llm"], []
     assert run(model, tmp_path, agree=estimates.append).summary["llm"]["replayed"] == first["calls"]
     run(model, tmp_path, {"broker.fee_bps": 5}, agree=estimates.append)
-    assert [f"holds {first['calls']} recorded replies" in each.warning for each in estimates] == [True]
+    (estimate,) = estimates
+    assert f"holds {first['calls']} recorded replies" in estimate.warning
 
 
 def test_no_prompt_gives_a_symbol_a_date_or_a_price_away(model, tmp_path):
@@ -105,6 +107,19 @@ def test_no_prompt_gives_a_symbol_a_date_or_a_price_away(model, tmp_path):
     run(model, tmp_path)
     assert "I like asset_2." in prompt_in(model.chats[-1])
     assert not re.search(r"BTC|ETH|2024|(?<![\d.])\d{5}", " ".join(map(prompt_in, model.chats)))
+
+
+def test_prompts_show_the_newest_headlines_and_none_that_is_still_to_come(model, tmp_path):
+    hours = range(-72, 24, 2)
+    notes = [
+        Note(kind="headline", layer="short", text=f"Story {hour}", known_at=FROM + hour * HOUR)
+        for hour in hours
+    ]
+    settings = make_settings(named_model("m", model))
+    plan = Backtest(settings, "debate", start=FROM, end=FROM + 2 * HOUR, notes=notes, llm="m")
+    run_with_model(plan, MARKET, tmp_path / "r", print)
+    shown = [int(hour) for hour in re.findall(r"Story (-?\d+)", prompt_in(model.chats[0]))]
+    assert sorted(shown) == [-4, -2, 0]
 
 
 def test_the_result_names_the_characters_own_models(model, tmp_path):
@@ -150,12 +165,16 @@ def test_two_models_are_compared_from_the_command_line_and_a_run_repeats_for_fre
     model.action = lambda body, asset: {"bull": "buy", "bear": "sell"}[body["model"]]
     tables = [
         f'[llms.{name}]\nprovider = "openai"\nbase_url = "{model.url}"\nmodel = "{name}"\n'
+        "input_usd_per_million = 20\ndaily_usd = 99\n"
         f'[portfolios.{name}]\nstrategy = "debate"\nllm = "{name}"\nparams = {{ every = "100d" }}\n'
         for name in ("bull", "bear")
     ]
     (workspace.folder / "remem.toml").write_text("".join(tables))
-    shown = workspace.run("compare --data bars --portfolio bull --portfolio bear --yes").stdout
-    assert "bull was debated by bull" in shown
+    rows = workspace.json("compare --data bars --portfolio bull --portfolio bear --yes")["portfolios"]
+    assert rows["bull"]["mean_exposure"] > 0.1
+    assert rows["bull"]["lead"] < rows["bull"]["sharpe"] - rows["bull"]["constant"]["sharpe"] - 1e-4, (
+        "its bill"
+    )
     calls = len(model.chats)
     summary = workspace.json("backtest --data bars --portfolio bear --debates bear.jsonl")
     assert (summary["fills"], summary["llm"]["replayed"]) == (0, calls / 2)

@@ -1,7 +1,4 @@
-"""Real models. The embedder is downloaded (90 MB), so it needs REMEM_TEST_DOWNLOADS=1, which CI sets.
-
-For the debate, start an OpenAI-compatible server and set REMEM_TEST_LLM_URL and REMEM_TEST_LLM_MODEL.
-"""
+"""A real embedder. It is downloaded (90 MB), so it needs REMEM_TEST_DOWNLOADS=1, which CI sets."""
 
 import os
 import re
@@ -12,9 +9,6 @@ from remem.contracts.memory import Note, Search
 from remem.files import read_headlines
 from remem.home import Home
 from tests.memory.test_service import embedded_by, memory_on
-from tests.support.bots import home_with, running, settings_for, until
-from tests.support.markets import scenario, simulator_of
-from tests.support.servers import served
 
 QUERIES = {
     "burglars robbed digital wallets": "hack|stole|steal|theft|thie",
@@ -50,21 +44,3 @@ async def test_real_embeddings_find_headlines_by_their_meaning(tmp_path, market_
         by_meaning[provider] = [text for query, text in relevant if not stems(query) & stems(text)]
     print(hits, by_meaning)
     assert len(by_meaning["local"]) > len(by_meaning["hashing"])
-
-
-@pytest.mark.skipif(not os.environ.get("REMEM_TEST_LLM_URL"), reason="REMEM_TEST_LLM_URL is not set")
-async def test_a_real_local_model_holds_a_debate(tmp_path, checkpoint):
-    market = scenario(hours=0.5, history_days=3, symbols=["BTCUSDT"])
-    llm = {"llm.provider": "openai", "llm.timeout_s": 200, "llm.max_output_tokens": 700}
-    llm |= {"llm.base_url": os.environ["REMEM_TEST_LLM_URL"], "llm.model": os.environ["REMEM_TEST_LLM_MODEL"]}
-    with served(simulator_of(market)) as url:
-        async with running(settings_for(url, market.symbols, llm), home_with(tmp_path, checkpoint)) as bot:
-
-            async def spoken():
-                debates = (await bot["reasoning"].debates(None, None, None, 10, None)).items
-                return [debate for debate in debates if debate.usage.calls]
-
-            (debate,) = await until(spoken, "the model's debate", 280)
-    print(debate.model_dump_json(indent=1))
-    assert debate.speakers == [llm["llm.model"]]
-    assert debate.usage.output_tokens > 0

@@ -196,9 +196,13 @@ def export(out: Out, home: HomeOption = None) -> None:
     _save("memories", out, home)
 
 
-def export_debates(out: Out, home: HomeOption = None) -> None:
+def export_debates(
+    out: Out,
+    home: HomeOption = None,
+    portfolio: Annotated[str, typer.Option(metavar="NAME", help="One that holds its own debates.")] = "main",
+) -> None:
     """Write every judged debate, with its prompts, replies and outcomes, one JSON object a line."""
-    _save("debates", out, home)
+    _save("debates", out, home, portfolio=portfolio)
 
 
 def import_(file: Annotated[Path, typer.Argument(help="An export.")], home: HomeOption = None) -> None:
@@ -214,11 +218,11 @@ def import_(file: Annotated[Path, typer.Argument(help="An export.")], home: Home
     typer.echo(f"Added {added:,} memories.")
 
 
-def _save(what: str, out: Path, home: Path | None) -> None:
+def _save(what: str, out: Path, home: Path | None, **query: object) -> None:
     from remem_cli import output
     from remem_cli.client import GatewayClient
 
     output.require_writable(out)
-    content = b"".join(GatewayClient.find(home).download(f"{what}/export"))
+    content = b"".join(GatewayClient.find(home).download(f"{what}/export", **query))
     output.write_file(out, content)
     typer.echo(f"Wrote {len(content.splitlines()):,} {what} to {out}.", err=True)

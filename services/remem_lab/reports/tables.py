@@ -58,6 +58,8 @@ def scope(summary: Mapping[str, Any]) -> str:
         text += f" Memory was given {notes:,} notes from files."
     if llm := summary.get("llm"):
         text += f" {llm_sentences(llm)}"
+    elif summary["strategy"] == "debate":
+        text += " Fixed rules spoke for the characters. Add --llm for a language model."
     return f"{text} {model_sentence(model)}" if model else text
 
 
