@@ -21,6 +21,7 @@ from remem.contracts.memory import RECALL_FEATURES, Precedents
 from remem.market.state import feature_names
 from remem.market.timescale import Timescale
 from remem.money import plain, to_decimal
+from remem.portfolio.gate import approach
 from remem.portfolio.state import Targets
 from remem.portfolio.steps import TradeDecision
 from remem.runtime.database import Database
@@ -37,6 +38,7 @@ _COLUMNS = (
 )
 _GATE_FIELDS = ("level", "say", "trust", "band", "gain_bps", "hurdle_bps")
 _SIGNIFICANT_CHANGE = 0.3
+_OLD_OVERRIDES = ("stop_loss", "halt_exit", "flatten", "symbol_removed", "over_limit")
 
 
 @dataclass(frozen=True)
@@ -157,12 +159,19 @@ class DecisionLog:
                 self._database.scalar("SELECT body FROM shared_grounds WHERE id = ?", (shared,))
             )
         gate = _gate(summary, detail) if "gate" in detail else None
+        trade = detail.get("trade") or _trade_by_the_rules(summary, gate)
+        override, planned, ordered, quantity = trade
         decision = Decision(
             **dict(summary),
             why="",
             strategy=detail.get("strategy", "hybrid"),
             share=row["share"],
             wanted_weight=round(detail["wanted"] * row["share"], 6) if "wanted" in detail else None,
+            override=override,
+            planned_weight=round(planned * row["share"], 6),
+            ordered_weight=round(ordered * row["share"], 6),
+            order_quantity=quantity,
+            in_full=detail.get("in_full", False),
             note=detail.get("note", ""),
             numbers=detail.get("numbers", {}),
             stop_price=detail.get("stop"),
@@ -183,7 +192,7 @@ class DecisionLog:
             decision = decision.model_copy(
                 update={"parts": target_parts(decision, gate, detail.get("parts", {}))}
             )
-        return decision.model_copy(update={"why": why(decision, in_full=detail.get("in_full", False))})
+        return decision.model_copy(update={"why": why(decision)})
 
     def compact(self, portfolios: Iterable[str], before: int) -> None:
         """Fold up to six hours of the oldest holds into daily counts, and thin their equity to hourly."""
@@ -240,11 +249,27 @@ def _detail(decision: TradeDecision, grounds: Grounds) -> dict[str, object]:
         detail |= {"checkpoint": explanation.checkpoint, "numbers": explanation.numbers}
     if grounds.targets:
         detail |= {"note": grounds.targets.reason, "numbers": grounds.targets.numbers}
+    planned, ordered = (round(decision.exposure + each, 4) for each in (decision.planned, decision.ordered))
+    detail["trade"] = [decision.override, planned, ordered, decision.order and plain(decision.order.quantity)]
     if decision.order and decision.order.in_full:
         detail["in_full"] = True
-    if decision.reason == "stop_loss" and grounds.stop_price:
+    if decision.override == "stop_loss" and grounds.stop_price:
         detail["stop"] = float(f"{grounds.stop_price:.8g}")
     return detail
+
+
+def _trade_by_the_rules(summary: DecisionSummary, gate: Gate | None) -> tuple[str | None, float, float, None]:
+    """The first release stored neither its plan nor its order, so both are taken from the band."""
+    override = summary.reason if summary.reason in _OLD_OVERRIDES else None
+    planned: float | None = summary.target
+    if gate and not override:
+        tilted = bool(gate.trust) and gate.gain_bps > gate.hurdle_bps
+        planned = approach(summary.target, summary.exposure, gate.band, tilted)
+        if summary.action != "HOLD" and planned is None:  # rounding has moved it just inside the band
+            planned = (summary.target + summary.exposure) / 2
+    if planned is None or summary.reason == "in_band":
+        planned = summary.exposure
+    return override, planned, summary.exposure if summary.action == "HOLD" else planned, None
 
 
 def _summary(row: dict[str, Any]) -> DecisionSummary:

@@ -1,6 +1,7 @@
 """Says in a sentence or two why a decision was made. Sizes are in per cent of equity."""
 
 from remem.contracts.executor import Decision, Gate
+from remem.money import plain, to_decimal
 
 _WITHOUT_THE_GATE = {
     "stop_loss": "Sold {symbol}: the price fell through the stop-loss.",
@@ -29,38 +30,56 @@ _MOVERS = {
 }
 
 
-def why(decision: Decision, *, in_full: bool) -> str:
-    """`in_full`: its order traded a changed target all the way."""
-    sentences = [_cause(decision, in_full), _ORDER_FATES.get(decision.order_status or "", "")]
+def why(decision: Decision) -> str:
+    sentences = [_cause(decision), _ORDER_FATES.get(decision.order_status or "", "")]
     if decision.missing:
         missing = " or ".join(_INPUT_NAMES.get(name, name) for name in decision.missing)
         sentences.append(f"Decided without {missing} input.")
     return " ".join(filter(None, sentences))
 
 
-def _cause(decision: Decision, in_full: bool) -> str:
+def _percent(decision: Decision, weight: float) -> str:
+    return f"{decision.as_shown(weight) / 10**decision.decimals:.{decision.decimals}f}%"
+
+
+def _cause(decision: Decision) -> str:
     symbol, gate = decision.symbol, decision.gate
+    if decision.reason == "stop_loss" and decision.stop_price:
+        stop = plain(to_decimal(decision.stop_price))
+        return f"Sold {symbol}: the price fell through the stop-loss at {stop}."
     if decision.reason in _WITHOUT_THE_GATE:
         return _WITHOUT_THE_GATE[decision.reason].format(symbol=symbol)
-    gap = f"the position was {decision.weight:.2%} of equity and the target {decision.target_weight:.2%}"
+    position, target = _percent(decision, decision.weight), _percent(decision, decision.target_weight)
+    gap = f"the position was {position} of equity and the target {target}"
     refusal = next((check for check in decision.checks if not check.passed), None)
     if refusal or gate is None:
         return f"Held {symbol}, though {gap}. {refusal.detail if refusal else ''}".rstrip()
     verb = {"BUY": "Bought", "SELL": "Sold", "HOLD": "Held"}[decision.action]
     if decision.reason == "tilt":
         return (
-            f"{verb} {symbol}: the policy expected to gain {gate.gain_bps:.0f} bp by moving to "
-            f"{decision.target_weight:.2%} of equity, more than the cost hurdle of {gate.hurdle_bps:.0f} bp."
+            f"{verb} {symbol}: the policy expected its tilt to gain {gate.gain_bps / 1e4:.3%} of the amount "
+            f"moved, which clears the hurdle of {gate.hurdle_bps / 1e4:.3%} that fees set. So {gap}."
         )
     if decision.action == "HOLD":
         cause = "which is not worth a fee"
-    elif in_full or not decision.target:
+    elif decision.in_full or not decision.target:
         cause = "which had changed"
     else:
-        cause = f"outside the no-trade band of ±{gate.band * decision.share:.2%}"
+        cause = _beyond_the_band(decision, gate.band * decision.share)
     return " ".join(
         filter(None, [f"{verb} {symbol}: {gap}, {cause}.", _source(decision, gate), _cut(decision)])
     )
+
+
+def _beyond_the_band(decision: Decision, band: float) -> str:
+    """Most trades come as the position crosses the edge, where rounding can hide that it has."""
+    gap = abs(decision.as_shown(decision.weight) - decision.as_shown(decision.target_weight))
+    where = "outside" if gap > decision.as_shown(band) else "at the edge of"
+    cause = f"{where} the no-trade band of ±{_percent(decision, band)}"
+    if decision.planned_weight == decision.target_weight:
+        return cause
+    planned = _percent(decision, decision.planned_weight)
+    return f"{cause}. To save fees it trades only to {planned}, halfway into the band"
 
 
 def _source(decision: Decision, gate: Gate) -> str:
@@ -86,17 +105,14 @@ def _slow_source(decision: Decision) -> str:
     if not decision.slow:
         return ""
     weights = {name: part * decision.share for name, part in decision.parts.items()}
-    moves = [
-        f"{label} {weights[name]:+.2%}"
-        for name, label in _MOVERS.items()
-        if abs(weights.get(name, 0)) >= 5e-5
-    ]
+    movers = [label for name, label in _MOVERS.items() if decision.as_shown(weights.get(name, 0))]
     trend = decision.slow.state["trend"]
-    rule = f"The slow trend stands at {trend:.0%}, for which the rule holds {weights['rule']:.2%}"
-    return f"{rule}; then {', '.join(moves)}." if moves else f"{rule}."
+    holding = _percent(decision, weights["rule"])
+    rule = f"The slow trend stands at {trend:.0%}, for which the rule holds {holding}"
+    return f"{rule}; that was moved by {', '.join(movers)}." if movers else f"{rule}."
 
 
 def _cut(decision: Decision) -> str:
     wanted = decision.wanted_weight
     is_cut = wanted is not None and wanted > decision.target_weight + 1e-4
-    return f"An exposure limit cut it from {wanted:.2%}." if is_cut else ""
+    return f"An exposure limit cut the target from {_percent(decision, wanted or 0)}." if is_cut else ""

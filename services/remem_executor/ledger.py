@@ -27,7 +27,17 @@ class Ledger:
         return MarketInfo.model_validate(stored) if stored else None
 
     def save_market(self, market: MarketInfo) -> None:
+        listings = self.listings()
+        if not listings or listings[-1][1] != market.symbols:
+            self._database.put("listings", [*listings, (market.watermark, market.symbols)])
         self._database.put("market", market.model_dump(mode="json"))
+
+    def listings(self) -> list[tuple[int, list[str]]]:
+        """Each change of the symbols to trade. An older home starts with its last ones."""
+        if stored := self._database.get("listings"):
+            return [(time, symbols) for time, symbols in stored]
+        market = self.market()
+        return [(market.live_from, market.symbols)] if market else []
 
     def states(self) -> dict[str, PortfolioState]:
         rows = self._database.execute("SELECT portfolio, body FROM books ORDER BY rowid")
@@ -97,9 +107,13 @@ class Ledger:
         if first is None:
             return {}
         wanted = sorted({last - (last - first) * index // max(points - 1, 1) for index in range(points)})
+        return dict(map(self.snapshot_by, wanted))
+
+    def snapshot_by(self, time: int) -> tuple[int, dict[str, float]]:
+        """The last one up to that time, with its own time. Before the first, it is empty."""
         query = "SELECT time, by_portfolio FROM equity WHERE time <= ? ORDER BY time DESC LIMIT 1"
-        rows = dict(self._database.execute(query, (time,)).fetchone() for time in wanted)
-        return {time: json.loads(values) for time, values in rows.items()}
+        row = self._database.execute(query, (time,)).fetchone()
+        return (row[0], json.loads(row[1])) if row else (time, {})
 
     def add_event(self, portfolio: str, time: int, kind: str, text: str) -> Event:
         row = (time, kind, text, portfolio)

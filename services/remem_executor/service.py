@@ -272,9 +272,17 @@ class ExecutorService(Service):
         return [await self.portfolio(name) for name in self._plans]
 
     async def performance(self, points: int) -> Performance:
+        return views.performance_of(self._running_states(), self._ledger.equity_curve(points))
+
+    async def equity_at(self, times: list[int]) -> dict[str, list[float]]:
+        return views.curves_of(self._running_states(), [self._ledger.snapshot_by(time)[1] for time in times])
+
+    async def listings(self) -> list[tuple[int, list[str]]]:
+        return self._ledger.listings()
+
+    def _running_states(self) -> dict[str, PortfolioState]:
         states = self._ledger.states()
-        running = {name: states[name] for name in self._plans if name in states}
-        return views.performance_of(running, self._ledger.equity_curve(points))
+        return {name: states[name] for name in self._plans if name in states}
 
     async def decisions(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[DecisionSummary]:
         self._require_books(where.portfolio)

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 
 from remem.contracts.executor import Decision, Gate
 
-_FORCED_EXITS = ("stop_loss", "halt_exit", "flatten", "symbol_removed")
-
 
 def target_parts(decision: Decision, gate: Gate, of_the_day: Mapping[str, float]) -> dict[str, float]:
     """`of_the_day` are those of the slow side. After a forced exit they sum to what the strategy wanted."""
@@ -14,7 +12,7 @@ def target_parts(decision: Decision, gate: Gate, of_the_day: Mapping[str, float]
         parts["risk_forecast"] = gate.prior - sum(of_the_day.values())
     anchor = min(max(gate.prior + gate.say, 0), 1) if gate.say else gate.prior
     tilt = 0 if gate.level is None else gate.trust * (gate.level - anchor)
-    cut = 0 if decision.reason in _FORCED_EXITS else decision.target - anchor - tilt
+    cut = 0 if decision.sells_all else decision.target - anchor - tilt
     changes = {"llm": anchor - gate.prior, "tilt": tilt, "limits": cut if cut < -2e-4 else 0}
     parts |= {name: change for name, change in changes.items() if change}
     return {name: round(part, 6) for name, part in parts.items()}

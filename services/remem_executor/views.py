@@ -1,6 +1,6 @@
 """Portfolios as a user sees them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -45,6 +45,7 @@ def portfolio_of(
         equity=equity_of(state),
         peak_equity=rounded(state.peak_equity),
         drawdown=state.drawdown,
+        record_equity=rounded(state.record_equity),
         fees=state.fees,
         costs=state.costs,
         positions=positions_of(state, market, plan.rules) if market else [],
@@ -64,13 +65,21 @@ def portfolio_of(
 def performance_of(
     states: Mapping[str, PortfolioState], snapshots: Mapping[int, Mapping[str, float]]
 ) -> Performance:
+    standings = [standing_of(name, state) for name, state in states.items()]
+    return Performance(
+        standings=standings, times=list(snapshots), equity=curves_of(states, snapshots.values())
+    )
+
+
+def curves_of(
+    states: Mapping[str, PortfolioState], snapshots: Collection[Mapping[str, float]]
+) -> dict[str, list[float]]:
     """While a portfolio was not running, its equity stands where it last was."""
     curves: dict[str, list[float]] = {}
     for name, state in states.items():
         equity = float(state.starting_cash)
-        curves[name] = [equity := snapshot.get(name, equity) for snapshot in snapshots.values()]
-    standings = [standing_of(name, state) for name, state in states.items()]
-    return Performance(standings=standings, times=list(snapshots), equity=curves)
+        curves[name] = [equity := snapshot.get(name, equity) for snapshot in snapshots]
+    return curves
 
 
 def positions_of(state: PortfolioState, market: MarketInfo, rules: TradingRules) -> list[Position]:

@@ -11,6 +11,7 @@ from remem.contracts.reasoning import Debate, ReasoningApi
 from remem.market.timescale import Timescale
 from remem.money import Money, to_decimal
 from remem_gateway.optional_calls import if_available
+from remem_gateway.waterfall import Waterfall, waterfall_of
 
 
 class Aftermath(Message):
@@ -26,7 +27,9 @@ class Aftermath(Message):
 
 
 class DecisionStory(Decision):
+    waterfall: Waterfall
     memories: list[Memory]
+    slow_memories: list[Memory]
     debate: Debate | None
     outcome: Aftermath | None
     unavailable: list[str]
@@ -34,15 +37,18 @@ class DecisionStory(Decision):
 
 async def tell(decision: Decision, peers: Peers) -> DecisionStory:
     """The parts whose owner does not answer are left empty, and named in `unavailable`."""
+    slow_ids = decision.slow.memory_ids if decision.slow else []
     memories, debates, outcomes = await asyncio.gather(
-        if_available(peers.memory.lookup(decision.memory_ids)),
+        if_available(peers.memory.lookup([*decision.memory_ids, *slow_ids])),
         if_available(_debate(decision, peers.reasoning)),
         if_available(_aftermath(decision, peers.feed)),
     )
     parts = {"memories": memories, "debate": debates, "outcome": outcomes}
     return DecisionStory(
         **dict(decision),
-        memories=memories or [],
+        waterfall=waterfall_of(decision),
+        memories=[each for each in memories or () if each.timescale == "fast"],
+        slow_memories=[each for each in memories or () if each.timescale == "slow"],
         debate=debates[0] if debates else None,
         outcome=outcomes[0] if outcomes else None,
         unavailable=[name for name, part in parts.items() if part is None],

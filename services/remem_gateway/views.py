@@ -12,8 +12,8 @@ from remem.times import iso
 _Time = Annotated[
     int, PlainSerializer(iso, return_type=str), WithJsonSchema({"type": "string", "format": "date-time"})
 ]
-_TIME_NAMES = ("time", "times", "boundary", "watermark", "history_start", "live_from")
-_TIME_ENDINGS = ("_at", "_time", "_until", "_since")
+_TIME_NAMES = ("time", "times", "day", "boundary", "watermark", "history_start", "live_from")
+_TIME_ENDINGS = ("_at", "_time", "_times", "_until", "_since")
 
 
 @cache

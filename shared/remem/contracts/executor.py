@@ -113,6 +113,15 @@ class Decision(DecisionSummary):
     """The symbol's equal share of equity, which is the unit of `exposure`, `target` and `gate`."""
     wanted_weight: float | None = None
     """What the strategy asked for, before the limits."""
+    override: str | None = None
+    """The reason, where a limit or a command called for a sale whatever the strategy and the band said."""
+    planned_weight: float = 0.0
+    """The position that was worth trading to, given the band."""
+    ordered_weight: float = 0.0
+    """The position that its order leads to, before fees. Without an order it is `weight`."""
+    order_quantity: Money | None = None
+    in_full: bool = False
+    """Its order traded a changed target all the way."""
     note: str = ""
     """The reason that the strategy gave."""
     numbers: dict[str, float] = {}
@@ -137,6 +146,20 @@ class Decision(DecisionSummary):
     checks: list[RiskCheck] = []
     order_status: Literal["pending", "filled", "expired", "cancelled"] | None = None
     fill: Fill | None = None
+
+    @property
+    def sells_all(self) -> bool:
+        """Whether an override took the target to zero."""
+        return self.override not in (None, "over_limit")
+
+    @property
+    def decimals(self) -> int:
+        """How many a percentage of equity is shown with. Many symbols make each position small."""
+        return 2 if self.share >= 0.05 else 3
+
+    def as_shown(self, weight: float) -> int:
+        """A weight in units of its last shown digit, so that sums and comparisons hold as they are read."""
+        return round(weight * 10.0 ** (self.decimals + 2))
 
 
 class Position(Message):
@@ -164,6 +187,9 @@ class Portfolio(Message):
     equity: Money
     peak_equity: Money
     drawdown: float
+    """From `peak_equity`, as the halt measures it. Clearing a halt resets both."""
+    record_equity: Money
+    """The highest equity ever."""
     fees: Money
     costs: Money
     positions: list[Position]
@@ -278,6 +304,12 @@ class ExecutorApi(Publisher, Protocol):
     async def holdings(self, name: str) -> Holdings: ...
 
     async def performance(self, points: int) -> Performance: ...
+
+    async def equity_at(self, times: list[int]) -> dict[str, list[float]]:
+        """Each running portfolio's last stored equity by each time."""
+
+    async def listings(self) -> list[tuple[int, list[str]]]:
+        """From each time on, the symbols that were to be traded. The first holds for all earlier times."""
 
     async def decisions(
         self, where: TradeFilter, limit: int, cursor: int | None

@@ -66,9 +66,9 @@ class Portfolio:
         if holding.quantity:
             exposure = self._rebalancer.exposure(symbol)
             order = Order(symbol, "SELL", holding.quantity, Decimal(0), time)
-            step.decisions.append(
-                TradeDecision(symbol, time, holding.price, exposure, 0.0, reason, order=order)
-            )
+            decision = TradeDecision(symbol, time, holding.price, exposure, 0.0, reason, order=order)
+            decision.override, decision.planned, decision.ordered = reason, -exposure, -exposure
+            step.decisions.append(decision)
             self._note(step, order, self.broker.close_at_last_price(symbol, time))
         holding.level = holding.target_weight = None
         holding.stop_hit = holding.flatten = holding.retarget = False

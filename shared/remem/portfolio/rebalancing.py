@@ -126,7 +126,7 @@ class Rebalancer:
             decision.reason = "over_limit"
             self._exit(decision)
             return 0.0
-        change = self._change(decision, holding, decision.aim.tilted)
+        decision.planned = change = self._change(decision, holding, decision.aim.tilted)
         if not change:
             holding.level, holding.retarget = decision.aim.level, False
             return 0.0
@@ -154,6 +154,7 @@ class Rebalancer:
 
     def _exit(self, decision: TradeDecision) -> None:
         """A sale that a limit calls for. Only a closed market holds it up."""
+        decision.override, decision.planned = decision.reason, decision.target - decision.exposure
         check = risk.check_market(self._listing.instruments[decision.symbol])
         decision.checks = [check]
         if not check.passed:
@@ -220,6 +221,8 @@ class Rebalancer:
         decision.checks = [*decision.checks, Check("below_minimum", order is not None, detail)]
         if order:
             decision.order, order.in_full = order, holding.retarget
+            size = float(order.quantity) * holding.price / (self._state.equity * self._share)
+            decision.ordered = size if side == "BUY" else -size
             self._start_waits(holding, side, decision.time)
         else:
             decision.reason = "below_minimum"

@@ -67,6 +67,12 @@ class TradeDecision:
     aim: Aim | None = None
     order: Order | None = None
     checks: Sequence[Check] = ()
+    override: str | None = None
+    """The reason for a sale that outranks the strategy and the band, even if it could not be ordered."""
+    planned: float = 0.0
+    """The change of exposure that was worth trading."""
+    ordered: float = 0.0
+    """The change that the order makes, once cash, caps and lots have had their say."""
 
     @property
     def action(self) -> Action:
