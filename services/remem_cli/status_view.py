@@ -62,7 +62,7 @@ def _totals(portfolio: Json) -> str:
     change = Decimal(portfolio["equity"]) / Decimal(portfolio["starting_cash"]) - 1
     return (
         f"Equity {_money(portfolio['equity'])} {portfolio['currency']} ({change:+.2%}), "
-        f"cash {_money(portfolio['cash'])}, costs {_money(portfolio['costs'])}, "
+        f"cash {_money(portfolio['cash'])}, fees {_money(portfolio['costs'])}, "
         f"drawdown {portfolio['drawdown']:.2%}.\n"
         f"{portfolio['decisions']:,} decisions, {portfolio['fills']:,} fills."
     )
@@ -97,5 +97,22 @@ def _print_standings(standings: list[Json]) -> None:
         [*(cell.format(**each) for cell in cells), "paused" if each["paused"] else each["state"]]
         for each in standings
     )
-    header = ["Portfolio", "Strategy", "Net return", "Costs", "Max drawdown", "Exposure", "Fills", "State"]
+    header = ["Portfolio", "Strategy", "Net return", "Fees", "Max drawdown", "Exposure", "Fills", "State"]
     output.print_table("", header, rows)
+    if led := [each for each in standings if each["lead"]]:
+        _print_leads(sorted(led, key=lambda each: -each["lead"]["value"]))
+
+
+def _print_leads(standings: list[Json]) -> None:
+    rows = (
+        [each["portfolio"], f"{each['constant_return']:+.2%}", *_lead_cells(each["lead"])]
+        for each in standings
+    )
+    header = ["Portfolio", "That holding", "Lead, points", "Interval", "Verdict"]
+    output.print_table("Against a constant holding of the same size", header, rows)
+
+
+def _lead_cells(lead: Json) -> list[str]:
+    interval = "none yet" if lead["low"] is None else f"{100 * lead['low']:+.2f} to {100 * lead['high']:+.2f}"
+    verdict = "too early to tell" if lead["verdict"] == "too_early" else lead["verdict"]
+    return [f"{100 * lead['value']:+.2f}", interval, verdict]

@@ -19,6 +19,7 @@ from remem.times import DAY
 from remem_feed import metrics
 from remem_feed.binance.rest import BinanceRest, RegionBlock, UnknownSymbol
 from remem_feed.binance.stream import Stream, open_stream
+from remem_feed.closes import closes_by
 from remem_feed.daily.store import DailyStore
 from remem_feed.history import History
 from remem_feed.listing import stored_market
@@ -234,6 +235,9 @@ class FeedService(Service):
 
     async def daily(self, symbol: str, start: int, end: int) -> list[Row]:
         return DailyStore(self._store).read(symbol, start, end)
+
+    async def closes(self, symbol: str, times: list[int]) -> list[tuple[int, float]]:
+        return closes_by(self._candles, DailyStore(self._store), symbol, times)
 
 
 def _pause_s(state: RetryCallState) -> float:

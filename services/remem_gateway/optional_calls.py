@@ -12,10 +12,10 @@ T = TypeVar("T")
 PATIENCE_S = 1.5
 
 
-async def if_available(call: Awaitable[T]) -> T | None:
+async def if_available(call: Awaitable[T], patience_s: float = PATIENCE_S) -> T | None:
     """None when the peer is down, frozen, not ready, or cut off from its store."""
     try:
-        async with asyncio.timeout(PATIENCE_S):
+        async with asyncio.timeout(patience_s):
             return await call
     except (Unavailable, UserError, TimeoutError, sqlite3.DatabaseError):
         return None

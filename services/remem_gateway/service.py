@@ -18,6 +18,7 @@ from remem_gateway import notices
 from remem_gateway.access import Access
 from remem_gateway.app import build_app
 from remem_gateway.history import SAMPLES_TABLE, ErrorCount, ErrorTally, History
+from remem_gateway.leaderboard import Leaderboard
 from remem_gateway.monitor import SAMPLE_EVERY_S, Monitor
 from remem_gateway.notices import Notice
 from remem_gateway.notifier import Notifier
@@ -51,7 +52,16 @@ class GatewayService(Service):
             ),
         }
         access = Access(self.home.secret(), self.settings.gateway.host)
-        self.app = build_app(Backend(self.peers, self.monitor, self._history, self._broadcast, access))
+        self.app = build_app(
+            Backend(
+                self.peers,
+                self.monitor,
+                self._history,
+                self._broadcast,
+                access,
+                Leaderboard(self.peers, self.settings),
+            )
+        )
 
     def _find_dashboard(self) -> str:
         """Never with the token: a notification passes through other people's servers."""

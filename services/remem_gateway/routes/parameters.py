@@ -12,6 +12,7 @@ from remem.symbols import exchange_spelling
 from remem.times import parse_time
 from remem_gateway.access import Access
 from remem_gateway.history import History
+from remem_gateway.leaderboard import Leaderboard
 from remem_gateway.monitor import Monitor
 from remem_gateway.stream import Broadcast
 
@@ -26,6 +27,7 @@ class Backend:
     history: History
     broadcast: Broadcast
     access: Access
+    leaderboard: Leaderboard
 
 
 async def _backend(request: Request) -> Backend:

@@ -14,17 +14,18 @@ from remem.contracts.executor import (
     Event,
     Fill,
     Obeyed,
-    Performance,
     Portfolio,
     Side,
     TradeFilter,
 )
 from remem.errors import UserError
+from remem_gateway.leaderboard import Comparison
 from remem_gateway.problems import found
 from remem_gateway.routes.downloads import CsvFile, csv_file
 from remem_gateway.routes.parameters import (
     NEEDS_TOKEN,
     Cursor,
+    Gateway,
     Id,
     Limit,
     Owners,
@@ -75,10 +76,12 @@ async def portfolio(peers: Owners, portfolio: PortfolioName = MAIN) -> Portfolio
     return await peers.executor.portfolio(portfolio)
 
 
-@router.get("/performance", response_model=public(Performance))
-async def performance(peers: Owners, points: Annotated[int, Query(ge=2, le=2_000)] = 300) -> Performance:
-    """All portfolios side by side, with equity curves of about `points` points."""
-    return await peers.executor.performance(points)
+@router.get("/performance", response_model=public(Comparison))
+async def performance(gateway: Gateway, points: Annotated[int, Query(ge=2, le=2_000)] = 300) -> Comparison:
+    """All portfolios side by side, with equity curves of about `points` points.
+
+    Each has its lead over its yardstick: a constant holding of the same coins at its own mean exposure."""
+    return await gateway.leaderboard.compare(points)
 
 
 @router.get("/decisions", response_model=public(Page[DecisionSummary]))

@@ -134,6 +134,12 @@ class FeedApi(Publisher, Protocol):
     async def daily(self, symbol: str, start: int, end: int) -> list[Row]:
         """The stored daily bars that open at or after `start` and before `end`."""
 
+    async def closes(self, symbol: str, times: list[int]) -> list[tuple[int, float]]:
+        """For each of these rising times, the last close by then: when it was, and its price.
+
+        Daily bars stand in where finer ones are no longer kept. Both are zero where there is none.
+        """
+
 
 async def candle_pages(
     feed: FeedApi, symbol: str, interval: int, start: int, end: int
