@@ -18,6 +18,7 @@ from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, fetch_daily,
 from remem.contracts.memory import (
     Briefing,
     BriefingRequest,
+    Census,
     Edit,
     Memory,
     MemoryDetail,
@@ -327,6 +328,9 @@ class MemoryService(Service):
             kinds[kind] += count
         facts = {"boundary": max(self._bank.boundary, 0), "embedder": self._bank.note_embeddings.embedder}
         return MemoryStats.model_validate(facts | {"layers": layers, "kinds": kinds, "slow_episodes": slow})
+
+    async def census(self) -> Census:
+        return self._file.census.read(self._now)
 
     async def edits(self, limit: int, cursor: int | None) -> Page[Edit]:
         return self._file.edits(limit, cursor)

@@ -15,6 +15,7 @@ from remem.memory.records import RECORD, Record
 from remem.memory.slow.memory import LOWEST_SLOW_ID
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
+from remem_memory.census import CENSUS_MIGRATION, CensusStore
 from remem_memory.slow_store import SLOW_MIGRATION, SlowStore
 from remem_memory.word_index import WORDS_MIGRATION, WordIndex
 
@@ -35,6 +36,7 @@ MIGRATIONS = [
     """,
     SLOW_MIGRATION,
     WORDS_MIGRATION,
+    CENSUS_MIGRATION,
 ]
 
 ENDED_KEPT_DAYS = 400
@@ -64,6 +66,7 @@ class MemoryStore:
                 bank.learn(DebateUpdate.model_validate_json(body))
         self.slow = SlowStore(database, bank.slow)
         self.words = WordIndex(database)
+        self.census = CensusStore(database, bank)
         self._changed: dict[int, Record] = {}
         self._outdated: set[int] = set()
         """The notes that have ended or been corrected, and so lose their stored vector and words."""
@@ -123,6 +126,7 @@ class MemoryStore:
         write.after_commit(self._changed.clear)
         write.after_commit(self._outdated.clear)
         self.slow.save()
+        self.census.take_if_due()
 
     def save_vectors(self, records: Sequence[Record]) -> None:
         """A note keeps its old embedder's vector until it has the new one's."""

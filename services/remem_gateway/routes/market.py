@@ -1,20 +1,27 @@
-"""The market's candles."""
+"""The market's candles, and its price around remembered moments."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from pydantic import Field
 
 from remem.contracts.common import Page
+from remem.contracts.memory import Pace
 from remem.errors import UserError
 from remem.times import WEEK, interval_name, parse_interval
 from remem_gateway.candles import Candle, candle_page
+from remem_gateway.paths import Paths, paths_around
 from remem_gateway.problems import found
-from remem_gateway.routes.parameters import Cursor, Limit, Owners, Period, Symbol
+from remem_gateway.routes.parameters import Cursor, Limit, Moment, Owners, Period, Symbol, moment
 from remem_gateway.views import public
 
 router = APIRouter(tags=["Market"])
 
 Interval = Annotated[str | None, Query(max_length=8, description="Merge the bars, as in 15m or 4h")]
+Episodes = Annotated[
+    list[Annotated[int, Field(ge=0, lt=2**63)]] | None,
+    Query(max_length=600, description="An episode's id. Repeatable"),
+]
 
 
 @router.get("/candles", response_model=public(Page[Candle]))
@@ -35,3 +42,12 @@ async def candles(
         raise UserError(f"The interval must be a multiple of {interval_name(market.interval)}, up to 1w.")
     end = min(time for time in (market.watermark, period.end, cursor) if time is not None)
     return await candle_page(peers.feed, symbol, market.interval, width, period.start or 0, end, limit)
+
+
+@router.get("/paths", response_model=public(Paths))
+async def paths(
+    peers: Owners, symbol: Symbol = None, at: Moment = None, timescale: Pace = "fast", memory: Episodes = None
+) -> Paths:
+    """A symbol's price before and after a moment (default: now), and the same around each episode's own."""
+    episodes = [each for each in await peers.memory.lookup(memory) if each.outcome] if memory else []
+    return await paths_around(peers.feed, symbol, moment(at), timescale, episodes)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from remem.contracts.common import Message, Page
 from remem.contracts.memory import (
+    Census,
     Edit,
     Kind,
     Layer,
@@ -18,6 +19,7 @@ from remem.contracts.memory import (
     MemoryStats,
     Note,
     NoteChange,
+    Pace,
     Search,
 )
 from remem.errors import UserError
@@ -71,8 +73,13 @@ async def _filter(
     kind: Kind | None = None,
     symbol: Symbol = None,
     character: Annotated[str | None, Query(max_length=80)] = None,
+    timescale: Annotated[
+        Pace | None, Query(description="Slow episodes are of days, and look a week ahead")
+    ] = None,
 ) -> MemoryFilter:
-    return MemoryFilter(layer=layer, kind=kind, symbol=symbol, character=character or None)
+    return MemoryFilter(
+        layer=layer, kind=kind, symbol=symbol, character=character or None, timescale=timescale
+    )
 
 
 Where = Annotated[MemoryFilter, Depends(_filter)]
@@ -120,6 +127,12 @@ async def search(
 async def stats(peers: Owners) -> MemoryStats:
     """How many memories each layer and kind holds."""
     return await peers.memory.stats()
+
+
+@router.get("/layers", response_model=public(Census))
+async def layers(peers: Owners) -> Census:
+    """How full each layer has been over time, and how the memories in it fade."""
+    return await peers.memory.census()
 
 
 @router.get("/edits", response_model=public(Page[Edit]))

@@ -186,6 +186,35 @@ class MemoryStats(Message):
     kinds: dict[Kind, int]
     slow_episodes: int = 0
     """They also count as episodes of the long layer."""
+    search_weights: Weights = Search.model_fields["weights"].default
+    """What each part of a score counts for in a search."""
+
+
+class Faded(Message):
+    """The importance that is left at an age."""
+
+    age_ms: int
+    importance: float
+
+
+class FadedMemory(Faded):
+    id: int
+    kind: Kind
+
+
+class LayerHistory(Message):
+    layer: Layer
+    counts: list[int]
+    """Of live memories, at each of the census's times."""
+    fading: list[Faded]
+    """Of a new memory that is left alone, until it leaves the layer."""
+    sample: list[FadedMemory]
+    """Some of those that are in it now, without the slow episodes."""
+
+
+class Census(Message):
+    times: list[int]
+    layers: list[LayerHistory]
 
 
 class Briefer(Protocol):
@@ -217,6 +246,8 @@ class MemoryApi(Briefer, Monitored, Protocol):
     async def remove_note(self, memory_id: int) -> MemoryDetail | None: ...
 
     async def stats(self) -> MemoryStats: ...
+
+    async def census(self) -> Census: ...
 
     async def edits(self, limit: int, cursor: int | None) -> Page[Edit]: ...
 
