@@ -1,7 +1,8 @@
-"""The pages for people: the dashboard, the API's documentation, and signing in."""
+"""The pages for people: the dashboard, the API's documentation, and signing in and out."""
 
 import mimetypes
 from pathlib import Path
+from urllib.parse import unquote_plus
 
 from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -21,6 +22,10 @@ def sign_in_page(status: int) -> Response:
     return _page("login.html", status)
 
 
+def _token_in_link(link: str) -> str:
+    return unquote_plus(link.partition("token=")[2])
+
+
 def add_pages(app: FastAPI, access: Access) -> None:
     router = APIRouter(include_in_schema=False)
 
@@ -37,14 +42,21 @@ def add_pages(app: FastAPI, access: Access) -> None:
         """Trades the token for a cookie, and leaves by a redirect so that the address bar forgets it."""
         if token is None:
             return sign_in_page(200)
-        if not access.is_token(token):
+        if not (access.is_token(token) or access.is_token(_token_in_link(token))):
             return RedirectResponse("/login#refused", 303)
         response = RedirectResponse("/", 303)
         response.set_cookie(access.cookie_name, access.cookie_value, _SESSION_S, httponly=True)
+        return response
+
+    @router.post("/logout")
+    async def logout() -> Response:
+        response = RedirectResponse("/", 303)
+        response.delete_cookie(access.cookie_name, httponly=True)
         return response
 
     # Windows can map .js to text/plain, which browsers refuse to run as a module.
     mimetypes.add_type("text/javascript", ".js")
     app.include_router(router)
     app.mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    app.mount("/static/plotly", StaticFiles(packages=[("plotly", "package_data")]))
     app.mount("/static", StaticFiles(directory=_STATIC))

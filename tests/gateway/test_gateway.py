@@ -1,4 +1,4 @@
-"""The API, the dashboard and the commands, against one running demo."""
+"""The API and the commands, against one running demo."""
 
 import csv
 import io
@@ -9,7 +9,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from remem.contracts.common import Message, Page
 from remem_gateway.routes.downloads import csv_file
@@ -43,54 +42,6 @@ def demo(tmp_path_factory, checkpoint):
             demo.api.wait_for_decisions(2 * 130)
             demo.site = site
             yield demo
-
-
-@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (390, "dark")])
-def test_from_the_overview_to_a_fill_its_debate_and_a_cited_memory(demo, program, width, scheme):
-    errors = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        page = browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme)
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("request", lambda request: request.url.startswith(demo.api.url) or errors.append(request.url))
-        expect.set_options(timeout=30_000)
-        page.goto(f"{demo.api.url}/login?token={demo.api.token}")
-        expect(page.get_by_text("Replay: these are past candles")).to_be_visible()
-
-        page.get_by_role("button", name="Pause").click()
-        expect(page.locator("#clock")).to_contain_text("paused")
-        assert demo.api.get("portfolio")["paused"]
-        page.get_by_role("button", name="Resume").click()
-        expect(page.locator("#clock")).to_contain_text("trading")
-
-        page.locator("section", has_text="Latest fills").locator("tbody a").first.click()
-        expect(page.get_by_role("heading", name="The fill")).to_be_visible()
-        page.locator("main a[href^='#/debates/']").click()
-        expect(page.locator("h1")).to_contain_text("Debate")
-        expect(page.get_by_text(MARKUP, exact=True).first).to_be_visible()
-        assert page.locator("main img").count() == 0
-        page.locator("main a[href^='#/memory/']").first.click()
-        expect(page.get_by_role("heading", name="History")).to_be_visible()
-
-        pages = {
-            "Market": "Price",
-            "Decisions": "One for each",
-            "Debates": "Seeker",
-            "Services": "Now",
-            "Memory": "Newest",
-        }
-        for name, heading in pages.items():
-            page.locator("nav").get_by_role("link", name=name).click()
-            expect(page.get_by_role("heading", name=heading).first).to_be_visible()
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-        page.get_by_label("Search notes and headlines").fill("Bitcoin &lt;script&gt;alert(1) rallies")
-        page.get_by_role("button", name="Search").click()
-        page.get_by_label("Kind").select_option("headline")
-        expect(page.locator("main")).to_contain_text("alert(1) rallies")
-        page.goto(f"{demo.api.url}/docs")
-        expect(page.get_by_text("/api/v1/portfolio")).to_be_visible()
-    assert errors == []
 
 
 def test_schemathesis_finds_no_server_error(demo, tmp_path):

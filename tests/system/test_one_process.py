@@ -91,5 +91,6 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, checkpoint):
     with Demo(tmp_path, "--data", data, command=[place / "bin/remem"]) as demo:
         demo.api.wait(lambda status: status["counts"]["fills"], "a fill")
         assert (
-            "export async function" in demo.api.http.get(f"{demo.api.url}/static/js/pages/overview.js").text
+            "export default async function"
+            in demo.api.http.get(f"{demo.api.url}/static/js/pages/overview.js").text
         )

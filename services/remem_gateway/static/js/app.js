@@ -1,93 +1,83 @@
-// Routes the address to a page, and keeps that page and the banners up to date.
-import { address, get } from "./api.js";
-import { drawCharts } from "./charts.js";
-import { banner, box, card, h, meter, pill } from "./dom.js";
-import { time } from "./format.js";
-import { debate, debates } from "./pages/debates.js";
-import { decision } from "./pages/decision.js";
-import { decisions } from "./pages/decisions.js";
-import { market } from "./pages/market.js";
-import { memories, memory } from "./pages/memory.js";
-import { overview } from "./pages/overview.js";
-import { services } from "./pages/services.js";
+// Shows the page that the address names, and keeps it up to date.
+import { Refusal, Silence, address, get } from "./api.js";
+import { redrawCharts } from "./charts/plot.js";
+import { banner, card, text } from "./dom.js";
+import { showNoStatus, showStatus } from "./header.js";
+import { currentAddress, keepScrollPositions, link } from "./navigation.js";
+import { patchChildren } from "./patch.js";
+import { watchTheme } from "./theme.js";
 
-// A page is an async function of { id, query, status, signedIn, refresh }. Each pair is a list and one item.
+// A page is the default export of pages/NAME.js: an async function of { id, query, status, signedIn }.
+// Each part of the address has the page of its list, and that of one item.
 const PAGES = {
-  "": [overview],
-  market: [market],
-  decisions: [decisions, decision],
-  debates: [debates, debate],
-  memory: [memories, memory],
-  services: [services],
+  "": ["overview"],
+  portfolios: ["overview", "portfolio"],
+  market: ["market"],
+  decisions: ["decisions", "decision"],
+  debates: ["debates", "debate"],
+  memory: ["memories", "memory"],
+  services: ["services"],
 };
 const BUSIEST_MS = 2000;
 const IDLEST_MS = 5000;
-const SOURCES = {
-  synthetic: "Synthetic market: these prices are made up, and the results say nothing about real ones.",
-  replay: "Replay: these are past candles from files, not the live market.",
-};
+/** The bot spends at most about a fifth of its time on a page that is left open. */
+const REST_PER_WORK = 4;
+
 const main = document.querySelector("main");
-let [turn, shownAt, touchedAt, changed, waiting] = [0, 0, 0, false, false];
+let latestTurn = 0;
+let shown = { path: null, at: 0, tookMs: 0 };
+let [loading, hasNews] = [false, false];
 
-function showStatus(status) {
-  const { state, paused, phase, progress } = status;
-  const mood = state === "halted" ? ["halted", "down"] : paused ? ["paused", "warn"]
-    : state === "reducing" ? ["reducing", "warn"] : [phase, phase === "trading" ? "up" : "c0"];
-  document.querySelector("#clock").replaceChildren(status.market_time ? `${time(status.market_time)} ` : "", pill(...mood));
-  showBanners([
-    SOURCES[status.source] && banner("note", SOURCES[status.source], phase === "finished" && " The data has run out."),
-    progress && banner("note", `${progress.label} `, meter(progress.done / (progress.total || 1))),
-    status.state_reason && banner("bad", status.state_reason),
-    status.degraded.length > 0 && banner("", h("b", {}, "Degraded. "), status.degraded.join(" ")),
-  ]);
-}
-
-const showBanners = (banners) => document.querySelector("#banners").replaceChildren(...banners.filter(Boolean));
-
-/** A refresh must not take away what the user is typing in, pointing at or selecting. */
-const inUse = () => Date.now() - touchedAt < 1500 || !getSelection().isCollapsed
-  || document.activeElement.matches("input, select") || main.querySelector("[data-edited]");
-
-async function show(asked = true) {
-  const own = ++turn;
-  const [path, search] = location.hash.slice(2).split("?");
-  const [name, id] = path.split("/");
-  const page = Object.hasOwn(PAGES, name) && PAGES[name][/^\d+$/.test(id) ? 1 : 0];
-  let content, status;
-  [changed, waiting] = [false, true];
-  try {
-    let session;
-    [status, session] = await Promise.all([get("status"), get("session")]);
-    showStatus(status);
-    const query = Object.fromEntries(new URLSearchParams(search));
-    if (!page) content = card("There is no such page");
-    else if (!status.counts.decisions && status.phase !== "trading" && page !== services) {
-      content = card("Getting ready", h("p", {}, "The bot fetches history, fills its memory and trains before it trades."));
-    } else if (asked || !inUse()) content = await page({ id, query, status, signedIn: session.signed_in, refresh: show });
-  } catch (error) {
-    if (status) content = banner("bad", error.message);
-    else showBanners([banner("bad", error.message)]);
+async function contentOf({ name, id, query }, status, signedIn) {
+  const file = Object.hasOwn(PAGES, name) && PAGES[name][id ? 1 : 0];
+  if (!file) return card("There is no such page", text(link("", "Go to the overview")));
+  if (status.counts.decisions === 0 && status.phase !== "trading" && file !== "services") {
+    return card("Getting ready", text("The bot fetches history, fills its memory and trains before it trades."));
   }
-  if (own !== turn) return;
-  [shownAt, waiting] = [Date.now(), false];
-  if (content && (asked || !inUse())) replace(box("stack", content), asked);
-  for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === `#/${name}` ? "page" : null;
+  const page = await import(`./pages/${file}.js`).catch(() => { throw new Silence("The bot does not answer."); });
+  return page.default({ id, query, status, signedIn });
 }
 
-/** Keeps the keyboard's place, and how far each table was scrolled. */
-function replace(content, asked) {
-  const controls = () => [...main.querySelectorAll("a, button")];
-  const focus = controls().indexOf(document.activeElement);
-  const offsets = [...main.querySelectorAll(".scroll")].map((node) => node.scrollLeft);
-  main.replaceChildren(content);
-  drawCharts(main);
-  if (asked) return;
-  controls()[focus]?.focus({ preventScroll: true });
-  main.querySelectorAll(".scroll").forEach((node, index) => { node.scrollLeft = offsets[index] ?? 0; });
+async function refresh() {
+  const [turn, started, wanted] = [++latestTurn, Date.now(), currentAddress()];
+  let content, status;
+  [loading, hasNews] = [true, false];
+  try {
+    const answers = await Promise.all([get("status"), get("session")]);
+    const signedIn = answers[1].signed_in;
+    [status] = answers;
+    showStatus(status, signedIn);
+    content = await contentOf(wanted, status, signedIn);
+  } catch (error) {
+    if (!(error instanceof Refusal || error instanceof Silence)) console.error(error);
+    if (status && !(error instanceof Silence)) content = banner("bad", error.message);
+    else showNoStatus(error);
+  }
+  if (turn !== latestTurn) return;
+  if (wanted.path !== shown.path) main.replaceChildren();
+  if (content) patchChildren(main, content);
+  main.classList.toggle("stale", !content);
+  markPlace(wanted.name);
+  [shown, loading] = [{ path: wanted.path, at: Date.now(), tookMs: content ? Date.now() - started : 0 }, false];
 }
 
-function setTheme(theme) {
-  document.documentElement.dataset.theme = localStorage.theme = theme;
+function markPlace(name) {
+  const place = `#/${name === "portfolios" ? "" : name}`;
+  for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === place ? "page" : null;
+  document.title = [document.querySelector("nav [aria-current]")?.textContent, "ReMem Trader"].filter(Boolean).join(" · ");
+}
+
+/** A changed filter stays where it is on the page, a new page starts at its top, and Back returns. */
+async function navigate() {
+  const top = history.state?.top ?? (currentAddress().path === shown.path ? null : 0);
+  await refresh();
+  if (top !== null) scrollTo(0, top);
+  else if (currentAddress().query.cursor) main.querySelector("[data-list]")?.scrollIntoView();
+}
+
+function refreshIfDue() {
+  const restMs = Math.max(hasNews ? BUSIEST_MS : IDLEST_MS, REST_PER_WORK * Math.min(shown.tookMs, IDLEST_MS));
+  if (!document.hidden && !loading && Date.now() - shown.at > restMs) refresh();
 }
 
 /** Browsers allow a host few connections, so a hidden tab gives its stream up. */
@@ -95,20 +85,14 @@ let stream;
 function listen() {
   stream?.close();
   if (document.hidden) return;
-  stream = new EventSource(address("stream"));
-  for (const kind of ["decision", "fill", "event", "verdict"]) stream.addEventListener(kind, () => { changed = true; });
+  const kinds = ["decision", "fill", "event", "verdict"];
+  stream = new EventSource(address("stream", { kind: kinds }));
+  for (const kind of kinds) stream.addEventListener(kind, () => { hasNews = true; });
 }
 
-if (localStorage.theme) setTheme(localStorage.theme);
-document.querySelector("#theme").addEventListener("click", () => {
-  const dark = localStorage.theme ? localStorage.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  setTheme(dark ? "light" : "dark");
-});
-for (const kind of ["pointermove", "pointerdown"]) main.addEventListener(kind, () => { touchedAt = Date.now(); });
-main.addEventListener("input", ({ target }) => target.toggleAttribute("data-edited", target.matches("input") && target.value !== ""));
-addEventListener("hashchange", () => show().then(() => scrollTo(0, 0)));
+watchTheme(redrawCharts);
+keepScrollPositions();
+addEventListener("hashchange", navigate);
+addEventListener("botchange", refresh);
 document.addEventListener("visibilitychange", listen);
-setInterval(() => {
-  if (!document.hidden && !waiting && Date.now() - shownAt > (changed ? BUSIEST_MS : IDLEST_MS)) show(false);
-}, 500);
-show().then(listen);
+navigate().then(() => { listen(); setInterval(refreshIfDue, 500); });

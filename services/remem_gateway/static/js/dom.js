@@ -1,67 +1,71 @@
 // Builds elements. Strings only ever become text nodes, so markup in a headline or a reply stays text.
 
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes ?? {})) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+export const nodesOf = (children) => [children].flat(Infinity)
+  .filter((child) => child !== false && child != null && child !== "")
+  .map((child) => (child instanceof Node ? child : new Text(child)));
+
+/** `key` names an element among its siblings, so that a refresh finds it again. */
+export function h(tag, attributes, ...children) {
+  const node = document.createElement(tag);
+  node.append(...nodesOf(children));
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on") || name === "key") node[name] = value;
     else if (name === "style") Object.assign(node.style, value);
+    else if (name === "value" && tag !== "option") node.value = node.givenValue = value ?? "";
     else if (value !== false && value != null) node.setAttribute(name, value);
   }
-  node.append(...children.flat(Infinity).filter((child) => child !== false && child != null));
   return node;
 }
 
-export const h = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
-
-export const svg = (tag, attributes, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
-export const box = (kind, ...children) => h("div", { class: kind }, children);
+export const box = (kind, ...children) => h("div", { class: kind, key: kind }, children);
 export const soft = (...children) => h("span", { class: "soft" }, children);
-export const remark = (...children) => h("p", { class: "soft" }, children);
-export const link = (path, ...children) => h("a", { href: `#/${path}` }, children);
-export const pill = (text, tone = "soft") => h("span", { class: `pill ${tone}` }, text);
+export const small = (...children) => h("small", {}, children);
+export const text = (...children) => h("p", {}, children);
+export const remark = (...children) => h("p", { class: "remark" }, children);
+export const pill = (label, tone = "soft") => h("span", { class: `pill ${tone}` }, label);
 export const banner = (tone, ...children) => h("p", { class: `banner ${tone}` }, children);
-
-export function card(title, ...children) {
-  const [name, ...beside] = [title].flat();
-  return h("section", { class: "card" }, box("heading", h("h2", {}, name), beside), children);
-}
-
 export const tile = (name, value, note) => box("tile", h("span", {}, name), h("strong", {}, value), h("span", {}, note));
 
-/** Columns are [title, cell(row)], with a third item "prose" for those that wrap. */
-export function table(rows, columns, empty = "Nothing yet.") {
+/** The top of a page: its title, a sentence or two, and its controls. */
+export const intro = (title, sentences, ...controls) =>
+  box("heading", box("intro", h("h1", {}, title), sentences && text(sentences)), controls.length > 0 && box("filters", controls));
+
+/** `title` is a name, or a list of the name and what stands beside it. */
+export function card(title, ...children) {
+  const [name, ...beside] = [title].flat();
+  return h("section", { class: "card", key: name }, box("heading", h("h2", {}, name), beside), children);
+}
+
+export const foldedCard = (title, ...children) => h("details", { class: "card", key: title }, h("summary", {}, title), children);
+export const folded = (title, ...children) => h("details", { class: "more" }, h("summary", {}, title), children);
+
+/**
+ * Columns are [title, cell(row), class]. "prose" wraps, "left" aligns left, and a phone leaves "minor" out.
+ * A `stacked` table turns each row into a block on a narrow screen.
+ */
+export function table(rows, columns, { empty = "Nothing yet.", stacked = false, key = (row) => row.id } = {}) {
   if (!rows.length) return remark(empty);
-  const head = h("tr", {}, columns.map(([title, , kind]) => h("th", { class: kind }, title)));
-  const body = rows.map((row) => h("tr", {}, columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)))));
-  return box("scroll", h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
+  const shown = columns.filter(Boolean);
+  const head = h("tr", {}, shown.map(([title, , kind]) => h("th", { class: kind }, title)));
+  const body = rows.map((row) => h("tr", { key: key(row) },
+    shown.map(([title, cell, kind]) => h("td", { class: kind, "data-label": title }, cell(row)))));
+  return box("scroll", h("table", { class: stacked && "stacked" }, h("thead", {}, head), h("tbody", {}, body)));
 }
 
 export const pairs = (rows) =>
-  box("scroll", h("table", {}, h("tbody", {}, rows.filter(Boolean).map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell)))))));
+  h("table", { class: "pairs" }, h("tbody", {}, rows.filter(Boolean).map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell))))));
 
-/** A bar from `from` to `to`, both between 0 and 1. */
-export function meter(to, from = 0) {
+/** A stretch of its parent's width, between two points from 0 to 1. */
+export function bar(from, to, kind) {
   const [low, high] = [from, to].map((value) => Math.min(Math.max(value, 0), 1)).sort((a, b) => a - b);
-  return h("span", { class: "meter" }, h("i", { style: { left: `${low * 100}%`, width: `${(high - low) * 100}%` } }));
+  return h("i", { class: kind, style: { left: `${low * 100}%`, width: `${(high - low) * 100}%` } });
 }
 
-/** The address of this page with some of its query changed. Any change goes back to the newest items. */
-export function withQuery(changes) {
-  const [path, query] = location.hash.split("?");
-  const values = { ...Object.fromEntries(new URLSearchParams(query)), cursor: "", ...changes };
-  return `${path}?${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`;
-}
+export const meter = (to, from = 0) => h("span", { class: "meter" }, bar(from, to));
 
-/** A select that keeps its value in the address. Options are values, or [value, label]. */
-export function choice(name, label, current, options, also = {}) {
-  const onchange = (event) => { location.hash = withQuery({ ...also, [name]: event.target.value }); };
-  return h("select", { "aria-label": label, onchange }, options.map((option) => {
-    const [value, text] = Array.isArray(option) ? option : [option, option];
-    return h("option", { value, selected: value === (current ?? "") }, text);
+/** Options are values, or [value, label]. */
+export const select = (label, value, options, attributes) =>
+  h("select", { "aria-label": label, key: label, value, ...attributes }, options.map((option) => {
+    const [own, name] = Array.isArray(option) ? option : [option, option];
+    return h("option", { value: own, key: own }, name);
   }));
-}
-
-export const pager = (page, query) => h("p", { class: "facts" },
-  query.cursor && h("a", { href: withQuery({}) }, "← Newest"),
-  page.next_cursor && h("a", { href: withQuery({ cursor: page.next_cursor }) }, "Older →"));

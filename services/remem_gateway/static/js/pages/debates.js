@@ -1,43 +1,59 @@
-// The characters, their debates, and one debate's transcript.
-import { address, get } from "../api.js";
-import { banner, box, card, choice, h, link, pager, pill, remark, soft, table } from "../dom.js";
-import { count, number, percent, time, tone, words } from "../format.js";
-import { memoryEntry, opinionEntry, verdictOn } from "../parts.js";
+// The characters with their records, the model's budget, and the debates with their outcomes.
+import { address, get, maybe } from "../api.js";
+import { box, card, folded, h, intro, meter, pill, remark, small, table, text } from "../dom.js";
+import { count, number, percent, signedPercent, time, tone, words } from "../format.js";
+import { link, pager, pinnedOnLeaving, symbolChoice } from "../navigation.js";
+import { budgetCard } from "../parts/budget.js";
+import { periodNote } from "../parts/period.js";
+import { portfolioChoice } from "../parts/portfolios.js";
+import { coin } from "../parts/trades.js";
 
-export async function debates({ query, status }) {
-  const [page, characters] = await Promise.all([get("debates", { symbol: query.symbol, cursor: query.cursor }), get("characters")]);
-  const verdicts = (each) => box("facts", each.verdicts.slice(0, 12).map((verdict) =>
-    pill(`${verdict.symbol} ${words(verdict.action)}`, verdict.action === "hold" ? "soft" : tone(verdict.stance))));
+const VERDICTS_IN_A_ROW = 8;
+
+export default async function debates({ query, status }) {
+  const { portfolio, symbol, start, end, cursor } = query;
+  const [page, characters, spending, portfolios] = await Promise.all([
+    get("debates", { portfolio, symbol, start, end, cursor }), get("characters", { portfolio }), maybe("spending"), maybe("portfolios"),
+  ]);
+  const owner = page.items[0]?.portfolio;
+  const isWhole = !symbol && !start && !owner && status.counts.debates !== null;
+  const about = (items) => items.filter((each) => !symbol || each.symbol === symbol);
+  const download = h("a", { href: address("debates/export", { portfolio }), download: "debates.jsonl" }, "debates.jsonl");
   return [
-    box("heading", h("h1", {}, count(status.counts.debates, "debate")), choice("symbol", "Symbol", query.symbol, [["", "All symbols"], ...status.symbols])),
-    box("thirds", characters.items.map(character)),
-    card(["Latest first", h("a", { href: address("debates/export"), download: "debates.jsonl" }, "debates.jsonl")], table(page.items, [
-      ["Time", (each) => link(`debates/${each.id}`, time(each.time))],
-      ["Verdicts", verdicts, "prose"],
-      ["Called by", (each) => each.trigger],
-      ["Spoken by", (each) => each.speakers.map((name) => pill(name, each.degraded.length ? "warn" : "soft"))],
-    ]), pager(page, query)),
+    intro(isWhole ? count(status.counts.debates, "debate") : ["Debates", owner && ` of ${owner}`, symbol && ` on ${symbol}`],
+      periodNote(query) || "The characters judge the market alone, hear each other, and vote. Those who prove right gain weight.",
+      portfolios && portfolioChoice(query, portfolios.items), symbolChoice(query, status)),
+    box("thirds", characters.items.map(characterCard)),
+    budgetCard(spending),
+    card(["Newest first", download], pinnedOnLeaving(page, table(page.items, [
+      ["Time", (each) => [link(`debates/${each.id}`, time(each.time)), small(`called by ${each.trigger}`)]],
+      ["Verdicts, and the move that followed", (each) => verdicts(about(each.verdicts), each.reviews), "prose"],
+      ["Outcome", (each) => outcome(about(each.reviews))],
+      ["Minds changed", (each) => number(about(each.votes).filter((vote) => vote.changed_mind).length)],
+      ["Spoken by", (each) => box("", each.speakers.map((name) => pill(name, each.degraded.length ? "warn" : "soft")))],
+    ], { empty: "No debate matches.", stacked: true })), pager(page, query)),
   ];
 }
 
-const character = (each) => card([each.name, pill(each.speaker)],
+function verdicts(all, reviews) {
+  const shown = all.slice(0, VERDICTS_IN_A_ROW).map(({ symbol, action, stance }) => {
+    const review = reviews.find((each) => each.symbol === symbol);
+    const mark = { true: " ✓", false: " ✗" }[review?.right] ?? "";
+    return h("span", {}, pill(`${coin(symbol)} ${words(action)}`, action === "hold" ? "soft" : tone(stance)),
+      review && ` ${signedPercent(Math.expm1(review.log_return), 1)}${mark}`);
+  });
+  return box("facts", shown, all.length > shown.length && `and ${all.length - shown.length} more`);
+}
+
+function outcome(reviews) {
+  const scored = reviews.filter((each) => each.right !== null);
+  if (!scored.length) return h("span", { class: "soft" }, reviews.length ? "nothing to score" : "not judged yet");
+  return `${scored.filter((each) => each.right).length} of ${scored.length} right`;
+}
+
+const characterCard = (each) => h("section", { class: "card", key: `${each.name} ${each.speaker}` },
+  box("heading", h("h2", {}, each.name), pill(each.speaker)),
   remark(`Risk-${each.risk_attitude}. Looks first at ${each.focus}.`),
-  h("p", {}, each.calls ? `Right on ${each.right} of ${count(each.calls, "call")} (${percent(each.right / each.calls, 0)}). ` : "No call judged yet. ",
-    h("b", {}, `Vote weight ${number(each.weight, 2)}`)));
-
-export async function debate({ id }) {
-  const held = await get(`debates/${id}`);
-  const { calls, input_tokens: read, output_tokens: written, cost_usd: cost } = held.usage;
-  return [
-    h("h1", {}, `Debate ${held.id}, ${time(held.time)}`),
-    box("facts", held.speakers.map((name) => pill(name)), soft(`Called by ${held.trigger}.`),
-      calls > 0 && soft(`${count(calls, "call")}, ${number(read + written)} tokens, $${number(cost, 4)}.`)),
-    held.degraded.map((text) => banner("", text)),
-    held.compacted && banner("note", "This debate is old, so only its verdicts are kept."),
-    held.symbols.map((symbol) => card(symbol, verdictOn(held, symbol), box("columns", [1, 2].map((round) => {
-      const opinions = held.opinions.filter((each) => each.symbol === symbol && each.round === round);
-      return opinions.length > 0 && box("", remark(round === 1 ? "Each alone" : "After hearing the others"), opinions.map(opinionEntry));
-    })))),
-    held.memories.length > 0 && card("Memories cited", held.memories.map(memoryEntry)),
-  ];
-}
+  text(each.calls ? [meter(each.right / each.calls), `Right on ${number(each.right)} of ${count(each.calls, "call")} (${percent(each.right / each.calls, 0)})`]
+    : "No call judged yet", small(`Vote weight ${number(each.weight, 2)}`)),
+  each.reflections.length > 0 && folded("Its reflections", each.reflections.map((reflection) => text(reflection))));

@@ -1,26 +1,40 @@
-// Every decision, holds included.
+// A portfolio's decisions, holds included.
 import { address, get } from "../api.js";
-import { box, card, choice, h, link, pager, pill, table } from "../dom.js";
-import { count, percent, price, time, words } from "../format.js";
-import { action } from "../parts.js";
+import { box, card, h, intro, remark, table } from "../dom.js";
+import { count, percent, price, time } from "../format.js";
+import { choice, link, pager, pinnedOnLeaving, symbolChoice } from "../navigation.js";
+import { periodNote } from "../parts/period.js";
+import { portfolioChoice } from "../parts/portfolios.js";
+import { REASONS, action, reason } from "../parts/trades.js";
 
-export async function decisions({ query, status }) {
-  const filter = { symbol: query.symbol, action: query.action };
-  const page = await get("decisions", { ...filter, cursor: query.cursor, limit: 40 });
+const SHOWS = [["", "Trades and holds"], ["trades", "Trades only"], ["BUY", "Buys"], ["SELL", "Sales"], ["HOLD", "Holds"]];
+
+export default async function decisions({ query, status }) {
+  const { portfolio = "main", symbol, show = query.action, start, end } = query;
+  const narrowing = { symbol, start, end, reason: query.reason, ...(show === "trades" ? { trades_only: true } : { action: show }) };
+  const filter = { portfolio, ...narrowing };
+  const [page, portfolios] = await Promise.all([get("decisions", { ...filter, cursor: query.cursor, limit: 40 }), get("portfolios")]);
+  const stored = portfolios.items.find((each) => each.name === portfolio)?.decisions;
+  const isWhole = stored !== undefined && !Object.values(narrowing).some(Boolean);
   const downloads = ["decisions.csv", "fills.csv"].map((name) => h("a", { href: address(name, filter), download: name }, name));
   return [
-    box("heading", h("h1", {}, count(status.counts.decisions, "decision")), box("filters",
-      choice("symbol", "Symbol", query.symbol, [["", "All symbols"], ...status.symbols]),
-      choice("action", "Action", query.action, [["", "All actions"], "BUY", "SELL", "HOLD"]))),
-    card(["One for each symbol and bar", box("facts", downloads)], table(page.items, [
-      ["Time", (each) => link(`decisions/${each.id}`, time(each.time))],
-      ["Symbol", (each) => each.symbol],
-      ["Action", (each) => action(each.action)],
-      ["Reason", (each) => words(each.reason)],
-      ["Price", (each) => price(each.price)],
-      ["Position", (each) => percent(each.exposure)],
-      ["Target", (each) => percent(each.target)],
-      ["Missing input", (each) => each.missing.map((name) => pill(name, "warn"))],
-    ], "No decision matches."), pager(page, query)),
+    intro(isWhole ? `${count(stored, "decision")} of ${portfolio}` : `Matching decisions of ${portfolio}`, periodNote(query)),
+    box("filters",
+      portfolioChoice(query, portfolios.items),
+      symbolChoice(query, status),
+      choice("show", "Show", show, SHOWS, { action: "" }),
+      choice("reason", "Reason", query.reason, [["", "Any reason"], ...Object.entries(REASONS)])),
+    card(["Newest first", box("facts", downloads)],
+      pinnedOnLeaving(page, table(page.items, [
+        ["Time", (each) => link(`decisions/${each.id}`, time(each.time))],
+        ["Action", (each) => [action(each.action), " ", each.symbol], "left"],
+        ["Reason", (each) => reason(each.reason), "left"],
+        ["Price", (each) => price(each.price), "minor"],
+        ["Position", (each) => percent(each.weight, 2), "minor"],
+        ["Target", (each) => percent(each.target_weight, 2)],
+      ], { empty: "No decision matches." })),
+      pager(page, query),
+      remark("Positions and targets are in per cent of equity. ",
+        portfolio === "main" ? "Old holds are dropped, and trades are kept." : "This portfolio stores a decision when it trades or its target changes.")),
   ];
 }

@@ -1,41 +1,52 @@
-// Candles, with fills and debates marked.
-import { get, maybe } from "../api.js";
-import { candleChart } from "../charts.js";
-import { box, card, choice, h, link, pager } from "../dom.js";
-import { price, time, words } from "../format.js";
-import { fillsTable, verdictOn } from "../parts.js";
+// Candles, with a portfolio's fills and debates marked.
+import { get, getUpTo } from "../api.js";
+import { candleChart } from "../charts/candles.js";
+import { box, card, folded, intro, remark } from "../dom.js";
+import { DAY, HOUR, MINUTE, count, number, price, time } from "../format.js";
+import { choice, link, pager } from "../navigation.js";
+import { verdictOn } from "../parts/opinions.js";
+import { portfolioChoice } from "../parts/portfolios.js";
+import { fillsTable } from "../parts/trades.js";
 
-const MINUTES = { "1m": 1, "5m": 5, "15m": 15, "1h": 60, "4h": 240, "1d": 1440 };
+const INTERVALS = ["5m", "15m", "1h", "4h", "1d", "1w"];
+const MOST_FILLS = 1000;
+const MOST_DEBATES = 500;
+const FILLS_UNFOLDED = 8;
 
-export async function market({ query, status }) {
-  const symbol = query.symbol ?? status.symbols[0];
-  const own = parseInt(status.interval) * ({ m: 1, h: 60, d: 1440 }[status.interval.at(-1)] ?? Infinity);
-  const intervals = [status.interval, ...Object.keys(MINUTES).filter((name) => MINUTES[name] > own && MINUTES[name] % own === 0)];
-  const interval = query.interval ?? intervals[1] ?? intervals[0];
-  const page = await get("candles", { symbol, interval, cursor: query.cursor, limit: innerWidth < 700 ? 60 : 160 });
+const lengthOf = (interval) => parseInt(interval) * { s: 1000, m: MINUTE, h: HOUR, d: DAY, w: 7 * DAY }[interval.at(-1)];
+
+export default async function market({ query, status }) {
+  if (!status.interval) return card("Price", remark("The feed does not answer, so there are no candles to show."));
+  const where = { symbol: query.symbol ?? status.symbols[0], portfolio: query.portfolio };
+  const own = lengthOf(status.interval);
+  const intervals = [status.interval, ...INTERVALS.filter((name) => lengthOf(name) > own && lengthOf(name) % own === 0)];
+  const interval = query.interval ?? (own === MINUTE ? "5m" : status.interval);
+  const page = await get("candles", { symbol: where.symbol, interval, cursor: query.cursor, limit: innerWidth < 700 ? 60 : 160 });
   const candles = page.items.toReversed();
-  const period = { symbol, start: candles[0]?.open_time, end: query.cursor && new Date(Number(query.cursor)).toISOString() };
-  const [fills, debates] = await Promise.all([get("fills", { ...period, limit: 300 }), maybe("debates", { ...period, limit: 60 })]);
-  const marks = [
-    ...(debates?.items ?? []).map((debate) => ({
-      kind: "debate", time: Date.parse(debate.time), href: `#/debates/${debate.id}`,
-      title: `Debate ${debate.id}: ${words(debate.verdicts.find((each) => each.symbol === symbol)?.action ?? "no verdict")}`,
-    })),
-    ...fills.items.map((fill) => ({
-      kind: fill.side.toLowerCase(), time: Date.parse(fill.time), price: fill.price, href: `#/decisions/${fill.decision_id}`,
-      title: `${fill.side} ${price(fill.quantity)} at ${price(fill.price)}`,
-    })),
-  ];
-  const latest = debates?.items[0];
-  const legend = [["c0", "▲ buy"], ["c2", "▼ sell"], ["c3", "◆ debate"], ["soft", "Click a mark for its reasons."]];
+  const period = { ...where, start: candles[0]?.open_time, end: query.cursor && new Date(Number(query.cursor)).toISOString() };
+  const [portfolios, fills, debates] = await Promise.all([
+    get("portfolios"),
+    getUpTo(MOST_FILLS, "fills", period),
+    getUpTo(MOST_DEBATES, "debates", period).catch(() => ({ items: [] })),
+  ]);
+  const [latest] = debates.items;
+  const older = fills.items.slice(FILLS_UNFOLDED);
   return [
-    box("heading",
-      h("h1", {}, `${symbol} ${candles.length ? price(candles.at(-1).close) : ""}`),
-      box("filters", choice("symbol", "Symbol", symbol, status.symbols), choice("interval", "Interval", interval, intervals))),
-    card(["Price", box("facts legend", legend.map(([tone, text]) => h("span", { class: tone }, text)))],
-      candleChart(`${symbol} candles`, candles, marks), pager(page, query)),
+    intro(`${where.symbol} ${candles.length ? price(candles.at(-1).close) : ""}`, null,
+      choice("symbol", "Symbol", where.symbol, [...new Set([...status.symbols, where.symbol])]),
+      choice("interval", "Interval", interval, intervals),
+      portfolioChoice(query, portfolios.items)),
+    card("Price",
+      candles.length > 1 ? candleChart(candles, lengthOf(interval), fills.items, debates.items, where) : remark("There are no candles yet."),
+      remark("Click a mark for its reasons. A number counts the marks that share a candle.", cut(fills, "fills"), cut(debates, "debates")),
+      pager(page, query)),
     box("columns",
-      card("Fills in view", fillsTable(fills.items.slice(0, 12))),
-      latest && card(["Latest verdict", link(`debates/${latest.id}`, time(latest.time))], verdictOn(latest, symbol))),
+      card(["Fills in view", count(fills.items.length, "fill")],
+        fillsTable(fills.items.slice(0, FILLS_UNFOLDED), "None in this period."),
+        older.length > 0 && folded(`The other ${number(older.length)}`, fillsTable(older))),
+      latest && card(["Latest verdict in view", link(`debates/${latest.id}`, time(latest.time))], verdictOn(latest, where.symbol))),
   ];
 }
+
+const cut = ({ items, next_cursor: more }, what) =>
+  more && ` Only the latest ${number(items.length)} ${what} are marked, from ${time(items.at(-1).time)}. A shorter interval shows them all.`;

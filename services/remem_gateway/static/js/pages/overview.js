@@ -1,81 +1,58 @@
-// What the bot holds, and whether it beats holding.
-import { get, maybe, post } from "../api.js";
-import { lineChart } from "../charts.js";
-import { box, card, h, link, meter, remark, table, tile } from "../dom.js";
-import { change, count, gain, number, percent, price, signed, time } from "../format.js";
-import { fillsTable } from "../parts.js";
+// The portfolios, ranked by their lead over a constant holding of the same size.
+import { get } from "../api.js";
+import { PERCENT_AXIS, lineChart } from "../charts/lines.js";
+import { box, card, h, intro, remark, small, soft, table } from "../dom.js";
+import { change, count, dollars, number, percent, signed } from "../format.js";
+import { link } from "../navigation.js";
+import { controls, describe, positionsTable, statePills } from "../parts/portfolios.js";
+import { comparison, headline, leadFigure, netMoney, returns } from "../parts/standings.js";
+import { fillsTable } from "../parts/trades.js";
+import { seriesColour } from "../theme.js";
 
-const NAMES = { main: "The bot", hold: "Holding", trend: "Trend rule", no_memory: "No memory", no_strategy: "No debate input" };
-
-export async function overview(context) {
-  const [portfolio, performance, fills, events, spending] = await Promise.all([
-    get("portfolio"), get("performance"), get("fills", { limit: 6 }), get("events", { limit: 5 }), maybe("spending"),
-  ]);
-  const standings = Object.keys(NAMES).map((name) => performance.standings.find((each) => each.portfolio === name)).filter(Boolean);
-  const times = performance.times.map(Date.parse);
-  const series = (name, shape) => ({ name: NAMES[name], values: shape(performance.equity[name] ?? [], Number(portfolio.starting_cash)) });
-  const label = (value) => `${signed(value * 100)}%`;
+export default async function overview({ signedIn }) {
+  const [portfolios, performance, fills] = await Promise.all([get("portfolios"), get("performance"), get("fills", { limit: 5 })]);
+  const rows = portfolios.items.map((portfolio, index) => ({
+    portfolio,
+    standing: performance.standings.find((each) => each.portfolio === portfolio.name),
+    colour: seriesColour(index),
+  })).filter((row) => row.standing);
+  if (!rows.length) return card("Getting ready", remark("The portfolios open on the first bar."));
+  const [main] = rows;
   return [
-    box("heading", h("h1", {}, headline(standings)), controls(portfolio, context)),
-    tiles(portfolio, standings, spending),
-    card("Return after costs, beside the shadow portfolios",
-      lineChart("Return", times, Object.keys(NAMES).map((name) => series(name, returns)), label)),
+    intro(headline(main.standing), comparison(main.standing)),
+    card("Leaderboard", leaderboard(rows), remark(
+      "Ranked by lead: the result after fees and the model's bill, less that of a constant holding with the same part invested. "
+      + "Holding more wins in a rise and holding less in a fall, so only this lead can show skill. "
+      + "While its interval spans zero, it may be luck. An interval takes 30 days, and allows for the number of portfolios tried.")),
+    card("Return after fees", lineChart("Return", performance.times, curves(rows, performance), PERCENT_AXIS, 380)),
     box("columns",
-      card("Positions", positions(portfolio)),
-      card("Standings", standingsTable(standings), remark("Shadows trade the same bars at the same costs. A lead over days or weeks is mostly luck.")),
-      card(["Latest fills", link("decisions", "All decisions")], fillsTable(fills.items)),
-      card("Drawdown", lineChart("Drawdown", times, ["main", "hold"].map((name) => series(name, drawdowns)), label, { height: 200, area: true }))),
-    card("Events", table(events.items, [["Time", (event) => time(event.time)], ["What happened", (event) => event.text, "prose"]])),
+      card(["Positions of main", box("filters", controls(main.portfolio, signedIn))], positionsTable(main.portfolio)),
+      card(["Latest fills of main", link(["decisions", { show: "trades" }], `All ${count(main.portfolio.fills, "fill")}`)], fillsTable(fills.items))),
   ];
 }
 
-const returns = (equity, start) => equity.map((value) => value / start - 1);
-
-function drawdowns(equity, start) {
-  let peak = start;
-  return equity.map((value) => value / (peak = Math.max(peak, value)) - 1);
+function leaderboard(rows) {
+  const ranked = rows.toSorted((a, b) => (b.standing.lead?.value ?? 0) - (a.standing.lead?.value ?? 0));
+  const reach = Math.max(1e-4, ...rows.flatMap(({ standing: { lead } }) => (lead ? [lead.value, lead.low, lead.high].map(Math.abs) : [])));
+  const hasBills = rows.some((row) => row.standing.model_bill > 0);
+  const name = ({ portfolio, colour }) => [
+    h("i", { class: "dot", style: { color: `var(--${colour})` } }),
+    link(`portfolios/${portfolio.name}`, h("b", {}, portfolio.name)), statePills(portfolio), small(describe(portfolio)),
+  ];
+  return table(ranked, [
+    ["Portfolio", name],
+    ["Net result", ({ standing, portfolio }) => [change(standing.net_return), small(`${signed(netMoney(standing))} ${portfolio.currency}`)]],
+    ["Worst drawdown", ({ standing }) => [percent(standing.max_drawdown), small(`${percent(standing.mean_exposure, 0)} invested`)]],
+    ["Fees", ({ standing }) => [number(standing.costs * standing.starting_equity, 2), small(count(standing.fills, "fill"))]],
+    ["Model bill", ({ standing }) => (standing.model_bill > 0 ? dollars(standing.model_bill) : soft(standing.model_bill === null ? "unknown" : "none")), !hasBills && "minor"],
+    ["Lead over a constant holding", ({ standing }) => standing.lead && leadFigure(standing.lead, reach), "whole"],
+  ], { stacked: true, key: (row) => row.portfolio.name });
 }
 
-function headline([own, held]) {
-  if (!own?.fills) return "No trades yet.";
-  const lead = (own.net_return - held.net_return) * 100;
-  return `${number(Math.abs(lead), 2)} points ${lead < 0 ? "behind" : "ahead of"} holding, with ${percent(own.mean_exposure, 0)} invested on average.`;
+function curves(rows, { times, equity, yardsticks, yardstick_times: yardstickTimes }) {
+  const [main] = rows;
+  const own = rows.map(({ standing, colour }) =>
+    ({ name: standing.portfolio, values: returns(times, equity[standing.portfolio], standing), colour, bold: standing === main.standing }));
+  const values = returns(yardstickTimes, yardsticks.main ?? [], main.standing);
+  return [...own, { name: "main's yardstick", times: yardstickTimes, values, colour: "text", dashed: true }];
 }
-
-function controls(portfolio, { signedIn, refresh }) {
-  if (!signedIn) return h("a", { href: "/login" }, "Sign in to pause or flatten");
-  const button = (text, command, question) => h("button", {
-    onclick: () => (!question || confirm(question)) && post(`control/${command}`).then(() => refresh(), (error) => alert(error.message)),
-  }, text);
-  return box("filters",
-    portfolio.state === "halted" && button("Clear halt", "clear-halt"),
-    portfolio.paused ? button("Resume", "resume") : button("Pause", "pause"),
-    button("Flatten", "flatten", "Sell every position and pause?"));
-}
-
-function tiles(portfolio, [own, held], spending) {
-  return box("tiles",
-    tile("Equity", number(portfolio.equity, 2), `${number(portfolio.cash, 2)} ${portfolio.currency} in cash`),
-    tile("Net return", change(own?.net_return ?? 0), `holding: ${signed((held?.net_return ?? 0) * 100)}%`),
-    tile("Drawdown", percent(portfolio.drawdown, 2), `worst: ${percent(own?.max_drawdown ?? 0, 2)}`),
-    tile("Trading costs", number(portfolio.costs, 2), `${number(portfolio.fees, 2)} in fees, ${count(portfolio.fills, "fill")}`),
-    spending && tile("LLM spend", `$${number(spending.total.cost_usd, 2)}`, `today: ${spending.today.calls} of ${number(spending.daily_calls)} calls`),
-    tile("Trust in direction", percent(portfolio.trust, 0), portfolio.trust ? "passed validation" : "no edge in validation"));
-}
-
-const positions = (portfolio) => table(portfolio.positions, [
-  ["Symbol", (each) => [link(`market?symbol=${encodeURIComponent(each.symbol)}`, each.symbol), each.dust && " (dust)"]],
-  ["Weight", (each) => [meter(each.weight), percent(each.weight)]],
-  ["Price", (each) => price(each.price)],
-  ["Value", (each) => number(each.value, 2)],
-  ["Unrealised", (each) => gain(each.unrealised)],
-], "All in cash.");
-
-const standingsTable = (standings) => table(standings, [
-  ["Portfolio", (each) => NAMES[each.portfolio]],
-  ["Net", (each) => change(each.net_return)],
-  ["Worst drawdown", (each) => percent(each.max_drawdown, 2)],
-  ["Exposure", (each) => percent(each.mean_exposure, 0)],
-  ["Costs", (each) => percent(each.costs, 2)],
-  ["Fills", (each) => number(each.fills)],
-]);

@@ -1,32 +1,48 @@
-// Each service's health, now and over the last hour.
+// Each service's health, now and over its last hour of running.
 import { get } from "../api.js";
-import { lineChart } from "../charts.js";
-import { box, card, h, pill, remark, table } from "../dom.js";
-import { number } from "../format.js";
+import { lineChart } from "../charts/lines.js";
+import { box, card, intro, pill, remark, table } from "../dom.js";
+import { count, number } from "../format.js";
+import { seriesColour } from "../theme.js";
 
 const CHARTS = [
-  ["Lag from a bar to its commit", "lag_ms", (value) => `${number(value)} ms`],
-  ["Time spent on a bar", "latency_ms", (value) => `${number(value, 1)} ms`],
-  ["Errors since the start", "errors", (value) => number(value, value % 1 ? 2 : 0)],
-  ["Process memory", "memory_bytes", (value) => `${number(value / 1e6)} MB`],
+  ["Lag from a bar to its commit", (sample) => sample.lag_ms, " ms"],
+  ["Time spent on a bar", (sample) => sample.latency_ms, " ms"],
+  ["Errors so far", (sample) => sample.errors, ""],
+  ["Process memory", (sample) => sample.memory_bytes && Math.round(sample.memory_bytes / 1e6), " MB"],
 ];
+const LONGEST_STEP_MS = 20_000;
 
-export async function services({ status }) {
-  const samples = (await get("status/history")).items.toReversed();
-  const times = samples.map((sample) => Date.parse(sample.time));
-  const series = (key) => status.services.map(({ service }) => ({ name: service, values: samples.map((each) => each.services[service][key]) }));
-  const down = status.services.filter((each) => !each.up).length;
+export default async function services({ status }) {
+  const samples = withGaps((await get("status/history")).items.toReversed());
+  const series = (read) => status.services.map(({ service }, index) => ({
+    name: service,
+    colour: seriesColour(index),
+    values: samples.map((sample) => (sample.services[service] ? read(sample.services[service]) : null)),
+  }));
+  const down = status.services.filter((each) => !each.up).map((each) => each.service);
   return [
-    h("h1", {}, down ? `${down} of ${status.services.length} services do not answer.` : "Every service answers."),
+    intro(down.length ? `${count(down.length, "service is", "services are")} down: ${down.join(", ")}` : "Every service answers"),
     card("Now", table(status.services, [
-      ["Service", (each) => each.service],
-      ["State", (each) => (each.up ? pill(each.phase, each.degraded.length ? "warn" : "up") : pill("down", "down"))],
-      ["Lag", (each) => `${number(each.lag_ms)} ms`],
+      ["Service", (each) => [each.service, " ", statePill(each)]],
+      ["Lag", (each) => (each.lag_ms === null ? "–" : `${number(each.lag_ms)} ms`)],
       ["Errors", (each) => number(each.errors)],
-      ["Set aside", (each) => number(each.set_aside)],
-      ["Doing without", (each) => each.degraded.join(" "), "prose"],
-    ])),
-    box("columns", CHARTS.map(([title, key, label]) => card(title, lineChart(title, times, series(key), label, { height: 190, lead: false })))),
-    remark("These charts follow the wall clock. In one process, every service reports that process's memory."),
+      ["Messages set aside", (each) => number(each.set_aside)],
+      ["Notes", (each) => [...each.degraded, ...each.notes].join(" "), "prose"],
+    ], { stacked: true, key: (each) => each.service })),
+    box("columns", CHARTS.map(([title, read, unit]) => card(title,
+      lineChart(title, samples.map((sample) => sample.time), series(read), { rangemode: "tozero", ticksuffix: unit, hoverformat: ",.1~f" }, 240)))),
+    remark("These charts follow the real clock, and a gap is a time when a service was down. In one process, every service reports that process's memory."),
   ];
 }
+
+function statePill({ up, phase, degraded, expected }) {
+  if (!up || phase === "stopped") return pill(up ? "stopped" : "down", "down");
+  return degraded.some((sentence) => !expected.includes(sentence)) ? pill("degraded", "warn") : pill(phase === "trading" ? "running" : phase, "up");
+}
+
+/** No line is drawn across a time when the gateway itself was not running. */
+const withGaps = (samples) => samples.flatMap((sample, index) => {
+  const follows = index === 0 || Date.parse(sample.time) - Date.parse(samples[index - 1].time) <= LONGEST_STEP_MS;
+  return follows ? [sample] : [{ time: sample.time, services: {} }, sample];
+});

@@ -1,0 +1,122 @@
+"""How soon each page is drawn, with eight portfolios and a year of history.
+
+Run: python -m benchmarks.dashboard_speed DATA FOLDER [--screenshots docs]
+
+DATA is the folder of real market data that CONTRIBUTING.md describes. The first run replays a year of
+four-hour bars into FOLDER, which takes some minutes. Later runs reuse it.
+"""
+
+import argparse
+import shutil
+import signal
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from playwright.sync_api import sync_playwright
+
+from remem.market.candles import Candles
+from remem.times import HOUR, parse_time
+from tests.support.bots import ROOT, Demo
+from tests.support.markets import frame_of
+
+SYMBOLS = ("BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT")
+HISTORY_FROM, LIVE_FROM = "2024-01-01", "2024-08-31"
+SETTINGS = f"""
+[training]
+retrain_days = 0
+[slow]
+refit_days = 0
+[portfolios.rotation]
+strategy = "{ROOT / "examples/rotation.py"}"
+"""
+DRAWN = """() => {
+    const charts = [...document.querySelectorAll("remem-chart")];
+    return document.querySelector("main h1") && charts.every((chart) => chart.querySelector(".xtick"));
+}"""
+RUNS = 7
+
+
+def prepare(data, folder):
+    (bars := folder / "bars").mkdir(parents=True, exist_ok=True)
+    for symbol in SYMBOLS:
+        rows = pl.read_csv(data / f"history_1h/{symbol}-1h.csv.gz", infer_schema_length=None).rows()
+        hourly = Candles.from_rows(symbol, HOUR, [row for row in rows if row[0] >= parse_time(HISTORY_FROM)])
+        frame_of(hourly.resampled(4 * HOUR)).write_csv(bars / f"{symbol}.csv")
+    (folder / "remem.toml").write_text(SETTINGS)
+    return ["--data", bars, "--history", data / "history_1d", "--live-from", LIVE_FROM]
+
+
+@contextmanager
+def year_of_trading(data, folder):
+    with Demo(folder, *prepare(data, folder), "--speed", "max") as demo:
+        demo.api.wait_for_the_end(timeout_s=2 * 3600)
+        yield demo.api
+        demo.stop(signal.SIGINT)
+
+
+def pages_of(api):
+    trade = api.get("decisions", reason="rebalance", trades_only=True, limit=1)["items"][0]
+    return {
+        "overview": "",
+        "portfolio": "portfolios/main",
+        "market": "market",
+        "decisions": "decisions",
+        "decision": f"decisions/{trade['id']}",
+        "debates": "debates",
+        "memory": "memory",
+        "services": "services",
+    }
+
+
+def seconds_to_draw(page, url):
+    page.goto("about:blank")
+    started = time.perf_counter()
+    page.goto(url, wait_until="commit")
+    page.wait_for_function(DRAWN)
+    return time.perf_counter() - started
+
+
+def measure(browser, api):
+    def report(name, times):
+        print(f"{name}: median {np.median(times):.2f} s, worst {max(times):.2f} s", flush=True)
+
+    def from_nothing():
+        with browser.new_page() as page:
+            return seconds_to_draw(page, api.url)
+
+    report("overview, with an empty cache", [from_nothing() for _ in range(RUNS)])
+    with browser.new_page() as page:
+        for name, path in pages_of(api).items():
+            report(f"{name}, reloaded", [seconds_to_draw(page, f"{api.url}/#/{path}") for _ in range(RUNS)])
+
+
+def take_screenshots(browser, api, folder):
+    with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
+        page.goto(f"{api.url}/login?token={api.token}")
+        for name, height in {"overview": 1230, "decision": 1330, "memory": 1130}.items():
+            page.set_viewport_size({"width": 1280, "height": height})
+            seconds_to_draw(page, f"{api.url}/#/{pages_of(api)[name]}")
+            page.screenshot(path=folder / f"{name}.png")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--screenshots", type=Path, help="also save the manual's pictures there")
+    given = parser.parse_args()
+    with (
+        year_of_trading(given.data.resolve(), given.folder.resolve()) as api,
+        sync_playwright() as playwright,
+    ):
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        measure(browser, api)
+        if given.screenshots:
+            take_screenshots(browser, api, given.screenshots)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+// Changes that the user makes: each is sent once, and its result is told.
+import { h } from "./dom.js";
+
+const TOAST_MS = 8000;
+let hiding;
+
+function toast(message, tone = "") {
+  const node = document.querySelector("#toast");
+  [node.textContent, node.className] = [message, tone];
+  clearTimeout(hiding);
+  hiding = setTimeout(() => node.replaceChildren(), TOAST_MS);
+}
+
+/** `work` makes the change and returns what to tell. The button is dead meanwhile, so a double click is one. */
+export async function perform(button, work) {
+  button.disabled = true;
+  try {
+    toast(await work());
+    dispatchEvent(new Event("botchange"));
+  } catch (error) {
+    toast(error.message, "bad");
+  } finally {
+    button.disabled = false;
+  }
+}
+
+export const actionButton = (label, work, question) => h("button", {
+  type: "button",
+  key: label,
+  onclick: ({ currentTarget, detail: clicks }) => {
+    if (clicks < 2 && (!question || confirm(question))) perform(currentTarget, work);
+  },
+}, label);

@@ -1,0 +1,82 @@
+// Candles, with what the bot did and said marked on them.
+import { count, price, time, words } from "../format.js";
+import { href } from "../navigation.js";
+import { colour } from "../theme.js";
+import { TIME_AXIS } from "./lines.js";
+import { chart, plain } from "./plot.js";
+
+/** Each kind has a place of its own in a candle, and several of a kind share one numbered mark. */
+const KINDS = {
+  BUY: { name: "Buys", symbol: "triangle-up", colour: "accent", textposition: "bottom center" },
+  SELL: { name: "Sales", symbol: "triangle-down", colour: "orange", textposition: "top center" },
+  debate: { name: "Debates", symbol: "diamond", colour: "violet", textposition: "top center", size: 8, yaxis: "y2" },
+};
+const LINES_IN_A_HOVER = 5;
+
+/** `where` is the symbol and the portfolio, for the links to their lists. */
+export function candleChart(candles, widthMs, fills, debates, where) {
+  const column = (name) => candles.map((candle) => Number(candle[name]));
+  const opens = candles.map((candle) => Date.parse(candle.open_time));
+  const gap = 0.03 * (Math.max(...column("high")) - Math.min(...column("low")));
+  const byCandle = (items) => [...Map.groupBy(items, (item) => opens.findLastIndex((at) => at <= Date.parse(item.time)))];
+  const period = (index) => ({ start: candles[index].open_time, end: new Date(opens[index] + widthMs).toISOString() });
+
+  const fillMarks = (side) => byCandle(fills.filter((fill) => fill.side === side)).map(([index, group]) => ({
+    x: candles[index].open_time,
+    y: side === "BUY" ? Number(candles[index].low) - gap : Number(candles[index].high) + gap,
+    lines: group.map((fill) => `${time(fill.time)} ${side === "BUY" ? "bought" : "sold"} ${price(fill.quantity)} at ${price(fill.price)}`),
+    address: group.length === 1 && group[0].decision_id ? href(`decisions/${group[0].decision_id}`)
+      : href("decisions", { ...where, show: side, start: group.at(-1).decided_at, end: justAfter(group[0].decided_at) }),
+  }));
+  const debateMarks = byCandle(debates).map(([index, group]) => ({
+    x: candles[index].open_time,
+    y: 0,
+    lines: group.map((debate) => `${time(debate.time)} ${words(debate.verdicts.find((each) => each.symbol === where.symbol)?.action ?? "no verdict")}`),
+    address: group.length === 1 ? href(`debates/${group[0].id}`) : href("debates", { ...where, ...period(index) }),
+  }));
+
+  return chart("Candles", 460, () => ({
+    data: [
+      {
+        type: "candlestick",
+        name: plain(where.symbol),
+        x: candles.map((candle) => candle.open_time),
+        ...Object.fromEntries(["open", "high", "low", "close"].map((name) => [name, column(name)])),
+        increasing: { line: { color: colour("up"), width: 1 }, fillcolor: colour("up", 0.7) },
+        decreasing: { line: { color: colour("down"), width: 1 }, fillcolor: colour("down", 0.7) },
+      },
+      trace(KINDS.BUY, fillMarks("BUY")),
+      trace(KINDS.SELL, fillMarks("SELL")),
+      trace(KINDS.debate, debateMarks),
+    ],
+    layout: {
+      hovermode: "closest",
+      xaxis: { ...TIME_AXIS, anchor: "y2", rangeslider: { visible: false } },
+      yaxis: { domain: [0.09, 1], exponentformat: "none", separatethousands: true, hoverformat: ",.8~r" },
+      yaxis2: { domain: [0, 0.09], range: [-1, 2.5], visible: false, fixedrange: true },
+    },
+  }));
+}
+
+const justAfter = (moment) => new Date(Date.parse(moment) + 1).toISOString();
+
+function trace({ name, symbol, colour: tone, size = 11, ...rest }, marks) {
+  const hover = (lines) => [
+    ...lines.slice(0, LINES_IN_A_HOVER),
+    ...(lines.length > LINES_IN_A_HOVER ? [`and ${count(lines.length - LINES_IN_A_HOVER, "other")}`] : []),
+  ].map(plain).join("<br>");
+  return {
+    type: "scatter",
+    mode: "markers+text",
+    name: `${name} (${marks.reduce((sum, mark) => sum + mark.lines.length, 0)})`,
+    x: marks.map((mark) => mark.x),
+    y: marks.map((mark) => mark.y),
+    text: marks.map((mark) => (mark.lines.length > 1 ? String(mark.lines.length) : "")),
+    textfont: { size: 9, color: colour(tone) },
+    hovertext: marks.map((mark) => hover(mark.lines)),
+    hoverinfo: "text",
+    customdata: marks.map((mark) => mark.address),
+    marker: { symbol, size, color: colour(tone) },
+    ...rest,
+  };
+}

@@ -1,0 +1,87 @@
+// A Plotly chart as an element of the page, in the page's colours.
+import { colour } from "../theme.js";
+
+const TOOLS = [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]];
+
+const loaded = new Promise((resolve) => {
+  if (globalThis.Plotly) resolve();
+  else document.querySelector("#plotly").addEventListener("load", resolve);
+});
+
+/** Plotly reads tags and entities in a label. Text that is not ours passes through this, and never into a template. */
+export const plain = (label) => String(label).replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+
+function styled({ xaxis, yaxis, ...layout }, height) {
+  const axis = { gridcolor: colour("line"), zerolinecolor: colour("soft", 0.5), linecolor: colour("line"), automargin: true };
+  const title = ({ title: text, ...rest } = {}) => ({ ...rest, title: { text, standoff: 8, font: { size: 12 } } });
+  return {
+    height,
+    margin: { l: 8, r: 8, t: 26, b: 8 },
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("soft") },
+    paper_bgcolor: colour("card"),
+    plot_bgcolor: colour("card"),
+    showlegend: true,
+    legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", traceorder: "normal", font: { color: colour("text") } },
+    hovermode: "x unified",
+    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") }, namelength: -1 },
+    modebar: { color: colour("soft", 0.6), activecolor: colour("accent") },
+    // On a touch screen a drag scrolls the page, until a tool is chosen.
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    // While this stays the same, a redraw keeps the user's zoom and hidden series.
+    uirevision: location.hash || "#/",
+    ...layout,
+    xaxis: { ...axis, showgrid: false, showline: true, spikecolor: colour("soft"), spikethickness: -1, ...title(xaxis) },
+    yaxis: { ...axis, ...title(yaxis) },
+  };
+}
+
+class Chart extends HTMLElement {
+  #drawnAs = "";
+  #width = 0;
+  #resizes = new ResizeObserver(() => this.clientWidth !== this.#width && this.draw());
+
+  connectedCallback() {
+    this.#resizes.observe(this);
+  }
+
+  disconnectedCallback() {
+    this.#resizes.disconnect();
+    [this.#drawnAs, this.#width] = ["", 0];
+    globalThis.Plotly?.purge(this);
+  }
+
+  /** A refresh hands over the new figure, in place of patching what Plotly drew. */
+  takeOver(fresh) {
+    this.figure = fresh.figure;
+    if (!this.matches(":active")) this.draw();
+  }
+
+  async draw() {
+    await loaded;
+    this.#width = this.clientWidth;
+    if (!this.#width) return;
+    const { data, layout } = this.figure();
+    const whole = { data, layout: { ...styled(layout, this.clientHeight), width: this.#width } };
+    const [before, now] = [this.#drawnAs, JSON.stringify(whole)];
+    if (now === before) return;
+    this.#drawnAs = now;
+    await Plotly.react(this, { ...whole, config: { displaylogo: false, displayModeBar: true, modeBarButtons: TOOLS, showTips: false } });
+    if (!before) this.on("plotly_click", ({ points }) => follow(points));
+  }
+}
+customElements.define("remem-chart", Chart);
+
+/** A point whose `customdata` is an address is a link. */
+function follow(points) {
+  const address = points.find((point) => typeof point.customdata === "string")?.customdata;
+  if (address) location.hash = address;
+}
+
+/** `figure()` gives Plotly's { data, layout }. It is called again when the theme changes. */
+export function chart(name, height, figure) {
+  const node = Object.assign(new Chart(), { key: name, figure, role: "figure", ariaLabel: name });
+  node.style.height = `${height}px`;
+  return node;
+}
+
+export const redrawCharts = () => document.querySelectorAll("remem-chart").forEach((node) => node.draw());

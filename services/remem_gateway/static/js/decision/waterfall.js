@@ -1,0 +1,75 @@
+// A decision's sums in per cent of equity: from the base holding to the target, and on to the position after.
+import { bar, box, card, h, pairs, remark, small } from "../dom.js";
+import { capital, percent, price, signedPercent, tone, words } from "../format.js";
+import { reason } from "../parts/trades.js";
+
+// For each step: its name, and a line that explains it.
+const STEPS = {
+  rule: () => ["Base holding", "The slow trend, sized by volatility"],
+  prior: () => ["Base holding", "Sized by the forecast of volatility"],
+  strategy: (story) => [story.strategy === "debate" ? "The debate's target" : "The strategy's target", story.note],
+  position: () => ["No view", "The position stands as it is"],
+  network: () => ["Network", "What it makes of the market's state"],
+  memory: () => ["Memory", "What followed times like this"],
+  verdict: () => ["Verdict", "The characters' view of the coming week"],
+  risk_forecast: () => ["Risk forecast", "Volatility expected in the next hours"],
+  llm: () => ["Model's verdict", "A language model's bounded say"],
+  tilt: ({ gate }) => ["Policy's tilt", gate?.trust ? `Trusted ${percent(gate.trust, 0)}, as it passed validation` : "Not trusted: no edge in validation"],
+  limits: () => ["Limits", "The caps on one symbol and on all together"],
+  override: (story) => [`Override: ${reason(story.reason).toLowerCase()}`, overrideNote(story)],
+  gap: () => ["Distance to the target"],
+  band: (story) => (story.action === "HOLD"
+    ? ["Not worth a fee", story.waterfall.band ? "The position is inside the no-trade band" : "This strategy trades only when its target changes"]
+    : ["Stops short", "A rebalance ends halfway into the band, which saves fees"]),
+  refused: (story) => [`Refused: ${reason(story.reason).toLowerCase()}`, story.checks.find((check) => !check.passed)?.detail],
+  funds: () => ["Order size", "What free cash, the total cap and the exchange's lots allow"],
+  unfilled: ({ order_status: status }) => (status === "filled" ? ["Not filled", "Cash fell short at the fill's price"] : [`The order ${status === "expired" ? "expired" : "was cancelled"}`]),
+  fee: () => ["Fee", "Paid in the coin bought"],
+};
+
+const overrideNote = ({ stop_price: stop }) =>
+  (stop ? `The price fell through the stop at ${price(stop)}` : "It outranks the strategy and the band");
+
+/** Rows of one decision, with bars on one scale. */
+function rowsOf(story) {
+  const { decimals, target, position, band, to_target: toTarget, to_order: toOrder } = story.waterfall;
+  const reach = 1.04 * Math.max(target, position, band?.high ?? 0, ...[...toTarget, ...toOrder].map((step) => step.level), 1e-4);
+  const span = (from, to, kind) => bar(from / reach, to / reach, kind);
+  const row = (kind, [name, note], value, ...bars) => h("tr", { class: kind, key: name },
+    h("td", {}, name, note && small(note)), h("td", {}, box("track", bars)), h("td", {}, value));
+  const labelOf = (step) => STEPS[step.name]?.(story) ?? [capital(words(step.name))];
+  const moved = (kind, label, from, by) => row(kind, label, signedPercent(by, decimals), span(from, from + by, tone(by)));
+  return {
+    labelOf,
+    moved,
+    level: (label, value, colour, withBand) =>
+      row("level", label, percent(value, decimals), withBand && band && span(band.low, band.high, "band"), span(0, value, colour)),
+    change: (step) => moved("change", labelOf(step), step.level - step.change, step.change),
+  };
+}
+
+const sums = (name, ...rows) => h("table", { class: "waterfall", "aria-label": name }, h("tbody", {}, rows));
+
+export function targetCard(story) {
+  const { target, to_target: [first, ...changes] } = story.waterfall;
+  const rows = rowsOf(story);
+  const numbers = Object.entries(story.numbers);
+  return card("What it wanted",
+    sums("To the target", rows.level(rows.labelOf(first), first.level, "soft"), changes.map(rows.change), rows.level(["Target"], target, "accent")),
+    numbers.length > 0 && [h("h3", {}, "The strategy's own numbers"), pairs(numbers.map(([name, value]) => [words(name), price(value)]))],
+    remark("All in per cent of the portfolio's equity."));
+}
+
+export function tradeCard(story) {
+  const { decimals, position, band, order, to_order: toOrder, to_position: toPosition, position_after: after } = story.waterfall;
+  const rows = rowsOf(story);
+  const bandNote = band && `The no-trade band runs from ${percent(band.low, decimals)} to ${percent(band.high, decimals)}`;
+  return card("What it traded",
+    sums("To the position after",
+      rows.level(["Position before", bandNote], position, "soft", true),
+      toOrder.map(rows.change),
+      rows.moved("level", ["Order", story.order_status === "pending" && "It waits for the next bar"], position, order),
+      toPosition.map(rows.change),
+      after !== null && rows.level(["Position after"], after, "accent", true)),
+    remark("Valued at the price and the equity of the decision."));
+}

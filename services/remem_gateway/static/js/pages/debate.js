@@ -1,0 +1,39 @@
+// One debate: each round's opinions, the verdicts, and the exact prompts.
+import { get } from "../api.js";
+import { banner, box, card, folded, foldedCard, h, intro, pill, remark } from "../dom.js";
+import { count, dollars, number, time } from "../format.js";
+import { memoryEntry } from "../parts/memories.js";
+import { countedOpinions, opinionEntry, verdictOn, voteOf } from "../parts/opinions.js";
+
+export default async function debate({ id }) {
+  const held = await get(`debates/${id}`);
+  const { calls, input_tokens: read, output_tokens: written, cost_usd: bill } = held.usage;
+  return [
+    intro(`Debate ${held.id}, ${time(held.time)}`, [
+      `Called by ${held.trigger}${held.portfolio ? `, for the portfolio ${held.portfolio}` : ""}. `,
+      calls > 0 && `It took ${count(calls, "call")} to the model, ${number(read + written)} tokens and ${dollars(bill)}.`,
+    ]),
+    held.degraded.map((sentence) => banner("", sentence)),
+    held.compacted && banner("note", "This debate is old, so only its verdicts are kept."),
+    held.symbols.map((symbol) => card(symbol, verdictOn(held, symbol), rounds(held, symbol))),
+    card("The prompts", held.exchanges.length ? held.exchanges.map(exchange)
+      : remark(held.compacted ? "They are no longer kept." : "No model answered in this debate, so there are none.")),
+    held.memories.length > 0 && foldedCard(`${count(held.memories.length, "memory", "memories")} cited`, held.memories.map((each) => memoryEntry(each))),
+  ];
+}
+
+function rounds(held, symbol) {
+  const counted = countedOpinions(held, symbol);
+  const byRound = Map.groupBy(held.opinions.filter((each) => each.symbol === symbol), (each) => each.round);
+  return box("columns", [...byRound].map(([round, opinions]) => box("",
+    h("h3", { class: "soft" }, round === 1 ? "Each alone" : "After hearing the others"),
+    opinions.map((each) => opinionEntry(each, counted.includes(each) ? voteOf(held, each) : null)))));
+}
+
+function exchange({ character, round, model, system, prompt, reply, names, fault }) {
+  const aliases = Object.entries(names).map(([symbol, alias]) => `${alias} is ${symbol}`).join(", ");
+  return folded([`${character}, round ${round}, to ${model} `, fault && pill("reply not usable", "warn")],
+    remark(`In this prompt ${aliases}.`),
+    [["Instructions", system], ["Prompt", prompt], ["Reply", reply]].map(([name, said]) => [h("h3", {}, name), h("pre", {}, said)]),
+    fault && banner("", fault));
+}

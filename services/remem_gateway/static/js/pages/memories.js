@@ -1,0 +1,93 @@
+// Memory: its layers, the precedents of the present, its search, and what Refine has edited.
+import { actionButton } from "../actions.js";
+import { get, maybe, send } from "../api.js";
+import { fadeChart, fillChart } from "../charts/layers.js";
+import { box, card, h, intro, pill, remark, table } from "../dom.js";
+import { count, number, time } from "../format.js";
+import { choice, link, pager, pinnedOnLeaving, symbolChoice, withQuery } from "../navigation.js";
+import { memoryEntry } from "../parts/memories.js";
+import { castOf, newNoteForm, noteControls } from "../parts/notes.js";
+import { pathsOf, precedents } from "../parts/precedents.js";
+
+const LISTED = 12;
+const PRECEDENTS_DRAWN = 20;
+
+export default async function memories({ query, status, signedIn }) {
+  const { layer, kind, symbol, character, q } = query;
+  const filter = { layer, kind, symbol, character, limit: LISTED };
+  const [stats, layers, page, edits, characters, alike] = await Promise.all([
+    get("memories/stats"),
+    get("memories/layers"),
+    q ? get("memories/search", { ...filter, q, limit: 30 }) : get("memories", { ...filter, cursor: query.cursor }),
+    get("memories/edits", { limit: 6, cursor: query.edits }),
+    maybe("characters"),
+    alikeCard(query, status),
+  ]);
+  const cast = castOf(status, characters);
+  const entries = page.items.map((each) => memoryEntry(each, { weights: stats.search_weights, more: signedIn && noteControls(each, cast) }));
+  const { short, middle, long } = stats.layers;
+  return [
+    intro(count(short + middle + long, "memory", "memories"),
+      `What the market did, the news, and what the characters learnt: ${number(short)} in the short layer, which fades in days, `
+      + `${number(middle)} in the middle layer, which fades in months, and ${number(long)} in the long layer.`),
+    alike,
+    box("columns",
+      card("How the layers have filled", fillChart(layers)),
+      card("How memories fade", fadeChart(layers), remark(
+        "A line is a new memory left alone, and the dots are a sample of the live ones. Being cited in a verdict that proves right lifts a memory. "
+        + "Faded episodes wait in the middle layer, so that precedents are a fair sample of the past. ",
+        stats.slow_episodes > 0 && `The ${number(stats.slow_episodes)} daily episodes do not fade, and are left out.`))),
+    card("Give the characters a note", signedIn ? newNoteForm(cast) : h("a", { href: "/login" }, "Sign in to add, correct or remove notes")),
+    card([q ? "Best matches" : "Newest first", q && count(page.items.length, "match", "matches")],
+      box("filters",
+        searchForm(q),
+        choice("layer", "Layer", layer, [["", "All layers"], ...Object.keys(stats.layers)]),
+        choice("kind", "Kind", kind, [["", "All kinds"], ...new Set([...Object.keys(stats.kinds), "note"])]),
+        symbolChoice(query, status),
+        choice("character", "Character", character, [["", "Anyone's"], ...cast.characters])),
+      entries.length ? (q ? box("", entries) : pinnedOnLeaving(page, entries)) : remark("No memory matches."),
+      pager(page, query)),
+    card("What Refine has edited", remark("Refine tidies memory: it merges duplicates, condenses reflections and retires what keeps proving wrong."),
+      editsTable(edits.items, signedIn), pager(edits, query, "edits")),
+  ];
+}
+
+async function alikeCard({ like, at, timescale = "fast" }, status) {
+  const symbol = like ?? status.symbols[0];
+  const moment = at ?? status.market_time;
+  const choices = box("filters",
+    at && h("a", { href: withQuery({ at: "" }) }, "Back to now"),
+    choice("like", "Like", symbol, [...new Set([...status.symbols, symbol])]),
+    choice("timescale", "Timescale", timescale, [["fast", "Hours"], ["slow", "Weeks"]]));
+  let content;
+  try {
+    const { items } = await get("memories/search", { like: symbol, at: moment, timescale, limit: PRECEDENTS_DRAWN });
+    content = precedents(items, await pathsOf(symbol, moment, timescale, items), at ? symbol : `${symbol} now`);
+  } catch (error) {
+    content = remark(error.message);
+  }
+  return card([at ? `Times like ${time(at)}` : "Times like now", choices], content);
+}
+
+function searchForm(current) {
+  const label = "Search notes and headlines";
+  const onsubmit = (event) => {
+    event.preventDefault();
+    location.hash = withQuery({ q: event.currentTarget.elements.q.value.trim() });
+  };
+  return h("form", { class: "filters search", onsubmit },
+    h("input", { name: "q", type: "search", value: current, placeholder: label, "aria-label": label }), h("button", {}, "Search"));
+}
+
+function editsTable(edits, signedIn) {
+  const undo = (edit) => actionButton("Undo", async () => {
+    await send("POST", `memories/edits/${edit.id}/undo`);
+    return `Brought back ${count(edit.removed.length, "memory", "memories")}.`;
+  });
+  return table(edits, [
+    ["Time", (edit) => time(edit.time)],
+    ["Why", (edit) => [pill(edit.operation), ` ${edit.reason}`], "prose"],
+    ["Hidden", (edit) => link(`memory/${edit.removed[0]}`, count(edit.removed.length, "memory", "memories"))],
+    ["", (edit) => (edit.undone ? "undone" : signedIn && undo(edit))],
+  ], { stacked: true });
+}

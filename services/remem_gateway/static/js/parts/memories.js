@@ -1,0 +1,34 @@
+// One memory in a list.
+import { LAYER_COLOURS } from "../charts/layers.js";
+import { box, h, pill, soft, text } from "../dom.js";
+import { capital, change, number, time } from "../format.js";
+import { link } from "../navigation.js";
+
+const SCORE_COLOURS = { relevancy: "accent", recency: "teal", importance: "violet" };
+
+export const memoryName = (memory) => `${capital(memory.timescale === "slow" ? "daily episode" : memory.kind)} ${memory.id}`;
+
+/** One bar, in which each part is as long as what it adds to the total. */
+function scoreParts(score, weights) {
+  const most = Object.values(weights).reduce((sum, weight) => sum + weight);
+  const parts = Object.entries(SCORE_COLOURS).map(([name, tone]) => ({ name, tone, adds: score[name] * weights[name] }));
+  return box("facts soft",
+    h("span", { class: "meter parts" }, parts.map(({ tone, adds }) => h("i", { class: tone, style: { width: `${(100 * adds) / most}%` } }))),
+    h("span", {}, `Score ${number(score.total, 2)} = `,
+      parts.map(({ name, tone }, index) => [index > 0 && " + ", h("span", { class: tone }, name), ` ${number(score[name], 2)} × ${weights[name]}`])));
+}
+
+/** `weights` are those of the search that scored it. */
+export function memoryEntry(memory, { weights, more } = {}) {
+  const about = memory.symbols.join(" ") || "whole market";
+  return h("article", { class: "entry", key: memory.id },
+    box("facts",
+      link(`memory/${memory.id}`, memoryName(memory)),
+      pill(memory.layer, LAYER_COLOURS[memory.layer]),
+      !memory.live && pill("no longer recalled", "warn"),
+      soft([time(memory.time), about, memory.character, memory.source].filter(Boolean).join(" · ")),
+      memory.outcome && change(Math.expm1(memory.outcome.log_return))),
+    text(memory.text),
+    memory.score && weights && scoreParts(memory.score, weights),
+    more);
+}

@@ -1,0 +1,45 @@
+// How a portfolio does against its yardstick: a constant holding of the same size.
+import { bar, box, h, pill, small } from "../dom.js";
+import { percent, signed, signedPercent, tone } from "../format.js";
+
+const VERDICTS = { ahead: ["ahead", "up"], behind: ["behind", "down"], too_early: ["too early to tell", "soft"] };
+
+const points = (fraction) => signed(fraction * 100);
+
+export const netMoney = (standing) => standing.equity - standing.starting_equity;
+
+/** Since the standing started, which a new model makes it do again. */
+export const returns = (times, equity, standing) =>
+  equity.map((value, index) => (Date.parse(times[index]) < Date.parse(standing.started_at) ? null : value / standing.starting_equity - 1));
+
+export function headline({ portfolio, fills, lead }) {
+  if (!fills) return `${portfolio} has not traded yet`;
+  if (!lead) return `${portfolio} cannot be compared just now`;
+  return {
+    ahead: `${portfolio} is ahead of a constant holding of the same size`,
+    behind: `${portfolio} is behind a constant holding of the same size`,
+    too_early: `Too early to tell whether ${portfolio} beats a constant holding`,
+  }[lead.verdict];
+}
+
+export function comparison(standing) {
+  const { fills, lead, net_return: own, constant_return: yardstick, mean_exposure: exposure, model_bill: bill } = standing;
+  if (!fills) return "It holds cash until its strategy wants a position that is worth the fee.";
+  if (!lead) return `It has made ${signedPercent(own)} after fees. Its yardstick needs prices from the feed, which does not answer.`;
+  return `It has made ${signedPercent(own)} after fees, with ${percent(exposure, 0)} invested on average. `
+    + `Simply keeping ${percent(exposure, 0)} in the same coins made ${signedPercent(yardstick)}. `
+    + `Its lead${bill ? " after the model's bill" : ""} is about ${signed(lead.value * 100, Math.abs(lead.value) < 0.005 ? 2 : 1)} points`
+    + (lead.low === null ? ", over too short a time to judge." : `; allowing for luck, between ${points(lead.low)} and ${points(lead.high)}.`);
+}
+
+/** The lead, its interval drawn between -`reach` and `reach`, and the verdict. */
+export function leadFigure({ value, low, high, verdict }, reach) {
+  const [label, verdictTone] = VERDICTS[verdict];
+  const place = (fraction) => 0.5 + fraction / (2 * reach);
+  return box("lead",
+    h("span", {}, h("b", { class: verdict === "too_early" ? null : tone(value) }, `${points(value)} pts`),
+      small(low === null ? "no interval yet" : `${points(low)} to ${points(high)}`)),
+    h("span", { class: `interval ${verdictTone}` },
+      low !== null && bar(place(low), place(high)), h("b", { style: { left: `${place(value) * 100}%` } })),
+    pill(label, verdictTone));
+}

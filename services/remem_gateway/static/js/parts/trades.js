@@ -1,0 +1,50 @@
+// Actions, reasons and fills, as several pages show them.
+import { pill, table } from "../dom.js";
+import { capital, number, price, time, words } from "../format.js";
+import { link } from "../navigation.js";
+
+export const REASONS = {
+  rebalance: "Towards its target",
+  tilt: "The policy's tilt",
+  in_band: "Near enough to its target",
+  stop_loss: "Stop-loss",
+  halt_exit: "Sold by the drawdown halt",
+  flatten: "You flattened it",
+  over_limit: "Over an exposure limit",
+  symbol_removed: "Symbol no longer traded",
+  delisted: "Delisted",
+  redenominated: "Came back as another coin",
+  closed: "You closed it",
+  paused: "Paused",
+  halted: "Halted",
+  daily_loss: "Daily loss limit",
+  cooldown: "Cooldown after a sale",
+  min_hold: "Minimum hold",
+  exposure_limit: "Exposure limit",
+  below_minimum: "Order too small",
+  not_trading: "Market closed",
+  not_traded: "Not among the symbols",
+  late: "Late bar",
+  warming_up: "No view yet",
+  no_model: "No trained model",
+  strategy_failed: "Strategy failing",
+};
+
+export const reason = (code) => REASONS[code] ?? capital(words(code));
+
+export function action(name) {
+  if (!name) return pill("abstained", "warn");
+  return pill(words(name), /BUY|increase/.test(name) ? "up" : /SELL|decrease/.test(name) ? "down" : "soft");
+}
+
+/** A symbol without the portfolio's own currency, which every symbol ends in. */
+export const coin = (symbol) => symbol.replace(/(?<=.)(USDT|USDC|FDUSD)$/, "");
+
+export const fillsTable = (fills, empty = "No fills yet.") => table(fills, [
+  ["Time", (fill) => (fill.decision_id ? link(`decisions/${fill.decision_id}`, time(fill.time)) : time(fill.time))],
+  ["Side", (fill) => action(fill.side), "left"],
+  ["Symbol", (fill) => fill.symbol, "left"],
+  ["Price", (fill) => price(fill.price), "minor"],
+  ["Value", (fill) => number(fill.quantity * fill.price, 2)],
+  ["Fees", (fill) => number(fill.cost, 2), "minor"],
+], { empty });

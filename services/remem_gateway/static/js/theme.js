@@ -1,0 +1,31 @@
+// Light or dark: the system's choice, until the user makes one.
+
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+const root = document.documentElement;
+const colours = new Map();
+
+/** Of series that have no meaning of their own, in order. */
+const SERIES = ["accent", "orange", "teal", "violet", "pink", "olive", "brown", "soft", "warn", "up", "down"];
+export const seriesColour = (index) => SERIES[index % SERIES.length];
+
+/** One of the style sheet's colours as it now shows, for a chart. */
+export function colour(name, opacity = 1) {
+  if (!colours.has(name)) {
+    const probe = document.body.appendChild(document.createElement("i"));
+    probe.style.color = `var(--${name})`;
+    colours.set(name, getComputedStyle(probe).color.match(/\d+/g).join());
+    probe.remove();
+  }
+  return `rgba(${colours.get(name)},${opacity})`;
+}
+
+export function watchTheme(onChange) {
+  const changed = () => { colours.clear(); onChange(); };
+  if (localStorage.theme) root.dataset.theme = localStorage.theme;
+  systemIsDark.addEventListener("change", changed);
+  document.querySelector("#theme").addEventListener("click", () => {
+    const dark = localStorage.theme ? localStorage.theme === "dark" : systemIsDark.matches;
+    root.dataset.theme = localStorage.theme = dark ? "light" : "dark";
+    changed();
+  });
+}

@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from remem.home import Home
+from remem.policy import Policy
+from tests.support.bots import BUSY, settings_for
+from tests.support.markets import scenario, simulator_of
+from tests.support.servers import LanguageModel, served
+from tests.support.watched_bot import WatchedBot
+
+MARKUP = '<img src=x onerror="document.title=1"> & <b>bold</b>'
+
+
+@pytest.fixture(scope="module")
+def markup():
+    """What the model gives as its reasons."""
+    return MARKUP
+
+
+@pytest.fixture(scope="module")
+def bot(tmp_path_factory, checkpoint):
+    """It has traded five hours at quotes, with a trusted policy and a model that always says to buy."""
+    home, model, market = Home(tmp_path_factory.mktemp("home")), LanguageModel(), scenario(hours=5)
+    model.rationale = MARKUP
+    with served(model.app) as model_url, served(simulator_of(market, quotes=True)) as url:
+        values = BUSY | {
+            "gate.hurdle": 0,
+            "training.retrain_days": 0,
+            "llm.api_key": "k" * 20,
+            "llm.base_url": model_url,
+            "llm.daily_calls": 10_000,
+            "llm.daily_usd": 100,
+            "portfolios": {"model": {"strategy": "debate", "llm": "default"}},
+        }
+        settings = settings_for(url, ["BTCUSDT", "ETHUSDT"], values)
+        policy = Policy.load(checkpoint, settings.timescale, settings.prior)
+        replace(policy, card=policy.card.model_copy(update={"trust": 0.5})).save(home.checkpoint)
+        with WatchedBot(settings, home) as bot:
+            bot.api.wait_for_the_end()
+            yield bot
+
+
+@pytest.fixture(scope="module")
+def tab(bot, program):
+    """One for all the tests, since loading Plotly is most of what a test would cost."""
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-gpu"])
+        tab = browser.new_page(base_url=bot.api.url)
+        tab.faults = []
+        tab.on("console", lambda message: message.type == "error" and tab.faults.append(message.text))
+        tab.on("pageerror", lambda error: tab.faults.append(str(error)))
+        tab.on(
+            "request", lambda request: request.url.startswith(bot.api.url) or tab.faults.append(request.url)
+        )
+        tab.on("dialog", lambda dialog: dialog.accept())
+        tab.goto(f"/login?token={bot.api.token}")
+        yield tab
+
+
+@pytest.fixture
+def page(tab):
+    """A test fails if a script raises, the browser refuses something, or a request leaves the bot."""
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    tab.faults.clear()
+    yield tab
+    assert [
+        fault for fault in tab.faults if "status of 503" not in fault and "status of 422" not in fault
+    ] == []

@@ -1,0 +1,296 @@
+"""The dashboard in a browser, as a user reads and steers it."""
+
+import math
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+
+def visit(page, address, heading):
+    page.goto(f"/#/{address}")
+    expect(page.locator("h1")).to_contain_text(heading)
+
+
+def card(page, title):
+    return page.locator("section.card").filter(has=page.get_by_role("heading", name=title, exact=True))
+
+
+def figure(text):
+    return float(re.search(r"[-+]?[\d.]+", text.replace("\N{MINUS SIGN}", "-").replace(",", ""))[0])
+
+
+def refresh(page):
+    with page.expect_response("**/api/v1/status"):
+        page.evaluate("dispatchEvent(new Event('botchange'))")
+
+
+def sums(page, name):
+    """Each row's figure, by its label."""
+    rows = page.get_by_role("table", name=name).locator("tr")
+    expect(rows.first).to_be_visible()
+    return {text.split("\n")[0].split("\t")[0]: figure(text.split()[-1]) for text in rows.all_inner_texts()}
+
+
+def read_waterfall(page):
+    """What a reader with a pencil would check."""
+    wanted, traded = sums(page, "To the target"), sums(page, "To the position after")
+    *parts, target = wanted.values()
+    assert sum(parts) == pytest.approx(target)
+    before, *steps, after = traded.values()
+    order = list(traded).index("Order") - 1
+    assert steps[0] == pytest.approx(target - before)
+    assert sum(steps[:order]) == pytest.approx(steps[order])
+    assert before + sum(steps[order:]) == pytest.approx(after)
+    return wanted
+
+
+def traces(chart):
+    expect(chart.locator(".main-svg").first).to_be_visible()
+    return chart.evaluate("chart => chart.data")
+
+
+def test_the_leaderboard_ranks_by_the_lead_over_a_constant_holding(page, bot):
+    standings = {each["portfolio"]: each for each in bot.api.get("performance")["standings"]}
+    visit(page, "", "Too early to tell whether main beats a constant holding")
+    rows = card(page, "Leaderboard").locator("tbody tr")
+    ranked = sorted(standings, key=lambda name: -standings[name]["lead"]["value"])
+    expect(rows.get_by_role("link")).to_have_text(ranked)
+    for name, row in zip(ranked, rows.all(), strict=True):
+        standing = standings[name]
+        lead = standing["net_return"] - standing["constant_return"] - standing["model_bill"] / 10_000
+        assert figure(row.locator(".lead b").first.inner_text()) == pytest.approx(100 * lead, abs=0.0051)
+        expect(row).to_contain_text("too early to tell")
+    assert standings["main"]["model_bill"] > 0
+    # One that itself holds a constant part can differ from its yardstick by little more than its spreads.
+    assert abs(standings["constant"]["lead"]["value"]) < 2e-4 < abs(standings["constant"]["net_return"])
+
+
+def test_a_chart_keeps_its_zoom_and_hidden_series_and_the_page_its_selection_through_a_refresh(page, bot):
+    visit(page, "", "main")
+    chart = page.get_by_role("figure", name="Return")
+    chart.locator(".legendtoggle").nth(1).click()
+    expect(chart.locator(".scatterlayer .trace")).to_have_count(len(traces(chart)) - 1)
+    chart.locator("[data-title='Zoom in']").click()
+    zoomed = chart.evaluate("chart => chart.layout.xaxis.range")
+    page.locator("h1").select_text()
+    bot.api.post("control/pause", params={"portfolio": "trend"})
+    expect(card(page, "Leaderboard").get_by_text("paused")).to_be_visible()
+    assert page.evaluate("String(getSelection())").strip() == page.locator("h1").inner_text()
+    page.get_by_label("Switch between light and dark").click()
+    page.wait_for_function(
+        "chart => chart.layout.paper_bgcolor !== 'rgba(255,255,255,1)'", arg=chart.element_handle()
+    )
+    assert chart.evaluate("chart => chart.layout.xaxis.range") == zoomed
+    assert [each["name"] for each in traces(chart) if each.get("visible") == "legendonly"] == ["hold"]
+    bot.api.post("control/resume", params={"portfolio": "trend"})
+
+
+def test_any_portfolio_can_be_opened_and_steered(page, bot):
+    visit(page, "", "main")
+    page.get_by_role("link", name="hold", exact=True).click()
+    expect(page.locator("h1")).to_contain_text("whether hold beats")
+    lines = traces(page.get_by_role("figure", name="Drawdown"))
+    drawn = next(line["y"][-1] for line in lines if line["name"] == "hold")
+    assert figure(page.locator(".tile", has_text="Drawdown").locator("strong").inner_text()) == pytest.approx(
+        -100 * drawn, abs=0.0051
+    )
+    page.get_by_role("row", name="ETHUSDT").get_by_role("button", name="Sell").click()
+    expect(page.get_by_text("ETHUSDT is paused")).to_be_visible()
+    page.get_by_role("button", name="Pause").click()
+    expect(page.get_by_role("status")).to_contain_text("Paused")
+    assert [each["name"] for each in bot.api.get("portfolios")["items"] if each["paused"]] == ["hold"]
+    page.get_by_role("button", name="Resume", exact=True).click()
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()
+
+
+def test_a_trusted_tilt_adds_up_on_the_page(page, bot):
+    tilt = bot.api.get("decisions", reason="tilt", trades_only=True)["items"][0]
+    visit(page, f"decisions/{tilt['id']}", tilt["symbol"])
+    wanted = read_waterfall(page)
+    assert wanted["Policy's tilt"] != 0
+    assert wanted["Target"] == pytest.approx(100 * tilt["target_weight"], abs=0.0051)
+    expect(card(page, "What it wanted")).to_contain_text("Trusted 50%")
+    page.get_by_text("The policy's short-term forecast").click()
+    expect(page.get_by_text(re.compile("would gain that much .* clears the hurdle"))).to_be_visible()
+
+
+def test_a_fill_that_a_model_ordered_leads_to_its_debate_its_prompt_and_its_bill(page, bot, markup):
+    visit(page, "portfolios/model", "model")
+    (spent,) = (
+        each for each in bot.api.get("spending")["models"][0]["speakers"] if each["portfolio"] == "model"
+    )
+    budget = card(page, "The model's budget")
+    assert figure(budget.locator("[data-label='Calls left today']").inner_text()) == spent["calls_left"]
+    expect(budget).to_contain_text("at the next debate")
+
+    first = bot.api.all("fills", portfolio="model")[0]
+    visit(page, f"decisions/{first['decision_id']}", f"Bought {first['symbol']}")
+    # An "increase" moves the target by a quarter of the symbol's half of equity.
+    assert read_waterfall(page)["The debate's target"] == 12.5
+    card(page, "The debate").get_by_role("link", name="Debate").click()
+    expect(page.locator("main")).to_contain_text("for the portfolio model")
+    expect(page.get_by_text(markup, exact=True).first).to_be_visible()
+    expect(page.get_by_text(re.compile("proved (right|wrong)")).first).to_be_visible()
+    exchange = bot.api.get(f"debates/{page.url.split('/')[-1]}")["exchanges"][0]
+    card(page, "The prompts").locator("summary").first.click()
+    expect(card(page, "The prompts").locator("pre").nth(1)).to_have_text(exchange["prompt"])
+    assert page.locator("main img").count() == 0
+    page.locator("main a[href^='#/memory/']").first.click()
+    expect(card(page, "History")).to_be_visible()
+
+
+def test_a_fill_at_a_quote_shows_its_prices_and_its_precedents(page, bot):
+    visit(page, "", "main")
+    card(page, "Latest fills of main").locator("tbody a").first.click()
+    fill = bot.api.get("fills")["items"][0]
+    expect(card(page, "The fill")).to_contain_text("At the live quote")
+    middle = card(page, "The fill").get_by_role("row", name="Middle of the quote").inner_text()
+    assert figure(middle) == pytest.approx(float(fill["reference_price"]))
+    read_waterfall(page)
+
+    memories = bot.api.get(f"decisions/{fill['decision_id']}")["memories"]
+    followed = {each["id"]: each["outcome"]["log_return"] for each in memories}
+    rose = sum(change > 0 for change in followed.values())
+    expect(card(page, "Hours like this one")).to_contain_text(
+        f"After {rose} of these {len(memories)} precedents"
+    )
+    paths = [
+        each
+        for each in traces(card(page, "Hours like this one").get_by_role("figure"))
+        if "customdata" in each
+    ]
+    drawn = {int(path["customdata"][0].split("/")[-1]): math.log1p(path["y"][-1]) for path in paths}
+    assert drawn == pytest.approx(followed, abs=1e-4)
+
+
+def test_the_market_marks_and_lists_every_fill(page, bot):
+    fills = bot.api.all("fills", symbol="BTCUSDT")
+    visit(page, "market?interval=1h", "BTCUSDT")
+    _, buys, sales, _ = traces(page.get_by_role("figure", name="Candles"))
+    assert figure(buys["name"]) + figure(sales["name"]) == len(fills) > len(buys["x"]) + len(sales["x"])
+    assert card(page, "Fills in view").locator("tbody tr").count() == len(fills)
+    count, address = max(zip(map(int, (text or 1 for text in buys["text"])), buys["customdata"], strict=True))
+    page.goto(f"/{address}")
+    expect(page.locator("h1")).to_have_text("Matching decisions of main")
+    expect(page.locator("tbody tr")).to_have_count(count)
+
+
+def test_back_returns_to_the_same_place_in_a_list(page):
+    visit(page, "decisions", "600 decisions")
+    link = page.locator("tbody a").nth(30)
+    link.scroll_into_view_if_needed()
+    top = link.bounding_box()["y"]
+    link.click()
+    expect(card(page, "What it wanted")).to_be_visible()
+    page.go_back()
+    expect(link).to_be_in_viewport()
+    assert link.bounding_box()["y"] == pytest.approx(top, abs=2)
+
+
+def test_a_note_is_added_once_corrected_and_removed(page, bot, markup):
+    visit(page, "memory?kind=note", "memories")
+    form = card(page, "Give the characters a note")
+    form.get_by_label("Note").fill(f"Unlocks loom. {markup}")
+    form.get_by_label("About").select_option("ETHUSDT")
+    refresh(page)
+    form.get_by_role("button", name="Add note").dblclick()
+    expect(page.get_by_role("status")).to_contain_text("Added note")
+    (note,) = bot.api.all("memories", kind="note")
+    assert note["symbols"] == ["ETHUSDT"]
+
+    entry = page.locator("article", has_text=f"Note {note['id']}")
+    expect(entry.locator("> p")).to_have_text(f"Unlocks loom. {markup}")
+    entry.get_by_text("Correct or remove").click()
+    entry.get_by_label("Note").fill("The unlock is off.")
+    entry.get_by_role("button", name="Save").click()
+    expect(entry.locator("> p")).to_have_text("The unlock is off.")
+    assert bot.api.get(f"memories/{note['id']}")["text"] == "The unlock is off."
+
+    page.get_by_label("Search notes and headlines").fill("unlock")
+    page.get_by_role("button", name="Search").click()
+    expect(entry).to_contain_text("\N{MULTIPLICATION SIGN} 0.05")
+    entry.get_by_text("Correct or remove").click()
+    entry.get_by_role("button", name="Remove").click()
+    expect(page.get_by_text("No memory matches.")).to_be_visible()
+
+
+def test_the_layers_are_drawn_as_they_filled_and_as_they_fade(page, bot):
+    visit(page, "memory", "memories")
+    filled = {
+        each["name"].lower(): each["y"]
+        for each in traces(page.get_by_role("figure", name="Memories in each layer"))
+    }
+    assert {layer: counts[-1] for layer, counts in filled.items()} == bot.api.get("memories/stats")["layers"]
+    short = next(
+        each
+        for each in traces(page.get_by_role("figure", name="Importance by age"))
+        if each.get("name") == "Short"
+    )
+    assert short["y"] == pytest.approx([40 * 0.9**days for days in short["x"]], rel=1e-3)
+
+
+def test_a_service_that_is_down_is_named_and_the_other_pages_go_on(page, bot):
+    with bot.without("memory"):
+        visit(page, "services", "1 service is down: memory")
+        row = page.get_by_role("row", name="memory down")
+        expect(row.locator("[data-label=Lag]")).to_have_text("\N{EN DASH}")
+        expect(row.locator("[data-label=Errors]")).not_to_have_text("0")
+        expect(page.locator("#banners")).to_contain_text("The memory service does not answer.")
+        visit(page, "decisions/1", "USDT")
+        expect(page.get_by_text("Not shown, as its service does not answer: memories.")).to_be_visible()
+    with bot.without("feed"):
+        visit(page, "", "main cannot be compared just now")
+        expect(page.locator("#clock .pill")).to_have_text("not trading")
+    refresh(page)
+    expect(page.locator("h1")).to_contain_text("Too early to tell")
+
+
+def test_a_bot_that_stops_answering_loses_its_badge_and_the_page_says_how_old_it_is(page):
+    visit(page, "", "main")
+    page.route("**/api/v1/status", lambda route: route.fulfill(body=""))
+    refresh(page)
+    expect(page.locator("#clock")).to_have_text("no answer")
+    expect(page.locator("#banners")).to_contain_text("What you see is from")
+    expect(page.locator("main")).to_have_class(re.compile("stale"))
+    page.unroute("**/api/v1/status")
+    refresh(page)
+    expect(page.locator("#clock")).to_contain_text("finished")
+
+
+@pytest.mark.parametrize(
+    ("address", "heading"),
+    [
+        ("", "main"),
+        ("portfolios/constant", "constant"),
+        ("market", "BTCUSDT"),
+        ("decisions", "decisions"),
+        ("decisions/1", "USDT"),
+        ("debates", "debates"),
+        ("debates/1", "Debate 1"),
+        ("memory", "memories"),
+        ("memory/1", "Episode 1"),
+        ("services", "Every service answers"),
+    ],
+)
+def test_nothing_is_off_the_screen_of_a_phone(page, address, heading):
+    page.set_viewport_size({"width": 390, "height": 800})
+    visit(page, address, heading)
+    page.wait_for_function(
+        "() => [...document.querySelectorAll('html, .scroll')].every(n => n.scrollWidth <= n.clientWidth)"
+    )
+    assert page.locator("main").bounding_box()["y"] < 800 / 5
+
+
+def test_signing_out_and_in_again_with_the_whole_printed_link(page, bot):
+    visit(page, "", "main")
+    page.get_by_role("button", name="Sign out").click()
+    page.get_by_role("link", name="Sign in to steer it").click()
+    page.get_by_label("Link or token").fill("not the token")
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_text("That is not this bot's link or token.")).to_be_visible()
+    page.get_by_label("Link or token").fill(f" {bot.api.url}/login?token={bot.api.token} ")
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("button", name="Flatten")).to_be_visible()
+    page.get_by_role("link", name="REST API").click()
+    expect(page.get_by_text("/api/v1/portfolios")).to_be_visible()
