@@ -110,10 +110,10 @@ class Leaderboard:
 
 
 def model_bill(portfolio: Portfolio, spending: Spending | None) -> float | None:
-    """A hybrid that reads the shared debate is charged all of it, as it would be if it ran alone."""
+    """One that reads the shared debate is charged all of it, as it would be if it ran alone."""
     if spending is None:
         return None
-    reads_shared = portfolio.strategy == "hybrid" and portfolio.params.get("debate", True)
+    reads_shared = portfolio.strategy in ("hybrid", "rl") and portfolio.params.get("debate", True)
     debates = {portfolio.name, SHARED} if reads_shared else {portfolio.name}
     speakers = (speaker for model in spending.models for speaker in model.speakers)
     return sum((each.total.cost_usd for each in speakers if each.portfolio in debates), 0.0)

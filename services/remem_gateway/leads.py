@@ -28,7 +28,7 @@ class Lead(Message):
 
 
 def lead_of(times: Ints, equity: Floats, yardstick: Floats, bill: float, portfolios: int) -> Lead:
-    """Both curves are in units of the starting equity. The interval widens with the number of `portfolios`."""
+    """The curves are in units of the starting equity. More `portfolios` widen the interval."""
     value = float(equity[-1] - yardstick[-1]) - bill
     if times[-1] - times[0] < FEWEST_DAYS * DAY:
         return Lead(value=value, low=None, high=None, verdict="too_early")

@@ -39,7 +39,7 @@ export default async function portfolio({ id: name, query, signedIn }) {
         beside(drawdowns(equity, Number(held.record_equity)), drawdowns(yardstick), { filled: true, bold: false }), PERCENT_AXIS)),
       card("Positions", positionsTable(held, { steerable: signedIn }), pausedSymbols(held, signedIn)),
       card(["Latest fills", link(["decisions", { ...where, show: "trades" }], `All ${count(held.fills, "fill")}`)], fillsTable(fills.items))),
-    budgetCard(spending, (speaker) => speaker.portfolio === name || (!speaker.portfolio && held.strategy === "hybrid")),
+    budgetCard(spending, (speaker) => speaker.portfolio === name || (!speaker.portfolio && ["hybrid", "rl"].includes(held.strategy))),
     card(["Events", box("facts", link(["decisions", where], "Its decisions"), link(["debates", where], "Its debates"))],
       table(events.items, [["Time", (event) => time(event.time)], ["What happened", (event) => event.text, "prose"]], { stacked: true }),
       pager(events, query)),
