@@ -1,9 +1,8 @@
-"""How soon the demo shows decisions, and how the API and the overview bear a million of them.
+"""How soon the demo shows decisions, and how the API bears a million of them.
 
 Run: python -m benchmarks.api_speed
 """
 
-import shutil
 import signal
 import sqlite3
 import tempfile
@@ -12,7 +11,6 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from playwright.sync_api import sync_playwright
 
 from benchmarks.rig import megabytes
 from remem.times import DAY, MINUTE, iso
@@ -34,12 +32,17 @@ def add_a_million(store):
         ledger.execute(f"UPDATE decisions SET id = id + {MILLION}")
         ledger.execute(f"UPDATE fills SET decision_id = decision_id + {MILLION}")
         ledger.execute(f"UPDATE sqlite_sequence SET seq = seq + {MILLION}")
-        counting = "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < ? - 1)"
         ledger.execute(
-            f"""{counting} INSERT INTO decisions
-                SELECT i + 1, symbol, time - ({MILLION // 5} - i / 5) * {MINUTE},
-                    iif(i % 501, 'HOLD', action), move, reason, price, exposure, target, missing, debate_id,
-                    NULL, detail
+            "UPDATE books SET body = json_set(body, '$.decisions', json_extract(body, '$.decisions') + ?) "
+            "WHERE portfolio = 'main'",
+            (MILLION,),
+        )
+        counting = "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < ? - 1)"
+        copied = "symbol, move, reason, price, exposure, target, share, missing, debate_id, detail"
+        ledger.execute(
+            f"""{counting} INSERT INTO decisions (id, time, action, {copied})
+                SELECT i + 1, time - ({MILLION // 5} - i / 5) * {MINUTE},
+                    iif(i % 501, 'HOLD', action), {copied}
                 FROM n CROSS JOIN decisions ON id = {MILLION} + 1 + i % 5""",
             (MILLION,),
         )
@@ -88,16 +91,6 @@ def main():
                 seconds(lambda route=route: demo.api.http.get(route).raise_for_status()) for _ in range(100)
             ]
             print(f"{route}: 95th percentile {1000 * np.percentile(times, 95):.0f} ms")
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            pages = (browser.new_page() for _ in range(5))
-            times = [
-                seconds(lambda p=p: (p.goto(demo.api.url), p.wait_for_selector(".chart svg"))) for p in pages
-            ]
-            print(
-                f"the overview, with an empty cache: median {np.median(times):.2f} s, "
-                f"worst {max(times):.2f} s"
-            )
 
 
 if __name__ == "__main__":
