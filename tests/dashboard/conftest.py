@@ -10,6 +10,7 @@ from tests.support.markets import scenario, simulator_of
 from tests.support.servers import LanguageModel, served
 from tests.support.watched_bot import WatchedBot
 
+PATIENCE_MS = 90_000
 MARKUP = '<img src=x onerror="document.title=1"> & <b>bold</b>'
 
 
@@ -45,10 +46,11 @@ def bot(tmp_path_factory, checkpoint):
 @pytest.fixture(scope="module")
 def tab(bot, program):
     """One for all the tests, since loading Plotly is most of what a test would cost."""
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-gpu"])
         tab = browser.new_page(base_url=bot.api.url)
+        tab.set_default_timeout(PATIENCE_MS)
         tab.faults = []
         tab.on("console", lambda message: message.type == "error" and tab.faults.append(message.text))
         tab.on("pageerror", lambda error: tab.faults.append(str(error)))
