@@ -1,13 +1,13 @@
 """Does an evaluation rank an informed, a random and a wrong model, and claim skill only for the first?
 
-Each seed is a random walk of 600 daily bars, of which the last 360 are tested. The stand-ins call the next
-day's direction, and are right 70%, 50% and 30% of the time.
+Each seed is a random walk of 600 days of 4-hour bars, of which the last 360 are tested. The stand-ins call
+the next day's direction, and are right 70%, 50% and 30% of the time.
 Run: python -m benchmarks.model_ranking [--first-seed N]
 """
 
 import argparse
 
-from remem.times import DAY
+from remem.times import HOUR
 from remem_lab.backtesting import Backtest
 from remem_lab.evaluation.evaluate import evaluate
 from remem_lab.with_model import InThisProcess
@@ -16,12 +16,12 @@ from tests.support.markets import random_walk
 from tests.support.speakers import Forecaster
 
 ACCURACIES = {"informed": 0.7, "random": 0.5, "wrong": 0.3}
-BARS, SEEDS = 600, 5
+BARS, SEEDS = 600 * 6, 5
 
 
 def one_seed(seed):
     """The lead of each model in Sharpe over its constant holding, and whether an edge is claimed."""
-    candles = random_walk(BARS, seed, interval=DAY)
+    candles = random_walk(BARS, seed, interval=4 * HOUR)
     settings = make_settings({"risk.max_drawdown": 0})  # a halt would end the wrong model's trial early
     for name, accuracy in ACCURACIES.items():
         plan = Backtest(

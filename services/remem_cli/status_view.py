@@ -85,8 +85,6 @@ def _print_positions(positions: list[Json]) -> None:
 
 def _print_standings(standings: list[Json]) -> None:
     cells = (
-        "{portfolio}",
-        "{strategy}",
         "{net_return:+.2%}",
         "{costs:.2%}",
         "{max_drawdown:.2%}",
@@ -94,13 +92,22 @@ def _print_standings(standings: list[Json]) -> None:
         "{fills:,}",
     )
     rows = (
-        [*(cell.format(**each) for cell in cells), "paused" if each["paused"] else each["state"]]
+        [
+            each["portfolio"],
+            _strategy(each),
+            *(cell.format(**each) for cell in cells),
+            "paused" if each["paused"] else each["state"],
+        ]
         for each in standings
     )
     header = ["Portfolio", "Strategy", "Net return", "Fees", "Max drawdown", "Exposure", "Fills", "State"]
     output.print_table("", header, rows)
     if led := [each for each in standings if each["lead"]]:
         _print_leads(sorted(led, key=lambda each: -each["lead"]["value"]))
+
+
+def _strategy(standing: Json) -> str:
+    return "{strategy} ({speaker})".format(**standing) if standing["speaker"] else str(standing["strategy"])
 
 
 def _print_leads(standings: list[Json]) -> None:
