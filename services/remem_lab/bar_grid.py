@@ -1,6 +1,7 @@
 """The tested bars of all symbols, laid out by time."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,7 @@ class BarGrid:
         opens = self.gather([candles.open for candles in self.market], rows)
         return BarBlock(self.closed_at(rows), opens, np.where(self.has_bar[rows], lows, np.inf))
 
+    @cached_property
     def rows_after_holes(self) -> Ints:
         longest_gap = Timescale(self.interval).longest_gap
         ends = [c.known_at[1:][np.diff(c.open_time) > longest_gap] for c in self.market]

@@ -19,7 +19,7 @@ from remem.strategies.signals import SignalStrategy
 
 
 class Engine:
-    """`step` is `settle`, then the strategy's answer if one `is_due`, then `decide`.
+    """`step` is `settle`, then `consult`, then `decide`.
 
     A caller that gets the answer elsewhere, such as from another process, takes those parts itself.
     """
@@ -31,21 +31,10 @@ class Engine:
         self.portfolio = Portfolio(state, rules, data.timescale, data.listing(state.time))
         self.period = strategy._period()
 
-    def step(
-        self,
-        time: int,
-        bars: Sequence[Priced],
-        now: int | None = None,
-        signals: Sequence[Sequence[float]] | None = None,
-    ) -> Step:
-        """Take the bars that closed at `time`. `signals` has a row for each, if made ahead in a block."""
+    def step(self, time: int, bars: Sequence[Priced], now: int | None = None) -> Step:
+        """Take the bars that closed at `time`."""
         step = self.settle(time, bars, now)
-        if self.is_due(step):
-            if isinstance(self.strategy, SignalStrategy):
-                self.take_signals(step, signals or [self._signal(self.strategy, time, bar) for bar in bars])
-            else:
-                market, own = views.Market(self.data, time), views.Portfolio.of(self.portfolio)
-                self.take_targets(time, ask(self.strategy, market, own))
+        self.consult(step)
         return self.decide(step)
 
     def settle(self, time: int, bars: Sequence[Priced], now: int | None = None) -> Step:
@@ -53,6 +42,17 @@ class Engine:
         if (listing := self.data.listing(time)) is not self.portfolio.listing:
             self.portfolio.follow(listing)
         return self.portfolio.settle(time, bars, now)
+
+    def consult(self, step: Step, signals: Sequence[Sequence[float]] | None = None) -> None:
+        """Take the strategy's answer, if one is due. `signals` has a row for each bar, if made in a block."""
+        if not self.is_due(step):
+            return
+        if isinstance(self.strategy, SignalStrategy):
+            strategy, time = self.strategy, step.time
+            self.take_signals(step, signals or [self._signal(strategy, time, bar) for bar in step.bars])
+        else:
+            market, own = views.Market(self.data, step.time), views.Portfolio.of(self.portfolio)
+            self.take_targets(step.time, ask(self.strategy, market, own))
 
     def is_due(self, step: Step) -> bool:
         if isinstance(self.strategy, SignalStrategy) and (

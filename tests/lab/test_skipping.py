@@ -61,7 +61,9 @@ class Capricious(Strategy):
 def rough_market(seed, symbols):
     """Volatile hours with holes. The second symbol lists late, and the third ends early."""
     random, market = np.random.default_rng(seed), []
-    for symbol, (first, last) in zip("ABC"[:symbols], [(0, BARS), (90, BARS), (0, 330)], strict=False):
+    for symbol, (first, last) in zip(
+        "ABCD"[:symbols], [(0, BARS), (90, BARS), (0, 330), (0, BARS)], strict=False
+    ):
         closes = (100 * np.exp(np.cumsum(random.normal(0, 0.012, BARS)))).round(2)
         kept = np.flatnonzero(slow_noise(random, BARS, 5) > 0.03)
         market.append(from_closes(closes, f"{symbol}USDT", HOUR)[kept[(kept >= first) & (kept < last)]])
@@ -105,9 +107,9 @@ def books(state):
 
 
 @settings(max_examples=50)
-@given(STRATEGIES, LIMITS, st.integers(0, 99), st.integers(1, 3), st.integers(0, BARS))
+@given(STRATEGIES, LIMITS, st.integers(0, 99), st.integers(1, 4), st.integers(0, BARS))
 def test_skipping_equals_stepping(strategy, limits, seed, symbols, pause):
-    data = PastMarket(rough_market(seed, symbols), START + 10 * HOUR, replay=None)
+    data = PastMarket(rough_market(seed, symbols), START + 10 * HOUR, replay=None, slow=None)
     stepped, stepped_state = simulated(strategy, data, limits, skips=False)
     skipped, skipped_state = simulated(strategy, data, limits, skips=True, stops_at=[START + pause * HOUR])
     assert skipped.executions == stepped.executions
@@ -122,11 +124,13 @@ def test_skipping_equals_stepping(strategy, limits, seed, symbols, pause):
 @pytest.mark.parametrize("strategy", [Constant(), Hold(), Capricious()], ids=lambda each: type(each).__name__)
 def test_most_bars_are_skipped(strategy, monkeypatch):
     simulation = Simulation(
-        strategy, PastMarket(rough_market(1, 1), START, replay=None), strategy._trading_rules(Settings(), {})
+        strategy,
+        PastMarket(rough_market(1, 1), START, replay=None, slow=None),
+        strategy._trading_rules(Settings(), {}),
     )
-    step, times = simulation.engine.step, []
+    step, times = simulation.engine.settle, []
     monkeypatch.setattr(
-        simulation.engine, "step", lambda time, *a, **k: times.append(time) or step(time, *a, **k)
+        simulation.engine, "settle", lambda time, *a, **k: times.append(time) or step(time, *a, **k)
     )
     simulation.finish()
     assert 0 < len(times) < BARS / 4

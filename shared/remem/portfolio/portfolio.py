@@ -37,10 +37,12 @@ class Portfolio:
         step = Step(time, bars, now, late=now is not None and self.rules.risk.is_late(time, now))
         self._close_vanished(step)
         self._fill_at_opens(step)
+        holdings = state.holdings
         for bar in bars:
-            holding = state.holdings[bar.symbol]
+            holding = holdings[bar.symbol]
             holding.price, holding.decided_at = bar.close, time
-            self.watch_stop(bar.symbol, bar.low)
+            if bar.low <= holding.average_cost:  # the stop lies below that
+                self.watch_stop(bar.symbol, bar.low)
         equity_before = state.equity
         state.mark(time)
         risk.watch_losses(state, equity_before, self.rules.risk)
@@ -76,11 +78,13 @@ class Portfolio:
     def _close_vanished(self, step: Step) -> None:
         """Both kinds are closed before this bar opens. A swap that looks like a loss stays one."""
         holdings, opened_at = self.state.holdings, step.time - self.timescale.interval
-        for symbol in sorted(symbol for symbol in self.listing.delisted if holdings[symbol].units):
-            self.close_position(symbol, opened_at, "delisted", step)
+        if self.listing.delisted:
+            for symbol in sorted(symbol for symbol in self.listing.delisted if holdings[symbol].units):
+                self.close_position(symbol, opened_at, "delisted", step)
+        hole_before = step.time - self.timescale.longest_gap
         for bar in step.bars:
             holding = holdings[bar.symbol]
-            after_hole = step.time - holding.decided_at > self.timescale.longest_gap
+            after_hole = holding.decided_at < hole_before
             if after_hole and holding.units and bar.open >= REDENOMINATION_RATIO * holding.price:
                 self.close_position(bar.symbol, opened_at, "redenominated", step)
 

@@ -21,6 +21,10 @@ from remem.settings.trading import BrokerSettings, GateSettings, RiskSettings
 from remem.times import MINUTE
 
 SAME_WEIGHT = 1e-9
+_LARGE_ENOUGH, _TOO_SMALL = (
+    Check("below_minimum", passed, f"The order is {word} what the exchange's minimum and free cash allow.")
+    for passed, word in ((True, "within"), (False, "below"))
+)
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,16 @@ class Rebalancer:
     ) -> None:
         self._state, self._broker, self._rules, self._listing = state, broker, rules, listing
         self._horizon, self._share, self._cap = scale.horizon, listing.share, rules.cap(listing.share)
+        self._min_hold = round(rules.risk.min_hold_minutes * MINUTE)
+        self._cooldown = round(rules.risk.cooldown_minutes * MINUTE)
+        self._caps_text = (
+            f"The caps are {rules.risk.max_total_exposure:.0%} in all "
+            f"and {rules.risk.max_symbol_exposure:.0%} a symbol."
+        )
 
     def exposure(self, symbol: str) -> float:
-        return self._state.holdings[symbol].value / (self._state.equity * self._share)
+        holding = self._state.holdings[symbol]
+        return holding.units * holding.price / (self._state.equity * self._share)
 
     def decide(self, step: Step, signals: Mapping[str, Signal]) -> list[TradeDecision]:
         """One decision for each bar. Sales are ordered first, so that they fund the purchases."""
@@ -68,7 +79,7 @@ class Rebalancer:
 
     def _aim(self, step: Step, symbol: str, signal: Signal | None) -> TradeDecision:
         holding, exposure = self._state.holdings[symbol], self.exposure(symbol)
-        decision = TradeDecision(symbol, step.time, holding.price, exposure, target=exposure)
+        decision = TradeDecision(symbol, step.time, holding.price, exposure, exposure)
         if step.late:
             decision.reason = "late"
             decision.checks = [Check("late", False, "The bar arrived too late to trade on.")]
@@ -78,11 +89,8 @@ class Rebalancer:
             decision.reason = "warming_up"
         else:
             cost_bps = self._broker.cost_bps(symbol, holding.price)
-            decision.signal, decision.aim = (
-                signal,
-                gate.aim(signal, holding.level, cost_bps, self._rules.gate),
-            )
-            decision.target = min(decision.aim.target, self._cap)
+            aim = gate.aim(signal, holding.level, cost_bps, self._rules.gate)
+            decision.signal, decision.aim, decision.target = signal, aim, min(aim.target, self._cap)
             if self._rules.changes_in_full:
                 self._notice_change(symbol, decision.target * self._share)
         return decision
@@ -173,10 +181,7 @@ class Rebalancer:
         for decision, change in purchases:
             total = committed / state.equity
             room = limits.max_total_exposure - total
-            detail = (
-                f"{total:.1%} of equity is invested. The caps are {limits.max_total_exposure:.0%} in all "
-                f"and {limits.max_symbol_exposure:.0%} a symbol."
-            )
+            detail = f"{total:.1%} of equity is invested. {self._caps_text}"
             if self._passes(decision, "BUY", Check("exposure_limit", room > 0, detail)):
                 self._order(decision, "BUY", min(change, room / self._share), funds)
             if decision.order:
@@ -189,9 +194,10 @@ class Rebalancer:
         Pending sales count only where a target is traded in full. Elsewhere the band tops a purchase up.
         """
         state = self._state
-        funds, committed = state.cash - state.reserved, state.invested + float(state.reserved)
-        for order in state.pending_orders:
-            if order.side == "SELL" and self._rules.changes_in_full:
+        reserved = state.reserved
+        funds, committed = state.cash - reserved, state.invested + float(reserved)
+        for order in state.pending_orders if self._rules.changes_in_full else ():
+            if order.side == "SELL":
                 funds += self._broker.proceeds(order)
                 committed -= float(order.quantity) * state.holdings[order.symbol].price
         return funds, committed
@@ -199,9 +205,10 @@ class Rebalancer:
     def _passes(self, decision: TradeDecision, side: Side, *more: Check) -> bool:
         holding, rules = self._state.holdings[decision.symbol], self._listing.instruments[decision.symbol]
         decision.checks = [*risk.check_order(self._state, holding, rules, side, decision.time), *more]
-        if refusal := next((check for check in decision.checks if not check.passed), None):
-            decision.reason = refusal.name
-            return False
+        for check in decision.checks:
+            if not check.passed:
+                decision.reason = check.name
+                return False
         holding.level = decision.aim.level if decision.aim else None
         return True
 
@@ -215,10 +222,7 @@ class Rebalancer:
         else:
             everything = change >= decision.exposure
             order = self._broker.sell(symbol, holding.quantity if everything else quantity, decision.time)
-        detail = (
-            f"The order is {'within' if order else 'below'} what the exchange's minimum and free cash allow."
-        )
-        decision.checks = [*decision.checks, Check("below_minimum", order is not None, detail)]
+        decision.checks = [*decision.checks, _LARGE_ENOUGH if order else _TOO_SMALL]
         if order:
             decision.order, order.in_full = order, holding.retarget
             size = float(order.quantity) * holding.price / (self._state.equity * self._share)
@@ -229,8 +233,7 @@ class Rebalancer:
         holding.retarget = False
 
     def _start_waits(self, holding: Holding, side: Side, time: int) -> None:
-        limits = self._rules.risk
         if side == "BUY":
-            holding.sell_after = time + round(limits.min_hold_minutes * MINUTE)
+            holding.sell_after = time + self._min_hold
         else:
-            holding.buy_after = max(holding.buy_after, time + round(limits.cooldown_minutes * MINUTE))
+            holding.buy_after = max(holding.buy_after, time + self._cooldown)

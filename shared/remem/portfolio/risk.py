@@ -1,5 +1,6 @@
 """Risk limits. They outrank the policy and the debate, and each refusal has its reason."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from remem.contracts.executor import Side, TradingState
@@ -16,6 +17,16 @@ class Check(NamedTuple):
     name: str
     passed: bool
     detail: str
+
+
+_PAUSED, _NOT_PAUSED = (
+    Check("paused", False, "Trading is paused."),
+    Check("paused", True, "Trading is not paused."),
+)
+_NOT_HALTED = Check("halted", True, "The drawdown is within its limit.")
+_NOT_REDUCING = Check("daily_loss", True, "Today's result is within its limit.")
+_HELD_LONG_ENOUGH = Check("min_hold", True, "The minimum hold is over.")
+_COOLED_DOWN = Check("cooldown", True, "The cooldown after a sale is over.")
 
 
 def trading_state(state: PortfolioState) -> TradingState:
@@ -59,28 +70,28 @@ def check_order(
     state: PortfolioState, holding: Holding, rules: Instrument, side: Side, time: int
 ) -> list[Check]:
     """The checks on an order that the strategy wants. The first that fails refuses it."""
-    paused = state.paused or holding.paused
-    checks = [
-        check_market(rules),
-        Check("paused", not paused, "Trading is paused." if paused else "Trading is not paused."),
-    ]
+    market, paused = check_market(rules), _PAUSED if state.paused or holding.paused else _NOT_PAUSED
     if side == "SELL":
-        return [*checks, _wait("min_hold", "The minimum hold", holding.sell_after, time)]
+        return [market, paused, _wait(_HELD_LONG_ENOUGH, holding.sell_after, time)]
     return [
-        *checks,
-        Check("halted", not state.halted, state.halted or "The drawdown is within its limit."),
-        Check("daily_loss", not state.reducing, state.reducing or "Today's result is within its limit."),
-        _wait("cooldown", "The cooldown after a sale", holding.buy_after, time),
+        market,
+        paused,
+        Check("halted", False, state.halted) if state.halted else _NOT_HALTED,
+        Check("daily_loss", False, state.reducing) if state.reducing else _NOT_REDUCING,
+        _wait(_COOLED_DOWN, holding.buy_after, time),
     ]
 
 
 def check_market(rules: Instrument) -> Check:
-    return Check(
-        "not_trading", rules.status == "TRADING", f"The exchange lists the symbol as {rules.status}."
-    )
+    return _check_status(rules.status)
 
 
-def _wait(name: str, what: str, until: int, time: int) -> Check:
-    return Check(
-        name, time >= until, f"{what} is over." if time >= until else f"{what} lasts until {iso(until)}."
-    )
+@lru_cache
+def _check_status(status: str) -> Check:
+    return Check("not_trading", status == "TRADING", f"The exchange lists the symbol as {status}.")
+
+
+def _wait(over: Check, until: int, time: int) -> Check:
+    if time >= until:
+        return over
+    return Check(over.name, False, over.detail.replace("is over", f"lasts until {iso(until)}"))

@@ -38,8 +38,7 @@ class Entry(NamedTuple):
     kind: Literal["deposit", "trade", "fee"]
 
 
-@dataclass(frozen=True, slots=True)
-class Execution:
+class Execution(NamedTuple):
     """A filled order. `remem.contracts.executor.Fill` describes the fields."""
 
     symbol: str
@@ -147,7 +146,7 @@ class PortfolioState:
 
     @property
     def reserved(self) -> Decimal:
-        return sum((each.order.reserved for each in self.holdings.values() if each.order), ZERO)
+        return sum([each.order.reserved for each in self.holdings.values() if each.order], ZERO)
 
     @property
     def drawdown(self) -> float:
@@ -157,7 +156,9 @@ class PortfolioState:
     def pending_orders(self) -> list[Order]:
         """Sales first, so that they can fund the purchases."""
         orders = [holding.order for holding in self.holdings.values() if holding.order]
-        return sorted(orders, key=lambda order: (order.side != "SELL", order.symbol))
+        if len(orders) > 1:
+            orders.sort(key=lambda order: (order.side != "SELL", order.symbol))
+        return orders
 
     def restart_standing(self, equity: Decimal) -> None:
         """The books and the limits go on as they were."""
