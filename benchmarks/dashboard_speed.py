@@ -1,9 +1,9 @@
-"""How soon each page is drawn, with eight portfolios and a year of history.
+"""How soon each page is drawn, with the eight default portfolios, one of a user's, and a year of history.
 
 Run: python -m benchmarks.dashboard_speed DATA FOLDER [--screenshots docs]
 
 DATA is the folder of real market data that CONTRIBUTING.md describes. The first run replays a year of
-four-hour bars into FOLDER, which takes some minutes. Later runs reuse it.
+daily bars into FOLDER, which takes some minutes. Later runs reuse it.
 """
 
 import argparse
@@ -14,16 +14,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from playwright.sync_api import sync_playwright
 
-from remem.market.candles import Candles
-from remem.times import HOUR, parse_time
 from tests.support.bots import ROOT, Demo
-from tests.support.markets import frame_of
 
 SYMBOLS = ("BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT")
-HISTORY_FROM, LIVE_FROM = "2024-01-01", "2024-08-31"
+LIVE_FROM = "2024-08-31"
 SETTINGS = f"""
 [training]
 retrain_days = 0
@@ -39,19 +35,13 @@ DRAWN = """() => {
 RUNS = 7
 
 
-def prepare(data, folder):
-    (bars := folder / "bars").mkdir(parents=True, exist_ok=True)
-    for symbol in SYMBOLS:
-        rows = pl.read_csv(data / f"history_1h/{symbol}-1h.csv.gz", infer_schema_length=None).rows()
-        hourly = Candles.from_rows(symbol, HOUR, [row for row in rows if row[0] >= parse_time(HISTORY_FROM)])
-        frame_of(hourly.resampled(4 * HOUR)).write_csv(bars / f"{symbol}.csv")
-    (folder / "remem.toml").write_text(SETTINGS)
-    return ["--data", bars, "--history", data / "history_1d", "--live-from", LIVE_FROM]
-
-
 @contextmanager
 def year_of_trading(data, folder):
-    with Demo(folder, *prepare(data, folder), "--speed", "max") as demo:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "remem.toml").write_text(SETTINGS)
+    days = data / "history_1d"
+    traded = [part for symbol in SYMBOLS for part in ("--data", days / f"{symbol}-1d.csv.gz")]
+    with Demo(folder, *traded, "--history", days, "--live-from", LIVE_FROM, "--speed", "max") as demo:
         demo.api.wait_for_the_end(timeout_s=2 * 3600)
         yield demo.api
         demo.stop(signal.SIGINT)

@@ -32,7 +32,7 @@ def of_the_day(before: Mapping[str, PortfolioState], after: PortfolioState) -> I
         "day",
         f"{iso(main.day * DAY)[:10]}: equity {main.equity:,.2f} {main.currency}, "
         f"{main.equity / main.day_start_equity - 1:+.2%} on the day, "
-        f"after {main.fills} fills that cost {main.costs:,.2f}. Since their starts: {standings}.",
+        f"after {main.fills} fills and {main.costs:,.2f} in fees. Since their starts: {standings}.",
     )
 
 

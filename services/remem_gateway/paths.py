@@ -43,7 +43,7 @@ async def paths_around(
         times = [time + offset for offset in offsets]
         closes = await feed.closes(symbol, times)
         prices = [
-            price if time - bar < closed_at <= market.watermark else 0.0
+            price if time - bar < closed_at and time <= market.watermark else 0.0
             for time, (closed_at, price) in zip(times, closes, strict=True)
         ]
         anchor = prices[offsets.index(0)]

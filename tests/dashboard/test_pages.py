@@ -152,12 +152,12 @@ def test_a_fill_at_a_quote_shows_its_prices_and_its_precedents(page, bot):
     memories = bot.api.get(f"decisions/{fill['decision_id']}")["memories"]
     followed = {each["id"]: each["outcome"]["log_return"] for each in memories}
     rose = sum(change > 0 for change in followed.values())
-    expect(card(page, "Hours like this one")).to_contain_text(
+    expect(card(page, "Short-term precedents")).to_contain_text(
         f"After {rose} of these {len(memories)} precedents"
     )
     paths = [
         each
-        for each in traces(card(page, "Hours like this one").get_by_role("figure"))
+        for each in traces(card(page, "Short-term precedents").get_by_role("figure"))
         if "customdata" in each
     ]
     drawn = {int(path["customdata"][0].split("/")[-1]): math.log1p(path["y"][-1]) for path in paths}
@@ -279,7 +279,7 @@ def test_nothing_is_off_the_screen_of_a_phone(page, address, heading):
     page.wait_for_function(
         "() => [...document.querySelectorAll('html, .scroll')].every(n => n.scrollWidth <= n.clientWidth)"
     )
-    assert page.locator("main").bounding_box()["y"] < 800 / 5
+    page.wait_for_function("() => document.querySelector('main').offsetTop < innerHeight / 5")
 
 
 def test_signing_out_and_in_again_with_the_whole_printed_link(page, bot):

@@ -28,13 +28,16 @@ let latestTurn = 0;
 let shown = { path: null, at: 0, tookMs: 0 };
 let [loading, hasNews] = [false, false];
 
-async function contentOf({ name, id, query }, status, signedIn) {
+function loadPage({ name, id }) {
   const file = Object.hasOwn(PAGES, name) && PAGES[name][id ? 1 : 0];
-  if (!file) return card("There is no such page", text(link("", "Go to the overview")));
-  if (status.counts.decisions === 0 && status.phase !== "trading" && file !== "services") {
+  return file && import(`./pages/${file}.js`).catch(() => { throw new Silence("The bot does not answer."); });
+}
+
+function contentOf(page, { name, id, query }, status, signedIn) {
+  if (!page) return card("There is no such page", text(link("", "Go to the overview")));
+  if (status.counts.decisions === 0 && status.phase !== "trading" && name !== "services") {
     return card("Getting ready", text("The bot fetches history, fills its memory and trains before it trades."));
   }
-  const page = await import(`./pages/${file}.js`).catch(() => { throw new Silence("The bot does not answer."); });
   return page.default({ id, query, status, signedIn });
 }
 
@@ -43,11 +46,10 @@ async function refresh() {
   let content, status;
   [loading, hasNews] = [true, false];
   try {
-    const answers = await Promise.all([get("status"), get("session")]);
-    const signedIn = answers[1].signed_in;
-    [status] = answers;
+    const [answer, { signed_in: signedIn }, page] = await Promise.all([get("status"), get("session"), loadPage(wanted)]);
+    status = answer;
     showStatus(status, signedIn);
-    content = await contentOf(wanted, status, signedIn);
+    content = await contentOf(page, wanted, status, signedIn);
   } catch (error) {
     if (!(error instanceof Refusal || error instanceof Silence)) console.error(error);
     if (status && !(error instanceof Silence)) content = banner("bad", error.message);

@@ -24,7 +24,7 @@ export function showStatus(status, signedIn) {
     status.progress && banner("note", `${status.progress.label} `, meter(status.progress.done / (status.progress.total || 1))),
     status.state_reason && banner("bad", status.state_reason),
     problems.length > 0 && foldedBanner("problems", [h("b", {}, "Degraded: "), count(problems.length, "problem")], problems, innerWidth > 640),
-    setup(status, expected));
+    setup(status, [...expected, ...status.notes]));
 }
 
 /** The page below is as old as the last answer, and says so. */
@@ -40,16 +40,16 @@ function badge({ state, paused, phase, services, undecided, symbols }, problems)
   if (undecided.length && undecided.length >= symbols.length) return ["stalled", "down"];
   if (paused) return ["paused", "warn"];
   if (state === "reducing") return ["selling only", "warn"];
-  if (phase !== "trading") return [phase, "accent"];
+  if (phase !== "trading") return [phase === "finished" ? "replay finished" : phase, "accent"];
   return problems.length ? ["degraded", "warn"] : ["trading", "up"];
 }
 
 /** What is so by choice, and no fault: where prices come from, and what the bot does without. */
-function setup({ source, phase }, expected) {
+function setup({ source, phase }, notes) {
   const [name, meaning] = SOURCES[source] ?? [];
-  const headlines = [name, phase === "finished" && "The data has run out", expected.length && `${count(expected.length, "note")} on this setup`];
-  const summary = headlines.filter(Boolean).join(" · ");
-  return summary && foldedBanner("note", summary, [meaning, ...expected].filter(Boolean), false);
+  const summary = [name, notes.length && "About this setup"].filter(Boolean).join(" · ");
+  const sentences = [meaning, phase === "finished" && "The data has run out.", ...notes].filter(Boolean);
+  return summary && foldedBanner("note", summary, sentences, false);
 }
 
 const foldedBanner = (kind, summary, sentences, open) => h("details", { class: `banner ${kind}`, key: `${kind} ${open}`, open },

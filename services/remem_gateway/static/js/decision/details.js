@@ -1,7 +1,6 @@
 // What a decision folds away: the market's state, the policy's forecast and the risk checks.
 import { box, foldedCard, h, meter, pill, table, text } from "../dom.js";
 import { capital, percent, signed, signedPercent, words } from "../format.js";
-import { reason } from "../parts/trades.js";
 
 const FEATURES = {
   return: "Return over {}, in deviations",
@@ -9,6 +8,7 @@ const FEATURES = {
   range: "Range over {}, against the usual (log)",
   volume: "Volume over {}, against the usual (log)",
 };
+const CHECKS = { not_trading: "Market open", paused: "Pause", halted: "Drawdown halt", min_hold: "Minimum hold", below_minimum: "Order size", late: "Timely bar" };
 const CALENDAR = /_(sin|cos)$|^weekend$/;
 const WITHOUT = { state: "Without the market's state", memory: "Without memory", strategy: "Without the verdict" };
 
@@ -62,6 +62,6 @@ function gateSentence({ edge_bps: edge }, { trust, gain_bps: gain, hurdle_bps: h
 }
 
 export const checksCard = ({ checks }) => checks.length > 0 && foldedCard("Risk checks", table(checks, [
-  ["Check", (check) => [check.passed ? pill("passed", "up") : pill("refused", "down"), " ", reason(check.name)]],
+  ["Check", (check) => [check.passed ? pill("passed", "up") : pill("refused", "down"), " ", CHECKS[check.name] ?? capital(words(check.name))]],
   ["Detail", (check) => check.detail, "prose"],
 ], { stacked: true, key: (check) => check.name }));

@@ -40,7 +40,7 @@ async function recalled(story, timescale) {
   if (!memories.length) return null;
   const paths = await pathsOf(story.symbol, isSlow ? story.slow.day : story.time, timescale, memories);
   const upShare = isSlow && story.slow.recall.up_share;
-  return card(isSlow ? "Weeks like this one" : "Hours like this one",
+  return card(isSlow ? "Long-term precedents" : "Short-term precedents",
     precedents(memories, paths, story.symbol),
     remark("The shaded part is what followed. For this decision it was not yet known. ",
       isSlow && `The decision drew on many more days than these few, and the price rose after ${percent(upShare, 0)} of them all.`));

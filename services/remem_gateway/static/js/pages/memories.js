@@ -58,7 +58,7 @@ async function alikeCard({ like, at, timescale = "fast" }, status) {
   const choices = box("filters",
     at && h("a", { href: withQuery({ at: "" }) }, "Back to now"),
     choice("like", "Like", symbol, [...new Set([...status.symbols, symbol])]),
-    choice("timescale", "Timescale", timescale, [["fast", "Hours"], ["slow", "Weeks"]]));
+    choice("timescale", "Timescale", timescale, [["fast", "Short term"], ["slow", "Long term"]]));
   let content;
   try {
     const { items } = await get("memories/search", { like: symbol, at: moment, timescale, limit: PRECEDENTS_DRAWN });

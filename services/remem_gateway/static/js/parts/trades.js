@@ -27,6 +27,7 @@ export const REASONS = {
   late: "Late bar",
   warming_up: "No view yet",
   no_model: "No trained model",
+  model_silent: "The model is silent",
   strategy_failed: "Strategy failing",
 };
 
@@ -37,7 +38,7 @@ export function action(name) {
   return pill(words(name), /BUY|increase/.test(name) ? "up" : /SELL|decrease/.test(name) ? "down" : "soft");
 }
 
-/** A symbol without the portfolio's own currency, which every symbol ends in. */
+/** A symbol without its dollar coin, where space is short. */
 export const coin = (symbol) => symbol.replace(/(?<=.)(USDT|USDC|FDUSD)$/, "");
 
 export const fillsTable = (fills, empty = "No fills yet.") => table(fills, [
