@@ -1,13 +1,10 @@
 """Portfolios that are run by their own debates, in a running bot."""
 
-import json
-import zlib
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import pytest
 
-from remem.contracts.common import FIVE_ACTIONS
 from remem.contracts.executor import TradeFilter
 from remem.home import Home
 from remem.llm.templates import built_in_source
@@ -20,6 +17,7 @@ from remem_lab.with_model import run_with_model
 from tests.support.bots import make_settings, running, settings_for, until
 from tests.support.markets import scenario, simulator_of
 from tests.support.servers import hanging, openai_error, prompt_in, served
+from tests.support.side_by_side import swayed_by_every_byte
 from tests.support.speakers import named_model
 
 MARKET = scenario(hours=4.5, history_days=3, years=1.2)
@@ -39,10 +37,6 @@ async def traded(folder, values, minutes):
         async with running(settings_for(url, MARKET.symbols, NO_OTHERS | values), Home(folder)) as bot:
             await until(lambda: bot["feed"].phase == "finished", "the replay's end", 240)
             yield bot
-
-
-def swayed_by_every_byte(body, asset):
-    return FIVE_ACTIONS[1 + zlib.crc32(json.dumps([body["messages"], asset]).encode()) % 4]
 
 
 async def test_a_replay_and_its_backtest_send_the_same_prompts_and_make_the_same_fills(tmp_path, model):
