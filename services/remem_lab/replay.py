@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,7 +22,7 @@ from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable, UserError
 from remem.llm.encoders import open_encoder
 from remem.llm.vectors import VectorSource
-from remem.market.candles import Candles, Ints
+from remem.market.candles import Bools, Candles, Ints
 from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
 from remem.market.slow import SlowFrame
@@ -33,6 +33,7 @@ from remem.policy.training.samples import sampled
 from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.times import NEVER
+from remem_lab.rule_replay.replay import RuleReplay
 
 T = TypeVar("T")
 
@@ -63,7 +64,25 @@ class HistoricalReplay:
 
         Bars that open before `start` only fill memory. Until `every_bar_from`, recall is for training.
         """
-        return run_to_end(self._resting_after(self._policy_inputs(frames, start, every_bar_from)))
+        if (
+            self.speaker
+            or self.listener
+            or not self.remembers
+            or any(map(_is_a_shared_reflection, self.notes))
+        ):
+            return run_to_end(self._resting_after(self._policy_inputs(frames, start, every_bar_from)))
+        return self._by_rules_alone(frames, start, every_bar_from)
+
+    def _by_rules_alone(
+        self, frames: Sequence[FeatureFrame], start: int, every_bar_from: int
+    ) -> list[PolicyInputs]:
+        vectors = run_to_end(self._prepared_vectors())
+        sources = _PastSources(replace(self, remembers=False), frames, start, vectors)
+        engine = DebateEngine(Panel(), self.settings.debate, frames[0].timescale, sources)
+        wanted = {frame.symbol: _asks_memory(frame, sources.first, every_bar_from) for frame in frames}
+        replay = RuleReplay(self.settings, engine, vectors, frames, sources.first)
+        found = replay.run(self.notes, sources.days, wanted, self.report)
+        return [found[frame.symbol] for frame in frames]
 
     def run_own_debate(
         self,
@@ -154,7 +173,7 @@ class _PastSources:
         self.recalls: list[_Recalls] = []
         self.holdings_at: Callable[[int], Holdings] | None = None
         self._candles, self._recalled_steps = {each.symbol: each.candles for each in frames}, 0
-        days = SlowFrames.of(daily_bars(list(self._candles.values()), replay.history))
+        self.days = days = SlowFrames.of(daily_bars(list(self._candles.values()), replay.history))
         self._traded_days = {symbol: frame for symbol, frame in days.items() if symbol in self._candles}
         self.bank = _filled_bank(replay, frames, days) if replay.remembers else None
 
@@ -200,11 +219,20 @@ def _filled_bank(replay: HistoricalReplay, frames: Sequence[FeatureFrame], days:
     return bank
 
 
+def _asks_memory(frame: FeatureFrame, first: int, every_bar_from: int) -> Bools:
+    wanted = sampled(frame) | (frame.candles.open_time >= every_bar_from)
+    return wanted & frame.ready & (frame.known_at >= first)
+
+
+def _is_a_shared_reflection(note: Note) -> bool:
+    """The rules would learn from it, and only the engine looks for one."""
+    return note.kind == "reflection" and note.character is None
+
+
 class _Recalls:
     def __init__(self, frame: FeatureFrame, first: int, every_bar_from: int, boundaries: Ints) -> None:
         self.frame, self.features = frame, np.full((len(frame), len(RECALL_FEATURES)), np.nan)
-        wanted = sampled(frame) | (frame.candles.open_time >= every_bar_from)
-        self._rows = np.flatnonzero(wanted & frame.ready & (frame.known_at >= first))
+        self._rows = np.flatnonzero(_asks_memory(frame, first, every_bar_from))
         self._edges = [*frame.known_at[self._rows].searchsorted(boundaries).tolist(), len(self._rows)]
 
     def rows(self, step: int) -> Ints:

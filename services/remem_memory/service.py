@@ -35,9 +35,10 @@ from remem.market.candles import Floats
 from remem.market.slow_frames import SlowFrames
 from remem.memory import search as searching
 from remem.memory import transfer, views
-from remem.memory.bank import BEGINNING, MemoryBank
+from remem.memory.bank import MemoryBank
 from remem.memory.index.base import IndexLost
 from remem.memory.layers import LAYERS
+from remem.memory.lifecycle import BEGINNING
 from remem.memory.records import Record
 from remem.memory.slow.episodes import SlowEpisodes
 from remem.memory.users_notes import UsersNotes, known_character, known_symbols

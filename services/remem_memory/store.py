@@ -10,7 +10,8 @@ from remem.contracts.executor import DecisionSummary
 from remem.contracts.feed import NewsItem
 from remem.contracts.memory import Edit, MemoryFilter
 from remem.contracts.reasoning import DebateUpdate
-from remem.memory.bank import BEGINNING, MemoryBank
+from remem.memory.bank import MemoryBank
+from remem.memory.lifecycle import BEGINNING
 from remem.memory.records import RECORD, Record
 from remem.memory.slow.memory import LOWEST_SLOW_ID
 from remem.runtime.database import Database

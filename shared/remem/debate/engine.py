@@ -43,9 +43,9 @@ class DebateEngine:
         self.panel, self.state = panel, state or DebateState()
         self._settings, self._scale, self._vectors = settings, timescale, vectors
         self._evidence = Evidence(settings.characters, timescale, sources, vectors, in_charge=panel.in_charge)
-        self._cadence, self._horizon = panel.cadence(settings, timescale), panel.horizon(settings, timescale)
+        self.cadence, self.horizon = panel.cadence(settings, timescale), panel.horizon(settings, timescale)
         self._ids = count(1)
-        self._lifetime = max(self._horizon, self._cadence.period + timescale.step)
+        self._lifetime = max(self.horizon, self.cadence.period + timescale.step)
 
     async def replay(
         self,
@@ -62,9 +62,9 @@ class DebateEngine:
         stretches = [stretch for frame in frames if (stretch := Stretch(frame, start, end)).times.size]
         stops: list[int] = []
         for stretch in stretches:
-            stops += stretch.turning_points(self.state.schedule(stretch.symbol), self._cadence)
+            stops += stretch.turning_points(self.state.schedule(stretch.symbol), self.cadence)
             for call in self.state.open_calls.get(stretch.symbol, ()):
-                stops += stretch.first_from(call.time + self._horizon)
+                stops += stretch.first_from(call.time + self.horizon)
         heapq.heapify(stops)
         last = None
         while stops:
@@ -83,7 +83,7 @@ class DebateEngine:
                 transcript = await self.debate(agenda, speaker)
                 yield self.conclude(transcript, time, next(self._ids)), transcript
                 for stretch in stretches:
-                    for stop in stretch.first_from(time + self._horizon):
+                    for stop in stretch.first_from(time + self.horizon):
                         heapq.heappush(stops, stop)
 
     def observe(
@@ -92,7 +92,7 @@ class DebateEngine:
         """Take in the bars that closed at `time`: review the calls they complete, and see what is due."""
         reviews, notes, topics = [], [], []
         for moment in sorted(moments, key=lambda moment: moment.symbol):
-            new_reviews, new_notes = self.state.review(time, moment, self._horizon, self._scale.longest_gap)
+            new_reviews, new_notes = self.state.review(time, moment, self.horizon, self._scale.longest_gap)
             reviews += new_reviews
             notes += new_notes
             if topic := self._topic_due(time, moment, postpone):
@@ -106,7 +106,7 @@ class DebateEngine:
 
     def left_to_rules(self, agenda: Agenda) -> list[Topic]:
         """Rules do not overwrite a model's advice while it is fresh, unless the regime has changed."""
-        fresh_until, next_debate = self.state.llm_until, agenda.time + self._cadence.period
+        fresh_until, next_debate = self.state.llm_until, agenda.time + self.cadence.period
         return [
             topic
             for topic in agenda.topics
@@ -136,7 +136,7 @@ class DebateEngine:
         if effective_at >= time + self._lifetime:
             results = []
             transcript.mark("The verdicts arrived after they had expired, and were not used.")
-        advice = [self._advice(result, debate_id, time, effective_at) for result in results]
+        advice = [self.advise(result, debate_id, time, effective_at) for result in results]
         learn, known_at = self.state.reflections.learn, max(now, time) + 1
         notes = [learn(name, *lesson, known_at) for name, lesson in transcript.lessons.items()]
         return DebateUpdate(portfolio=self.panel.portfolio, advice=advice, notes=self._filed(notes))
@@ -145,12 +145,12 @@ class DebateEngine:
         if moment.state is None:
             return None
         schedule = self.state.schedule(moment.symbol)
-        trigger = schedule.advance(time, moment.clear_regime, self._cadence, postpone=postpone)
+        trigger = schedule.advance(time, moment.clear_regime, self.cadence, postpone=postpone)
         if not trigger or not any(each.speaks_on(moment.symbol) for each in self._settings.characters):
             return None
         state = np.array(moment.state)
         regime = moment.clear_regime if moment.clear_regime >= 0 else int(regime_of(state))
-        volatility = float(annual_vol(state)) * math.sqrt(self._horizon / YEAR)
+        volatility = float(annual_vol(state)) * math.sqrt(self.horizon / YEAR)
         return Topic(moment.symbol, trigger, moment.close, moment.state, regime, volatility)
 
     def _filed(self, notes: list[Note]) -> list[Note]:
@@ -173,14 +173,15 @@ class DebateEngine:
 
     async def _standpoint(self, transcript: Transcript) -> Standpoint:
         return Standpoint(
-            horizon=self._horizon,
+            horizon=self.horizon,
             symbols=sorted(self.state.schedules),
             past_calls=dict(self.state.past_calls),
             targets=dict(self.state.targets) if self.panel.in_charge else None,
             holdings=await self._evidence.holdings(transcript),
         )
 
-    def _advice(self, result: DebateResult, debate_id: int, time: int, effective_at: int) -> Advice:
+    def advise(self, result: DebateResult, debate_id: int, time: int, effective_at: int) -> Advice:
+        """Open a call on one verdict."""
         state, expires_at = self.state, time + self._lifetime
         state.llm_until[result.topic.symbol] = expires_at if result.kind == "llm" else 0
         advice = Advice(
@@ -191,13 +192,15 @@ class DebateEngine:
             expires_at=expires_at,
             speaker=result.speaker,
             speaker_kind=result.kind,
-            recent_stance=state.enter(debate_id, time, result, self._horizon),
+            recent_stance=state.enter(debate_id, time, result, self.horizon),
             credibility=state.credibility(result.speaker),
             target=state.move_target(result.verdict) if self.panel.in_charge else None,
             embedder=result.embedder,
         )
-        # A copy skips validation, so all advice with one fixed text share one list.
-        return advice.model_copy(update={"embedding": result.embedding}) if result.embedding else advice
+        if result.embedding:  # past validation, so that all advice with one fixed text share one list
+            vars(advice)["embedding"] = result.embedding
+            advice.model_fields_set.add("embedding")
+        return advice
 
     def _discussion(
         self, speaker: Speaker, briefings: Briefings, transcript: Transcript, standpoint: Standpoint | None

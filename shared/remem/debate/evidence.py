@@ -20,7 +20,7 @@ from remem.market.timescale import Timescale
 from remem.settings.reasoning import Character
 from remem.times import DAY, HOUR
 
-_SHOWN_TO_A_MODEL, _SHOWN_TO_THE_RULES = 3, 2
+_SHOWN_TO_A_MODEL, SHOWN_TO_THE_RULES = 3, 2
 _FAST_BARS, _DAILY_BARS = 60, 200
 BLANK = Briefing(precedents=None, memories=[])
 
@@ -118,7 +118,7 @@ class Evidence:
             slow_state=topic.slow_state,
             character=character.name,
             weights=self._weights[character.name],
-            per_layer=_SHOWN_TO_A_MODEL if for_a_model else _SHOWN_TO_THE_RULES,
+            per_layer=_SHOWN_TO_A_MODEL if for_a_model else SHOWN_TO_THE_RULES,
             scores=for_a_model,
             query=vectors.known(query_text(character, topic.regime)) if vectors else None,
             embedder=vectors.name if vectors else "",

@@ -15,7 +15,6 @@ from remem.debate.speakers import (
     Topic,
     Turn,
     action_for,
-    stance_of,
 )
 from remem.debate.wording import verdict_text
 from remem.settings.reasoning import DebateSettings
@@ -25,6 +24,7 @@ _APART = 1.0
 """Two steps on the scale of five actions."""
 _SHARED_MEMORIES = 2
 _NOTHING = Usage()
+_ACTION = {level: action for action, level in LEVEL.items() if action}
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,37 +153,46 @@ class Discussion:
         return DebateResult(topic, verdict, votes, speaker, self.speaker.kind)
 
 
-def _apart(opinions: list[Opinion]) -> bool:
-    levels = [LEVEL[opinion.action] for opinion in opinions]
+def are_apart(levels: Sequence[float]) -> bool:
     return bool(levels) and max(levels) - min(levels) >= _APART
 
 
-def _no_stronger_than(votes: list[Opinion], action: FiveAction) -> FiveAction:
+def _apart(opinions: list[Opinion]) -> bool:
+    return are_apart([LEVEL[opinion.action] for opinion in opinions])
+
+
+def _no_stronger_than(levels: Sequence[float], action: FiveAction) -> FiveAction:
     """Sure votes for a plain change add up to a high stance, but nobody asked for a significant one."""
     side = LEVEL[action]
-    on_its_side = [each.action for each in votes if each.action and LEVEL[each.action] * side > 0]
-    strongest = max(on_its_side, key=lambda each: abs(LEVEL[each]), default=action)
-    return min(action, strongest, key=lambda each: abs(LEVEL[each]))
+    strongest = max(levels) if side > 0 else min(levels)
+    return _ACTION[strongest] if 0 < strongest * side < side * side else action
 
 
 def vote(topic: Topic, votes: list[Opinion], voters: int, *, quote: bool) -> Verdict:
     """Abstentions lower the confidence and leave the stance alone. `quote` adds the leading reasons."""
-    total = sum(opinion.weight for opinion in votes)
-    stance = sum(opinion.weight * stance_of(opinion) for opinion in votes) / total
-    level = sum(opinion.weight * LEVEL[opinion.action] for opinion in votes) / total
-    spread = (sum(opinion.weight * (LEVEL[opinion.action] - level) ** 2 for opinion in votes) / total) ** 0.5
-    confidence = sum(opinion.weight * opinion.confidence for opinion in votes) / total * len(votes) / voters
-    action = _no_stronger_than(votes, action_for(round(stance, 4), _SOME, _STRONG))
-    backers = [opinion for opinion in votes if LEVEL[opinion.action] * LEVEL[action] > 0] or votes
-    text = verdict_text(action, topic.regime, _apart(votes))
+    levels = [LEVEL[opinion.action] for opinion in votes]
+    total = stance = mean_level = confidence = variance = 0.0
+    for opinion, level in zip(votes, levels, strict=True):
+        total += opinion.weight
+        stance += opinion.weight * (level * opinion.confidence)
+        mean_level += opinion.weight * level
+        confidence += opinion.weight * opinion.confidence
+    for opinion, level in zip(votes, levels, strict=True):
+        variance += opinion.weight * (level - mean_level / total) ** 2
+    stance = round(stance / total, 4)
+    action = _no_stronger_than(levels, action_for(stance, _SOME, _STRONG))
+    backers = [
+        opinion for opinion, level in zip(votes, levels, strict=True) if level * LEVEL[action] > 0
+    ] or votes
+    text = verdict_text(action, topic.regime, are_apart(levels))
     if quote:
         text = f"{text} {max(backers, key=lambda opinion: opinion.weight * opinion.confidence).rationale}"
     return Verdict(
         symbol=topic.symbol,
         action=action,
-        stance=round(stance, 4),
-        confidence=round(confidence, 4),
-        disagreement=round(spread, 4),
+        stance=stance,
+        confidence=round(confidence / total * len(votes) / voters, 4),
+        disagreement=round((variance / total) ** 0.5, 4),
         text=text.strip(),
-        cited=list(dict.fromkeys(memory_id for opinion in backers for memory_id in opinion.cited)),
+        cited=list(dict.fromkeys([memory_id for opinion in backers for memory_id in opinion.cited])),
     )

@@ -7,23 +7,20 @@ import numpy as np
 
 from remem.market.candles import Floats, Ints
 from remem.market.regime import regime_of
-from remem.market.state import COLUMN, FEATURES
 from remem.times import FIRST_MONDAY, WEEK
 
 SCHEDULE, REGIME_CHANGE = "schedule", "regime change"
 UNCLEAR = -1
 
 # A regime counts only when it would survive a nudge either way, so hovering at a threshold calls no debate.
-_NUDGES = np.zeros((2, 1, len(FEATURES)))
-_NUDGES[:, 0, COLUMN["return_1d"]] = (-0.15, 0.15)
-_NUDGES[:, 0, COLUMN["vol_4h"]] = (-0.05, 0.05)
+_DAY_NUDGE, _VOL_NUDGE = 0.15, 0.05
 _QUIET_SHARE = 5
 """A change of regime within this part of a period after a debate waits for the next regular one."""
 
 
 def clear_regimes(states: Floats) -> Ints:
     """Each row's regime, or `UNCLEAR` near a threshold."""
-    below, above = regime_of(states + _NUDGES)
+    below, above = (regime_of(states, way * _DAY_NUDGE, way * _VOL_NUDGE) for way in (-1, 1))
     return np.where(below == above, below, UNCLEAR)
 
 

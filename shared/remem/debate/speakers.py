@@ -17,11 +17,6 @@ LEVEL: dict[FiveAction | None, float] = {
 }
 
 
-def stance_of(opinion: Opinion) -> float:
-    """From -1 to 1: the action's strength times the confidence in it."""
-    return LEVEL[opinion.action] * opinion.confidence
-
-
 def action_for(value: float, some: float, strong: float) -> FiveAction:
     """A hold within `some` of zero, and a significant move beyond `strong`."""
     return FIVE_ACTIONS[2 + (value >= some) + (value >= strong) - (value <= -some) - (value <= -strong)]

@@ -14,11 +14,11 @@ _TREND_DEVIATIONS, _SLOW_TREND_DEVIATIONS = 1.0, 0.5
 _TURBULENT_LOG_RATIO = 0.3
 
 
-def regime_of(states: Floats) -> Ints:
+def regime_of(states: Floats, day_nudge: float = 0.0, vol_nudge: float = 0.0) -> Ints:
     """Indexes into `REGIMES`, from the day's return and four hours' volatility against the week's."""
-    day = states[..., COLUMN["return_1d"]]
+    day, vol = states[..., COLUMN["return_1d"]] + day_nudge, states[..., COLUMN["vol_4h"]] + vol_nudge
     trend = 1 + (day > _TREND_DEVIATIONS).astype(np.int64) - (day < -_TREND_DEVIATIONS)
-    turbulent = states[..., COLUMN["vol_4h"]] - states[..., COLUMN["vol_7d"]] > _TURBULENT_LOG_RATIO
+    turbulent = vol - states[..., COLUMN["vol_7d"]] > _TURBULENT_LOG_RATIO
     return np.asarray(3 * turbulent + trend, dtype=np.int64)
 
 

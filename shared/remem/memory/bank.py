@@ -1,51 +1,25 @@
 """The memory bank: all of memory's rules, with time passed in. Backtests and the service both run it."""
 
-import heapq
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-
 import numpy as np
 
 from remem.contracts.embedding import Embedder
-from remem.contracts.feed import NewsItem
-from remem.contracts.memory import RECALL_FEATURES, Briefing, BriefingRequest, Edit, Note
-from remem.contracts.reasoning import DebateUpdate, Review
+from remem.contracts.memory import RECALL_FEATURES, Briefing, BriefingRequest
 from remem.market.candles import Floats
-from remem.market.frame import FeatureFrame
 from remem.market.timescale import Timescale
 from remem.memory.briefing import Briefings
 from remem.memory.collection import VectorCollection
-from remem.memory.episodes import EpisodeMaker
 from remem.memory.index.arrays import ArrayIndex
 from remem.memory.index.base import Index
-from remem.memory.layers import Layers
+from remem.memory.lifecycle import MemoryLifecycle
 from remem.memory.note_embeddings import NoteEmbeddings
-from remem.memory.notes import news_note, note_record
-from remem.memory.pins import Pins
 from remem.memory.recall import Recall
-from remem.memory.records import LATEST_TIME, Record
-from remem.memory.refine import Refiner
-from remem.memory.repository import MemoryRepository
 from remem.memory.slow.briefing import SlowBriefings
 from remem.memory.slow.memory import SlowMemory
 from remem.settings.memory import MemorySettings
 from remem.settings.slow import SlowSettings
 
-BEGINNING = -LATEST_TIME
-"""The boundary of a bank that has never advanced."""
-_STEPS_BETWEEN_REFINES = 24
 
-
-@dataclass
-class _Arrivals:
-    episodes: list[Record] = field(default_factory=list)
-    notes: list[Record] = field(default_factory=list)
-    reviews: list[Review] = field(default_factory=list)
-
-
-class MemoryBank:
-    """Data may be given ahead of time. It enters at the first boundary at which it is known."""
-
+class MemoryBank(MemoryLifecycle):
     def __init__(
         self,
         settings: MemorySettings,
@@ -53,24 +27,13 @@ class MemoryBank:
         index: Index | None = None,
         slow: SlowSettings | None = None,
     ) -> None:
+        super().__init__(settings, timescale)
         index = index or ArrayIndex()
-        self.timescale = timescale
-        self.boundary = BEGINNING
-        self.last_episodes: dict[str, int] = {}
-        """The time of each symbol's newest episode."""
-        self.layers = Layers(timescale, settings.layered)
-        self.repository = MemoryRepository(self.layers)
         self.recall = Recall(self.repository, index, settings.neighbours)
         self.note_embeddings = NoteEmbeddings(self.repository, index)
-        self.refiner = Refiner(self.repository)
         self.briefings = Briefings(self.repository, self.recall, self.note_embeddings)
         self.slow = SlowMemory(index, (slow or SlowSettings()).neighbours)
         self.slow_briefings = SlowBriefings(self.slow, self.layers)
-        self._refines = settings.refine
-        self._pins = Pins(self.repository)
-        self._maker = EpisodeMaker(self.layers)
-        self._arrivals: dict[int, _Arrivals] = {}
-        self._arrival_times: list[int] = []
 
     @property
     def collections(self) -> list[VectorCollection]:
@@ -81,47 +44,6 @@ class MemoryBank:
             self.note_embeddings.collection,
         )
         return [collection for collection in collections if collection is not None]
-
-    def observe(self, frame: FeatureFrame) -> None:
-        """Take a symbol's bars: all at once, or piece by piece in order."""
-        newest = self.last_episodes.get(frame.symbol, BEGINNING)
-        for episode in self._maker.make(frame):
-            if episode.time > newest:
-                self._arriving(episode.known_at).episodes.append(episode)
-
-    def add_notes(self, notes: Iterable[Note]) -> None:
-        for note in notes:
-            self._expect(note, 0)
-
-    def add_news(self, items: Iterable[NewsItem]) -> None:
-        self.add_notes(map(news_note, items))
-
-    def learn(self, update: DebateUpdate) -> None:
-        """An update that is made on a boundary's bar comes after that boundary, and so waits for the next."""
-        for note in update.notes:
-            self._expect(note, 1)
-        for review in update.reviews:
-            self._arriving(review.known_at + 1).reviews.append(review)
-
-    def advance(self, boundary: int) -> list[Edit]:
-        """Let time pass, and return what Refine did meanwhile. One long step equals many short ones."""
-        boundary = self.timescale.boundary(boundary)
-        edits = []
-        while self.boundary < boundary:
-            self.boundary = min(self.next_stop(), boundary)
-            self.repository.age(self.boundary)
-            if self.boundary in self._arrivals:
-                self._take_in(self._arrivals.pop(heapq.heappop(self._arrival_times)))
-                self.repository.age(self.boundary)
-            if self._refines and self.boundary % (_STEPS_BETWEEN_REFINES * self.timescale.step) == 0:
-                edits += self.refiner.refine(self.boundary)
-        return edits
-
-    def next_stop(self) -> int:
-        """The next boundary at which something arrives or Refine runs."""
-        period = _STEPS_BETWEEN_REFINES * self.timescale.step
-        refine_at = (self.boundary // period + 1) * period if self.repository.records else LATEST_TIME
-        return min([refine_at, *self._arrival_times[:1]])
 
     def recall_block(self, states: Floats) -> Floats:
         """A row of `RECALL_FEATURES` for each state. It is NaN while there are too few episodes."""
@@ -139,42 +61,3 @@ class MemoryBank:
         self.note_embeddings.use((await embedder.embed([])).embedder)
         while notes := self.note_embeddings.next_batch():
             self.note_embeddings.take(notes, await embedder.embed([note.text for note in notes]))
-
-    def _expect(self, note: Note, delay: int) -> None:
-        record = note_record(note, self.boundary)
-        self._arriving(record.known_at + delay).notes.append(record)
-
-    def due(self, time: int) -> int:
-        """When something known at `time` enters. If that is too late for its own boundary: the next."""
-        return self.timescale.boundary(max(time, self.boundary + 1) + self.timescale.step - 1)
-
-    def _arriving(self, time: int) -> _Arrivals:
-        due = self.due(time)
-        if due not in self._arrivals:
-            self._arrivals[due] = _Arrivals()
-            heapq.heappush(self._arrival_times, due)
-        return self._arrivals[due]
-
-    def _take_in(self, arrivals: _Arrivals) -> None:
-        """In an order that does not depend on who told the bank first."""
-        for episode in sorted(arrivals.episodes, key=lambda record: record.key):
-            self.last_episodes[episode.symbols[0]] = episode.time
-            if self.repository.add(episode) is episode and episode.promoted:
-                self._pins.consider(episode, episode.known_at)
-        for note in sorted(arrivals.notes, key=lambda record: record.key):
-            self.repository.add(note)
-        for review in sorted(arrivals.reviews, key=lambda it: (it.known_at, it.debate_id, it.symbol)):
-            self._credit(review)
-
-    def _credit(self, review: Review) -> None:
-        """Verdicts within one horizon are judged on the same move, so only the first of them counts."""
-        if review.right is None:
-            return
-        for key in review.cited:
-            record = self.repository.records.get(key)
-            if record is None or not record.live:
-                continue
-            if record.judged_at is None or review.known_at - record.judged_at >= self.timescale.horizon:
-                record.judged_at = review.known_at
-                self.layers.credit(record, self.boundary, review.right, review.debate_id)
-                self.repository.update(record)

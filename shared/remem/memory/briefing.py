@@ -20,7 +20,7 @@ _FEW = 12
 
 _Audience = tuple[str | None, str | None]
 """A symbol and a character. None stands for all."""
-_Candidate = tuple[Record, float, float, float]
+Candidate = tuple[Record, float, float, float]
 """With its recency, relevancy and importance."""
 
 
@@ -30,7 +30,7 @@ class Briefings:
         self._notes: dict[tuple[_Audience, Layer], KeyedArray] = defaultdict(
             lambda: KeyedArray(6, np.float64)
         )
-        self._leaders: dict[tuple[object, ...], list[_Candidate]] = {}
+        self._leaders: dict[tuple[object, ...], list[Candidate]] = {}
         self._views: dict[int, Memory] = {}
         self._leaders_at = 0
         self._fresh = FreshNotes(repository, note_embeddings)
@@ -45,7 +45,7 @@ class Briefings:
         recalled = self._recall.find(np.array(states), as_of)
         rows = {state: row for row, state in enumerate(states)}
         precedents = [recalled.precedents(row) for row in rows.values()]
-        episodes: dict[int, list[_Candidate]] = {}
+        episodes: dict[int, list[Candidate]] = {}
         briefings = []
         for request in requests:
             row = rows[tuple(request.state)]
@@ -72,7 +72,7 @@ class Briefings:
         kept = [memory for memory in ranked if memory.kind not in NEWS]
         return [*(self._view(record, None, as_of) for record in fresh), *kept]
 
-    def _best(self, candidates: list[_Candidate], request: BriefingRequest, as_of: int) -> list[Memory]:
+    def _best(self, candidates: list[Candidate], request: BriefingRequest, as_of: int) -> list[Memory]:
         """Of two equal scores, the newer memory's wins.
 
         Episodes, shared notes and the character's own are ranked apart. Their relevancies are on
@@ -97,7 +97,7 @@ class Briefings:
             self._views[record.id] = memory_of(record, self._repository.layers, as_of)
         return self._views[record.id]
 
-    def _episodes(self, distances: dict[int, int], as_of: int) -> list[_Candidate]:
+    def _episodes(self, distances: dict[int, int], as_of: int) -> list[Candidate]:
         records = self._repository.records
         return [
             self._candidate(records[key], likeness(squared), as_of)
@@ -105,7 +105,7 @@ class Briefings:
             if records[key].live
         ]
 
-    def _candidate_notes(self, request: BriefingRequest, as_of: int) -> list[_Candidate]:
+    def _candidate_notes(self, request: BriefingRequest, as_of: int) -> list[Candidate]:
         """Those that lead on recency and importance, and those nearest to the query."""
         audiences = [(symbol, who) for symbol in (request.symbol, None) for who in (request.character, None)]
         leaders = [note for audience in audiences for note in self._leading(audience, request, as_of)]
@@ -124,7 +124,7 @@ class Briefings:
             for key, record in notes.items()
         ]
 
-    def _leading(self, audience: _Audience, request: BriefingRequest, as_of: int) -> list[_Candidate]:
+    def _leading(self, audience: _Audience, request: BriefingRequest, as_of: int) -> list[Candidate]:
         weights = request.weights
         question = (audience, weights.recency, weights.importance, request.per_layer)
         if question not in self._leaders:
@@ -139,7 +139,7 @@ class Briefings:
             ]
         return self._leaders[question]
 
-    def _candidate(self, record: Record, relevancy: float, as_of: int) -> _Candidate:
+    def _candidate(self, record: Record, relevancy: float, as_of: int) -> Candidate:
         recency, importance = self._repository.layers.scores(record, as_of)
         return record, recency, relevancy, importance
 

@@ -1,6 +1,7 @@
 """Finds the episodes nearest to a state, and sums up what followed them."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from remem.market.candles import Floats, Ints
 from remem.market.state import COLUMN
 from remem.memory.collection import VectorCollection
 from remem.memory.index.base import Index, Neighbours, Vectors
-from remem.memory.records import Record
+from remem.memory.records import EpisodeOutcome, Record
 from remem.memory.repository import MemoryRepository
 
 # Chosen on BTC in 2023, for the forecast of volatility. `benchmarks/memory_forecast.py` tests later months.
@@ -51,6 +52,41 @@ def likeness(squared_distance: int) -> float:
     return math.exp(-squared_distance / (2 * STEPS**2))
 
 
+class Totals(NamedTuple):
+    """Over each query's neighbours."""
+
+    counts: Ints
+    terms: Floats
+    """A row for each of the `outcome_terms`."""
+    squared_distances: Ints
+
+
+def outcome_terms(episodes: Sequence[Record]) -> Floats:
+    """A row for each. As whole numbers, their sums are the same for a query alone or in a block."""
+    results = np.array([each.result for each in episodes]).reshape(-1, len(EpisodeOutcome._fields))
+    _, return_z, vol, drawdown = np.rint(results * _OUTCOME_STEPS).T + 0.0
+    return np.array([return_z, (return_z > 0) * _OUTCOME_STEPS, vol, vol**2, drawdown]).T
+
+
+def sample_features(totals: Totals) -> list[Floats]:
+    (return_z, up_share, vol, vol_square, drawdown), distance = _means(totals)
+    variance_in_steps = vol_square * _OUTCOME_STEPS - vol**2 * _OUTCOME_STEPS**2
+    vol_spread = np.sqrt(np.maximum(variance_in_steps, 0)) / _OUTCOME_STEPS
+    return [return_z, up_share, vol, vol_spread, drawdown, distance]
+
+
+def promoted_features(totals: Totals) -> list[Floats]:
+    """With none yet, it is as if they were far away and nothing had followed them."""
+    (return_z, _, vol, _, _), distance = _means(totals)
+    return [return_z, vol, np.where(totals.counts, distance, _REACH)]
+
+
+def _means(totals: Totals) -> tuple[Floats, Floats]:
+    """Of the terms, and of the distance."""
+    counts = np.maximum(totals.counts, 1)
+    return totals.terms / (counts * _OUTCOME_STEPS), np.sqrt(totals.squared_distances / counts) / STEPS
+
+
 class Recalled(NamedTuple):
     sample: Neighbours
     promoted: Neighbours
@@ -80,8 +116,8 @@ class Recall:
 
     def __init__(self, repository: MemoryRepository, index: Index, neighbours: int) -> None:
         self._neighbours = neighbours
-        self.sample = VectorCollection(index, "sample", len(WEIGHTS), _episode_vectors)
-        self.promoted = VectorCollection(index, "promoted", len(WEIGHTS), _episode_vectors)
+        self.sample = VectorCollection(index, "sample", len(WEIGHTS), episode_vectors)
+        self.promoted = VectorCollection(index, "promoted", len(WEIGHTS), episode_vectors)
         self._outcomes = _Outcomes(repository)
         self._last: tuple[dict[tuple[int, bytes], int], Recalled] | None = None
         """The last answer, and its row for each state. A debate asks what the policy has just asked."""
@@ -105,23 +141,15 @@ class Recall:
         promoted = self.promoted.nearest(queries, PROMOTED_NEIGHBOURS, as_of)
         features = np.full((len(states), len(RECALL_FEATURES)), np.nan)
         if sample.ids.shape[1] == self._neighbours:
-            features[:] = np.transpose([*self._of_sample(sample), *self._of_promoted(promoted)])
+            features[:] = np.transpose(
+                [*sample_features(self._totals(sample)), *promoted_features(self._totals(promoted))]
+            )
             features[unknown] = np.nan
         return Recalled(sample, promoted, features.round(4))
 
-    def _of_sample(self, sample: Neighbours) -> list[Floats]:
-        return_z, up_share, vol, vol_square, drawdown = self._outcomes.means(sample.ids)
-        variance_in_steps = vol_square * _OUTCOME_STEPS - vol**2 * _OUTCOME_STEPS**2
-        vol_spread = np.sqrt(np.maximum(variance_in_steps, 0)) / _OUTCOME_STEPS
-        return [return_z, up_share, vol, vol_spread, drawdown, mean_distance(sample)]
-
-    def _of_promoted(self, promoted: Neighbours) -> list[Floats]:
-        """With none yet, it is as if they were far away and nothing had followed them."""
-        if not promoted.ids.size:
-            zeros = np.zeros(len(promoted.ids))
-            return [zeros, zeros, zeros + _REACH]
-        return_z, _, vol, _, _ = self._outcomes.means(promoted.ids)
-        return [return_z, vol, mean_distance(promoted)]
+    def _totals(self, found: Neighbours) -> Totals:
+        counts = np.full(len(found.ids), found.ids.shape[1])
+        return Totals(counts, self._outcomes.sums(found.ids), found.squared_distances.sum(axis=1))
 
     def _notice(self, record: Record) -> None:
         if record.result:
@@ -131,7 +159,7 @@ class Recall:
             self._outcomes.put(record)
 
 
-def _episode_vectors(records: list[Record]) -> Vectors:
+def episode_vectors(records: Sequence[Record]) -> Vectors:
     return state_vectors(np.array([record.state for record in records]))
 
 
@@ -140,7 +168,7 @@ def mean_distance(found: Neighbours) -> Floats:
 
 
 class _Outcomes:
-    """In order of id, as whole numbers: their sums are the same for a row alone or in a block."""
+    """The episodes' `outcome_terms`, in order of id."""
 
     def __init__(self, repository: MemoryRepository) -> None:
         self._repository = repository
@@ -158,15 +186,13 @@ class _Outcomes:
             return
         for array in (self._ids, self._terms):
             array[place + 1 : self._size + 1] = array[place : self._size]
-        _, return_z, vol, drawdown = (round(value * _OUTCOME_STEPS) for value in record.result)
-        self._ids[place] = record.id
-        self._terms[place] = return_z, (return_z > 0) * _OUTCOME_STEPS, vol, vol**2, drawdown
+        self._ids[place], self._terms[place] = record.id, outcome_terms([record])[0]
         self._size += 1
 
-    def means(self, ids: Ints) -> Floats:
-        """For each term, its mean over each row of `ids`."""
+    def sums(self, ids: Ints) -> Floats:
+        """For each term, its sum over each row of `ids`."""
         terms = self._terms.take(self._ids[: self._size].searchsorted(ids.T), axis=0)
-        return np.asarray(terms.sum(axis=0).T / (ids.shape[1] * _OUTCOME_STEPS))
+        return np.asarray(terms.sum(axis=0).T)
 
     def _make_room(self) -> None:
         held = np.array([key in self._repository.records for key in self._ids.tolist()], dtype=bool)

@@ -9,6 +9,8 @@ from remem.memory.keyed_array import KeyedArray
 _ID_BITS, _DISTANCE_BITS, _MOST_QUERIES = 33, 22, 256
 _MOST_PAIRS = 2**21
 _GROUPS_PER_NEIGHBOUR = 8
+ABSENT = 2**21
+"""Beyond any squared distance."""
 
 
 class ArrayIndex(Index):
@@ -68,6 +70,32 @@ def nearest_known(vectors: Vectors, known_at: Ints, queries: Vectors, as_of: Int
         too_new = np.arange(fewest, most) >= known[block, None]
         partial[:, fewest:][too_new] = np.inf
         keys[block] = _nearest(rows[:most], partial, queries[block], count, usable=fewest)
+    return _unpacked(keys)
+
+
+def nearest_between(vectors: Vectors, spans: Ints, queries: Vectors, as_of: Ints, count: int) -> Neighbours:
+    """Each query among the vectors whose span, a first time and an end, holds its time.
+
+    The ids are rows of `vectors`. Where too few can be found, the rest are `ABSENT` away or more.
+    """
+    keys = np.empty((len(queries), count), dtype=np.int64)
+    if not len(queries):
+        return _unpacked(keys)
+    missing = ((0, max(count - len(vectors), 0)), (0, 0))
+    vectors, (firsts, ends) = np.pad(vectors, missing), np.pad(spans, missing).T
+    always = (firsts <= as_of.min()) & (as_of.max() < ends)
+    rows, steady = np.argsort(~always, kind="stable"), np.count_nonzero(always)
+    points, firsts, ends = (
+        np.ascontiguousarray(_as_points(vectors[rows]).T),
+        firsts[rows[steady:]],
+        ends[rows[steady:]],
+    )
+    times, which = np.unique(as_of, return_inverse=True)
+    penalties = ((times[:, None] < firsts) | (ends <= times[:, None])) * np.float32(ABSENT)
+    for block in _blocks(len(queries), len(rows)):
+        partial = _partial_distances(points, queries[block])
+        partial[:, steady:] += penalties[which[block]]
+        keys[block] = _nearest(rows, partial, queries[block], count)
     return _unpacked(keys)
 
 
