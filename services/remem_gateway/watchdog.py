@@ -34,6 +34,8 @@ class WatchState(Message):
     speed: float = 1.0
     """Market seconds per wall second."""
     first_bar: int | None = None
+    market_seen: tuple[int, int] | None = None
+    """The market time that the feed last gave, and the wall time then."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,15 @@ class Watchdog:
     def __init__(self, pace: Pace, state: WatchState) -> None:
         self._pace = pace
         self._symbols, self._first_bar = dict(state.symbols), state.first_bar
-        self.speed = state.speed
+        self.speed, self._market_seen = state.speed, state.market_seen
         self._progress: Progress | None = None
         self._progressed_at = 0
 
     @property
     def state(self) -> WatchState:
-        return WatchState(symbols=self._symbols, speed=self.speed, first_bar=self._first_bar)
+        return WatchState(
+            symbols=self._symbols, speed=self.speed, first_bar=self._first_bar, market_seen=self._market_seen
+        )
 
     def hear(self, decisions: Iterable[DecisionSummary], wall_time: int) -> None:
         for decision in (each for each in decisions if each.reason not in _WITHOUT_A_BAR):
@@ -80,6 +84,7 @@ class Watchdog:
 
     def overdue(self, symbols: Sequence[str], wall_time: int, market_time: int | None) -> dict[str, Heard]:
         """`market_time` is a second opinion: it can only make a symbol overdue sooner."""
+        market_time = self._reckon(market_time, wall_time)
         for symbol in symbols:
             heard = self._symbols.get(symbol, Heard(wall_time=wall_time))
             if heard.wall_time > wall_time:  # the machine's clock was set back between runs
@@ -90,6 +95,15 @@ class Watchdog:
             for symbol in symbols
             if self._silence_ms(self._symbols[symbol], wall_time, market_time) > self._pace.patience_ms
         }
+
+    def _reckon(self, market_time: int | None, wall_time: int) -> int | None:
+        """While the feed is silent the market goes on, and an executor may be deciding old bars."""
+        if market_time is not None:
+            self._market_seen = market_time, wall_time
+        if self._market_seen is None:
+            return None
+        seen, seen_at = self._market_seen
+        return seen + int((wall_time - seen_at) * self.speed)
 
     def _silence_ms(self, heard: Heard, wall_time: int, market_time: int | None) -> float:
         if self._pace.lockstep:  # the market waits for the bot, so only the other symbols' bars count

@@ -136,6 +136,13 @@ async def test_a_hung_feed_that_calls_itself_healthy_is_noticed(bot):
     assert len(bot.told) == 1
 
 
+async def test_an_executor_that_is_far_behind_is_noticed_while_the_feed_is_silent(bot):
+    bot.feed.watermark += 30 * MINUTE
+    await bot.after(0)
+    bot.feed.up = False
+    assert len((await bot.trade(5)).undecided) == 2
+
+
 async def test_a_fast_simulator_is_watched_at_its_own_pace(bot):
     bot.feed.speed = 60
     assert (await bot.after(2 * SECOND)).undecided == []

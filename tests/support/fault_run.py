@@ -66,7 +66,7 @@ class Look(NamedTuple):
     gateway_started_at: str
     all_answer: bool
     decisions: int | None
-    """How many had been made."""
+    """How many had been made when it ended."""
 
 
 class Witness:
@@ -102,9 +102,14 @@ class Witness:
                 said=" ".join(status["degraded"]),
                 gateway_started_at=status["services"][-1]["started_at"],
                 all_answer=all(each["up"] for each in status["services"]),
-                decisions=status["counts"]["decisions"],
+                decisions=self._count_decisions(),
             )
         )
+
+    def _count_decisions(self):
+        """After the status, which may know of a decision that its own count lacks."""
+        with suppress(httpx.HTTPError):
+            return self._stack.api.http.get("portfolio", timeout=1).json().get("decisions")
 
     def wait_for_recovery(self, what):
         since = time.monotonic()
