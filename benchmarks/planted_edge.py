@@ -54,12 +54,16 @@ def one_slow_market(kind, seed):
     """Each strategy's lead in Sharpe ratio over a constant holding of its own size."""
     plan = Backtest(SLOW_SETTINGS, start=FIRST_DAY + SLOW_TRAINING_DAYS * DAY)
     data = plan.prepare(daily_market(kind.removeprefix("slow_"), 2 * SLOW_TRAINING_DAYS, seed))
-    plans = {
-        "hybrid": plan,
-        "no_slow_memory": plan.changed({"slow_memory": False}),
-        "slow_trend": replace(plan, strategy="slow_trend"),
+    policy = data.policy()
+    # On daily bars the fast side looks a week ahead too, so the slow side shows only without its tilt.
+    untilted = data.with_policy(replace(policy, card=policy.card.model_copy(update={"trust": 0})))
+    results = {
+        "hybrid": plan.run_on(data),
+        "no_tilt": plan.run_on(untilted),
+        "no_tilt_or_slow_memory": plan.changed({"slow_memory": False}).run_on(untilted),
+        "slow_trend": replace(plan, strategy="slow_trend").run_on(data),
     }
-    return {name: lead(each.run_on(data)) for name, each in plans.items()} | {"trust": data.policy().trust}
+    return {name: lead(each) for name, each in results.items()} | {"trust": policy.trust}
 
 
 KINDS = {

@@ -15,6 +15,7 @@ from remem.debate.panels import Panel
 from remem.debate.speakers import Speaker
 from remem.errors import UserError
 from remem.market.candles import Candles
+from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
 from remem.market.timescale import Timescale
 from remem.market.universe import monthly_universe
@@ -62,8 +63,10 @@ def train(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
 def _train_fast(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
     from remem.policy.training.trainer import train_on  # torch is slow to import, and the baselines need none
 
-    frames = [FeatureFrame.of(candles) for candles in market]
-    return train_on(replay.run(frames), replay.settings, replay.report)
+    recent = periods.between(market, periods.training_start(market, replay.settings.training))
+    frames = [FeatureFrame.of(candles) for candles in recent]
+    days = [*daily_bars(market, replay.history).values()]
+    return train_on(replace(replay, history=days).run(frames), replay.settings, replay.report)
 
 
 def hold(data: PastMarket, settings: Settings) -> Run:

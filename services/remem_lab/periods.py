@@ -8,7 +8,8 @@ import numpy as np
 from remem.errors import UserError
 from remem.market.candles import Candles, Ints, require_one_interval
 from remem.market.timescale import Timescale
-from remem.times import iso, parse_time
+from remem.settings.lab import TrainingSettings
+from remem.times import DAY, iso, parse_time
 
 
 def parse_period(start: object, end: object) -> tuple[int | None, int | None]:
@@ -43,6 +44,16 @@ def cut_at(market: Sequence[Candles], share: float) -> int:
     """The memory boundary before which that share of the bars' times lies."""
     times = open_times(market)
     return Timescale(market[0].interval).boundary(int(times[int(share * len(times))]))
+
+
+def training_start(market: Sequence[Candles], settings: TrainingSettings) -> int:
+    """Of the bars that the fast network learns from. Holes do not count.
+
+    An edge of a few hours fades as a market matures, and one from years ago must not earn trust today.
+    """
+    scale, times = Timescale(market[0].interval), open_times(market)
+    bars = round(settings.recent_days * DAY * scale.stretch / scale.interval)
+    return int(times[-min(bars, len(times))])
 
 
 def stretches(market: Sequence[Candles], start: int, end: int) -> list[tuple[int, int]]:

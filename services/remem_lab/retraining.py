@@ -25,6 +25,7 @@ from remem.policy.training.samples import collect
 from remem.progress import Report
 from remem.settings import Settings
 from remem.times import DAY, HOUR, NEVER, iso
+from remem_lab import periods
 from remem_lab.replay import HistoricalReplay
 
 _FEWEST_HORIZONS = 6
@@ -82,7 +83,8 @@ class Job:
         replay = HistoricalReplay(
             self.settings, vectors=self.vectors, report=report, history=[*self.daily.values()]
         )
-        return [self._with_spoken(each) for each in replay.run([*map(FeatureFrame.of, self.market)])]
+        recent = periods.between(self.market, periods.training_start(self.market, self.settings.training))
+        return [self._with_spoken(each) for each in replay.run([*map(FeatureFrame.of, recent)])]
 
     def _train(self, streams: list[PolicyInputs], report: Report) -> Policy:
         from remem.policy.training.trainer import train_on  # only the child process imports PyTorch

@@ -13,7 +13,7 @@ SLOW_SETTINGS = with_overrides(Settings(), {"embedding.provider": "hashing", "ri
 DAILY_VOL = 0.03
 SYMBOLS = ("AAAUSDT", "BBBUSDT", "CCCUSDT", "DDDUSDT", "EEEUSDT", "FFFUSDT")
 _TREND_DAYS, _TREND = 40, 0.2
-_PATTERN_DAYS, _PATTERN = 7, 0.3
+_PATTERN_DAYS, _PATTERN = 7, 0.5
 
 
 def spells(rng, days, mean_days, levels):

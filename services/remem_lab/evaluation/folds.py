@@ -95,7 +95,8 @@ def trade_fold(
     from remem.policy.training.trainer import train_on
 
     seen, days = inputs_between(streams, 0, fold.start), plan.slow_history([])
-    parts = []
+    first = periods.training_start([each.frame.candles for each in seen], plan.settings.training)
+    seen, parts = inputs_between(seen, first, fold.start), []
     for start, end in fold.parts:
         inputs = [each.between(0, end) for each in streams if each.frame.candles.between(start, end)]
         universe = plan.universe([each.frame.candles for each in inputs], days)

@@ -12,6 +12,8 @@ class TrainingSettings(Section):
     """The same seed and data give the same checkpoint."""
     retrain_days: float = Field(default=7, ge=0)
     """Market days between retrainings of the fast network. 0: never retrain."""
+    recent_days: float = Field(default=365, ge=0, le=36_500)
+    """The fast network learns only from the last so many days of bars, more if over 30m. 0: from all."""
 
 
 class PriorSettings(Section):
