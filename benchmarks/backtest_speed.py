@@ -1,68 +1,132 @@
-"""Whole-process CPU time of backtests beside backtrader's, how they scale, and the time to train.
+"""Whole-process CPU time of backtests and a sweep, as multiples of B: backtrader's SMA run on 130,708 bars.
 
-Run: python -m benchmarks.backtest_speed BTCUSDT-1m-2025-05-20_2025-08-18.csv.gz
+Run: python -m benchmarks.backtest_speed DATA [CASE ...] [--rounds N]
+
+DATA holds spot_1m, history_1h, history_1d and universe_1d. Each command starts with an empty home and cache.
 """
 
+import argparse
 import compileall
 import os
 import subprocess
 import sys
 import tempfile
-import time
+from functools import cached_property
 from pathlib import Path
 from statistics import median
 
-from remem_simulator.synthetic import SYMBOLS, synthetic_market
+from remem_simulator.synthetic import synthetic_market
 from tests.support.bots import ROOT
-from tests.support.markets import write_market
+from tests.support.markets import frame_of
 from tests.support.processes import REMEM
 
 BARS = 130_708
+BACKTRADER = [sys.executable, Path(__file__).with_name("backtrader_sma.py")]
+SMA = ["--strategy", "sma", "--quantity", 0.1, "--cash", 100_000]
+PEERS_COSTS = ["--slippage-bps", 0, "--set", "broker.spread_ticks=0", "--set", "broker.fee_asset=quote"]
+HUNDRED = [
+    *("--grid", "risk.target_volatility=0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9,1"),
+    *("--grid", "gate.band=0.05,0.1,0.15,0.2,0.25,0.3,0.35,0.4,0.45,0.5"),
+]
 
 
-def measure(name, *command):
-    started = time.monotonic()
-    child = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, name
-    cpu = usage.ru_utime + usage.ru_stime
-    print(
-        f"{name}: {cpu:.1f} s CPU, {time.monotonic() - started:.1f} s wall, {usage.ru_maxrss / 1024:.0f} MB",
-        flush=True,
-    )
-    return cpu
+def measure(command):
+    """CPU seconds, its worker processes' included, and the peak megabytes of the largest."""
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as errors:
+        fresh = os.environ | {"REMEM_HOME": empty, "XDG_CACHE_HOME": empty}
+        child = subprocess.Popen(
+            [*map(str, command)], stdout=subprocess.DEVNULL, stderr=errors, env=fresh, cwd=empty
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        errors.seek(0)
+        assert status == 0, errors.read()
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def main(file):
+class Cases:
+    """Each public method gives a command."""
+
+    def __init__(self, data, folder):
+        self._data, self._folder = data, folder
+        self._minutes = data / "spot_1m" / "BTCUSDT-1m-2025-05-20_2025-08-18.csv.gz"
+
+    def backtrader(self):
+        return [*BACKTRADER, self._minutes]
+
+    def sma(self):
+        return _backtest([self._minutes], *SMA, *PEERS_COSTS)
+
+    def hybrid(self):
+        return _backtest([self._minutes], "--model", self._model)
+
+    def four_coins(self):
+        files = [self._data / "history_1h" / f"{coin}USDT-1h.csv.gz" for coin in ("BTC", "ETH", "BNB", "SOL")]
+        return _backtest(files, "--from", "2022-01-01")
+
+    def twelve_coins(self):
+        return _backtest([self._data / "history_1h"], "--from", "2022-01-01")
+
+    def universe(self):
+        return _backtest([self._data / "universe_1d"], "--strategy", ROOT / "examples" / "rotation.py")
+
+    def sweep(self):
+        files = [path for path in sorted((self._data / "history_1d").iterdir()) if "PEPE" not in path.name]
+        return [*REMEM, "sweep", *_data_flags(files), "--strategy", "slow_trend", *HUNDRED, "--json"]
+
+    def backtrader_tenfold(self):
+        return [*BACKTRADER, self._tenfold]
+
+    def hybrid_tenfold(self):
+        return _backtest([self._tenfold], "--model", self._model)
+
+    @cached_property
+    def _model(self):
+        march, path = (
+            self._data / "spot_1m" / "BTCUSDT-1m-2025-03-01_2025-04-01.csv.gz",
+            self._folder / "model",
+        )
+        measure([*REMEM, "train", "--data", march, "--out", path])
+        return path
+
+    @cached_property
+    def _tenfold(self):
+        """Synthetic, as no real file is so long."""
+        (candles,) = synthetic_market(1, 10 * BARS / 1440 + 1, ["BTCUSDT"])
+        path = self._folder / "BTCUSDT-1m.csv.gz"
+        frame_of(candles[: 10 * BARS]).write_csv(path, compression="gzip")
+        return path
+
+
+def _data_flags(paths):
+    return [part for path in paths for part in ("--data", path)]
+
+
+def _backtest(paths, *flags):
+    return [*REMEM, "backtest", *_data_flags(paths), *flags, "--json"]
+
+
+def main():
+    known = [name for name in vars(Cases) if not name.startswith("_")]
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path)
+    parser.add_argument("cases", nargs="*", help=f"Of {', '.join(known)}. Without any, all.")
+    parser.add_argument("--rounds", type=int, default=1, help="The median of so many is given.")
+    asked = parser.parse_args()
     for source in ("shared", "services"):  # as an install does
         compileall.compile_dir(ROOT / source, quiet=1)
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        five = write_market(folder / "five", synthetic_market(0, 90, SYMBOLS))
-        measure(
-            "training five symbols on 90 days", *REMEM, "train", "--data", five, "--out", folder / "model"
-        )
-
-        sma = ["--strategy", "sma", "--quantity", 0.1, "--cash", 100_000]
-        hybrid = ["--model", folder / "model"]
-        commands = {
-            "backtrader's SMA": [sys.executable, Path(__file__).with_name("backtrader_sma.py"), file],
-            "sma": [*REMEM, "backtest", "--data", file, *sma, "--json"],
-            "hybrid": [*REMEM, "backtest", "--data", file, *hybrid, "--json"],
-        }
-        rounds = [[measure(name, *command) for name, command in commands.items()] for _ in range(5)]
-        medians = [median(times) for times in zip(*rounds, strict=True)]
-        for name, cpu in zip(commands, medians, strict=True):
-            print(f"  median of {name}: {cpu:.1f} s, or {medians[0] / cpu:.2f} times as fast as backtrader")
-
-        (long,) = synthetic_market(1, 10 * BARS / 1440 + 1, ["BTCUSDT"])
-        sizes = [write_market(folder / str(times), [long[: times * BARS]]) for times in (1, 10)]
-        for name, flags in (("sma", sma), ("hybrid", hybrid)):
-            once, tenfold = (
-                measure(f"{name} x{d.name}", *REMEM, "backtest", "--data", d, *flags, "--json") for d in sizes
+    with tempfile.TemporaryDirectory() as folder:
+        cases, seconds = Cases(asked.data.resolve(), Path(folder)), {}
+        for name in dict.fromkeys(["backtrader", *(asked.cases or known)]):
+            times, megabytes = zip(
+                *(measure(getattr(cases, name)()) for _ in range(asked.rounds)), strict=True
             )
-            print(f"  ten times the bars take {tenfold / once:.1f} times as long")
+            seconds[name] = median(times)
+            in_b = seconds[name] / seconds["backtrader"]
+            print(
+                f"{name}: {seconds[name]:.1f} s, {in_b:.2f} B or B/{1 / in_b:.1f}, {max(megabytes):.0f} MB",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()
