@@ -1,9 +1,12 @@
 """A backtest as the terminal runs and shows it."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -13,13 +16,15 @@ from remem.settings.reasoning import DEFAULT_LLM
 from remem_cli import documents, output
 from remem_cli.options import find_home
 from remem_lab.backtesting import Backtest
-from remem_lab.llm_run import Estimate
 from remem_lab.reports import backtests as reports
 from remem_lab.result import Result, as_csv
 from remem_lab.runs.recording import Recorder
 from remem_lab.runs.store import RunStore
 from remem_lab.sources import Sources
-from remem_lab.with_model import Agree, run_with_model
+
+if TYPE_CHECKING:
+    from remem_lab.llm_run import Estimate
+    from remem_lab.with_model import Agree
 
 
 def check_flags(plan: Backtest, quantity: float | None, model: Path | None, *for_memory: object) -> None:
@@ -55,6 +60,8 @@ def run_if_spoken(plan: Backtest, market: Sequence[Candles], sources: Sources, a
     """None unless a language model speaks in it. There is no progress bar, as it may ask a question."""
     if not (plan.llm and sources.replies):
         return None
+    from remem_lab.with_model import run_with_model  # its clients are slow to import
+
     return run_with_model(plan, market, sources.replies, agreement(agreed))
 
 

@@ -1,33 +1,45 @@
 """How commands show progress and tables, and write files."""
 
+from __future__ import annotations
+
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-
-from rich import box
-from rich.console import Console
-from rich.progress import Progress
-from rich.table import Table
+from typing import TYPE_CHECKING
 
 from remem.errors import UserError
 from remem.home import write_atomically
+from remem.progress import silent
+
+if TYPE_CHECKING:  # Rich is slow to import, and --json into a pipe needs none of it
+    from rich.console import Console
+    from rich.progress import Progress
 
 
 def console() -> Console:
+    from rich.console import Console
+
     return Console(highlight=False, markup=False, emoji=False)
 
 
-def progress_bars(*, shown: bool = True) -> Progress:
+def progress_bars() -> Progress:
     """On standard error, and only if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
     errors = Console(stderr=True)
-    return Progress(console=errors, transient=True, disable=not (shown and errors.is_terminal))
+    return Progress(console=errors, transient=True, disable=not errors.is_terminal)
 
 
 @contextmanager
 def progress(*, shown: bool = True) -> Iterator[Callable[[str, int, int], None]]:
     """Hide it where the work may ask the user a question."""
-    with progress_bars(shown=shown) as bars:
+    if not (shown and sys.stderr.isatty()):
+        yield silent
+        return
+    with progress_bars() as bars:
         task = bars.add_task("Working", total=None)
         yield lambda label, done, total: bars.update(task, description=label, completed=done, total=total)
 
@@ -35,6 +47,9 @@ def progress(*, shown: bool = True) -> Iterator[Callable[[str, int, int], None]]
 def print_table(
     title: str, header: Sequence[str], rows: Iterable[Sequence[str]], *, text: bool = False
 ) -> None:
+    from rich import box
+    from rich.table import Table
+
     table = Table(
         title=title or None, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False
     )

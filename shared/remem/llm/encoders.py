@@ -1,5 +1,7 @@
 """The ways to turn text into vectors."""
 
+from __future__ import annotations
+
 import asyncio
 import os
 import re
@@ -7,19 +9,20 @@ import zlib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from remem.contracts.embedding import HASHING
 from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable, UserError
-from remem.llm.budget import Budget
-from remem.llm.client import RateLimitedClient
-from remem.llm.connect import open_provider
 from remem.llm.provider import Provider, estimate_tokens
 from remem.settings import Settings
 from remem.settings.reasoning import LlmSettings, is_nearby
+
+if TYPE_CHECKING:
+    from remem.llm.budget import Budget
+    from remem.llm.client import RateLimitedClient
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 _HASHED_WIDTH = 256
@@ -108,6 +111,10 @@ def open_encoder(settings: Settings, budget: Budget | None) -> Encoder:
     """Without a `budget` nothing may be spent, so a remote embedder gives way to one on this machine."""
     choice = settings.embedding
     if budget and (server := _embedding_server(settings)):
+        # The HTTP clients are slow to import, and a backtest needs none.
+        from remem.llm.client import RateLimitedClient
+        from remem.llm.connect import open_provider
+
         price = choice.usd_per_million
         if price is None:
             price = (
