@@ -33,7 +33,7 @@ from remem.policy.training.samples import sampled
 from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.times import NEVER
-from remem_lab.rule_replay.replay import RuleReplay
+from remem_lab.rule_replay.replay import RuleReplay, boundaries_of
 
 T = TypeVar("T")
 
@@ -168,8 +168,7 @@ class _PastSources:
     ) -> None:
         scale = frames[0].timescale
         self.vectors, self.first = vectors, start + scale.interval
-        steps = np.concatenate([each.known_at[each.known_at >= self.first] // scale.step for each in frames])
-        self.boundaries: Ints = np.unique(steps) * scale.step
+        self.boundaries = boundaries_of(frames, self.first)
         self.recalls: list[_Recalls] = []
         self.holdings_at: Callable[[int], Holdings] | None = None
         self._candles, self._recalled_steps = {each.symbol: each.candles for each in frames}, 0

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from remem.contracts.memory import Note
 from remem.market.frame import FeatureFrame
-from remem.memory.index.arrays import ABSENT, nearest_between
+from remem.memory.index.spans import ABSENT, nearest_between
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import DAY, HOUR, MINUTE
@@ -73,15 +73,14 @@ def test_the_replay_by_rules_equals_the_engine(seed, size, changes, warm_up):
     assert np.isfinite(whole[0].recall).any()
 
 
-@pytest.mark.parametrize(("points", "queries_a_time"), [(0, 1), (3, 2), (900, 1), (900, 40)])
+@pytest.mark.parametrize(("points", "queries_a_time"), [(0, 1), (3, 2), (900, 1), (1_500, 50)])
 def test_a_search_between_times_finds_what_brute_force_finds(points, queries_a_time):
     random = np.random.default_rng(points)
     vectors = random.integers(-9, 9, (points, 4)).astype(np.float32)
     spans = np.sort(random.integers(-20, 40, (points, 2)))
-    as_of = np.tile(np.arange(20), 2).repeat(queries_a_time)
-    queries = random.integers(-9, 9, (40, 4)).repeat(queries_a_time, 0) + random.integers(
-        0, 2, (len(as_of), 4)
-    )
+    as_of = np.tile(np.arange(0, 20, 4), 2).repeat(queries_a_time)
+    middles = random.integers(-9, 9, (10, 4)).repeat(queries_a_time, axis=0)
+    queries = middles + random.integers(-3, 4, middles.shape)
     found = nearest_between(vectors, spans, queries.astype(np.float32), as_of, 5)
     for query, time, rows, squared in zip(queries, as_of, *found, strict=True):
         distances = ((vectors - query) ** 2).sum(axis=1)

@@ -11,10 +11,10 @@ from remem.debate.protocol import DebateResult, are_apart, vote
 from remem.debate.schedule import Moment
 from remem.debate.slow_rules import SOME, STRONG
 from remem.debate.speakers import LEVEL, Topic, action_for
-from remem.memory.lifecycle import MemoryLifecycle
 from remem.memory.records import Record
 from remem.settings.reasoning import Character, DebateSettings
 from remem_lab.rule_replay.recollection import Recollection, cited_episodes
+from remem_lab.rule_replay.sparse_memory import SparseMemory
 
 
 class Motion(NamedTuple):
@@ -31,7 +31,7 @@ class RuleDebates:
     """Its verdicts cite nothing where they take no side, and never a slow episode: neither earns credit."""
 
     def __init__(
-        self, engine: DebateEngine, settings: DebateSettings, memory: MemoryLifecycle, vectors: Vectors
+        self, engine: DebateEngine, settings: DebateSettings, memory: SparseMemory, vectors: Vectors
     ) -> None:
         self._engine, self._settings, self._memory, self._vectors = engine, settings, memory, vectors
         self._recollection = Recollection(memory)
@@ -64,17 +64,26 @@ class RuleDebates:
         ]
         verdict = vote(topic, votes, len(votes), quote=False)
         if side := LEVEL[verdict.action]:
-            candidates = self._recollection.candidates(motion.precedents())
-            for character, opinion in zip(characters, votes, strict=True):
-                if LEVEL[opinion.action] * side > 0:
-                    cited = cited_episodes(character, side, candidates)
-                    verdict.cited.extend([key for key in cited if key not in verdict.cited])
+            verdict.cited.extend(self._cite(motion, votes, side))
         else:
             verdict.cited.clear()
         embedding = self._vectors.known(verdict.text)
         return DebateResult(
             topic, verdict, votes, RULES, "rules", self._vectors.name if embedding else "", embedding
         )
+
+    def _cite(self, motion: Motion, votes: Sequence[Opinion], side: float) -> list[int]:
+        """The episodes that those on the verdict's side would have cited."""
+        candidates = self._recollection.candidates(motion.precedents())
+        cited = {
+            record.id: record
+            for character, opinion in zip(motion.characters, votes, strict=True)
+            if LEVEL[opinion.action] * side > 0
+            for record in cited_episodes(character, side, candidates)
+        }
+        for record in cited.values():
+            self._memory.keep(record)
+        return list(cited)
 
     def _opinion(
         self, topic: Topic, character: Character, signal: float, weight: float, disputed: bool

@@ -6,13 +6,23 @@ from operator import attrgetter
 
 import numpy as np
 
-from remem.market.candles import Floats, Ints
-from remem.memory.index.arrays import ABSENT, nearest_between
+from remem.market.candles import Ints
+from remem.market.state import FEATURES
+from remem.memory.episodes import EpisodeDraft
 from remem.memory.index.base import Neighbours, Vectors
+from remem.memory.index.spans import ABSENT, nearest_between
 from remem.memory.keyed_array import KeyedArray
 from remem.memory.lifecycle import MemoryLifecycle
-from remem.memory.recall import PROMOTED_NEIGHBOURS, WEIGHTS, Totals, episode_vectors, outcome_terms
+from remem.memory.recall import (
+    PROMOTED_NEIGHBOURS,
+    WEIGHTS,
+    Totals,
+    episode_vectors,
+    outcome_terms,
+    state_vectors,
+)
 from remem.memory.records import LATEST_TIME, Record
+from remem_lab.rule_replay.sparse_memory import Episode, SparseMemory
 
 _ID_BITS = 33
 
@@ -20,27 +30,14 @@ _ID_BITS = 33
 class EpisodeSpans:
     """In the order of their ids, which settles ties as an index would."""
 
-    def __init__(self) -> None:
-        self.records: list[Record] = []
-        self._vectors: Vectors = np.empty((0, len(WEIGHTS)), dtype=np.float32)
-        self._terms: Floats = outcome_terms([])
-        self._spans: Ints = np.empty((0, 2), dtype=np.int64)
-
-    def extend(self, records: Sequence[Record], spans: Sequence[tuple[int, int]]) -> None:
+    def __init__(self, episodes: Sequence[Record | EpisodeDraft], spans: Sequence[tuple[int, int]]) -> None:
         """Each can be found from the first time of its span, and until the second."""
-        if records:
-            self.records += records
-            self._vectors = np.concatenate([self._vectors, episode_vectors(records)])
-            self._terms = np.concatenate([self._terms, outcome_terms(records)])
-            self._spans = np.concatenate([self._spans, spans])
-
-    def drop_until(self, time: int) -> None:
-        kept = self._spans[:, 1] > time
-        self.records = list(compress(self.records, kept.tolist()))
-        self._vectors, self._terms, self._spans = self._vectors[kept], self._terms[kept], self._spans[kept]
+        self._vectors = state_vectors(np.array([each.state for each in episodes]).reshape(-1, len(FEATURES)))
+        self._terms = outcome_terms([each.result for each in episodes if each.result])
+        self._spans: Ints = np.array(spans, dtype=np.int64).reshape(-1, 2)
 
     def nearest(self, queries: Vectors, as_of: Ints, count: int) -> Neighbours:
-        """The ids are places in `records`."""
+        """The ids are places among the episodes."""
         return nearest_between(self._vectors, self._spans, queries, as_of, count)
 
     def totals(self, found: Neighbours) -> Totals:
@@ -50,20 +47,29 @@ class EpisodeSpans:
         if not present.all():
             terms = np.pad(terms, ((0, 1), (0, 0)))
             rows, squared = np.where(present, rows, len(self._terms)), squared * present
-        return Totals(present.sum(axis=1), terms.take(rows.T, axis=0).sum(axis=0).T, squared.sum(axis=1))
+        sums = np.zeros((len(rows), terms.shape[1]))
+        for column in rows.T:  # one neighbour at a time, which stays in the cache
+            sums += terms.take(column, axis=0)
+        return Totals(present.sum(axis=1), sums.T, squared.sum(axis=1))
 
 
 class Sample(EpisodeSpans):
     """The unbiased sample. The clock alone settles who is in it, so it is known ahead of the debates."""
 
-    def take(self, episodes: Sequence[Record], memory: MemoryLifecycle) -> None:
-        """Those that are yet to arrive there, after all that it has taken before."""
-        arriving = sorted((memory.due(each.known_at), each.key, each) for each in episodes)
-        spans = [
-            (due, each.sampled_until if each.sampled_until and memory.layers.layered else LATEST_TIME)
-            for due, _, each in arriving
-        ]
-        self.extend([each for *_, each in arriving], spans)
+    def __init__(self, memory: SparseMemory) -> None:
+        super().__init__([], [])
+        self._memory = memory
+        self.episodes: list[Episode] = []
+
+    def move_on(self, arriving: Sequence[Episode]) -> None:
+        """Drop those that have left, and take those that will come next."""
+        kept, ages = self._spans[:, 1] > self._memory.boundary, self._memory.layers.layered
+        spans = [(each.arrives_at, each.draft.sampled_until if ages else LATEST_TIME) for each in arriving]
+        new = EpisodeSpans([each.draft for each in arriving], spans)
+        self.episodes = [*compress(self.episodes, kept.tolist()), *arriving]
+        self._vectors = np.concatenate([self._vectors[kept], new._vectors])
+        self._terms = np.concatenate([self._terms[kept], new._terms])
+        self._spans = np.concatenate([self._spans[kept], new._spans])
 
 
 class Promoted:
@@ -87,8 +93,8 @@ class Promoted:
     def totals(self, queries: Vectors, as_of: Ints) -> Totals:
         """For times since this was last asked."""
         spans = {record: (since, LATEST_TIME) for record, since in self._since.items()} | self._gone
-        self._gone, records, episodes = {}, sorted(spans, key=attrgetter("id")), EpisodeSpans()
-        episodes.extend(records, [spans[record] for record in records])
+        self._gone, records = {}, sorted(spans, key=attrgetter("id"))
+        episodes = EpisodeSpans(records, [spans[record] for record in records])
         return episodes.totals(episodes.nearest(queries, as_of, PROMOTED_NEIGHBOURS))
 
     def _notice(self, record: Record) -> None:

@@ -80,15 +80,12 @@ class Recollection:
                     notes.pop(record.id, None)
 
 
-def cited_episodes(character: Character, side: float, candidates: Sequence[list[Candidate]]) -> list[int]:
+def cited_episodes(character: Character, side: float, candidates: Sequence[list[Candidate]]) -> list[Record]:
     """The first in the briefing that moved the way of `side`."""
     a, b, c = character.recency, character.relevancy, character.importance / FULL_IMPORTANCE
     cited = []
     for layer in candidates:
-        ranked = sorted(
-            [(a * it[1] + b * it[2] + c * it[3], it[0].id, it[0].result) for it in layer], reverse=True
-        )
-        cited += [
-            key for _, key, result in ranked[:SHOWN_TO_THE_RULES] if result and result.return_z * side > 0
-        ]
+        ranked = sorted([(a * it[1] + b * it[2] + c * it[3], it[0].id, it[0]) for it in layer], reverse=True)
+        shown = [record for _, _, record in ranked[:SHOWN_TO_THE_RULES]]
+        cited += [record for record in shown if record.result and record.result.return_z * side > 0]
     return cited[:MOST_CITED]

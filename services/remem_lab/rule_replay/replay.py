@@ -14,9 +14,9 @@ from remem.debate.schedule import Moment
 from remem.market.candles import Bools, Floats, Ints
 from remem.market.frame import FeatureFrame
 from remem.market.slow import HISTORY_NEEDED_DAYS, SlowFrame
-from remem.memory.index.arrays import ABSENT, ArrayIndex
+from remem.memory.index.arrays import ArrayIndex
 from remem.memory.index.base import Neighbours, Vectors
-from remem.memory.lifecycle import MemoryLifecycle
+from remem.memory.index.spans import ABSENT
 from remem.memory.recall import promoted_features, sample_features, state_vectors
 from remem.memory.records import Record
 from remem.memory.slow.memory import SlowMemory
@@ -27,6 +27,7 @@ from remem.times import NEVER
 from remem_lab.rule_replay.agenda import SymbolAgenda
 from remem_lab.rule_replay.debates import Motion, RuleDebates
 from remem_lab.rule_replay.episodes import Promoted, Sample
+from remem_lab.rule_replay.sparse_memory import SparseMemory
 
 _STEPS_A_SPAN = 240
 
@@ -43,8 +44,8 @@ class RuleReplay:
         """Bars that close before `first` only fill memory."""
         self._settings, self._first, self._scale = settings, first, frames[0].timescale
         self._frames = sorted(frames, key=lambda frame: frame.symbol)
-        self._memory = MemoryLifecycle(settings.memory, self._scale)
-        self._sample, self._promoted = Sample(), Promoted(self._memory)
+        self._memory = SparseMemory(settings.memory, self._scale)
+        self._sample, self._promoted = Sample(self._memory), Promoted(self._memory)
         self._debates = RuleDebates(engine, settings.debate, self._memory, embeddings)
         cast = settings.debate.characters
         self._agendas = [SymbolAgenda(frame, first, engine, cast) for frame in self._frames]
@@ -62,13 +63,10 @@ class RuleReplay:
         self._add_slow_side(days)
         recall = [np.full((len(frame), len(RECALL_FEATURES)), np.nan) for frame in self._frames]
         asked = [
-            np.union1d(np.flatnonzero(wanted[frame.symbol]), agenda.rows)
-            for frame, agenda in zip(self._frames, self._agendas, strict=True)
+            _with_rows(wanted[each.symbol], agenda.rows)
+            for each, agenda in zip(self._frames, self._agendas, strict=True)
         ]
-        step = self._scale.step
-        boundaries = (
-            np.unique(np.concatenate([np.unique(each.known_at // step) for each in self._frames])) * step
-        )
+        boundaries = boundaries_of(self._frames)
         for done in range(0, len(boundaries), _STEPS_A_SPAN):
             report("Remembering and debating", done, len(boundaries))
             self._span(boundaries[done : done + _STEPS_A_SPAN], asked, recall)
@@ -138,12 +136,9 @@ class RuleReplay:
 
     def _observe(self, until: int) -> None:
         """The bars since memory's boundary. All the episodes that they complete arrive by `until`."""
-        self._sample.drop_until(self._memory.boundary)
-        episodes = []
-        for frame in self._frames:
-            first, last = frame.known_at.searchsorted((self._memory.boundary, until), "right")
-            episodes += self._memory.observe(frame[first:last]) if last > first else []
-        self._sample.take(episodes, self._memory)
+        period = self._memory.boundary, until
+        parts = [frame[slice(*frame.known_at.searchsorted(period, "right"))] for frame in self._frames]
+        self._sample.move_on(self._memory.expect([*filter(len, parts)]))
 
     def _debate(
         self, boundaries: list[int], reviews: Mapping[int, list[Moment]], motions: Mapping[int, list[Motion]]
@@ -159,6 +154,21 @@ class RuleReplay:
                 self._advice[advice.verdict.symbol].append(advice)
 
     def _precedents(self, found: Neighbours, queries: Vectors, place: int) -> dict[Record, int]:
-        records, nearest = self._sample.records, zip(*(each[place].tolist() for each in found), strict=True)
-        sampled = {records[row]: squared for row, squared in nearest if squared < ABSENT}
+        episodes, record_of = self._sample.episodes, self._memory.record_of
+        nearest = zip(*(each[place].tolist() for each in found), strict=True)
+        sampled = {record_of(episodes[row]): squared for row, squared in nearest if squared < ABSENT}
         return sampled | self._promoted.nearest(queries[place])
+
+
+def boundaries_of(frames: Sequence[FeatureFrame], first: int = 0) -> Ints:
+    """Of the steps in which a bar closes, at or after `first`."""
+    step = frames[0].timescale.step
+    steps = [each.known_at[each.known_at >= first] // step for each in frames]
+    return np.unique(np.concatenate([each[np.diff(each, prepend=-1) != 0] for each in steps])) * step
+
+
+def _with_rows(marks: Bools, rows: Ints) -> Ints:
+    """The rows that are marked, and those."""
+    marks = marks.copy()
+    marks[rows] = True
+    return np.flatnonzero(marks)

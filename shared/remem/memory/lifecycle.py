@@ -49,13 +49,12 @@ class MemoryLifecycle:
         self._arrivals: dict[int, _Arrivals] = {}
         self._arrival_times: list[int] = []
 
-    def observe(self, frame: FeatureFrame) -> list[Record]:
-        """Take a symbol's bars: all at once, or piece by piece in order. Answers the episodes to come."""
+    def observe(self, frame: FeatureFrame) -> None:
+        """Take a symbol's bars: all at once, or piece by piece in order."""
         newest = self.last_episodes.get(frame.symbol, BEGINNING)
-        episodes = [episode for episode in self._maker.make(frame) if episode.time > newest]
-        for episode in episodes:
-            self._arriving(episode.known_at).episodes.append(episode)
-        return episodes
+        for episode in self._maker.make(frame):
+            if episode.time > newest:
+                self._arriving(episode.known_at).episodes.append(episode.record())
 
     def add_notes(self, notes: Iterable[Note]) -> None:
         for note in notes:
@@ -108,14 +107,17 @@ class MemoryLifecycle:
 
     def _take_in(self, arrivals: _Arrivals) -> None:
         """In an order that does not depend on who told the bank first."""
-        for episode in sorted(arrivals.episodes, key=_KEY):
-            self.last_episodes[episode.symbols[0]] = episode.time
-            if self.repository.add(episode) is episode and episode.promoted:
-                self._pins.consider(episode, episode.known_at)
+        self._take_in_episodes(sorted(arrivals.episodes, key=_KEY))
         for note in sorted(arrivals.notes, key=_KEY):
             self.repository.add(note)
         for review in sorted(arrivals.reviews, key=lambda it: (it.known_at, it.debate_id, it.symbol)):
             self._credit(review)
+
+    def _take_in_episodes(self, episodes: Iterable[Record]) -> None:
+        for episode in episodes:
+            self.last_episodes[episode.symbols[0]] = episode.time
+            if self.repository.add(episode) is episode and episode.promoted:
+                self._pins.consider(episode, episode.known_at)
 
     def _credit(self, review: Review) -> None:
         """Verdicts within one horizon are judged on the same move, so only the first of them counts."""

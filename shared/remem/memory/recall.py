@@ -61,9 +61,9 @@ class Totals(NamedTuple):
     squared_distances: Ints
 
 
-def outcome_terms(episodes: Sequence[Record]) -> Floats:
+def outcome_terms(outcomes: Sequence[Sequence[float]]) -> Floats:
     """A row for each. As whole numbers, their sums are the same for a query alone or in a block."""
-    results = np.array([each.result for each in episodes]).reshape(-1, len(EpisodeOutcome._fields))
+    results = np.array(outcomes).reshape(-1, len(EpisodeOutcome._fields))
     _, return_z, vol, drawdown = np.rint(results * _OUTCOME_STEPS).T + 0.0
     return np.array([return_z, (return_z > 0) * _OUTCOME_STEPS, vol, vol**2, drawdown]).T
 
@@ -186,7 +186,7 @@ class _Outcomes:
             return
         for array in (self._ids, self._terms):
             array[place + 1 : self._size + 1] = array[place : self._size]
-        self._ids[place], self._terms[place] = record.id, outcome_terms([record])[0]
+        self._ids[place], self._terms[place] = record.id, outcome_terms([record.result])[0]
         self._size += 1
 
     def sums(self, ids: Ints) -> Floats:

@@ -7,8 +7,11 @@ of the unbiased sample, and never touches a pinned one or what a user gave.
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from statistics import fmean
+
+import numpy as np
 
 from remem.contracts.memory import Edit, Note, Operation
 from remem.market.regime import REGIMES, regime_of
@@ -94,8 +97,8 @@ class Refiner:
     def _condense(self, time: int) -> Iterator[Edit]:
         groups = defaultdict(list)
         for record in _known(self._promoted, time - self._layers.days(_CONDENSE_AFTER_DAYS)):
-            if _editable(record) and record.state is not None:
-                groups[record.symbols, REGIMES[int(regime_of(record.state))]].append(record)
+            if _editable(record):
+                groups[record.symbols, _regime(record)].append(record)
         for (symbols, regime), group in groups.items():
             if len(group) >= REPEATS:
                 text = _lesson(regime, [record.result for record in group if record.result])
@@ -135,6 +138,12 @@ class Refiner:
 
 def _editable(record: Record) -> bool:
     return not (record.pinned or record.protected or record.kind in _USERS_KINDS)
+
+
+@lru_cache(maxsize=4_096)
+def _regime(episode: Record) -> str:
+    """An episode may wait through hundreds of passes for others of its regime."""
+    return REGIMES[int(regime_of(np.asarray(episode.state)))]
 
 
 def _known(records: dict[int, Record], time: int) -> list[Record]:

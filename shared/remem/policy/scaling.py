@@ -24,10 +24,10 @@ class Scaling:
 
     @classmethod
     def of(cls, names: tuple[str, ...], rows: Floats) -> Self:
-        seen = (~np.isnan(rows)).sum(axis=0) >= min(_FEWEST_VALUES, len(rows))
         mean, scale = np.full(len(names), np.nan), np.ones(len(names))
-        mean[seen] = np.nanmean(rows[:, seen], axis=0)
-        scale[seen] = np.maximum(np.nanstd(rows[:, seen], axis=0), _SMALLEST_SCALE)
+        for place in range(len(names)):  # one at a time, since a copy of all the rows can be large
+            if np.count_nonzero(~np.isnan(column := rows[:, place].copy())) >= min(_FEWEST_VALUES, len(rows)):
+                mean[place], scale[place] = np.nanmean(column), max(np.nanstd(column), _SMALLEST_SCALE)
         return cls(names, mean, scale)
 
     @cached_property
@@ -42,9 +42,12 @@ class Scaling:
 
     def standardise(self, rows: Floats) -> tuple[Floats, Floats]:
         """The inputs with zeros where they are missing, and by row and stream whether any is present."""
-        scaled = ((rows - self.mean) / self.scale).clip(-_INPUT_LIMIT, _INPUT_LIMIT)
-        known = ~np.isnan(scaled)
-        return np.where(known, scaled, 0), np.minimum(known @ self.membership, 1)
+        scaled = rows - self.mean
+        scaled /= self.scale
+        missing = np.isnan(scaled.clip(-_INPUT_LIMIT, _INPUT_LIMIT, out=scaled))
+        np.copyto(scaled, 0, where=missing)
+        absent = [stream.all(axis=-1) for stream in np.split(missing, np.cumsum(self.widths)[:-1], axis=-1)]
+        return scaled, 1.0 - np.stack(absent, axis=-1)
 
     def streams(self, inputs: Floats) -> list[Floats]:
         return np.split(inputs, np.cumsum(self.widths)[:-1], axis=1)

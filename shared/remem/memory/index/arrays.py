@@ -9,8 +9,6 @@ from remem.memory.keyed_array import KeyedArray
 _ID_BITS, _DISTANCE_BITS, _MOST_QUERIES = 33, 22, 256
 _MOST_PAIRS = 2**21
 _GROUPS_PER_NEIGHBOUR = 8
-ABSENT = 2**21
-"""Beyond any squared distance."""
 
 
 class ArrayIndex(Index):
@@ -25,7 +23,7 @@ class ArrayIndex(Index):
         )
 
     def add(self, collection: str, ids: list[int], vectors: Vectors, known_at: list[int]) -> None:
-        self._points[collection].put(ids, _as_points(vectors))
+        self._points[collection].put(ids, as_points(vectors))
         self._times[collection].put(ids, np.array(known_at)[:, None])
 
     def remove(self, collection: str, ids: list[int]) -> None:
@@ -44,9 +42,11 @@ class ArrayIndex(Index):
         count = min(count, len(ids))
         keys = np.empty((len(queries), count), dtype=np.int64)
         if count:
-            for block in _blocks(len(queries), len(ids)):
-                keys[block] = _nearest(ids, _partial_distances(points, queries[block]), queries[block], count)
-        return _unpacked(keys)
+            for block in blocks(len(queries), len(ids)):
+                keys[block] = nearest_keys(
+                    ids, partial_distances(points, queries[block]), queries[block], count
+                )
+        return unpacked(keys)
 
     def close(self) -> None:
         self._points.clear()
@@ -60,63 +60,39 @@ def nearest_known(vectors: Vectors, known_at: Ints, queries: Vectors, as_of: Int
     """
     rows = np.argsort(known_at, kind="stable")
     points, known = (
-        np.ascontiguousarray(_as_points(vectors[rows]).T),
+        np.ascontiguousarray(as_points(vectors[rows]).T),
         known_at[rows].searchsorted(as_of, "right"),
     )
     keys = np.empty((len(queries), count), dtype=np.int64)
-    for block in _blocks(len(queries), int(known.max())):
+    for block in blocks(len(queries), int(known.max())):
         fewest, most = known[block].min(), known[block].max()
-        partial = _partial_distances(points[:, :most], queries[block])
+        partial = partial_distances(points[:, :most], queries[block])
         too_new = np.arange(fewest, most) >= known[block, None]
         partial[:, fewest:][too_new] = np.inf
-        keys[block] = _nearest(rows[:most], partial, queries[block], count, usable=fewest)
-    return _unpacked(keys)
+        keys[block] = nearest_keys(rows[:most], partial, queries[block], count, usable=fewest)
+    return unpacked(keys)
 
 
-def nearest_between(vectors: Vectors, spans: Ints, queries: Vectors, as_of: Ints, count: int) -> Neighbours:
-    """Each query among the vectors whose span, a first time and an end, holds its time.
-
-    The ids are rows of `vectors`. Where too few can be found, the rest are `ABSENT` away or more.
-    """
-    keys = np.empty((len(queries), count), dtype=np.int64)
-    if not len(queries):
-        return _unpacked(keys)
-    missing = ((0, max(count - len(vectors), 0)), (0, 0))
-    vectors, (firsts, ends) = np.pad(vectors, missing), np.pad(spans, missing).T
-    always = (firsts <= as_of.min()) & (as_of.max() < ends)
-    rows, steady = np.argsort(~always, kind="stable"), np.count_nonzero(always)
-    points, firsts, ends = (
-        np.ascontiguousarray(_as_points(vectors[rows]).T),
-        firsts[rows[steady:]],
-        ends[rows[steady:]],
-    )
-    times, which = np.unique(as_of, return_inverse=True)
-    penalties = ((times[:, None] < firsts) | (ends <= times[:, None])) * np.float32(ABSENT)
-    for block in _blocks(len(queries), len(rows)):
-        partial = _partial_distances(points, queries[block])
-        partial[:, steady:] += penalties[which[block]]
-        keys[block] = _nearest(rows, partial, queries[block], count)
-    return _unpacked(keys)
-
-
-def _blocks(queries: int, points: int) -> list[slice]:
+def blocks(queries: int, points: int) -> list[slice]:
     size = min(max(1, _MOST_PAIRS // points), _MOST_QUERIES)
     return [slice(start, start + size) for start in range(0, queries, size)]
 
 
-def _as_points(vectors: Vectors) -> Vectors:
+def as_points(vectors: Vectors) -> Vectors:
     """|q - v|² = |q|² - 2 q·v + |v|², so one product with (q, 1) gives all but the first term."""
     return np.column_stack([-2 * vectors, (vectors**2).sum(axis=1)])
 
 
-def _partial_distances(points: Vectors, queries: Vectors) -> Vectors:
+def partial_distances(points: Vectors, queries: Vectors) -> Vectors:
     """By query and point: the squared distance, less the query's own squared length."""
     extended = np.ones((len(queries), len(points)), dtype=np.float32)
     extended[:, :-1] = queries
     return extended @ points
 
 
-def _nearest(ids: Ints, partial: Vectors, queries: Vectors, count: int, usable: int | None = None) -> Ints:
+def nearest_keys(
+    ids: Ints, partial: Vectors, queries: Vectors, count: int, usable: int | None = None
+) -> Ints:
     """Each neighbour as one sortable number: its query, its squared distance and its id.
 
     The first `usable` points are open to every query.
@@ -143,7 +119,7 @@ def _upper_bounds(partial: Vectors, count: int) -> Vectors:
     return np.asarray(minima[:, count - 1])
 
 
-def _unpacked(keys: Ints) -> Neighbours:
+def unpacked(keys: Ints) -> Neighbours:
     return Neighbours(
         ids=keys & (2**_ID_BITS - 1), squared_distances=keys >> _ID_BITS & (2**_DISTANCE_BITS - 1)
     )

@@ -35,6 +35,7 @@ _VALIDATION_SHARE = 0.2
 _EPOCHS, _PATIENCE, _BATCH, _LONGEST_EPOCH = 20, 2, 512, 40_000
 _LEARNING_RATE, _WEIGHT_DECAY, _STREAM_DROPOUT = 3e-3, 0.1, 0.15
 _CONVINCING_T = 2.0
+_ROWS_AT_ONCE = 2_048
 
 _EMBEDDING = columns("strategy.embedding")
 _GROUPS = (
@@ -115,7 +116,7 @@ def _fit_linear(network: ActorCritic, samples: Samples, horizon: int) -> None:
     inputs, _ = network.scaling.standardise(samples.inputs)
     outcomes = _outcomes(samples)
     centred = outcomes - outcomes.mean(axis=0)
-    inputs = inputs - inputs.mean(axis=0)
+    inputs -= inputs.mean(axis=0)
     gram, moments = inputs.T @ inputs, inputs.T @ centred
     group = np.full(len(INPUTS), -1)
     for number, members in enumerate(_GROUPS):
@@ -218,7 +219,8 @@ class _Batch:
 
     @torch.no_grad()
     def measure(self, network: ActorCritic, spread: Tensor) -> Floats:
-        return self.losses(network, spread).numpy()
+        parts = (each.split(_ROWS_AT_ONCE) for each in (self.inputs, self.present, self.targets))
+        return torch.cat([batch.losses(network, spread) for batch in map(_Batch, *parts)]).numpy()
 
     def losses(self, network: ActorCritic, spread: Tensor) -> Tensor:
         """By sample and head."""

@@ -34,7 +34,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, which: Ints | Bools) -> Self:
+    def __getitem__(self, which: slice) -> Self:
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
 
     @property
@@ -51,7 +51,10 @@ class Samples:
 
     def split(self, time: int, horizon: int) -> tuple[Self, Self]:
         """Before and from `time`. Samples whose outcome would reach past it are purged."""
-        return self[self.times + horizon <= time], self[self.times >= time]
+        return self[: self.times.searchsorted(time - horizon, "right")], self.since(time)
+
+    def since(self, time: int) -> Self:
+        return self[self.times.searchsorted(time) :]
 
 
 def sampled(frame: FeatureFrame) -> Bools:
@@ -72,10 +75,15 @@ def main_embedder(streams: list[PolicyInputs]) -> str | None:
 
 def collect(streams: list[PolicyInputs], settings: Settings, embedder: str | None) -> Samples:
     parts = [_of_symbol(number, one, settings, embedder) for number, one in enumerate(streams)]
-    joined = Samples(
-        *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Samples))
-    )
-    return joined[np.argsort(joined.times, kind="stable")]
+    places = np.argsort(np.argsort(np.concatenate([part.times for part in parts]), kind="stable"))
+    shapes = (getattr(parts[0], field.name) for field in fields(Samples))
+    joined = Samples(*(np.empty((len(places), *each.shape[1:]), each.dtype) for each in shapes))
+    while parts:  # each is freed once it is in its place, as they can be large
+        part = parts.pop()
+        places, own = np.split(places, [len(places) - len(part)])
+        for field in fields(Samples):
+            getattr(joined, field.name)[own] = getattr(part, field.name)
+    return joined
 
 
 def _of_symbol(number: int, streams: PolicyInputs, settings: Settings, embedder: str | None) -> Samples:

@@ -74,11 +74,11 @@ def _cross_validate(samples: Samples, card: Card, settings: Settings, report: Re
             policy = Policy(
                 fit(before, timescale.horizon, card.seed, try_embedding=False).network, card, settings.prior
             )
-            parts.append(policy.forecast(*after[after.times < end].streams))
+            parts.append(policy.forecast(*after[: after.times.searchsorted(end)].streams))
             first = start if first is None else first
     if first is None:
         return Validation()
     forecasts = Forecasts(
         *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Forecasts))
     )
-    return validate(samples[samples.times >= first], forecasts, len(parts), timescale, settings.gate)
+    return validate(samples.since(first), forecasts, len(parts), timescale, settings.gate)
