@@ -7,6 +7,7 @@ kills, freezes and outages, and the result must equal an undisturbed backtest.
 
 import argparse
 import time
+from contextlib import suppress
 
 from benchmarks.rig import folder_and_redis, stack_on
 from remem.times import parse_time
@@ -22,11 +23,13 @@ LIVE_FROM, DAYS = "2024-01-05", 20
 
 
 def strike_all(saboteur, count):
+    """Ctrl-C ends the faults early, and the run so far is still judged."""
     started = time.monotonic()
-    for number, fault in enumerate(saboteur.plan(count), start=1):
-        saboteur.strike(fault)
-        print(f"{number:>5} {time.monotonic() - started:7.1f} s  {fault}", flush=True)
-    print(dict(saboteur.done.most_common()))
+    with suppress(KeyboardInterrupt):
+        for number, fault in enumerate(saboteur.plan(count), start=1):
+            saboteur.strike(fault)
+            print(f"{number:>5} {time.monotonic() - started:7.1f} s  {fault}", flush=True)
+    print(f"{saboteur.done.total():,} faults:", dict(saboteur.done.most_common()))
 
 
 def run_free(folder, bus, qdrant, options):

@@ -102,7 +102,7 @@ class FreeRunSaboteur(Saboteur):
         **dict.fromkeys([*_SWITCHES, "quiet_symbol_and_no_rest", "halt_symbol", "refuse_handshake"], 15),
         **dict.fromkeys(["freeze", "lose_redis", "empty_redis", "duplicate", "flood_stream"], 15),
         **dict.fromkeys(["empty_index", "lose_index", "sleep", "delist", "fill_disk", "break_strategy"], 8),
-        "kill": 20,
+        "kill": 14,
         **dict.fromkeys(["damage_checkpoint", "damage_gateway_store", "back_up"], 2),
         **dict.fromkeys(["kill_training", "damage_ledger"], 1),
     }
