@@ -12,6 +12,7 @@ from remem.symbols import DOLLAR_SIZED, split_symbol
 
 _BARS_READ = 100
 _FINEST_TICK = -10
+_POWERS_OF_TEN = 10.0 ** np.arange(_FINEST_TICK, 309)
 
 
 class InstrumentHistory:
@@ -26,7 +27,9 @@ class InstrumentHistory:
         # Round prices are no evidence of a coarse tick, so it is never put above 1% of the price.
         coarsest_tick = magnitudes - 3
         prices = (candles.open, candles.high, candles.low, candles.close)
-        digits = np.minimum.reduce([_last_digits(column, coarsest_tick) for column in prices])
+        digits = coarsest_tick
+        for column in prices:  # each starts from the finest digit so far, which is seldom bettered
+            digits = _last_digits(column, digits)
         self._ticks, self._lots = _least_before(digits), _least_before(-magnitudes)
         changed = (np.diff(self._ticks) != 0) | (np.diff(self._lots) != 0)
         self._rows = np.append(0, np.flatnonzero(changed) + 1)
@@ -60,7 +63,7 @@ def _last_digits(prices: Floats, coarsest: Ints) -> Ints:
     exponents = coarsest.copy()
     unsettled = np.flatnonzero(exponents > _FINEST_TICK)
     while len(unsettled):
-        units = prices[unsettled] / 10.0 ** exponents[unsettled]
+        units = prices[unsettled] / _POWERS_OF_TEN[exponents[unsettled] - _FINEST_TICK]
         unsettled = unsettled[np.abs(units - np.rint(units)) > units * 1e-15]
         exponents[unsettled] -= 1
         unsettled = unsettled[exponents[unsettled] > _FINEST_TICK]

@@ -7,7 +7,8 @@ from remem.memory.index.base import Index, Neighbours, Vectors
 from remem.memory.keyed_array import KeyedArray
 
 _ID_BITS, _DISTANCE_BITS, _MOST_QUERIES = 33, 22, 256
-_MOST_PAIRS = 2**21
+_FEWEST_QUERIES, _MOST_PAIRS = 16, 2**18
+"""A block of distances that stays in the cache is searched twice as fast."""
 _GROUPS_PER_NEIGHBOUR = 8
 
 
@@ -74,7 +75,7 @@ def nearest_known(vectors: Vectors, known_at: Ints, queries: Vectors, as_of: Int
 
 
 def blocks(queries: int, points: int) -> list[slice]:
-    size = min(max(1, _MOST_PAIRS // points), _MOST_QUERIES)
+    size = min(max(_FEWEST_QUERIES, _MOST_PAIRS // points), _MOST_QUERIES)
     return [slice(start, start + size) for start in range(0, queries, size)]
 
 
