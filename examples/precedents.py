@@ -17,4 +17,5 @@ class FollowPrecedents(Strategy):
             return None
         hopeful = [symbol for symbol, share in up_shares.items() if share >= self.least_up_share]
         weights = {symbol: 0.5 / len(market.symbols) for symbol in hopeful}
-        return Targets(weights, reason="These parts of the precedents rose", numbers=up_shares)
+        shown = {symbol: up_shares[symbol] for symbol in list(up_shares)[:10]}
+        return Targets(weights, reason="These parts of the precedents rose", numbers=shown)

@@ -16,5 +16,6 @@ class Rotation(Strategy):
         gains = {symbol: c[-1] / c[-1 - self.days] - 1 for symbol, c in closes.items() if len(c) > self.days}
         if not gains:
             return None
-        best = max(gains, key=lambda symbol: gains[symbol])
-        return Targets({best: self.weight}, reason=f"{best} did best over {self.days} days", numbers=gains)
+        leaders = sorted(gains, key=lambda symbol: -gains[symbol])[:10]
+        reason = f"{leaders[0]} did best over {self.days} days"
+        return Targets({leaders[0]: self.weight}, reason, {symbol: gains[symbol] for symbol in leaders})
