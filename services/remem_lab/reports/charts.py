@@ -14,6 +14,8 @@ from remem_lab.result import Curves
 from remem_lab.run import Run
 
 _BUCKETS = 1_500
+_DWARFED = 5
+"""Holding everything is drawn only on request where it moves so many times as far as the other lines."""
 _MOST_SYMBOLS, _MOST_FILLS = 12, 3_000
 _OWN, _HOLD, _CONSTANT, _BUY, _SELL = "#2f6fde", "#8b93a1", "#d98a1f", "#15955f", "#d6453d"
 _PALETTE = (_OWN, _HOLD, _BUY, "#9a5fd0", "#1aa3b5", _CONSTANT, _SELL, "#c9569b", "#8a8a1e", "#8c5a3c")
@@ -23,6 +25,8 @@ def portfolio_charts(name: str, curves: Curves) -> list[Chart]:
     own, held, constant = curves
     shown = [("holding", held, _HOLD), ("constant", constant, _CONSTANT), (name, own, _OWN)]
     returns, drawdowns = _returns_and_drawdowns(shown)
+    if np.ptp(held.equity) > _DWARFED * max(np.ptp(own.equity), np.ptp(constant.equity), 0.1):
+        returns["data"][0]["visible"] = "legendonly"
     gross = own.equity + np.cumsum(own.costs * own.equity)
     returns["data"].insert(2, _line("before costs", own.times, gross - 1, _OWN, "dot"))
     exposure = _line(name, own.times, own.exposure, _OWN) | {"fill": "tozeroy"}
