@@ -115,17 +115,29 @@ def main():
     for source in ("shared", "services"):  # as an install does
         compileall.compile_dir(ROOT / source, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
-        cases, seconds = Cases(asked.data.resolve(), Path(folder)), {}
-        for name in dict.fromkeys(["backtrader", *(asked.cases or known)]):
-            times, megabytes = zip(
-                *(measure(getattr(cases, name)()) for _ in range(asked.rounds)), strict=True
-            )
-            seconds[name] = median(times)
-            in_b = seconds[name] / seconds["backtrader"]
-            print(
-                f"{name}: {seconds[name]:.1f} s, {in_b:.2f} B or B/{1 / in_b:.1f}, {max(megabytes):.0f} MB",
-                flush=True,
-            )
+        cases = Cases(asked.data.resolve(), Path(folder))
+        commands = {name: getattr(cases, name)() for name in ["backtrader", *(asked.cases or known)]}
+        rounds = [_round(commands) for _ in range(asked.rounds)]
+    for name in commands if asked.rounds > 1 else ():
+        _show(
+            f"median of {name}",
+            *(median(each) for each in zip(*(each[name] for each in rounds), strict=True)),
+        )
+
+
+def _round(commands):
+    """A shared machine's speed drifts, so each round has its own B."""
+    figures, b = {}, None
+    for name, command in commands.items():
+        seconds, megabytes = measure(command)
+        b = b or seconds
+        figures[name] = seconds, seconds / b, megabytes
+        _show(name, *figures[name])
+    return figures
+
+
+def _show(name, seconds, in_b, megabytes):
+    print(f"{name}: {seconds:.1f} s, {in_b:.2f} B or B/{1 / in_b:.1f}, {megabytes:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

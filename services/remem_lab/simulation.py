@@ -7,6 +7,7 @@ import numpy as np
 
 from remem.engine import Engine, next_due
 from remem.market.candles import Floats
+from remem.portfolio.gate import Signal
 from remem.portfolio.rebalancing import TradingRules
 from remem.portfolio.skipping import Skipper
 from remem.portfolio.state import PortfolioState
@@ -120,7 +121,11 @@ class Simulation:
 
     def _note_standing(self, block: Block, rows: slice) -> None:
         """What the strategy last wanted stands on those rows."""
-        block.signals[rows] = [self.engine.standing_signal(symbol) or NO_VIEW for symbol in self._columns]
+        engine, signals = self.engine, block.signals[rows]
+        if targets := engine.state.targets:  # most symbols of a large market are left out, and so are at zero
+            signals[:] = Signal(0.0)
+        for symbol in targets.weights if targets else self._columns:
+            signals[:, self._columns[symbol]] = engine.standing_signal(symbol) or NO_VIEW
         block.take_signals(rows)
 
     def _record(self, block: Block, step: Step) -> None:

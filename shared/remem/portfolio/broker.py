@@ -57,7 +57,9 @@ class Broker:
     def is_dust(self, symbol: str) -> bool:
         """Whether too little is held to sell, nothing included."""
         holding = self._state.holdings[symbol]
-        return not holding.units or not self._allowed(symbol, holding.quantity, _exact_price(holding.price))
+        if not holding.units or holding.quantity < self._instruments[symbol].step:  # as a fee in coins leaves
+            return True
+        return not self._allowed(symbol, holding.quantity, _exact_price(holding.price))
 
     def proceeds(self, sale: Order) -> Decimal:
         """What a pending sale should bring in."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self, SupportsFloat
 
 import numpy as np
@@ -17,6 +18,9 @@ from remem.policy import in_force
 from remem.portfolio import portfolio
 from remem.strategies.data import MarketData
 from remem.times import YEAR, interval_name, parse_interval
+
+_length_of = lru_cache(parse_interval)
+"""A strategy names the same interval for every symbol on every bar."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Market:
     def bars(self, symbol: str, interval: str | None = None) -> Candles:
         """Closed bars, oldest first, at the trading interval or any multiple of it. They are read-only."""
         own = self._data.timescale.interval
-        length = own if interval is None else parse_interval(interval)
+        length = own if interval is None else _length_of(interval)
         if length % own:
             raise UserError(f"Bars of {interval} cannot be made from bars of {interval_name(own)}.")
         candles = self._data.resampled(self._known(symbol), length)
