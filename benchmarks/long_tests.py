@@ -130,7 +130,7 @@ def run(name, folder, chart):
     data = plan.prepare(market)
     results = {label: plan.changed(values).run_on(data) for label, values in VARIANTS.items()}
     results["slow_trend"] = replace(plan, strategy="slow_trend").run_on(data)
-    hybrid, constant, hold = results["hybrid"].curves
+    hybrid, hold, constant = results["hybrid"].curves
     print(f"\n{name}, to {iso(hybrid.times[-1])}")
     print_figures(results)
     curves = {"hybrid": hybrid, "slow_trend": results["slow_trend"].curve, "constant": constant, "hold": hold}
