@@ -1,0 +1,88 @@
+"""Standings beside their yardsticks, from services whose answers are known."""
+
+from decimal import Decimal
+from types import SimpleNamespace
+
+import pytest
+
+from remem.contracts.executor import Performance
+from remem.contracts.reasoning import Usage
+from remem.errors import Unavailable
+from remem.portfolio.state import PortfolioState
+from remem.times import DAY, HOUR
+from remem_executor.views import standing_of
+from remem_gateway.leaderboard import Leaderboard
+from tests.support.bots import make_settings
+from tests.support.markets import START
+from tests.support.portfolios import BTC
+
+END = START + 100 * DAY
+STARTS = {"main": START, "hold": START + 60 * DAY}
+
+
+def answering(value):
+    async def call(*_):
+        return value
+
+    return call
+
+
+async def closes(symbol, times):
+    """The coin loses 1% every day."""
+    return [(time, 50_000 * 0.99 ** ((time - START) / DAY)) for time in times]
+
+
+async def equity_at(times):
+    """Each is half invested, and so loses 0.5% every day."""
+    return {
+        name: [10_000 * 0.995 ** max((time - start) / DAY, 0) for time in times]
+        for name, start in STARTS.items()
+    }
+
+
+@pytest.fixture
+async def peers():
+    standings = []
+    for name, (equity,) in (await equity_at([END])).items():
+        state = PortfolioState.opened("USDT", Decimal(10_000))
+        state.cash, state.started_at, state.exposure_sum, state.steps = Decimal(equity), STARTS[name], 0.5, 1
+        standings.append(standing_of(name, state))
+    portfolios = [
+        SimpleNamespace(name=name, strategy=strategy, params={}, currency="USDT")
+        for name, strategy in (("main", "hybrid"), ("hold", "hold"))
+    ]
+    shared_debate = SimpleNamespace(portfolio="", total=Usage(cost_usd=300))
+    return SimpleNamespace(
+        executor=SimpleNamespace(
+            performance=answering(Performance(standings=standings, times=[START, END], equity={})),
+            portfolios=answering(portfolios),
+            listings=answering([(START, ["BTCUSDT"])]),
+            equity_at=equity_at,
+        ),
+        feed=SimpleNamespace(
+            market=answering(SimpleNamespace(interval=HOUR, instruments={"BTCUSDT": BTC})), closes=closes
+        ),
+        reasoning=SimpleNamespace(
+            spending=answering(SimpleNamespace(models=[SimpleNamespace(speakers=[shared_debate])]))
+        ),
+    )
+
+
+async def test_holding_less_in_a_fall_is_no_lead_and_the_models_bill_counts_against_its_reader(peers):
+    free = make_settings({"broker.fee_bps": 0, "broker.slippage_bps": 0, "broker.spread_ticks": 0})
+    main, late = (await Leaderboard(peers, free).compare(2)).standings
+    assert main.constant_return == pytest.approx(0.995**100 - 1, abs=0.002)
+    assert late.constant_return == pytest.approx(0.995**40 - 1, abs=0.002)
+    assert (main.model_bill, late.model_bill) == (300, 0)
+    assert main.lead.value == pytest.approx(-0.03, abs=0.002)
+    assert late.lead.value == pytest.approx(0, abs=0.002)
+
+
+async def test_without_the_feed_the_standings_come_without_leads(peers):
+    async def down():
+        raise Unavailable("The feed service does not answer.")
+
+    peers.feed.market = down
+    main, _ = (await Leaderboard(peers, make_settings()).compare(2)).standings
+    assert main.net_return == pytest.approx(0.995**100 - 1)
+    assert main.lead is None
