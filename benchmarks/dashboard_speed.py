@@ -56,7 +56,7 @@ def pages_of(api):
         "decisions": "decisions",
         "decision": f"decisions/{trade['id']}",
         "debates": "debates",
-        "memory": "memory",
+        "memory": "memory?timescale=slow",
         "services": "services",
     }
 
@@ -86,7 +86,7 @@ def measure(browser, api):
 def take_screenshots(browser, api, folder):
     with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
         page.goto(f"{api.url}/login?token={api.token}")
-        for name, height in {"overview": 1230, "decision": 1330, "memory": 1130}.items():
+        for name, height in {"overview": 1320, "decision": 1500, "memory": 1130}.items():
             page.set_viewport_size({"width": 1280, "height": height})
             seconds_to_draw(page, f"{api.url}/#/{pages_of(api)[name]}")
             page.screenshot(path=folder / f"{name}.png")

@@ -109,7 +109,8 @@ def _slow_source(decision: Decision) -> str:
     trend = decision.slow.state["trend"]
     holding = _percent(decision, weights["rule"])
     rule = f"The slow trend stands at {trend:.0%}, for which the rule holds {holding}"
-    return f"{rule}; that was moved by {', '.join(movers)}." if movers else f"{rule}."
+    listed = " and ".join(filter(None, [", ".join(movers[:-1]), *movers[-1:]]))
+    return f"{rule}; that was moved by {listed}." if movers else f"{rule}."
 
 
 def _cut(decision: Decision) -> str:

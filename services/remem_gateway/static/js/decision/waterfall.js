@@ -11,16 +11,16 @@ const STEPS = {
   position: () => ["No view", "The position stands as it is"],
   network: () => ["Network", "What it makes of the market's state"],
   memory: () => ["Memory", "What followed times like this"],
-  verdict: () => ["Verdict", "The characters' view of the coming week"],
-  risk_forecast: () => ["Risk forecast", "Volatility expected in the next hours"],
+  verdict: () => ["Verdict", "The characters' weekly view, by rules"],
+  risk_forecast: () => ["Risk forecast", "The volatility expected soon"],
   llm: () => ["Model's verdict", "A language model's bounded say"],
   tilt: ({ gate }) => ["Policy's tilt", gate?.trust ? `Trusted ${percent(gate.trust, 0)}, as it passed validation` : "Not trusted: no edge in validation"],
-  limits: () => ["Limits", "The caps on one symbol and on all together"],
+  limits: () => ["Limits", "The caps on exposure"],
   override: (story) => [`Override: ${reason(story.reason).toLowerCase()}`, overrideNote(story)],
   gap: () => ["Distance to the target"],
   band: (story) => (story.action === "HOLD"
     ? ["Not worth a fee", story.waterfall.band ? "The position is inside the no-trade band" : "This strategy trades only when its target changes"]
-    : ["Stops short", "A rebalance ends halfway into the band, which saves fees"]),
+    : ["Stops short", "Halfway into the band, to save fees"]),
   refused: (story) => [`Refused: ${reason(story.reason).toLowerCase()}`, story.checks.find((check) => !check.passed)?.detail],
   funds: () => ["Order size", "What free cash, the total cap and the exchange's lots allow"],
   unfilled: ({ order_status: status }) => (status === "filled" ? ["Not filled", "Cash fell short at the fill's price"] : [`The order ${status === "expired" ? "expired" : "was cancelled"}`]),
@@ -63,7 +63,7 @@ export function targetCard(story) {
 export function tradeCard(story) {
   const { decimals, position, band, order, to_order: toOrder, to_position: toPosition, position_after: after } = story.waterfall;
   const rows = rowsOf(story);
-  const bandNote = band && `The no-trade band runs from ${percent(band.low, decimals)} to ${percent(band.high, decimals)}`;
+  const bandNote = band && `No-trade band: ${percent(band.low, decimals)} to ${percent(band.high, decimals)}`;
   return card("What it traded",
     sums("To the position after",
       rows.level(["Position before", bandNote], position, "soft", true),

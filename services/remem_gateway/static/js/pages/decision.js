@@ -4,7 +4,7 @@ import { checksCard, policyCard, stateCard } from "../decision/details.js";
 import { fillCard, outcomeCard } from "../decision/result.js";
 import { targetCard, tradeCard } from "../decision/waterfall.js";
 import { banner, box, card, folded, intro, remark, soft } from "../dom.js";
-import { percent, price, time } from "../format.js";
+import { capital, percent, price, time } from "../format.js";
 import { link } from "../navigation.js";
 import { countedOpinions, opinionEntry, verdictOn, voteOf } from "../parts/opinions.js";
 import { pathsOf, precedents } from "../parts/precedents.js";
@@ -16,11 +16,11 @@ export default async function decision({ id }) {
   return [
     box("facts", action(story.action), soft(`Decision ${story.id} · ${time(story.time)}`),
       link(`portfolios/${portfolio}`, portfolio), link(["market", { symbol, portfolio }], `${symbol} at ${price(story.price)}`)),
-    intro(title(story), story.why),
+    intro(title(story), capital(story.why.replace(/^\w+ \w+: /, ""))),
     story.unavailable.length > 0 && banner("", `Not shown, as its service does not answer: ${story.unavailable.join(", ")}.`),
-    box("columns", targetCard(story), tradeCard(story)),
-    box("columns", fillCard(story), outcomeCard(story), debateCard(story)),
+    box("columns", box("stack", targetCard(story), debateCard(story)), box("stack", tradeCard(story), fillCard(story))),
     box("columns", await Promise.all([recalled(story, "slow"), recalled(story, "fast")])),
+    outcomeCard(story),
     stateCard(story),
     policyCard(story),
     checksCard(story),
@@ -42,7 +42,7 @@ async function recalled(story, timescale) {
   const upShare = isSlow && story.slow.recall.up_share;
   return card(isSlow ? "Long-term precedents" : "Short-term precedents",
     precedents(memories, paths, story.symbol),
-    remark("The shaded part is what followed. For this decision it was not yet known. ",
+    remark(`The shaded part is what followed. The decision knew it of the precedents, and not of ${story.symbol}. `,
       isSlow && `The decision drew on many more days than these few, and the price rose after ${percent(upShare, 0)} of them all.`));
 }
 

@@ -31,7 +31,7 @@ export default async function services({ status }) {
       ["Notes", (each) => [...each.degraded, ...each.notes].join(" "), "prose"],
     ], { stacked: true, key: (each) => each.service })),
     box("columns", CHARTS.map(([title, read, unit]) => card(title,
-      lineChart(title, samples.map((sample) => sample.time), series(read), { rangemode: "tozero", ticksuffix: unit, hoverformat: ",.1~f" }, 240)))),
+      lineChart(title, samples.map((sample) => sample.time), series(read), { rangemode: "tozero", tickformat: ",~r", ticksuffix: unit, hoverformat: ",.1~f" }, 240)))),
     remark("These charts follow the real clock, and a gap is a time when a service was down. In one process, every service reports that process's memory."),
   ];
 }

@@ -28,8 +28,8 @@ export function comparison(standing) {
   if (!lead) return `It has made ${signedPercent(own)} after fees. Its yardstick needs prices from the feed, which does not answer.`;
   return `It has made ${signedPercent(own)} after fees, with ${percent(exposure, 0)} invested on average. `
     + `Simply keeping ${percent(exposure, 0)} in the same coins made ${signedPercent(yardstick)}. `
-    + `Its lead${bill ? " after the model's bill" : ""} is about ${signed(lead.value * 100, Math.abs(lead.value) < 0.005 ? 2 : 1)} points`
-    + (lead.low === null ? ", over too short a time to judge." : `; allowing for luck, between ${points(lead.low)} and ${points(lead.high)}.`);
+    + `Its lead${bill ? " after the model's bill" : ""} is ${points(lead.value)} points`
+    + (lead.low === null ? ", over too short a time to judge." : `, and luck leaves room for anything from ${points(lead.low)} to ${points(lead.high)}.`);
 }
 
 /** The lead, its interval drawn between -`reach` and `reach`, and the verdict. */
