@@ -10,10 +10,11 @@ import argparse
 import shutil
 import signal
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 from playwright.sync_api import sync_playwright
 
 from tests.support.bots import ROOT, Demo
@@ -32,7 +33,7 @@ DRAWN = """() => {
     const charts = [...document.querySelectorAll("remem-chart")];
     return document.querySelector("main h1") && charts.every((chart) => chart.querySelector(".xtick"));
 }"""
-RUNS = 7
+RUNS = 5
 
 
 @contextmanager
@@ -61,17 +62,31 @@ def pages_of(api):
     }
 
 
+def cpu_seconds():
+    """Of the bot and of each of the browser's processes."""
+    seconds = {}
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            seconds[process.pid] = sum(process.cpu_times()[:2])
+    return seconds
+
+
 def seconds_to_draw(page, url):
+    """By the clock, and of CPU in all."""
     page.goto("about:blank")
-    started = time.perf_counter()
+    page.wait_for_timeout(1000)  # a new tab's own start is no part of the page
+    before, started = cpu_seconds(), time.perf_counter()
     page.goto(url, wait_until="commit")
     page.wait_for_function(DRAWN)
-    return time.perf_counter() - started
+    took = time.perf_counter() - started
+    return took, sum(now - before.get(pid, 0) for pid, now in cpu_seconds().items())
 
 
 def measure(browser, api):
     def report(name, times):
-        print(f"{name}: median {np.median(times):.2f} s, worst {max(times):.2f} s", flush=True)
+        clock, cpu = np.transpose(times)
+        spread = f"best {clock.min():.2f} s, median {np.median(clock):.2f} s, worst {clock.max():.2f} s"
+        print(f"{name}: {spread}; CPU {np.median(cpu):.2f} s", flush=True)
 
     def from_nothing():
         with browser.new_page() as page:

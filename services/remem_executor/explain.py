@@ -57,8 +57,8 @@ def _cause(decision: Decision) -> str:
     verb = {"BUY": "Bought", "SELL": "Sold", "HOLD": "Held"}[decision.action]
     if decision.reason == "tilt":
         return (
-            f"{verb} {symbol}: the policy expected its tilt to gain {gate.gain_bps / 1e4:.3%} of the amount "
-            f"moved, which clears the hurdle of {gate.hurdle_bps / 1e4:.3%} that fees set. So {gap}."
+            f"{verb} {symbol}: {gap}. The policy had just tilted that target, expecting to gain "
+            f"{gate.gain_bps / 1e4:.3%} of the amount moved, against a hurdle of {gate.hurdle_bps / 1e4:.3%}."
         )
     if decision.action == "HOLD":
         cause = "which is not worth a fee"
