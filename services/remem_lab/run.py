@@ -1,6 +1,7 @@
 """What a simulation did: its fills, and its decision on every symbol and bar."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,5 +64,6 @@ class Run:
         return np.column_stack(units) * self.grid.closes
 
     def _after_fills(self, executions: list[Execution], name: str, before: float) -> Floats:
-        values = np.array([before, *(float(getattr(each, name)) for each in executions)])
-        return values[np.searchsorted([each.time for each in executions], self.grid.times, "left")]
+        values = np.array([before, *map(float, map(attrgetter(name), executions))])
+        firsts = self.grid.times.searchsorted([each.time for each in executions], "right")
+        return values.repeat(np.diff(firsts, prepend=0, append=len(self.grid.times)))

@@ -30,6 +30,7 @@ class Engine:
         self.strategy, self.data, self.state = strategy._sized_for(rules.risk), data, state
         self.portfolio = Portfolio(state, rules, data.timescale, data.listing(state.time))
         self.period = strategy._period()
+        self._signaller = self.strategy if isinstance(self.strategy, SignalStrategy) else None
 
     def step(self, time: int, bars: Sequence[Priced], now: int | None = None) -> Step:
         """Take the bars that closed at `time`."""
@@ -47,20 +48,16 @@ class Engine:
         """Take the strategy's answer, if one is due. `signals` has a row for each bar, if made in a block."""
         if not self.is_due(step):
             return
-        if isinstance(self.strategy, SignalStrategy):
-            strategy, time = self.strategy, step.time
-            self.take_signals(step, signals or [self._signal(strategy, time, bar) for bar in step.bars])
+        if strategy := self._signaller:
+            self.take_signals(step, signals or [self._signal(strategy, step.time, bar) for bar in step.bars])
         else:
             market, own = views.Market(self.data, step.time), views.Portfolio.of(self.portfolio)
             self.take_targets(step.time, ask(self.strategy, market, own))
 
     def is_due(self, step: Step) -> bool:
-        if isinstance(self.strategy, SignalStrategy) and (
-            not self.period or step.time == self.state.asked_at
-        ):
-            return (
-                not step.late
-            )  # the bars of one time may come in several batches, and each needs its signal
+        # The bars of one time may come in several batches, and each needs its signal.
+        if self._signaller and (not self.period or step.time == self.state.asked_at):
+            return not step.late
         return not step.late and step.time >= next_due(self.state.asked_at, self.period)
 
     def take_targets(self, asked_at: int, targets: Targets | None) -> None:
@@ -74,7 +71,7 @@ class Engine:
         return step
 
     def standing_signal(self, symbol: str) -> Signal | None:
-        if isinstance(self.strategy, SignalStrategy):
+        if self._signaller:
             return self.state.holdings[symbol].signal
         targets = self.state.targets
         return Signal(targets.weights.get(symbol, 0.0) / self.portfolio.listing.share) if targets else None
@@ -86,10 +83,10 @@ class Engine:
     def take_signals(self, step: Step, rows: Sequence[Sequence[float]]) -> None:
         self.state.asked_at = max(self.state.asked_at, step.time)
         for bar, row in zip(step.bars, rows, strict=True):
-            holding, (exposure, *others) = self.state.holdings[bar.symbol], row
+            holding, exposure = self.state.holdings[bar.symbol], row[0]
             if exposure == KEEP:
-                exposure = (holding.target_weight or 0.0) / self.portfolio.listing.share
-            holding.signal = None if math.isnan(exposure) else Signal(exposure, *others)
+                row = [(holding.target_weight or 0.0) / self.portfolio.listing.share, *row[1:]]
+            holding.signal = None if math.isnan(exposure) else Signal(*row)
 
 
 def next_due(asked_at: int, period: int) -> int:

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
-
 from remem.errors import UserError
 
 STORES = ("feed", "memory", "reasoning", "executor")
@@ -68,6 +66,8 @@ class Home:
 
     def secret(self, name: str = "token") -> str:
         """Read a secret, making it on first use. Services that start together agree on one value."""
+        from filelock import FileLock  # slow to import, and a backtest takes no lock
+
         path = self.secrets / name
         try:
             if not path.exists():
@@ -87,6 +87,8 @@ class Home:
     @contextmanager
     def claim(self, service: str) -> Iterator[None]:
         """Be this home's only copy of a service. The system frees the claim if the process dies."""
+        from filelock import FileLock, Timeout
+
         self.create()
         lock = FileLock(self.root / "locks" / f"{service}.lock", timeout=0)
         try:

@@ -74,7 +74,7 @@ class StateTracker:
 
     def extend(self, candles: Candles) -> Floats:
         """One row per candle. A row is all NaN until the lookback holds a day's worth of bars."""
-        block = 50_000  # bounds the temporary arrays
+        block = 4_096  # so that the temporary arrays stay in the cache
         states = np.empty((len(candles), len(FEATURES)))
         for start in range(0, len(candles), block):
             part = candles if len(candles) <= block else candles[start : start + block]
@@ -93,8 +93,8 @@ class StateTracker:
         totals = self._totals[first] + np.cumsum(terms, axis=0)
         self._totals[first + 1 : self._size + 1] = totals
         self._last_close = candles.close[-1]
-        starts = np.searchsorted(self._times[: self._size], candles.open_time[:, None] - self._spans, "right")
-        return np.asarray(totals[:, None, :] - self._totals[starts], dtype=np.float64)
+        starts = self._times[: self._size].searchsorted(candles.open_time - self._spans[:, None], "right")
+        return np.asarray(totals[:, None, :] - self._totals.take(starts.T, axis=0), dtype=np.float64)
 
     def _terms(self, candles: Candles, last_open_time: int | None) -> Ints:
         before = np.concatenate(([last_open_time or 0], candles.open_time[:-1]))

@@ -127,7 +127,9 @@ class Broker:
 
     def _affordable(self, symbol: str, quantity: Decimal, price: Decimal, cash: Decimal) -> Decimal:
         spendable = cash - _FEE_PLACES  # the fee rounds up
-        return self._allowed(symbol, min(quantity, spendable / (price * self._cash_per_notional)), price)
+        if quantity * (unit_cost := price * self._cash_per_notional) >= spendable:
+            quantity = min(quantity, spendable / unit_cost)
+        return self._allowed(symbol, quantity, price)
 
     def _fill(
         self, order: Order, price: Decimal, reference: Decimal, time: int, priced_by: PricedBy

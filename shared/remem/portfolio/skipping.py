@@ -66,10 +66,10 @@ class Skipper:
         whole_share, halted = state.equity * share, state.halted
         band, narrowest, widest = rules.gate.band, rules.gate.min_band, cap / 2
         over_cap = cap + risk.DRIFT_ALLOWED / share - _MARGIN
-        in_full, rebalances = rules.changes_in_full, rules.rebalances
+        in_full, rebalances, unknown = rules.changes_in_full, rules.rebalances, math.inf
         for column in columns:
             holding, target = holdings[column], targets[column]
-            if target == math.inf or halted or _has_business(holding) or holding.level is not None:
+            if target == unknown or halted or holding.level is not None or _has_business(holding):
                 quiet = False
             elif math.isnan(target):
                 quiet = not holding.units or self._is_traded[column]
@@ -98,8 +98,8 @@ class Skipper:
             self._follow_listing()
         if any(map(_has_business, self._holdings)):
             return stretch.anchors[:0]
-        values = stretch.closes * [each.units for each in self._holdings]
-        invested = values.cumsum(axis=1)[:, -1]  # summed in order, as when the holdings are marked
+        values = stretch.closes * np.array([each.units for each in self._holdings])
+        invested = np.add.accumulate(values, axis=1)[:, -1]  # in order, as when the holdings are marked
         equity = invested + float(self._state.cash)
         wanted, causes = self._wanted(stretch)
         causes += self._trades(stretch, values, equity, np.minimum(wanted, self._cap))
