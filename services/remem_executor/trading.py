@@ -48,7 +48,13 @@ class Trading:
 
     async def take(self, batch: BarBatch, commit: Commit) -> None:
         """Those with nobody to ask are committed first, and each of the others when its answer comes."""
-        answers = {name: process.take_answer() for name, process in self._processes.items()}
+        for process in self._processes.values():
+            process.keep_running()
+        answers = {
+            name: process.take_answer()
+            for name, process in self._processes.items()
+            if self._portfolios.undecided(name, batch)  # or else a late answer waits on for its bar
+        }
         asked = [name for name, earlier in answers.items() if self._ask_if_due(name, batch, earlier)]
         await asyncio.sleep(0)  # the questions are sent, and worked on meanwhile
         await commit({name: answers.get(name) for name in self._names if name not in asked}, not asked)
@@ -63,14 +69,10 @@ class Trading:
 
     def _ask_if_due(self, name: str, batch: BarBatch, earlier: Answer | None) -> bool:
         process = self._processes[name]
-        process.keep_running()
         asked_at = earlier.time if earlier else self._portfolios.states[name].asked_at
-        is_due = (
-            batch.time >= next_due(asked_at, process.period)
-            and not self._settings.risk.is_late(batch.time, batch.now())
-            and bool(self._portfolios.undecided(name, batch))
-        )
-        if is_due and process.is_ready:
+        has_stragglers = batch.time == asked_at  # its last answer was given without these bars
+        is_due = batch.time >= next_due(asked_at, process.period) or has_stragglers or process.trouble
+        if is_due and process.is_ready and not self._settings.risk.is_late(batch.time, batch.now()):
             process.ask(self._portfolios.preview(name, batch))
             return True
         return False

@@ -1,0 +1,78 @@
+"""When the executor asks a user's strategy, and which bar its answer applies to."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from remem.contracts.feed import Bar, BarBatch
+from remem.portfolio.state import Targets
+from remem.settings import Settings
+from remem.times import DAY, HOUR, MINUTE, parse_time, wall_ms
+from remem_executor import trading
+from remem_executor.strategy_worker import Answer
+
+MIDNIGHT = parse_time("2024-01-02")
+ANSWER = Answer(MIDNIGHT, Targets({"BTCUSDT": 0.4}))
+
+
+class DailyStrategy:
+    """Stands in for the process, and answers only when a test says so."""
+
+    period, is_ready, trouble, answer, questions = DAY, True, "", None, 0
+
+    def keep_running(self):
+        pass
+
+    async def wait(self, seconds):
+        pass
+
+    def ask(self, portfolio):
+        self.questions += 1
+
+    def take_answer(self):
+        answer, self.answer = self.answer, None
+        return answer
+
+
+@pytest.fixture
+def executor(monkeypatch):
+    strategy, state, applied = DailyStrategy(), SimpleNamespace(asked_at=0), []
+    monkeypatch.setattr(trading, "StrategyProcess", lambda *_: strategy)
+    portfolios = SimpleNamespace(
+        states={"mine": state}, undecided=lambda _, batch: batch.bars, preview=lambda *_: None
+    )
+    running = trading.Trading({"mine": SimpleNamespace(is_users_own=True)}, portfolios, None, Settings())
+
+    async def take(time, *symbols):
+        async def commit(answers, is_last):
+            if symbols and (answer := answers.get("mine")):
+                applied.append((time, answer))
+                state.asked_at = answer.time
+
+        bars = [Bar.model_construct(symbol=symbol) for symbol in symbols]
+        await running.take(BarBatch(time=time, watermark=time, sent_at=wall_ms(), bars=bars), commit)
+
+    return SimpleNamespace(take=take, strategy=strategy, state=state, applied=applied)
+
+
+async def test_a_late_answer_outlasts_batches_without_bars(executor):
+    await executor.take(MIDNIGHT, "BTCUSDT")
+    executor.strategy.answer = ANSWER
+    await executor.take(MIDNIGHT + 6 * MINUTE)
+    await executor.take(MIDNIGHT + HOUR, "BTCUSDT")
+    assert executor.applied == [(MIDNIGHT + HOUR, ANSWER)]
+    assert executor.strategy.questions == 1
+
+
+async def test_it_is_asked_again_when_a_straggler_completes_its_bar(executor):
+    executor.state.asked_at = MIDNIGHT
+    await executor.take(MIDNIGHT, "ETHUSDT")
+    assert executor.strategy.questions == 1
+    await executor.take(MIDNIGHT + MINUTE, "BTCUSDT", "ETHUSDT")
+    assert executor.strategy.questions == 1
+
+
+async def test_one_that_failed_to_start_is_asked_before_its_next_boundary(executor):
+    executor.state.asked_at, executor.strategy.trouble = MIDNIGHT, "Its process ended."
+    await executor.take(MIDNIGHT + HOUR, "BTCUSDT")
+    assert executor.strategy.questions == 1
