@@ -98,7 +98,7 @@ def _close(portfolio: Portfolio, symbol: str | None, unsellable: Collection[str]
         raise UserError(
             f"{symbol} still trades. Sell it at the market with `remem flatten --symbol {symbol}`."
         )
-    # Its last bar has a decision already, and there may be only one at a time.
-    portfolio.close_position(symbol, max(step.time, holding.decided_at + 1), "closed", step)
+    # A symbol has one decision at a time, and a missed bar may yet come, so this is dated between two bars.
+    portfolio.close_position(symbol, step.time + 1, "closed", step)
     state.mark(state.time)
     return f"Closed {symbol} at its last price. A real holder might not get that price."
