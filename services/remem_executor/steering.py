@@ -35,11 +35,11 @@ class Steering:
         message, activity = self._apply(command, name, states[name], symbol)
         activities = {name: activity}
         if command == "clear-halt" and name == MAIN:
-            halted = [other for other in self.plans if other != MAIN and states[other].halted]
+            halted = [other for other, state in states.items() if state.halted and other in self.plans]
             # The default portfolios are there to be compared with main, which frozen cash cannot be.
             if freed := [other for other in halted if other not in self.settings.portfolios]:
                 activities |= {other: self._apply(command, other, states[other], None)[1] for other in freed}
-                message += f" The halt of {', '.join(freed)} is cleared."
+                message += f" Among the default portfolios, the halt of {', '.join(freed)} is cleared."
             if left := [other for other in halted if other not in freed]:
                 message += f" Still halted, until you name them with --portfolio: {', '.join(left)}."
         return message, activities
