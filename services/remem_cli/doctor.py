@@ -11,6 +11,7 @@ from remem.errors import Unavailable, UserError
 from remem.home import Home
 from remem.memory.index.base import IndexLost
 from remem.policy import Policy
+from remem.runtime.http import host_of
 from remem.settings import Settings
 from remem.times import wall_ms
 from remem_cli.doctor_models import examine_models
@@ -20,7 +21,6 @@ from remem_cli.options import open_settings
 from remem_feed.binance.rest import BinanceRest
 from remem_feed.binance.stream import open_stream
 from remem_feed.listing import choose_instruments
-from remem_feed.network import host_of
 from remem_feed.universe import symbols_to_trade
 from remem_gateway.channels import Undelivered, open_channels
 from remem_gateway.notices import Notice

@@ -4,8 +4,7 @@ import httpx
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
 from remem.errors import Unavailable, UserError
-from remem.runtime.http import host_of as host_of
-from remem.runtime.http import http_client as http_client
+from remem.runtime.http import http_client
 
 CONNECT_TIMEOUT_S = 5.0
 _READ_TIMEOUT_S = 20.0

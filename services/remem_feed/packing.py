@@ -11,7 +11,7 @@ _RAW_BITS = 255
 
 
 def pack(candles: Candles) -> bytes:
-    """Prices become whole batches, and each column its steps, which are small numbers that deflate well."""
+    """Prices become whole ticks, and each column its steps, which are small numbers that deflate well."""
     decimals, columns = zip(*(_as_integers(getattr(candles, name)) for name in COLUMNS[1:]), strict=True)
     steps = np.diff(np.stack([candles.open_time, *columns]), prepend=0)
     unsigned = ((steps << 1) ^ (steps >> 63)).astype("<i8")

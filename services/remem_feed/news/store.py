@@ -5,7 +5,7 @@ from remem.runtime.database import Database
 from remem_feed import metrics
 
 _MOST_WAITING = 5_000
-_MOST_A_TICK = 500
+_MOST_A_BATCH = 500
 
 
 class NewsStore:
@@ -22,7 +22,7 @@ class NewsStore:
     def release(self, now: int) -> list[NewsItem]:
         """Store what is waiting as known at `now`. Call it inside the transaction of the batch."""
         items = []
-        for key in list(self._waiting)[:_MOST_A_TICK]:
+        for key in list(self._waiting)[:_MOST_A_BATCH]:
             items.append(item := self._waiting.pop(key).model_copy(update={"known_at": now}))
             self._database.execute("INSERT INTO news VALUES (?, ?, ?)", (key, now, item.model_dump_json()))
         metrics.NEWS.inc(len(items))

@@ -9,7 +9,7 @@ ERRORS = Counter(
 )
 LAG = Gauge("remem_lag_seconds", "Wall time from the last batch's publication to its commit", ["service"])
 DEGRADED = Gauge("remem_degraded", "How many things the service is doing without", ["service"])
-TICK_SECONDS = Histogram(
+BATCH_SECONDS = Histogram(
     "remem_tick_seconds",
     "Time spent handling one batch of bars",
     ["service"],

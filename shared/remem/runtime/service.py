@@ -200,7 +200,7 @@ class Service(ABC):
             yield
         self._latency_ms = (time.perf_counter() - started) * 1000
         self._lag_ms = max(0, wall_ms() - batch.sent_at)
-        metrics.TICK_SECONDS.labels(self.name).observe(self._latency_ms / 1000)
+        metrics.BATCH_SECONDS.labels(self.name).observe(self._latency_ms / 1000)
         metrics.LAG.labels(self.name).set(self._lag_ms / 1000)
 
     async def report_committed(self, batch_seq: int, outbox_seq: int = 0) -> None:

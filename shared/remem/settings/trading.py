@@ -1,7 +1,7 @@
 """Settings of the executor. Backtests use the same ones."""
 
 from decimal import Decimal
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -49,9 +49,6 @@ def _limits_that_fit(target_volatility: float) -> dict[str, float]:
 
 
 class RiskSettings(Section):
-    FITTED: ClassVar[tuple[str, ...]] = tuple(_limits_that_fit(1))
-    """The limits that follow `target_volatility` unless the user sets them."""
-
     target_volatility: float = Field(default=RISK_PRESETS["balanced"], ge=0.01, le=2)
     """A coin's yearly volatility in a full trend, or "cautious" (0.25), "balanced" (0.5), "bold" (0.8)."""
     max_symbol_exposure: float = Field(default=0.5, ge=0, le=1)

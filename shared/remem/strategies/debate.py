@@ -34,13 +34,13 @@ class DebateStrategy(SignalStrategy):
         return advised
 
     def signals(self, data: MarketData, symbol: str, rows: slice) -> Floats:
-        times = data.candles(symbol).open_time[rows] + data.timescale.interval
+        times = data.close_times(symbol, rows)
         advice = self._in_force(symbol, int(times[0]), int(times[-1]))
         targets = np.array([np.nan, *(each.target for each in advice)])
         return signal_rows(targets[np.searchsorted([each.effective_at for each in advice], times, "right")])
 
     def explain(self, data: MarketData, symbol: str, row: slice) -> Explanation:
-        time = int(data.candles(symbol).open_time[row][0]) + data.timescale.interval
+        time = int(data.close_times(symbol, row)[0])
         if not (advice := self._in_force(symbol, time, time)):
             return Explanation()
         latest = advice[-1]

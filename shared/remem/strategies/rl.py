@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from remem.errors import UserError
-from remem.market.candles import Floats, Ints
+from remem.market.candles import Floats
 from remem.policy import in_force
 from remem.policy.rl.agent import Action, Agent, sample, softmax
 from remem.policy.rl.observations import Observations, observe
@@ -58,13 +58,13 @@ class Rl(BuyAndHoldStrategy):
     def signals(self, data: MarketData, symbol: str, rows: slice) -> Floats:
         seen = self._observe(data, symbol, rows)
         logits = self._agent.logits(seen)
-        actions = sample(softmax(logits), self._seed, symbol, _closing_times(data, symbol, rows))
+        actions = sample(softmax(logits), self._seed, symbol, data.close_times(symbol, rows))
         # It forecasts no return. Only the sign of its edge is read, as the side that it favours.
         side = np.sign(logits[:, Action.BUY] - logits[:, Action.SELL])
         return signal_rows(np.where(seen.ready, EXPOSURES[actions], np.nan), edge_bps=side)
 
     def explain(self, data: MarketData, symbol: str, row: slice) -> Explanation:
-        time, known = _closing_times(data, symbol, row), data.advice(symbol)
+        time, known = data.close_times(symbol, row), data.advice(symbol)
         probabilities = softmax(self._agent.logits(self._observe(data, symbol, row)))
         drawn = Action(sample(probabilities, self._seed, symbol, time)[0])
         advice = known[index] if (index := in_force(known, time)[0]) >= 0 else None
@@ -86,7 +86,3 @@ class Rl(BuyAndHoldStrategy):
         return observe(
             data.candles(symbol), rows, states, recall, data.advice(symbol), self._agent.card.embedder
         )
-
-
-def _closing_times(data: MarketData, symbol: str, rows: slice) -> Ints:
-    return data.candles(symbol).open_time[rows] + data.timescale.interval
