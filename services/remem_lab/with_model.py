@@ -90,9 +90,9 @@ def evaluate_with_model(
     """One process keeps the budget and the recording, so all jobs run in it. It leaves out the ablations."""
     market = periods.checked(market)
     parts = [
-        part
+        (replace(plan, start=start).first_debated(market), end)
         for fold in make_folds(market, folds, in_parts=not plan.settings.market.universe)
-        for part in fold.parts
+        for start, end in fold.parts
     ]
     spoken = _Spoken.of(plan, market, [(0, None)] if plan.needs_policy else parts, replies, agree)
     with closing(spoken.llm):

@@ -11,7 +11,8 @@ import pytest
 from remem.errors import UserError
 from remem.policy.rl.agent import Agent, sample
 from remem.policy.rl.observations import Embedder
-from remem.times import DAY, HOUR, MINUTE
+from remem.times import DAY, HOUR, MINUTE, iso
+from remem_lab.api import backtest, repeat
 from remem_lab.backtesting import Backtest
 from remem_lab.evaluation.look_ahead import same_past
 from remem_lab.simulation import Simulation
@@ -105,6 +106,13 @@ def test_a_backtest_warns_of_training_on_its_period_and_of_another_embedder(past
     warnings = " ".join(plan_for(agent).run_on(past).warnings)
     assert "overlaps the model's training" in warnings
     assert "embeddings by other@256, and these are by hashing@256" in warnings
+
+
+def test_a_stored_run_keeps_its_agent_and_repeats_without_the_file(tmp_path):
+    data, model = write_market(tmp_path / "data", MARKET[:1]), saved(AGENT, tmp_path / "agent")
+    first = backtest(data, "rl", params={"model": model}, start=iso(PLAN.start), home=tmp_path)
+    model.unlink()
+    assert repeat(home=tmp_path).result.fills.rows() == first.fills.rows() != []
 
 
 def changed_card(**fields):

@@ -29,7 +29,7 @@ from remem_lab.evaluation.folds import (
     replay_variant,
     trade_baselines,
     trade_fold,
-    trade_untrained,
+    trade_without_policy,
     without_advice,
 )
 from remem_lab.llm_score import after_bill
@@ -67,14 +67,16 @@ def evaluate(
     taken_out = (*ABLATIONS, *(SLOW_ABLATIONS if has_years else ()))
     variants = [name, *(taken_out if ablations and trains else ())]
     others = [*BASELINES, *(["slow_trend"] if has_years and name != "slow_trend" else [])]
-    numbers = [settings.training.seed + offset for offset in range(seeds if trains else 1)]
+    numbers = [
+        settings.training.seed + offset for offset in range(seeds if trains or tested.trains_an_agent else 1)
+    ]
 
     def trade(backtest: Backtest, names: Sequence[str]) -> dict[str, list[list[Traded]]]:
         if trains:
             return _trade_variants(market, backtest, workers, plan, names, numbers, report)
         report("Trading the folds", 0, 1)
-        untrained = [workers.submit(trade_untrained, market, fold, backtest) for fold in plan]
-        return {names[0]: [job.result() for job in untrained]}
+        jobs = [workers.submit(trade_without_policy, market, fold, backtest, numbers) for fold in plan]
+        return {names[0]: [job.result() for job in jobs]}
 
     traded = trade(tested, variants) | (trade(tested.by_rules(), [RULES]) if tested.speaker else {})
     curves = {

@@ -113,9 +113,13 @@ def trade_fold(
     return results
 
 
-def trade_untrained(market: Sequence[Candles], fold: Fold, plan: Backtest) -> list[Traded]:
-    """A strategy that needs no policy is the same on every seed."""
-    return [Traded(Curve.chain([Curve.of(plan.simulate(data)) for data in _parts(market, fold, plan)]), None)]
+def trade_without_policy(
+    market: Sequence[Candles], fold: Fold, plan: Backtest, seeds: Sequence[int]
+) -> list[Traded]:
+    """Only `rl` differs by seed. It trains its agent on all that is before each part."""
+    seeded = [plan.changed({"training.seed": seed}) for seed in seeds]
+    by_part = [[Curve.of(each.simulate(data)) for each in seeded] for data in _parts(market, fold, plan)]
+    return [Traded(Curve.chain(curves), None) for curves in zip(*by_part, strict=True)]
 
 
 def trade_baselines(

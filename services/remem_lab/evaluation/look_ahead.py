@@ -59,4 +59,4 @@ def check(market: Sequence[Candles], backtest: Backtest) -> bool:
     start = int(times[max(0, len(times) - _LOOKBACKS * scale.lookback // scale.interval)])
     recent = periods.between(market, start)
     plan = replace(backtest, start=periods.cut_at(recent, TRAINING_SHARE), end=None)
-    return same_past(plan, recent if backtest.needs_policy else market, periods.cut_at(recent, 0.8))
+    return same_past(plan, recent if backtest.takes_a_model else market, periods.cut_at(recent, 0.8))
