@@ -93,7 +93,7 @@ def test_bar_accuracy_counts_buy_likelier_than_sell_even_where_it_holds(past, pl
     bullish, bearish = (plan_for(with_odds(1, *odds)).run_on(past) for odds in ((2e-9, 1e-9), (1e-9, 2e-9)))
     assert bullish.summary["bar_accuracy"] == pytest.approx(rose)
     assert bearish.summary["bar_accuracy"] == pytest.approx(1 - rose)
-    assert "The agent made no trade" in " ".join(bullish.warnings)
+    assert "The agent traded on 0 of 192 bars" in " ".join(bullish.warnings)
 
 
 def test_another_future_changes_no_past_decision(plan_for):

@@ -8,6 +8,8 @@ from remem.strategies.data import MarketData
 from remem.times import interval_name, iso
 from remem_lab.run import Run
 
+_BARS_A_RARE_FILL = 5_000
+
 
 def describe_agent(agent: Agent) -> dict[str, Any]:
     card = agent.card
@@ -36,5 +38,8 @@ def agent_warnings(agent: Agent, run: Run, data: MarketData) -> Iterator[str]:
         if "rules" not in card.speakers:
             learnt, heard = heard, learnt
         yield f"The agent learnt from the verdicts of {learnt}, and here {heard} spoke."
-    if not run.executions:
-        yield "The agent made no trade. Where fees outweigh any edge, staying in cash is what PPO learns."
+    if (fills := len(run.executions)) * _BARS_A_RARE_FILL < (bars := int(run.grid.has_bar.sum())) or not fills:
+        yield (
+            f"The agent traded on {fills:,} of {bars:,} bars, so a few chance draws may decide this result. "
+            "Where fees outweigh any edge, PPO learns to Hold whatever it has."
+        )

@@ -86,7 +86,7 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
         self._row, self._last_row = int(history.starts[0]), len(history.candles) - 1
         if self._episode_bars:
             with_room = history.starts.searchsorted(self._last_row - self._episode_bars, "right")
-            self._row = int(history.starts[self.np_random.integers(max(with_room, 1))])
+            self._row = int(history.starts[self.np_random.integers(max(int(with_room), 1))])
             self._last_row = min(self._last_row, self._row + self._episode_bars)
         currency = history.market.listing(0).instruments[history.candles.symbol].quote
         state = PortfolioState.opened(currency, self._rules.broker.cash)
