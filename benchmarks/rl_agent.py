@@ -21,6 +21,7 @@ from tests.support.lab_markets import DRIFT, DRIFT_MINUTES, planted
 from tests.support.markets import START
 
 TRAINING_DAYS, TEST_DAYS = 120, 20
+DRAWS_ON_NOISE = 8
 COLUMNS = {
     "net_return": "+.2%",
     "costs": ".2%",
@@ -62,7 +63,9 @@ def best_possible(candles, vol, first):
 def made_up(kind, folder):
     candles, vol = planted(kind, TRAINING_DAYS + TEST_DAYS, seed=1)
     plan = Backtest(make_settings(NO_COSTS), "rl", start=START + TRAINING_DAYS * DAY)
-    show("rl", plan.changed({"model": trained(plan, [candles], folder / "agent")}).run([candles]))
+    plan, past = plan.changed({"model": trained(plan, [candles], folder / "agent")}), plan.prepare([candles])
+    for seed in range(1 if kind == "trend" else DRAWS_ON_NOISE):
+        show(f"rl, drawing from seed {seed}", plan.changed({"seed": seed}).run_on(past))
     if kind == "trend":
         print(
             "The filter: {:+.2%}, right on {:.2%}".format(*best_possible(candles, vol, TRAINING_DAYS * 1440))
