@@ -38,9 +38,8 @@ def agent_warnings(agent: Agent, run: Run, data: MarketData) -> Iterator[str]:
         if "rules" not in card.speakers:
             learnt, heard = heard, learnt
         yield f"The agent learnt from the verdicts of {learnt}, and here {heard} spoke."
-    if (fills := len(run.executions)) * _BARS_A_RARE_FILL < (
-        bars := int(run.grid.has_bar.sum())
-    ) or not fills:
+    fills, bars = len(run.executions), int(run.grid.has_bar.sum())
+    if fills * _BARS_A_RARE_FILL < bars:
         yield (
             f"The agent traded on {fills:,} of {bars:,} bars, so a few chance draws may decide this result. "
             "Where fees outweigh any edge, PPO learns to Hold whatever it has."
