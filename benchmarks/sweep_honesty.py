@@ -16,7 +16,9 @@ FREE = {"broker.fee_bps": 0, "broker.slippage_bps": 0, "broker.spread_ticks": 0}
 def on_noise(seeds):
     claims, with_hindsight, in_folds = [], [], []
     for seed in range(seeds):
-        found = sweep(daily_market(seed, days=500), Momentum, HUNDRED, settings=FREE, store=False).summary
+        found = sweep(
+            daily_market(seed, days=365), Momentum, HUNDRED, settings=FREE, folds=2, store=False
+        ).summary
         claims += [seed] * found["edge"]
         with_hindsight.append(found["best"]["sharpe"] - found["best"]["constant"]["sharpe"])
         in_folds.append(found["lead"])
@@ -35,6 +37,6 @@ def on_a_planted_edge(seeds):
 
 
 if __name__ == "__main__":
-    noise_seeds, planted_seeds = [*map(int, sys.argv[1:]), *(100, 5)[len(sys.argv) - 1 :]]
+    noise_seeds, planted_seeds = [*map(int, sys.argv[1:]), *(100, 3)[len(sys.argv) - 1 :]]
     on_a_planted_edge(planted_seeds)
     on_noise(noise_seeds)

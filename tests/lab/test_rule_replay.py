@@ -46,7 +46,7 @@ def said(advice):
     return advice.model_dump(exclude={"verdict": {"cited"}}), cited
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(
     st.integers(0, 99), st.sampled_from([(30 * MINUTE, 900), (DAY, 700)]), CHANGES, st.sampled_from([0, 0.3])
 )

@@ -84,7 +84,7 @@ def test_right_verdicts_promote_what_they_cited():
 
 
 def test_a_memory_that_keeps_misleading_is_retired_and_can_be_brought_back():
-    bank = bank_with(note("long"))
+    bank = bank_with(note("long", kind="lesson"))
     for horizon in range(1, 6):
         judge(bank, START + horizon * 4 * HOUR, right=False)
     bank.advance(START)

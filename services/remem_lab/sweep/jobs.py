@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from uuid import uuid4
 
-import numpy as np
-
 from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.portfolio.yardstick import yardstick
@@ -84,14 +82,17 @@ def forget() -> None:
 def _score(plan: Backtest, windows: Sequence[PastMarket]) -> Score:
     runs = [plan.simulate(data) for data in windows]
     curves = [Curve.of(run) for run in runs]
-    whole = Curve.chain(curves)
-    ends = np.cumsum([len(curve.daily_returns) for curve in curves[:-1]])
     return Score(
-        figures=whole.figures() | {"fills": sum(len(run.executions) for run in runs)},
-        sharpe_before=[Curve.chain(curves[:count]).figures()["sharpe"] for count in range(1, len(curves))],
-        sharpe_in_folds=sharpe(whole.daily_returns[ends[0] :], whole.days_a_year),
+        figures=Curve.chain(curves).figures() | {"fills": sum(len(run.executions) for run in runs)},
+        sharpe_before=[_sharpe_of(curves[:count]) for count in range(1, len(curves))],
+        sharpe_in_folds=_sharpe_of(curves[1:]),
         exposures=[float(curve.exposure.mean()) for curve in curves],
     )
+
+
+def _sharpe_of(curves: Sequence[Curve]) -> float:
+    chained = Curve.chain(curves)
+    return sharpe(chained.daily_returns, chained.days_a_year)
 
 
 def _windows(setup: Setup, plan: Backtest) -> list[PastMarket]:

@@ -1,6 +1,7 @@
 """What every strategy is: parameters, a pace, and an answer."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, ClassVar, Self, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -58,7 +59,8 @@ class Strategy:
         )
 
 
-def parameter_types(kind: type[Strategy]) -> dict[str, Any]:
+@lru_cache(maxsize=32)
+def parameter_types(kind: type[Strategy]) -> Mapping[str, Any]:
     hints = get_type_hints(kind, include_extras=True)
     return {
         name: hint
