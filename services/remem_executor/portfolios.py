@@ -7,6 +7,7 @@ from dataclasses import replace
 from remem.contracts.executor import MAIN, Activity, Holdings, PositionLeft, Trades
 from remem.contracts.feed import Bar, BarBatch
 from remem.engine import Engine
+from remem.market.candles import Candles
 from remem.portfolio.risk import stop_price
 from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Step, TradeDecision
@@ -90,9 +91,8 @@ class Portfolios:
         last = {bar.symbol: holdings[bar.symbol].decided_at for bar in self.undecided(name, batch)}
         return {symbol: at for symbol, at in last.items() if at and batch.time - at > longest_gap}
 
-    def saw_low(self, name: str, symbol: str, low: float) -> None:
-        """Tell a stop of a price that no batch carried."""
-        self._engines[name].portfolio.watch_stop(symbol, low)
+    def catch_up(self, name: str, candles: Candles) -> None:
+        self._engines[name].portfolio.catch_up(candles)
 
     def preview(self, name: str, batch: BarBatch) -> views.Portfolio:
         """The portfolio as this batch will leave it for its strategy. Nothing is changed."""

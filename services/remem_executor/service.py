@@ -1,6 +1,7 @@
 """The executor service: one committed decision for each portfolio, symbol and bar."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ from remem.contracts.executor import (
     TradeFilter,
     Trades,
 )
-from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, candle_pages, trace_id
+from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, fetch_candles, trace_id
 from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.errors import Unavailable, UserError
 from remem.policy.slow.policy import cut_in_force
@@ -205,9 +206,9 @@ class ExecutorService(Service):
                 running.portfolios.follow_listing()
             await self._refresh_policy(running)
             await self._debates.reach(batch.debate_seq)
-            await self._check_stops_across_gaps(running, batch)
             await running.watch.take(batch, self._advice.by_symbol, self._sentiment(batch))
             await self._wait_for_the_refit(running, batch)
+            await self._catch_up_across_gaps(running, batch)
             await running.trading.take(batch, partial(self._commit, running, seq, batch))
 
     def _sentiment(self, batch: BarBatch) -> float | None:
@@ -217,15 +218,17 @@ class ExecutorService(Service):
         reading: float | None = self._store.get("sentiment")
         return reading
 
-    async def _check_stops_across_gaps(self, running: _Running, batch: BarBatch) -> None:
-        interval, lowest = running.watch.market.interval, dict[tuple[str, int], float]()
+    async def _catch_up_across_gaps(self, running: _Running, batch: BarBatch) -> None:
+        """With the bars that no batch carried, or that came while a portfolio was not running."""
+        feed, interval = self.peers.feed, running.watch.market.interval
+        behind: dict[tuple[str, int], list[str]] = defaultdict(list)
         for name in self._plans:
-            for symbol, since in running.portfolios.gaps(name, batch).items():
-                if (symbol, since) not in lowest:
-                    pages = candle_pages(self.peers.feed, symbol, interval, since, batch.time - interval)
-                    lows = [float(candles.low.min()) async for candles in pages]
-                    lowest[symbol, since] = min(lows, default=float("inf"))
-                running.portfolios.saw_low(name, symbol, lowest[symbol, since])
+            for gap in running.portfolios.gaps(name, batch).items():
+                behind[gap].append(name)
+        for (symbol, since), names in behind.items():
+            candles = await fetch_candles(feed, symbol, interval, since - interval, batch.time - interval)
+            for name in names:
+                running.portfolios.catch_up(name, candles)
 
     async def _commit(
         self,

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from remem.market.daily import REDENOMINATION_RATIO
+from remem.market.candles import Candles
+from remem.market.daily import REDENOMINATION_RATIO, redenominations
 from remem.market.timescale import Timescale
 from remem.portfolio import risk
 from remem.portfolio.broker import Broker
@@ -59,6 +60,18 @@ class Portfolio:
         holding = self.state.holdings[symbol]
         if low <= risk.stop_price(holding, self.rules.risk):
             holding.stop_hit = True
+
+    def catch_up(self, candles: Candles) -> None:
+        """Learn of bars that it was never stepped through. `candles` start with the last one that it was.
+
+        Where they join up with that one, a price that has risen far meanwhile is no redenomination.
+        """
+        holding = self.state.holdings[candles.symbol]
+        if not len(missed := candles.between(holding.decided_at)):
+            return
+        self.watch_stop(candles.symbol, float(missed.low.min()))
+        if len(missed) < len(candles) and not len(redenominations(candles)):
+            holding.price = float(missed.close[-1])
 
     def close_position(self, symbol: str, time: int, reason: str, step: Step) -> None:
         """Sell at the last price, with the usual costs, what no market will buy any more."""
