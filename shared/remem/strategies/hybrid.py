@@ -129,7 +129,7 @@ class Hybrid(SizedStrategy):
             inputs = slow_inputs(states[known], recall, debate=self.debate)
             tilts[known] = slow.tilts(times[firsts][known], inputs)
         holdings = slow_holding(states, tilts, self._target_volatility, policy.prior_settings)
-        return holdings[np.cumsum(firsts) - 1]
+        return np.asarray(holdings[np.cumsum(firsts) - 1])
 
     def _explain_slow_side(
         self, data: MarketData, policy: Policy, slow: SlowPolicy, symbol: str, times: Ints
