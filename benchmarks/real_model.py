@@ -1,7 +1,8 @@
 """Does a real local model run a `debate` portfolio, and how many of its replies can be used?
 
-It debates once a day on the last days of a file of hourly candles, in a backtest and then in the demo.
-Run: python -m benchmarks.real_model http://localhost:11434/v1 MODEL BTCUSDT-1h.csv [--days 3]
+One character, since a call takes many seconds on a CPU, speaks once a day on the last days of a file of
+hourly candles: in a backtest, and then in the demo.
+Run: python -m benchmarks.real_model http://localhost:11434/v1 MODEL BTCUSDT-1h.csv [--days 5]
 """
 
 import argparse
@@ -31,6 +32,9 @@ max_prompt_tokens = 3000
 max_output_tokens = 1000
 timeout_s = {PATIENCE_S}
 replay_wait_s = {PATIENCE_S}
+
+[[debate.characters]]
+name = "Analyst"
 
 [portfolios]
 main = {{ strategy = "debate", llm = "local", params = {{ every = "1d" }} }}
@@ -74,7 +78,7 @@ def main():
     parser.add_argument("url")
     parser.add_argument("model")
     parser.add_argument("data", type=Path)
-    parser.add_argument("--days", type=int, default=3, help="of the backtest; the demo takes the last one")
+    parser.add_argument("--days", type=int, default=5, help="of the backtest; the demo takes the last one")
     given = parser.parse_args()
     data, end = given.data.absolute(), int(read_candles([given.data])[0].known_at[-1])
     with tempfile.TemporaryDirectory() as name:
