@@ -67,7 +67,7 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
             )
         self._episodes, self._rules, self._episode_bars = episodes, rules, episode_bars
         self.action_space = spaces.Discrete(len(Action))
-        self.observation_space = spaces.Dict(
+        self.observation_space = spaces.Dict(  # type: ignore[assignment]  # its stubs lose the value type
             state=spaces.Box(-LIMIT, LIMIT, (len(STATE_FEATURES),)),
             memory=spaces.Box(-LIMIT, LIMIT, (len(RECALL_FEATURES),)),
             embedding=spaces.Box(-1, 1, (episodes.embedder.width,)),
