@@ -26,9 +26,9 @@ def strike_all(saboteur, count):
     """Ctrl-C ends the faults early, and the run so far is still judged."""
     started = time.monotonic()
     with suppress(KeyboardInterrupt):
-        for number, fault in enumerate(saboteur.plan(count), start=1):
-            saboteur.strike(fault)
-            print(f"{number:>5} {time.monotonic() - started:7.1f} s  {fault}", flush=True)
+        for faults in saboteur.plan(count):
+            saboteur.strike(*faults)
+            print(f"{saboteur.done.total():>5} {time.monotonic() - started:7.1f} s ", *faults, flush=True)
     print(f"{saboteur.done.total():,} faults:", dict(saboteur.done.most_common()))
 
 
@@ -36,7 +36,7 @@ def run_free(folder, bus, qdrant, options):
     simulate = ["--days", DAYS, "--live-from", LIVE_FROM, "--speed", options.speed, "--no-lockstep"]
     with (
         served((chats := Chats()).app) as webhook_url,
-        stack_on(folder, bus, 3, simulate, free_run_settings(folder, webhook_url), qdrant.url) as stack,
+        stack_on(folder, bus, 2, simulate, free_run_settings(folder, webhook_url), qdrant.url) as stack,
     ):
         with Witness(stack) as witness:
             saboteur = FreeRunSaboteur(stack, bus, qdrant, options.seed, witness, bar_s=60 / options.speed)
@@ -77,7 +77,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=1_000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--speed", type=float, default=180, help="market seconds per second, running free")
+    parser.add_argument("--speed", type=float, default=120, help="market seconds per second, running free")
     parser.add_argument("--lockstep", action="store_true")
     options, qdrant = parser.parse_args(), Qdrant()
     with folder_and_redis() as (folder, bus), served(qdrant.app) as qdrant.url:

@@ -37,7 +37,7 @@ class Alternating(Strategy):
 
 
 def free_run_settings(folder, webhook_url):
-    """Green when nothing is wrong. A user's strategy and `sma` run beside the default portfolios."""
+    """Green when nothing is wrong. A user's strategy and `sma` replace two default portfolios."""
     (switch := folder / "strategy-trouble").write_text("")
     (folder / "mine.py").write_text(_STRATEGY.format(switch=str(switch)))
     return BUSY | {
@@ -49,6 +49,8 @@ def free_run_settings(folder, webhook_url):
         "training.retrain_days": 0,
         "executor.strategy_timeout_s": 2,
         "portfolios.mine.strategy": folder / "mine.py",
+        "portfolios.no_memory.enabled": False,
+        "portfolios.no_strategy.enabled": False,
         "portfolios.averages.strategy": "sma",
         "notify.webhook_url": webhook_url,
         "notify.kinds": "outage",

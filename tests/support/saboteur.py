@@ -3,12 +3,14 @@
 It touches only the processes, files and servers that it is given.
 """
 
+import copy
 import random
 import resource
 import signal
 import socket
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
@@ -23,6 +25,9 @@ from tests.support.processes import eventually, remem
 
 _BAR_FAULTS = ("event_time_ahead", "bar_time_ahead", "missed_close", "flat_candle", "hole", "impossible_bar")
 _SWITCHES = ("server_time_ahead", "repeated_close", "silent", "stream_down")
+_OF_THE_EXCHANGE = (*_BAR_FAULTS, *_SWITCHES, "quiet_symbol", "quiet_symbol_and_no_rest", "halt_symbol")
+_OF_SERVERS = ("cut_stream", "refuse_rest", "refuse_handshake", "empty_index", "lose_index")
+_MOST_AT_ONCE = 4
 _NO_FAULTS = Faults().model_dump()
 _PROCESS_WAIT_S = 600
 
@@ -35,10 +40,11 @@ class Saboteur:
         self._random, self.done = random.Random(seed), Counter()
 
     def plan(self, count):
+        """Rounds of one fault each."""
         rest = ["freeze", "lose_redis", "empty_redis", "duplicate", "empty_index", "cut_stream"]
         faults = ["kill"] * (count // 2) + [rest[number % len(rest)] for number in range(count - count // 2)]
         self._random.shuffle(faults)
-        return faults
+        return [[fault] for fault in faults]
 
     def strike(self, fault):
         """Then waits until the bot has decided again, so that each fault meets a working system."""
@@ -117,23 +123,39 @@ class FreeRunSaboteur(Saboteur):
         self._portfolios = [each["name"] for each in self._api.get("portfolios")["items"]]
 
     def plan(self, count):
-        """Each kind comes at least once."""
+        """Rounds of faults that strike at once. Each kind comes at least once."""
         kinds, weights = list(self.WEIGHTS), list(self.WEIGHTS.values())
         faults = kinds + self._random.choices(kinds, weights, k=max(0, count - len(kinds)))
         self._random.shuffle(faults)
-        return faults[:count]
+        rounds = []
+        for fault in faults[:count]:
+            if not (fitting := next((each for each in rounds[-3:] if _has_room(each, fault)), None)):
+                rounds.append(fitting := [])
+            fitting.append(fault)
+        return rounds
 
-    def strike(self, fault):
+    def strike(self, *faults):
         """Then waits until every symbol is decided again, which must need nobody's help."""
+        now = self._tell_simulator("faults")["time"] // MINUTE * MINUTE
+        with ThreadPoolExecutor() as threads:
+            for job in [threads.submit(self._twin()._cause, fault, now) for fault in faults]:
+                job.result()
+        self.done.update(faults)
+        self._recover(f"recovery from {faults}")
+
+    def _twin(self):
+        """With dice of its own, so that the order of the threads changes no choice."""
+        twin = copy.copy(self)
+        twin._random = random.Random(self._random.random())
+        return twin
+
+    def _cause(self, fault, now):
         if fault in _BAR_FAULTS:
-            now = self._tell_simulator("faults")["time"] // MINUTE * MINUTE
             self._misbehave(**{fault: {"symbol": self._random.choice([*self._symbols, None]), "start": now}})
         elif fault in _SWITCHES:
             self._misbehave(**{fault: True})
         else:
             getattr(self, fault)()
-        self.done[fault] += 1
-        self._recover(f"recovery from {fault}")
 
     def _let_bars_pass(self):
         """Some faults are over before they must be named, and some are not."""
@@ -143,7 +165,7 @@ class FreeRunSaboteur(Saboteur):
     def misbehaving(self, **faults):
         self._tell_simulator("faults", **faults)
         yield
-        self._tell_simulator("faults", **_NO_FAULTS)
+        self._tell_simulator("faults", **{name: _NO_FAULTS[name] for name in faults})
 
     def _misbehave(self, reconnect=False, **faults):
         with self.misbehaving(**faults):
@@ -256,3 +278,9 @@ class FreeRunSaboteur(Saboteur):
     def back_up(self):
         done = remem("backup", self._home.root.parent / "backup.tar.gz", "--home", self._home.root)
         assert done.returncode == 0, done.stderr
+
+
+def _has_room(faults, fault):
+    """Only one in a round handles the bot itself, since a command or a freeze needs its process alive."""
+    on_the_bot = {*faults, fault} - {*_OF_THE_EXCHANGE, *_OF_SERVERS}
+    return len(faults) < _MOST_AT_ONCE and fault not in faults and len(on_the_bot) <= 1

@@ -18,8 +18,8 @@ def test_kills_duplicates_and_outages_change_no_decision_and_no_fill(
     home_with(tmp_path / "home", checkpoint)
     with Stack(tmp_path, redis_server.url, qdrant.url, [*MARKET, "--speed", "1800"], BUSY | SYMBOLS) as stack:
         saboteur = Saboteur(stack, redis_server, qdrant, seed=1)
-        for fault in saboteur.plan(12):
-            saboteur.strike(fault)
+        for faults in saboteur.plan(12):
+            saboteur.strike(*faults)
         stack.api.wait_for_decisions(2 * 420)
         stack.children["simulator"].stop()
         stack.api.wait(lambda status: all(each["up"] for each in status["services"]), "every service")
@@ -41,10 +41,12 @@ def test_running_free_every_undecided_symbol_is_named_and_told_of_and_the_books_
     ):
         with Witness(stack) as witness:
             saboteur = FreeRunSaboteur(stack, redis_server, qdrant, seed=1, witness=witness, bar_s=0.5)
-            for fault in ("event_time_ahead", "quiet_symbol_and_no_rest", "command", "lose_redis", "kill"):
-                saboteur.strike(fault)
-            for fault in ("bar_time_ahead", "delist", "break_strategy", "flood_stream", "fill_disk", "sleep"):
-                saboteur.strike(fault)
+            saboteur.strike("event_time_ahead", "command")
+            saboteur.strike("quiet_symbol_and_no_rest", "lose_redis")
+            saboteur.strike("kill", "hole", "empty_index")
+            saboteur.strike("bar_time_ahead", "break_strategy", "cut_stream")
+            saboteur.strike("flood_stream", "refuse_rest")
+            saboteur.strike("fill_disk", "flat_candle")
             with saboteur.misbehaving(quiet_symbol="ETHUSDT"):
                 told = len(chats.posts)
                 eventually(lambda: any("No timely decision" in text for text in chats.texts()[told:]))
