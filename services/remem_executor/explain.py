@@ -14,9 +14,9 @@ _WITHOUT_THE_GATE = {
     "closed": "Closed {symbol} at its last price, as you asked.",
     "late": "Held {symbol}: this bar arrived too late to trade on.",
     "warming_up": "Held {symbol}: the strategy has no view yet, as when there are too few bars.",
-    "no_model": "Held {symbol}: there is no trained model, so only stops and limits trade.",
+    "no_model": "Held {symbol}: there is no trained model, so only stops and halts sell.",
     "model_silent": "Held {symbol}: its language model has given no verdict. Status says why.",
-    "strategy_failed": "Held {symbol}: the strategy is failing, so only stops and limits trade.",
+    "strategy_failed": "Held {symbol}: the strategy is failing, so only stops and halts sell.",
     "not_traded": "Held {symbol}: it is no longer among the symbols to trade.",
 }
 _ORDER_FATES = {"expired": "The order expired unfilled.", "cancelled": "You cancelled the order."}

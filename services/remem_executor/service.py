@@ -162,7 +162,7 @@ class ExecutorService(Service):
         sentences += filter(None, [self._checkpoints.refusal])
         for name, trouble in self._troubles().items():
             sentences.append(
-                f"Portfolio {name} holds its positions, and only its stops and limits trade. {trouble}"
+                f"Portfolio {name} holds its positions, but stops and halts still sell. {trouble}"
             )
         return sentences
 

@@ -66,3 +66,12 @@ def test_a_changed_target_whose_order_expired_is_ordered_again():
     trader.bar(100.0, 0.42)
     trader.time += 5 * MINUTE
     assert trader.bar(100.0, 0.42) == ("BUY", "rebalance")
+
+
+def test_a_purchase_is_completed_once_the_sale_that_funds_it_has_waited_out_its_minimum_hold():
+    trader = Trader(symbols=2, in_full=True)
+    trader.bars([100.0, 10.0], [0, 0.4], minutes=2)
+    trader.bars([100.0, 10.0], [2.0, 0], minutes=5)
+    assert trader.weights == pytest.approx({"BTCUSDT": 0.8, "ETHUSDT": 0.2}, abs=0.002)
+    trader.bars([100.0, 10.0], [2.0, 0], minutes=15)
+    assert trader.weights == pytest.approx({"BTCUSDT": 1, "ETHUSDT": 0}, abs=0.002)

@@ -9,12 +9,9 @@ from remem.market.timescale import Timescale
 from remem.portfolio import risk
 from remem.portfolio.broker import Broker
 from remem.portfolio.gate import Signal
-from remem.portfolio.rebalancing import Rebalancer, TradingRules
+from remem.portfolio.rebalancing import FILLED_ENOUGH, Rebalancer, TradingRules
 from remem.portfolio.state import Execution, Holding, Order, PortfolioState
 from remem.portfolio.steps import Listing, Priced, Step, TradeDecision
-
-_FILLED_ENOUGH = Decimal("0.9")
-"""A purchase that cash cut to less than this is tried again."""
 
 
 class Portfolio:
@@ -137,5 +134,5 @@ class Portfolio:
             step.executions.append(execution)
         else:
             step.expired.append(order)
-        if order.in_full and (not execution or execution.quantity < _FILLED_ENOUGH * order.quantity):
+        if order.in_full and (not execution or execution.quantity / order.quantity < FILLED_ENOUGH):
             holding.retarget = True

@@ -21,6 +21,8 @@ from remem.settings.trading import BrokerSettings, GateSettings, RiskSettings
 from remem.times import MINUTE
 
 SAME_WEIGHT = 1e-9
+FILLED_ENOUGH = 0.9
+"""A changed target whose purchase was cut by cash to less than this is tried again."""
 _LARGE_ENOUGH, _TOO_SMALL = (
     Check("below_minimum", passed, f"The order is {word} what the exchange's minimum and free cash allow.")
     for passed, word in ((True, "within"), (False, "below"))
@@ -74,7 +76,7 @@ class Rebalancer:
         self._scale_to_total(decisions)
         purchases = [(each, change) for each in decisions if (change := self._sell_or_plan_purchase(each))]
         if purchases:
-            self._buy(purchases)
+            self._buy(purchases, a_sale_waits=any(each.reason == "min_hold" for each in decisions))
         return decisions
 
     def _aim(self, step: Step, symbol: str, signal: Signal | None) -> TradeDecision:
@@ -175,11 +177,13 @@ class Rebalancer:
             if holding.stop_hit:
                 holding.buy_after = max(holding.buy_after, decision.time + self._horizon)
 
-    def _buy(self, purchases: list[tuple[TradeDecision, float]]) -> None:
+    def _buy(self, purchases: list[tuple[TradeDecision, float]], *, a_sale_waits: bool) -> None:
+        """A changed target that lacks the cash of a waiting sale is tried again."""
         state, limits = self._state, self._rules.risk
         funds, committed = self._means()
         for decision, change in purchases:
-            total = committed / state.equity
+            holding, total = state.holdings[decision.symbol], committed / state.equity
+            in_full = holding.retarget
             room = limits.max_total_exposure - total
             detail = f"{total:.1%} of equity is invested. {self._caps_text}"
             if self._passes(decision, "BUY", Check("exposure_limit", room > 0, detail)):
@@ -187,6 +191,8 @@ class Rebalancer:
             if decision.order:
                 funds -= decision.order.reserved
                 committed += float(decision.order.reserved)
+            if in_full and a_sale_waits and decision.ordered < FILLED_ENOUGH * change:
+                holding.retarget = True
 
     def _means(self) -> tuple[Decimal, float]:
         """The cash to spend, and what is invested or on order.
