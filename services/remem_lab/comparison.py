@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from remem.statistics import deflated_sharpe
+from remem.times import parse_time
 from remem_lab import leads
 from remem_lab.llm_score import after_bill
 from remem_lab.measures import Curve
@@ -28,6 +29,11 @@ class Entrant(NamedTuple):
         if not (llm := self.summary.get("llm")):
             return self.curves.own
         return after_bill(self.curves.own, llm["bill_usd"] / float(self.summary["assumptions"]["cash"]))
+
+    @property
+    def model_saw_the_test(self) -> bool:
+        model = self.summary.get("model")
+        return model is not None and parse_time(model["to"]) > parse_time(self.summary["from"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,8 +76,11 @@ class Comparison:
         deflated = deflated_sharpe(own.daily_returns - constant.daily_returns, self.tries)
         low, high = rows[best]["lead_interval"]
         found = leads.finding(low, high, deflated, days := len(own.daily_returns))
+        opening = leads.in_words(found, best, days)
+        if found == "edge" and self.entrants[best].model_saw_the_test:
+            opening = leads.SEEN_IN_TRAINING
         verdict = (
-            f"{leads.in_words(found, best, days)} Of these {len(rows)}, {best} is the furthest ahead of a "
+            f"{opening} Of these {len(rows)}, {best} is the furthest ahead of a "
             f"constant holding of its own size, at {rows[best]['lead']:+.2f} in Sharpe ratio "
             f"(95% interval {low:+.2f} to {high:+.2f})."
         )

@@ -12,6 +12,7 @@ DRAWS = 2_000
 FEWEST_DAYS = 60
 CONVINCED = 0.95
 """The deflated Sharpe ratio from which an edge is claimed."""
+SEEN_IN_TRAINING = "No edge shown: the model was trained on the tested bars, or on later ones."
 _DRAWS_AT_ONCE = 100
 
 Finding = Literal["too_early", "edge", "worse", "luck"]

@@ -1,11 +1,16 @@
 """Portfolios side by side."""
 
+from dataclasses import replace
+
 import pytest
 
 from remem.errors import UserError
+from remem.policy.rl.agent import Agent
+from remem.times import DAY, parse_time
 from remem_lab import api, backtesting
 from remem_lab.leads import lead_over
 from remem_lab.measures import Curve
+from tests.support.agents import random_agent, saved
 from tests.support.markets import frame_of, scenario
 from tests.support.sweeps import Momentum, daily_market
 
@@ -77,3 +82,25 @@ def test_the_interval_of_a_lead_covers_the_truth_about_as_often_as_it_says():
     assert 35 <= sum(lead.low < 0 < lead.high for lead in leads) <= 40
     # Two independent Sharpe ratios over 250 of 365 days differ by a deviation of sqrt(2 * 365 / 250).
     assert sum(lead.high - lead.low for lead in leads) / 40 == pytest.approx(2 * 1.96 * 1.71, rel=0.1)
+
+
+def test_a_model_that_was_trained_on_the_tested_bars_is_given_no_edge(workspace):
+    found = api.compare(daily_market(0, days=1_500, echo=0.25), {"right": Momentum()})
+    right = found.entrants["right"]
+
+    def verdict_if_trained_until(time):
+        trained = right._replace(summary=right.summary | {"model": {"to": time}})
+        return replace(found, entrants={"right": trained}).summary["verdict"]
+
+    assert verdict_if_trained_until("2015-01-01T00:00:00Z").startswith("There is evidence of an edge")
+    assert verdict_if_trained_until("2017-01-01T00:00:00Z").startswith("No edge shown: the model was trained")
+
+
+def test_an_agent_that_was_trained_on_the_folds_is_not_evaluated(workspace):
+    agent = random_agent(DAY)
+    late = Agent(agent.weights, agent.card.model_copy(update={"end": parse_time("2015-09-01")}))
+    saved(late, workspace.folder / "home" / "agent.safetensors")
+    settings = '[portfolios.paper]\nstrategy = "rl"\nparams = { model = "agent.safetensors" }\n'
+    (workspace.folder / "home" / "remem.toml").write_text(settings)
+    with pytest.raises(UserError, match=r"trained until 2015-09-01.*would flatter it"):
+        workspace.run("evaluate --data bars --portfolio paper --workers 1")

@@ -144,6 +144,7 @@ def evaluate(
     max_exposure: lab.Exposure = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
+    home: HomeOption = None,
     llm: lab.Llm = False,
     llm_name: lab.LlmName = None,
     replies: lab.Replies = lab.DEFAULT_REPLIES,
@@ -159,9 +160,8 @@ def evaluate(
     from remem_lab.reports.tables import evaluation_tables
     from remem_lab.with_model import evaluate_with_model
 
-    tested = plan_backtest(
-        config, strategy, portfolio, sets, lab.trading_flags(fee_bps, slippage_bps, max_exposure)
-    )
+    flags = lab.trading_flags(fee_bps, slippage_bps, max_exposure)
+    tested = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
     market = read_candles(data, options)
     tested = replace(tested, history=read_history(history or (), options))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait

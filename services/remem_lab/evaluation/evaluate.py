@@ -59,6 +59,7 @@ def evaluate(
     tested = replace(tested, strategy=tested.source or tested.strategy, history=[*days.values()])
     if not (plan := make_folds(market, folds, in_parts=not settings.market.universe)):
         raise UserError(f"There are too few bars to test on. Give more data. {periods.span_of(market)}")
+    _require_unseen(tested.with_model(None, market[0].interval), plan[0].start)
     has_years = any(
         len(days[c.symbol].between(end=plan[-1].end)) >= HISTORY_NEEDED_DAYS
         for c in market
@@ -117,6 +118,16 @@ def evaluate(
         "deflated_sharpe": deflated,
         "look_ahead": "passed" if causal.result() else "failed",
     }
+
+
+def _require_unseen(tested: Backtest, folds_from: int) -> None:
+    """An agent that its parameter names is not trained again for each fold."""
+    if tested.agent and tested.agent.card.end > folds_from:
+        raise UserError(
+            f"The agent was trained until {iso(tested.agent.card.end)}, and the folds begin at "
+            f"{iso(folds_from)}, so they would flatter it. Give --strategy rl without `model` to train "
+            "one for each fold, or test this one with `remem backtest --from`."
+        )
 
 
 def _trade_variants(

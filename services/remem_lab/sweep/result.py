@@ -114,14 +114,14 @@ class Sweep:
 
     @property
     def _model_saw_the_folds(self) -> bool:
-        model = self._grid.base.model
-        return model is not None and model.card.end > self._outcome.setup.periods[1][0]
+        folds_from = self._outcome.setup.periods[1][0]
+        return any(plan.model.card.end > folds_from for plan in self._grid.plans if plan.model)
 
     def _verdict(self, found: leads.Finding, days: int) -> str:
         name, own, constant = self._grid.base.name, self.curves.own.figures(), self.curves.constant.figures()
         opening = leads.in_words(found, name, days)
         if found == "edge" and self._model_saw_the_folds:
-            opening = "No edge shown: the model was trained on bars of the folds, or on later ones."
+            opening = leads.SEEN_IN_TRAINING
         return (
             f"{opening} Traded in each fold with what had done best before it, {name} made "
             f"{own['net_return']:+.1%} at a Sharpe ratio of {own['sharpe']:.2f}. A constant "
