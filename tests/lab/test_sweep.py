@@ -8,10 +8,13 @@ import polars as pl
 import pytest
 
 from remem.errors import UserError
+from remem.settings import Settings
 from remem_cli.strategy_options import grid_values
 from remem_lab import api
 from remem_lab.backtesting import Backtest
 from remem_lab.reports import sweeps
+from remem_lab.runs.specification import fingerprints
+from tests.support.agents import random_agent
 from tests.support.markets import frame_of, scenario
 from tests.support.sweeps import ECHO_DAYS, Momentum, daily_market
 
@@ -111,6 +114,23 @@ def test_a_failing_configuration_and_a_key_without_effect_are_named(workspace):
     assert found.warnings[0].startswith("2 of the 4 configurations failed")
     assert found.warnings[1].startswith("executor.keep_holds_days changed nothing")
     assert ">-</td>" in found._repr_html_()
+
+
+def test_a_sweep_that_may_choose_its_own_fee_says_that_it_is_flattered(workspace):
+    found = api.sweep(workspace.frames, Momentum, {"broker.fee_bps": [0, 80]})
+    assert found.best == {"broker.fee_bps": 0}
+    assert found.warnings[0].startswith("broker.fee_bps is a cost")
+
+
+def test_another_checkpoint_or_an_edited_module_is_another_try(workspace, monkeypatch):
+    agents = [random_agent(), random_agent(actor__bias=[1, 0, 0])]
+    assert len(set(fingerprints([Backtest(Settings(), "rl", agent=each) for each in agents * 2]))) == 2
+
+    (helper := workspace.folder / "levels.py").write_text("HIGH = 1")
+    monkeypatch.setitem(sys.modules, "levels", SimpleNamespace(__file__=str(helper)))
+    before = fingerprints(plans := [Backtest(Settings(), "momentum.py")])
+    helper.write_text("HIGH = 2")
+    assert fingerprints(plans) != before
 
 
 def test_the_surface_averages_over_the_other_keys(workspace):

@@ -26,7 +26,7 @@ class Recorder:
 
     def backtest(self, plan: Backtest, result: Result, portfolio: str | None = None) -> None:
         if self.runs:
-            fills, tries = {store.FILLS: as_csv(result.fills)}, [specification.fingerprint(plan)]
+            fills, tries = {store.FILLS: as_csv(result.fills)}, specification.fingerprints([plan])
             self._add(self.runs, "backtest", plan, {"portfolio": portfolio}, result, tries, fills)
 
     def sweep(self, grid: Grid, found: Sweep, portfolio: str | None = None) -> None:
@@ -37,7 +37,7 @@ class Recorder:
                 "earlier_configurations": found.summary["earlier_configurations"],
             }
             more = {"portfolio": portfolio, "sweep": asked}
-            self._add(self.runs, "sweep", grid.base, more, found, _fingerprints(grid.plans), {})
+            self._add(self.runs, "sweep", grid.base, more, found, specification.fingerprints(grid.plans), {})
 
     def other_tries(self, plans: Sequence[Backtest]) -> int:
         """How many configurations besides these have been run on the same bars."""
@@ -45,7 +45,7 @@ class Recorder:
             return 0
         data = specification.describe_bars(periods.checked(self.market, plans[0].end))
         earlier = self.runs.tried_on(data)
-        return len(earlier and earlier.difference(_fingerprints(plans)))
+        return len(earlier.difference(specification.fingerprints(plans))) if earlier else 0
 
     def _add(
         self,
@@ -70,7 +70,3 @@ class Recorder:
                 f"This run was not stored: cannot write in {runs.root} ({error.strerror}). "
                 "Check the disk and the permissions, or choose another home with --home or REMEM_HOME."
             )
-
-
-def _fingerprints(plans: Sequence[Backtest]) -> list[str]:
-    return [*map(specification.fingerprint, plans)]

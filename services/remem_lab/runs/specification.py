@@ -4,6 +4,7 @@ import platform
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -65,10 +66,16 @@ def configuration(plan: Backtest) -> dict[str, Any]:
     return dict(without_secrets(values, plan.settings))
 
 
-def fingerprint(plan: Backtest) -> str:
-    """The same for two plans that are one try."""
-    strategy = [plan.name, strategy_digest(plan), plan.llm]
-    return digests.of_json([*strategy, configuration(plan), sorted(plan.own_limits)])
+def fingerprints(plans: Sequence[Backtest]) -> list[str]:
+    """The same for two plans that are one try. Another checkpoint, or an edited module, makes another."""
+    imports_of = cache(digests.of_modules_beside)
+
+    def fingerprint(plan: Backtest) -> str:
+        imports = imports_of(plan.source.path) if plan.source and plan.source.path else {}
+        strategy = [plan.name, strategy_digest(plan), imports, plan.llm, plan.model and plan.model.name]
+        return digests.of_json([*strategy, configuration(plan), sorted(plan.own_limits)])
+
+    return [*map(fingerprint, plans)]
 
 
 def describe_strategy(plan: Backtest) -> dict[str, Any]:

@@ -17,6 +17,8 @@ from remem_lab.result import Curves
 from remem_lab.sweep.grid import Grid, describe
 from remem_lab.sweep.jobs import Score, Setup, Traded
 
+_COSTS = ("broker.fee_bps", "broker.slippage_bps", "broker.spread_ticks")
+
 
 class Outcome(NamedTuple):
     """A configuration's number is its place in the grid."""
@@ -39,7 +41,8 @@ class Sweep:
         self._grid, self._outcome, self._earlier_tries = grid, outcome, earlier_tries
         self.folds_asked = folds_asked
         self.curves = _chained(outcome.in_folds)
-        self.warnings = [*self._failures(), *self._idle_keys(), *_by_fold(outcome.in_folds)]
+        self.warnings = [*self._failures(), *self._idle_keys(), *_chosen_costs(grid)]
+        self.warnings += _by_fold(outcome.in_folds)
         self.run_id: int | None = None
 
     @property
@@ -161,6 +164,15 @@ class Sweep:
 
 def _chained(traded: Sequence[Traded]) -> Curves:
     return Curves(*(Curve.chain(curves) for curves in zip(*(each.curves for each in traded), strict=True)))
+
+
+def _chosen_costs(grid: Grid) -> Iterator[str]:
+    for key in _COSTS:
+        if len(grid.values.get(key, ())) > 1:
+            yield (
+                f"{key} is a cost, which a trader cannot choose. The sweep tends to pick the lowest, "
+                "so its result is flattered. Give the cost that you would pay with --set."
+            )
 
 
 def _by_fold(traded: Sequence[Traded]) -> Iterator[str]:
