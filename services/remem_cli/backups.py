@@ -8,6 +8,7 @@ import stat
 import tarfile
 import tempfile
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +20,13 @@ from remem_cli.stores import READERS_FIRST, audit_home, require_stores, snapshot
 
 FORMAT = 1
 _MANIFEST = "backup.json"
-_MEMBER = re.compile(rf"\w+\.sqlite3|(checkpoints|runs)(/\w[\w.-]*)+|{FILE_NAME}|{_MANIFEST}")
+_OWN_SUFFIXES = ("py", "jinja", "safetensors")
+"""Of the strategies, templates and agents that a home's settings may name."""
+_NAME = r"\w[\w ().+-]*"
+_MEMBER = re.compile(
+    rf"\w+\.sqlite3|{FILE_NAME}|{_MANIFEST}|{_NAME}\.({'|'.join(_OWN_SUFFIXES)})"
+    rf"|(checkpoints|runs|strategies)(/{_NAME})+"
+)
 _OWNER_READS_AND_WRITES = 0o600
 
 
@@ -56,13 +63,20 @@ def _copy_home(home: Home, copy: Home) -> list[str]:
             snapshot(home.store(name), copy.store(name))
             _set_mode(copy.store(name), home.store(name).stat().st_mode)
     names = [path.name for path in copy.root.glob("*.sqlite3")]
-    for path in (*checkpoint_files(home), *run_files(home), *home.root.glob(FILE_NAME)):
+    for path in (*checkpoint_files(home), *run_files(home), *_users_files(home)):
         if _MEMBER.fullmatch(name := path.relative_to(home.root).as_posix()):
             (copy.root / name).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError):  # the lab deletes old checkpoints
                 shutil.copy2(path, copy.root / name)
                 names.append(name)
     return sorted(names)
+
+
+def _users_files(home: Home) -> Iterator[Path]:
+    yield from home.root.glob(FILE_NAME)
+    for suffix in _OWN_SUFFIXES:
+        yield from home.root.glob(f"*.{suffix}")
+        yield from home.root.glob(f"strategies/**/*.{suffix}")
 
 
 def _set_mode(path: Path, mode: int) -> None:
@@ -97,8 +111,11 @@ def restore(archive: Path, home: Home) -> None:
         if faults := [fault for fault in audit_home(staged)[0] if fault.path.suffix == ".sqlite3"]:
             fault = _moved(faults[0], staged, Home(Path()))
             raise UserError(f"{archive} does not pass the audit, so nothing was restored. Its {fault}")
-        if staged.runs.exists() and home.runs.exists():
-            raise UserError(f"{home.root} holds stored runs, and so does the backup. Give another --home.")
+        for name, what in (("runs", "stored runs"), ("strategies", "strategies")):
+            if (staged.root / name).exists() and (home.root / name).exists():
+                raise UserError(f"{home.root} holds {what}, and so does the backup. Give another --home.")
+        for run in staged.runs.glob("*/"):
+            run.chmod(0o700)  # as it was stored, since a strategy's source may hold a key
         for path in staged.root.iterdir():
             if path.name != _MANIFEST and not (home.root / path.name).exists():
                 path.rename(home.root / path.name)

@@ -36,3 +36,14 @@ def test_runs_come_back_from_a_backup_and_never_among_other_runs(home, workspace
     assert workspace.json("runs show 1 --home new") == workspace.json("runs show 1")
     with pytest.raises(UserError, match="holds stored runs"):
         restore(out, home)
+
+
+def test_a_homes_own_strategies_come_back_and_its_runs_stay_private(home, tmp_path):
+    names = ["my idea.py", "wary.jinja", "agent.safetensors", "strategies/helpers/levels.py"]
+    for name in names:
+        (home.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (home.root / name).write_text(name)
+    back_up(home, out := tmp_path / "bot.tar.gz")
+    restore(out, new := Home(tmp_path / "new"))
+    assert [(new.root / name).read_text() for name in names] == names
+    assert (new.runs / "1").stat().st_mode & 0o777 == 0o700
