@@ -104,3 +104,10 @@ def test_an_agent_that_was_trained_on_the_folds_is_not_evaluated(workspace):
     (workspace.folder / "home" / "remem.toml").write_text(settings)
     with pytest.raises(UserError, match=r"trained until 2015-09-01.*would flatter it"):
         workspace.run("evaluate --data bars --portfolio paper --workers 1")
+
+
+def test_a_portfolio_that_no_model_spoke_in_repeats_beside_one_that_had_a_model(workspace):
+    (workspace.folder / "remem.toml").write_text('[portfolios.spoken]\nstrategy = "debate"\nllm = "default"')
+    found = workspace.json("compare --data bars --portfolio hold --portfolio spoken", exit_code=1)
+    assert "No model is set up" in found["failed"]["spoken"]
+    assert api.repeat(found["portfolios"]["hold"]["run"]).identical

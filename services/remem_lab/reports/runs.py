@@ -100,7 +100,7 @@ def _specification(run: StoredRun) -> ReportTable:
         "Notes": ", ".join(
             path for kind in ("news", "sentiment", "trades", "notes") for path in sources[kind]
         ),
-        "Replies": sources["replies"],
+        "Replies": specified["asked"]["llm"] and sources["replies"],
         "Release": f"{product['version']} ({product['code']}), with {describe(specified['libraries'])}",
         "Folder": str(run.folder),
     }

@@ -73,7 +73,7 @@ RunBacktest = Callable[[Backtest, Sequence[Candles], Sources], Result]
 
 
 def _run_by_rules(plan: Backtest, market: Sequence[Candles], sources: Sources) -> Result:
-    if sources.replies:
+    if plan.llm:
         raise UserError("A language model spoke in this run. Repeat it with `remem runs repeat`.")
     return plan.run(market)
 
