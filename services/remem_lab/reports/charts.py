@@ -16,7 +16,7 @@ from remem_lab.run import Run
 _BUCKETS = 1_500
 _DWARFED = 5
 """Holding everything is drawn only on request where it moves so many times as far as the other lines."""
-_MOST_SYMBOLS, _MOST_FILLS = 12, 3_000
+_MOST_SYMBOLS, _MOST_FILLS = 12, 6_000
 _OWN, _HOLD, _CONSTANT, _BUY, _SELL = "#2f6fde", "#8b93a1", "#d98a1f", "#15955f", "#d6453d"
 _PALETTE = (_OWN, _HOLD, _BUY, "#9a5fd0", "#1aa3b5", _CONSTANT, _SELL, "#c9569b", "#8a8a1e", "#8c5a3c")
 
@@ -48,14 +48,20 @@ def comparison_charts(entrants: Mapping[str, Curves]) -> list[Chart]:
 
 def price_charts(run: Run) -> list[Chart]:
     charts, fills_by_symbol = [], run.fills_by_symbol()
-    for candles in [*filter(len, run.grid.tested)][:_MOST_SYMBOLS]:
+    tested = [*filter(len, run.grid.tested)]
+    for place, candles in enumerate(tested[:_MOST_SYMBOLS], start=1):
         symbol, data = candles.symbol, [_line("close", candles.known_at, candles.close, _HOLD)]
+        marked, title = fills_by_symbol[symbol][:_MOST_FILLS], symbol
+        if len(tested) > _MOST_SYMBOLS:
+            title += f", {place} of {len(tested)} symbols, of which the first {_MOST_SYMBOLS} are drawn"
+        if len(marked) < (count := len(fills_by_symbol[symbol])):
+            title += f". Only the first {len(marked):,} of its {count:,} fills are marked"
         for side, colour, shape in (("BUY", _BUY, "triangle-up"), ("SELL", _SELL, "triangle-down")):
-            fills = [each for each in fills_by_symbol[symbol] if each.side == side][:_MOST_FILLS]
+            fills = [each for each in marked if each.side == side]
             points = {"x": [each.time for each in fills], "y": [float(each.price) for each in fills]}
             marker = {"color": colour, "symbol": shape, "size": 9}
             data.append({"name": side.lower(), "mode": "markers", "marker": marker, **points})
-        charts.append({"title": symbol, "format": ",.6~r", "data": data})
+        charts.append({"title": title, "format": ",.6~r", "data": data})
     return charts
 
 
@@ -71,7 +77,7 @@ def _returns_and_drawdowns(shown: list[tuple[str, Curve, str]]) -> tuple[Chart, 
 def _line(name: str, times: Ints, values: Floats, colour: str, dash: str = "solid") -> dict[str, Any]:
     kept = extremes(values, _BUCKETS)
     return {
-        "name": html.escape(name),  # Plotly reads tags in a name
+        "name": html.escape(name, quote=False),  # Plotly reads tags in a name
         "mode": "lines",
         "line": {"color": colour, "dash": dash, "width": 1.5},
         "x": times[kept].tolist(),

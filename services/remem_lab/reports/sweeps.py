@@ -26,6 +26,8 @@ def document(summary: Mapping[str, Any], curves: Curves) -> Document:
         _folds(summary),
         _out_of_sample(summary),
     ]
+    listed = "Every configuration" if len(ranked) <= _MOST_LISTED else f"The best {_MOST_LISTED:,}"
+    everything = _ranking(f"{listed}, with hindsight", ranked[:_MOST_LISTED])
     return Document(
         "Sweep",
         summary["verdict"],
@@ -34,7 +36,7 @@ def document(summary: Mapping[str, Any], curves: Curves) -> Document:
         shown,
         list(_surfaces(summary)),
         charts.portfolio_charts(summary["strategy"], curves),
-        [_ranking("Every configuration, with hindsight", ranked[:_MOST_LISTED])] * (len(ranked) > _LEADERS),
+        [everything] if len(ranked) > _LEADERS else [],
     )
 
 
