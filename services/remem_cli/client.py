@@ -47,23 +47,22 @@ class GatewayClient:
             raise
 
     def get(self, path: str, **query: object) -> Any:
-        with self._request("GET", path, params=_given(query)) as reply:
-            reply.read()
-            return reply.json()
+        return self._answer("GET", path, params=_given(query))
 
     def post(self, path: str, json: object = None, content: bytes | None = None, **query: object) -> Any:
-        with self._request("POST", path, json=json, content=content, params=_given(query)) as reply:
-            reply.read()
-            return reply.json()
+        return self._answer("POST", path, json=json, content=content, params=_given(query))
 
     def send(self, method: str, path: str, json: object = None) -> Any:
-        with self._request(method, path, json=json) as reply:
-            reply.read()
-            return reply.json()
+        return self._answer(method, path, json=json)
 
     def download(self, path: str, **query: object) -> Iterator[bytes]:
         with self._request("GET", path, params=_given(query)) as reply:
             yield from reply.iter_bytes()
+
+    def _answer(self, method: str, path: str, **options: Any) -> Any:
+        with self._request(method, path, **options) as reply:
+            reply.read()
+            return reply.json()
 
     @contextmanager
     def _request(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:

@@ -90,10 +90,8 @@ async def _exists(subject: str, provider: Provider, voice: Voice, budget: Budget
 async def _trial(
     subject: str, settings: Settings, provider: Provider, voice: Voice, budget: Budget
 ) -> Finding:
-    speaker, started = (
-        LlmSpeaker(voice, GuardedChat(provider, budget.share(SHARED), voice.models)),
-        time.monotonic(),
-    )
+    speaker = LlmSpeaker(voice, GuardedChat(provider, budget.share(SHARED), voice.models))
+    started = time.monotonic()
     transcript = await sample_debate(settings.debate, settings.timescale, speaker)
     usage, usable = transcript.usage, sum(not exchange.fault for exchange in transcript.exchanges)
     text = (

@@ -55,8 +55,17 @@ Replies = Annotated[Path, typer.Option(help="Where its replies are recorded.", r
 Yes = Annotated[bool, typer.Option("--yes", help="Agree to its cost.", rich_help_panel=_MEMORY)]
 
 
-def trading_flags(fee_bps: str | None, slippage_bps: str | None, exposure: float | None) -> dict[str, object]:
+def as_settings(
+    fee_bps: str | None,
+    slippage_bps: str | None,
+    exposure: float | None = None,
+    cash: str | None = None,
+    seed: int | None = None,
+) -> dict[str, object]:
+    """By dotted key. None stands for a flag that was not given."""
     return {
+        "broker.cash": cash,
+        "training.seed": seed,
         "broker.fee_bps": fee_bps,
         "broker.slippage_bps": slippage_bps,
         "risk.max_symbol_exposure": exposure,

@@ -30,9 +30,8 @@ def main() -> None:
     # The matrices are small: more threads only spin, and take cores from the other services.
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
-    os.environ.setdefault(
-        "PYDANTIC_DISABLE_PLUGINS", "__all__"
-    )  # looking for them reads every installed package
+    # Looking for pydantic's plugins reads every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # At its default of 700, the collector spends a fifth of a backtest on objects that are still in use.
     gc.set_threshold(50_000)
     try:

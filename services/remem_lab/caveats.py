@@ -46,8 +46,7 @@ def slow_side_warnings(strategy: Strategy, data: PastMarket) -> Iterator[str]:
             when = "throughout" if data.slow_since > last else f"until {iso(data.slow_since)}"
             yield (
                 f"The hybrid's slow side needs {HISTORY_NEEDED_DAYS} daily bars of a traded symbol, "
-                "so its base "
-                f"holding was a constant one {when}. {remedy}"
+                f"so its base holding was a constant one {when}. {remedy}"
             )
 
 
@@ -85,8 +84,8 @@ def _holes(run: Run) -> Iterator[str]:
             carried = " Positions are carried through it, unwatched." if gaps[worst] > DAY else ""
             yield (
                 f"{candles.symbol} has {holes.size} hole{'s' * (holes.size > 1)} in the test period, "
-                "the longest "
-                f"from {iso(candles.known_at[worst])} to {iso(candles.open_time[worst + 1])}.{carried}"
+                f"the longest from {iso(candles.known_at[worst])} "
+                f"to {iso(candles.open_time[worst + 1])}.{carried}"
             )
 
 
@@ -96,8 +95,7 @@ def _redenominations(run: Run) -> Iterator[str]:
             ratio = candles.open[row] / candles.close[row - 1]
             handling = (
                 f"{ratio:,.0f} times its last price, as after a redenomination or a reused ticker. "
-                "That is not "
-                "counted as a gain: a position is closed at the last price before the hole."
+                "That is not counted as a gain: a position is closed at the last price before the hole."
                 if ratio > 1
                 else f"1/{1 / ratio:,.0f} of its last price. If that is a redenomination, a position held "
                 "across it shows a loss that is not real: use adjusted prices."
@@ -138,8 +136,7 @@ def _caps(run: Run) -> Iterator[str]:
         if cut := np.count_nonzero(asked > cap + _ROUNDING):
             yield (
                 f"risk.{key} cut the strategy's target to {cap:.0%} of equity on {cut:,} of {len(asked):,} "
-                "bars. "
-                f"It asked for up to {asked.max():.0%}. Raise that limit to test it as it is written."
+                f"bars. It asked for up to {asked.max():.0%}. Raise that limit to test it as it is written."
             )
 
 

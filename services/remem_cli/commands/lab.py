@@ -54,7 +54,7 @@ def train(
     from remem_lab.history import read_history
 
     output.require_writable(out)
-    flags = lab.trading_flags(fee_bps, slippage_bps, None) | {"training.seed": seed}
+    flags = lab.as_settings(fee_bps, slippage_bps, seed=seed)
     plan = plan_backtest(config, strategy, None, sets, flags)
     training.check_trainable(plan)
     market = periods.checked(read_candles(data, options), parse_time(to) if to else None)
@@ -102,10 +102,7 @@ def backtest(
     from remem_lab.sources import Sources
 
     output.require_writable(decisions, fills, report, debates)
-    flags = lab.trading_flags(fee_bps, slippage_bps, max_exposure) | {
-        "broker.cash": cash,
-        "training.seed": seed,
-    }
+    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
     plan = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
     backtests.check_flags(plan, quantity, model, llm, llm_name, news, sentiment, trades, notes)
     plan = backtests.with_llm(plan, llm, llm_name)
@@ -160,7 +157,7 @@ def evaluate(
     from remem_lab.reports.tables import evaluation_tables
     from remem_lab.with_model import evaluate_with_model
 
-    flags = lab.trading_flags(fee_bps, slippage_bps, max_exposure)
+    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure)
     tested = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
     market = read_candles(data, options)
     tested = replace(tested, history=read_history(history or (), options))

@@ -72,10 +72,7 @@ def compare(
     from remem_lab.sources import Sources
 
     output.require_writable(report)
-    flags = lab.trading_flags(fee_bps, slippage_bps, max_exposure) | {
-        "broker.cash": cash,
-        "training.seed": seed,
-    }
+    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
     plans = plan_portfolios(config, find_home(home), portfolios, sets, flags)
     # A `debate` portfolio without a model of its own stays on rules, as it does live.
     plans = {name: backtests.with_llm(plan, llm and plan.name != "debate") for name, plan in plans.items()}
@@ -141,14 +138,9 @@ def sweep(
     from remem_lab.sweep.grid import Grid
 
     output.require_writable(report)
-    flags = lab.trading_flags(fee_bps, slippage_bps, max_exposure) | {
-        "broker.cash": cash,
-        "training.seed": seed,
-    }
-    plan, values = (
-        plan_backtest(config, strategy, portfolio, sets, flags, find_home(home)),
-        grid_values(grid, sets),
-    )
+    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
+    plan = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
+    values = grid_values(grid, sets)
     first, last = parse_period(start, to)
     plans = Grid(replace(plan, start=first, end=last), values)
     backtests.check_flags(plans.base, None, model, sentiment)

@@ -1,6 +1,7 @@
 """The report of one backtest."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from remem_lab.reports import charts, tables
@@ -25,11 +26,5 @@ def with_every_chart(result: Result) -> Document:
 
 def in_brief(result: Result) -> Document:
     """For a notebook, where each cell's output should fit a screen or two."""
-    summary = result.summary
-    headline, scope, (figures, *_) = (
-        tables.headline(summary),
-        tables.scope(summary),
-        tables.backtest_tables(summary),
-    )
-    drawn = charts.portfolio_charts(result.strategy, result.curves)
-    return Document("Backtest", headline, scope, summary["warnings"], [figures], charts=drawn)
+    whole = document(result.summary, charts.portfolio_charts(result.strategy, result.curves))
+    return replace(whole, tables=whole.tables[:1])

@@ -31,11 +31,8 @@ def train_agent(
     from remem_lab.rl import ppo
     from remem_lab.rl.environment import Episodes
 
-    scale, start, seed = (
-        Timescale(market[0].interval),
-        training_start(market),
-        strategy.seed_under(replay.settings),
-    )
+    scale, start = Timescale(market[0].interval), training_start(market)
+    seed = strategy.seed_under(replay.settings)
     remembered_from = start - scale.warm_up - _LOOKBACKS_TO_REMEMBER * scale.lookback
     frames = [
         FeatureFrame.of(each.between(remembered_from)) for each in market if each.open_time[-1] >= start

@@ -44,9 +44,8 @@ class SymbolAgenda:
         (rows, as_of), which = np.unique([rows[has_state], as_of[has_state]], axis=1, return_inverse=True)
         recall = memory.recall_block(days.states[rows], as_of)
         for signals, character in zip(self._slow_signals, self.characters, strict=True):
-            signals[has_state] = slow_signal(character.risk_attitude, days.states[rows], recall)[
-                which.ravel()
-            ]
+            by_day = slow_signal(character.risk_attitude, days.states[rows], recall)
+            signals[has_state] = by_day[which.ravel()]
 
     def between(self, start: int, end: int) -> slice:
         return slice(*self.times.searchsorted((start, end)).tolist())

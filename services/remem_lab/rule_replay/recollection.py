@@ -82,10 +82,15 @@ class Recollection:
 
 def cited_episodes(character: Character, side: float, candidates: Sequence[list[Candidate]]) -> list[Record]:
     """The first in the briefing that moved the way of `side`."""
-    a, b, c = character.recency, character.relevancy, character.importance / FULL_IMPORTANCE
+    of_recency, of_relevancy = character.recency, character.relevancy
+    of_importance = character.importance / FULL_IMPORTANCE
     cited = []
     for layer in candidates:
-        ranked = sorted([(a * it[1] + b * it[2] + c * it[3], it[0].id, it[0]) for it in layer], reverse=True)
+        ranked = [
+            (of_recency * recency + of_relevancy * relevancy + of_importance * importance, record.id, record)
+            for record, recency, relevancy, importance in layer
+        ]
+        ranked.sort(reverse=True)
         shown = [record for _, _, record in ranked[:SHOWN_TO_THE_RULES]]
         cited += [record for record in shown if record.result and record.result.return_z * side > 0]
     return cited[:MOST_CITED]

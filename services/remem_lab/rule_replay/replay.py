@@ -23,7 +23,6 @@ from remem.memory.slow.memory import SlowMemory
 from remem.policy.history import PolicyInputs
 from remem.progress import Report
 from remem.settings import Settings
-from remem.times import NEVER
 from remem_lab.rule_replay.agenda import SymbolAgenda
 from remem_lab.rule_replay.debates import Motion, RuleDebates
 from remem_lab.rule_replay.episodes import Promoted, Sample
@@ -80,9 +79,8 @@ class RuleReplay:
     def _add_slow_side(self, days: Mapping[str, SlowFrame]) -> None:
         traded = [days.get(frame.symbol) for frame in self._frames]
         grown = [each for each in traded if each is not None and len(each) >= HISTORY_NEEDED_DAYS]
-        if (
-            since := min((int(each.known_at[HISTORY_NEEDED_DAYS - 1]) for each in grown), default=NEVER)
-        ) < NEVER:
+        if grown:
+            since = min(int(each.known_at[HISTORY_NEEDED_DAYS - 1]) for each in grown)
             memory = SlowMemory(ArrayIndex(), self._settings.slow.neighbours)
             memory.observe(days.values())
             for agenda, own in zip(self._agendas, traded, strict=True):
@@ -102,11 +100,8 @@ class RuleReplay:
         ]
         pairs, ends = list(zip(self._frames, rows, strict=True)), np.cumsum([*map(len, rows)])
         queries = state_vectors(np.concatenate([frame.states[own] for frame, own in pairs]))
-        as_of = (
-            np.concatenate([frame.known_at[own] for frame, own in pairs])
-            // self._scale.step
-            * self._scale.step
-        )
+        known_at = np.concatenate([frame.known_at[own] for frame, own in pairs])
+        as_of = known_at - known_at % self._scale.step
         found = self._sample.nearest(queries, as_of, neighbours := self._settings.memory.neighbours)
         features = np.zeros((len(queries), len(RECALL_FEATURES)))
         of_sample = np.transpose(sample_features(totals := self._sample.totals(found))).round(4)
@@ -117,14 +112,11 @@ class RuleReplay:
         for agenda, own, last in zip(self._agendas, rows, ends, strict=True):
             for time, moment in agenda.reviews(start, end):
                 reviews[time].append(moment)
-            if len(
-                places := last
-                - len(own)
-                + own.searchsorted(agenda.rows[debates := agenda.between(start, end)])
-            ):
-                for place, (time, topic, signals) in zip(
-                    places, agenda.topics(debates, features[places]), strict=True
-                ):
+            debates = agenda.between(start, end)
+            places = last - len(own) + own.searchsorted(agenda.rows[debates])  # among the queries
+            if len(places):
+                topics = agenda.topics(debates, features[places])
+                for place, (time, topic, signals) in zip(places, topics, strict=True):
                     precedents = partial(self._precedents, found, queries, place)
                     motions[time].append(Motion(topic, agenda.characters, signals, precedents))
         self._debate(boundaries.tolist(), reviews, motions)
