@@ -162,9 +162,18 @@ async def test_a_refused_form_is_changed_and_the_change_outlives_a_restart(model
     assert len(model.chats) == 1
 
 
+async def test_an_effort_that_was_refused_and_then_corrected_is_sent(model, tmp_path):
+    model.refuse = unless(
+        lambda body: body.get("reasoning_effort") != "minimal", "reasoning_effort cannot be 'minimal'"
+    )
+    for effort in ("minimal", "high"):
+        await Rig(model, tmp_path, reasoning_effort=effort, **OPENAI).speak()
+    assert model.chats[-1]["reasoning_effort"] == "high"
+
+
 async def test_openai_is_sent_a_strict_schema_and_gemini_no_bounds_on_lists(model, tmp_path):
     await Rig(model, tmp_path, temperature=0.3, **OPENAI).speak()
-    await Rig(model, tmp_path, reasoning_effort="high").speak()
+    await Rig(model, tmp_path, reasoning_effort="xhigh").speak()
     openai, gemini = model.chats[0], model.chats[1]["generationConfig"]
     assert openai["response_format"]["json_schema"]["strict"] is True
     assert (openai["max_tokens"], openai["temperature"]) == (4096, 0.3)

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from remem.runtime.database import Database
+from remem.settings.reasoning import LlmSettings
 
 Feature = Literal[
     "max_tokens", "temperature", "reasoning_effort", "system_message", "schema_bounds", "schema", "json_mode"
@@ -24,8 +25,10 @@ _BAD_REQUEST = (400, 422)
 class Dialect:
     """Of one server. With a `database`, what is learnt survives a restart."""
 
-    def __init__(self, url: str, database: Database | None) -> None:
-        self._key, self._database = f"refused:{url}", database
+    def __init__(self, url: str, settings: LlmSettings, database: Database | None) -> None:
+        """A refusal may be of one value alone, so another temperature or effort is tried afresh."""
+        self._key = f"refused:{url}:{settings.temperature}:{settings.reasoning_effort}"
+        self._database = database
         self._refused: dict[str, list[Feature]] = database.get(self._key, {}) if database else {}
 
     def features(self, model: str, wanted: set[Feature]) -> set[Feature]:

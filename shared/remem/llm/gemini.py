@@ -17,7 +17,7 @@ from remem.settings.reasoning import LlmSettings
 
 WIDTH = 768
 _GOOGLE = "https://generativelanguage.googleapis.com"
-_THINKING_LEVELS = {"": "low", "none": "minimal"}
+_THINKING_LEVELS = {"": "low", "none": "minimal", "xhigh": "high"}
 
 warnings.filterwarnings("ignore", r".* is not a valid (FinishReason|BlockedReason)")
 
@@ -35,7 +35,7 @@ class GeminiProvider:
         key = settings.api_key.get_secret_value() if settings.api_key else ""
         self._client = genai.Client(vertexai=False, api_key=key, http_options=options)
         self._settings, self._table = settings, table
-        self._failures, self._dialect = Failures(settings, table), Dialect(url, database)
+        self._failures, self._dialect = Failures(settings, table), Dialect(url, settings, database)
 
     async def chat(self, request: Request) -> Reply:
         wanted: set[Feature] = {"reasoning_effort", "system_message", "schema", "json_mode"}

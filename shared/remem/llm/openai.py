@@ -77,7 +77,7 @@ class OpenAiProvider:
             http_client=httpx2.AsyncClient(verify=tls_context(), proxy=proxy_for(url), trust_env=False),
         )
         self._settings, self._table = settings, table
-        self._failures, self._dialect = Failures(settings, table), Dialect(url, database)
+        self._failures, self._dialect = Failures(settings, table), Dialect(url, settings, database)
 
     async def chat(self, request: Request) -> Reply:
         features = self._dialect.features(request.model, self._wanted())
