@@ -216,6 +216,13 @@ async def test_a_prompt_that_ollama_cut_is_noticed_from_its_count_of_tokens(mode
     assert "OLLAMA_CONTEXT_LENGTH" in rig.answer.doubt
 
 
+async def test_thinking_that_is_counted_only_in_the_total_is_charged(model, tmp_path):
+    model.always = completion(GOOD, prompt_tokens=900, completion_tokens=50, total_tokens=3_950)
+    rig = Rig(model, tmp_path, output_usd_per_million=10, **OPENAI)
+    await rig.speak()
+    assert rig.budget.account.today.cost_usd == pytest.approx(0.0305)
+
+
 async def test_the_cost_that_openrouter_reports_is_what_is_charged(model, tmp_path):
     model.always = completion(GOOD, prompt_tokens=900, completion_tokens=50, cost=0.0123)
     rig = Rig(model, tmp_path, **OPENAI)

@@ -29,8 +29,15 @@ _PROMPT_CUT = (
 class _Usage(BaseModel):
     prompt_tokens: int | None = Field(default=None, lt=10**9)
     completion_tokens: int | None = Field(default=None, lt=10**9)
+    total_tokens: int | None = Field(default=None, lt=10**9)
     cost: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """OpenRouter's, in dollars."""
+
+    @property
+    def output_tokens(self) -> int:
+        """Some servers count thinking only in the total, and bill it all the same."""
+        after_the_prompt = (self.total_tokens or 0) - self.prompt_tokens if self.prompt_tokens else 0
+        return max(self.completion_tokens or 0, after_the_prompt)
 
 
 class _Part(BaseModel):
@@ -93,7 +100,7 @@ class OpenAiProvider:
             text=text,
             model=request.model,
             input_tokens=read,
-            output_tokens=usage.completion_tokens or estimate_tokens(text),
+            output_tokens=usage.output_tokens or estimate_tokens(text),
             fault=cut if cut and _fills_a_context(read) else self._fault(choice.finish_reason),
             cost_usd=usage.cost,
             doubt=cut if read < _FEWEST_OF_THE_ESTIMATE * estimate else "",
