@@ -94,7 +94,7 @@ class LlmRun:
             raise UserError(f"{self._voice.name} cannot be asked: {answer.failure}.")
         self._faults.update(exchange.fault for exchange in answer.exchanges)
         doubt = answer.doubt and f"{self._voice.name} may not have read its whole prompt: {answer.doubt}."
-        self._problems |= dict.fromkeys(filter(None, (answer.problem, doubt)))
+        self._problems |= dict.fromkeys(filter(None, (answer.left_out, doubt)))
         if self._faults.total() >= _UNUSABLE_BEFORE_STOPPING:
             self.require_a_usable_reply()
         return answer

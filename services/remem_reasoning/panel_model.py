@@ -5,6 +5,7 @@ import asyncio
 from remem.contracts.reasoning import SpeakerStatus
 from remem.debate.panels import Panel
 from remem.debate.protocol import Agenda, Transcript
+from remem.debate.schedule import SCHEDULE
 from remem.llm.budget import Allowance, Silence
 from remem.llm.chat import GuardedChat
 from remem.llm.provider import Provider
@@ -22,7 +23,7 @@ class PanelModel:
         self.panel, self.voice, self._allowance, self._paced = panel, voice, allowance, paced
         self._chat = GuardedChat(provider, allowance, voice.models) if provider else None
         self.speaker = LlmSpeaker(voice, self._chat) if self._chat else None
-        self._failure = self._doubt = ""
+        self._failure = self._doubt = self._left_out = ""
         self.reset()
 
     def reset(self) -> None:
@@ -40,7 +41,12 @@ class PanelModel:
 
     def finish(self, transcript: Transcript) -> None:
         self._failure = "" if transcript.model_spoke else transcript.failure
+        if transcript.model_spoke and transcript.expired:
+            self._failure = self._too_slow
         self._doubt = transcript.doubt
+        # A change of regime brings up only some symbols, and so does not show whether all fit.
+        if any(topic.trigger == SCHEDULE for topic in transcript.agenda.topics):
+            self._left_out = transcript.left_out
         self._worth_waiting_for = self._worth_waiting_for or transcript.model_spoke
         self._idle.set()
 
@@ -74,6 +80,8 @@ class PanelModel:
             return [self._silent(silence)]
         if failure := self._failure or (self._chat and self._chat.failure):
             return [f"{name} failed in {self._debate} when it was last asked: {failure}."]
+        if self._left_out:
+            return [f"{name} is not asked about every symbol in {self._debate}. {self._left_out}"]
         return [f"{name} may not have read its whole prompt: {self._doubt}."] if self._doubt else []
 
     def pauses(self) -> list[str]:
@@ -100,6 +108,13 @@ class PanelModel:
             reason=silence.why if silence else self._failure,
             silent_until=_wall_time(silence) if silence else None,
         )
+
+    @property
+    def _too_slow(self) -> str:
+        way_out = (
+            "choose a faster model" if self._paced else f"raise {self._allowance.budget.table}.replay_wait_s"
+        )
+        return f"its verdicts came after they had expired; {way_out}"
 
     @property
     def _debate(self) -> str:

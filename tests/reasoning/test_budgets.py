@@ -6,6 +6,8 @@ from itertools import pairwise
 
 import pytest
 
+from remem.debate.engine import DebateEngine
+from remem.debate.protocol import Agenda, Discussion, Transcript
 from remem.errors import Unavailable
 from remem.runtime.database import Database
 from remem.settings.reasoning import LlmSettings
@@ -13,7 +15,7 @@ from remem_reasoning.embedding import SharedEmbedder
 from remem_reasoning.models import Models
 from tests.support.bots import make_settings
 from tests.support.servers import google_error
-from tests.support.speakers import PACIFIC_MIDNIGHT, full_turn
+from tests.support.speakers import PACIFIC_MIDNIGHT, full_cases, full_turn
 
 HOUR_S, DAY_S = 3600, 86_400
 
@@ -33,12 +35,24 @@ class FreeKey:
             Database(folder / "store", [""], durable=False),
         )
         self.now, self.models = now, Models(settings, store, lambda: self.now)
+        self.settings = settings
         self.model = self.models.by_portfolio[""]
         self.embedder = SharedEmbedder(settings, store, self.models.budgets["default"])
 
     async def debate(self, turns=3):
         for _ in range(turns):
             await self.model.speaker.speak(full_turn())
+
+    async def hold_whole_debate(self, symbols=1, taking_hours=0):
+        debate, cases = self.settings.debate, full_cases(symbols)
+        transcript = Transcript(Agenda(0, topics := [case.topic for case in cases]))
+        briefings = {(debate.characters[0].name, case.topic.symbol): case.briefing for case in cases}
+        await Discussion(debate, self.model.speaker, briefings, lambda *_: 1, {}, transcript, None).hold(
+            topics
+        )
+        engine = DebateEngine(self.model.panel, debate, self.settings.timescale, sources=None)
+        engine.conclude(transcript, taking_hours * HOUR_S * 1000, 1)
+        self.model.finish(transcript)
 
 
 async def test_a_week_on_a_free_key_embeds_all_news_spreads_its_debates_and_explains_each_silence(
@@ -74,6 +88,21 @@ async def test_spent_dollars_are_told_with_the_time_at_which_they_return(model, 
     status = bot.model.status()
     assert status.reason == "today's budget of $0.045 is spent (llm.daily_usd)"
     assert status.silent_until == (PACIFIC_MIDNIGHT + DAY_S) * 1000
+
+
+async def test_a_model_whose_verdicts_come_too_late_is_a_fault_until_one_is_in_time(model, tmp_path):
+    bot = FreeKey(model, tmp_path, {"llm.daily_calls": 500})
+    await bot.hold_whole_debate(taking_hours=5)
+    assert "its verdicts came after they had expired" in bot.model.faults()[0]
+    assert "gave no verdict" in bot.model.why_silent()
+    await bot.hold_whole_debate(taking_hours=1)
+    assert bot.model.faults() == []
+
+
+async def test_symbols_that_never_reach_a_model_are_a_fault(model, tmp_path):
+    bot = FreeKey(model, tmp_path, {"llm.max_prompt_tokens": 50_000})
+    await bot.hold_whole_debate(symbols=21)
+    assert bot.model.faults()[0].endswith("Only 20 of 21 symbols fit in a prompt. Trade fewer.")
 
 
 async def test_a_failing_embedder_takes_no_call_from_the_debates(model, tmp_path):

@@ -134,7 +134,7 @@ class DebateEngine:
         effective_at = time + interval * (1 + max(now - time, 0) // interval)
         results = transcript.results
         if effective_at >= time + self._lifetime:
-            results = []
+            results, transcript.expired = [], True
             transcript.mark("The verdicts arrived after they had expired, and were not used.")
         advice = [self.advise(result, debate_id, time, effective_at) for result in results]
         learn, known_at = self.state.reflections.learn, max(now, time) + 1

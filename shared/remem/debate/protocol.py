@@ -60,6 +60,10 @@ class Transcript:
     """Why a model last abstained, if one did."""
     doubt: str = ""
     """Why a model may have read only a part of its prompt."""
+    left_out: str = ""
+    """That symbols did not fit in a model's prompt, if some did not."""
+    expired: bool = False
+    """Whether the verdicts came too late to be used."""
 
     @property
     def model_spoke(self) -> bool:
@@ -128,7 +132,9 @@ class Discussion:
     async def _hear(self, turn: Turn) -> None:
         answer, transcript = await self.speaker.speak(turn), self.transcript
         transcript.opinions += answer.opinions
-        transcript.mark(answer.problem)
+        if answer.left_out:
+            transcript.left_out = answer.left_out
+            transcript.mark(answer.left_out)
         if answer.doubt:
             transcript.doubt = answer.doubt
             transcript.mark(f"{turn.speaker} may not have read its whole prompt: {answer.doubt}.")

@@ -118,8 +118,8 @@ class Answer:
     exchanges: Sequence[Exchange] = ()
     failure: str = ""
     """Why the character abstained."""
-    problem: str = ""
-    """Anything else that the transcript should say."""
+    left_out: str = ""
+    """That symbols did not fit in the prompt, if some did not."""
     doubt: str = ""
 
 

@@ -9,7 +9,7 @@ from remem.debate.speakers import Answer, Case, Speaker, Turn
 from remem.errors import Unavailable
 from remem.llm.chat import Chat
 from remem.llm.facts import Setting
-from remem.llm.prompts import REMINDER, Prompt, prompt_for
+from remem.llm.prompts import MOST_SYMBOLS, REMINDER, Prompt, prompt_for
 from remem.llm.provider import Reply, Request
 from remem.llm.replies import LONGEST_ANSWER, Views, read_views
 from remem.llm.sample import sample_turns
@@ -106,10 +106,15 @@ def _exchange(turn: Turn, prompt: Prompt, request: Request, reply: Reply, views:
 
 def _answer(turn: Turn, prompt: Prompt, views: Views, usage: Usage, exchanges: list[Exchange]) -> Answer:
     opinions = [_opinion(turn, case, prompt, views) for case in turn.cases]
-    problem = ""
-    if len(prompt.names) < len(turn.cases):
-        problem = f"Only {len(prompt.names)} of {len(turn.cases)} symbols fit in a prompt."
-    return Answer(opinions, _with_symbols(views.lesson, prompt), usage, exchanges, problem=problem)
+    lesson = _with_symbols(views.lesson, prompt)
+    return Answer(opinions, lesson, usage, exchanges, left_out=_left_out(len(prompt.names), len(turn.cases)))
+
+
+def _left_out(asked: int, due: int) -> str:
+    if asked == due:
+        return ""
+    way_out = "Trade fewer" if asked == MOST_SYMBOLS else "Raise max_prompt_tokens, or trade fewer"
+    return f"Only {asked} of {due} symbols fit in a prompt. {way_out}."
 
 
 def _opinion(turn: Turn, case: Case, prompt: Prompt, views: Views) -> Opinion:
