@@ -7,6 +7,8 @@ import pytest
 from starlette.responses import JSONResponse, Response
 
 from remem.errors import Unavailable
+from remem.llm.encoders import _embedding_server
+from tests.support.bots import make_settings
 from tests.support.processes import free_port
 from tests.support.servers import (
     candidate,
@@ -244,3 +246,21 @@ async def test_the_wrong_number_or_kind_of_vectors_is_refused(model, tmp_path, v
     model.script.append(JSONResponse({"embeddings": [{"values": values} for values in vectors]}))
     with pytest.raises(Unavailable, match="vectors"):
         await Rig(model, tmp_path).vectors.embed(["a", "b"], [])
+
+
+@pytest.mark.parametrize(
+    ("chat_url", "own_key", "sent"),
+    [
+        ("https://embed.example/v1", None, "chat-key"),
+        ("http://localhost:11434/v1", None, "chat-key"),
+        ("https://chat.example/v1", None, None),
+        ("https://chat.example/v1", "own-key", "own-key"),
+    ],
+)
+def test_one_providers_key_is_not_sent_to_another_that_embeds(chat_url, own_key, sent):
+    llm = OPENAI | {"base_url": chat_url, "api_key": "chat-key"}
+    embedding = OPENAI | {"base_url": "https://embed.example/v1", "api_key": own_key}
+    values = {f"llm.{name}": value for name, value in llm.items()}
+    values |= {f"embedding.{name}": value for name, value in embedding.items() if value}
+    key = _embedding_server(make_settings(values)).api_key
+    assert (key and key.get_secret_value()) == sent

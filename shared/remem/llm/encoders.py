@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -143,7 +144,13 @@ def _embedding_server(settings: Settings) -> LlmSettings | None:
         return None
     if not choice.model or not (url := choice.base_url or (llm.provider == "openai" and llm.base_url)):
         raise UserError('embedding.provider = "openai" needs embedding.model and embedding.base_url.')
-    key = llm.api_key if llm.provider == "openai" else None  # a Gemini key goes to Gemini alone
+    key = choice.api_key or (llm.api_key if _may_share_its_key(llm, url) else None)
     return llm.model_copy(
         update={"provider": "openai", "base_url": url, "api_key": key, "model": choice.model}
     )
+
+
+def _may_share_its_key(llm: LlmSettings, url: str) -> bool:
+    """A provider's key goes to that provider alone. Beside a local model, a key may be the embedder's."""
+    same_host = urlsplit(llm.base_url).hostname == urlsplit(url).hostname
+    return llm.provider == "openai" and (same_host or is_nearby(llm.base_url))

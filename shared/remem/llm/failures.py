@@ -52,7 +52,8 @@ class Failures:
             advice = f"give the server a longer context, or lower {table}.max_prompt_tokens"
             return ProviderError("lasting", f"the prompt is too long for it {said}; {advice}")
         if status == 401 or "api key" in reason.lower():
-            key = "llm.api_key" if table == "embedding" else f"{table}.api_key"
+            embeds_by_gemini = table == "embedding" and self.settings.provider == "gemini"
+            key = "llm.api_key" if embeds_by_gemini else f"{table}.api_key"
             return ProviderError("lasting", f"it refuses the key {said}; check {key}")
         return ProviderError("lasting", f"it refuses the request {said}")
 

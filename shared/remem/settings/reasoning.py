@@ -96,6 +96,13 @@ def _web_address(url: str) -> str:
     return url.rstrip("/").removesuffix("/chat/completions")
 
 
+def _fit_for_a_header(key: SecretStr | None) -> SecretStr | None:
+    text = key.get_secret_value().strip() if key else ""
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("it holds a character that no key has; copy it again")
+    return SecretStr(text) if text else None
+
+
 def is_nearby(url: str) -> bool:
     """Whether a server is on this machine or its network, where nobody sends a bill."""
     host = urlsplit(url).hostname or ""
@@ -142,19 +149,12 @@ class LlmSettings(Section):
     """How long a replay stands still for one reply. After that it goes on, as a live market would."""
 
     _check_url = field_validator("base_url")(_web_address)
+    _check_key = field_validator("api_key")(_fit_for_a_header)
 
     @field_validator("template")
     @classmethod
     def _located(cls, path: str, info: ValidationInfo) -> str:
         return path and beside_the_settings(path, info)
-
-    @field_validator("api_key")
-    @classmethod
-    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
-        text = key.get_secret_value().strip() if key else ""
-        if not (text.isascii() and text.isprintable()):
-            raise ValueError("it holds a character that no key has; copy it again")
-        return SecretStr(text) if text else None
 
     @model_validator(mode="after")
     def _names_its_server(self) -> Self:
@@ -195,9 +195,12 @@ class EmbeddingSettings(Section):
     """Empty: gemini-embedding-2 for Gemini, Xenova/all-MiniLM-L6-v2 for `local`."""
     base_url: str = ""
     """For `openai`: the server that embeds, if it is not `llm.base_url`."""
+    api_key: SecretStr | None = None
+    """For `openai`. Unset: `llm.api_key`, unless that is for another host on the internet."""
     usd_per_million: float | None = Field(default=None, ge=0)
     """The price of embedded tokens. Unset: 0 for a server on your own network, otherwise 0.20."""
     daily_calls: int = Field(default=500, ge=0)
     """The most requests a day to a server that embeds. They do not count against `llm.daily_calls`."""
 
     _check_url = field_validator("base_url")(_web_address)
+    _check_key = field_validator("api_key")(_fit_for_a_header)
