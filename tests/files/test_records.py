@@ -7,7 +7,7 @@ import pytest
 
 from remem.contracts.memory import Note
 from remem.errors import UserError
-from remem.files import ReadOptions, TradeRecord, match_trades, read_candles, read_trades
+from remem.files import ReadOptions, TradeRecord, match_trades, read_candles, read_headlines, read_trades
 from remem.market.timescale import Timescale
 from remem.memory.transfer import note_line, read_lines
 from remem.times import MINUTE, iso
@@ -72,3 +72,17 @@ def test_an_imported_memory_past_the_limit_is_refused(field, length):
     line["memory"][field] = "x" * length
     with pytest.raises(UserError, match=r"Line 1 .*,000 characters.*Nothing was imported"):
         read_lines([json.dumps(line)], Timescale(MINUTE))
+
+
+@pytest.mark.parametrize(
+    ("written", "known"),
+    [
+        (["2024-03-01", "2024-03-05 10:00"], ["03-02T00", "03-05T10"]),
+        (["2024-03-01 00:00:00", "2024-03-05 00:00:00"], ["03-02T00", "03-06T00"]),
+        (["2024-03-01 00:00:00", "2024-03-05 10:00:00"], ["03-01T00", "03-05T10"]),
+    ],
+    ids=["among timed rows", "as a workbook keeps dates", "a true midnight"],
+)
+def test_a_headline_with_a_date_alone_is_not_known_before_its_day_ends(tmp_path, written, known):
+    path = write(tmp_path, "time,title\n" + "".join(f"{time},Funds buy\n" for time in written))
+    assert [iso(each.time)[5:13] for each in read_headlines(path)] == known

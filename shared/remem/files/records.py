@@ -26,6 +26,8 @@ _SIDES = {
 }
 _NO_TRADE = r"deposit|withdraw|send|receive|transfer|convert|reward|stak|income|interest|dividend|airdrop|fee"
 """What else an exchange's statement lists."""
+_CLOCK = r"(?i):|\d{9}|\d{8}[T ]\d{4}|\d[- ]?[ap]m$|^\d{5}[.,]\d*$"
+_MIDNIGHT = r"[ T]00:00:00(\.0+)?$"
 
 
 class Headline(NamedTuple):
@@ -96,17 +98,22 @@ def _text(table: Table, field: str) -> pl.Expr:
 
 
 def _headlines(table: Table, options: ReadOptions, findings: Findings) -> pl.DataFrame:
-    clockless = (
-        "clock" not in table.frame
-        and not table.frame["time"].cast(pl.String).str.contains(r":|\d{9}|^\d{5}[.,]\d*$").any()
-    )
+    table = replace(table, frame=table.frame.with_columns(date_alone=_is_a_date_alone(table)))
     table = typed(table, HEADLINES, options, findings)
     table = table.drop(table.frame["title"].is_null(), findings, "no title, skipped")
-    time = pl.col("time")
-    if clockless:
-        findings.notes.append(f"{table.name} gives no time of day, so a headline counts from its day's end.")
-        time += DAY
+    dated_rows = table.frame.filter("date_alone")["row"]
+    findings.note_rows(table.name, dated_rows, "no time of day, so known from the day's end")
+    time = pl.col("time") + DAY * pl.col("date_alone").cast(pl.Int64)
     return table.frame.select(time, *(_text(table, field) for field in ("title", "source", "url")))
+
+
+def _is_a_date_alone(table: Table) -> pl.Expr:
+    """Workbooks and data frames keep a date as its midnight, which shows in that every row has one."""
+    if "clock" in table.frame:
+        return pl.lit(False)
+    text = pl.col("time").cast(pl.String).fill_null("")
+    without_clock = ~text.str.contains(_CLOCK)
+    return without_clock | (without_clock | text.str.contains(_MIDNIGHT)).all()
 
 
 def _sentiment(table: Table, options: ReadOptions, findings: Findings) -> pl.DataFrame:
