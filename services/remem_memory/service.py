@@ -145,12 +145,13 @@ class MemoryService(Service):
                 with self._store.transaction():
                     if new_days:
                         self._bank.slow.observe(new_days)
-                        self._file.slow.save()
                     if batch.news:
                         self._file.expect_news(batch.news)
                     if self._bank.timescale.boundary(batch.time) > self._bank.boundary:
                         self._intake.hand_over()
                         self._file.save(self._bank.advance(batch.time))
+                    elif new_days:
+                        self._file.save()
                     self._store.put("now", self._now)
                     self._store.set_cursor(BAR_BATCHES, seq)
 

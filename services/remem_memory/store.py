@@ -65,7 +65,7 @@ class MemoryStore:
                 bank.add_news(_NEWS.validate_json(body))
             else:
                 bank.learn(DebateUpdate.model_validate_json(body))
-        self.slow = SlowStore(database, bank.slow)
+        self._slow = SlowStore(database, bank.slow)
         self.words = WordIndex(database)
         self.census = CensusStore(database, bank)
         self._changed: dict[int, Record] = {}
@@ -91,7 +91,7 @@ class MemoryStore:
         if times:
             self._bank.learn(update)
             row = (self._bank.due(max(times) + 1), update.model_dump_json(exclude={"advice"}))
-            self._database.execute("INSERT INTO inbox VALUES (?, 'counsel', ?)", row)
+            self._database.execute("INSERT INTO inbox VALUES (?, 'debate', ?)", row)
 
     def note_actions(self, decisions: Sequence[DecisionSummary]) -> None:
         """What the bot did waits here until the step's episode is made."""
@@ -126,7 +126,7 @@ class MemoryStore:
             write.execute("DELETE FROM edits WHERE time < ?", (forgotten,))
         write.after_commit(self._changed.clear)
         write.after_commit(self._outdated.clear)
-        self.slow.save()
+        self._slow.save()
         self.census.take_if_due()
 
     def save_vectors(self, records: Sequence[Record]) -> None:
