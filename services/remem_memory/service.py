@@ -8,9 +8,7 @@ from contextlib import suppress
 from typing import NoReturn, TypeVar
 
 import numpy as np
-import structlog
 from prometheus_client import Gauge
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
 
 from remem.contracts.common import Page, Progress
 from remem.contracts.executor import TRADES, Trades
@@ -36,7 +34,6 @@ from remem.market.slow_frames import SlowFrames
 from remem.memory import search as searching
 from remem.memory import transfer, views
 from remem.memory.bank import MemoryBank
-from remem.memory.index.base import IndexLost
 from remem.memory.layers import LAYERS
 from remem.memory.lifecycle import BEGINNING
 from remem.memory.records import Record
@@ -45,10 +42,9 @@ from remem.memory.users_notes import UsersNotes, known_character, known_symbols
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.times import iso
 from remem_memory.index import open_index
+from remem_memory.index.keeper import IndexKeeper
 from remem_memory.intake import Intake
 from remem_memory.store import MIGRATIONS, MemoryStore
-
-log = structlog.get_logger()
 
 T = TypeVar("T")
 Addressed = TypeVar("Addressed", Note, NoteChange)
@@ -56,7 +52,7 @@ Addressed = TypeVar("Addressed", Note, NoteChange)
 MEMORIES = Gauge("remem_memory_memories", "Live memories", ["layer"])
 _STEPS_A_COMMIT = 120
 _BOUNDARY_WAIT_S = 10.0
-_UPKEEP_S = 2.0
+_EMBED_EVERY_S = 2.0
 
 
 class MemoryService(Service):
@@ -74,7 +70,7 @@ class MemoryService(Service):
         self._turn = asyncio.Condition()
         """Held by whoever uses the bank, and notified of each batch."""
         self._embedding = asyncio.Lock()
-        self._index_trouble = ""
+        self._keeper = IndexKeeper(self._index, self._turn)
         self._next_count = 0.0
         self._load()
         self._loaded_afresh = True
@@ -102,9 +98,8 @@ class MemoryService(Service):
             await self._remember_history(market)
         self.phase, self.progress = "trading", None
         batches = self._batches.run(lambda: self.report_committed(self._batches.cursor))
-        await together(
-            batches, self._debate_updates.run(), self._trades.run(), self._keep_index(), self._embed_notes()
-        )
+        upkeep = self._keeper.keep_in_step(self._bank)
+        await together(batches, self._debate_updates.run(), self._trades.run(), upkeep, self._embed_notes())
 
     async def close(self) -> None:
         async with self._turn:
@@ -167,56 +162,24 @@ class MemoryService(Service):
             self._store.set_cursor(TRADES, seq)
 
     async def _with_index(self, work: Callable[[], T], boundary: int = BEGINNING, day: int = BEGINNING) -> T:
-        """Do work that may call the index. A failure makes the index be built again, so it is tried twice."""
-        twice = AsyncRetrying(
-            retry=retry_if_exception_type(IndexLost),
-            stop=stop_after_attempt(2),
-            after=_log_loss,
-            reraise=True,
-        )
+        """Once the bank has reached `boundary`, and slow memory `day`."""
 
-        def reached() -> bool:
-            return self._bank.boundary >= boundary and self._days_until >= day
+        async def reach() -> None:
+            def reached() -> bool:
+                return self._bank.boundary >= boundary and self._days_until >= day
 
-        async def in_turn() -> T:
-            async with self._turn:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_BOUNDARY_WAIT_S):
-                        await self._turn.wait_for(reached)
-                if not reached():
-                    raise Unavailable(f"Memory has not yet reached {iso(max(boundary, day))}.")
-                try:
-                    async for attempt in twice:
-                        with attempt:
-                            result = await asyncio.to_thread(work) if self._index.remote else work()
-                except IndexLost:
-                    self._index_trouble = "The vector index is unreachable: decisions go on without memory."
-                    raise Unavailable(self._index_trouble) from None
-                self._index_trouble = ""
-                return result
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_BOUNDARY_WAIT_S):
+                    await self._turn.wait_for(reached)
+            if not reached():
+                raise Unavailable(f"Memory has not yet reached {iso(max(boundary, day))}.")
 
-        if not self._index.remote:
-            return await in_turn()
-        # A caller that gives up must not free the bank while a thread is still at work on it.
-        task = asyncio.ensure_future(in_turn())
-        task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        return await asyncio.shield(task)
-
-    async def _keep_index(self) -> NoReturn:
-        """Write ahead of the next recall, and notice an index that was emptied."""
-        while True:
-            with suppress(Unavailable):
-                for collection in self._bank.collections:
-                    await self._with_index(collection.check)
-                    while collection.stale:
-                        await self._with_index(collection.write_some)
-                        await asyncio.sleep(0)
-            await asyncio.sleep(_UPKEEP_S)
+        return await self._keeper.run(work, first=reach)
 
     async def _embed_notes(self) -> NoReturn:
         while True:
             await self._embed_waiting()
-            await asyncio.sleep(_UPKEEP_S)
+            await asyncio.sleep(_EMBED_EVERY_S)
 
     async def _embed_waiting(self) -> None:
         note_embeddings = self._bank.note_embeddings
@@ -234,7 +197,7 @@ class MemoryService(Service):
                 await asyncio.sleep(0)
 
     def degraded(self) -> list[str]:
-        return self._index.refusals() + ([self._index_trouble] if self._index_trouble else [])
+        return self._keeper.faults()
 
     async def update_gauges(self) -> None:
         if time.monotonic() > self._next_count:
@@ -297,7 +260,7 @@ class MemoryService(Service):
         return np.asarray(frame.states[row])
 
     async def add_notes(self, notes: list[Note]) -> list[Memory]:
-        self._started()
+        self._require_filled()
         notes = [await self._addressed(note) for note in notes]
         added = await self._change(lambda: self._notes.add(notes, self._now))
         return await self.lookup([record.id for record in added])
@@ -310,7 +273,7 @@ class MemoryService(Service):
         return await self._change_note(memory_id, lambda note: self._notes.remove(note, self._now))
 
     async def _change_note(self, memory_id: int, change: Callable[[Record], object]) -> MemoryDetail | None:
-        self._started()
+        self._require_filled()
         await self._change(lambda: (note := self._file.get(memory_id)) and change(note))
         return await self.memory(memory_id)
 
@@ -354,7 +317,7 @@ class MemoryService(Service):
         return Page(items=lines, next_cursor=ids.next_cursor)
 
     async def import_memories(self, lines: list[str]) -> int:
-        self._started()
+        self._require_filled()
         records = await asyncio.to_thread(transfer.read_lines, lines, self._bank.timescale)
         records.sort(key=lambda record: record.known_at)
         slow = SlowEpisodes.of_records([record for record in records if record.slow])
@@ -365,11 +328,9 @@ class MemoryService(Service):
 
         return await self._change(add)
 
-    def _started(self) -> int:
-        """Market time."""
+    def _require_filled(self) -> None:
         if self.phase != "trading":
             raise Unavailable("Memory is still being filled. Try again in a moment.")
-        return self._now
 
     async def _change(self, change: Callable[[], T]) -> T:
         """A change that cannot be written is refused, but stays in the bank until a commit succeeds."""
@@ -378,7 +339,3 @@ class MemoryService(Service):
                 result = change()
                 self._file.save()
         return result
-
-
-def _log_loss(attempt: RetryCallState) -> None:
-    log.warning("Rebuilding the vector index", error=str(attempt.outcome and attempt.outcome.exception()))

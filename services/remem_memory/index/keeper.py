@@ -1,0 +1,79 @@
+"""Work on an index that may be lost, refuse, or wait on a network."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import NoReturn, TypeVar
+
+import structlog
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
+
+from remem.errors import Unavailable
+from remem.memory.bank import MemoryBank
+from remem.memory.index.base import Index, IndexLost
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+_UPKEEP_S = 2.0
+_UNREACHABLE = "The vector index is unreachable: decisions go on without memory."
+
+
+class IndexKeeper:
+    def __init__(self, index: Index, turn: asyncio.Condition) -> None:
+        """`turn` is held by whoever uses the bank."""
+        self._index, self._turn = index, turn
+        self._is_unreachable = False
+
+    def faults(self) -> list[str]:
+        return self._index.refusals() + ([_UNREACHABLE] if self._is_unreachable else [])
+
+    async def run(self, work: Callable[[], T], first: Callable[[], Awaitable[None]] | None = None) -> T:
+        """Do work that may call the index, in the same turn as `first`. Raises `Unavailable`."""
+
+        async def in_turn() -> T:
+            async with self._turn:
+                if first:
+                    await first()
+                return await self._try_twice(work)
+
+        if not self._index.remote:
+            return await in_turn()
+        # A caller that gives up must not free the bank while a thread is still at work on it.
+        task = asyncio.ensure_future(in_turn())
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(task)
+
+    async def keep_in_step(self, bank: MemoryBank) -> NoReturn:
+        """Write ahead of the next recall, and notice an index that was emptied."""
+        while True:
+            with suppress(Unavailable):
+                for collection in bank.collections:
+                    await self.run(collection.check)
+                    while collection.stale:
+                        await self.run(collection.write_some)
+                        await asyncio.sleep(0)
+            await asyncio.sleep(_UPKEEP_S)
+
+    async def _try_twice(self, work: Callable[[], T]) -> T:
+        """A failure makes the index be built again."""
+        twice = AsyncRetrying(
+            retry=retry_if_exception_type(IndexLost),
+            stop=stop_after_attempt(2),
+            after=_log_loss,
+            reraise=True,
+        )
+        try:
+            async for attempt in twice:
+                with attempt:
+                    result = await asyncio.to_thread(work) if self._index.remote else work()
+        except IndexLost:
+            self._is_unreachable = True
+            raise Unavailable(_UNREACHABLE) from None
+        self._is_unreachable = False
+        return result
+
+
+def _log_loss(attempt: RetryCallState) -> None:
+    log.warning("Rebuilding the vector index", error=str(attempt.outcome and attempt.outcome.exception()))
