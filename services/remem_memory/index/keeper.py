@@ -25,6 +25,7 @@ class IndexKeeper:
         """`turn` is held by whoever uses the bank."""
         self._index, self._turn = index, turn
         self._is_unreachable = False
+        """Until every collection is whole again, since work can succeed without calling the index."""
 
     def faults(self) -> list[str]:
         return self._index.refusals() + ([_UNREACHABLE] if self._is_unreachable else [])
@@ -54,6 +55,7 @@ class IndexKeeper:
                     while collection.stale:
                         await self.run(collection.write_some)
                         await asyncio.sleep(0)
+                self._is_unreachable = False
             await asyncio.sleep(_UPKEEP_S)
 
     async def _try_twice(self, work: Callable[[], T]) -> T:
@@ -71,7 +73,6 @@ class IndexKeeper:
         except IndexLost:
             self._is_unreachable = True
             raise Unavailable(_UNREACHABLE) from None
-        self._is_unreachable = False
         return result
 
 
