@@ -8,7 +8,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from remem.errors import UserError
-from remem.policy.rl.agent import Action, sample, softmax
+from remem.policy.network import softmax
+from remem.policy.rl.agent import Action, sample
 from remem.policy.rl.observations import Observations
 from remem.times import DAY, MINUTE, iso
 from remem_lab.api import backtest, trading_env

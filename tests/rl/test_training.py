@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 from remem.errors import UserError
 from remem.market.frame import FeatureFrame
-from remem.policy.rl.agent import Agent, softmax
+from remem.policy.network import softmax
+from remem.policy.rl.agent import Agent
 from remem.times import DAY, HOUR, MINUTE, iso
 from remem_cli.main import app
 from remem_lab.backtesting import Backtest

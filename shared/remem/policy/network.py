@@ -68,3 +68,8 @@ class FastNetwork:
 
     def _layer(self, name: str, inputs: Floats) -> Floats:
         return inputs @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+
+
+def softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))

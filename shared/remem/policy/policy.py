@@ -16,7 +16,7 @@ from remem.market.state import annual_vol, horizon_vol
 from remem.market.timescale import Timescale
 from remem.policy import checkpoint, inputs
 from remem.policy.card import Card
-from remem.policy.network import ACTIONS, RETURN, RISK, FastNetwork
+from remem.policy.network import ACTIONS, RETURN, RISK, FastNetwork, softmax
 from remem.policy.sizing import base_exposure
 from remem.policy.slow.policy import SlowPolicy
 from remem.settings.lab import PriorSettings
@@ -95,8 +95,7 @@ class Policy:
         seen = np.where(np.reshape(mask_state, (-1, 1)), np.nan, states)
         outputs = self.network.predict(np.concatenate([seen, recall, advice_rows], axis=1))
         logits, return_z, log_vol_ratio = outputs[:, :ACTIONS], outputs[:, RETURN], outputs[:, RISK]
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        probabilities = (odds / odds.sum(axis=1, keepdims=True)).round(6)
+        probabilities = softmax(logits).round(6)
         scale = np.where(np.isnan(states), 0, states)
         forecast_vol = annual_vol(scale) * np.exp(log_vol_ratio.clip(-3, 3))
         return Forecasts(

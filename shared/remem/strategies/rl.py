@@ -10,7 +10,8 @@ from pydantic import Field
 from remem.errors import UserError
 from remem.market.candles import Floats
 from remem.policy import in_force
-from remem.policy.rl.agent import Action, Agent, sample, softmax
+from remem.policy.network import softmax
+from remem.policy.rl.agent import Action, Agent, sample
 from remem.policy.rl.observations import Observations, observe
 from remem.portfolio.gate import KEEP
 from remem.settings import Settings

@@ -87,11 +87,6 @@ class Agent:
         return safetensors.numpy.save(tensors, {checkpoint.AGENT_KEY: self.card.model_dump_json()})
 
 
-def softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
-
-
 def sample(probabilities: Floats, seed: int, symbol: str, times: Ints) -> Ints:
     """An action for each bar.
 
