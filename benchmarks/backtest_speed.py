@@ -11,15 +11,14 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from statistics import median
 
-from remem_simulator.synthetic import synthetic_market
-from tests.support.bots import ROOT
-from tests.support.markets import frame_of
 from tests.support.processes import REMEM
 
+ROOT = Path(__file__).parent.parent
 BARS = 130_708
 BACKTRADER = [sys.executable, Path(__file__).with_name("backtrader_sma.py")]
 SMA = ["--strategy", "sma", "--quantity", 0.1, "--cash", 100_000]
@@ -91,10 +90,17 @@ class Cases:
     @cached_property
     def _tenfold(self):
         """Synthetic, as no real file is so long."""
-        (candles,) = synthetic_market(1, 10 * BARS / 1440 + 1, ["BTCUSDT"])
-        path = self._folder / "BTCUSDT-1m.csv.gz"
-        frame_of(candles[: 10 * BARS]).write_csv(path, compression="gzip")
-        return path
+        with ProcessPoolExecutor(1) as apart:  # a child's peak memory is never below its parent's
+            return apart.submit(_write_tenfold, self._folder / "BTCUSDT-1m.csv.gz").result()
+
+
+def _write_tenfold(path):
+    from remem_simulator.synthetic import synthetic_market
+    from tests.support.markets import frame_of
+
+    (candles,) = synthetic_market(1, 10 * BARS / 1440 + 1, ["BTCUSDT"])
+    frame_of(candles[: 10 * BARS]).write_csv(path, compression="gzip")
+    return path
 
 
 def _data_flags(paths):
