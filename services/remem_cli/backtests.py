@@ -44,8 +44,8 @@ def recorder(sources: Sources, home: Path | None, stores: bool) -> Recorder:
     return Recorder(RunStore(find_home(home).runs) if stores else None, sources.read_market(), sources)
 
 
-def run(plan: Backtest, market: Sequence[Candles], sources: Sources, agreed: bool) -> Result:
-    if result := run_if_spoken(plan, market, sources, agreed):
+def run(plan: Backtest, market: Sequence[Candles], sources: Sources, agree: Agree) -> Result:
+    if result := run_if_spoken(plan, market, sources, agree):
         return result
     with output.progress() as report:
         return replace(plan, report=report).run(market)
@@ -53,16 +53,23 @@ def run(plan: Backtest, market: Sequence[Candles], sources: Sources, agreed: boo
 
 def run_for_free(plan: Backtest, market: Sequence[Candles], sources: Sources) -> Result:
     """From recorded replies, if a language model speaks."""
-    return run(plan, market, sources, agreed=False)
+
+    def refuse(estimate: Estimate) -> None:
+        raise UserError(
+            f"{sources.replies} lacks a reply that this run needs, and a repeat asks no model. "
+            "Put that file back, or run `remem backtest` anew."
+        )
+
+    return run(plan, market, sources, refuse)
 
 
-def run_if_spoken(plan: Backtest, market: Sequence[Candles], sources: Sources, agreed: bool) -> Result | None:
+def run_if_spoken(plan: Backtest, market: Sequence[Candles], sources: Sources, agree: Agree) -> Result | None:
     """None unless a language model speaks in it. There is no progress bar, as it may ask a question."""
     if not (plan.llm and sources.replies):
         return None
     from remem_lab.with_model import run_with_model  # its clients are slow to import
 
-    return run_with_model(plan, market, sources.replies, agreement(agreed))
+    return run_with_model(plan, market, sources.replies, agree)
 
 
 def with_llm(plan: Backtest, llm: bool, name: str | None = None) -> Backtest:

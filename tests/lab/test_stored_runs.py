@@ -10,10 +10,15 @@ import polars as pl
 import pytest
 
 from remem.errors import UserError
+from remem.settings import Settings
+from remem_cli.backtests import run_for_free
 from remem_lab import api
+from remem_lab.backtesting import Backtest
 from remem_lab.runs import digests
 from remem_lab.runs.store import RunStore
+from remem_lab.sources import Sources
 from tests.support.markets import scenario, write_market
+from tests.support.servers import any_route, served
 from tests.support.sweeps import MOMENTUM_FILE, daily_market, write_frames
 
 MINE = "backtest --data bars --strategy momentum.py"
@@ -222,3 +227,13 @@ def test_a_run_keeps_its_model_when_the_file_is_gone(workspace, checkpoint):
     assert found.identical
     assert found.result.summary["model"]["name"] == result.policy.name
     assert result.summary["fills"] > 0
+
+
+def test_a_repeat_whose_recorded_replies_are_gone_asks_no_model(workspace):
+    sources, requests = Sources([workspace.data], replies=workspace.folder / "gone.sqlite3"), []
+    with served(any_route(requests.append)) as url:
+        local = {"llm.provider": "openai", "llm.base_url": url, "llm.model": "unheard"}
+        plan = Backtest(Settings(), "debate", llm="default").changed(local)
+        with pytest.raises(UserError, match="lacks a reply that this run needs, and a repeat asks no model"):
+            run_for_free(plan, sources.read_market(), sources)
+    assert requests == []

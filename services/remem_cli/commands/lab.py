@@ -116,7 +116,7 @@ def backtest(
     )
     recorder = backtests.recorder(sources, home, store)
     (plan,) = sources.supply([plan], recorder.market)
-    result = backtests.run(plan, recorder.market, sources, yes)
+    result = backtests.run(plan, recorder.market, sources, backtests.agreement(yes))
     recorder.backtest(plan, result, portfolio)
     backtests.write(result, decisions, fills, report)
     backtests.write_debates(result, debates)

@@ -91,7 +91,7 @@ def compare(
             dict(zip(plans, supplied, strict=True)),
             recorder,
             progress,
-            lambda plan: backtests.run_if_spoken(plan, recorder.market, sources, yes),
+            lambda plan: backtests.run_if_spoken(plan, recorder.market, sources, backtests.agreement(yes)),
         )
     documents.show(document(found), found.summary if as_json else None, report)
     documents.tell_stored(*(entrant.run_id for entrant in found.entrants.values()))
