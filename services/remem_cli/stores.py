@@ -38,13 +38,8 @@ def snapshot(store: Path, copy: Path) -> None:
         raise UserError(f"Cannot copy {store}: {error}. Check the disk, and run `remem verify`.") from None
 
 
-def verify_home(home: Home) -> tuple[list[str], str]:
-    """The faults as sentences, and what to say if there are none."""
-    faults, summary = audit_home(home)
-    return [str(fault) for fault in faults], summary
-
-
 def audit_home(home: Home) -> tuple[list[Fault], str]:
+    """The faults, and what to say if there are none."""
     require_stores(home)
     faults = home_faults(home)
     damaged = {fault.path for fault in faults}

@@ -7,8 +7,8 @@ import pytest
 from remem.contracts.executor import TradeFilter
 from remem.errors import UserError
 from remem.times import MINUTE
-from remem_cli.stores import verify_home
 from tests.support.bots import home_with, running, settings_for, until
+from tests.support.homes import verify_home
 from tests.support.markets import scenario, simulator_of
 from tests.support.servers import served
 

@@ -10,8 +10,8 @@ from remem.contracts.executor import TradeFilter
 from remem.errors import UserError
 from remem.runtime.outbox import Outbox
 from remem.times import HOUR
-from remem_cli.stores import verify_home
 from tests.support.bots import BUSY, home_with, running, settings_for, until
+from tests.support.homes import verify_home
 from tests.support.markets import scenario, simulator_of
 from tests.support.servers import served
 

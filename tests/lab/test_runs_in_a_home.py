@@ -5,8 +5,7 @@ import pytest
 from remem.errors import UserError
 from remem.home import Home
 from remem_cli.backups import back_up, restore
-from remem_cli.stores import verify_home
-from tests.support.homes import empty, truncate, zero_a_page
+from tests.support.homes import empty, truncate, verify_home, zero_a_page
 
 
 @pytest.fixture

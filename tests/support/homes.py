@@ -6,6 +6,7 @@ from pathlib import Path
 from remem.home import Home
 from remem.runtime.database import Database
 from remem_cli.backups import restore
+from remem_cli.stores import audit_home
 from tests.support.bots import BUSY, settings_for
 
 STORED = Path(__file__).parents[1] / "fixtures/home-1.tar.gz"
@@ -23,6 +24,12 @@ def full_home(folder):
         home.secret(name)
     (folder / "remem.toml").write_text('[market]\nsymbols = ["BTCUSDT"]\n')
     return home
+
+
+def verify_home(home):
+    """The faults as sentences, and what to say if there are none."""
+    faults, summary = audit_home(home)
+    return [str(fault) for fault in faults], summary
 
 
 def stored_home_settings(url, values=None):

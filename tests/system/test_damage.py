@@ -14,7 +14,6 @@ from remem.runtime.database import Database
 from remem.runtime.integrity import damage_of, reading
 from remem_cli.backups import back_up, restore
 from remem_cli.repair import repair
-from remem_cli.stores import verify_home
 from remem_cli.wiring import SERVICES
 from tests.support.bots import running, until
 from tests.support.homes import (
@@ -25,6 +24,7 @@ from tests.support.homes import (
     make_read_only,
     stored_home_settings,
     truncate,
+    verify_home,
     zero_a_page,
 )
 from tests.support.markets import simulator_of, whole_number_market

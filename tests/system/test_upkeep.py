@@ -13,9 +13,8 @@ from remem.home import Home
 from remem.settings import Settings, load_settings
 from remem.settings.listing import as_toml
 from remem_cli.backups import restore
-from remem_cli.stores import verify_home
 from tests.support.bots import BUSY, ROOT, as_environment, running, settings_for, until
-from tests.support.homes import STORED
+from tests.support.homes import STORED, verify_home
 from tests.support.markets import simulator_of, whole_number_market
 from tests.support.processes import free_port, remem
 from tests.support.servers import google_error, served
