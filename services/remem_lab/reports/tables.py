@@ -55,7 +55,7 @@ def scope(summary: Mapping[str, Any]) -> str:
         f"and slippage of {broker['slippage_bps']} bp."
     )
     if notes := summary.get("notes"):
-        text += f" Memory was given {notes:,} notes from files."
+        text += f" Memory was given {notes:,} note{'s' * (notes > 1)} from files."
     if llm := summary.get("llm"):
         text += f" {llm_sentences(llm)}"
     elif summary["strategy"] == "debate":
