@@ -1,4 +1,4 @@
-"""How soon each page is drawn, with the eight default portfolios, one of a user's, and a year of history.
+"""How soon the overview is drawn, with the eight default portfolios, one of a user's, and a year of history.
 
 Run: python -m benchmarks.dashboard_speed DATA FOLDER [--screenshots docs]
 
@@ -34,6 +34,7 @@ DRAWN = """() => {
     return document.querySelector("main h1") && charts.every((chart) => chart.querySelector(".xtick"));
 }"""
 RUNS = 5
+PATIENCE_MS = 120_000
 
 
 @contextmanager
@@ -46,20 +47,6 @@ def year_of_trading(data, folder):
         demo.api.wait_for_the_end(timeout_s=2 * 3600)
         yield demo.api
         demo.stop(signal.SIGINT)
-
-
-def pages_of(api):
-    trade = api.get("decisions", reason="rebalance", trades_only=True, limit=1)["items"][0]
-    return {
-        "overview": "",
-        "portfolio": "portfolios/main",
-        "market": "market",
-        "decisions": "decisions",
-        "decision": f"decisions/{trade['id']}",
-        "debates": "debates",
-        "memory": "memory?timescale=slow",
-        "services": "services",
-    }
 
 
 def cpu_seconds():
@@ -77,7 +64,7 @@ def seconds_to_draw(page, url):
     page.wait_for_timeout(1000)  # a new tab's own start is no part of the page
     before, started = cpu_seconds(), time.perf_counter()
     page.goto(url, wait_until="commit")
-    page.wait_for_function(DRAWN)
+    page.wait_for_function(DRAWN, polling=20)
     took = time.perf_counter() - started
     return took, sum(now - before.get(pid, 0) for pid, now in cpu_seconds().items())
 
@@ -88,22 +75,28 @@ def measure(browser, api):
         spread = f"best {clock.min():.2f} s, median {np.median(clock):.2f} s, worst {clock.max():.2f} s"
         print(f"{name}: {spread}; CPU {np.median(cpu):.2f} s", flush=True)
 
-    def from_nothing():
+    first_visits, reloads = [], []
+    for _ in range(RUNS):
         with browser.new_page() as page:
-            return seconds_to_draw(page, api.url)
-
-    report("overview, with an empty cache", [from_nothing() for _ in range(RUNS)])
-    with browser.new_page() as page:
-        for name, path in pages_of(api).items():
-            report(f"{name}, reloaded", [seconds_to_draw(page, f"{api.url}/#/{path}") for _ in range(RUNS)])
+            page.set_default_timeout(PATIENCE_MS)
+            first_visits.append(seconds_to_draw(page, api.url))
+            reloads.append(seconds_to_draw(page, api.url))
+    report("with an empty cache", first_visits)
+    report("reloaded", reloads)
 
 
 def take_screenshots(browser, api, folder):
-    with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
-        page.goto(f"{api.url}/login?token={api.token}")
-        for name, height in {"overview": 1320, "decision": 1500, "memory": 1130}.items():
+    trade = api.get("decisions", reason="rebalance", trades_only=True, limit=1)["items"][0]
+    pictures = {
+        "overview": (f"/login?token={api.token}", 1320),
+        "decision": (f"/#/decisions/{trade['id']}", 1540),
+        "memory": ("/#/memory?timescale=slow", 1110),
+    }
+    with browser.new_page() as page:
+        page.set_default_timeout(PATIENCE_MS)
+        for name, (path, height) in pictures.items():
             page.set_viewport_size({"width": 1280, "height": height})
-            seconds_to_draw(page, f"{api.url}/#/{pages_of(api)[name]}")
+            seconds_to_draw(page, f"{api.url}{path}")
             page.screenshot(path=folder / f"{name}.png")
 
 

@@ -56,8 +56,8 @@ export function targetCard(story) {
   const numbers = Object.entries(story.numbers);
   return card("What it wanted",
     sums("To the target", rows.level(rows.labelOf(first), first.level, "soft"), changes.map(rows.change), rows.level(["Target"], target, "accent")),
-    numbers.length > 0 && [h("h3", {}, "The strategy's own numbers"), pairs(numbers.map(([name, value]) => [words(name), price(value)]))],
-    remark("All in per cent of the portfolio's equity."));
+    remark("All in per cent of the portfolio's equity."),
+    numbers.length > 0 && [h("h3", {}, "The strategy's own numbers"), pairs(numbers.map(([name, value]) => [words(name), price(value)]))]);
 }
 
 export function tradeCard(story) {

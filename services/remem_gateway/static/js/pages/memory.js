@@ -31,6 +31,6 @@ export default async function memory({ id, status, signedIn }) {
       card("History", table(found.history.toReversed(), [
         ["Time", (each) => time(each.time)],
         ["Event", (each) => [h("b", {}, each.event), ` ${each.detail}`], "prose"],
-      ]))),
+      ], { stacked: true }))),
   ];
 }

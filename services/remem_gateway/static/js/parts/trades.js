@@ -6,7 +6,7 @@ import { link } from "../navigation.js";
 export const REASONS = {
   rebalance: "Towards its target",
   tilt: "The policy's tilt",
-  in_band: "Near enough to its target",
+  in_band: "Near its target",
   stop_loss: "Stop-loss",
   halt_exit: "Sold by the drawdown halt",
   flatten: "You flattened it",
