@@ -137,6 +137,10 @@ class Backtest:
     def by_rules(self) -> Self:
         return replace(self, llm="", speaker=None, listener=None)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A worker has no module for a class from a user's file, so it builds the strategy itself."""
+        return {name: value for name, value in vars(self).items() if name != "built"}
+
     @cached_property
     def source(self) -> StrategySource | None:
         """None for a strategy that was given as a Python object."""

@@ -26,8 +26,7 @@ def warnings_on(run: Run, policy: Policy | Agent | None) -> list[str]:
     return [
         *(warning for kind in of_the_data for warning in _the_first_few(list(kind))),
         *(_model_warnings(policy, run) if policy else ()),
-        *_caps(run),
-        *_loss_limits(run),
+        *limit_warnings(run),
     ]
 
 
@@ -126,6 +125,11 @@ def _early_ends(run: Run) -> Iterator[str]:
                 else "A position stays at its last price."
             )
             yield f"{candles.symbol} has no bars after {iso(last)}, though others go on. {fate}"
+
+
+def limit_warnings(run: Run) -> list[str]:
+    """Of the limits that cut or put off what the strategy wanted."""
+    return [*_caps(run), *_loss_limits(run)]
 
 
 def _caps(run: Run) -> Iterator[str]:

@@ -106,7 +106,7 @@ def evaluate_with_model(
             bill=spoken.bill,
             **options,
         )
-        return found | {"llm": spoken.account(), "warnings": spoken.warnings()}
+        return found | {"llm": spoken.account(), "warnings": found["warnings"] + spoken.warnings()}
 
 
 class InThisProcess(Executor):

@@ -232,8 +232,9 @@ def test_the_commands_take_a_file_and_its_parameters(tmp_path):
     assert (summary["strategy"], summary["params"]["days"]) == ("rotation", 5)
     assert summary["net_return"] == expected["net_return"] != 0
 
-    found = json.loads(remem("evaluate", *flags, "--folds", 2, "--workers", 1).stdout)
+    found = json.loads(remem("evaluate", *flags, "--set", "weight=0.7", "--folds", 2, "--workers", 1).stdout)
     table = found["strategies"]
     assert (list(table), found["look_ahead"]) == (["rotation", "constant", "trend", "hold"], "passed")
     assert table["constant"]["mean_exposure"] == pytest.approx(table["rotation"]["mean_exposure"], abs=0.005)
     assert found["verdict"].startswith("No edge")
+    assert "risk.max_symbol_exposure cut the strategy's target to 50%" in found["warnings"][0]

@@ -117,6 +117,11 @@ def evaluate(
         "configurations": trials,
         "deflated_sharpe": deflated,
         "look_ahead": "passed" if causal.result() else "failed",
+        "warnings": [
+            f"In the fold from {iso(fold.start)[:10]}: {warning}"
+            for fold, by_seed in zip(plan, traded[name], strict=True)
+            for warning in by_seed[0].warnings
+        ],
     }
 
 

@@ -16,8 +16,10 @@ from remem.portfolio.yardstick import yardstick
 from remem.settings.loading import with_overrides
 from remem_lab import periods
 from remem_lab.backtesting import Backtest, hold
+from remem_lab.caveats import limit_warnings
 from remem_lab.measures import Curve
 from remem_lab.past_market import PastMarket
+from remem_lab.run import Run
 from remem_lab.yardstick_prices import price_grid
 
 BASELINES = ("constant", "trend", "hold")
@@ -46,6 +48,12 @@ class Traded(NamedTuple):
     curve: Curve
     trust: float | None
     """Of the policy, where there is one."""
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, parts: Sequence[Run], trust: float | None = None) -> "Traded":
+        warnings = [warning for run in parts for warning in limit_warnings(run)]
+        return cls(Curve.chain([*map(Curve.of, parts)]), trust, warnings)
 
 
 def make_folds(market: Sequence[Candles], count: int, *, in_parts: bool = True) -> list[Fold]:
@@ -108,8 +116,8 @@ def trade_fold(
         )
         for name in variants:
             variant = plan.changed(_HIDDEN.get(name, {}))
-            curves = [Curve.of(variant.simulate(data.with_policy(policy))) for data in parts]
-            results[name].append(Traded(Curve.chain(curves), policy.trust))
+            runs = [variant.simulate(data.with_policy(policy)) for data in parts]
+            results[name].append(Traded.of(runs, policy.trust))
     return results
 
 
@@ -118,8 +126,8 @@ def trade_without_policy(
 ) -> list[Traded]:
     """Only `rl` differs by seed. It trains its agent on all that is before each part."""
     seeded = [plan.changed({"training.seed": seed}) for seed in seeds]
-    by_part = [[Curve.of(each.simulate(data)) for each in seeded] for data in _parts(market, fold, plan)]
-    return [Traded(Curve.chain(curves), None) for curves in zip(*by_part, strict=True)]
+    by_part = [[each.simulate(data) for each in seeded] for data in _parts(market, fold, plan)]
+    return [Traded.of(runs) for runs in zip(*by_part, strict=True)]
 
 
 def trade_baselines(
