@@ -52,7 +52,7 @@ async def test_a_recorded_stream_and_garbage_are_read_over_a_socket(market_data)
     assert stream.quote(book["s"]).ask == Decimal(book["a"])
 
 
-def test_field_fault_3_microseconds_follow_milliseconds_without_a_gap():
+def test_microseconds_follow_milliseconds_without_a_gap():
     rows = [payloads.rest_row([stamp, 1, 1, 1, 1, 1]) for stamp in (1735689540000, 1735689600000000)]
     assert [iso(row[0]) for row in rows] == ["2024-12-31T23:59:00Z", "2025-01-01T00:00:00Z"]
 

@@ -128,7 +128,9 @@ def test_the_command_trains_on_the_first_part_and_writes_its_files(tmp_path):
     )
     summary, lines = json.loads(done.stdout), (tmp_path / "d.csv").read_text().splitlines()
     assert summary["model"]["to"] == summary["from"]
-    assert (summary["warnings"], len(lines) - 1) == ([], summary["bars"])
+    (warning,) = summary["warnings"]
+    assert "slow side needs 365 daily bars" in warning
+    assert len(lines) - 1 == summary["bars"]
     assert lines[0].startswith("time,symbol,action")
     assert "<script src" not in (tmp_path / "r.html").read_text()[:5000]
 
@@ -175,5 +177,7 @@ def test_a_stock_on_daily_bars_seeded_with_a_funds_trades(market_data):
     stocks = market_data / "stocks"
     flags = ["--trades", stocks / "ark_trades_derived.csv.gz", "--from", "2020-10-19", "--json"]
     summary = json.loads(remem("backtest", "--data", stocks / "TSLA_daily_cfd.tsv", *flags).stdout)
-    assert (summary["interval"], summary["fills"] > 0, summary["notes"] > 50) == ("1d", True, True)
+    assert summary["interval"] == "1d"
+    assert summary["fills"] > 0
+    assert summary["notes"] > 50
     assert any("2022-08" in warning and "split" in warning for warning in summary["warnings"])

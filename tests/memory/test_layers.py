@@ -156,5 +156,6 @@ def test_a_year_of_five_symbols_levels_off_and_still_recalls_its_first_months_cr
     assert {record.layer for record in live} == {"short", "middle", "long"}
     assert operations["merge"] and operations["condense"]
     crash = min(live, key=lambda record: record.result.log_return if record.result else 0)
-    assert (crash.result.log_return < -0.3, crash.time < START + 30 * DAY) == (True, True)
+    assert crash.result.log_return < -0.3
+    assert crash.time < START + 30 * DAY
     assert crash.id in bank.recall.find(crash.state[None], bank.boundary).precedents(0).ids

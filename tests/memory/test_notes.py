@@ -148,7 +148,8 @@ def test_a_removed_note_is_told_and_found_no_more_but_still_opens(memory):
     assert memory.told("BTCUSDT") == []
     memory = memory.reopened()
     assert memory.store.words.relevancies("hacked") == {}
-    assert (memory.store.get(note.id).text, memory.store.get(note.id).live) == (note.text, False)
+    assert memory.store.get(note.id).text == note.text
+    assert not memory.store.get(note.id).live
     with pytest.raises(UserError, match="no longer in use"):
         memory.correct(memory.store.get(note.id), text="It was not")
     assert memory.add("The exchange was hacked").id != note.id

@@ -1,6 +1,5 @@
 import asyncio
 import shutil
-from contextlib import asynccontextmanager
 
 import pytest
 
@@ -8,39 +7,17 @@ from remem.contracts.executor import TradeFilter
 from remem.contracts.memory import MemoryFilter, Note, Search
 from remem.errors import UserError
 from remem.home import Home, write_atomically
-from remem.runtime.web import listen, local_url, serve
+from remem.runtime.web import listen, local_url
 from remem.times import HOUR
 from tests.support.bots import Api, home_with, running, settings_for, until
-from tests.support.markets import scenario, simulator_of
+from tests.support.markets import simulator_of
+from tests.support.memory_bot import MARKET, embedded_by, memory_on
 from tests.support.processes import free_port, remem
 from tests.support.servers import served
 
-MARKET = scenario(hours=40, history_days=3)
 NOTES = [
     Note(kind="note", layer="long", text=text) for text in ("The exchange was hacked.", "Rates were cut.")
 ]
-
-
-@asynccontextmanager
-async def memory_on(home, values=None, listener=None):
-    """With a `listener`, a gateway answers on it."""
-    names = ["feed", "memory", "reasoning", *(["gateway"] if listener else [])]
-    with served(simulator_of(MARKET)) as url:
-        async with running(settings_for(url, MARKET.symbols, values), home, names) as bot:
-            await until(lambda: bot["memory"].phase == "trading")
-            server = asyncio.create_task(
-                serve(bot["gateway"].app, listener) if listener else asyncio.sleep(0)
-            )
-            yield bot["memory"]
-            server.cancel()
-            await asyncio.wait([server])
-
-
-async def embedded_by(memory, name):
-    async def done():
-        return (await memory.stats()).embedder == name and not memory._bank.note_embeddings.waiting
-
-    await until(done, name)
 
 
 async def test_another_embedder_re_embeds_the_notes_and_wipes_nothing(tmp_path, model):

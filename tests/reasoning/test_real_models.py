@@ -8,7 +8,7 @@ import pytest
 from remem.contracts.memory import Note, Search
 from remem.files import read_headlines
 from remem.home import Home
-from tests.memory.test_service import embedded_by, memory_on
+from tests.support.memory_bot import embedded_by, memory_on
 
 QUERIES = {
     "burglars robbed digital wallets": "hack|stole|steal|theft|thie",
