@@ -59,21 +59,24 @@ def cpu_seconds():
 
 
 def seconds_to_draw(page, url):
-    """By the clock, and of CPU in all."""
+    """Until the text and tables are there, until the charts are too, and of CPU in all."""
     page.goto("about:blank")
     page.wait_for_timeout(1000)  # a new tab's own start is no part of the page
     before, started = cpu_seconds(), time.perf_counter()
     page.goto(url, wait_until="commit")
+    page.wait_for_function("() => document.querySelector('main h1')", polling=20)
+    text_took = time.perf_counter() - started
     page.wait_for_function(DRAWN, polling=20)
     took = time.perf_counter() - started
-    return took, sum(now - before.get(pid, 0) for pid, now in cpu_seconds().items())
+    return text_took, took, sum(now - before.get(pid, 0) for pid, now in cpu_seconds().items())
 
 
 def measure(browser, api):
     def report(name, times):
-        clock, cpu = np.transpose(times)
-        spread = f"best {clock.min():.2f} s, median {np.median(clock):.2f} s, worst {clock.max():.2f} s"
-        print(f"{name}: {spread}; CPU {np.median(cpu):.2f} s", flush=True)
+        text, charts, cpu = np.median(times, axis=0)
+        print(
+            f"{name}: leaderboard {text:.2f} s, chart {charts:.2f} s, CPU {cpu:.2f} s (medians)", flush=True
+        )
 
     first_visits, reloads = [], []
     for _ in range(RUNS):

@@ -3,10 +3,13 @@ import { colour } from "../theme.js";
 
 const TOOLS = [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]];
 
-const loaded = new Promise((resolve) => {
-  if (globalThis.Plotly) resolve();
-  else document.querySelector("#plotly").addEventListener("load", resolve);
-});
+let loading;
+
+/** Plotly takes most of a first visit's time, so it is fetched only once a page with a chart is on show. */
+const loadPlotly = () => (loading ??= new Promise((resolve) => {
+  const onerror = () => { loading = null; resolve(); }; // the next refresh tries again
+  document.head.append(Object.assign(document.createElement("script"), { src: "/static/plotly/plotly.min.js", onload: resolve, onerror }));
+}));
 
 /** Plotly reads tags and entities in a label. Text that is not ours passes through this, and never into a template. */
 export const plain = (label) => String(label).replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
@@ -57,9 +60,9 @@ class Chart extends HTMLElement {
   }
 
   async draw() {
-    await loaded;
+    await loadPlotly();
     this.#width = this.clientWidth;
-    if (!this.#width) return;
+    if (!this.#width || !globalThis.Plotly) return;
     const { data, layout } = this.figure();
     const whole = { data, layout: { ...styled(layout, this.clientHeight), width: this.#width } };
     const [before, now] = [this.#drawnAs, JSON.stringify(whole)];
