@@ -45,7 +45,7 @@ def of_fill(fill: Fill, why: str, left: PositionLeft | None, dashboard_url: str)
         f"{verb} {plain(fill.quantity)} {fill.symbol} at {plain(fill.price)}; costs {fill.cost:,.2f}{result}."
     )
     reason = why and f"Why: {why.removeprefix(f'{verb} {fill.symbol}: ')}"
-    text = " ".join(filter(None, [trade, reason, left and _position(left)]))
+    text = " ".join(filter(None, [trade, reason, _position(left) if left else ""]))
     link = f"{dashboard_url}/#/decisions/{fill.decision_id}" if dashboard_url and fill.decision_id else ""
     return Notice("fill", fill.time, _named(fill.portfolio) + text, fill, fill.portfolio, link)
 

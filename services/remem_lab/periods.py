@@ -38,7 +38,8 @@ def span_of(market: Sequence[Candles]) -> str:
 
 def open_times(market: Sequence[Candles]) -> Ints:
     times = np.sort(np.concatenate([candles.open_time for candles in market]), kind="stable")
-    return times[np.diff(times, prepend=times[:1] - 1) != 0]  # many times as quick as `np.unique`
+    is_new = np.diff(times, prepend=times[:1] - 1) != 0
+    return np.compress(is_new, times)  # many times as quick as `np.unique`
 
 
 def cut_at(market: Sequence[Candles], share: float) -> int:

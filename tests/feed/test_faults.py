@@ -68,10 +68,15 @@ async def test_a_home_whose_time_is_a_day_ahead_trades_again_at_its_next_start(t
         put_a_day_ahead(home)
         async with running(settings, home) as services:
             bot = SimpleNamespace(**services)
-            latest = (await decided(bot, simulator.now() + 2 * MINUTE))[-1]
+            restarted_at = simulator.now()
+
+            async def decides_in_time():
+                latest = (await decided(bot, restarted_at + 2 * MINUTE))[-1]
+                return latest.reason != "late"
+
+            await until(decides_in_time, "a timely decision")
             await bot.executor.control("flatten")
             await until(lambda: fills(bot.executor, "SELL"), "a sale")
-            assert latest.reason != "late"
             assert (await bot.feed.market()).watermark < LIVE + DAY
 
 

@@ -47,8 +47,8 @@ def _decoded_bytes(content: bytes) -> int:
 
 def _page_sizes(file: io.BytesIO, chunk: Struct, rows: int) -> list[int]:
     """Unpacked, of the pages of one column in one group of rows."""
-    stated_values, packed_bytes, start = chunk[5], chunk[7], chunk[9]
-    start = chunk.get(11, start)  # a dictionary comes first
+    stated_values, packed_bytes = chunk[5], chunk[7]
+    start: int = chunk.get(11, chunk[9])  # a dictionary comes first
     file.seek(start)
     sizes: list[int] = []
     values = 0

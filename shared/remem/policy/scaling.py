@@ -27,7 +27,7 @@ class Scaling:
         mean, scale = np.full(len(names), np.nan), np.ones(len(names))
         for place in range(len(names)):  # one at a time, since a copy of all the rows can be large
             if np.count_nonzero(~np.isnan(column := rows[:, place].copy())) >= min(_FEWEST_VALUES, len(rows)):
-                mean[place], scale[place] = np.nanmean(column), max(np.nanstd(column), _SMALLEST_SCALE)
+                mean[place], scale[place] = np.nanmean(column), max(float(np.nanstd(column)), _SMALLEST_SCALE)
         return cls(names, mean, scale)
 
     @cached_property
@@ -47,7 +47,7 @@ class Scaling:
         missing = np.isnan(scaled.clip(-_INPUT_LIMIT, _INPUT_LIMIT, out=scaled))
         np.copyto(scaled, 0, where=missing)
         absent = [stream.all(axis=-1) for stream in np.split(missing, np.cumsum(self.widths)[:-1], axis=-1)]
-        return scaled, 1.0 - np.stack(absent, axis=-1)
+        return scaled, np.where(np.stack(absent, axis=-1), 0.0, 1.0)
 
     def streams(self, inputs: Floats) -> list[Floats]:
         return np.split(inputs, np.cumsum(self.widths)[:-1], axis=1)

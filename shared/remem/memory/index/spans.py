@@ -59,7 +59,7 @@ def _groups(as_of: Ints) -> Ints:
     lengths = np.diff(starts, append=len(as_of))
     firsts = np.flatnonzero((np.arange(len(as_of)) - starts.repeat(lengths)) % _GROUP == 0)
     lasts = np.append(firsts[1:], len(as_of)) - 1
-    return np.minimum(firsts[:, None] + np.arange(_GROUP), lasts[:, None])
+    return np.asarray(np.minimum(firsts[:, None] + np.arange(_GROUP), lasts[:, None]))
 
 
 def _by_shortlist(points: _Points, queries: Vectors, groups: Ints, found: Neighbours) -> Ints:
