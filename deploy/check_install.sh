@@ -9,7 +9,7 @@ torch=$(grep '^torch==' requirements.lock)
 work=$(mktemp -d)
 demo=""
 trap '[ -z "$demo" ] || kill "$demo"; rm -rf "$work"' EXIT
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 check() {
     name=$1 source=$2
