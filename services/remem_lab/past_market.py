@@ -3,6 +3,7 @@
 import copy
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Self
 
 from remem.contracts.memory import Note
@@ -115,6 +116,11 @@ class PastMarket(MarketData):
 
     def advice(self, symbol: str) -> Sequence[Advice]:
         return self._replayed(symbol).advice
+
+    def advice_for(self, symbol: str, times: Ints) -> Sequence[Advice]:
+        advice, key = self.advice(symbol), attrgetter("effective_at")
+        first, end = (bisect_right(advice, int(time), key=key) for time in (times[0], times[-1]))
+        return advice[max(first - 1, 0) : end]
 
     def sentiment(self, time: int) -> float | None:
         known = bisect_right(self._sentiment, time, key=lambda reading: reading[0])

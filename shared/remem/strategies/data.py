@@ -80,6 +80,10 @@ class MarketData(ABC):
     def close_times(self, symbol: str, rows: slice) -> Ints:
         return self.candles(symbol).open_time[rows] + self.timescale.interval
 
+    def advice_for(self, symbol: str, times: Ints) -> Sequence[Advice]:
+        """At least that which is in force at those times, which are in order."""
+        return self.advice(symbol)
+
     def row_of(self, symbol: str, time: int) -> slice | None:
         """Where the candle that closed at `time` is, if there is one."""
         opens, wanted = self.candles(symbol).open_time, time - self.timescale.interval

@@ -102,7 +102,7 @@ class Hybrid(SizedStrategy):
 
     def _fast_inputs(self, data: MarketData, policy: Policy, symbol: str, rows: slice) -> _FastInputs:
         times, recall = data.close_times(symbol, rows), data.recall(symbol, rows)
-        advice = list(data.advice(symbol)) if self.debate else []
+        advice = list(data.advice_for(symbol, times)) if self.debate else []
         return _FastInputs(
             states=data.states(symbol, rows),
             recall=recall if self.memory else recall * np.nan,
