@@ -31,7 +31,7 @@ class Block:
         self.traded = run.listings.traded[rows]
         self._has_say = self.has_bar & self.traded
         self._all_columns = range(len(grid.symbols))
-        self._is_whole = self.has_bar.all(axis=1).tolist()
+        self._is_whole: list[bool] = np.asarray(self.has_bar.all(axis=1)).tolist()
         self.signals = np.tile(np.array(NO_VIEW), (*self.has_bar.shape, 1))
         """By row, column and field."""
         self.anchors = np.full(self.has_bar.shape, np.nan)

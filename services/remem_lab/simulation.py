@@ -150,7 +150,7 @@ class Simulation:
 
     def _quiet_until(self, block: Block) -> int:
         """The next row that must be stepped, whatever its prices."""
-        end = min(self._must_step[bisect_left(self._must_step, self._row)], block.rows.stop)
+        end: int = min(self._must_step[bisect_left(self._must_step, self._row)], block.rows.stop)
         if self._is_ahead:
             return end
         if not self.engine.period:

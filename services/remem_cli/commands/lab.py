@@ -110,9 +110,16 @@ def backtest(
         raise UserError("--debates writes a language model's prompts and replies. Add --llm.")
     first, last = parse_period(start, to)
     plan = replace(plan, start=first, end=last, quantity=to_decimal(quantity) if quantity else None)
-    files = (history, news, sentiment, trades, notes)
     sources = Sources(
-        data, options, *(each or () for each in files), model=model, replies=replies if plan.llm else None
+        data,
+        options,
+        history or (),
+        news or (),
+        sentiment or (),
+        trades or (),
+        notes or (),
+        model,
+        replies if plan.llm else None,
     )
     recorder = backtests.recorder(sources, home, store)
     (plan,) = sources.supply([plan], recorder.market)

@@ -78,9 +78,16 @@ def compare(
     plans = {name: backtests.with_llm(plan, llm and plan.name != "debate") for name, plan in plans.items()}
     llm = any(plan.llm for plan in plans.values())
     first, last = parse_period(start, to)
-    files = (history, news, sentiment, trades, notes)
     sources = Sources(
-        data, options, *(each or () for each in files), model=model, replies=replies if llm else None
+        data,
+        options,
+        history or (),
+        news or (),
+        sentiment or (),
+        trades or (),
+        notes or (),
+        model,
+        replies if llm else None,
     )
     recorder = backtests.recorder(sources, home, store)
     supplied = sources.supply(

@@ -156,7 +156,8 @@ def boundaries_of(frames: Sequence[FeatureFrame], first: int = 0) -> Ints:
     """Of the steps in which a bar closes, at or after `first`."""
     step = frames[0].timescale.step
     steps = [each.known_at[each.known_at >= first] // step for each in frames]
-    return np.unique(np.concatenate([each[np.diff(each, prepend=-1) != 0] for each in steps])) * step
+    firsts = [each[np.diff(each, prepend=-1) != 0] for each in steps]
+    return np.asarray(np.unique(np.concatenate(firsts)) * step)
 
 
 def _with_rows(marks: Bools, rows: Ints) -> Ints:

@@ -57,7 +57,7 @@ class Recorder:
         tries: list[str],
         files: dict[str, bytes],
     ) -> None:
-        specified = specification.specify(plan, self.market, self.sources) | more
+        specified = specification.specify(plan, self.market, self.sources) | dict(more)
         if code := specification.strategy_code(plan):
             files[store.STRATEGY] = code
         if plan.model:

@@ -143,5 +143,6 @@ def _settings_tree(settings: Settings, *, only_set: bool = False) -> dict[str, A
 
 def _libraries() -> dict[str, str]:
     """Those whose arithmetic can differ between releases. PyTorch counts only once something trains."""
-    loaded = {name: str(sys.modules[name].__version__) for name in ("numpy", "torch") if name in sys.modules}
+    names: tuple[str, ...] = ("numpy", "torch")
+    loaded = {name: str(sys.modules[name].__version__) for name in names if name in sys.modules}
     return {"python": platform.python_version(), **loaded}

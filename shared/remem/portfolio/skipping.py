@@ -40,7 +40,7 @@ def anchors_of(signals: Floats, gate: GateSettings) -> Floats:
     """The gate's target before the actor's tilt. The first axis has the fields of a `Signal`."""
     base, *_, llm_stance = signals
     llm_tilt = gate.llm_say * llm_stance
-    return np.where(llm_tilt != 0, (base + llm_tilt).clip(0, 1), base)
+    return np.asarray(np.where(llm_tilt != 0, (base + llm_tilt).clip(0, 1), base))
 
 
 class Skipper:

@@ -59,8 +59,12 @@ class Strategy:
         )
 
 
+def parameter_types(kind: type) -> Mapping[str, Any]:
+    return _annotated_attributes(kind)
+
+
 @lru_cache(maxsize=32)
-def parameter_types(kind: type[Strategy]) -> Mapping[str, Any]:
+def _annotated_attributes(kind: type) -> Mapping[str, Any]:
     hints = get_type_hints(kind, include_extras=True)
     return {
         name: hint

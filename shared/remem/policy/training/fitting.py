@@ -219,7 +219,7 @@ class _Batch:
 
     @torch.no_grad()
     def measure(self, network: ActorCritic, spread: Tensor) -> Floats:
-        parts = (each.split(_ROWS_AT_ONCE) for each in (self.inputs, self.present, self.targets))
+        parts = (torch.split(each, _ROWS_AT_ONCE) for each in (self.inputs, self.present, self.targets))
         return torch.cat([batch.losses(network, spread) for batch in map(_Batch, *parts)]).numpy()
 
     def losses(self, network: ActorCritic, spread: Tensor) -> Tensor:
