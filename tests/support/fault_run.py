@@ -129,6 +129,9 @@ class Witness:
 
         Where the executor did not answer, its next count stands in.
         """
+        decisions = sorted(
+            decisions, key=lambda each: each["id"]
+        )  # as they were made: missed bars come later
         counts, last_timely, taken = [len(decisions)], {}, 0
         for look in reversed(self.looks):
             counts.append(look.decisions or counts[-1])
