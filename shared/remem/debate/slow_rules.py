@@ -24,7 +24,8 @@ _USUAL_TREND = 0.4
 def slow_signal(attitude: RiskAttitude, states: Floats, recall: Floats) -> Floats:
     """Of about unit size, and above zero for more. Precedents that are NaN count for nothing."""
     state = {name: states[..., column] for name, column in SLOW_COLUMN.items()}
-    followed = {name: np.nan_to_num(recall[..., column]) for name, column in _RECALL_COLUMN.items()}
+    known = np.nan_to_num(recall)
+    followed = {name: known[..., column] for name, column in _RECALL_COLUMN.items()}
     trend = state["trend"] - _USUAL_TREND
     match attitude:
         case "seeking":

@@ -48,7 +48,7 @@ def _decoded_bytes(content: bytes) -> int:
 def _page_sizes(file: io.BytesIO, chunk: Struct, rows: int) -> list[int]:
     """Unpacked, of the pages of one column in one group of rows."""
     stated_values, packed_bytes = chunk[5], chunk[7]
-    start: int = chunk.get(11, chunk[9])  # a dictionary comes first
+    start = chunk[11 if 11 in chunk else 9]  # a dictionary comes first
     file.seek(start)
     sizes: list[int] = []
     values = 0

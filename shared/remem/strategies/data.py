@@ -68,6 +68,11 @@ class MarketData(ABC):
     def policy(self) -> Policy | None: ...
 
     @cached_property
+    def kept(self) -> dict[object, tuple[object, object]]:
+        """Where a built-in strategy keeps a result, with the inputs for which it holds."""
+        return {}
+
+    @cached_property
     def slow_since(self) -> int:
         """From when a symbol that has begun to trade has a year of daily bars. The hybrid needs that."""
         times = [NEVER]

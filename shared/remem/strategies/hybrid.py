@@ -4,8 +4,9 @@ The slow side sets the base holding: the trend rule, which the slow network move
 forecasts the next hours' risk, and may tilt the position once it has earned trust.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from remem.policy.slow.network import slow_inputs, without_streams
 from remem.policy.slow.policy import SlowPolicy
 from remem.strategies.data import MarketData
 from remem.strategies.signals import Explanation, SizedStrategy, signal_rows, slow_view
+
+T = TypeVar("T")
 
 OLD_CHECKPOINT = "The checkpoint is from before the slow timescale, so the base holding is a constant one"
 TOO_FEW_DAYS = f"No symbol has {HISTORY_NEEDED_DAYS} daily bars yet, so the base holding is a constant one"
@@ -55,7 +58,7 @@ class Hybrid(SizedStrategy):
         forecasts = policy.forecast(inputs.states, inputs.recall, inputs.verdicts)
         base = self._constant_base(forecasts, inputs.states)
         if policy.slow and (slow := times >= data.slow_since).any():
-            holdings = self._slow_holdings(data, policy, policy.slow, symbol, times[slow])
+            holdings = self._once_a_day(self._slow_holdings, data, policy, policy.slow, symbol, times[slow])
             base[slow] = with_risk_forecast(holdings, inputs.states[slow], forecasts.annual_vol[slow])
         stances = np.array([*map(llm_stance, inputs.advice), 0.0])
         return signal_rows(
@@ -85,7 +88,9 @@ class Hybrid(SizedStrategy):
         }
         times = data.close_times(symbol, row)
         if policy.slow and times[0] >= data.slow_since:
-            holdings, slow_side = self._explain_slow_side(data, policy, policy.slow, symbol, times)
+            holdings, slow_side = self._once_a_day(
+                self._explain_slow_side, data, policy, policy.slow, symbol, times
+            )
             bases = with_risk_forecast(holdings, states, forecasts.annual_vol)
         else:
             bases = self._constant_base(forecasts, states)
@@ -115,6 +120,26 @@ class Hybrid(SizedStrategy):
         """Without a slow side: a fixed part of the share, sized by the forecast of risk."""
         sized = np.minimum(forecasts.prior * (self._target_volatility / REFERENCE_VOL), 1)
         return np.where(np.isnan(states[:, 0]), np.nan, sized)
+
+    def _once_a_day(
+        self,
+        work: Callable[[MarketData, Policy, SlowPolicy, str, Ints], T],
+        data: MarketData,
+        policy: Policy,
+        slow: SlowPolicy,
+        symbol: str,
+        times: Ints,
+    ) -> T:
+        """Live, one bar is asked about at a time, and the slow side's inputs stay the same for a day."""
+        frame = data.slow_frame(symbol)
+        if len(times) > 1 or (days := frame.rows_at(times))[0] < 0:
+            return work(data, policy, slow, symbol, times)
+        slot = work.__name__, symbol, self._target_volatility, self._recalls_weeks, self.network, self.debate
+        recall = self._slow_recall(data, symbol, days).tobytes()
+        inputs = policy, frame, int(days[0]), int(slow.in_force(times)[0]), recall
+        if slot not in data.kept or data.kept[slot][0] != inputs:
+            data.kept[slot] = inputs, work(data, policy, slow, symbol, times)
+        return cast(T, data.kept[slot][1])
 
     def _slow_holdings(
         self, data: MarketData, policy: Policy, slow: SlowPolicy, symbol: str, times: Ints
