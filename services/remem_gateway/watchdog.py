@@ -35,7 +35,7 @@ class WatchState(Message):
     """Market seconds per wall second."""
     first_bar: int | None = None
     market_seen: tuple[int, int] | None = None
-    """The market time that the feed last gave, and the wall time then."""
+    """The market time that the feed last gave, and the wall time when it first gave it."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,8 @@ class Watchdog:
         }
 
     def _reckon(self, market_time: int | None, wall_time: int) -> int | None:
-        """While the feed is silent the market goes on, and an executor may be deciding old bars."""
-        if market_time is not None:
+        """While the feed is silent or stuck the market goes on, and an executor may be deciding old bars."""
+        if market_time is not None and (self._market_seen is None or market_time != self._market_seen[0]):
             self._market_seen = market_time, wall_time
         if self._market_seen is None:
             return None

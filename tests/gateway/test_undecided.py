@@ -143,6 +143,14 @@ async def test_an_executor_that_is_far_behind_is_noticed_while_the_feed_is_silen
     assert len((await bot.trade(5)).undecided) == 2
 
 
+async def test_a_decision_heard_late_does_not_hide_a_feed_that_is_stuck(bot):
+    bot.feed.watermark += MINUTE
+    await bot.after(MINUTE)
+    bot.wall_time += MINUTE
+    await bot.trade(1)  # the bar that closed two minutes ago
+    assert len((await bot.after(MINUTE)).undecided) == 2
+
+
 async def test_a_fast_simulator_is_watched_at_its_own_pace(bot):
     bot.feed.speed = 60
     assert (await bot.after(2 * SECOND)).undecided == []
