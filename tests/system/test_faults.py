@@ -23,7 +23,9 @@ def test_kills_duplicates_and_outages_change_no_decision_and_no_fill(
         stack.api.wait_for_decisions(2 * 420)
         stack.children["simulator"].stop()
         stack.api.wait(lambda status: all(each["up"] for each in status["services"]), "every service")
-        _, fills = compare_with_backtest(stack.api, stack.home, make_settings(BUSY), scenario(hours=96))
+        _, fills = compare_with_backtest(
+            stack.api, stack.home, make_settings(BUSY), scenario(hours=96, years=4)
+        )
     assert fills > 10
     assert remem("verify", "--home", stack.home.root).returncode == 0
 
