@@ -12,6 +12,7 @@ from contextlib import suppress
 from benchmarks.rig import folder_and_redis, stack_on
 from remem.times import parse_time
 from remem_simulator import prepare
+from remem_simulator.scenario import SYNTHETIC_YEARS
 from tests.support.bots import BUSY, make_settings
 from tests.support.fault_run import PATIENCE_BARS, Witness, compare_with_backtest, free_run_settings
 from tests.support.processes import remem
@@ -67,7 +68,7 @@ def run_in_lockstep(folder, bus, qdrant, options):
         strike_all(Saboteur(stack, bus, qdrant, options.seed), options.faults)
         stack.children["simulator"].stop()
         stack.api.wait(lambda status: all(each["up"] for each in status["services"]), "every service")
-        scenario = prepare(None, live_from=parse_time(LIVE_FROM), days=DAYS)
+        scenario = prepare(None, live_from=parse_time(LIVE_FROM), days=DAYS, years=SYNTHETIC_YEARS)
         counts = compare_with_backtest(stack.api, stack.home, make_settings(BUSY), scenario)
     print("{:,} decisions and {:,} fills equal the backtest's".format(*counts))
     return True
