@@ -68,7 +68,7 @@ class NameIgnoredParameters:
             nonlocal held_start
             if message["type"] == "http.response.start" and scope.get(KEY):
                 headers = MutableHeaders(scope=message)
-                headers[HEADER] = ", ".join(quote(name, safe="") for name in scope[KEY])
+                headers[HEADER] = ", ".join(quote(name, safe="") or '""' for name in scope[KEY])
                 if headers.get("content-type") == "application/json" and "content-length" in headers:
                     held_start = message
                     return

@@ -117,6 +117,7 @@ async def test_a_read_answers_and_names_what_it_ignored(start):
     assert reply.json() == {"items": [], "next_cursor": None, "ignored_parameters": ["colour", "a\r\nb"]}
     assert reply.headers["x-ignored-parameters"] == "colour, a%0D%0Ab"
     assert (await http.get("fills.csv?colour=red")).headers["x-ignored-parameters"] == "colour"
+    assert (await http.get("fills?colour=red&=1")).headers["x-ignored-parameters"] == 'colour, ""'
     clean = await http.get("fills?limit=3")
     assert "ignored" not in f"{clean.text} {clean.headers}"
 
