@@ -15,7 +15,7 @@ demo: setup
 	$(BIN)/remem demo $(ARGS)
 
 test: setup-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 setup: .venv/.installed
 setup-dev: .venv/.installed-dev

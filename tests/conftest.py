@@ -25,6 +25,11 @@ for name in list(os.environ):
         del os.environ[name]
 
 
+def pytest_collection_modifyitems(items):
+    """The system tests take longest, and so go first."""
+    items.sort(key=lambda item: item.path.parent.name != "system")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _away_from_the_users_files(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
