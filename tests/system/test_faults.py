@@ -30,6 +30,12 @@ def test_kills_duplicates_and_outages_change_no_decision_and_no_fill(
     assert remem("verify", "--home", stack.home.root).returncode == 0
 
 
+def latest_news_of(symbol, chats):
+    """An earlier fault may have left the symbol undecided, and that is told only once."""
+    lines = [line for text in chats.texts() for line in text.splitlines()]
+    return next((line for line in reversed(lines) if symbol in line and "timely" in line), "")
+
+
 def test_running_free_every_undecided_symbol_is_named_and_told_of_and_the_books_balance(
     tmp_path, redis_server, qdrant, checkpoint
 ):
@@ -50,9 +56,8 @@ def test_running_free_every_undecided_symbol_is_named_and_told_of_and_the_books_
             saboteur.strike("flood_stream", "refuse_rest")
             saboteur.strike("fill_disk", "flat_candle")
             with saboteur.misbehaving(quiet_symbol="ETHUSDT"):
-                told = len(chats.posts)
-                eventually(lambda: any("No timely decision" in text for text in chats.texts()[told:]))
                 eventually(lambda: "ETHUSDT" in witness.looks[-1].undecided)
+                eventually(lambda: "No timely decision" in latest_news_of("ETHUSDT", chats))
         decisions = stack.api.all("decisions")
     assert any(look.is_green for look in witness.looks)
     assert witness.unnamed(decisions) == []
