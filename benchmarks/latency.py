@@ -20,10 +20,10 @@ from benchmarks.rig import TWO_MORE, folder_and_redis, megabytes, stack_on
 from remem.home import Home
 from remem.memory.recall import WEIGHTS
 from remem.times import DAY, MINUTE, iso
-from remem_cli.wiring import SERVICES
+from remem_cli.bot.wiring import SERVICES
 from remem_feed.destinations import home_store
-from remem_lab.backtesting import train
-from remem_lab.replay import HistoricalReplay
+from remem_lab.backtest.backtesting import train
+from remem_lab.backtest.replay import HistoricalReplay
 from remem_memory.index.edge import EdgeIndex
 from remem_simulator.synthetic import START, symbol_names, synthetic_market
 from tests.support.bots import make_settings

@@ -17,7 +17,7 @@ from remem.policy.slow.network import slow_inputs
 from remem.settings import Settings
 from remem.statistics import block_resamples, correlation, deflated_sharpe, sharpe
 from remem.times import DAY, iso, parse_time
-from remem_lab.backtesting import Backtest
+from remem_lab.backtest.backtesting import Backtest
 
 START = parse_time("2022-01-01")
 FOUR = ("BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT")

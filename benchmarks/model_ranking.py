@@ -8,9 +8,9 @@ Run: python -m benchmarks.model_ranking [MODEL...] [--first-seed N]
 import argparse
 
 from remem.times import HOUR
-from remem_lab.backtesting import Backtest
-from remem_lab.evaluation.evaluate import evaluate
-from remem_lab.with_model import InThisProcess
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.llm.with_model import InThisProcess
+from remem_lab.research.evaluation.evaluate import evaluate
 from tests.support.bots import make_settings
 from tests.support.markets import random_walk
 from tests.support.speakers import Forecaster

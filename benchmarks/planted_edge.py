@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from remem.times import DAY
-from remem_lab.backtesting import Backtest
+from remem_lab.backtest.backtesting import Backtest
 from tests.support.lab_markets import Advisor, kalman_log_return, planted, planted_backtest
 from tests.support.markets import START
 from tests.support.slow_markets import FIRST_DAY, SLOW_SETTINGS, daily_market, lead

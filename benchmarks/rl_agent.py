@@ -13,8 +13,8 @@ import numpy as np
 
 from remem.files import read_candles
 from remem.times import DAY
-from remem_lab import periods
-from remem_lab.backtesting import TRAINING_SHARE, Backtest
+from remem_lab.backtest import periods
+from remem_lab.backtest.backtesting import TRAINING_SHARE, Backtest
 from tests.support.agents import NO_COSTS, saved
 from tests.support.bots import make_settings
 from tests.support.lab_markets import DRIFT, DRIFT_MINUTES, planted

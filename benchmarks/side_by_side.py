@@ -10,8 +10,8 @@ from pathlib import Path
 
 from remem.files import read_candles
 from remem.times import parse_time
-from remem_lab.backtesting import train
-from remem_lab.replay import HistoricalReplay
+from remem_lab.backtest.backtesting import train
+from remem_lab.backtest.replay import HistoricalReplay
 from tests.support.bots import make_settings
 from tests.support.servers import LanguageModel, served
 from tests.support.side_by_side import run_side_by_side

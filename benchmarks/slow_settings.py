@@ -23,8 +23,8 @@ from remem.settings.loading import with_overrides
 from remem.strategies.hybrid import Hybrid
 from remem.strategies.signals import signal_rows
 from remem.times import parse_time
-from remem_lab.backtesting import Backtest
-from remem_lab.periods import between
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.backtest.periods import between
 
 END = parse_time("2022-01-01")
 FOUR = ("BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT")

@@ -91,8 +91,8 @@ def site():
 @pytest.fixture(scope="session")
 def checkpoint(tmp_path_factory):
     """A policy trained on a short synthetic market of minute bars."""
-    from remem_lab.backtesting import train
-    from remem_lab.replay import HistoricalReplay
+    from remem_lab.backtest.backtesting import train
+    from remem_lab.backtest.replay import HistoricalReplay
     from tests.support.bots import make_settings
     from tests.support.markets import scenario
 

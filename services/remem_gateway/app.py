@@ -5,12 +5,12 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 
 from remem.runtime.web import probe_router
-from remem_gateway.guard import Guard
+from remem_gateway.access.guard import Guard
 from remem_gateway.pages import add_pages
-from remem_gateway.problems import Problem, handle_errors
 from remem_gateway.routes import debates, market, memory, system, trading
 from remem_gateway.routes.parameters import Backend
-from remem_gateway.unknown_parameters import NameIgnoredParameters, check_parameters
+from remem_gateway.routes.problems import Problem, handle_errors
+from remem_gateway.routes.unknown_parameters import NameIgnoredParameters, check_parameters
 
 _DESCRIPTION = """What the bot holds, what it decided, and why. No real order is ever placed.
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from remem_gateway.access import Access
+from remem_gateway.access.rules import Access
 
 _STATIC = Path(__file__).parent / "static"
 _SESSION_S = 90 * 86_400

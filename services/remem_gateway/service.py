@@ -14,19 +14,19 @@ from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.runtime.follower import Follower
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.times import wall_ms
-from remem_gateway import notices
-from remem_gateway.access import Access
+from remem_gateway.access.rules import Access
 from remem_gateway.app import build_app
-from remem_gateway.history import SAMPLES_TABLE, ErrorCount, ErrorTally, History
-from remem_gateway.leaderboard import Leaderboard
-from remem_gateway.monitor import SAMPLE_EVERY_S, Monitor
-from remem_gateway.notices import Notice
-from remem_gateway.notifier import Notifier
+from remem_gateway.health.history import SAMPLES_TABLE, ErrorCount, ErrorTally, History
+from remem_gateway.health.monitor import SAMPLE_EVERY_S, Monitor
+from remem_gateway.health.outages import Outages
+from remem_gateway.health.watchdog import WatchState
+from remem_gateway.notifications import notices
+from remem_gateway.notifications.notices import Notice
+from remem_gateway.notifications.notifier import Notifier
 from remem_gateway.optional_calls import if_available
-from remem_gateway.outages import Outages
 from remem_gateway.routes.parameters import Backend
+from remem_gateway.standings.leaderboard import Leaderboard
 from remem_gateway.stream import Broadcast
-from remem_gateway.watchdog import WatchState
 
 M = TypeVar("M", bound=BaseModel)
 

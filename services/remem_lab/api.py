@@ -19,26 +19,26 @@ from remem.market.frame import FeatureFrame
 from remem.settings import Settings
 from remem.settings.loading import load_settings, with_overrides
 from remem.settings.reasoning import DEFAULT_LLM
-from remem_lab import periods
-from remem_lab.backtesting import AnyStrategy, Backtest
-from remem_lab.comparison import Comparison
-from remem_lab.evaluation.workers import open_workers
-from remem_lab.llm_run import Estimate
-from remem_lab.periods import parse_period
-from remem_lab.replay import HistoricalReplay
+from remem_lab.backtest import periods
+from remem_lab.backtest.backtesting import AnyStrategy, Backtest
+from remem_lab.backtest.periods import parse_period
+from remem_lab.backtest.replay import HistoricalReplay
+from remem_lab.backtest.result import Result
+from remem_lab.inputs.sources import Sources
+from remem_lab.llm.llm_run import Estimate
+from remem_lab.llm.with_model import run_with_model
 from remem_lab.reports import notebook
 from remem_lab.reports.runs import list_row
-from remem_lab.result import Result
+from remem_lab.research.comparison import Comparison
+from remem_lab.research.evaluation.workers import open_workers
+from remem_lab.research.runs import comparing, repeating
+from remem_lab.research.runs.recording import Recorder
+from remem_lab.research.runs.repeating import Repeat
+from remem_lab.research.runs.store import RunStore, StoredRun
+from remem_lab.research.sweep import walk_forward
+from remem_lab.research.sweep.grid import Grid
+from remem_lab.research.sweep.result import Sweep
 from remem_lab.rl import require_extra
-from remem_lab.runs import comparing, repeating
-from remem_lab.runs.recording import Recorder
-from remem_lab.runs.repeating import Repeat
-from remem_lab.runs.store import RunStore, StoredRun
-from remem_lab.sources import Sources
-from remem_lab.sweep import walk_forward
-from remem_lab.sweep.grid import Grid
-from remem_lab.sweep.result import Sweep
-from remem_lab.with_model import run_with_model
 
 if TYPE_CHECKING:
     from remem_lab.rl.environment import TradingEnv

@@ -4,8 +4,8 @@ import pytest
 
 from remem.contracts.executor import TradeFilter
 from remem.times import DAY, HOUR, parse_time
-from remem_lab.backtesting import Backtest, train
-from remem_lab.replay import HistoricalReplay
+from remem_lab.backtest.backtesting import Backtest, train
+from remem_lab.backtest.replay import HistoricalReplay
 from remem_simulator import Scenario
 from remem_simulator.synthetic import synthetic_market
 from remem_simulator.synthetic_history import synthetic_history

@@ -5,7 +5,7 @@ import pytest
 from remem.files import read_candles
 from remem.runtime.database import Database
 from remem.times import DAY, parse_time
-from remem_cli.downloading import download_range
+from remem_cli.output.downloading import download_range
 from remem_feed.store import MIGRATIONS, CandleStore
 from tests.support.bots import make_settings
 from tests.support.markets import START, random_walk, scenario, simulator_of, write_market

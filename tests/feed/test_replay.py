@@ -7,7 +7,7 @@ import numpy as np
 from remem.contracts.executor import TradeFilter
 from remem.market.instruments import InstrumentHistory
 from remem.times import DAY, HOUR
-from remem_lab.backtesting import Backtest
+from remem_lab.backtest.backtesting import Backtest
 from remem_simulator import Simulator, prepare
 from tests.support.feeds import portfolios, replayed
 from tests.support.markets import START, from_closes, random_walk

@@ -8,7 +8,7 @@ from remem.files import ReadOptions
 from remem.market.instruments import InstrumentHistory
 from remem.market.slow import SlowFrame, trend_rule
 from remem.times import DAY, HOUR, WEEK
-from remem_cli.scenarios import read_scenario
+from remem_cli.bot.scenarios import read_scenario
 from remem_feed.publisher import BarPublisher
 from remem_simulator import Simulator, prepare
 from tests.support.bots import until

@@ -11,7 +11,7 @@ from remem.files import ReadOptions, TradeRecord, match_trades, read_candles, re
 from remem.market.timescale import Timescale
 from remem.memory.transfer import note_line, read_lines
 from remem.times import MINUTE, iso
-from remem_lab.inputs import read_notes
+from remem_lab.inputs.notes import read_notes
 
 CASES = Path(__file__).parents[1] / "fixtures/cases"
 

@@ -11,10 +11,10 @@ from apprise.plugins.slack import NotifySlack
 from remem.errors import UserError
 from remem.settings.gateway import NotifySettings
 from remem.settings.listing import as_json, as_toml
-from remem_cli.doctor import _send_a_notification
-from remem_gateway.channels import Undelivered, open_channels
-from remem_gateway.notices import Notice
-from remem_gateway.notifier import QUEUE_LENGTH, Notifier
+from remem_cli.doctor.checks import _send_a_notification
+from remem_gateway.notifications.channels import Undelivered, open_channels
+from remem_gateway.notifications.notices import Notice
+from remem_gateway.notifications.notifier import QUEUE_LENGTH, Notifier
 from tests.support.bots import make_settings, until
 from tests.support.processes import free_port
 from tests.support.receivers import Chats, mail_server

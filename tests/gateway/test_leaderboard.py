@@ -11,7 +11,7 @@ from remem.errors import Unavailable
 from remem.portfolio.state import PortfolioState
 from remem.times import DAY, HOUR
 from remem_executor.views import standing_of
-from remem_gateway.leaderboard import Leaderboard
+from remem_gateway.standings.leaderboard import Leaderboard
 from tests.support.bots import make_settings
 from tests.support.markets import START
 from tests.support.portfolios import BTC

@@ -11,8 +11,8 @@ from remem.times import DAY, HOUR, MINUTE
 from remem_feed.closes import closes_by
 from remem_feed.daily.store import DailyStore
 from remem_feed.store import MIGRATIONS, CandleStore
-from remem_gateway.leads import lead_of
-from remem_gateway.price_history import PriceHistory, grid_times
+from remem_gateway.standings.leads import lead_of
+from remem_gateway.standings.price_history import PriceHistory, grid_times
 from tests.support.markets import START, from_closes
 
 

@@ -10,7 +10,7 @@ from remem.errors import Unavailable
 from remem.home import Home
 from remem.runtime.bus import LocalBus
 from remem.runtime.service import Context
-from remem_gateway.history import SAMPLES_KEPT, ErrorTally
+from remem_gateway.health.history import SAMPLES_KEPT, ErrorTally
 from remem_gateway.service import GatewayService
 from tests.support.bots import make_settings
 

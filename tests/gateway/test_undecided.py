@@ -10,10 +10,10 @@ from remem.contracts.executor import DecisionSummary
 from remem.contracts.feed import Instrument, MarketInfo
 from remem.errors import Unavailable
 from remem.times import DAY, MINUTE, SECOND, iso, wall_ms
-from remem_gateway.history import ErrorTally
-from remem_gateway.monitor import Monitor
-from remem_gateway.outages import LASTING, Outages
-from remem_gateway.watchdog import WatchState
+from remem_gateway.health.history import ErrorTally
+from remem_gateway.health.monitor import Monitor
+from remem_gateway.health.outages import LASTING, Outages
+from remem_gateway.health.watchdog import WatchState
 from tests.support.bots import make_settings
 from tests.support.markets import START
 

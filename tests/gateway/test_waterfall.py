@@ -22,7 +22,7 @@ from remem_executor.decision_log import DecisionLog, Grounds
 from remem_executor.ledger import Ledger
 from remem_executor.portfolios import write_step
 from remem_executor.schema import MIGRATIONS
-from remem_gateway.waterfall import waterfall_of
+from remem_gateway.explanations.waterfall import waterfall_of
 from tests.support.portfolios import Trader
 
 LAST_DIGIT = 1e-4

@@ -12,8 +12,8 @@ from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem.times import DAY, HOUR, MINUTE, iso
 from remem_lab.api import backtest
-from remem_lab.backtesting import Backtest
-from remem_lab.evaluation.look_ahead import same_past
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.research.evaluation.look_ahead import same_past
 from tests.support.bots import BUSY, as_environment, make_settings
 from tests.support.markets import START, frame_of, from_closes, random_walk, scenario, write_market
 from tests.support.processes import remem

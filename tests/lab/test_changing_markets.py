@@ -11,8 +11,8 @@ from remem.settings import Settings
 from remem.strategies import Strategy
 from remem.times import DAY
 from remem_lab.api import backtest
-from remem_lab.backtesting import Backtest
-from remem_lab.evaluation.look_ahead import same_past
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.research.evaluation.look_ahead import same_past
 from tests.support.markets import START, from_closes, random_walk
 
 CASES = Path(__file__).parents[1] / "fixtures/cases"

@@ -7,9 +7,10 @@ import pytest
 from remem.errors import UserError
 from remem.policy.rl.agent import Agent
 from remem.times import DAY, parse_time
-from remem_lab import api, backtesting
-from remem_lab.leads import lead_over
-from remem_lab.measures import Curve
+from remem_lab import api
+from remem_lab.backtest import backtesting
+from remem_lab.backtest.measures import Curve
+from remem_lab.research.leads import lead_over
 from tests.support.agents import random_agent, saved
 from tests.support.markets import frame_of, scenario
 from tests.support.sweeps import Momentum, daily_market

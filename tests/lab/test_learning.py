@@ -6,10 +6,10 @@ import pytest
 from distributed import LocalCluster
 
 from remem.times import DAY, HOUR, MINUTE
-from remem_lab.backtesting import train
-from remem_lab.evaluation.evaluate import evaluate
-from remem_lab.evaluation.workers import open_workers
-from remem_lab.replay import HistoricalReplay
+from remem_lab.backtest.backtesting import train
+from remem_lab.backtest.replay import HistoricalReplay
+from remem_lab.research.evaluation.evaluate import evaluate
+from remem_lab.research.evaluation.workers import open_workers
 from tests.support.bots import make_settings
 from tests.support.lab_markets import kalman_log_return, planted, planted_backtest
 from tests.support.markets import START, random_walk

@@ -11,7 +11,7 @@ from remem.memory.index.spans import ABSENT, nearest_between
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import DAY, HOUR, MINUTE
-from remem_lab.replay import HistoricalReplay
+from remem_lab.backtest.replay import HistoricalReplay
 from tests.support.markets import START, from_closes, random_walk
 
 CAST = [

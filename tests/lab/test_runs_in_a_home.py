@@ -4,7 +4,7 @@ import pytest
 
 from remem.errors import UserError
 from remem.home import Home
-from remem_cli.backups import back_up, restore
+from remem_cli.home.backups import back_up, restore
 from tests.support.homes import empty, truncate, verify_home, zero_a_page
 
 

@@ -16,8 +16,8 @@ from remem.strategies.hold import Hold
 from remem.strategies.signals import SignalStrategy, signal_rows
 from remem.strategies.sma import Sma
 from remem.times import DAY, HOUR
-from remem_lab.past_market import PastMarket
-from remem_lab.simulation import Simulation
+from remem_lab.backtest.past_market import PastMarket
+from remem_lab.backtest.simulation import Simulation
 from tests.support.markets import START, from_closes
 
 BARS = 700

@@ -16,10 +16,10 @@ from remem.settings.loading import with_overrides
 from remem.statistics import correlation
 from remem.times import DAY, HOUR, iso, to_datetime
 from remem_lab.api import backtest
-from remem_lab.backtesting import Backtest, train
-from remem_lab.evaluation.look_ahead import same_past
-from remem_lab.replay import HistoricalReplay
+from remem_lab.backtest.backtesting import Backtest, train
+from remem_lab.backtest.replay import HistoricalReplay
 from remem_lab.reports.losses import loss_charts
+from remem_lab.research.evaluation.look_ahead import same_past
 from tests.support.markets import frame_of, random_walk, write_market
 from tests.support.slow_markets import FIRST_DAY, SLOW_SETTINGS, daily_coin, daily_market, lead
 

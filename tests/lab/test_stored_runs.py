@@ -11,12 +11,12 @@ import pytest
 
 from remem.errors import UserError
 from remem.settings import Settings
-from remem_cli.backtests import run_for_free
+from remem_cli.output.backtests import run_for_free
 from remem_lab import api
-from remem_lab.backtesting import Backtest
-from remem_lab.runs import digests
-from remem_lab.runs.store import RunStore
-from remem_lab.sources import Sources
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.inputs.sources import Sources
+from remem_lab.research.runs import digests
+from remem_lab.research.runs.store import RunStore
 from tests.support.markets import scenario, write_market
 from tests.support.servers import any_route, served
 from tests.support.sweeps import MOMENTUM_FILE, daily_market, write_frames

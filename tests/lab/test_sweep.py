@@ -9,11 +9,11 @@ import pytest
 
 from remem.errors import UserError
 from remem.settings import Settings
-from remem_cli.strategy_options import grid_values
+from remem_cli.options.strategy_options import grid_values
 from remem_lab import api
-from remem_lab.backtesting import Backtest
+from remem_lab.backtest.backtesting import Backtest
 from remem_lab.reports import sweeps
-from remem_lab.runs.specification import fingerprints
+from remem_lab.research.runs.specification import fingerprints
 from tests.support.agents import random_agent
 from tests.support.markets import frame_of, scenario
 from tests.support.sweeps import ECHO_DAYS, Momentum, daily_market

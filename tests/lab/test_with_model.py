@@ -12,9 +12,9 @@ from remem.errors import UserError
 from remem.market.timescale import Timescale
 from remem.times import DAY, HOUR, iso
 from remem_lab.api import backtest
-from remem_lab.backtesting import Backtest
-from remem_lab.llm_score import DebateLog, hit_rate_of
-from remem_lab.with_model import evaluate_with_model, run_with_model
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.llm.llm_score import DebateLog, hit_rate_of
+from remem_lab.llm.with_model import evaluate_with_model, run_with_model
 from tests.support.bots import make_settings
 from tests.support.markets import START, frame_of, random_walk
 from tests.support.servers import completion, prompt_in

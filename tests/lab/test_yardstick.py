@@ -6,7 +6,7 @@ import pytest
 from remem.portfolio.yardstick import PriceGrid, yardstick
 from remem.settings import Settings
 from remem.times import DAY, HOUR
-from remem_lab.backtesting import Backtest
+from remem_lab.backtest.backtesting import Backtest
 from tests.support.markets import random_walk
 
 

@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse
 from remem.errors import Unavailable
 from remem.memory.collection import VectorCollection
 from remem.settings.memory import QdrantSettings
-from remem_cli.doctor import _qdrant as examine_qdrant
+from remem_cli.doctor.checks import _qdrant as examine_qdrant
 from remem_memory.index.server import ServerIndex
 from tests.support.bots import make_settings
 from tests.support.servers import Qdrant, served

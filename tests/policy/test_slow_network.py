@@ -16,7 +16,7 @@ from remem.policy.training.slow_samples import SlowSamples
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import DAY, parse_time
-from remem_lab.evaluation.look_ahead import other_future
+from remem_lab.research.evaluation.look_ahead import other_future
 from tests.support.slow_markets import FIRST_DAY, daily_market
 
 SETTINGS = Settings()

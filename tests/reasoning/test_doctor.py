@@ -4,7 +4,7 @@ import re
 import tomllib
 
 from remem.settings import Settings
-from remem_cli.doctor_models import examine_models
+from remem_cli.doctor.models import examine_models
 from tests.support.bots import ROOT, make_settings
 from tests.support.servers import completion, openai_error
 

@@ -11,8 +11,8 @@ from remem.llm.templates import built_in_source
 from remem.money import plain
 from remem.settings.portfolios import DEFAULT_PORTFOLIOS
 from remem.times import MINUTE
-from remem_lab.backtesting import Backtest
-from remem_lab.with_model import run_with_model
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.llm.with_model import run_with_model
 from tests.support.bots import make_settings, running, settings_for, until
 from tests.support.homes import verify_home
 from tests.support.markets import scenario, simulator_of

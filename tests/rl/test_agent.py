@@ -13,9 +13,9 @@ from remem.policy.rl.agent import Agent, sample
 from remem.policy.rl.observations import Embedder
 from remem.times import DAY, HOUR, MINUTE, iso
 from remem_lab.api import backtest, repeat
-from remem_lab.backtesting import Backtest
-from remem_lab.evaluation.look_ahead import same_past
-from remem_lab.simulation import Simulation
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.backtest.simulation import Simulation
+from remem_lab.research.evaluation.look_ahead import same_past
 from tests.support.agents import random_agent, saved
 from tests.support.bots import make_settings
 from tests.support.markets import START, random_walk, write_market

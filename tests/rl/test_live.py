@@ -9,7 +9,7 @@ from remem.errors import UserError
 from remem.settings.loading import load_settings
 from remem.times import HOUR, MINUTE
 from remem_executor.plans import plan_portfolios
-from remem_lab.backtesting import Backtest
+from remem_lab.backtest.backtesting import Backtest
 from remem_simulator import Simulator
 from tests.support.agents import random_agent, saved
 from tests.support.bots import make_settings

@@ -14,8 +14,8 @@ from remem.policy.network import softmax
 from remem.policy.rl.agent import Agent
 from remem.times import DAY, HOUR, MINUTE, iso
 from remem_cli.main import app
-from remem_lab.backtesting import Backtest
-from remem_lab.replay import HistoricalReplay
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.backtest.replay import HistoricalReplay
 from remem_lab.rl import ppo
 from remem_lab.rl.environment import Episodes, TradingEnv
 from remem_lab.rl.training import MOST_BARS, MOST_MEMORY_STEPS, training_start

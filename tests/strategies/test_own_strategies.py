@@ -13,9 +13,9 @@ from remem.memory.notes import news_note
 from remem.strategies import Strategy
 from remem.strategies.catalog import StrategySource
 from remem.times import DAY, HOUR
-from remem_cli.strategy_options import plan_backtest
-from remem_lab.backtesting import Backtest
-from remem_lab.evaluation.look_ahead import same_past
+from remem_cli.options.strategy_options import plan_backtest
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.research.evaluation.look_ahead import same_past
 from tests.support.bots import ROOT, make_settings
 from tests.support.markets import START, from_closes, random_walk, write_market
 from tests.support.processes import remem

@@ -16,7 +16,7 @@ from remem.errors import Unavailable
 from remem.home import Home, write_atomically
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
-from remem_cli.wiring import SERVICES, wired
+from remem_cli.bot.wiring import SERVICES, wired
 from tests.support.processes import REMEM, eventually, free_port
 
 ROOT = Path(__file__).parents[2]

@@ -10,7 +10,7 @@ import httpx
 
 from remem.policy import Policy
 from remem.times import MINUTE, iso, parse_time
-from remem_lab.backtesting import Backtest
+from remem_lab.backtest.backtesting import Backtest
 from tests.support.bots import BUSY
 from tests.support.processes import eventually
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from remem.home import Home
 from remem.runtime.database import Database
-from remem_cli.backups import restore
-from remem_cli.stores import audit_home
+from remem_cli.home.audit import audit_home
+from remem_cli.home.backups import restore
 from tests.support.bots import BUSY, settings_for
 
 STORED = Path(__file__).parents[1] / "fixtures/home-1.tar.gz"

@@ -6,8 +6,8 @@ from remem.debate.speakers import Answer, Speaker
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import DAY, MINUTE
-from remem_lab.backtesting import Backtest, train
-from remem_lab.replay import HistoricalReplay
+from remem_lab.backtest.backtesting import Backtest, train
+from remem_lab.backtest.replay import HistoricalReplay
 from tests.support.markets import from_closes
 
 MINUTE_VOL = 6e-4

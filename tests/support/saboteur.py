@@ -18,7 +18,7 @@ import psutil
 import redis
 
 from remem.times import MINUTE
-from remem_cli.wiring import SERVICES
+from remem_cli.bot.wiring import SERVICES
 from remem_simulator.faults import Faults
 from tests.support.homes import empty, truncate, zero_a_page
 from tests.support.processes import eventually, remem

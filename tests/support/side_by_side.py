@@ -7,8 +7,8 @@ from dataclasses import replace
 from remem.contracts.common import FIVE_ACTIONS
 from remem.policy import Policy
 from remem.times import iso
-from remem_lab.backtesting import Backtest
-from remem_lab.with_model import run_with_model
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.llm.with_model import run_with_model
 from tests.support.bots import ROOT, Demo, make_settings
 from tests.support.markets import write_market
 

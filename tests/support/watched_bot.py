@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from remem.contracts.peers import APIS
 from remem.runtime.rpc import RpcClient
 from remem.runtime.web import listen, local_url, serve
-from remem_cli.wiring import SERVICES
+from remem_cli.bot.wiring import SERVICES
 from tests.support.bots import Api, running
 from tests.support.processes import eventually, free_port
 

@@ -12,9 +12,9 @@ from remem.errors import UserError
 from remem.home import STORES, Home
 from remem.runtime.database import Database
 from remem.runtime.integrity import damage_of, reading
-from remem_cli.backups import back_up, restore
-from remem_cli.repair import repair
-from remem_cli.wiring import SERVICES
+from remem_cli.bot.wiring import SERVICES
+from remem_cli.home.backups import back_up, restore
+from remem_cli.home.repair import repair
 from tests.support.bots import running, until
 from tests.support.homes import (
     PAGE,

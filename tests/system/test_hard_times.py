@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from remem.home import Home
-from remem_cli import terminal
+from remem_cli.output import terminal
 from tests.support.bots import Api, home_with, until
 from tests.support.markets import scenario, write_market
 from tests.support.processes import REMEM, eventually, free_port, remem

@@ -12,7 +12,7 @@ from remem.errors import UserError
 from remem.home import Home
 from remem.settings import Settings, load_settings
 from remem.settings.listing import as_toml
-from remem_cli.backups import restore
+from remem_cli.home.backups import restore
 from tests.support.bots import BUSY, ROOT, as_environment, running, settings_for, until
 from tests.support.homes import STORED, verify_home
 from tests.support.markets import simulator_of, whole_number_market

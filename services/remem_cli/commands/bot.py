@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from remem_cli.file_options import reads_files
-from remem_cli.options import ConfigOption, HistoryOption, HomeOption, find_home, open_settings
+from remem_cli.options.common import ConfigOption, HistoryOption, HomeOption, find_home, open_settings
+from remem_cli.options.file_options import reads_files
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions
@@ -26,7 +26,7 @@ def register(app: typer.Typer) -> None:
 
 def run(home: HomeOption = None, port: PortOption = None, config: ConfigOption = None) -> None:
     """Paper-trade the live market, with every service in this process."""
-    from remem_cli.running import run_bot
+    from remem_cli.bot.running import run_bot
 
     folder = find_home(home)
     run_bot(open_settings(config, folder, {"gateway.port": port}), folder)
@@ -51,8 +51,8 @@ def demo(
     config: ConfigOption = None,
 ) -> None:
     """Run the real bot on a simulated market. It needs no network and no key."""
-    from remem_cli.demo import run_demo
-    from remem_cli.scenarios import read_scenario
+    from remem_cli.bot.demo import run_demo
+    from remem_cli.bot.scenarios import read_scenario
     from remem_simulator import parse_speed
 
     pace = parse_speed(speed)
@@ -67,7 +67,7 @@ def serve(
     config: ConfigOption = None,
 ) -> None:
     """Run one service. The services share a home and a Redis server."""
-    from remem_cli.running import run_service
+    from remem_cli.bot.running import run_service
 
     folder = find_home(home)
     run_service(name, open_settings(config, folder, {"gateway.port": port}), folder)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from remem_cli.options import HomeOption, JsonOption
+from remem_cli.options.common import HomeOption, JsonOption
 
 _PANEL = "Watch and steer"
 _COMMANDS = {
@@ -32,8 +32,8 @@ def register(app: typer.Typer) -> None:
 def status(home: HomeOption = None, portfolio: PortfolioOption = "main", as_json: JsonOption = False) -> None:
     """Show a portfolio, the standings of all, and the running bot's health."""
     from remem.errors import Unavailable
-    from remem_cli.client import GatewayClient
-    from remem_cli.status_view import print_status
+    from remem_cli.bot.client import GatewayClient
+    from remem_cli.output.status_view import print_status
 
     client = GatewayClient.find(home)
     answers: dict[str, Any] = {"status": client.get("status"), "portfolio": None, "performance": None}
@@ -51,8 +51,8 @@ def status(home: HomeOption = None, portfolio: PortfolioOption = "main", as_json
 
 def login(home: HomeOption = None) -> None:
     """Print the link that signs a browser in to the dashboard."""
-    from remem_cli.client import GatewayClient
-    from remem_gateway.access import login_link
+    from remem_cli.bot.client import GatewayClient
+    from remem_gateway.access.rules import login_link
 
     client = GatewayClient.find(home)
     typer.echo(login_link(client.url, client.home))
@@ -88,8 +88,8 @@ def _control(command: str) -> Callable[..., None]:
 
 
 def _steer(command: str, home: Path | None, portfolio: str, every: bool, symbol: str | None) -> None:
-    from remem_cli.client import GatewayClient
-    from remem_cli.status_view import describe_state
+    from remem_cli.bot.client import GatewayClient
+    from remem_cli.output.status_view import describe_state
 
     client = GatewayClient.find(home)
     names = [each["name"] for each in client.get("portfolios")["items"]] if every else [portfolio]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from remem_cli.file_options import reads_files
-from remem_cli.options import ConfigOption, HomeOption, JsonOption, find_home, open_settings
+from remem_cli.options.common import ConfigOption, HomeOption, JsonOption, find_home, open_settings
+from remem_cli.options.file_options import reads_files
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions
@@ -79,7 +79,7 @@ def download(
     import asyncio
     from contextlib import nullcontext
 
-    from remem_cli.downloading import download_with_progress
+    from remem_cli.output.downloading import download_with_progress
     from remem_feed.destinations import CandleFolder, home_store
 
     place = find_home(home)

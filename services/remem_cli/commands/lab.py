@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from remem.errors import UserError
-from remem_cli import lab_options as lab
-from remem_cli.file_options import reads_files
-from remem_cli.options import (
+from remem_cli.options import lab_options as lab
+from remem_cli.options.common import (
     ConfigOption,
     DataOption,
     HistoryOption,
@@ -19,7 +18,8 @@ from remem_cli.options import (
     JsonOption,
     find_home,
 )
-from remem_cli.strategy_options import PortfolioOption, SetOption, StrategyOption, plan_backtest
+from remem_cli.options.file_options import reads_files
+from remem_cli.options.strategy_options import PortfolioOption, SetOption, StrategyOption, plan_backtest
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions
@@ -49,11 +49,11 @@ def train(
     """Train the hybrid's policy, or the rl agent, on candle files."""
     from remem.files import read_candles
     from remem.times import parse_time
-    from remem_cli import output, training
-    from remem_lab import periods
-    from remem_lab.history import read_history
+    from remem_cli.output import printing, training
+    from remem_lab.backtest import periods
+    from remem_lab.inputs.history import read_history
 
-    output.require_writable(out)
+    printing.require_writable(out)
     flags = lab.as_settings(fee_bps, slippage_bps, seed=seed)
     plan = plan_backtest(config, strategy, None, sets, flags)
     training.check_trainable(plan)
@@ -97,11 +97,11 @@ def backtest(
 ) -> None:
     """Test a strategy on candle files, net of costs and beside a constant holding of the same size."""
     from remem.money import to_decimal
-    from remem_cli import backtests, output
-    from remem_lab.periods import parse_period
-    from remem_lab.sources import Sources
+    from remem_cli.output import backtests, printing
+    from remem_lab.backtest.periods import parse_period
+    from remem_lab.inputs.sources import Sources
 
-    output.require_writable(decisions, fills, report, debates)
+    printing.require_writable(decisions, fills, report, debates)
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
     plan = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
     backtests.check_flags(plan, quantity, model, llm, llm_name, news, sentiment, trades, notes)
@@ -156,13 +156,13 @@ def evaluate(
 ) -> None:
     """Test walk-forward whether a strategy has an edge, and which parts of the hybrid help."""
     from remem.files import read_candles
-    from remem_cli import backtests, output
-    from remem_lab.evaluation.evaluate import evaluate
-    from remem_lab.evaluation.workers import open_workers
-    from remem_lab.history import read_history
+    from remem_cli.output import backtests, printing
+    from remem_lab.inputs.history import read_history
+    from remem_lab.llm.with_model import evaluate_with_model
     from remem_lab.reports.llm import llm_sentences
     from remem_lab.reports.tables import evaluation_tables
-    from remem_lab.with_model import evaluate_with_model
+    from remem_lab.research.evaluation.evaluate import evaluate
+    from remem_lab.research.evaluation.workers import open_workers
 
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure)
     tested = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
@@ -170,7 +170,7 @@ def evaluate(
     tested = replace(tested, history=read_history(history or (), options))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
     tested = backtests.with_llm(tested, llm, llm_name)
-    with output.progress(shown=not tested.llm) as report:
+    with printing.progress(shown=not tested.llm) as report:
         how: dict[str, Any] = {"folds": folds, "seeds": seeds, "earlier_trials": trials, "report": report}
         if tested.llm:
             found = evaluate_with_model(tested, market, replies, backtests.agreement(yes), **how)
@@ -181,13 +181,13 @@ def evaluate(
         typer.echo(json.dumps(found, indent=2))
         return
     for table in evaluation_tables(found):
-        output.print_table(table.title, table.header, table.rows)
-    output.console().print(
+        printing.print_table(table.title, table.header, table.rows)
+    printing.console().print(
         f"Deflated Sharpe over the constant holding: {found['deflated_sharpe']:.2f}, allowing for "
         f"{found['configurations']} configurations. Look-ahead check: {found['look_ahead']}.\n"
     )
     if "llm" in found:
-        output.console().print(f"{llm_sentences(found['llm'])} Its figures above are after that bill.\n")
-    output.console().print(found["verdict"], style="bold")
+        printing.console().print(f"{llm_sentences(found['llm'])} Its figures above are after that bill.\n")
+    printing.console().print(found["verdict"], style="bold")
     for warning in found.get("warnings", ()):
         typer.echo(f"Warning: {warning}", err=True)

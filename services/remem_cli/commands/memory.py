@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from remem_cli.file_options import reads_files
-from remem_cli.options import HomeOption, JsonOption
+from remem_cli.options.common import HomeOption, JsonOption
+from remem_cli.options.file_options import reads_files
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions
@@ -43,8 +43,8 @@ def search(
 ) -> None:
     """Find memories by their words, or by likeness to a symbol's market now."""
     from remem.errors import UserError
-    from remem_cli.client import GatewayClient
-    from remem_cli.output import print_table
+    from remem_cli.bot.client import GatewayClient
+    from remem_cli.output.printing import print_table
 
     if bool(words) == bool(like):
         raise UserError("Give words to look for or --like SYMBOL, one of the two.")
@@ -68,8 +68,8 @@ def notes(
     as_json: JsonOption = False,
 ) -> None:
     """List your own notes, newest first, with the ids that `edit` and `remove` take."""
-    from remem_cli.client import GatewayClient
-    from remem_cli.output import print_table
+    from remem_cli.bot.client import GatewayClient
+    from remem_cli.output.printing import print_table
 
     found = GatewayClient.find(home).get("memories", kind="note", symbol=symbol, limit=limit)
     if as_json:
@@ -99,7 +99,7 @@ def add(
     """Give the characters a note or a report of your own."""
     from remem.errors import UserError
     from remem.files import read_text
-    from remem_cli.client import GatewayClient
+    from remem_cli.bot.client import GatewayClient
 
     if bool(text) == bool(file):
         raise UserError("Give the note's text or a --file, one of the two.")
@@ -125,7 +125,7 @@ def edit(
     """Correct one of your notes. What you leave out stays as it is."""
     from remem.errors import UserError
     from remem.files import read_text
-    from remem_cli.client import GatewayClient
+    from remem_cli.bot.client import GatewayClient
 
     for one, other, clash in (
         ("the note's text", "a --file", text and file),
@@ -151,7 +151,7 @@ def remove(
     home: HomeOption = None,
 ) -> None:
     """Take notes out of use. The debates that cited them can still show them."""
-    from remem_cli.client import GatewayClient
+    from remem_cli.bot.client import GatewayClient
 
     client = GatewayClient.find(home)
     for key in ids:
@@ -169,7 +169,7 @@ def seed(
     from remem.files import match_trades, read_trades
     from remem.memory.seeding import trade_notes
     from remem.memory.transfer import note_line
-    from remem_cli.client import GatewayClient
+    from remem_cli.bot.client import GatewayClient
 
     client = GatewayClient.find(home)
     symbols = client.get("status")["symbols"]
@@ -185,7 +185,7 @@ def seed(
 
 def undo(edit: Annotated[int, typer.Argument(help="The edit's id.")], home: HomeOption = None) -> None:
     """Take back one of the edits that Refine made."""
-    from remem_cli.client import GatewayClient
+    from remem_cli.bot.client import GatewayClient
 
     undone = GatewayClient.find(home).post(f"memories/edits/{edit}/undo")
     typer.echo(f"Edit {edit} is undone. Back again: {', '.join(map(str, undone['removed']))}.")
@@ -208,7 +208,7 @@ def export_debates(
 def import_(file: Annotated[Path, typer.Argument(help="An export.")], home: HomeOption = None) -> None:
     """Add exported memories. Those that are here already are skipped."""
     from remem.files import read_text
-    from remem_cli.client import GatewayClient
+    from remem_cli.bot.client import GatewayClient
 
     client, rest, added = GatewayClient.find(home), read_text(file).encode(), 0
     while rest:
@@ -219,10 +219,10 @@ def import_(file: Annotated[Path, typer.Argument(help="An export.")], home: Home
 
 
 def _save(what: str, out: Path, home: Path | None, **query: object) -> None:
-    from remem_cli import output
-    from remem_cli.client import GatewayClient
+    from remem_cli.bot.client import GatewayClient
+    from remem_cli.output import printing
 
-    output.require_writable(out)
+    printing.require_writable(out)
     content = b"".join(GatewayClient.find(home).download(f"{what}/export", **query))
-    output.write_file(out, content)
+    printing.write_file(out, content)
     typer.echo(f"Wrote {len(content.splitlines()):,} {what} to {out}.", err=True)

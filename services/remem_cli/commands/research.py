@@ -7,10 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from remem_cli import lab_options as lab
-from remem_cli.file_options import reads_files
-from remem_cli.options import ConfigOption, DataOption, HistoryOption, HomeOption, JsonOption, find_home
-from remem_cli.strategy_options import (
+from remem_cli.options import lab_options as lab
+from remem_cli.options.common import (
+    ConfigOption,
+    DataOption,
+    HistoryOption,
+    HomeOption,
+    JsonOption,
+    find_home,
+)
+from remem_cli.options.file_options import reads_files
+from remem_cli.options.strategy_options import (
     GridOption,
     PortfolioOption,
     SetOption,
@@ -65,13 +72,13 @@ def compare(
     yes: lab.Yes = False,
 ) -> None:
     """Backtest the portfolios of your settings on the same candles, side by side."""
-    from remem_cli import backtests, documents, output
-    from remem_lab.periods import parse_period
+    from remem_cli.output import backtests, documents, printing
+    from remem_lab.backtest.periods import parse_period
+    from remem_lab.inputs.sources import Sources
     from remem_lab.reports.comparisons import document
-    from remem_lab.runs.comparing import compare_portfolios
-    from remem_lab.sources import Sources
+    from remem_lab.research.runs.comparing import compare_portfolios
 
-    output.require_writable(report)
+    printing.require_writable(report)
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
     plans = plan_portfolios(config, find_home(home), portfolios, sets, flags)
     # A `debate` portfolio without a model of its own stays on rules, as it does live.
@@ -93,7 +100,7 @@ def compare(
     supplied = sources.supply(
         [replace(plan, start=first, end=last) for plan in plans.values()], recorder.market
     )
-    with output.progress(shown=not llm) as progress:
+    with printing.progress(shown=not llm) as progress:
         found = compare_portfolios(
             dict(zip(plans, supplied, strict=True)),
             recorder,
@@ -136,15 +143,15 @@ def sweep(
     sentiment: lab.Sentiment = None,
 ) -> None:
     """Try a grid of parameters and settings: choose on earlier bars, and judge on later ones."""
-    from remem_cli import backtests, documents, output
-    from remem_lab.evaluation.workers import open_workers
-    from remem_lab.periods import parse_period
+    from remem_cli.output import backtests, documents, printing
+    from remem_lab.backtest.periods import parse_period
+    from remem_lab.inputs.sources import Sources
     from remem_lab.reports.sweeps import document
-    from remem_lab.sources import Sources
-    from remem_lab.sweep import walk_forward
-    from remem_lab.sweep.grid import Grid
+    from remem_lab.research.evaluation.workers import open_workers
+    from remem_lab.research.sweep import walk_forward
+    from remem_lab.research.sweep.grid import Grid
 
-    output.require_writable(report)
+    printing.require_writable(report)
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
     plan = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
     values = grid_values(grid, sets)
@@ -157,7 +164,7 @@ def sweep(
     earlier = trials + recorder.other_tries(plans.plans)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
     elsewhere = open_workers(workers, dask) if dask or workers > 1 else nullcontext()
-    with elsewhere as pool, output.progress() as progress:
+    with elsewhere as pool, printing.progress() as progress:
         found = walk_forward.sweep(
             recorder.market, plans, pool, folds=folds, earlier_tries=earlier, report=progress
         )

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from remem_cli.lab_options import ReportFile
-from remem_cli.options import HomeOption, JsonOption, find_home
-from remem_cli.strategy_options import SetOption, parsed_assignments
+from remem_cli.options.common import HomeOption, JsonOption, find_home
+from remem_cli.options.lab_options import ReportFile
+from remem_cli.options.strategy_options import SetOption, parsed_assignments
 
 if TYPE_CHECKING:
-    from remem_lab.runs.repeating import Repeat
-    from remem_lab.runs.store import RunStore
+    from remem_lab.research.runs.repeating import Repeat
+    from remem_lab.research.runs.store import RunStore
 
 _MOST_DIFFERENCES = 12
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A number from `remem runs list`, or last.")]
@@ -39,7 +39,7 @@ def list_runs(
     home: HomeOption = None,
 ) -> None:
     """List the stored runs, newest first."""
-    from remem_cli import documents
+    from remem_cli.output import documents
     from remem_lab.reports.runs import list_document, list_row
 
     store, damaged, name = _store(home), list[str](), strategy and Path(strategy).stem
@@ -54,7 +54,7 @@ def show(
     run: RunArgument = "last", report: ReportFile = None, as_json: JsonOption = False, home: HomeOption = None
 ) -> None:
     """Show a run's results, and all that went into it."""
-    from remem_cli import documents
+    from remem_cli.output import documents
     from remem_lab.reports.runs import run_document
 
     stored = _store(home).get(run)
@@ -70,9 +70,9 @@ def compare(
     home: HomeOption = None,
 ) -> None:
     """Show runs side by side, with what differs between them."""
-    from remem_cli import documents
+    from remem_cli.output import documents
     from remem_lab.reports.comparisons import document
-    from remem_lab.runs.comparing import compare_runs
+    from remem_lab.research.runs.comparing import compare_runs
 
     found = compare_runs(_store(home), runs)
     documents.show(document(found), found.summary if as_json else None, report)
@@ -90,8 +90,8 @@ def repeat(
     home: HomeOption = None,
 ) -> None:
     """Run a stored run again, and say what has changed. It exits with 1 unless the result is the same."""
-    from remem_cli import backtests, documents
-    from remem_lab.runs import repeating
+    from remem_cli.output import backtests, documents
+    from remem_lab.research.runs import repeating
 
     given = repeating.StandIns(
         data_paths=data or (), history_paths=history or (), strategy=strategy, values=parsed_assignments(sets)
@@ -107,20 +107,20 @@ def repeat(
 
 
 def _show_repeat(found: "Repeat") -> None:
-    from remem_cli import output
+    from remem_cli.output import printing
 
     for change in found.changes:
-        output.console().print(change)
+        printing.console().print(change)
     rows = [
         [key, *(f"{each:.10g}" if isinstance(each, float) else str(each) for each in values)]
         for key, values in islice(found.differences.items(), _MOST_DIFFERENCES)
     ]
     if rows:
-        output.print_table("The first figures that differ", ["", "Then", "Now"], rows)
-    output.console().print(found.verdict, style="bold")
+        printing.print_table("The first figures that differ", ["", "Then", "Now"], rows)
+    printing.console().print(found.verdict, style="bold")
 
 
 def _store(home: Path | None) -> "RunStore":
-    from remem_lab.runs.store import RunStore
+    from remem_lab.research.runs.store import RunStore
 
     return RunStore(find_home(home).runs)

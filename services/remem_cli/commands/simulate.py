@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from remem_cli.commands.bot import LiveFromOption
-from remem_cli.file_options import reads_files
-from remem_cli.options import HistoryOption
+from remem_cli.options.common import HistoryOption
+from remem_cli.options.file_options import reads_files
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions
@@ -46,7 +46,7 @@ def simulate(
 
     from remem.runtime.web import listen, local_url, serve
     from remem.times import interval_name, iso
-    from remem_cli.scenarios import read_scenario
+    from remem_cli.bot.scenarios import read_scenario
     from remem_simulator import Simulator, parse_speed
     from remem_simulator.faults import parse_fault
 

@@ -17,7 +17,7 @@ def template(
 ) -> None:
     """Give the built-in prompt, as a Jinja template to edit and to name in `llm.template`."""
     from remem.llm.templates import built_in_source
-    from remem_cli.output import write_file
+    from remem_cli.output.printing import write_file
 
     if out is None:
         typer.echo(built_in_source(), nl=False)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from remem_cli.options import ConfigOption, HomeOption, JsonOption, find_home, open_settings
+from remem_cli.options.common import ConfigOption, HomeOption, JsonOption, find_home, open_settings
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE.tar.gz", help="The backup.")]
 DebateOption = Annotated[
@@ -30,8 +30,8 @@ def doctor(
     """Check the settings, the stores, the exchange, the clock and the language model."""
     import asyncio
 
-    from remem_cli.doctor import examine
-    from remem_cli.output import console
+    from remem_cli.doctor.checks import examine
+    from remem_cli.output.printing import console
 
     findings = asyncio.run(examine(find_home(home), config, debate=debate, notify=notify))
     for finding in findings:
@@ -50,8 +50,8 @@ def config(home: HomeOption = None, config: ConfigOption = None, as_json: JsonOp
 
 def verify(home: HomeOption = None) -> None:
     """Check every file of a home, and audit the ledger. The bot may be running."""
-    from remem_cli.home_faults import advice
-    from remem_cli.stores import audit_home
+    from remem_cli.home.audit import audit_home
+    from remem_cli.home.damage import advice
 
     faults, summary = audit_home(find_home(home))
     for fault in faults:
@@ -62,8 +62,8 @@ def verify(home: HomeOption = None) -> None:
 
 def backup(out: Archive, home: HomeOption = None) -> None:
     """Copy a whole home into one file. The bot may be running."""
-    from remem_cli.backups import back_up
-    from remem_cli.output import require_writable
+    from remem_cli.home.backups import back_up
+    from remem_cli.output.printing import require_writable
 
     require_writable(out)
     back_up(place := find_home(home), out)
@@ -72,7 +72,7 @@ def backup(out: Archive, home: HomeOption = None) -> None:
 
 def restore(archive: Archive, home: HomeOption = None) -> None:
     """Unpack a backup into a new or empty home."""
-    from remem_cli.backups import restore
+    from remem_cli.home.backups import restore
 
     restore(archive, place := find_home(home))
     typer.echo(f"Restored to {place.root}. It gets a new login link when it starts.")

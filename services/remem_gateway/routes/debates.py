@@ -9,9 +9,9 @@ from remem.contracts.executor import MAIN
 from remem.contracts.memory import Memory
 from remem.contracts.reasoning import CharacterRecord, Debate, Exchange, Spending
 from remem_gateway.optional_calls import if_available
-from remem_gateway.problems import found
 from remem_gateway.routes.downloads import JsonLinesFile, json_lines_file
 from remem_gateway.routes.parameters import Cursor, Id, Limit, Owners, Period, Symbol
+from remem_gateway.routes.problems import found
 from remem_gateway.views import public
 
 router = APIRouter(tags=["Debates"])

@@ -9,10 +9,10 @@ from remem.contracts.common import Page
 from remem.contracts.memory import Pace
 from remem.errors import UserError
 from remem.times import WEEK, interval_name, parse_interval
-from remem_gateway.candles import Candle, candle_page
-from remem_gateway.paths import Paths, paths_around
-from remem_gateway.problems import found
+from remem_gateway.explanations.paths import Paths, paths_around
+from remem_gateway.routes.candle_pages import Candle, candle_page
 from remem_gateway.routes.parameters import Cursor, Limit, Moment, Owners, Period, Symbol, moment
+from remem_gateway.routes.problems import found
 from remem_gateway.views import public
 
 router = APIRouter(tags=["Market"])

@@ -24,9 +24,9 @@ from remem.contracts.memory import (
 )
 from remem.errors import UserError
 from remem.text import decode
-from remem_gateway.problems import found
 from remem_gateway.routes.downloads import JsonLinesFile, json_lines_file
 from remem_gateway.routes.parameters import NEEDS_TOKEN, Cursor, Id, Limit, Moment, Owners, Symbol, moment
+from remem_gateway.routes.problems import found
 from remem_gateway.views import public
 
 router = APIRouter(prefix="/memories", tags=["Memory"])

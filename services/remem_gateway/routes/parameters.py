@@ -10,10 +10,10 @@ from pydantic import AfterValidator
 from remem.contracts.peers import Peers
 from remem.symbols import exchange_spelling
 from remem.times import parse_time
-from remem_gateway.access import Access
-from remem_gateway.history import History
-from remem_gateway.leaderboard import Leaderboard
-from remem_gateway.monitor import Monitor
+from remem_gateway.access.rules import Access
+from remem_gateway.health.history import History
+from remem_gateway.health.monitor import Monitor
+from remem_gateway.standings.leaderboard import Leaderboard
 from remem_gateway.stream import Broadcast
 
 LARGEST_PAGE = 1_000

@@ -7,8 +7,8 @@ from fastapi.responses import StreamingResponse
 
 from remem.contracts.common import Message, Page
 from remem.contracts.executor import MAIN
-from remem_gateway.history import Sample
-from remem_gateway.monitor import Status
+from remem_gateway.health.history import Sample
+from remem_gateway.health.monitor import Status
 from remem_gateway.routes.parameters import Cursor, Gateway, Limit
 from remem_gateway.stream import StreamKind
 from remem_gateway.views import public

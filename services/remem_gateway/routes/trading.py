@@ -19,8 +19,7 @@ from remem.contracts.executor import (
     TradeFilter,
 )
 from remem.errors import UserError
-from remem_gateway.leaderboard import Comparison
-from remem_gateway.problems import found
+from remem_gateway.explanations.story import DecisionStory, tell
 from remem_gateway.routes.downloads import CsvFile, csv_file
 from remem_gateway.routes.parameters import (
     NEEDS_TOKEN,
@@ -33,7 +32,8 @@ from remem_gateway.routes.parameters import (
     PortfolioName,
     Symbol,
 )
-from remem_gateway.story import DecisionStory, tell
+from remem_gateway.routes.problems import found
+from remem_gateway.standings.leaderboard import Comparison
 from remem_gateway.views import public
 
 router = APIRouter(tags=["Trading"])

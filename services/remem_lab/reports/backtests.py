@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from remem_lab.backtest.result import Result
 from remem_lab.reports import charts, tables
 from remem_lab.reports.agent import update_charts
 from remem_lab.reports.document import Chart, Document
 from remem_lab.reports.losses import loss_charts
-from remem_lab.result import Result
 
 
 def document(summary: Mapping[str, Any], drawn: Sequence[Chart] = ()) -> Document:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from remem.market.candles import Floats, Ints
-from remem_lab.measures import Curve, extremes
+from remem_lab.backtest.measures import Curve, extremes
+from remem_lab.backtest.result import Curves
+from remem_lab.backtest.run import Run
 from remem_lab.reports.document import Chart
-from remem_lab.result import Curves
-from remem_lab.run import Run
 
 _BUCKETS = 1_500
 _DWARFED = 5

@@ -7,9 +7,9 @@ from typing import Any
 from remem_lab.reports import backtests, charts, sweeps, tables
 from remem_lab.reports.document import Document
 from remem_lab.reports.tables import ReportTable
-from remem_lab.runs.specification import dotted
-from remem_lab.runs.store import RunStore, StoredRun
-from remem_lab.sweep.grid import describe, value_text
+from remem_lab.research.runs.specification import dotted
+from remem_lab.research.runs.store import RunStore, StoredRun
+from remem_lab.research.sweep.grid import describe, value_text
 
 _MOST_SYMBOLS = 20
 

@@ -6,7 +6,7 @@ from typing import Any
 from remem.policy.rl.agent import Agent
 from remem.strategies.data import MarketData
 from remem.times import interval_name, iso
-from remem_lab.run import Run
+from remem_lab.backtest.run import Run
 
 _BARS_A_RARE_FILL = 5_000
 

@@ -22,7 +22,7 @@ from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Prices
 from remem.settings.slow import SlowSettings
 from remem.strategies.rl import EXPOSURES, Rl
-from remem_lab.past_market import PastMarket
+from remem_lab.backtest.past_market import PastMarket
 
 Observation = dict[str, NDArray[np.float32]]
 

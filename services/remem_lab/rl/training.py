@@ -13,7 +13,7 @@ from remem.policy.rl.card import AgentCard
 from remem.policy.rl.observations import STATE_FEATURES
 from remem.portfolio.rebalancing import TradingRules
 from remem.strategies.rl import Rl
-from remem_lab.replay import HistoricalReplay
+from remem_lab.backtest.replay import HistoricalReplay
 from remem_lab.rl import require_extra
 
 MOST_BARS = 200_000

@@ -1,0 +1,1 @@
+"""Starts the bot, or talks to one that is running."""

@@ -1,0 +1,55 @@
+"""The demo: the real bot, pointed at a simulator in the same process."""
+
+import hashlib
+from pathlib import Path
+
+from remem.runtime.web import listen, local_url, serve
+from remem.settings import load_settings
+from remem.times import DAY, interval_name
+from remem_cli.bot.running import run_bot
+from remem_cli.options.common import find_home
+from remem_simulator import Scenario, Simulator
+from remem_simulator.scenario import SYNTHETIC_LIVE_FROM
+
+
+def run_demo(
+    scenario: Scenario,
+    speed: float | None,
+    seed: int,
+    folder: Path | None,
+    port: int | None,
+    config: Path | None,
+    own_history: bool = False,
+) -> None:
+    simulator = Simulator(
+        scenario.market,
+        scenario.live_from,
+        speed,
+        source=scenario.source,
+        history=scenario.history,
+        lockstep=True,
+    )
+    home = find_home(folder, _home_name(scenario, simulator, seed, own_history))
+    with listen("127.0.0.1", 0) as listener:
+        url = local_url(listener)
+        history = scenario.live_from - min(int(candles.open_time[0]) for candles in scenario.market)
+        fixed = {
+            "exchange.rest_url": url,
+            "exchange.stream_url": url.replace("http", "ws", 1),
+            "exchange.archive_url": "",  # on loopback, REST takes a third of the time of a zip for each day
+            "exchange.lockstep": True,
+            "market.symbols": scenario.symbols,
+            "market.interval": interval_name(scenario.interval),
+            "gateway.port": port,
+        }
+        defaults = {"training.seed": seed, "market.history_days": min(history / DAY, 7300)}
+        settings = load_settings(config, fixed, defaults=defaults, home=home.root)
+        run_bot(settings, home, beside=lambda: serve(simulator, listener))
+
+
+def _home_name(scenario: Scenario, simulator: Simulator, seed: int, own_history: bool) -> str:
+    """Each market has a home of its own, so that trying another one needs no flag."""
+    if scenario.source == "synthetic" and not seed and scenario.live_from == SYNTHETIC_LIVE_FROM:
+        return "demo"
+    identity = (simulator.digests, seed, *([simulator.daily_digests] if own_history else []))
+    return f"demo-{hashlib.sha256(repr(identity).encode()).hexdigest()[:8]}"

@@ -1,0 +1,172 @@
+"""Checks what the bot needs, and says how to mend what is wrong. It spends nothing unasked."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from pathlib import Path
+
+from remem.errors import Unavailable, UserError
+from remem.home import Home
+from remem.memory.index.base import IndexLost
+from remem.policy import Policy
+from remem.runtime.http import host_of
+from remem.settings import Settings
+from remem.times import wall_ms
+from remem_cli.doctor.findings import Finding, Level
+from remem_cli.doctor.models import examine_models
+from remem_cli.home.damage import advice, home_faults
+from remem_cli.options.common import open_settings
+from remem_feed.binance.rest import BinanceRest
+from remem_feed.binance.stream import open_stream
+from remem_feed.listing import choose_instruments
+from remem_feed.universe import symbols_to_trade
+from remem_gateway.notifications.channels import Undelivered, open_channels
+from remem_gateway.notifications.notices import Notice
+
+Diagnosis = tuple[Level, str]
+
+_DEADLINE_S = 20
+_LEAST_FREE_BYTES = 10**9
+_LARGEST_DRIFT_S = 2
+
+
+async def examine(
+    home: Home, config: Path | None, *, debate: bool = False, notify: bool = False
+) -> list[Finding]:
+    try:
+        settings = open_settings(config, home)
+    except UserError as error:
+        return [Finding("Settings", "FAULT", str(error))]
+    checks = {
+        "Home": _home,
+        "Stores": _stores,
+        "Exchange": _exchange,
+        "Clock": _clock,
+    }
+    checks |= {"Redis": _redis} if settings.redis.url else {}
+    checks |= {"Qdrant": _qdrant} if settings.qdrant.url else {}
+    checks["Notifications"] = _send_a_notification if notify else _notifications
+    found = [await _run(subject, check, settings, home) for subject, check in checks.items()]
+    found += await examine_models(settings, debate=debate)
+    return [Finding("Settings", "ok", "They are valid. `remem config` shows them."), *found]
+
+
+async def _run(
+    subject: str, check: Callable[[Settings, Home], Awaitable[Diagnosis]], settings: Settings, home: Home
+) -> Finding:
+    try:
+        async with asyncio.timeout(_DEADLINE_S):
+            return Finding(subject, *await check(settings, home))
+    except UserError as error:
+        return Finding(subject, "FAULT", str(error))
+    except TimeoutError:
+        return Finding(subject, "FAULT", f"No answer in {_DEADLINE_S} s. Check the network and any proxy.")
+
+
+async def _home(settings: Settings, home: Home) -> Diagnosis:
+    folder = next(path for path in (home.root, *home.root.parents) if path.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        return "FAULT", f"Cannot write in {folder}. Choose another folder with --home."
+    free = shutil.disk_usage(folder).free
+    if free < _LEAST_FREE_BYTES:
+        return (
+            "FAULT",
+            f"Only {free / 1e6:,.0f} MB are free in {folder}. Free some: a full disk halts trading.",
+        )
+    return "ok", f"{home.root} can be written, with {free / 1e9:,.0f} GB free."
+
+
+async def _stores(settings: Settings, home: Home) -> Diagnosis:
+    if faults := home_faults(home):
+        return "FAULT", " ".join([*map(str, faults), advice(faults)])
+    if not home.checkpoint.exists():
+        return "ok", "Nothing is damaged. There is no checkpoint yet; the first start trains one."
+    policy = Policy.load(home.checkpoint, settings.timescale, settings.prior)
+    return "ok", f"They are sound, and checkpoint {policy.name} fits. `remem verify` audits the ledger."
+
+
+async def _exchange(settings: Settings, home: Home) -> Diagnosis:
+    exchange = settings.exchange
+    try:
+        async with BinanceRest(exchange.rest_url) as rest:
+            symbols = await symbols_to_trade(rest, settings.market)
+            instruments = choose_instruments(symbols, await rest.exchange_info(symbols), {})
+        async with open_stream(exchange.stream_url, symbols[:1], settings.timescale.interval):
+            pass
+    except Unavailable as error:
+        return "FAULT", f"{error} Check the network and the exchange settings. `remem demo` needs neither."
+    if idle := [symbol for symbol in symbols if instruments[symbol].status != "TRADING"]:
+        return "note", f"{', '.join(idle)} cannot be traded now. Wait, or change market.symbols."
+    return "ok", f"{host_of(exchange.rest_url)} and its stream answer, and every symbol is trading."
+
+
+async def _clock(settings: Settings, home: Home) -> Diagnosis:
+    try:
+        async with BinanceRest(settings.exchange.rest_url) as rest:
+            if (await rest.exchange_info(settings.market.symbols[:1])).simulation:
+                return "ok", "The simulator keeps a clock of its own."
+            before = wall_ms()
+            drift_s = ((before - 2 * await rest.server_time()) + wall_ms()) / 2000
+    except (Unavailable, UserError):
+        return "note", "Not checked, since the exchange does not answer."
+    if abs(drift_s) > _LARGEST_DRIFT_S:
+        way = "ahead of" if drift_s > 0 else "behind"
+        return (
+            "note",
+            f"It is {abs(drift_s):,.0f} s {way} the exchange's. Turn on time synchronisation (NTP).",
+        )
+    return "ok", "It agrees with the exchange's."
+
+
+async def _notifications(settings: Settings, home: Home) -> Diagnosis:
+    if names := [channel.name for channel in open_channels(settings.notify)]:
+        return "ok", f"They go to {', '.join(names)}. `remem doctor --notify` sends one."
+    return "note", "None are set up, so a fault shows only in the status. See notify.urls in `remem config`."
+
+
+async def _send_a_notification(settings: Settings, home: Home) -> Diagnosis:
+    notice = Notice("outage", wall_ms(), "ReMem Trader: this is a test from `remem doctor`.")
+    if not (channels := open_channels(settings.notify)):
+        return "FAULT", "There is nowhere to send one. Set notify.urls."
+    failures = []
+    for channel in channels:
+        try:
+            await channel.send(notice, notice.text)
+        except Undelivered as failure:
+            failures.append(f"{channel.name} did not take it ({failure}).")
+    if failures:
+        return "FAULT", f"{' '.join(failures)} Check the address in [notify], and the network."
+    return "ok", f"One was sent to {', '.join(channel.name for channel in channels)}."
+
+
+async def _redis(settings: Settings, home: Home) -> Diagnosis:
+    from redis import RedisError
+    from redis.asyncio import Redis
+
+    try:
+        async with Redis.from_url(
+            settings.redis.url.get_secret_value() if settings.redis.url else ""
+        ) as client:
+            await client.ping()
+    except (RedisError, ValueError):
+        return "FAULT", "It does not answer. Start it, or correct redis.url."
+    return "ok", "It answers."
+
+
+async def _qdrant(settings: Settings, home: Home) -> Diagnosis:
+    """By the client that memory uses, so that both reach the same address."""
+    from remem_memory.index.server import ServerIndex
+
+    try:
+        with closing(ServerIndex.at(settings.qdrant)) as index:
+            await asyncio.to_thread(index.ping)
+    except Unavailable as error:
+        return "FAULT", str(error)
+    except IndexLost:
+        return (
+            "FAULT",
+            "It does not answer. Start it, or correct qdrant.url. Without a port, that means 6333.",
+        )
+    return "ok", "It answers."

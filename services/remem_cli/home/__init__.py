@@ -1,0 +1,1 @@
+"""Backs up, audits and repairs a home."""

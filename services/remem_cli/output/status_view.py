@@ -1,0 +1,125 @@
+"""Prints the gateway's answers for `remem status`."""
+
+from decimal import Decimal
+from typing import Any
+
+from remem_cli.output import printing
+
+Json = dict[str, Any]
+
+_SOURCES = {"synthetic": "a synthetic market", "replay": "a replay", "exchange": "the live market"}
+
+
+def describe_state(portfolio: Json) -> str:
+    """The end of a sentence that begins "The bot is"."""
+    which = "" if portfolio["name"] == "main" else f" --portfolio {portfolio['name']}"
+    pause = f"paused until `remem resume{which}`"
+    if portfolio["state"] == "active" and portfolio["paused"]:
+        return f"{pause}."
+    if portfolio["state"] == "active":
+        symbols = ", ".join(portfolio["paused_symbols"])
+        return f"active, but on {symbols} {pause}." if symbols else "active."
+    state = (
+        f"halted until `remem clear-halt{which}`"
+        if portfolio["state"] == "halted"
+        else "only selling for today"
+    )
+    return f"{state}{f', and {pause}' if portfolio['paused'] else ''}. {portfolio['state_reason']}"
+
+
+def print_status(url: str, status: Json, portfolio: Json | None, performance: Json | None) -> None:
+    console = printing.console()
+    console.print(_headline(url, status), style="bold", soft_wrap=True)
+    if portfolio:
+        who = "The bot" if portfolio["name"] == "main" else f"Portfolio {portfolio['name']}"
+        console.print(f"{who} is {describe_state(portfolio)}", _totals(portfolio), sep="\n", soft_wrap=True)
+        if portfolio["positions"]:
+            _print_positions(portfolio["positions"])
+        else:
+            console.print("No open positions.")
+    if performance and performance["standings"]:
+        _print_standings(performance["standings"])
+    for sentence in status["degraded"]:
+        console.print(f"Degraded: {sentence}", style="yellow", soft_wrap=True)
+    for sentence in status["notes"]:
+        console.print(sentence, soft_wrap=True)
+
+
+def _headline(url: str, status: Json) -> str:
+    text = status["phase"].capitalize()
+    if progress := status["progress"]:
+        text += f" ({progress['label']}: {progress['done']:,} of {progress['total']:,})"
+    if status["source"]:
+        text += f", on {_SOURCES[status['source']]} at {status['market_time']}"
+    return f"{text}. Dashboard: {url}"
+
+
+def _money(amount: str, sign: str = "") -> str:
+    return format(Decimal(amount), f"{sign},.2f")
+
+
+def _totals(portfolio: Json) -> str:
+    change = Decimal(portfolio["equity"]) / Decimal(portfolio["starting_cash"]) - 1
+    return (
+        f"Equity {_money(portfolio['equity'])} {portfolio['currency']} ({change:+.2%}), "
+        f"cash {_money(portfolio['cash'])}, fees {_money(portfolio['costs'])}, "
+        f"drawdown {portfolio['drawdown']:.2%}.\n"
+        f"{portfolio['decisions']:,} decisions, {portfolio['fills']:,} fills."
+    )
+
+
+def _print_positions(positions: list[Json]) -> None:
+    rows = (
+        [
+            held["symbol"] + " (dust)" * held["dust"],
+            held["quantity"],
+            held["price"],
+            _money(held["value"]),
+            f"{held['weight']:.1%}",
+            _money(held["unrealised"], "+"),
+        ]
+        for held in positions
+    )
+    printing.print_table("", ["Position", "Quantity", "Price", "Value", "Share", "Unrealised"], rows)
+
+
+def _print_standings(standings: list[Json]) -> None:
+    cells = (
+        "{net_return:+.2%}",
+        "{costs:.2%}",
+        "{max_drawdown:.2%}",
+        "{mean_exposure:.0%}",
+        "{fills:,}",
+    )
+    rows = (
+        [
+            each["portfolio"],
+            _strategy(each),
+            *(cell.format(**each) for cell in cells),
+            "paused" if each["paused"] else each["state"],
+        ]
+        for each in standings
+    )
+    header = ["Portfolio", "Strategy", "Net return", "Fees", "Max drawdown", "Exposure", "Fills", "State"]
+    printing.print_table("", header, rows)
+    if led := [each for each in standings if each["lead"]]:
+        _print_leads(sorted(led, key=lambda each: -each["lead"]["value"]))
+
+
+def _strategy(standing: Json) -> str:
+    return "{strategy} ({speaker})".format(**standing) if standing["speaker"] else str(standing["strategy"])
+
+
+def _print_leads(standings: list[Json]) -> None:
+    rows = (
+        [each["portfolio"], f"{each['constant_return']:+.2%}", *_lead_cells(each["lead"])]
+        for each in standings
+    )
+    header = ["Portfolio", "That holding", "Lead, points", "Interval", "Verdict"]
+    printing.print_table("Against a constant holding of the same size", header, rows)
+
+
+def _lead_cells(lead: Json) -> list[str]:
+    interval = "none yet" if lead["low"] is None else f"{100 * lead['low']:+.2f} to {100 * lead['high']:+.2f}"
+    verdict = "too early to tell" if lead["verdict"] == "too_early" else lead["verdict"]
+    return [f"{100 * lead['value']:+.2f}", interval, verdict]

@@ -1,0 +1,1 @@
+"""Watches the services, and notices symbols that get no decision."""

@@ -1,0 +1,1 @@
+"""Tells the user of fills, halts and outages."""

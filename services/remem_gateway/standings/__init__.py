@@ -1,0 +1,1 @@
+"""Each portfolio beside its yardstick."""

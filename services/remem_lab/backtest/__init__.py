@@ -1,0 +1,1 @@
+"""One backtest: its market, its simulation and its result."""

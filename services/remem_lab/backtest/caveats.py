@@ -1,0 +1,181 @@
+"""What a reader of a backtest must be told, lest its figures mislead."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from remem.market.daily import redenominations
+from remem.market.slow import HISTORY_NEEDED_DAYS, JOINS_AFTER_DAYS
+from remem.market.timescale import Timescale
+from remem.policy import Policy
+from remem.policy.rl.agent import Agent
+from remem.strategies import Strategy
+from remem.strategies.hybrid import OLD_CHECKPOINT, Hybrid
+from remem.strategies.slow_trend import SlowTrend
+from remem.times import DAY, NEVER, iso
+from remem_lab.backtest.past_market import PastMarket
+from remem_lab.backtest.run import Run
+
+_SPLIT_RATIO = 1.45
+_ROUNDING = 1e-6
+_MOST_OF_A_KIND = 5
+
+
+def warnings_on(run: Run, policy: Policy | Agent | None) -> list[str]:
+    of_the_data = _holes(run), _splits(run), _redenominations(run), _delistings(run), _early_ends(run)
+    return [
+        *(warning for kind in of_the_data for warning in _the_first_few(list(kind))),
+        *(_model_warnings(policy, run) if policy else ()),
+        *limit_warnings(run),
+    ]
+
+
+def slow_side_warnings(strategy: Strategy, data: PastMarket) -> Iterator[str]:
+    """Where a strategy did not trade as it would have with years of daily bars."""
+    first, last, remedy = data.grid.times[0], data.grid.times[-1], "Give earlier daily bars with --history."
+    if isinstance(strategy, SlowTrend):
+        ready = [frame.known_at[frame.ready][:1] for frame in map(data.slow_frame, data.symbols())]
+        if (since := np.concatenate(ready).min(initial=NEVER)) > first:
+            when = "never traded" if since > last else f"did not trade before {iso(since)}"
+            yield f"The slow trend needs {JOINS_AFTER_DAYS} daily bars of a symbol, so it {when}. {remedy}"
+    elif isinstance(strategy, Hybrid) and (policy := data.policy()):
+        if not policy.slow:
+            yield f"{OLD_CHECKPOINT}. Train a new one with `remem train`."
+        elif data.slow_since > first:
+            when = "throughout" if data.slow_since > last else f"until {iso(data.slow_since)}"
+            yield (
+                f"The hybrid's slow side needs {HISTORY_NEEDED_DAYS} daily bars of a traded symbol, "
+                f"so its base holding was a constant one {when}. {remedy}"
+            )
+
+
+def _the_first_few(warnings: list[str]) -> list[str]:
+    if (more := len(warnings) - _MOST_OF_A_KIND) < 2:
+        return warnings
+    symbols = ", ".join(dict.fromkeys(warning.split()[0] for warning in warnings[_MOST_OF_A_KIND:]))
+    return [
+        *warnings[: _MOST_OF_A_KIND - 1],
+        f"{warnings[_MOST_OF_A_KIND - 1]} Likewise {more} more: {symbols}.",
+    ]
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"
+
+
+def _splits(run: Run) -> Iterator[str]:
+    for candles in run.grid.tested:
+        ratios = candles.close[1:] / candles.close[:-1]
+        joined = np.diff(candles.open_time) <= Timescale(candles.interval).longest_gap
+        for at in np.flatnonzero(joined & (np.abs(np.log(ratios)) > np.log(_SPLIT_RATIO)))[:3]:
+            yield (
+                f"{candles.symbol} moves {ratios[at] - 1:+.0%} in the bar of "
+                f"{iso(candles.open_time[at + 1])}. "
+                "If that is a split, it is counted as a real gain or loss: use prices adjusted for splits."
+            )
+
+
+def _holes(run: Run) -> Iterator[str]:
+    for candles in run.grid.tested:
+        gaps = np.diff(candles.open_time)
+        if (holes := np.flatnonzero(gaps > Timescale(candles.interval).longest_gap)).size:
+            worst = holes[gaps[holes].argmax()]
+            carried = " Positions are carried through it, unwatched." if gaps[worst] > DAY else ""
+            yield (
+                f"{candles.symbol} has {holes.size} hole{'s' * (holes.size > 1)} in the test period, "
+                f"the longest from {iso(candles.known_at[worst])} "
+                f"to {iso(candles.open_time[worst + 1])}.{carried}"
+            )
+
+
+def _redenominations(run: Run) -> Iterator[str]:
+    for candles in run.grid.tested:
+        for row in redenominations(candles):
+            ratio = candles.open[row] / candles.close[row - 1]
+            handling = (
+                f"{ratio:,.0f} times its last price, as after a redenomination or a reused ticker. "
+                "That is not counted as a gain: a position is closed at the last price before the hole."
+                if ratio > 1
+                else f"1/{1 / ratio:,.0f} of its last price. If that is a redenomination, a position held "
+                "across it shows a loss that is not real: use adjusted prices."
+            )
+            yield f"{candles.symbol} comes back from a hole on {iso(candles.open_time[row])} at {handling}"
+
+
+def _delistings(run: Run) -> Iterator[str]:
+    for order in run.orders:
+        if order.reason == "delisted":
+            yield (
+                f"{order.symbol} had no bars for a week while others traded, so on {iso(order.time)} its "
+                "position was closed at its last price. A real holder might have got less."
+            )
+
+
+def _early_ends(run: Run) -> Iterator[str]:
+    """Those that were closed have their warning already."""
+    closed = {order.symbol for order in run.orders if order.reason == "delisted"}
+    longest_gap = Timescale(run.grid.interval).longest_gap
+    for candles, is_delisted in zip(run.grid.market, run.listings.delisted[-1], strict=True):
+        last = int(candles.open_time[-1]) + candles.interval
+        ended = is_delisted or run.grid.times[-1] - last > max(longest_gap, DAY)
+        if ended and candles.symbol not in closed and last >= run.grid.times[0]:
+            fate = (
+                "It counts as delisted a week later."
+                if is_delisted
+                else "A position stays at its last price."
+            )
+            yield f"{candles.symbol} has no bars after {iso(last)}, though others go on. {fate}"
+
+
+def limit_warnings(run: Run) -> list[str]:
+    """Of the limits that cut or put off what the strategy wanted."""
+    return [*_caps(run), *_loss_limits(run)]
+
+
+def _caps(run: Run) -> Iterator[str]:
+    limits, wanted = run.rules.risk, np.nan_to_num(run.wanted)
+    each = np.minimum(wanted, limits.max_symbol_exposure)
+    for key, asked in (("max_symbol_exposure", wanted.max(axis=1)), ("max_total_exposure", each.sum(axis=1))):
+        cap = getattr(limits, key)
+        if cut := np.count_nonzero(asked > cap + _ROUNDING):
+            yield (
+                f"risk.{key} cut the strategy's target to {cap:.0%} of equity on {cut:,} of {len(asked):,} "
+                f"bars. It asked for up to {asked.max():.0%}. Raise that limit to test it as it is written."
+            )
+
+
+def _loss_limits(run: Run) -> Iterator[str]:
+    limits = run.rules.risk
+    if stops := run.count("stop_loss"):
+        yield (
+            f"The stop-loss of {limits.stop_loss:.0%} sold a position {_times(stops)}, whatever the strategy "
+            "wanted. risk.stop_loss = 0 turns it off."
+        )
+    for reason, limit, keys in (
+        (
+            "daily_loss",
+            f"The daily loss limit of {limits.daily_loss:.0%} put off a purchase",
+            "risk.daily_loss",
+        ),
+        ("cooldown", "The wait after a sale or a stop put off a purchase", "risk.cooldown_minutes"),
+        ("min_hold", "The minimum hold put off a sale", "risk.min_hold_minutes"),
+    ):
+        if count := run.count(reason):
+            yield f"{limit} {_times(count)} ({keys})."
+    if run.halted:
+        yield (
+            f"Trading halted, and nobody clears a halt in a backtest. {run.halted} "
+            "risk.max_drawdown = 0 turns the halt off."
+        )
+
+
+def _model_warnings(policy: Policy | Agent, run: Run) -> Iterator[str]:
+    card, times = policy.card, run.grid.times
+    if card.end > times[0] - card.interval:
+        relation = (
+            "overlaps the model's training" if card.start < times[-1] else "is earlier than the training"
+        )
+        yield (
+            f"The test period {relation} ({iso(card.start)} to {iso(card.end)}), so the result is flattered. "
+            f"Test with --from {iso(card.end)}, or train with an earlier --to."
+        )

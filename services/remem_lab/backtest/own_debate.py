@@ -1,0 +1,43 @@
+"""Backtests the `debate` strategy. Its debates see the portfolio, so the two advance in turn."""
+
+from collections import defaultdict
+
+from remem.contracts.executor import Holdings
+from remem.contracts.reasoning import Advice
+from remem.debate.panels import Panel
+from remem.portfolio.rebalancing import TradingRules
+from remem.strategies.debate import DebateStrategy, holdings_of
+from remem_lab.backtest.past_market import PastMarket
+from remem_lab.backtest.replay import HistoricalReplay
+from remem_lab.backtest.run import Run
+from remem_lab.backtest.simulation import Simulation
+
+_PORTFOLIO = "(backtest)"
+"""No portfolio of the settings can have this name."""
+
+
+def panel_of(strategy: object, llm: str) -> Panel:
+    """The debate that a strategy reads in a backtest."""
+    return Panel(_PORTFOLIO, llm, strategy.every) if isinstance(strategy, DebateStrategy) else Panel(llm=llm)
+
+
+def simulate_debate(
+    strategy: DebateStrategy, data: PastMarket, rules: TradingRules, replay: HistoricalReplay
+) -> Run:
+    advice: dict[str, list[Advice]] = defaultdict(list)
+    simulation, times = Simulation(strategy.advised_by(advice), data, rules), data.grid.times
+
+    def holdings(time: int) -> Holdings:
+        simulation.advance(time)
+        return holdings_of(simulation.engine.portfolio)
+
+    frames = [frame[: int(frame.known_at.searchsorted(times[-1], "right"))] for frame in data.frames()]
+    replay.run_own_debate(
+        panel_of(strategy, ""),
+        frames,
+        int(times[0]) - data.timescale.interval,
+        holdings=holdings,
+        listed=lambda time: data.listing(time).symbols,
+        advise=lambda each: advice[each.verdict.symbol].append(each),
+    )
+    return simulation.finish(replay.report)

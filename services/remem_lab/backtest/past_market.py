@@ -1,0 +1,145 @@
+"""The market as a backtest knows it. What takes time is worked out only once a strategy asks for it."""
+
+import copy
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import Self
+
+from remem.contracts.memory import Note
+from remem.contracts.reasoning import Advice
+from remem.market.candles import Candles, Floats, Ints
+from remem.market.frame import FeatureFrame
+from remem.market.slow import SlowFrame
+from remem.market.timescale import Timescale
+from remem.policy import Policy
+from remem.policy.history import PolicyInputs
+from remem.policy.slow.history import SlowHistory
+from remem.portfolio.steps import Listing
+from remem.strategies.data import MarketData, read_only, sentiment_reading
+from remem.times import DAY
+from remem_lab.backtest import periods
+from remem_lab.backtest.bar_grid import BarGrid
+from remem_lab.backtest.listings import ListingHistory, Universe
+
+Replay = Callable[[Sequence[FeatureFrame]], Sequence[PolicyInputs]]
+"""Gives what memory and the debate said of those bars."""
+
+
+class PastMarket(MarketData):
+    """Any number of simulations can share one."""
+
+    def __init__(
+        self,
+        market: Sequence[Candles],
+        start: int,
+        replay: Replay,
+        slow: SlowHistory,
+        *,
+        notes: Sequence[Note] = (),
+        universe: Universe | None = None,
+    ) -> None:
+        """Bars that open before `start` are known, but not traded."""
+        self.timescale = Timescale(market[0].interval)
+        self._candles = {candles.symbol: read_only(candles) for candles in market}
+        self.grid = BarGrid(list(self._candles.values()), start)
+        self.listings = ListingHistory(self.grid, universe)
+        self.is_replaying = False
+        self._replay, self.slow = replay, slow
+        self._sentiment = sorted(
+            (note.known_at or 0, note.text) for note in notes if note.kind == "sentiment"
+        )
+        self._policy: Policy | None = None
+        self._resampled: dict[tuple[str, int], Candles] = {}
+        self._frames: dict[str, FeatureFrame] = {}
+        self._inputs: dict[str, PolicyInputs] = {}
+
+    @classmethod
+    def of_inputs(
+        cls, inputs: Sequence[PolicyInputs], start: int, slow: SlowHistory, universe: Universe | None
+    ) -> Self:
+        """Where memory and the debate have been replayed already."""
+        data = cls([each.frame.candles for each in inputs], start, lambda _: inputs, slow, universe=universe)
+        data._frames.update({each.frame.symbol: each.frame for each in inputs})
+        return data
+
+    def with_policy(self, policy: Policy | None) -> Self:
+        """All else stays shared."""
+        other = copy.copy(self)
+        other._policy = policy
+        return other
+
+    def window(self, start: int, end: int) -> Self:
+        """To trade only the bars that open from `start` and before `end`. What is worked out stays shared."""
+        other = copy.copy(self)
+        other.grid = BarGrid(periods.between(self.grid.market, end=end), start)
+        other.listings = ListingHistory(other.grid, self.listings.universe)
+        return other
+
+    def frames(self) -> list[FeatureFrame]:
+        return [*map(self._frame, self._candles)]
+
+    def listing(self, time: int) -> Listing:
+        return self.listings.at(time)
+
+    def symbols(self) -> list[str]:
+        return list(self._candles)
+
+    def candles(self, symbol: str) -> Candles:
+        return self._candles[symbol]
+
+    def daily(self, symbol: str) -> Candles:
+        if (symbol, DAY) not in self._resampled:
+            days = self.slow.daily.get(symbol) or Candles.from_rows(symbol, DAY, [])
+            self._resampled[symbol, DAY] = read_only(days)
+        return self._resampled[symbol, DAY]
+
+    def resampled(self, symbol: str, interval: int) -> Candles:
+        if (symbol, interval) not in self._resampled:
+            of_days = interval % DAY == 0 and DAY % self.timescale.interval == 0
+            source = self.daily(symbol) if of_days else self._candles[symbol]
+            same = interval == source.interval
+            self._resampled[symbol, interval] = source if same else read_only(source.resampled(interval))
+        return self._resampled[symbol, interval]
+
+    def states(self, symbol: str, rows: slice) -> Floats:
+        return self._frame(symbol).states[rows]
+
+    def recall(self, symbol: str, rows: slice) -> Floats:
+        return self._replayed(symbol).recall[rows]
+
+    def slow_frame(self, symbol: str) -> SlowFrame:
+        return self.slow.frames.get(symbol) or SlowFrame.of(self.daily(symbol))
+
+    def slow_recall(self, symbol: str, days: Ints) -> Floats:
+        return self.slow.recall(self.slow.first_rows[symbol] + days)
+
+    def advice(self, symbol: str) -> Sequence[Advice]:
+        return self._replayed(symbol).advice
+
+    def advice_for(self, symbol: str, times: Ints) -> Sequence[Advice]:
+        advice, key = self.advice(symbol), attrgetter("effective_at")
+        first, end = (bisect_right(advice, int(time), key=key) for time in (times[0], times[-1]))
+        return advice[max(first - 1, 0) : end]
+
+    def sentiment(self, time: int) -> float | None:
+        known = bisect_right(self._sentiment, time, key=lambda reading: reading[0])
+        return sentiment_reading(self._sentiment[known - 1][1]) if known else None
+
+    def policy(self) -> Policy | None:
+        return self._policy
+
+    def _frame(self, symbol: str) -> FeatureFrame:
+        if symbol not in self._frames:
+            self._frames[symbol] = FeatureFrame.of(self._candles[symbol])
+        return self._frames[symbol]
+
+    def _replayed(self, symbol: str) -> PolicyInputs:
+        if not self._inputs:
+            self.is_replaying = True
+            try:
+                inputs = self._replay(self.frames())
+            finally:
+                self.is_replaying = False
+            self._inputs.update({each.frame.symbol: each for each in inputs})
+        return self._inputs[symbol]

@@ -1,0 +1,178 @@
+"""What a backtest gives back."""
+
+import copy
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from pydantic_core import to_jsonable_python
+
+from remem.money import plain
+from remem.policy import Policy
+from remem.policy.rl.agent import Agent
+from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR
+from remem.portfolio.yardstick import Yardstick, yardstick
+from remem.settings import Settings
+from remem.times import interval_name, iso
+from remem_lab.backtest import measures
+from remem_lab.backtest.measures import Curve
+from remem_lab.backtest.run import Run
+from remem_lab.backtest.yardstick_prices import price_grid
+from remem_lab.rl.describing import describe_agent
+
+_TIME = pl.col("time").cast(pl.Datetime("ms", "UTC"))
+_ACTIONS = ["HOLD", "BUY", "SELL"]
+
+
+class Curves(NamedTuple):
+    own: Curve
+    hold: Curve
+    constant: Curve
+
+
+@dataclass(eq=False, repr=False)
+class Result:
+    """Its public part is `summary`, `warnings`, `equity`, `fills`, `decisions`, `debates` and `run_id`."""
+
+    strategy: str
+    params: dict[str, Any]
+    run: Run
+    simulate_hold: Callable[[], Run]
+    settings: Settings
+    policy: Policy | None
+    warnings: list[str]
+    facts: dict[str, Any] = field(default_factory=dict)
+    """More keys for the summary, such as a language model's account."""
+    run_id: int | None = None
+    """Its number among the stored runs."""
+    agent: Agent | None = None
+    debate_lines: Callable[[], list[str]] = list
+
+    @cached_property
+    def hold(self) -> Run:
+        return self.simulate_hold()
+
+    @cached_property
+    def curve(self) -> Curve:
+        return Curve.of(self.run)
+
+    @cached_property
+    def constant(self) -> Yardstick:
+        prices = price_grid(self.run.grid, self.run.listings, self.settings.broker)
+        return yardstick(prices, float(self.curve.exposure.mean()))
+
+    @cached_property
+    def curves(self) -> Curves:
+        return Curves(self.curve, Curve.of(self.hold), Curve.of_yardstick(self.constant, self.run.grid))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `remem backtest --json` prints."""
+        return copy.deepcopy(self._figures | {"warnings": self.warnings} | self.facts)
+
+    @cached_property
+    def _figures(self) -> dict[str, Any]:
+        run, curves, grid = self.run, self.curves, self.run.grid
+        return {
+            "strategy": self.strategy,
+            "params": to_jsonable_python(self.params, fallback=repr, inf_nan_mode="strings"),
+            "interval": interval_name(grid.interval),
+            "from": iso(grid.times[0] - grid.interval),
+            "to": iso(grid.times[-1]),
+            **measures.measure(run, curves.own),
+            "bar_accuracy": measures.bar_accuracy(run),
+            "hold": measures.measure(self.hold, curves.hold),
+            "constant": measures.measure_yardstick(self.constant, run, curves.constant),
+            "by_symbol": measures.by_symbol(run, curves.own),
+            "by_month": measures.by_month(*curves),
+            "assumptions": self.settings.broker.model_dump(mode="json", exclude={"quote_max_age_s"}),
+            "model": describe_agent(self.agent)
+            if self.agent
+            else self.policy and describe_model(self.policy),
+        }
+
+    @property
+    def debates(self) -> list[dict[str, Any]]:
+        """Where a language model spoke: each debate, with its exact prompts and replies."""
+        return [*map(json.loads, self.debate_lines())]
+
+    @property
+    def equity(self) -> pl.DataFrame:
+        (own, held, constant), cash = self.curves, self.run.starting_cash
+        columns = {"equity": own.equity * cash, "hold": held.equity * cash, "exposure": own.exposure}
+        return pl.DataFrame({"time": own.times, **columns, "constant": constant.equity * cash}).with_columns(
+            _TIME
+        )
+
+    @property
+    def fills(self) -> pl.DataFrame:
+        """Amounts are exact, as text."""
+        amounts = ("quantity", "price", "fee", "cost", "realised")
+        rows = [
+            (
+                each.time,
+                each.symbol,
+                each.side,
+                *(plain(getattr(each, name)) for name in amounts),
+                each.fee_asset,
+            )
+            for each in self.run.executions
+        ]
+        schema = {"time": pl.Int64} | dict.fromkeys(("symbol", "side", *amounts, "fee_asset"), pl.String)
+        return pl.DataFrame(rows, schema, orient="row").with_columns(_TIME)
+
+    @property
+    def decisions(self) -> pl.DataFrame:
+        """One row for each symbol and bar, at the bar's close."""
+        run, grid = self.run, self.run.grid
+        cells = rows, columns = np.nonzero(grid.has_bar)
+        weights = run.values()[cells] / (self.curve.equity[rows] * run.starting_cash)
+        actions = np.zeros(grid.has_bar.shape, dtype=np.uint8)
+        for order in run.orders:
+            if order.reason not in CLOSED_WITHOUT_A_BAR:
+                cell = grid.times.searchsorted(order.time), grid.symbols.index(order.symbol)
+                actions[cell] = _ACTIONS.index(order.action)
+        table = {
+            "time": grid.times[rows],
+            "symbol": pl.Series(grid.symbols).gather(columns),
+            "action": pl.Series(_ACTIONS).gather(actions[cells]),
+            "reason": pl.Series(list(run.reason_codes)).gather(run.reasons[cells]),
+            "close": grid.closes[cells],
+            "prior": pl.Series(run.base_exposures[cells], nan_to_null=True),
+            "weight": weights.round(6),
+            "target_weight": np.where(np.isnan(run.targets[cells]), weights, run.targets[cells]).round(6),
+        }
+        return pl.DataFrame(table).with_columns(_TIME)
+
+    def __repr__(self) -> str:
+        own, held, constant = (curve.figures()["net_return"] for curve in self.curves)
+        return (
+            f"<{self.strategy}: {own:+.2%} net in {len(self.run.executions):,} fills; "
+            f"a constant holding of that size {constant:+.2%}; holding {held:+.2%}>"
+        )
+
+    def _repr_html_(self) -> str:
+        from remem_lab.reports import backtests, notebook
+
+        return notebook.cell(backtests.in_brief(self))
+
+
+def as_csv(table: pl.DataFrame) -> bytes:
+    return table.write_csv(datetime_format="%Y-%m-%dT%H:%M:%SZ", float_scientific=False).encode()
+
+
+def describe_model(policy: Policy) -> dict[str, Any]:
+    card = policy.card
+    facts = card.model_dump(exclude={"format", "features", "interval", "start", "end", "slow"})
+    fits = policy.slow.fits if policy.slow else []
+    facts["slow"] = [fit.card.model_dump() | {"cut": iso(fit.card.cut)} for fit in fits]
+    return {
+        "name": policy.name,
+        "interval": interval_name(card.interval),
+        "from": iso(card.start),
+        "to": iso(card.end),
+    } | facts

@@ -1,0 +1,69 @@
+"""What a simulation did: its fills, and its decision on every symbol and bar."""
+
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from remem.market.candles import Floats
+from remem.portfolio.rebalancing import TradingRules
+from remem.portfolio.state import Execution
+from remem.portfolio.steps import TradeDecision
+from remem_lab.backtest.bar_grid import BarGrid
+from remem_lab.backtest.listings import ListingHistory
+
+
+@dataclass(eq=False)
+class Run:
+    """Its matrices lie over the grid. They hold NaN where there was no bar, or the strategy had no view."""
+
+    grid: BarGrid
+    listings: ListingHistory
+    rules: TradingRules
+    executions: list[Execution] = field(default_factory=list)
+    orders: list[TradeDecision] = field(default_factory=list)
+    """The decisions that were not holds."""
+    halted: str = ""
+
+    def __post_init__(self) -> None:
+        shape = self.grid.closes.shape
+        self.base_exposures: Floats = np.full(shape, np.nan)
+        self.edges_bps: Floats = np.full(shape, np.nan)
+        self.wanted: Floats = np.full(shape, np.nan)
+        """The weight that the strategy asked for."""
+        self.targets: Floats = np.full(shape, np.nan)
+        """The weight that the limits left of it."""
+        self.reasons: NDArray[np.uint8] = np.zeros(shape, dtype=np.uint8)
+        self.reason_codes = {"": 0}
+
+    @property
+    def starting_cash(self) -> float:
+        return float(self.rules.broker.cash)
+
+    def code_of(self, reason: str) -> int:
+        return self.reason_codes.setdefault(reason, len(self.reason_codes))
+
+    def count(self, *reasons: str) -> int:
+        """How many decisions gave one of those reasons."""
+        codes = [self.reason_codes[reason] for reason in reasons if reason in self.reason_codes]
+        return sum(int(np.count_nonzero(self.reasons == code)) for code in codes)
+
+    def fills_by_symbol(self) -> dict[str, list[Execution]]:
+        fills: dict[str, list[Execution]] = {symbol: [] for symbol in self.grid.symbols}
+        for execution in self.executions:
+            fills[execution.symbol].append(execution)
+        return fills
+
+    def cash(self) -> Floats:
+        return self._after_fills(self.executions, "cash_after", self.starting_cash)
+
+    def values(self) -> Floats:
+        """What each holding was worth."""
+        units = [self._after_fills(own, "quantity_after", 0.0) for own in self.fills_by_symbol().values()]
+        return np.column_stack(units) * self.grid.closes
+
+    def _after_fills(self, executions: list[Execution], name: str, before: float) -> Floats:
+        values = np.array([before, *map(float, map(attrgetter(name), executions))])
+        firsts = self.grid.times.searchsorted([each.time for each in executions], "right")
+        return values.repeat(np.diff(firsts, prepend=0, append=len(self.grid.times)))

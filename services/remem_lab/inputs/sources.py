@@ -1,0 +1,60 @@
+"""The files that a backtest reads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from remem.files import ReadOptions, read_candles
+from remem.files.options import INFER
+from remem.market.candles import Candles
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.inputs.history import read_history
+from remem_lab.inputs.notes import read_notes
+
+_LISTS = ("data", "history", "news", "sentiment", "trades", "notes")
+_FILES = ("model", "replies")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Frames from Python have no files, and leave `data` or `history` empty."""
+
+    data: Sequence[Path] = ()
+    options: ReadOptions = INFER
+    history: Sequence[Path] = ()
+    news: Sequence[Path] = ()
+    sentiment: Sequence[Path] = ()
+    trades: Sequence[Path] = ()
+    notes: Sequence[Path] = ()
+    model: Path | None = None
+    replies: Path | None = None
+    """Where a language model's replies are recorded, if one speaks."""
+
+    def read_market(self) -> list[Candles]:
+        return read_candles(self.data, self.options)
+
+    def supply(self, plans: Sequence[Backtest], market: Sequence[Candles]) -> list[Backtest]:
+        """Give each plan the history, the notes and, if it uses one, the model."""
+        notes = read_notes(market, self.options, self.news, self.sentiment, self.trades, self.notes)
+        history = read_history(self.history, self.options)
+        # Where `hybrid` and `rl` run side by side, the model is the hybrid's. An agent has its parameter.
+        for_an_agent = None if self.model and any(plan.needs_policy for plan in plans) else self.model
+        return [
+            replace(plan, notes=notes, history=history or plan.history).with_model(
+                self.model if plan.needs_policy else for_an_agent, market[0].interval
+            )
+            for plan in plans
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        """With absolute paths, so that they can be found from any folder."""
+        lists = {name: [str(path.absolute()) for path in getattr(self, name)] for name in _LISTS}
+        files = {name: (path := getattr(self, name)) and str(path.absolute()) for name in _FILES}
+        return {**lists, **files, "options": asdict(self.options)}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        paths: dict[str, Any] = {name: [*map(Path, stored[name])] for name in _LISTS}
+        paths |= {name: stored[name] and Path(stored[name]) for name in _FILES}
+        return cls(options=ReadOptions(**stored["options"]), **paths)

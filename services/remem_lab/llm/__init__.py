@@ -1,0 +1,1 @@
+"""Backtests in which a language model speaks."""

@@ -1,0 +1,116 @@
+"""Backtests and evaluations in which a language model speaks."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from remem.errors import UserError
+from remem.market.candles import Candles
+from remem.market.timescale import Timescale
+from remem.settings.reasoning import DEFAULT_LLM
+from remem_lab.backtest import periods
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.backtest.own_debate import panel_of
+from remem_lab.backtest.result import Result
+from remem_lab.llm.llm_run import Estimate, LlmRun, count_debates, hindsight_warnings
+from remem_lab.llm.llm_score import DebateLog, after_bill, lead
+from remem_lab.research.evaluation.evaluate import evaluate
+from remem_lab.research.evaluation.folds import make_folds
+
+T = TypeVar("T")
+
+Agree = Callable[[Estimate], None]
+"""Is told the ceiling before anything is spent, and raises to refuse."""
+
+
+@dataclass(frozen=True)
+class _Spoken:
+    plan: Backtest
+    llm: LlmRun
+    log: DebateLog
+
+    @classmethod
+    def of(
+        cls,
+        plan: Backtest,
+        market: Sequence[Candles],
+        spans: Sequence[tuple[int, int | None]],
+        replies: Path,
+        agree: Agree,
+    ) -> Self:
+        """The debates start afresh in each of the `spans`."""
+        name, settings, scale = plan.llm or DEFAULT_LLM, plan.settings, Timescale(market[0].interval)
+        if name not in (names := (DEFAULT_LLM, *settings.llms)):
+            raise UserError(f"There is no [llms.{name}] table. Choose among {', '.join(names)}.")
+        panel = panel_of(plan.built, name)
+        debates = sum(
+            count_debates(panel, settings, periods.between(market, end=end), start) for start, end in spans
+        )
+        llm, log = LlmRun(settings, panel, scale, debates, replies, agree), DebateLog(scale)
+        return cls(replace(plan, llm=name, speaker=llm, listener=log), llm, log)
+
+    def account(self) -> dict[str, Any]:
+        self.llm.require_a_usable_reply()
+        return self.llm.summary() | self.log.hit_rate()
+
+    def bill(self) -> float:
+        """As a fraction of the starting cash, which is taken to be in dollars."""
+        return float(self.llm.summary()["bill_usd"] / float(self.plan.settings.broker.cash))
+
+    def warnings(self) -> list[str]:
+        return self.llm.warnings() + hindsight_warnings(self.plan.notes)
+
+
+def run_with_model(plan: Backtest, market: Sequence[Candles], replies: Path, agree: Agree) -> Result:
+    """The model is `plan.llm`, or else [llm]. The rules then take its place, as its rival."""
+    market = periods.checked(market, plan.end)
+    spoken = _Spoken.of(plan, market, [(plan.first_debated(market), None)], replies, agree)
+    with closing(spoken.llm):
+        result = spoken.plan.run(market)
+        account = spoken.account()
+    rules = replace(
+        plan.by_rules(), policy=result.policy, agent=result.agent, start=plan.first_open(market)
+    ).run(market)
+    own = after_bill(result.curve, spoken.bill()), result.curves.constant
+    account |= {
+        "lead_over_constant": lead(own),
+        "lead_over_rules": lead(own, (rules.curve, rules.curves.constant)),
+    }
+    result.warnings += spoken.warnings()
+    result.facts["llm"], result.debate_lines = account, spoken.log.lines
+    return result
+
+
+def evaluate_with_model(
+    plan: Backtest, market: Sequence[Candles], replies: Path, agree: Agree, *, folds: int = 4, **options: Any
+) -> dict[str, Any]:
+    """One process keeps the budget and the recording, so all jobs run in it. It leaves out the ablations."""
+    market = periods.checked(market)
+    parts = [
+        (replace(plan, start=start).first_debated(market), end)
+        for fold in make_folds(market, folds, in_parts=not plan.settings.market.universe)
+        for start, end in fold.parts
+    ]
+    spoken = _Spoken.of(plan, market, [(0, None)] if plan.needs_policy else parts, replies, agree)
+    with closing(spoken.llm):
+        found = evaluate(
+            market,
+            plan.settings,
+            InThisProcess(),
+            tested=spoken.plan,
+            folds=folds,
+            ablations=False,
+            bill=spoken.bill,
+            **options,
+        )
+        return found | {"llm": spoken.account(), "warnings": found["warnings"] + spoken.warnings()}
+
+
+class InThisProcess(Executor):
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        done: Future[T] = Future()
+        done.set_result(fn(*args, **kwargs))
+        return done

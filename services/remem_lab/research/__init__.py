@@ -1,0 +1,1 @@
+"""Work made of many backtests: comparisons, evaluations, sweeps and stored runs."""

@@ -1,0 +1,96 @@
+"""What differs between a stored run and its repeat."""
+
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from typing import Any
+
+from remem.settings.passwords import HIDDEN
+from remem_lab.research.runs.specification import dotted
+
+_NOT_RESULTS = ("llm.", "params.", "assumptions.", "notes", "warnings", "verdict")
+"""Inputs, wording, and how many of a model's replies were recorded already."""
+
+Tree = Mapping[str, Any]
+
+
+def in_figures(then: Tree, now: Tree) -> dict[str, list[Any]]:
+    """A figure that a later release has added is no difference."""
+    figures = dict(_leaves(now))
+    return {
+        key: [value, figures.get(key)]
+        for key, value in _leaves(then)
+        if figures.get(key) != value and not key.startswith(_NOT_RESULTS)
+    }
+
+
+def in_fills(then: bytes, now: bytes) -> dict[str, list[Any]]:
+    """The first line of the two CSV files that differs."""
+    lines = zip_longest(then.decode(errors="replace").splitlines(), now.decode().splitlines())
+    return next(({f"fill {number}": [old, new]} for number, (old, new) in enumerate(lines) if old != new), {})
+
+
+def in_inputs(then: Tree, now: Tree) -> list[str]:
+    """Of two specifications, in sentences."""
+    return [
+        *_in_bars("bars", then["data"], now["data"]),
+        *_in_bars("daily history", then["history"], now["history"]),
+        *_in_notes(then["notes"], now["notes"]),
+        *_in_strategy(then["strategy"], now["strategy"]),
+        *_in_values(then["params"], now["params"]),
+        *_in_values(then["settings"], now["settings"]),
+        *_in_values({"The model": then["model"]}, {"The model": now["model"]}),
+        *_in_product(then["product"], now["product"]),
+        *_in_values(then["libraries"], now["libraries"]),
+    ]
+
+
+def _leaves(tree: Tree) -> Iterator[tuple[str, Any]]:
+    """Also of the tables in a list, such as a sweep's folds."""
+    for key, value in dotted(tree):
+        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+            yield from _leaves({f"{key}.{place}": each for place, each in enumerate(value, start=1)})
+        else:
+            yield key, value
+
+
+def _in_bars(what: str, then: Tree, now: Tree) -> Iterator[str]:
+    for symbol in sorted(then.keys() | now.keys()):
+        old, new = then.get(symbol), now.get(symbol)
+        if not (old and new):
+            yield f"{symbol} is {'missing from' if old else 'new in'} the {what}."
+        elif _extent(old) != _extent(new):
+            yield f"{symbol} had {_extent(old)} in the {what}, and has {_extent(new)}."
+        elif old != new:
+            yield f"{symbol} has other values in the {what}: {old['digest']} is now {new['digest']}."
+
+
+def _extent(bars: Tree) -> str:
+    return f"{bars['bars']:,} bars of {bars['interval']} from {bars['from']} to {bars['to']}"
+
+
+def _in_notes(then: Tree, now: Tree) -> Iterator[str]:
+    if then != now:
+        yield f"The news, trades or notes have changed: {then['count']:,} then, {now['count']:,} now."
+
+
+def _in_strategy(then: Tree, now: Tree) -> Iterator[str]:
+    if (then["name"], then["digest"]) != (now["name"], now["digest"]):
+        old, new = (f"{each['name']} ({each['digest'] or 'built in'})" for each in (then, now))
+        yield f"The strategy's code has changed: it was {old}, and is {new}."
+    for module, digest in then["imports"].items():
+        if now["imports"].get(module, digest) != digest:
+            yield f"The module {module}, beside the strategy, has been edited since."
+
+
+def _in_values(then: Tree, now: Tree) -> Iterator[str]:
+    """Of the keys that both have."""
+    values = dict(dotted(now))
+    for key, value in dotted(then):
+        if values.get(key, value) != value and HIDDEN not in repr(value):
+            yield f"{key} was {value}, and is {values[key]}."
+
+
+def _in_product(then: Tree, now: Tree) -> Iterator[str]:
+    if then != now:
+        old, new = (f"{each['version']} ({each['code']})" for each in (then, now))
+        yield f"ReMem Trader's own code has changed: it was {old}, and is {new}."

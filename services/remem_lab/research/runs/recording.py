@@ -1,0 +1,72 @@
+"""Puts results into the store. A store that cannot be written costs a warning, and never the result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from remem.market.candles import Candles
+from remem_lab.backtest import periods
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.backtest.result import Result, as_csv
+from remem_lab.inputs.sources import Sources
+from remem_lab.research.runs import specification, store
+from remem_lab.research.runs.store import Kind, RunStore
+from remem_lab.research.sweep.grid import Grid
+from remem_lab.research.sweep.result import Sweep
+
+
+@dataclass(frozen=True)
+class Recorder:
+    """Of what is run on one set of bars. It sets each result's `run_id`, or adds to its warnings."""
+
+    runs: RunStore | None
+    """None: nothing is stored, and no earlier try is known."""
+    market: Sequence[Candles]
+    sources: Sources
+
+    def backtest(self, plan: Backtest, result: Result, portfolio: str | None = None) -> None:
+        if self.runs:
+            fills, tries = {store.FILLS: as_csv(result.fills)}, specification.fingerprints([plan])
+            self._add(self.runs, "backtest", plan, {"portfolio": portfolio}, result, tries, fills)
+
+    def sweep(self, grid: Grid, found: Sweep, portfolio: str | None = None) -> None:
+        if self.runs:
+            asked = {
+                "grid": specification.without_secrets(grid.values, grid.base.settings),
+                "folds": found.folds_asked,
+                "earlier_configurations": found.summary["earlier_configurations"],
+            }
+            more = {"portfolio": portfolio, "sweep": asked}
+            self._add(self.runs, "sweep", grid.base, more, found, specification.fingerprints(grid.plans), {})
+
+    def other_tries(self, plans: Sequence[Backtest]) -> int:
+        """How many configurations besides these have been run on the same bars."""
+        if self.runs is None:
+            return 0
+        data = specification.describe_bars(periods.checked(self.market, plans[0].end))
+        earlier = self.runs.tried_on(data)
+        return len(earlier.difference(specification.fingerprints(plans))) if earlier else 0
+
+    def _add(
+        self,
+        runs: RunStore,
+        kind: Kind,
+        plan: Backtest,
+        more: Mapping[str, Any],
+        result: Result | Sweep,
+        tries: list[str],
+        files: dict[str, bytes],
+    ) -> None:
+        specified = specification.specify(plan, self.market, self.sources) | dict(more)
+        if code := specification.strategy_code(plan):
+            files[store.STRATEGY] = code
+        if plan.model:
+            files[store.MODEL] = plan.model.encoded
+        summary = specification.without_secrets(result.summary, plan.settings)
+        try:
+            result.run_id = runs.add(kind, specified, summary, tries, result.curves, files)
+        except OSError as error:
+            result.warnings.append(
+                f"This run was not stored: cannot write in {runs.root} ({error.strerror}). "
+                "Check the disk and the permissions, or choose another home with --home or REMEM_HOME."
+            )

@@ -1,0 +1,193 @@
+"""Runs a stored run again, and says what has changed since."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from remem.errors import UserError
+from remem.market.candles import Candles
+from remem.progress import Report, silent
+from remem.settings import Settings
+from remem.settings.loading import with_overrides
+from remem.settings.passwords import HIDDEN
+from remem.strategies.catalog import StrategySource
+from remem.times import parse_time
+from remem_lab.backtest.backtesting import AnyStrategy, Backtest
+from remem_lab.backtest.result import Result, as_csv
+from remem_lab.inputs.sources import Sources
+from remem_lab.research.runs import differences, specification, store
+from remem_lab.research.runs.recording import Recorder
+from remem_lab.research.runs.specification import dotted
+from remem_lab.research.runs.store import RunStore, StoredRun
+from remem_lab.research.sweep.grid import Grid
+from remem_lab.research.sweep.result import Sweep
+from remem_lab.research.sweep.walk_forward import sweep
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Repeat:
+    """Its public part is `identical`, `changes`, `differences` and `result`."""
+
+    of: int
+    result: Result | Sweep
+    changes: list[str]
+    """How the inputs are not what they were."""
+    differences: dict[str, list[Any]]
+    """By key of the summary: the figure as it was, and as it is."""
+
+    @property
+    def identical(self) -> bool:
+        return not self.differences
+
+    @property
+    def verdict(self) -> str:
+        if self.identical:
+            return f"Run {self.of} repeats exactly."
+        verdict = f"Run {self.of} does not repeat: {len(self.differences):,} of its figures differ."
+        if self.changes:
+            return verdict
+        return f"{verdict} No recorded input changed. Does the strategy draw random numbers, or read a file?"
+
+    def as_json(self) -> dict[str, Any]:
+        facts = {key: getattr(self, key) for key in ("identical", "verdict", "changes", "differences")}
+        return {"run": self.of, **facts, "stored_as": self.result.run_id, "summary": self.result.summary}
+
+    def __repr__(self) -> str:
+        return f"<{' '.join([self.verdict, *self.changes])}>"
+
+
+@dataclass(frozen=True)
+class StandIns:
+    """What takes the place of a run's own inputs, because they have moved or were never files."""
+
+    market: Sequence[Candles] | None = None
+    history: Sequence[Candles] | None = None
+    data_paths: Sequence[Path] = ()
+    history_paths: Sequence[Path] = ()
+    strategy: AnyStrategy | None = None
+    values: Mapping[str, object] | None = None
+
+
+RunBacktest = Callable[[Backtest, Sequence[Candles], Sources], Result]
+
+
+def _run_by_rules(plan: Backtest, market: Sequence[Candles], sources: Sources) -> Result:
+    if plan.llm:
+        raise UserError("A language model spoke in this run. Repeat it with `remem runs repeat`.")
+    return plan.run(market)
+
+
+def repeat(
+    runs: RunStore,
+    wanted: int | str,
+    given: StandIns,
+    run_backtest: RunBacktest = _run_by_rules,
+    report: Report = silent,
+) -> Repeat:
+    """With the stored copies of its strategy and model. A result that differs is stored as a new run."""
+    run = runs.get(wanted)
+    specified, sources = run.specification, _sources(run, given)
+    market = _as_far_as(given.market or _read(run, sources), specified["data"])
+    (plan,) = sources.supply([replace(_plan(run, given), history=given.history or ())], market)
+    plan = replace(
+        plan, history=_as_far_as(plan.history, specified["history"]) if specified["history"] else ()
+    )
+    recorder, portfolio = Recorder(runs, market, sources), specified["portfolio"]
+    result: Result | Sweep
+    if run.kind == "sweep":
+        asked, grid = specified["sweep"], Grid(plan, specified["sweep"]["grid"])
+        tries = asked["earlier_configurations"]
+        result = sweep(market, grid, folds=asked["folds"], earlier_tries=tries, report=report)
+        if differing := differences.in_figures(run.summary, _cleaned(result, plan)):
+            recorder.sweep(grid, result, portfolio)
+    else:
+        result = run_backtest(replace(plan, report=report), market, sources)
+        differing = differences.in_figures(run.summary, _cleaned(result, plan))
+        if differing := differing | differences.in_fills(run.read(store.FILLS), as_csv(result.fills)):
+            recorder.backtest(plan, result, portfolio)
+    changes = differences.in_inputs(specified, specification.specify(plan, market, sources))
+    return Repeat(run.id, result, [*changes, *_edited_since(run, given)], differing)
+
+
+def _cleaned(result: Result | Sweep, plan: Backtest) -> dict[str, Any]:
+    return dict(specification.without_secrets(result.summary, plan.settings))
+
+
+def _sources(run: StoredRun, given: StandIns) -> Sources:
+    stored = Sources.from_json(run.specification["sources"])
+    return replace(
+        stored,
+        data=given.data_paths or (() if given.market else stored.data),
+        history=given.history_paths or (() if given.history else stored.history),
+        model=run.folder / store.MODEL if run.specification["model"] else None,
+    )
+
+
+def _read(run: StoredRun, sources: Sources) -> list[Candles]:
+    if not sources.data:
+        raise UserError(
+            f"Run {run.id} was given its bars as frames, which are not stored. "
+            "Give them again, with --data or `data=`."
+        )
+    if missing := [path for path in sources.data if not path.exists()]:
+        raise UserError(f"Run {run.id} needs {missing[0]}, which is not there. Name its bars with --data.")
+    return sources.read_market()
+
+
+def _as_far_as(market: Sequence[Candles], stored: Mapping[str, Mapping[str, Any]]) -> list[Candles]:
+    """Without the symbols and the times that have been added since, as by another download."""
+    spans = {symbol: (parse_time(bars["from"]), parse_time(bars["to"])) for symbol, bars in stored.items()}
+    known = [candles.between(*spans[candles.symbol]) for candles in market if candles.symbol in spans]
+    return [*filter(len, known)] or list(market)
+
+
+def _plan(run: StoredRun, given: StandIns) -> Backtest:
+    asked = run.specification["asked"]
+    first, last = (asked[key] and parse_time(asked[key]) for key in ("from", "to"))
+    return Backtest(
+        _settings(asked["settings"], run.specification["settings"]),
+        given.strategy or _strategy(run),
+        start=first,
+        end=last,
+        params=_known(asked["params"]),
+        own_limits=asked["own_limits"],
+        llm=asked["llm"],
+    ).changed(given.values or {})
+
+
+def _settings(asked: Mapping[str, Any], in_effect: Mapping[str, Any]) -> Settings:
+    """What was not set stays unset, so that it follows a grid, unless its default has changed since."""
+    settings = with_overrides(Settings(), _known(dict(dotted(asked))))
+    now, then = dict(dotted(settings.model_dump(mode="json"))), _known(dict(dotted(in_effect)))
+    return with_overrides(
+        settings, {key: value for key, value in then.items() if now.get(key, value) != value}
+    )
+
+
+def _known(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the secrets, which were not stored."""
+    return {key: value for key, value in values.items() if HIDDEN not in repr(value)}
+
+
+def _strategy(run: StoredRun) -> StrategySource:
+    strategy = run.specification["strategy"]
+    if strategy["kind"] == "object":
+        raise UserError(
+            f"Run {run.id} was given its strategy as a Python object. Repeat it from Python, "
+            f"as `repeat({run.id}, strategy={strategy['name']})`."
+        )
+    if strategy["kind"] == "built_in":
+        return StrategySource.find(strategy["name"])
+    return StrategySource(strategy["name"], Path(strategy["file"]), run.read(store.STRATEGY))
+
+
+def _edited_since(run: StoredRun, given: StandIns) -> Iterator[str]:
+    if given.strategy or not (file := run.specification["strategy"]["file"]):
+        return
+    try:
+        fate = "" if Path(file).read_bytes() == run.read(store.STRATEGY) else "has been edited since"
+    except OSError:
+        fate = "can no longer be read"
+    if fate:
+        yield f"{file} {fate}. Its stored copy was run: {run.folder / store.STRATEGY}."

@@ -1,0 +1,148 @@
+"""All that went into a run, as JSON that holds no secret."""
+
+import platform
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from remem.market.candles import Candles
+from remem.settings import Settings
+from remem.settings.passwords import HIDDEN, hide_passwords
+from remem.strategies.base import parameters_of
+from remem.times import interval_name, iso
+from remem_lab.backtest import periods
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.inputs.sources import Sources
+from remem_lab.research.runs import digests
+
+_UNREAD_SECTIONS = {
+    "exchange",
+    "news",
+    "qdrant",
+    "portfolios",
+    "gateway",
+    "notify",
+    "redis",
+    "services",
+    "log",
+}
+"""No backtest reads these. What a portfolio's table says is in its plan."""
+_SECRET_NAME = re.compile(r"(^|[_.])(api_?key|secret|password|(api|access|auth)_token)$", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+"""A shorter one, such as a local server's "none", would match ordinary words."""
+
+
+def specify(plan: Backtest, market: Sequence[Candles], sources: Sources) -> dict[str, Any]:
+    """`asked` has what the user chose. `params` and `settings` have every value in effect."""
+    asked = {
+        "params": {**plan.params, **({"quantity": plan.quantity} if plan.quantity else {})},
+        "settings": _settings_tree(plan.settings, only_set=True),
+        "own_limits": plan.own_limits,
+        "llm": plan.llm,
+        "from": None if plan.start is None else iso(plan.start),
+        "to": None if plan.end is None else iso(plan.end),
+    }
+    return {
+        "strategy": describe_strategy(plan),
+        **configuration(plan),
+        "asked": without_secrets(asked, plan.settings),
+        "model": plan.model.name if plan.model else None,
+        "data": describe_bars(periods.checked(market, plan.end)),
+        "history": describe_bars(periods.between(plan.history, end=plan.end)),
+        "notes": {"count": len(plan.notes), "digest": digests.of_notes(plan.notes)},
+        "sources": sources.as_json(),
+        "product": {"version": version("remem-trader"), "code": digests.of_the_product()},
+        "libraries": _libraries(),
+    }
+
+
+def configuration(plan: Backtest) -> dict[str, Any]:
+    values = {"params": parameters_of(plan.built), "settings": _settings_tree(plan.settings)}
+    return dict(without_secrets(values, plan.settings))
+
+
+def fingerprints(plans: Sequence[Backtest]) -> list[str]:
+    """The same for two plans that are one try. Another checkpoint, or an edited module, makes another."""
+    imports_of = cache(digests.of_modules_beside)
+
+    def fingerprint(plan: Backtest) -> str:
+        imports = imports_of(plan.source.path) if plan.source and plan.source.path else {}
+        strategy = [plan.name, strategy_digest(plan), imports, plan.llm, plan.model and plan.model.name]
+        return digests.of_json([*strategy, configuration(plan), sorted(plan.own_limits)])
+
+    return [*map(fingerprint, plans)]
+
+
+def describe_strategy(plan: Backtest) -> dict[str, Any]:
+    path = plan.source.path if plan.source else None
+    return {
+        "name": plan.name,
+        "kind": "object" if plan.source is None else "file" if path else "built_in",
+        "file": path and str(path),
+        "digest": strategy_digest(plan),
+        "imports": digests.of_modules_beside(path) if path else {},
+    }
+
+
+def strategy_code(plan: Backtest) -> bytes:
+    """Empty for a built-in one, which the product's digest covers."""
+    return plan.source.code if plan.source else digests.source_of(plan.strategy).encode()
+
+
+def strategy_digest(plan: Backtest) -> str | None:
+    return digests.digest([code]) if (code := strategy_code(plan)) else None
+
+
+def describe_bars(market: Sequence[Candles]) -> dict[str, dict[str, Any]]:
+    return {
+        candles.symbol: {
+            "interval": interval_name(candles.interval),
+            "bars": len(candles),
+            "from": iso(candles.open_time[0]),
+            "to": iso(candles.open_time[-1] + candles.interval),
+            "digest": digests.of_candles(candles),
+        }
+        for candles in market
+    }
+
+
+def without_secrets(value: object, settings: Settings) -> Any:
+    """As JSON. Hidden are the settings' secrets wherever they occur, and text under a name like `api_key`."""
+    secrets = [each for each in settings.secrets() if len(each) >= _SHORTEST_SECRET]
+
+    def cleaned(item: Any, name: str) -> Any:
+        if isinstance(item, dict):
+            return {key: cleaned(inner, key) for key, inner in item.items()}
+        if isinstance(item, list):
+            return [cleaned(inner, name) for inner in item]
+        if not isinstance(item, str) or not item:
+            return item
+        is_secret = _SECRET_NAME.search(name) or any(secret in item for secret in secrets)
+        return HIDDEN if is_secret else hide_passwords(item)
+
+    return cleaned(to_jsonable_python(value, fallback=repr, inf_nan_mode="strings"), "")
+
+
+def dotted(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value that is no table, under a key such as "broker.fee_bps"."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _settings_tree(settings: Settings, *, only_set: bool = False) -> dict[str, Any]:
+    return settings.model_dump(mode="json", exclude=_UNREAD_SECTIONS, exclude_unset=only_set)
+
+
+def _libraries() -> dict[str, str]:
+    """Those whose arithmetic can differ between releases. PyTorch counts only once something trains."""
+    names: tuple[str, ...] = ("numpy", "torch")
+    loaded = {name: str(sys.modules[name].__version__) for name in names if name in sys.modules}
+    return {"python": platform.python_version(), **loaded}

@@ -1,0 +1,203 @@
+"""The folder of stored runs. Each run is a folder of plain files in it, named by its number."""
+
+import errno
+import io
+import json
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+from zipfile import BadZipFile
+
+import numpy as np
+
+from remem.errors import UserError
+from remem.times import iso
+from remem_lab.backtest.measures import Curve
+from remem_lab.backtest.result import Curves
+from remem_lab.research.runs.digests import digest
+
+FORMAT = 1
+STRATEGY, MODEL, FILLS = "strategy.py", "model.safetensors", "fills.csv"
+_RECORD, _CURVES = "run.json", "curves.npz"
+_CHART_BUCKETS = 400
+
+Kind = Literal["backtest", "sweep"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StoredRun:
+    """Its public part is `id`, `kind`, `created`, `specification`, `summary` and `folder`."""
+
+    id: int
+    folder: Path
+    kind: Kind
+    created: str
+    specification: dict[str, Any]
+    summary: dict[str, Any]
+    tries: list[str]
+    """The fingerprint of each configuration that it tried."""
+
+    @property
+    def name(self) -> str:
+        return str(self.specification.get("portfolio") or self.specification["strategy"]["name"])
+
+    @cached_property
+    def curves(self) -> Curves:
+        """Thinned for charts. The daily returns are whole."""
+        try:
+            with np.load(io.BytesIO(self.read(_CURVES))) as arrays:
+                return Curves(*(_curve_from(arrays, name) for name in Curves._fields))
+        except (ValueError, LookupError, EOFError, BadZipFile):
+            raise _damaged(self.folder) from None
+
+    def read(self, name: str) -> bytes:
+        try:
+            return (self.folder / name).read_bytes()
+        except OSError as error:
+            raise UserError(f"Cannot read {self.folder / name}: {error.strerror}.") from None
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("id", "kind", "created", "specification", "summary")}
+
+    def __repr__(self) -> str:
+        return f"<run {self.id}, a {self.kind} of {self.name}: {self.summary['net_return']:+.2%} net>"
+
+    def _repr_html_(self) -> str:
+        from remem_lab.reports import notebook, runs
+
+        return notebook.cell(runs.run_document(self))
+
+
+@dataclass(frozen=True)
+class RunStore:
+    root: Path
+
+    def add(
+        self,
+        kind: Kind,
+        specification: Mapping[str, Any],
+        summary: Mapping[str, Any],
+        tries: list[str],
+        curves: Curves,
+        files: Mapping[str, bytes],
+    ) -> int:
+        """A run appears whole or not at all, and any number of processes may add at once."""
+        contents = {**files, _CURVES: _packed(curves)}
+        record = {
+            "format": FORMAT,
+            "kind": kind,
+            "created": iso(int(time.time()) * 1000),
+            "specification": specification,
+            "summary": summary,
+            "tries": tries,
+            "files": {name: digest([content]) for name, content in contents.items()},
+        }
+        contents[_RECORD] = json.dumps(record, indent=1).encode()
+        self.root.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=self.root))  # which only its owner may read
+        try:
+            for name, content in contents.items():
+                (draft / name).write_bytes(content)
+            return self._publish(draft)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def _publish(self, draft: Path) -> int:
+        """A rename onto a folder with files in it fails, so no two writers get one number."""
+        number = max(self._numbers(), default=0) + 1
+        while True:
+            try:
+                draft.rename(self.root / str(number))
+            except OSError as error:
+                if error.errno not in (errno.EEXIST, errno.ENOTEMPTY):
+                    raise
+                number += 1
+            else:
+                return number
+
+    def get(self, wanted: int | str) -> StoredRun:
+        """By its number, or "last"."""
+        numbers, name = {str(number): number for number in self._numbers()}, str(wanted).strip().lstrip("#")
+        if not numbers:
+            raise UserError(f"No run is stored in {self.root}. Run a backtest, or name another --home.")
+        if name != "last" and name not in numbers:
+            raise UserError(
+                f"There is no run {str(wanted)!r} in {self.root}. Give a number from `remem runs list`, "
+                "or last."
+            )
+        return self._open(max(numbers.values()) if name == "last" else numbers[name])
+
+    def newest_first(self, on_damage: Callable[[str], object] = lambda _: None) -> Iterator[StoredRun]:
+        """One that cannot be read hides no other."""
+        for number in sorted(self._numbers(), reverse=True):
+            try:
+                yield self._open(number)
+            except UserError as error:
+                on_damage(str(error))
+
+    def tried_on(self, data: Mapping[str, Any]) -> set[str]:
+        """The fingerprints of all that has been run on these very bars."""
+        return {
+            each for run in self.newest_first() if run.specification["data"] == data for each in run.tries
+        }
+
+    def files(self) -> list[Path]:
+        return sorted(path for number in self._numbers() for path in (self.root / str(number)).glob("[!.]*"))
+
+    def damaged_files(self) -> Iterator[Path]:
+        """Those that are missing, or no longer as they were stored."""
+        for folder in (self.root / str(number) for number in sorted(self._numbers())):
+            try:
+                digests = dict(json.loads((folder / _RECORD).read_bytes()).get("files", {}))
+            except (OSError, ValueError, AttributeError, TypeError):
+                yield folder / _RECORD
+                continue
+            yield from (
+                folder / name for name, stored in digests.items() if _digest_of(folder / name) != stored
+            )
+
+    def _numbers(self) -> list[int]:
+        return [int(path.name) for path in self.root.glob("[1-9]*") if path.name.isdecimal()]
+
+    def _open(self, number: int) -> StoredRun:
+        folder = self.root / str(number)
+        try:
+            record = json.loads((folder / _RECORD).read_bytes())
+            if record["format"] > FORMAT:
+                raise UserError(f"Run {number} was stored by a newer release. Upgrade to read it.")
+            parts = (record[key] for key in ("kind", "created", "specification", "summary", "tries"))
+            return StoredRun(number, folder, *parts)
+        except PermissionError:
+            raise UserError(f"Cannot read run {number} in {folder}. Check its permissions.") from None
+        except (OSError, ValueError, LookupError, TypeError):
+            raise _damaged(folder) from None
+
+
+def _damaged(folder: Path) -> UserError:
+    return UserError(f"Run {folder.name} is damaged. Delete {folder}, and run it again if you need it.")
+
+
+def _digest_of(path: Path) -> str | None:
+    try:
+        return digest([path.read_bytes()])
+    except OSError:
+        return None
+
+
+def _packed(curves: Curves) -> bytes:
+    arrays = {
+        f"{name}.{key}": value
+        for name, curve in curves._asdict().items()
+        for key, value in asdict(curve.thinned(_CHART_BUCKETS)).items()
+    }
+    np.savez(packed := io.BytesIO(), **arrays)
+    return packed.getvalue()
+
+
+def _curve_from(arrays: Mapping[str, Any], name: str) -> Curve:
+    return Curve(*(arrays[f"{name}.{each.name}"][()] for each in fields(Curve)))

@@ -1,0 +1,103 @@
+"""The jobs of a sweep. Each takes and gives plain data, so it can run in any process."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from uuid import uuid4
+
+from remem.errors import UserError
+from remem.market.candles import Candles
+from remem.portfolio.yardstick import yardstick
+from remem.statistics import sharpe
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.backtest.measures import Curve
+from remem_lab.backtest.past_market import PastMarket
+from remem_lab.backtest.preparation import Preparations
+from remem_lab.backtest.result import Curves
+from remem_lab.backtest.yardstick_prices import price_grid
+
+Period = tuple[int, int]
+"""The bars that open from the first time, and before the second."""
+
+_kept = threading.local()
+"""What a worker has prepared, for its next job of the same sweep."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all the jobs of one sweep have in common."""
+
+    market: Sequence[Candles]
+    periods: Sequence[Period]
+    token: str = field(default_factory=lambda: uuid4().hex)
+
+
+class Score(NamedTuple):
+    """Of one configuration, traded from fresh cash in each period."""
+
+    figures: dict[str, float]
+    """Over all the periods."""
+    sharpe_before: list[float]
+    """For each period but the first: over those before it."""
+    sharpe_in_folds: float
+    exposures: list[float]
+    """The mean in each period."""
+
+
+class Traded(NamedTuple):
+    curves: Curves
+    fills: int
+    warnings: list[str]
+
+
+def score_all(setup: Setup, plans: Sequence[Backtest]) -> list[Score | str]:
+    """One that fails gives its message, and does not end the sweep."""
+    scores: list[Score | str] = []
+    for plan in plans:
+        windows = _windows(setup, plan)
+        try:
+            scores.append(_score(plan, windows))
+        except UserError as error:
+            scores.append(str(error))
+    return scores
+
+
+def trade(setup: Setup, plan: Backtest, periods: Sequence[int], exposure: float) -> list[Traded]:
+    """In those of the setup's periods, beside the yardstick for a mean exposure of `exposure`."""
+    traded, windows = [], _windows(setup, plan)
+    for data in (windows[number] for number in periods):
+        result = plan.run_on(data)
+        constant = yardstick(price_grid(data.grid, data.listings, plan.settings.broker), exposure)
+        curves = Curves(result.curve, Curve.of(result.hold), Curve.of_yardstick(constant, data.grid))
+        traded.append(Traded(curves, len(result.run.executions), result.warnings))
+    return traded
+
+
+def forget() -> None:
+    """Frees what this thread has prepared."""
+    vars(_kept).clear()
+
+
+def _score(plan: Backtest, windows: Sequence[PastMarket]) -> Score:
+    runs = [plan.simulate(data) for data in windows]
+    curves = [Curve.of(run) for run in runs]
+    return Score(
+        figures=Curve.chain(curves).figures() | {"fills": sum(len(run.executions) for run in runs)},
+        sharpe_before=[_sharpe_of(curves[:count]) for count in range(1, len(curves))],
+        sharpe_in_folds=_sharpe_of(curves[1:]),
+        exposures=[float(curve.exposure.mean()) for curve in curves],
+    )
+
+
+def _sharpe_of(curves: Sequence[Curve]) -> float:
+    chained = Curve.chain(curves)
+    return sharpe(chained.daily_returns, chained.days_a_year)
+
+
+def _windows(setup: Setup, plan: Backtest) -> list[PastMarket]:
+    if getattr(_kept, "token", None) != setup.token:
+        _kept.token, _kept.preparations, _kept.data = setup.token, Preparations(setup.market), None
+    if (data := _kept.preparations.of(plan)) is not _kept.data:
+        _kept.data, _kept.windows = data, [data.window(*period) for period in setup.periods]
+    return list(_kept.windows)

@@ -1,0 +1,187 @@
+"""What a sweep found."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import polars as pl
+from pydantic_core import to_jsonable_python
+
+from remem.statistics import deflated_sharpe
+from remem.times import interval_name, iso
+from remem_lab.backtest.measures import Curve
+from remem_lab.backtest.result import Curves
+from remem_lab.research import leads
+from remem_lab.research.sweep.grid import Grid, describe
+from remem_lab.research.sweep.jobs import Score, Setup, Traded
+
+_COSTS = ("broker.fee_bps", "broker.slippage_bps", "broker.spread_ticks")
+
+
+class Outcome(NamedTuple):
+    """A configuration's number is its place in the grid."""
+
+    setup: Setup
+    scores: dict[int, Score]
+    failures: dict[int, str]
+    chosen: list[int]
+    """For each fold, on the bars before it."""
+    in_folds: list[Traded]
+    best: int
+    """Over all the bars, and so with hindsight."""
+    of_best: list[Traded]
+
+
+class Sweep:
+    """Its public part is `summary`, `results`, `best`, `warnings` and `run_id`."""
+
+    def __init__(self, grid: Grid, outcome: Outcome, folds_asked: int, earlier_tries: int) -> None:
+        self._grid, self._outcome, self._earlier_tries = grid, outcome, earlier_tries
+        self.folds_asked = folds_asked
+        self.curves = _chained(outcome.in_folds)
+        self.warnings = [*self._failures(), *self._idle_keys(), *_chosen_costs(grid)]
+        self.warnings += _by_fold(outcome.in_folds)
+        self.run_id: int | None = None
+
+    @property
+    def best(self) -> dict[str, object]:
+        """The values that did best over all the bars, which the next fold would be traded with."""
+        return dict(self._grid.choices[self._outcome.best])
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `remem sweep --json` prints. The figures at the top are those of the folds."""
+        return dict(to_jsonable_python(self._summary | {"warnings": self.warnings}, fallback=repr))
+
+    @property
+    def results(self) -> pl.DataFrame:
+        """One row for each configuration that ran: its values, then its figures."""
+        rows = [{**row.pop("values"), **row} for row in self.summary["results"]]
+        return pl.DataFrame(rows, infer_schema_length=None, strict=False)
+
+    @cached_property
+    def _summary(self) -> dict[str, Any]:
+        grid, outcome, (own, held, constant) = self._grid, self._outcome, self.curves
+        market, periods = outcome.setup.market, outcome.setup.periods
+        tries, days = len(grid.plans) + self._earlier_tries, len(own.daily_returns)
+        best = _chained(outcome.of_best)
+        deflated = deflated_sharpe(best.own.daily_returns - best.constant.daily_returns, tries)
+        lead = leads.lead_over(own, constant)
+        found = leads.finding(lead.low, lead.high, deflated, days)
+        return {
+            "strategy": grid.base.name,
+            "verdict": self._verdict(found, days),
+            "edge": found == "edge" and not self._model_saw_the_folds,
+            "grid": grid.values,
+            "configurations": tries,
+            "earlier_configurations": self._earlier_tries,
+            "deflated_sharpe": deflated,
+            "symbols": [candles.symbol for candles in market],
+            "interval": interval_name(market[0].interval),
+            "chosen_from": iso(periods[0][0]),
+            "from": iso(periods[1][0]),
+            "to": iso(periods[-1][1]),
+            "days": days,
+            **own.figures(),
+            "fills": sum(each.fills for each in outcome.in_folds),
+            **lead.as_json(),
+            "constant": constant.figures(),
+            "hold": held.figures(),
+            "folds": [*map(self._fold, range(len(outcome.chosen)))],
+            "best": self._row(outcome.best) | {"constant": best.constant.figures()},
+            "results": [*map(self._row, outcome.scores)],
+            "failed": [{"values": grid.choices[n], "error": error} for n, error in outcome.failures.items()],
+        }
+
+    def _row(self, number: int) -> dict[str, Any]:
+        score = self._outcome.scores[number]
+        parts = {"sharpe_before_folds": score.sharpe_before[0], "sharpe_in_folds": score.sharpe_in_folds}
+        return {"values": self._grid.choices[number], **score.figures, **parts}
+
+    def _fold(self, fold: int) -> dict[str, Any]:
+        outcome = self._outcome
+        (start, end), number = outcome.setup.periods[fold + 1], outcome.chosen[fold]
+        own, held, constant = (curve.figures() for curve in outcome.in_folds[fold].curves)
+        return {
+            "from": iso(start),
+            "to": iso(end),
+            "values": self._grid.choices[number],
+            "sharpe_before": outcome.scores[number].sharpe_before[fold],
+            "sharpe": own["sharpe"],
+            "net_return": own["net_return"],
+            "constant_return": constant["net_return"],
+            "hold_return": held["net_return"],
+        }
+
+    @property
+    def _model_saw_the_folds(self) -> bool:
+        folds_from = self._outcome.setup.periods[1][0]
+        return any(plan.model.card.end > folds_from for plan in self._grid.plans if plan.model)
+
+    def _verdict(self, found: leads.Finding, days: int) -> str:
+        name, own, constant = self._grid.base.name, self.curves.own.figures(), self.curves.constant.figures()
+        opening = leads.in_words(found, name, days)
+        if found == "edge" and self._model_saw_the_folds:
+            opening = leads.SEEN_IN_TRAINING
+        return (
+            f"{opening} Traded in each fold with what had done best before it, {name} made "
+            f"{own['net_return']:+.1%} at a Sharpe ratio of {own['sharpe']:.2f}. A constant "
+            f"{constant['mean_exposure']:.0%} holding made {constant['net_return']:+.1%} "
+            f"at {constant['sharpe']:.2f}."
+        )
+
+    def _failures(self) -> Iterator[str]:
+        if failures := self._outcome.failures:
+            number, error = next(iter(failures.items()))
+            yield (
+                f"{len(failures):,} of the {len(self._grid.plans):,} configurations failed, "
+                "and are left out. "
+                f"With {describe(self._grid.choices[number])}: {error}"
+            )
+
+    def _idle_keys(self) -> Iterator[str]:
+        """Those whose value changed no result."""
+        scores, choices = self._outcome.scores, self._grid.choices
+        for key in self._grid.values:
+            alike = defaultdict[str, list[Score]](list)
+            for number, score in scores.items():
+                alike[describe({**choices[number], key: None})].append(score)
+            if len(alike) < len(scores) and all(
+                each == group[0] for group in alike.values() for each in group
+            ):
+                yield f"{key} changed nothing: every value of it gave the same result."
+
+    def __repr__(self) -> str:
+        return f"<a sweep of {len(self._grid.plans):,} configurations. {self._summary['verdict']}>"
+
+    def _repr_html_(self) -> str:
+        from remem_lab.reports import notebook, sweeps
+
+        return notebook.cell(sweeps.document(self.summary, self.curves))
+
+
+def _chained(traded: Sequence[Traded]) -> Curves:
+    return Curves(*(Curve.chain(curves) for curves in zip(*(each.curves for each in traded), strict=True)))
+
+
+def _chosen_costs(grid: Grid) -> Iterator[str]:
+    for key in _COSTS:
+        if len(grid.values.get(key, ())) > 1:
+            yield (
+                f"{key} is a cost, which a trader cannot choose. The sweep tends to pick the lowest, "
+                "so its result is flattered. Give the cost that you would pay with --set."
+            )
+
+
+def _by_fold(traded: Sequence[Traded]) -> Iterator[str]:
+    """A warning that differs only in its numbers from that of an earlier fold is not spelt out again."""
+    kinds = defaultdict[str, dict[int, str]](dict)
+    for fold, each in enumerate(traded, start=1):
+        for warning in each.warnings:
+            kinds[re.sub(r"[-+]?[0-9][0-9,.]*( times)?|once", "", warning)].setdefault(fold, warning)
+    for by_fold in kinds.values():
+        first, *others = by_fold
+        also = f" Likewise in fold{'s' * (len(others) > 1)} {', '.join(map(str, others))}." if others else ""
+        yield f"In fold {first}: {by_fold[first]}{also}"

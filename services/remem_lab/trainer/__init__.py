@@ -1,0 +1,1 @@
+"""The service that trains the live bot's networks."""
