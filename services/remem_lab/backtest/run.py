@@ -25,6 +25,7 @@ class Run:
     orders: list[TradeDecision] = field(default_factory=list)
     """The decisions that were not holds."""
     halted: str = ""
+    halted_at: int = 0
 
     def __post_init__(self) -> None:
         shape = self.grid.closes.shape

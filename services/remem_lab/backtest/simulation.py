@@ -73,7 +73,7 @@ class Simulation:
             block = Block(self.run, slice(self._row, min(self._row + size, end)))
             self._through(block, self._signals(block))
             block.record()
-        self.run.halted = self.engine.state.halted
+        self.run.halted, self.run.halted_at = self.engine.state.halted, self.engine.state.halted_at
 
     def _through(self, block: Block, signals: Floats | None) -> None:
         if signals is not None and self._is_ahead:

@@ -84,7 +84,7 @@ def _clear_halt(portfolio: Portfolio, symbol: str | None) -> str:
         raise UserError("A halt is of the whole portfolio. Clear it without naming a symbol.")
     if not state.halted:
         return "There was no halt to clear."
-    state.halted, state.peak_equity = "", state.equity
+    state.halted, state.halted_at, state.peak_equity = "", 0, state.equity
     return "The halt is cleared, and its drawdown is measured afresh."
 
 

@@ -126,6 +126,8 @@ class PortfolioState:
     reducing: str = ""
     halted: str = ""
     """Each holds its reason while in force."""
+    halted_at: int = 0
+    """The close of the bar on which the halt in force began."""
     paused: bool = False
 
     strategy: str = ""
