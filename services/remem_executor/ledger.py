@@ -32,11 +32,8 @@ class Ledger:
         self._database.put("market", market.model_dump(mode="json"))
 
     def listings(self) -> list[tuple[int, list[str]]]:
-        """Each change of the symbols to trade. An older home starts with its last ones."""
-        if stored := self._database.get("listings"):
-            return [(time, symbols) for time, symbols in stored]
-        market = self.market()
-        return [(market.live_from, market.symbols)] if market else []
+        """Each change of the symbols to trade."""
+        return [(time, symbols) for time, symbols in self._database.get("listings", [])]
 
     def states(self) -> dict[str, PortfolioState]:
         rows = self._database.execute("SELECT portfolio, body FROM books ORDER BY rowid")

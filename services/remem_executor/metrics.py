@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from remem.contracts.executor import MAIN, Trades
+from remem.contracts.executor import MAIN, Activity
 from remem.contracts.feed import BarBatch
 from remem.portfolio.state import PortfolioState
 from remem.times import wall_ms
@@ -49,16 +49,16 @@ for _counter, _labels in (
         _counter.labels(_label)
 
 
-def count(trades: Trades, batch: BarBatch, all_decided: bool) -> None:
+def count(main: Activity, batch: BarBatch, all_decided: bool) -> None:
     if all_decided:
         LATENCY.observe(max(0, wall_ms() - batch.sent_at) / 1000)
-    for decision in trades.decisions:
+    for decision in main.decisions:
         DECISIONS.labels(decision.action).inc()
         if decision.reason == "late":
             LATE.inc()
         for name in decision.missing:
             MASKED.labels(name).inc()
-    for fill in trades.fills:
+    for fill in main.fills:
         FILLS.labels(fill.side).inc()
 
 

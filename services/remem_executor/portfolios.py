@@ -118,7 +118,7 @@ class Portfolios:
             told += notices.of_limits(name, before[name], engine.state)
             activities[name] = self._write(name, step, told)
         self._ledger.add_equity(max(state.time for state in self.states.values()), self.states)
-        return as_trades(batch.time, activities)
+        return as_trades(activities)
 
     def _step(
         self, name: str, bars: list[Bar], time: int, now: int, answer: Answer | None, failing: bool
@@ -217,9 +217,8 @@ def write_step(
     return Activity(decisions=decisions, fills=fills, events=events, positions=positions)
 
 
-def as_trades(time: int, activities: Mapping[str, Activity]) -> Trades:
-    others = {name: each for name, each in activities.items() if name != MAIN and each != Activity()}
-    return Trades(time=time, others=others, **dict(activities.get(MAIN, Activity())))
+def as_trades(activities: Mapping[str, Activity]) -> Trades:
+    return Trades(activities={name: each for name, each in activities.items() if each != Activity()})
 
 
 def _name_the_silence(step: Step, reason: str) -> None:

@@ -22,7 +22,7 @@ from remem.contracts.executor import (
     Holdings,
     Obeyed,
     Performance,
-    Portfolio,
+    PortfolioStatus,
     TradeFilter,
     Trades,
 )
@@ -153,9 +153,8 @@ class ExecutorService(Service):
             text = f"Checkpoint {policy.name} is in force, with a trust of {policy.trust:.2f} in its tilt."
             with self._store.transaction():
                 self._store.put("policy", {"name": policy.name, "trust": policy.trust})
-                self._outbox.append(
-                    Trades(time=time, events=[self._ledger.add_event(MAIN, time, "checkpoint", text)])
-                )
+                event = self._ledger.add_event(MAIN, time, "checkpoint", text)
+                self._outbox.append(Trades(activities={MAIN: Activity(events=[event])}))
 
     def degraded(self) -> list[str]:
         sentences = [text for name, text in _MISSING.items() if name in self._missing]
@@ -239,26 +238,26 @@ class ExecutorService(Service):
         is_last: bool,
     ) -> None:
         keep_holds = round(self.settings.executor.keep_holds_days * DAY)
-        trades = Trades(time=batch.time)
+        trades = Trades(activities={})
         with self._store.transaction():
             if batch.bars:
                 trades = running.portfolios.trade(batch, answers, running.trading.troubles)
-            if trades.others or trades.decisions:
+            if trades.activities:
                 self._outbox.append(trades)
             if is_last:
                 self._log.compact(self._plans, batch.time - keep_holds)
                 self._store.set_cursor(BAR_BATCHES, seq)
-        if trades.decisions:
-            self._missing = {name for decision in trades.decisions for name in decision.missing}
-        metrics.count(trades, batch, is_last and bool(batch.bars))
-        for activity in (trades, *trades.others.values()):
+        if decisions := trades.of(MAIN).decisions:
+            self._missing = {name for decision in decisions for name in decision.missing}
+        metrics.count(trades.of(MAIN), batch, is_last and bool(batch.bars))
+        for activity in trades.activities.values():
             _log(activity)
         await self._outbox.flush()
 
     async def outbox(self, after: int, limit: int) -> list[tuple[int, str]]:
         return self._outbox.page(after, limit)
 
-    async def portfolio(self, name: str = MAIN) -> Portfolio:
+    async def portfolio(self, name: str = MAIN) -> PortfolioStatus:
         plan = self._plans[self._running_name(name)]
         state = self._ledger.state(name) or PortfolioState.opened("", plan.rules.broker.cash)
         policy = self._store.get("policy", {}) if plan.needs_policy else {}
@@ -271,7 +270,7 @@ class ExecutorService(Service):
             raise Unavailable(f"Portfolio {name} is not loaded.")
         return self._running.portfolios.holdings(name)
 
-    async def portfolios(self) -> list[Portfolio]:
+    async def portfolios(self) -> list[PortfolioStatus]:
         return [await self.portfolio(name) for name in self._plans]
 
     async def performance(self, points: int) -> Performance:
@@ -310,7 +309,7 @@ class ExecutorService(Service):
         steering = Steering(self.settings, self._plans, self._ledger, self._log, market, has_ended)
         with self._store.transaction():
             message, activities = steering.obey(command, portfolio, symbol)
-            self._outbox.append(as_trades(activities[portfolio].events[0].time, activities))
+            self._outbox.append(as_trades(activities))
         if self._running:
             for name in activities:
                 self._running.portfolios.reload(name)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Any
 
-from remem.contracts.executor import Performance, Portfolio, Position, Standing
+from remem.contracts.executor import Performance, PortfolioStatus, Position, Standing
 from remem.contracts.feed import MarketInfo
 from remem.money import ZERO, to_decimal
 from remem.portfolio.broker import Broker
@@ -32,8 +32,8 @@ def portfolio_of(
     market: MarketInfo | None,
     policy: Mapping[str, Any],
     problem: str,
-) -> Portfolio:
-    return Portfolio(
+) -> PortfolioStatus:
+    return PortfolioStatus(
         name=name,
         strategy=plan.label,
         params=plan.params,

@@ -6,11 +6,11 @@ import numpy as np
 
 from remem.errors import UserError
 from remem.market.candles import Candles, Row
-from remem.runtime.database import Database
+from remem.runtime.database import Database, Migration, rename_keys
 from remem.times import interval_name
 from remem_feed.packing import pack, unpack
 
-MIGRATIONS = [
+MIGRATIONS: list[Migration] = [
     """
     CREATE TABLE blocks (
         symbol TEXT, start INTEGER, first INTEGER, last INTEGER, packed BLOB, PRIMARY KEY (symbol, start)
@@ -29,6 +29,7 @@ MIGRATIONS = [
     ) WITHOUT ROWID;
     CREATE INDEX daily_unsent ON daily (open_time) WHERE NOT sent;
     """,
+    rename_keys("outbox", "body", {"counsel_seq": "debate_seq"}),
 ]
 
 BLOCK_BARS = 1440

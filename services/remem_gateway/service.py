@@ -127,8 +127,8 @@ class GatewayService(Service):
             self._store.put(key, value)
 
     async def _on_trades(self, trades: Trades) -> None:
-        self.monitor.hear(trades.decisions)
-        for portfolio, activity in {MAIN: trades, **trades.others}.items():
+        self.monitor.hear(trades.of(MAIN).decisions)
+        for portfolio, activity in trades.activities.items():
             self._broadcast.publish("decision", activity.decisions, portfolio)
             self._broadcast.publish("fill", activity.fills, portfolio)
             self._broadcast.publish("event", activity.events, portfolio)

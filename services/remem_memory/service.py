@@ -11,7 +11,7 @@ import numpy as np
 from prometheus_client import Gauge
 
 from remem.contracts.common import Page, Progress
-from remem.contracts.executor import TRADES, Trades
+from remem.contracts.executor import MAIN, TRADES, Trades
 from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, fetch_daily, fetch_frame
 from remem.contracts.memory import (
     Briefing,
@@ -158,7 +158,7 @@ class MemoryService(Service):
 
     async def _on_trades(self, seq: int, trades: Trades) -> None:
         with self._store.transaction():
-            self._file.note_actions(trades.decisions)
+            self._file.note_actions(trades.of(MAIN).decisions)
             self._store.set_cursor(TRADES, seq)
 
     async def _with_index(self, work: Callable[[], T], boundary: int = BEGINNING, day: int = BEGINNING) -> T:

@@ -8,10 +8,10 @@ from remem.contracts.common import Page
 from remem.contracts.reasoning import SHARED, Advice, Debate, Exchange, Review
 from remem.debate.state import DebateState
 from remem.debate.transcripts import export_line, reviewed
-from remem.runtime.database import Database
+from remem.runtime.database import Database, Migration, rename_keys
 from remem.runtime.paging import conditions, page_of
 
-MIGRATIONS = [
+MIGRATIONS: list[Migration] = [
     """
     CREATE TABLE debates (
         id INTEGER PRIMARY KEY, time INTEGER NOT NULL, symbols TEXT NOT NULL, body TEXT NOT NULL,
@@ -27,6 +27,8 @@ MIGRATIONS = [
     ALTER TABLE debates ADD COLUMN portfolio TEXT NOT NULL DEFAULT '';
     CREATE INDEX debates_by_portfolio ON debates (portfolio, id);
     """,
+    rename_keys("outbox", "body", {"strategies": "advice"}),
+    rename_keys("meta", "value", {"seats": "schedules", "journal": "reflections"}, "key = 'minutes'"),
 ]
 
 _DEBATE_STATE = TypeAdapter(DebateState)

@@ -1,6 +1,7 @@
 """One contract for both buses, and the stores' versions."""
 
 import asyncio
+from contextlib import closing
 
 import pytest
 import redis
@@ -8,7 +9,7 @@ import redis
 from remem.contracts.common import Progress
 from remem.errors import UserError
 from remem.runtime.bus import LocalBus
-from remem.runtime.database import Database
+from remem.runtime.database import Database, rename_keys, rewrite_json
 from remem.runtime.follower import ATTEMPTS, Follower
 from remem.runtime.outbox import Outbox
 from remem.runtime.redis_bus import RedisBus
@@ -132,6 +133,20 @@ def test_a_store_is_migrated_step_by_step_and_a_newer_one_is_left_alone(tmp_path
     assert Database(path, [first, second]).execute("SELECT * FROM t").fetchall() == [(1, 2)]
     with pytest.raises(UserError, match="has format 2"):
         Database(path, [first])
+
+
+def test_a_migration_in_python_changes_all_rows_or_none_and_passes_over_a_garbled_one(tmp_path):
+    first = """CREATE TABLE t (body); INSERT INTO t VALUES ('{"a":1}'), ('{"a'), ('{"a":0}')"""
+    Database(path := tmp_path / "store", [first]).close()
+
+    def fails_half_way(connection):
+        connection.execute("DELETE FROM t WHERE rowid = 1")
+        rewrite_json(connection, "t", "body", lambda row: 1 / row["a"])
+
+    with pytest.raises(UserError, match="Cannot open"):
+        Database(path, [first, fails_half_way])
+    with closing(Database(path, [first, rename_keys("t", "body", {"a": "b"})])) as store:
+        assert store.execute("SELECT * FROM t").fetchall() == [('{"b":1}',), ('{"a',), ('{"b":0}',)]
 
 
 def test_flags_outrank_the_environment_which_outranks_the_file(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import sqlite3
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ import safetensors.numpy
 
 from remem.errors import UserError
 from remem.home import SECRET, Home
+from remem.runtime.database import Migration
 from remem.runtime.integrity import damage_of, reading
 from remem.settings.loading import FILE_NAME
 from remem.settings.loading import read_file as read_settings_file
@@ -21,7 +22,7 @@ from remem_gateway import service as gateway
 from remem_memory import store as memory
 from remem_reasoning import archive
 
-MIGRATIONS = {
+MIGRATIONS: dict[str, Sequence[Migration]] = {
     "feed": feed.MIGRATIONS,
     "memory": memory.MIGRATIONS,
     "reasoning": archive.MIGRATIONS,

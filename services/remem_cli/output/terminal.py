@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_fixed
 
 from remem.contracts.common import Health
-from remem.contracts.executor import Fill, Portfolio, TradeFilter
+from remem.contracts.executor import Fill, PortfolioStatus, TradeFilter
 from remem.home import Home
 from remem.money import plain
 from remem.times import iso
@@ -33,7 +33,7 @@ _MARKETS = {"exchange": "the exchange", "replay": "a replay", "synthetic": "a sy
 class _View:
     healths: list[Health]
     degraded: list[str]
-    portfolio: Portfolio | None
+    portfolio: PortfolioStatus | None
     source: str | None
     new_fills: list[Fill]
 
@@ -98,7 +98,7 @@ class Terminal:
             new_fills=await self._new_fills(portfolio) if portfolio else [],
         )
 
-    async def _new_fills(self, portfolio: Portfolio) -> list[Fill]:
+    async def _new_fills(self, portfolio: PortfolioStatus) -> list[Fill]:
         told, self._fills_told = self._fills_told, portfolio.fills
         if told is None or told == portfolio.fills:
             return []
@@ -146,7 +146,7 @@ class Terminal:
         self._said[key] = time.monotonic()
 
 
-def _summary(portfolio: Portfolio) -> str:
+def _summary(portfolio: PortfolioStatus) -> str:
     change = portfolio.equity / portfolio.starting_cash - 1
     return (
         f"{iso(portfolio.time or 0)}: equity {portfolio.equity:,.2f} {portfolio.currency} ({change:+.2%}), "

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal, get_args
 
 from remem.contracts.common import Health, Message, Monitored, Phase, Progress
-from remem.contracts.executor import DecisionSummary, Portfolio
+from remem.contracts.executor import DecisionSummary, PortfolioStatus
 from remem.contracts.feed import MarketInfo
 from remem.contracts.peers import APIS, Peers
 from remem.settings import Settings
@@ -153,7 +153,7 @@ class Monitor:
         )
 
     async def _find_undecided(
-        self, services: list[ServiceHealth], market: MarketInfo | None, portfolio: Portfolio | None
+        self, services: list[ServiceHealth], market: MarketInfo | None, portfolio: PortfolioStatus | None
     ) -> list[Undecided]:
         held = [each.symbol for each in portfolio.positions if not each.dust] if portfolio else []
         if market:

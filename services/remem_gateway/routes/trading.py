@@ -14,7 +14,7 @@ from remem.contracts.executor import (
     Event,
     Fill,
     Obeyed,
-    Portfolio,
+    PortfolioStatus,
     Side,
     TradeFilter,
 )
@@ -64,14 +64,14 @@ async def _filter(
 Where = Annotated[TradeFilter, Depends(_filter)]
 
 
-@router.get("/portfolios", response_model=public(Page[Portfolio]))
-async def portfolios(peers: Owners) -> Page[Portfolio]:
+@router.get("/portfolios", response_model=public(Page[PortfolioStatus]))
+async def portfolios(peers: Owners) -> Page[PortfolioStatus]:
     """All that are running, `main` first."""
     return Page(items=await peers.executor.portfolios(), next_cursor=None)
 
 
-@router.get("/portfolio", response_model=public(Portfolio))
-async def portfolio(peers: Owners, portfolio: PortfolioName = MAIN) -> Portfolio:
+@router.get("/portfolio", response_model=public(PortfolioStatus))
+async def portfolio(peers: Owners, portfolio: PortfolioName = MAIN) -> PortfolioStatus:
     """Cash, positions, costs so far and the trading state."""
     return await peers.executor.portfolio(portfolio)
 

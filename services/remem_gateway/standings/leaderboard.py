@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remem.contracts.executor import Performance, Portfolio, Standing
+from remem.contracts.executor import Performance, PortfolioStatus, Standing
 from remem.contracts.peers import Peers
 from remem.contracts.reasoning import SHARED, Spending
 from remem.market.candles import Floats, Ints
@@ -85,7 +85,7 @@ class Leaderboard:
         return _Past(times, market.interval, prices, ticks, await executor.equity_at(times.tolist()))
 
     def _judged(
-        self, standing: RankedStanding, portfolio: Portfolio, past: _Past
+        self, standing: RankedStanding, portfolio: PortfolioStatus, past: _Past
     ) -> tuple[RankedStanding, list[float]]:
         """With its yardstick's equity, which stands still until the standing starts."""
         first, cash = int(past.times.searchsorted(standing.started_at or 0)), float(standing.starting_equity)
@@ -109,7 +109,7 @@ class Leaderboard:
         return yardstick(PriceGrid(times, values, listed, costs), float(exposure)).equity
 
 
-def model_bill(portfolio: Portfolio, spending: Spending | None) -> float | None:
+def model_bill(portfolio: PortfolioStatus, spending: Spending | None) -> float | None:
     """One that reads the shared debate is charged all of it, as it would be if it ran alone."""
     if spending is None:
         return None

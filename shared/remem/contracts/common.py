@@ -1,8 +1,8 @@
 """What every contract uses."""
 
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 T = TypeVar("T")
 
@@ -18,11 +18,6 @@ FIVE_ACTIONS: tuple[FiveAction, ...] = (
     "increase",
     "significantly_increase",
 )
-
-
-def formerly(name: str, stored_name: str) -> Any:
-    """For a field that older stores hold under another name."""
-    return Field(validation_alias=AliasChoices(name, stored_name))
 
 
 class Message(BaseModel):

@@ -175,7 +175,7 @@ class Position(Message):
     """Too small to sell. It counts in equity and blocks nothing."""
 
 
-class Portfolio(Message):
+class PortfolioStatus(Message):
     name: str
     strategy: str
     params: dict[str, Any]
@@ -219,7 +219,7 @@ class Holdings(Message):
     """Of the open positions, fees included."""
 
 
-class Obeyed(Portfolio):
+class Obeyed(PortfolioStatus):
     message: str
     """What the command did, and what it could not do."""
 
@@ -275,11 +275,14 @@ class Activity(Message):
     """Of the symbols that had a fill."""
 
 
-class Trades(Activity):
-    """One message in the executor's outbox: the activity of `main`, and of the others that had any."""
+class Trades(Message):
+    """One message in the executor's outbox."""
 
-    time: int
-    others: dict[str, Activity] = {}
+    activities: dict[str, Activity]
+    """By portfolio, for those that had any."""
+
+    def of(self, portfolio: str) -> Activity:
+        return self.activities.get(portfolio) or Activity()
 
 
 class TradeFilter(Message):
@@ -296,9 +299,9 @@ class TradeFilter(Message):
 class ExecutorApi(Publisher, Protocol):
     """A call that names a portfolio raises `UserError` if there is none of that name."""
 
-    async def portfolio(self, name: str = MAIN) -> Portfolio: ...
+    async def portfolio(self, name: str = MAIN) -> PortfolioStatus: ...
 
-    async def portfolios(self) -> list[Portfolio]:
+    async def portfolios(self) -> list[PortfolioStatus]:
         """Those that run, `main` first."""
 
     async def holdings(self, name: str) -> Holdings: ...

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Annotated, Literal, Protocol
+from typing import Literal, Protocol
 
-from remem.contracts.common import Message, Publisher, formerly
+from remem.contracts.common import Message, Publisher
 from remem.market.candles import Candles, Row
 from remem.market.frame import FeatureFrame
 from remem.market.timescale import Timescale
@@ -87,7 +87,7 @@ class BarBatch(Message):
     news: list[NewsItem] = []
     lockstep: bool = False
     """The market stands still until every service has committed this batch."""
-    debate_seq: Annotated[int, formerly("debate_seq", "counsel_seq")] = 0
+    debate_seq: int = 0
     """In lockstep: reasoning's outbox held this many messages when the batch was released."""
     market_revision: int = 0
     """Changes when the instruments, symbols or reference list of `MarketInfo` do."""

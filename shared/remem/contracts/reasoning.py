@@ -1,8 +1,8 @@
 """What the reasoning service publishes and answers."""
 
-from typing import Annotated, Literal, Protocol
+from typing import Literal, Protocol
 
-from remem.contracts.common import FiveAction, Message, Page, Publisher, formerly
+from remem.contracts.common import FiveAction, Message, Page, Publisher
 from remem.contracts.embedding import Embedder
 from remem.contracts.memory import Note
 
@@ -89,7 +89,7 @@ class DebateUpdate(Message):
 
     portfolio: str = SHARED
     speaker_news: SpeakerNews | None = None
-    advice: Annotated[list[Advice], formerly("advice", "strategies")] = []
+    advice: list[Advice] = []
     reviews: list[Review] = []
     notes: list[Note] = []
 

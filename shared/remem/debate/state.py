@@ -2,9 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Annotated
 
-from remem.contracts.common import formerly
 from remem.contracts.memory import Note
 from remem.contracts.reasoning import CharacterRecord, Review, SpeakerKind, Verdict
 from remem.debate.notebook import Notebook
@@ -41,9 +39,7 @@ class DebateState:
 
     speaker: str = ""
     """In a portfolio's own debate: who speaks for the characters."""
-    schedules: Annotated[dict[str, DebateSchedule], formerly("schedules", "seats")] = field(
-        default_factory=dict
-    )
+    schedules: dict[str, DebateSchedule] = field(default_factory=dict)
     open_calls: dict[str, list[Call]] = field(default_factory=dict)
     trends: dict[SpeakerKind, dict[str, Trend]] = field(default_factory=dict)
     llm_until: dict[str, int] = field(default_factory=dict)
@@ -51,9 +47,7 @@ class DebateState:
     records: dict[str, dict[str, TrackRecord]] = field(default_factory=dict)
     """By speaker and character, so that a new model does not inherit the last one's record."""
     skills: dict[str, Skill] = field(default_factory=dict)
-    reflections: Annotated[Reflections, formerly("reflections", "journal")] = field(
-        default_factory=Reflections
-    )
+    reflections: Reflections = field(default_factory=Reflections)
     past_calls: dict[str, list[PastCall]] = field(default_factory=dict)
     """By symbol: a language model's latest verdicts, oldest first."""
     notebook: Notebook = field(default_factory=Notebook)

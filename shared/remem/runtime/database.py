@@ -3,12 +3,18 @@
 import json
 import sqlite3
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from remem.errors import UserError
+
+Migration = str | Callable[[sqlite3.Connection], None]
+"""An SQL script, or a function. Each is one transaction, so a function neither commits nor runs scripts.
+
+A function works on rows and plain JSON, never on the product's classes, which later releases change.
+"""
 
 # Part of every store's first format. Changing these tables takes a migration in each store.
 _COMMON = """
@@ -22,7 +28,7 @@ class Database:
     """Format version n is the result of the first n `migrations`. Released ones are never edited."""
 
     def __init__(
-        self, path: Path, migrations: Sequence[str], *, durable: bool = True, any_thread: bool = False
+        self, path: Path, migrations: Sequence[Migration], *, durable: bool = True, any_thread: bool = False
     ) -> None:
         """A store that is not `durable` survives a kill but not a power cut, which suits replays.
 
@@ -47,15 +53,15 @@ class Database:
                 "or bring back a backup with `remem restore`."
             ) from None
 
-    def _migrate(self, migrations: Sequence[str]) -> None:
+    def _migrate(self, migrations: Sequence[Migration]) -> None:
         version = self.scalar("PRAGMA user_version")
         if version > len(migrations):
             raise UserError(
                 f"{self.path} has format {version}, and this release reads up to {len(migrations)}. "
                 "Upgrade ReMem Trader. The file was not changed."
             )
-        for number, script in enumerate(migrations[version:], start=version + 1):
-            _apply(self._connection, number, script)
+        for number, migration in enumerate(migrations[version:], start=version + 1):
+            _apply(self._connection, number, migration)
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
         return self._connection.execute(sql, parameters)
@@ -103,7 +109,28 @@ class Database:
         self._connection.close()
 
 
-def _create(path: Path, first_migration: str) -> None:
+def rewrite_json(
+    connection: sqlite3.Connection, table: str, column: str, change: Callable[[Any], Any], where: str = "true"
+) -> None:
+    """For migrations: replace each JSON value by `change(value)`. One that is not JSON is left as it is."""
+    connection.create_function(
+        "changed", 1, lambda text: json.dumps(change(json.loads(text)), separators=(",", ":"))
+    )
+    connection.execute(
+        f"UPDATE {table} SET {column} = changed({column}) WHERE json_valid({column}) AND ({where})"
+    )
+
+
+def rename_keys(table: str, column: str, names: Mapping[str, str], where: str = "true") -> Migration:
+    """A migration that renames the top-level keys of JSON objects, by `names` from old to new."""
+
+    def renamed(stored: Any) -> Any:
+        return {names.get(key, key): value for key, value in stored.items()}
+
+    return lambda connection: rewrite_json(connection, table, column, renamed, where)
+
+
+def _create(path: Path, first_migration: Migration) -> None:
     """A store appears whole or not at all, so one without tables is known to be damaged."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
@@ -118,6 +145,12 @@ def _create(path: Path, first_migration: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _apply(connection: sqlite3.Connection, number: int, migration: str) -> None:
-    common = _COMMON if number == 1 else ""
-    connection.executescript(f"BEGIN; {common} {migration}; PRAGMA user_version = {number}; COMMIT;")
+def _apply(connection: sqlite3.Connection, number: int, migration: Migration) -> None:
+    opening = f"BEGIN IMMEDIATE; {_COMMON if number == 1 else ''}"
+    with connection:  # commits, or rolls back
+        if isinstance(migration, str):
+            connection.executescript(opening + migration)
+        else:
+            connection.executescript(opening)
+            migration(connection)
+        connection.execute(f"PRAGMA user_version = {number}")

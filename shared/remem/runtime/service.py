@@ -5,7 +5,7 @@ import math
 import sqlite3
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, TypeVar
@@ -21,7 +21,7 @@ from remem.errors import Unavailable, UserError
 from remem.home import Home
 from remem.runtime import lockstep, metrics
 from remem.runtime.bus import Bus
-from remem.runtime.database import Database
+from remem.runtime.database import Database, Migration
 from remem.runtime.follower import Follower, M
 from remem.runtime.integrity import damage_of, is_store_failure
 from remem.settings import Settings
@@ -86,7 +86,7 @@ class Service(ABC):
         if self._database:
             self._database.close()
 
-    def open_store(self, migrations: list[str]) -> Database:
+    def open_store(self, migrations: Sequence[Migration]) -> Database:
         durable = not self.settings.exchange.lockstep
         self._database = Database(self.home.store(self.name), migrations, durable=durable)
         return self._database
