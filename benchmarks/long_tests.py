@@ -14,8 +14,8 @@ from benchmarks.line_chart import line_chart
 from remem.files import read_candles
 from remem.market.slow import SLOW_COLUMN
 from remem.policy.slow.network import slow_inputs
+from remem.scoring.statistics import block_resamples, correlation, deflated_sharpe, sharpe
 from remem.settings import Settings
-from remem.statistics import block_resamples, correlation, deflated_sharpe, sharpe
 from remem.times import DAY, iso, parse_time
 from remem_lab.backtest.backtesting import Backtest
 

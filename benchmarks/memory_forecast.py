@@ -14,8 +14,8 @@ from remem.files import read_candles
 from remem.market.frame import FeatureFrame
 from remem.market.state import COLUMN, annual_vol
 from remem.memory.bank import MemoryBank
+from remem.scoring.statistics import correlation, r_squared
 from remem.settings.memory import MemorySettings
-from remem.statistics import correlation, r_squared
 from remem.times import DAY, parse_time
 
 VARIANTS = {

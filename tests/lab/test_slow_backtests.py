@@ -12,8 +12,8 @@ from remem.errors import UserError
 from remem.market.slow import SLOW_COLUMN
 from remem.policy.slow.history import SlowHistory
 from remem.policy.training.refits import for_period
+from remem.scoring.statistics import correlation
 from remem.settings.loading import with_overrides
-from remem.statistics import correlation
 from remem.times import DAY, HOUR, iso, to_datetime
 from remem_lab.api import backtest
 from remem_lab.backtest.backtesting import Backtest, train

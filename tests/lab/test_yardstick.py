@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from remem.portfolio.yardstick import PriceGrid, yardstick
+from remem.scoring.yardstick import PriceGrid, yardstick
 from remem.settings import Settings
 from remem.times import DAY, HOUR
 from remem_lab.backtest.backtesting import Backtest

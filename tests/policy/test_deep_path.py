@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from remem.policy.training.fitting import convincing
-from remem.statistics import t_statistic
+from remem.scoring.statistics import t_statistic
 
 HORIZON, HORIZONS, TRIES = 16, 120, 4_000
 TIMES = np.arange(HORIZON * HORIZONS)

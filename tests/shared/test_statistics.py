@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
-from remem import statistics
 from remem.policy.training import ridge
+from remem.scoring import statistics
 
 RETURNS = np.random.default_rng(0).gamma(2, 0.01, 500) - 0.018
 

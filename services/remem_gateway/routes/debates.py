@@ -21,7 +21,7 @@ Reader = Annotated[
 ]
 
 
-class Transcript(Debate):
+class DebateInFull(Debate):
     exchanges: list[Exchange]
     memories: list[Memory]
     unavailable: list[str]
@@ -48,15 +48,15 @@ async def export_debates(peers: Owners, portfolio: Reader = MAIN) -> JsonLinesFi
     )
 
 
-@router.get("/debates/{id}", response_model=public(Transcript))
-async def debate(peers: Owners, id: Id) -> Transcript:
+@router.get("/debates/{id}", response_model=public(DebateInFull))
+async def debate(peers: Owners, id: Id) -> DebateInFull:
     """One debate, with its exact prompts and replies and the memories that it cited."""
     held = found(await peers.reasoning.debate(id), f"debate {id}")
     cited = dict.fromkeys(memory for opinion in held.opinions for memory in opinion.cited)
     memories = await if_available(peers.memory.lookup(list(cited)))
     unavailable = ["memories"] if memories is None else []
     exchanges = await peers.reasoning.exchanges(id)
-    return Transcript(**dict(held), exchanges=exchanges, memories=memories or [], unavailable=unavailable)
+    return DebateInFull(**dict(held), exchanges=exchanges, memories=memories or [], unavailable=unavailable)
 
 
 @router.get("/characters", response_model=public(Page[CharacterRecord]))

@@ -33,7 +33,7 @@ from remem_gateway.routes.parameters import (
     Symbol,
 )
 from remem_gateway.routes.problems import found
-from remem_gateway.standings.leaderboard import Comparison
+from remem_gateway.standings.leaderboard import RankedPerformance
 from remem_gateway.views import public
 
 router = APIRouter(tags=["Trading"])
@@ -76,8 +76,10 @@ async def portfolio(peers: Owners, portfolio: PortfolioName = MAIN) -> Portfolio
     return await peers.executor.portfolio(portfolio)
 
 
-@router.get("/performance", response_model=public(Comparison))
-async def performance(gateway: Gateway, points: Annotated[int, Query(ge=2, le=2_000)] = 300) -> Comparison:
+@router.get("/performance", response_model=public(RankedPerformance))
+async def performance(
+    gateway: Gateway, points: Annotated[int, Query(ge=2, le=2_000)] = 300
+) -> RankedPerformance:
     """All portfolios side by side, with equity curves of about `points` points.
 
     Each has its lead over its yardstick: a constant holding of the same coins at its own mean exposure."""

@@ -11,11 +11,11 @@ from remem.contracts.reasoning import SHARED, Spending
 from remem.market.candles import Floats, Ints
 from remem.market.timescale import Timescale
 from remem.portfolio.broker import one_way_cost_bps
-from remem.portfolio.yardstick import PriceGrid, yardstick
+from remem.scoring.yardstick import PriceGrid, yardstick
 from remem.settings import Settings
 from remem_gateway.optional_calls import if_available
 from remem_gateway.standings.leads import Lead, lead_of
-from remem_gateway.standings.price_history import PriceHistory, Prices, grid_times
+from remem_gateway.standings.price_history import PastPrices, PriceHistory, grid_times
 
 _PATIENCE_S = 5.0
 """The first call after a start reads every symbol's past prices."""
@@ -30,7 +30,7 @@ class RankedStanding(Standing):
     """Both are null while the feed does not answer."""
 
 
-class Comparison(Performance):
+class RankedPerformance(Performance):
     standings: list[RankedStanding]  # type: ignore[assignment]
     yardstick_times: list[int] = []
     yardsticks: dict[str, list[float]] = {}
@@ -40,7 +40,7 @@ class Comparison(Performance):
 class _Past(NamedTuple):
     times: Ints
     interval: int
-    prices: Prices
+    prices: PastPrices
     ticks: Floats
     equity: dict[str, list[float]]
 
@@ -50,7 +50,7 @@ class Leaderboard:
         self._peers, self._settings = peers, settings
         self._prices = PriceHistory()
 
-    async def compare(self, points: int) -> Comparison:
+    async def compare(self, points: int) -> RankedPerformance:
         executor = self._peers.executor
         performance, portfolios, spending = await asyncio.gather(
             executor.performance(points),
@@ -66,7 +66,7 @@ class Leaderboard:
             if past and standing.started_at:
                 ranked, yardsticks[portfolio.name] = self._judged(ranked, portfolio, past)
             standings.append(ranked)
-        return Comparison(
+        return RankedPerformance(
             **dict(performance) | {"standings": standings},
             yardstick_times=past.times.tolist() if past else [],
             yardsticks=yardsticks,

@@ -7,7 +7,7 @@ import numpy as np
 
 from remem.contracts.common import Message
 from remem.market.candles import Floats, Ints
-from remem.statistics import block_resamples
+from remem.scoring.statistics import block_resamples
 from remem.times import DAY
 
 FEWEST_DAYS = 30

@@ -27,7 +27,7 @@ def grid_times(starts: Collection[int], end: int, interval: int) -> Ints:
     return np.unique(np.concatenate([[*starts, end], np.arange(first // step * step + step, end, step)]))
 
 
-class Prices(NamedTuple):
+class PastPrices(NamedTuple):
     """A row for each time and a column for each symbol."""
 
     closes: Floats
@@ -45,7 +45,7 @@ class PriceHistory:
 
     async def at(
         self, feed: FeedApi, times: Ints, symbols: list[str], listings: Listings, scale: Timescale
-    ) -> Prices:
+    ) -> PastPrices:
         found = np.array([await self._closes(feed, symbol, times.tolist()) for symbol in symbols])
         closed_at, closes = found[:, :, 0].T, _carried_forward(found[:, :, 1].T)
         silence = times[:, None] - closed_at
@@ -55,7 +55,7 @@ class PriceHistory:
         growth = np.divide(closes[1:], closes[:-1], out=np.ones(closes[1:].shape), where=closes[:-1] > 0)
         swapped = (silence[:-1] >= scale.longest_gap) & (growth >= REDENOMINATION_RATIO)
         jumps = np.vstack([np.ones(len(symbols)), np.where(swapped, growth, 1.0)])
-        return Prices(closes, closes / jumps.cumprod(axis=0), listed)
+        return PastPrices(closes, closes / jumps.cumprod(axis=0), listed)
 
     async def _closes(self, feed: FeedApi, symbol: str, times: list[int]) -> list[tuple[int, float]]:
         await asyncio.sleep(0)

@@ -10,8 +10,8 @@ import numpy as np
 from remem.market.candles import Candles, Floats, Ints
 from remem.market.timescale import Timescale
 from remem.portfolio.state import Execution
-from remem.portfolio.yardstick import Yardstick
-from remem.statistics import max_drawdown, ratio, sharpe
+from remem.scoring.statistics import max_drawdown, ratio, sharpe
+from remem.scoring.yardstick import Yardstick
 from remem.times import DAY, YEAR
 from remem_lab.backtest.bar_grid import BarGrid
 from remem_lab.backtest.run import Run

@@ -15,7 +15,7 @@ from remem.money import plain
 from remem.policy import Policy
 from remem.policy.rl.agent import Agent
 from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR
-from remem.portfolio.yardstick import Yardstick, yardstick
+from remem.scoring.yardstick import Yardstick, yardstick
 from remem.settings import Settings
 from remem.times import interval_name, iso
 from remem_lab.backtest import measures

@@ -5,7 +5,7 @@ import numpy as np
 from remem.market.candles import Candles, Floats
 from remem.market.daily import redenominations
 from remem.portfolio.broker import one_way_cost_bps
-from remem.portfolio.yardstick import PriceGrid
+from remem.scoring.yardstick import PriceGrid
 from remem.settings.trading import BrokerSettings
 from remem_lab.backtest.bar_grid import BarGrid
 from remem_lab.backtest.listings import ListingHistory

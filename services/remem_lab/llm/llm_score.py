@@ -11,7 +11,7 @@ from remem.debate.protocol import Transcript
 from remem.debate.transcripts import debate_of, export_line, reviewed
 from remem.market.candles import Floats
 from remem.market.timescale import Timescale
-from remem.statistics import block_resamples
+from remem.scoring.statistics import block_resamples
 from remem_lab.backtest.measures import Curve
 
 FEWEST = 30

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from remem_lab.assignments import value_text
 from remem_lab.reports import charts, tables
 from remem_lab.reports.document import Document
 from remem_lab.reports.tables import ReportTable
 from remem_lab.research.comparison import Comparison
-from remem_lab.research.sweep.grid import value_text
 
 _MOST_DIFFERENCES = 40
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from remem_lab.assignments import describe, dotted, value_text
 from remem_lab.reports import backtests, charts, sweeps, tables
 from remem_lab.reports.document import Document
 from remem_lab.reports.tables import ReportTable
-from remem_lab.research.runs.specification import dotted
 from remem_lab.research.runs.store import RunStore, StoredRun
-from remem_lab.research.sweep.grid import describe, value_text
 
 _MOST_SYMBOLS = 20
 

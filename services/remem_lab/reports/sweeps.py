@@ -6,11 +6,11 @@ from itertools import combinations, islice
 from statistics import fmean
 from typing import Any
 
+from remem_lab.assignments import describe, value_text
 from remem_lab.backtest.result import Curves
 from remem_lab.reports import charts, tables
 from remem_lab.reports.document import Document, Surface
 from remem_lab.reports.tables import ReportTable
-from remem_lab.research.sweep.grid import describe, value_text
 
 _LEADERS, _MOST_LISTED, _MOST_PAIRS = 5, 1_000, 6
 _SURFACES = {

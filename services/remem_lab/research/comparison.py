@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from remem.statistics import deflated_sharpe
+from remem.scoring.statistics import deflated_sharpe
 from remem.times import parse_time
 from remem_lab.backtest.measures import Curve
 from remem_lab.backtest.result import Curves

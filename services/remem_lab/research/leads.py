@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from remem.market.candles import Floats
-from remem.statistics import block_resamples, sharpe
+from remem.scoring.statistics import block_resamples, sharpe
 from remem_lab.backtest.measures import Curve
 
 DRAWS = 2_000

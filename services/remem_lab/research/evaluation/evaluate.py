@@ -25,7 +25,7 @@ from remem_lab.research.evaluation.folds import (
     BASELINES,
     SLOW_ABLATIONS,
     Fold,
-    Traded,
+    TradedFold,
     fit_slow_side,
     make_folds,
     replay_variant,
@@ -72,7 +72,7 @@ def evaluate(
         settings.training.seed + offset for offset in range(seeds if trains or tested.trains_an_agent else 1)
     ]
 
-    def trade(backtest: Backtest, names: Sequence[str]) -> dict[str, list[list[Traded]]]:
+    def trade(backtest: Backtest, names: Sequence[str]) -> dict[str, list[list[TradedFold]]]:
         if trains:
             return _trade_variants(market, backtest, workers, plan, names, numbers, report)
         report("Trading the folds", 0, 1)
@@ -143,7 +143,7 @@ def _trade_variants(
     variants: Sequence[str],
     seeds: Sequence[int],
     report: Report,
-) -> dict[str, list[list[Traded]]]:
+) -> dict[str, list[list[TradedFold]]]:
     """By variant, fold and seed. The first variant has nothing taken out."""
     whole = variants[0]
     fits = {seed: workers.submit(fit_slow_side, market, plan, tested, seed) for seed in seeds}
@@ -152,7 +152,7 @@ def _trade_variants(
         for name in variants
         if name not in ("no_strategy", *SLOW_ABLATIONS)
     }
-    jobs: list[list[Future[dict[str, list[Traded]]]]] = []
+    jobs: list[list[Future[dict[str, list[TradedFold]]]]] = []
     report("Remembering and debating", 0, total := len(replays))
     slow = {seed: job.result() for seed, job in fits.items()}
     for done, finished in enumerate(as_completed(replays), start=1):

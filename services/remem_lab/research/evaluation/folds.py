@@ -12,7 +12,7 @@ from remem.market.frame import FeatureFrame
 from remem.policy.history import PolicyInputs, inputs_between
 from remem.policy.slow.policy import SlowPolicy
 from remem.policy.training.refits import for_period
-from remem.portfolio.yardstick import yardstick
+from remem.scoring.yardstick import yardstick
 from remem.settings.loading import with_overrides
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest, hold
@@ -44,14 +44,14 @@ class Fold(NamedTuple):
     parts: list[tuple[int, int]]
 
 
-class Traded(NamedTuple):
+class TradedFold(NamedTuple):
     curve: Curve
     trust: float | None
     """Of the policy, where there is one."""
     warnings: list[str]
 
     @classmethod
-    def of(cls, parts: Sequence[Run], trust: float | None = None) -> "Traded":
+    def of(cls, parts: Sequence[Run], trust: float | None = None) -> "TradedFold":
         warnings = [warning for run in parts for warning in limit_warnings(run)]
         return cls(Curve.chain([*map(Curve.of, parts)]), trust, warnings)
 
@@ -98,7 +98,7 @@ def trade_fold(
     plan: Backtest,
     variants: Sequence[str],
     slow: Mapping[int, SlowPolicy],
-) -> dict[str, list[Traded]]:
+) -> dict[str, list[TradedFold]]:
     """By variant, with a policy trained on each seed of `slow`."""
     from remem.policy.training.trainer import train_on
 
@@ -109,7 +109,7 @@ def trade_fold(
         inputs = [each.between(0, end) for each in streams if each.frame.candles.between(start, end)]
         universe = plan.universe([each.frame.candles for each in inputs], days)
         parts.append(PastMarket.of_inputs(inputs, start, days, universe))
-    results: dict[str, list[Traded]] = {name: [] for name in variants}
+    results: dict[str, list[TradedFold]] = {name: [] for name in variants}
     for seed, slow_side in slow.items():
         policy = replace(
             train_on(seen, with_overrides(plan.settings, {"training.seed": seed})), slow=slow_side
@@ -117,17 +117,17 @@ def trade_fold(
         for name in variants:
             variant = plan.changed(_HIDDEN.get(name, {}))
             runs = [variant.simulate(data.with_policy(policy)) for data in parts]
-            results[name].append(Traded.of(runs, policy.trust))
+            results[name].append(TradedFold.of(runs, policy.trust))
     return results
 
 
 def trade_without_policy(
     market: Sequence[Candles], fold: Fold, plan: Backtest, seeds: Sequence[int]
-) -> list[Traded]:
+) -> list[TradedFold]:
     """Only `rl` differs by seed. It trains its agent on all that is before each part."""
     seeded = [plan.changed({"training.seed": seed}) for seed in seeds]
     by_part = [[each.simulate(data) for each in seeded] for data in _parts(market, fold, plan)]
-    return [Traded.of(runs) for runs in zip(*by_part, strict=True)]
+    return [TradedFold.of(runs) for runs in zip(*by_part, strict=True)]
 
 
 def trade_baselines(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from remem.market.candles import Floats
-from remem.statistics import block_resamples, deflated_sharpe, sharpe
+from remem.scoring.statistics import block_resamples, deflated_sharpe, sharpe
 from remem_lab.backtest.measures import Curve
 from remem_lab.research import leads
 from remem_lab.research.evaluation.folds import ABLATIONS, SLOW_ABLATIONS

@@ -6,15 +6,14 @@ from typing import Any
 
 from remem.errors import UserError
 from remem.progress import Report, silent
+from remem_lab.assignments import dotted, value_text
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.preparation import Preparations, preparation_key
 from remem_lab.backtest.result import Result
 from remem_lab.research.comparison import Comparison, Entrant, on_the_same_days
 from remem_lab.research.runs.recording import Recorder
-from remem_lab.research.runs.specification import dotted
 from remem_lab.research.runs.store import RunStore, StoredRun
-from remem_lab.research.sweep.grid import value_text
 
 MOST_RUNS = 20
 

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 from remem.settings.passwords import HIDDEN
-from remem_lab.research.runs.specification import dotted
+from remem_lab.assignments import dotted
 
 _NOT_RESULTS = ("llm.", "params.", "assumptions.", "notes", "warnings", "verdict")
 """Inputs, wording, and how many of a model's replies were recorded already."""

@@ -13,12 +13,12 @@ from remem.settings.loading import with_overrides
 from remem.settings.passwords import HIDDEN
 from remem.strategies.catalog import StrategySource
 from remem.times import parse_time
+from remem_lab.assignments import dotted
 from remem_lab.backtest.backtesting import AnyStrategy, Backtest
 from remem_lab.backtest.result import Result, as_csv
 from remem_lab.inputs.sources import Sources
 from remem_lab.research.runs import differences, specification, store
 from remem_lab.research.runs.recording import Recorder
-from remem_lab.research.runs.specification import dotted
 from remem_lab.research.runs.store import RunStore, StoredRun
 from remem_lab.research.sweep.grid import Grid
 from remem_lab.research.sweep.result import Sweep

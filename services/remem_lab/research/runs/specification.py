@@ -3,7 +3,7 @@
 import platform
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -126,15 +126,6 @@ def without_secrets(value: object, settings: Settings) -> Any:
         return HIDDEN if is_secret else hide_passwords(item)
 
     return cleaned(to_jsonable_python(value, fallback=repr, inf_nan_mode="strings"), "")
-
-
-def dotted(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value that is no table, under a key such as "broker.fee_bps"."""
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from dotted(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _settings_tree(settings: Settings, *, only_set: bool = False) -> dict[str, Any]:

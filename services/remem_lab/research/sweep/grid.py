@@ -34,15 +34,6 @@ class Grid:
         return self.plans[0]
 
 
-def describe(choice: Mapping[str, object]) -> str:
-    """As --set takes it."""
-    return ", ".join(f"{key}={value_text(value)}" for key, value in choice.items())
-
-
-def value_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
 def _distinct(key: str, given: Iterable[object]) -> list[object]:
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
         raise UserError(f"The grid's {key} is {given!r}. Give a list of values to try.")

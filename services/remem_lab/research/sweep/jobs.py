@@ -8,8 +8,8 @@ from uuid import uuid4
 
 from remem.errors import UserError
 from remem.market.candles import Candles
-from remem.portfolio.yardstick import yardstick
-from remem.statistics import sharpe
+from remem.scoring.statistics import sharpe
+from remem.scoring.yardstick import yardstick
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.measures import Curve
 from remem_lab.backtest.past_market import PastMarket
@@ -33,7 +33,7 @@ class Setup:
     token: str = field(default_factory=lambda: uuid4().hex)
 
 
-class Score(NamedTuple):
+class ConfigurationScore(NamedTuple):
     """Of one configuration, traded from fresh cash in each period."""
 
     figures: dict[str, float]
@@ -45,15 +45,15 @@ class Score(NamedTuple):
     """The mean in each period."""
 
 
-class Traded(NamedTuple):
+class TradedPeriod(NamedTuple):
     curves: Curves
     fills: int
     warnings: list[str]
 
 
-def score_all(setup: Setup, plans: Sequence[Backtest]) -> list[Score | str]:
+def score_all(setup: Setup, plans: Sequence[Backtest]) -> list[ConfigurationScore | str]:
     """One that fails gives its message, and does not end the sweep."""
-    scores: list[Score | str] = []
+    scores: list[ConfigurationScore | str] = []
     for plan in plans:
         windows = _windows(setup, plan)
         try:
@@ -63,14 +63,14 @@ def score_all(setup: Setup, plans: Sequence[Backtest]) -> list[Score | str]:
     return scores
 
 
-def trade(setup: Setup, plan: Backtest, periods: Sequence[int], exposure: float) -> list[Traded]:
+def trade(setup: Setup, plan: Backtest, periods: Sequence[int], exposure: float) -> list[TradedPeriod]:
     """In those of the setup's periods, beside the yardstick for a mean exposure of `exposure`."""
     traded, windows = [], _windows(setup, plan)
     for data in (windows[number] for number in periods):
         result = plan.run_on(data)
         constant = yardstick(price_grid(data.grid, data.listings, plan.settings.broker), exposure)
         curves = Curves(result.curve, Curve.of(result.hold), Curve.of_yardstick(constant, data.grid))
-        traded.append(Traded(curves, len(result.run.executions), result.warnings))
+        traded.append(TradedPeriod(curves, len(result.run.executions), result.warnings))
     return traded
 
 
@@ -79,10 +79,10 @@ def forget() -> None:
     vars(_kept).clear()
 
 
-def _score(plan: Backtest, windows: Sequence[PastMarket]) -> Score:
+def _score(plan: Backtest, windows: Sequence[PastMarket]) -> ConfigurationScore:
     runs = [plan.simulate(data) for data in windows]
     curves = [Curve.of(run) for run in runs]
-    return Score(
+    return ConfigurationScore(
         figures=Curve.chain(curves).figures() | {"fills": sum(len(run.executions) for run in runs)},
         sharpe_before=[_sharpe_of(curves[:count]) for count in range(1, len(curves))],
         sharpe_in_folds=_sharpe_of(curves[1:]),

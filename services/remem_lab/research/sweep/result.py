@@ -9,35 +9,36 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic_core import to_jsonable_python
 
-from remem.statistics import deflated_sharpe
+from remem.scoring.statistics import deflated_sharpe
 from remem.times import interval_name, iso
+from remem_lab.assignments import describe
 from remem_lab.backtest.measures import Curve
 from remem_lab.backtest.result import Curves
 from remem_lab.research import leads
-from remem_lab.research.sweep.grid import Grid, describe
-from remem_lab.research.sweep.jobs import Score, Setup, Traded
+from remem_lab.research.sweep.grid import Grid
+from remem_lab.research.sweep.jobs import ConfigurationScore, Setup, TradedPeriod
 
 _COSTS = ("broker.fee_bps", "broker.slippage_bps", "broker.spread_ticks")
 
 
-class Outcome(NamedTuple):
+class SweepOutcome(NamedTuple):
     """A configuration's number is its place in the grid."""
 
     setup: Setup
-    scores: dict[int, Score]
+    scores: dict[int, ConfigurationScore]
     failures: dict[int, str]
     chosen: list[int]
     """For each fold, on the bars before it."""
-    in_folds: list[Traded]
+    in_folds: list[TradedPeriod]
     best: int
     """Over all the bars, and so with hindsight."""
-    of_best: list[Traded]
+    of_best: list[TradedPeriod]
 
 
 class Sweep:
     """Its public part is `summary`, `results`, `best`, `warnings` and `run_id`."""
 
-    def __init__(self, grid: Grid, outcome: Outcome, folds_asked: int, earlier_tries: int) -> None:
+    def __init__(self, grid: Grid, outcome: SweepOutcome, folds_asked: int, earlier_tries: int) -> None:
         self._grid, self._outcome, self._earlier_tries = grid, outcome, earlier_tries
         self.folds_asked = folds_asked
         self.curves = _chained(outcome.in_folds)
@@ -145,7 +146,7 @@ class Sweep:
         """Those whose value changed no result."""
         scores, choices = self._outcome.scores, self._grid.choices
         for key in self._grid.values:
-            alike = defaultdict[str, list[Score]](list)
+            alike = defaultdict[str, list[ConfigurationScore]](list)
             for number, score in scores.items():
                 alike[describe({**choices[number], key: None})].append(score)
             if len(alike) < len(scores) and all(
@@ -162,7 +163,7 @@ class Sweep:
         return notebook.cell(sweeps.document(self.summary, self.curves))
 
 
-def _chained(traded: Sequence[Traded]) -> Curves:
+def _chained(traded: Sequence[TradedPeriod]) -> Curves:
     return Curves(*(Curve.chain(curves) for curves in zip(*(each.curves for each in traded), strict=True)))
 
 
@@ -175,7 +176,7 @@ def _chosen_costs(grid: Grid) -> Iterator[str]:
             )
 
 
-def _by_fold(traded: Sequence[Traded]) -> Iterator[str]:
+def _by_fold(traded: Sequence[TradedPeriod]) -> Iterator[str]:
     """A warning that differs only in its numbers from that of an earlier fold is not spelt out again."""
     kinds = defaultdict[str, dict[int, str]](dict)
     for fold, each in enumerate(traded, start=1):

@@ -13,14 +13,15 @@ import numpy as np
 from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.progress import Report, silent
+from remem_lab.assignments import describe
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.preparation import preparation_key
 from remem_lab.research.evaluation.folds import FIRST_TRAINING_SHARE
 from remem_lab.research.sweep import jobs
-from remem_lab.research.sweep.grid import Grid, describe
-from remem_lab.research.sweep.jobs import Period, Score, Setup
-from remem_lab.research.sweep.result import Outcome, Sweep
+from remem_lab.research.sweep.grid import Grid
+from remem_lab.research.sweep.jobs import ConfigurationScore, Period, Setup
+from remem_lab.research.sweep.result import Sweep, SweepOutcome
 
 T = TypeVar("T")
 
@@ -52,7 +53,7 @@ def sweep(
     finally:
         jobs.forget()
     return Sweep(
-        grid, Outcome(setup, scores, failures, chosen, in_folds, best, of_best), folds, earlier_tries
+        grid, SweepOutcome(setup, scores, failures, chosen, in_folds, best, of_best), folds, earlier_tries
     )
 
 
@@ -76,11 +77,11 @@ def _periods(market: Sequence[Candles], plan: Backtest, folds: int) -> list[Peri
 
 def _score(
     setup: Setup, grid: Grid, workers: Executor | None, report: Report
-) -> tuple[dict[int, Score], dict[int, str]]:
+) -> tuple[dict[int, ConfigurationScore], dict[int, str]]:
     """The scores, and the messages of those that failed, each by the configuration's number."""
     batches = _batches(grid.plans, one_by_one=workers is None)
     arguments = [(setup, [replace(grid.plans[number]) for number in batch]) for batch in batches]
-    answers: dict[int, Score | str] = {}
+    answers: dict[int, ConfigurationScore | str] = {}
     report(label := "Trying the configurations", 0, len(grid.plans))
     for place, answer in _as_done(jobs.score_all, arguments, workers):
         answers.update(zip(batches[place], answer, strict=True))
@@ -104,12 +105,12 @@ def _batches(plans: Sequence[Backtest], one_by_one: bool) -> list[list[int]]:
 def _trade(
     setup: Setup,
     grid: Grid,
-    scores: dict[int, Score],
+    scores: dict[int, ConfigurationScore],
     chosen: list[int],
     best: int,
     workers: Executor | None,
     report: Report,
-) -> tuple[list[jobs.Traded], list[jobs.Traded]]:
+) -> tuple[list[jobs.TradedPeriod], list[jobs.TradedPeriod]]:
     """Each fold with its choice, and every period with the best of all."""
     times = periods.open_times(setup.market)
     lengths = np.diff(times.searchsorted(setup.periods)).ravel()[1:]
@@ -118,7 +119,7 @@ def _trade(
     wanted = [(number, [period], exposure) for period, number in enumerate(chosen, start=1)]
     wanted.append((best, list(range(len(setup.periods))), scores[best].figures["mean_exposure"]))
     arguments = [(setup, replace(grid.plans[number]), *rest) for number, *rest in wanted]
-    traded: dict[int, list[jobs.Traded]] = {}
+    traded: dict[int, list[jobs.TradedPeriod]] = {}
     report(label := "Trading the choices", 0, len(wanted))
     for place, answer in _as_done(jobs.trade, arguments, workers):
         traded[place] = answer

@@ -22,7 +22,7 @@ from remem.policy.training import ridge
 from remem.policy.training.actor_critic import ActorCritic
 from remem.policy.training.optimiser import AdamW
 from remem.policy.training.samples import Samples
-from remem.statistics import overlapping_t_statistic
+from remem.scoring.statistics import overlapping_t_statistic
 
 # The matrices are tiny: more threads cost time, and could change the order of sums.
 torch.set_num_threads(1)

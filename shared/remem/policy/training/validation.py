@@ -9,8 +9,8 @@ from remem.policy import Forecasts
 from remem.policy.card import Validation
 from remem.policy.training.samples import Samples
 from remem.portfolio import gate
+from remem.scoring.statistics import correlation, r_squared, t_statistic
 from remem.settings.trading import GateSettings
-from remem.statistics import correlation, r_squared, t_statistic
 
 GROSS_T, NET_T = 3.0, 1.645
 _FULL_TRUST_T = 4.0

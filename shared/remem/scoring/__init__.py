@@ -1,0 +1,1 @@
+"""How a portfolio is judged: its curve, its yardstick, its lead, and how much of that could be luck."""
