@@ -17,7 +17,7 @@ from remem.contracts.executor import (
     RiskCheck,
     TradeFilter,
 )
-from remem.contracts.memory import RECALL_FEATURES, Precedents
+from remem.contracts.memory import RECALL_FEATURES, PrecedentSummary
 from remem.market.state import feature_names
 from remem.market.timescale import Timescale
 from remem.money import plain, to_decimal
@@ -48,7 +48,7 @@ class Grounds:
     strategy: str
     share: float
     state: list[float] | None = None
-    precedents: Precedents | None = None
+    precedents: PrecedentSummary | None = None
     boundary: int | None = None
     explanation: Explanation = field(default_factory=Explanation)
     slow_precedents: SlowPrecedents | None = None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from remem.contracts.feed import Bar, BarBatch, MarketInfo, fetch_candles, fetch_daily
-from remem.contracts.memory import Precedents
+from remem.contracts.memory import PrecedentSummary
 from remem.contracts.peers import Peers
 from remem.contracts.reasoning import Advice
 from remem.market.candles import Candles
@@ -32,7 +32,7 @@ class MarketWatch:
             scale, int(days * DAY) // scale.interval if whole_history else _BARS_FOR_BUILT_INS
         )
         self._recall = Recall(lambda: peers.memory, self.data, settings)
-        self.precedents: dict[str, Precedents] = {}
+        self.precedents: dict[str, PrecedentSummary] = {}
         """Of the latest bars."""
         self._last_closes: dict[str, int] = {}
         self._days = np.empty(0, dtype=np.int64)

@@ -7,14 +7,14 @@ import numpy as np
 import structlog
 
 from remem.contracts.feed import BarBatch
-from remem.contracts.memory import MemoryApi, Precedents
+from remem.contracts.memory import MemoryApi, PrecedentSummary
 from remem.runtime.service import retry_until_available
 from remem.settings import Settings
 from remem.strategies.recent import RecentMarket, SlowPrecedents
 
 log = structlog.get_logger()
 
-Question = Callable[[], Awaitable[list[Precedents | None]]]
+Question = Callable[[], Awaitable[list[PrecedentSummary | None]]]
 
 
 class Recall:
@@ -23,7 +23,7 @@ class Recall:
     def __init__(self, memory: Callable[[], MemoryApi], data: RecentMarket, settings: Settings) -> None:
         self._memory, self._data, self._settings = memory, data, settings
 
-    async def fast(self, batch: BarBatch, states: Mapping[str, list[float]]) -> dict[str, Precedents]:
+    async def fast(self, batch: BarBatch, states: Mapping[str, list[float]]) -> dict[str, PrecedentSummary]:
         boundary = self._data.timescale.boundary(batch.time)
         return await self._ask(
             batch, list(states), lambda: self._memory().recall(boundary, [*states.values()])
@@ -46,7 +46,9 @@ class Recall:
         )
         return known | {symbol: SlowPrecedents(days[symbol], each) for symbol, each in found.items()}
 
-    async def _ask(self, batch: BarBatch, symbols: list[str], question: Question) -> dict[str, Precedents]:
+    async def _ask(
+        self, batch: BarBatch, symbols: list[str], question: Question
+    ) -> dict[str, PrecedentSummary]:
         if not symbols or self._settings.risk.is_late(batch.time, batch.now()):
             return {}
         if batch.lockstep:

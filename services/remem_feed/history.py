@@ -20,7 +20,7 @@ from remem_feed.store import CandleStore
 log = structlog.get_logger()
 
 
-class History:
+class CandleHistory:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings, self._candles = database, settings, CandleStore(database)
 

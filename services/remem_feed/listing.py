@@ -8,7 +8,7 @@ from remem.market.instruments import require_one_quote
 from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.times import DAY, interval_name
-from remem_feed.binance.payloads import ExchangeInfo, Simulation
+from remem_feed.binance.payloads import ExchangeInfo, SimulatorInfo
 from remem_feed.store import CandleStore
 
 SIMULATOR = "a simulator"
@@ -88,7 +88,7 @@ def choose_instruments(
     return instruments
 
 
-def _check_mode(settings: Settings, simulation: Simulation | None) -> None:
+def _check_mode(settings: Settings, simulation: SimulatorInfo | None) -> None:
     lockstep = bool(simulation and simulation.lockstep)
     if settings.exchange.lockstep != lockstep:
         raise UserError(
@@ -102,7 +102,7 @@ def _check_mode(settings: Settings, simulation: Simulation | None) -> None:
         raise UserError(f'The simulator serves {name} bars. Set market.interval = "{name}".')
 
 
-def _claim_simulation(database: Database, simulation: Simulation) -> None:
+def _claim_simulation(database: Database, simulation: SimulatorInfo) -> None:
     held = database.get("digests", {})
     offered = simulation.digests | {
         f"{name} daily": digest for name, digest in simulation.daily_digests.items()

@@ -21,7 +21,7 @@ from remem_feed.binance.rest import BinanceRest, RegionBlock, UnknownSymbol
 from remem_feed.binance.stream import Stream, open_stream
 from remem_feed.closes import closes_by
 from remem_feed.daily.store import DailyStore
-from remem_feed.history import History
+from remem_feed.history import CandleHistory
 from remem_feed.listing import stored_market
 from remem_feed.live import LiveMarket, keep_time
 from remem_feed.network import until_rest_answers
@@ -50,7 +50,7 @@ class FeedService(Service):
         self._store = store = self.open_store(MIGRATIONS)
         self._candles, self._news = CandleStore(store), NewsStore(store)
         self._outbox, self._barrier = Outbox(store, BAR_BATCHES, self.bus), Barrier(self.bus)
-        self._history = History(store, self.settings)
+        self._history = CandleHistory(store, self.settings)
         self._candles.require_interval(self.settings.timescale.interval)
         self._publisher: BarPublisher | None = None
         self._poller: NewsPoller | None = None

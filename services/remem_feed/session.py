@@ -10,12 +10,12 @@ from remem.contracts.feed import MarketInfo
 from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.times import DAY, iso
-from remem_feed.binance.payloads import ExchangeInfo, Simulation
+from remem_feed.binance.payloads import ExchangeInfo, SimulatorInfo
 from remem_feed.binance.rest import SETTLE_MS, BinanceRest
 from remem_feed.clock import MarketClock
 from remem_feed.daily.fetching import DailyFetcher
 from remem_feed.daily.store import DailyStore
-from remem_feed.history import History
+from remem_feed.history import CandleHistory
 from remem_feed.listing import settle_market, stored_market
 from remem_feed.network import REST_FAILURES
 from remem_feed.store import CandleStore
@@ -30,9 +30,9 @@ class ExchangeSession:
     def __init__(self, database: Database, settings: Settings, rest: BinanceRest) -> None:
         self._database, self._settings, self.rest = database, settings, rest
         self.clock, self.daily = MarketClock(), DailyFetcher(database, rest)
-        self._history, self._lockstep = History(database, settings), settings.exchange.lockstep
+        self._history, self._lockstep = CandleHistory(database, settings), settings.exchange.lockstep
         self._symbols = None if settings.market.universe else settings.market.symbols
-        self.simulation: Simulation | None = None
+        self.simulation: SimulatorInfo | None = None
 
     async def ask_market(self) -> MarketInfo:
         """The market as it is now, not yet stored. This also sets the clock."""
@@ -77,7 +77,7 @@ class ExchangeSession:
         known = {*(self._symbols or ()), *(before.instruments if before else ())}
         return await self.rest.exchange_info(sorted(known))
 
-    async def _resume_simulator(self, simulation: Simulation, before: MarketInfo | None) -> bool:
+    async def _resume_simulator(self, simulation: SimulatorInfo, before: MarketInfo | None) -> bool:
         """Tell it how far this home has got. Returns whether its rules may have changed with its clock."""
         time = self._database.get("watermark", 0)
         if time and before and not simulation.lockstep:

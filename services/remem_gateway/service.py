@@ -16,7 +16,7 @@ from remem.runtime.service import Context, Service, retry_until_available, toget
 from remem.times import wall_ms
 from remem_gateway.access.rules import Access
 from remem_gateway.app import build_app
-from remem_gateway.health.history import SAMPLES_TABLE, ErrorCount, ErrorTally, History
+from remem_gateway.health.history import SAMPLES_TABLE, ErrorCount, ErrorTally, HealthHistory
 from remem_gateway.health.monitor import SAMPLE_EVERY_S, Monitor
 from remem_gateway.health.outages import Outages
 from remem_gateway.health.watchdog import WatchState
@@ -40,7 +40,7 @@ class GatewayService(Service):
         super().__init__(context)
         self._store = self.open_store(MIGRATIONS)
         watched = WatchState.model_validate(self._store.get("watched", {}))
-        self._tally, self._history = self._load_errors(), History(self._store)
+        self._tally, self._history = self._load_errors(), HealthHistory(self._store)
         self.monitor = Monitor(self.peers, self, self.settings, watched, self._tally)
         self._broadcast = Broadcast(list(self.settings.running_portfolios))
         self._notifier = Notifier(self.settings.notify)

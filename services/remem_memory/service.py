@@ -24,7 +24,7 @@ from remem.contracts.memory import (
     MemoryStats,
     Note,
     NoteChange,
-    Precedents,
+    PrecedentSummary,
     Search,
 )
 from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
@@ -205,12 +205,12 @@ class MemoryService(Service):
                 MEMORIES.labels(layer).set(count)
             self._next_count = time.monotonic() + 15
 
-    async def recall(self, boundary: int, states: list[list[float]]) -> list[Precedents | None]:
+    async def recall(self, boundary: int, states: list[list[float]]) -> list[PrecedentSummary | None]:
         found = await self._with_index(lambda: self._bank.recall.find(np.array(states), boundary), boundary)
         return [found.precedents(row) for row in range(len(states))]
 
-    async def recall_slow(self, times: list[int], states: list[list[float]]) -> list[Precedents | None]:
-        def find() -> list[Precedents | None]:
+    async def recall_slow(self, times: list[int], states: list[list[float]]) -> list[PrecedentSummary | None]:
+        def find() -> list[PrecedentSummary | None]:
             return list(map(self._bank.slow.precedents, np.array(states), times))
 
         return await self._with_index(find, day=max(times, default=BEGINNING))

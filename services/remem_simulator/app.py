@@ -14,8 +14,8 @@ from starlette.websockets import WebSocket
 from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.times import YEAR
-from remem_simulator.archive import Archive
-from remem_simulator.exchange import Exchange
+from remem_simulator.archive import SimulatedArchive
+from remem_simulator.exchange import SimulatedExchange
 from remem_simulator.refusals import error
 from remem_simulator.rest import Rest
 from remem_simulator.scenario import Scenario, Source
@@ -45,10 +45,12 @@ class Simulator:
         if speed is None and not self.lockstep:
             raise UserError("At --speed max the bot sets the pace. Drop --no-lockstep, or give a number.")
         self._quotes = not self.lockstep if quotes is None else quotes
-        self._exchange = Exchange(Scenario(list(market), live_from, source, history), speed, self.lockstep)
+        self._exchange = SimulatedExchange(
+            Scenario(list(market), live_from, source, history), speed, self.lockstep
+        )
         self.digests: dict[str, str] = self._exchange.description["digests"]
         self.daily_digests: dict[str, str] = self._exchange.description["daily_digests"]
-        self._archive = Archive(self._exchange)
+        self._archive = SimulatedArchive(self._exchange)
         self._connections: set[Connection] = set()
         self.requests: Counter[str] = Counter()
         """How often each route has been called: the archive counts as "/data"."""

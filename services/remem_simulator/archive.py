@@ -13,14 +13,14 @@ from starlette.routing import Route
 
 from remem.times import from_datetime, interval_name, parse_time
 from remem_simulator import wire
-from remem_simulator.exchange import Exchange, closed
+from remem_simulator.exchange import SimulatedExchange, closed
 
 _MICROSECONDS_FROM = parse_time("2025-01-01")
 _MISSING = Response("<Error><Code>NoSuchKey</Code></Error>", 404, media_type="application/xml")
 
 
-class Archive:
-    def __init__(self, exchange: Exchange) -> None:
+class SimulatedArchive:
+    def __init__(self, exchange: SimulatedExchange) -> None:
         self._exchange = exchange
         # A zip and its checksum are asked for together.
         self.zipped = lru_cache(maxsize=8)(self._zipped)

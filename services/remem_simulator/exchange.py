@@ -19,7 +19,7 @@ _WITHOUT_KLINES = ("BREAK", "CANCEL_ONLY")
 _PACE_SLACK_S = 0.05
 
 
-class Exchange:
+class SimulatedExchange:
     def __init__(self, scenario: Scenario, speed: float | None, lockstep: bool) -> None:
         self._scenario = scenario
         self.speed, self.lockstep, self.interval = speed, lockstep, scenario.interval

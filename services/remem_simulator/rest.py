@@ -12,7 +12,7 @@ from starlette.routing import Route
 from remem.market.candles import Candles
 from remem.times import DAY, interval_name
 from remem_simulator import wire
-from remem_simulator.exchange import Exchange, closed, open_row
+from remem_simulator.exchange import SimulatedExchange, closed, open_row
 from remem_simulator.refusals import RateLimit, Refused
 
 _DEFAULT_ROWS, _MOST_ROWS = 500, 1000
@@ -20,7 +20,7 @@ _SMALLEST_MICROSECONDS = 10**14
 
 
 class Rest:
-    def __init__(self, exchange: Exchange) -> None:
+    def __init__(self, exchange: SimulatedExchange) -> None:
         self._exchange = exchange
         self._limit = RateLimit()
         self._second = self._weight = 0

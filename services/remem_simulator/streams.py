@@ -13,7 +13,7 @@ from remem.market.candles import Row
 from remem.runtime.service import together
 from remem.times import DAY, interval_name
 from remem_simulator import wire
-from remem_simulator.exchange import Exchange, closed, open_row
+from remem_simulator.exchange import SimulatedExchange, closed, open_row
 from remem_simulator.faults import Bars
 from remem_simulator.refusals import blocked
 
@@ -28,7 +28,7 @@ class _Over(Exception):
 
 
 class Connection:
-    def __init__(self, socket: WebSocket, exchange: Exchange, quotes: bool) -> None:
+    def __init__(self, socket: WebSocket, exchange: SimulatedExchange, quotes: bool) -> None:
         self._socket, self._exchange, self._quotes = socket, exchange, quotes
         self._combined = socket.url.path == "/stream"
         names = socket.query_params.get("streams") or socket.path_params.get("names", "")

@@ -15,7 +15,7 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 _SMALLEST_MICROSECONDS = 10**14
 
 
-class Simulation(BaseModel):
+class SimulatorInfo(BaseModel):
     """The field that the simulator adds to `exchangeInfo`."""
 
     source: Literal["replay", "synthetic"]
@@ -41,7 +41,7 @@ class ExchangeInfo(NamedTuple):
     instruments: dict[str, Instrument]
     weight_limit: int | None
     """A minute's request weight."""
-    simulation: Simulation | None
+    simulation: SimulatorInfo | None
 
 
 def milliseconds(stamp: int) -> int:
@@ -82,7 +82,7 @@ def exchange_info(payload: dict[str, Any]) -> ExchangeInfo:
     return ExchangeInfo(
         instruments={entry["symbol"]: instrument(entry) for entry in payload["symbols"]},
         weight_limit=min(limits, default=None),
-        simulation=Simulation(**payload["simulator"]) if "simulator" in payload else None,
+        simulation=SimulatorInfo(**payload["simulator"]) if "simulator" in payload else None,
     )
 
 

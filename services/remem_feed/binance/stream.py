@@ -35,7 +35,7 @@ class Kline(NamedTuple):
     closed: Row | None
 
 
-class Step(NamedTuple):
+class LockstepClose(NamedTuple):
     """One close of a lockstep simulator."""
 
     time: int
@@ -63,7 +63,7 @@ class Stream:
         """Quotes come by the thousand, so only those that are used are checked."""
         return payloads.quote(*self._books[symbol]) if symbol in self._books else None
 
-    async def next_bar(self, after: int, timeout_s: float) -> Step | None:
+    async def next_bar(self, after: int, timeout_s: float) -> LockstepClose | None:
         """Step a lockstep simulator to its first close after `after`. None when its data has run out."""
         await self.send("NEXT_BAR", [after])
         try:
@@ -77,7 +77,7 @@ class Stream:
         klines = (self._read(event, step["time"]) for event in step["events"])
         rows = {kline.symbol: kline.closed for kline in klines if kline and kline.closed}
         instruments = {entry["symbol"]: payloads.instrument(entry) for entry in step.get("symbols", [])}
-        return Step(step["time"], rows, instruments)
+        return LockstepClose(step["time"], rows, instruments)
 
     async def send(self, method: str, params: Sequence[object]) -> None:
         try:

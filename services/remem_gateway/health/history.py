@@ -13,7 +13,7 @@ SAMPLES_KEPT = 720
 _LONGEST_SLOW_ANSWER_MS = 4_000
 
 
-class HealthSample(Message):
+class ServiceSample(Message):
     """A service that does not answer has no lag, latency or memory."""
 
     up: bool
@@ -23,24 +23,24 @@ class HealthSample(Message):
     memory_bytes: int | None
 
 
-class Sample(Message):
+class HealthSample(Message):
     time: int
-    services: dict[str, HealthSample]
+    services: dict[str, ServiceSample]
 
 
-class History:
+class HealthHistory:
     def __init__(self, store: Database) -> None:
         self._store = store
         rows = store.execute("SELECT body FROM samples ORDER BY time")
-        self.samples = deque((Sample.model_validate_json(body) for (body,) in rows), SAMPLES_KEPT)
+        self.samples = deque((HealthSample.model_validate_json(body) for (body,) in rows), SAMPLES_KEPT)
 
     def add(self, time: int, services: Iterable[Health]) -> None:
         readings = {
-            each.service: HealthSample.model_validate(each, from_attributes=True) for each in services
+            each.service: ServiceSample.model_validate(each, from_attributes=True) for each in services
         }
         while self.samples and self.samples[-1].time >= time:  # the machine's clock was set back
             self.samples.pop()
-        self.samples.append(sample := Sample(time=time, services=readings))
+        self.samples.append(sample := HealthSample(time=time, services=readings))
         with suppress(sqlite3.Error), self._store.transaction():  # a full disk must not blind the dashboard
             self._store.execute(
                 "DELETE FROM samples WHERE time < ? OR time >= ?", (self.samples[0].time, time)

@@ -13,7 +13,7 @@ from remem.settings import Settings
 from remem.times import interval_name, wall_ms
 from remem_gateway import metrics
 from remem_gateway.health.history import ErrorTally
-from remem_gateway.health.undecided import Evidence, Undecided, explain, sentences
+from remem_gateway.health.undecided import Symptoms, Undecided, explain, sentences
 from remem_gateway.health.watchdog import Heard, Pace, Watchdog, WatchState
 from remem_gateway.optional_calls import if_available
 
@@ -171,7 +171,7 @@ class Monitor:
         healths = {health.service: health for health in services if health.up}
         waiting = await asyncio.gather(*(self._bars_wait(market, *each) for each in overdue.items()))
         return [
-            explain(symbol, heard, Evidence(healths, market, bars_are_waiting))
+            explain(symbol, heard, Symptoms(healths, market, bars_are_waiting))
             for (symbol, heard), bars_are_waiting in zip(overdue.items(), waiting, strict=True)
         ]
 

@@ -17,7 +17,7 @@ class Undecided(Message):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Symptoms:
     """A service that does not answer has no health here."""
 
     healths: Mapping[str, Health]
@@ -26,20 +26,20 @@ class Evidence:
     """The feed holds bars of the symbol that the executor has not decided."""
 
 
-def explain(symbol: str, heard: Heard, evidence: Evidence) -> Undecided:
-    return Undecided(symbol=symbol, last_decision_time=heard.timely, reason=_reason(symbol, heard, evidence))
+def explain(symbol: str, heard: Heard, symptoms: Symptoms) -> Undecided:
+    return Undecided(symbol=symbol, last_decision_time=heard.timely, reason=_reason(symbol, heard, symptoms))
 
 
-def _reason(symbol: str, heard: Heard, evidence: Evidence) -> str:
+def _reason(symbol: str, heard: Heard, symptoms: Symptoms) -> str:
     for name in ("feed", "executor"):
-        if name not in evidence.healths:
+        if name not in symptoms.healths:
             return f"the {name} service does not answer"
-        if (phase := evidence.healths[name].phase) != "trading":
+        if (phase := symptoms.healths[name].phase) != "trading":
             return f"the {name} service is {'waiting for a checkpoint' if phase == 'training' else phase}"
-    instrument = evidence.market.instruments.get(symbol) if evidence.market else None
+    instrument = symptoms.market.instruments.get(symbol) if symptoms.market else None
     if instrument and instrument.status != "TRADING":
         return f"the exchange lists it as {instrument.status}"
-    if evidence.bars_are_waiting:
+    if symptoms.bars_are_waiting:
         return "the feed has the bars, but the executor has not decided them"
     if heard.latest != heard.timely:
         return "the last bars reached the executor too late, or a clock is wrong"

@@ -11,7 +11,7 @@ from remem.contracts.peers import Peers
 from remem.symbols import exchange_spelling
 from remem.times import parse_time
 from remem_gateway.access.rules import Access
-from remem_gateway.health.history import History
+from remem_gateway.health.history import HealthHistory
 from remem_gateway.health.monitor import Monitor
 from remem_gateway.standings.leaderboard import Leaderboard
 from remem_gateway.stream import Broadcast
@@ -24,7 +24,7 @@ _LARGEST_INTEGER = 2**63 - 1
 class Backend:
     peers: Peers
     monitor: Monitor
-    history: History
+    history: HealthHistory
     broadcast: Broadcast
     access: Access
     leaderboard: Leaderboard

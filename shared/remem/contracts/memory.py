@@ -104,7 +104,7 @@ class NoteChange(Message):
     layer: Layer | None = None
 
 
-class Precedents(Message):
+class PrecedentSummary(Message):
     """The episodes nearest to one state."""
 
     features: list[float]
@@ -140,10 +140,10 @@ class BriefingRequest(Message):
 
 
 class Briefing(Message):
-    precedents: Precedents | None
+    precedents: PrecedentSummary | None
     memories: list[Memory]
     """The best of each layer, with scores: this symbol's and the market's, and no other character's."""
-    slow_precedents: Precedents | None = None
+    slow_precedents: PrecedentSummary | None = None
 
 
 class MemoryFilter(Message):
@@ -224,10 +224,10 @@ class Briefer(Protocol):
 class MemoryApi(Briefer, Monitored, Protocol):
     """`recall` and `brief` wait until memory has reached `boundary`, and see nothing known after it."""
 
-    async def recall(self, boundary: int, states: list[list[float]]) -> list[Precedents | None]:
+    async def recall(self, boundary: int, states: list[list[float]]) -> list[PrecedentSummary | None]:
         """None where there are too few episodes yet."""
 
-    async def recall_slow(self, times: list[int], states: list[list[float]]) -> list[Precedents | None]:
+    async def recall_slow(self, times: list[int], states: list[list[float]]) -> list[PrecedentSummary | None]:
         """For each slow state, as of the time at which its day closed."""
 
     async def memories(self, where: MemoryFilter, limit: int, cursor: int | None) -> Page[Memory]: ...

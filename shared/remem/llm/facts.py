@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from remem.contracts.common import FIVE_ACTIONS
-from remem.contracts.memory import RECALL_FEATURES, SLOW_RECALL_FEATURES, Memory, Precedents
+from remem.contracts.memory import RECALL_FEATURES, SLOW_RECALL_FEATURES, Memory, PrecedentSummary
 from remem.debate.speakers import Case, Standpoint, Topic, Turn
 from remem.llm.charts import chart_of, price_text
 from remem.market.regime import REGIMES
@@ -193,7 +193,9 @@ def _slow(state: list[float] | None) -> Variables | None:
     }
 
 
-def _followed(precedents: Precedents | None, features: tuple[str, ...], horizon: int) -> list[Variables]:
+def _followed(
+    precedents: PrecedentSummary | None, features: tuple[str, ...], horizon: int
+) -> list[Variables]:
     if precedents is None:
         return []
     followed = dict(zip(features, precedents.features, strict=True))

@@ -3,7 +3,14 @@
 import numpy as np
 
 from remem.contracts.executor import Holdings
-from remem.contracts.memory import RECALL_FEATURES, SLOW_RECALL_FEATURES, Briefing, Kind, Memory, Precedents
+from remem.contracts.memory import (
+    RECALL_FEATURES,
+    SLOW_RECALL_FEATURES,
+    Briefing,
+    Kind,
+    Memory,
+    PrecedentSummary,
+)
 from remem.debate.protocol import Agenda, Discussion, Transcript
 from remem.debate.schedule import SCHEDULE
 from remem.debate.speakers import Case, Charts, PastCall, Speaker, Standpoint, Topic, Turn
@@ -51,8 +58,8 @@ def sample_briefing() -> Briefing:
         ),
     ]
     return Briefing(
-        precedents=Precedents(features=[0.55] * len(RECALL_FEATURES), ids=[3]),
-        slow_precedents=Precedents(features=[0.55] * len(SLOW_RECALL_FEATURES), ids=[]),
+        precedents=PrecedentSummary(features=[0.55] * len(RECALL_FEATURES), ids=[3]),
+        slow_precedents=PrecedentSummary(features=[0.55] * len(SLOW_RECALL_FEATURES), ids=[]),
         memories=memories,
     )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remem.contracts.memory import RECALL_FEATURES, Precedents
+from remem.contracts.memory import RECALL_FEATURES, PrecedentSummary
 from remem.market.candles import Floats, Ints
 from remem.market.state import COLUMN
 from remem.memory.collection import VectorCollection
@@ -95,12 +95,12 @@ class Recalled(NamedTuple):
     def rows(self, which: list[int]) -> "Recalled":
         return Recalled(self.sample.rows(which), self.promoted.rows(which), self.features[which])
 
-    def precedents(self, row: int) -> Precedents | None:
+    def precedents(self, row: int) -> PrecedentSummary | None:
         features = self.features[row].tolist()
         if math.isnan(features[0]):
             return None
         ids = self.sample.ids[row].tolist() + self.promoted.ids[row].tolist()
-        return Precedents(features=features, ids=list(dict.fromkeys(ids)))
+        return PrecedentSummary(features=features, ids=list(dict.fromkeys(ids)))
 
     def distances(self, row: int) -> dict[int, int]:
         """The squared distance of each episode found, by id."""

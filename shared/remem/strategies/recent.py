@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remem.contracts.memory import RECALL_FEATURES, Precedents
+from remem.contracts.memory import RECALL_FEATURES, PrecedentSummary
 from remem.contracts.reasoning import Advice
 from remem.market.candles import COLUMNS, Candles, Floats, Ints, period_start
 from remem.market.daily import daily_bars
@@ -24,7 +24,7 @@ from remem.times import DAY
 class SlowPrecedents(NamedTuple):
     day: int
     """The close of the day that they are for."""
-    found: Precedents
+    found: PrecedentSummary
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remem.contracts.memory import MemoryFilter, Precedents
+from remem.contracts.memory import MemoryFilter, PrecedentSummary
 from remem.errors import UserError
 from remem.market.candles import Bools, Floats, Ints
 from remem.market.slow import SLOW_HORIZON, SlowFrame
@@ -45,7 +45,7 @@ class SlowMemory:
         """Each is told of new episodes."""
         self._neighbours = neighbours
         self._terms = outcome_terms(self.episodes.outcomes)
-        self._answers: dict[tuple[int, bytes], Precedents | None] = {}
+        self._answers: dict[tuple[int, bytes], PrecedentSummary | None] = {}
 
     def observe(self, frames: Iterable[SlowFrame]) -> None:
         self.add(SlowEpisodes.of_frames(frames))
@@ -77,7 +77,7 @@ class SlowMemory:
         known = self.episodes.known_at <= now
         return known if where.symbol is None else known & (self.episodes.symbol == where.symbol)
 
-    def precedents(self, state: Floats, as_of: int) -> Precedents | None:
+    def precedents(self, state: Floats, as_of: int) -> PrecedentSummary | None:
         """Through the index. None while there are too few episodes."""
         if (question := (as_of, state.tobytes())) not in self._answers:
             self._answers = {key: answer for key, answer in self._answers.items() if key[0] >= as_of - DAY}
@@ -99,13 +99,13 @@ class SlowMemory:
             features[part] = summarise(self._terms, found)
         return features
 
-    def _search(self, state: Floats, as_of: int) -> Precedents | None:
+    def _search(self, state: Floats, as_of: int) -> PrecedentSummary | None:
         found = self.collection.nearest(slow_vectors(state[None]), self._neighbours, as_of)
         if found.ids.shape[1] < self._neighbours:
             return None
         rows = self.ids.searchsorted(found.ids)
         features = summarise(self._terms, Neighbours(rows, found.squared_distances))
-        return Precedents(
+        return PrecedentSummary(
             features=features[0].tolist(), ids=self.ids[self._of_different_weeks(rows[0])].tolist()
         )
 
