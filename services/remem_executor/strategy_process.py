@@ -1,23 +1,21 @@
 """The executor's end of a user's strategy: starts its process, asks it, and ends it if it hangs."""
 
 import asyncio
-import pickle
 import re
-import sys
 import time
-from asyncio.subprocess import PIPE, Process
-from contextlib import suppress
+import traceback
+from collections.abc import Awaitable
 
 import structlog
 
+from remem.child import Child, ChildEnded, ChildTimedOut
 from remem.strategies import views
 from remem.strategies.recent import RecentMarket
 from remem_executor.plans import Plan
-from remem_executor.strategy_worker import LENGTH_BYTES, Answer, Failure, Question, Start, Started, framed
+from remem_executor.strategy_worker import Answer, Failure, Question, Start, Started, StrategyWorker
 
 log = structlog.get_logger()
 
-_CHILD = "from remem_executor.strategy_worker import main; main()"
 _IMPORT_S = 30.0
 """Allowed for starting Python, on top of the strategy's own time."""
 _FIRST_REST_S, _LONGEST_REST_S = 5.0, 600.0
@@ -28,7 +26,7 @@ class StrategyProcess:
 
     def __init__(self, portfolio: str, plan: Plan, data: RecentMarket, timeout_s: float) -> None:
         self._portfolio, self._plan, self._data, self._timeout_s = portfolio, plan, data, timeout_s
-        self._child: Process | None = None
+        self._child: Child[Started | Answer | Failure] | None = None
         self._exchange: asyncio.Task[None] | None = None
         self._answer: Answer | None = None
         self._sent: dict[tuple[str, int], int] = {}
@@ -53,8 +51,10 @@ class StrategyProcess:
 
     def ask(self, portfolio: views.Portfolio) -> None:
         """About the market as it is now."""
-        question = Question(self._data.update_for(self._sent), portfolio)
-        self._exchange = asyncio.create_task(self._converse(framed(question), self._timeout_s))
+        if self._child:
+            question = Question(self._data.update_for(self._sent), portfolio)
+            reply = self._child.ask_async(question, seconds=self._timeout_s)
+            self._exchange = asyncio.create_task(self._receive(reply))
 
     async def wait(self, seconds: float | None) -> None:
         if self._exchange and not self.is_unreliable:
@@ -68,35 +68,35 @@ class StrategyProcess:
         if self._exchange:
             self._exchange.cancel()
             await asyncio.wait([self._exchange])
-        await self._end_child()
+        self._end_child()
 
     async def _start(self) -> None:
         try:
-            self._child = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-c", _CHILD),
-                stdin=PIPE,
-                stdout=PIPE,
-                start_new_session=True,  # Ctrl-C is for the executor, which ends the child
-            )
+            self._child = Child(StrategyWorker())
         except OSError as error:
-            await self._give_up(Failure(f"Its process cannot be started: {error.strerror}."))
+            self._give_up(Failure(f"Its process cannot be started: {error.strerror}."))
             return
         self._sent = {}
         start = Start(
             self._plan.source, self._plan.params, self._data.timescale.interval, self._data.bars_kept
         )
-        await self._converse(framed(start), _IMPORT_S + self._timeout_s, starting=True)
+        await self._receive(self._child.ask_async(start, seconds=_IMPORT_S + self._timeout_s), starting=True)
 
-    async def _converse(self, message: bytes, timeout_s: float, *, starting: bool = False) -> None:
+    async def _receive(
+        self, pending: Awaitable[Started | Answer | Failure], *, starting: bool = False
+    ) -> None:
         try:
-            async with asyncio.timeout(timeout_s):
-                reply = await self._send(message)
-        except TimeoutError:
-            limit = f"{timeout_s:g} s (executor.strategy_timeout_s)"
-            await self._give_up(Failure(f"It gave no answer within {limit}, and is started again."))
-        except (OSError, EOFError):
-            await self._give_up(
-                Failure("Its process ended, perhaps for lack of memory, and is started again.")
+            reply = await pending
+        except ChildTimedOut:
+            limit = f"{self._timeout_s + _IMPORT_S * starting:g} s (executor.strategy_timeout_s)"
+            self._give_up(Failure(f"It gave no answer within {limit}, and is started again."))
+        except ChildEnded as how:
+            self._give_up(
+                Failure(f"Its process ended ({how}), perhaps for lack of memory, and is started again.")
+            )
+        except Exception as error:  # such as an answer that cannot be pickled
+            self._give_up(
+                Failure(f"Its process failed ({error!r}), and is started again.", traceback.format_exc())
             )
         else:
             if isinstance(reply, Started):
@@ -104,24 +104,15 @@ class StrategyProcess:
             elif isinstance(reply, Answer):
                 self._answer, self.trouble, self.is_unreliable, self._rest_s = reply, "", False, _FIRST_REST_S
             elif starting:
-                await self._give_up(reply)
+                self._give_up(reply)
             else:
                 self._note(reply)
 
-    async def _send(self, message: bytes) -> Started | Answer | Failure:
-        if not (self._child and self._child.stdin and self._child.stdout):
-            raise EOFError
-        self._child.stdin.write(message)
-        await self._child.stdin.drain()
-        length = int.from_bytes(await self._child.stdout.readexactly(LENGTH_BYTES))
-        reply: Started | Answer | Failure = pickle.loads(await self._child.stdout.readexactly(length))
-        return reply
-
-    async def _give_up(self, failure: Failure) -> None:
+    def _give_up(self, failure: Failure) -> None:
         self._note(failure)
         self.is_unreliable, self._resting_until = True, time.monotonic() + self._rest_s
         self._rest_s = min(2 * self._rest_s, _LONGEST_REST_S)
-        await self._end_child()
+        self._end_child()
 
     def _note(self, failure: Failure) -> None:
         """The same failure on every bar is told once."""
@@ -129,9 +120,7 @@ class StrategyProcess:
             self.trouble = failure.message
             log.error(failure.message, portfolio=self._portfolio, exception=failure.traceback)
 
-    async def _end_child(self) -> None:
-        if child := self._child:
-            self._child = None
-            with suppress(ProcessLookupError):
-                child.kill()
-            await child.wait()
+    def _end_child(self) -> None:
+        if self._child:
+            self._child.close()
+        self._child = None

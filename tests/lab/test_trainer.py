@@ -12,13 +12,13 @@ from remem.times import DAY, HOUR, MINUTE
 from remem_feed.service import FeedService
 from remem_lab.trainer.retraining import Job
 from tests.support.bots import home_with, make_settings, running, settings_for, until
+from tests.support.children import killed
 from tests.support.markets import START, scenario, simulator_of
 from tests.support.servers import served
 
 SETTINGS = make_settings()
 MARKET = scenario(hours=1)
 WITH_TRAINER = ("feed", "reasoning", "lab")
-KILLED = "import os; os.kill(os.getpid(), 9)"
 
 
 def load(path):
@@ -78,7 +78,7 @@ async def test_a_checkpoint_that_fits_is_used_without_fetching_any_history(check
 
 
 async def test_a_retraining_that_dies_is_reported_and_the_checkpoint_stays(checkpoint, tmp_path, monkeypatch):
-    monkeypatch.setattr("remem_lab.trainer.service._CHILD", KILLED)
+    monkeypatch.setattr("remem_lab.trainer.service.train_in_child", killed)
     home = home_with(tmp_path, checkpoint)
     home.checkpoint.with_name("schedule.json").write_text('{"tried_at": 0}')
     with served(simulator_of(MARKET)) as url:
@@ -97,7 +97,7 @@ async def test_a_truncated_checkpoint_is_replaced_though_a_training_is_killed(
     home.checkpoint.write_bytes(checkpoint.read_bytes()[:1_000])
     with served(simulator_of(MARKET)) as url:
         settings = settings_for(url, MARKET.symbols)
-        monkeypatch.setattr("remem_lab.trainer.service._CHILD", KILLED)
+        monkeypatch.setattr("remem_lab.trainer.service.train_in_child", killed)
         async with running(settings, home, WITH_TRAINER) as bot:
             await until(bot["lab"].degraded)
         async with running(settings, home, WITH_TRAINER) as bot:

@@ -1,8 +1,6 @@
 """One training, in a process of its own, so that trading never waits for it."""
 
 import os
-import pickle
-import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -143,17 +141,8 @@ def forecast_error(policy: Policy, streams: list[PolicyInputs], settings: Settin
     return float(errors.mean())
 
 
-def main() -> None:
-    """Reads a job from its parent, and writes a line for each step. If the parent dies, so does it."""
-
-    def say(*fields: object) -> None:
-        print(*fields, sep="\t", flush=True)
-
-    job: Job = pickle.load(sys.stdin.buffer)
+def train_in_child(job: Job, report: Report) -> Outcome:
+    """A challenge is in no hurry, and leaves the cores to the other services."""
     if job.challenge and hasattr(os, "nice"):
         os.nice(10)
-    try:
-        outcome = job.run(lambda label, done, total: say("progress", label, done, total))
-        say("done", outcome.checkpoint or "", outcome.text)
-    except UserError as error:
-        say("refused", error)
+    return job.run(report)

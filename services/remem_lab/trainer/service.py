@@ -2,16 +2,14 @@
 
 import asyncio
 import json
-import pickle
-import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import structlog
 from prometheus_client import Counter
 
+from remem.child import Child
 from remem.contracts.common import Progress
 from remem.contracts.feed import MarketInfo, fetch_candles, fetch_daily
 from remem.contracts.reasoning import Advice
@@ -23,7 +21,7 @@ from remem.llm.vectors import VectorSource
 from remem.policy import Policy
 from remem.runtime.service import Context, Service, retry_until_available
 from remem.times import DAY
-from remem_lab.trainer.retraining import Job, slow_cuts_due
+from remem_lab.trainer.retraining import Job, Outcome, slow_cuts_due, train_in_child
 
 log = structlog.get_logger()
 
@@ -34,7 +32,6 @@ _POLL_S, _LOCKSTEP_POLL_S = 2.0, 0.25
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 2.0, 600.0
 _EMBEDDER_WAIT_S = 20.0
 _STRATEGY_PAGE = 1_000
-_CHILD = "from remem_lab.trainer.retraining import main; main()"
 
 
 class LabService(Service):
@@ -96,26 +93,33 @@ class LabService(Service):
 
     async def _train(self, market: MarketInfo, policy: Policy | None, *, challenge: bool) -> None:
         fast = policy is None or challenge
-        kind, *answer = await self._in_child(await self._job(market, fast=fast, challenge=challenge))
-        if kind == "refused" and not self.home.checkpoint.exists():
-            raise UserError(answer[0])
-        if kind == "done":
-            self._adopt(*answer)
-        elif challenge:
-            self._trouble = f"Retraining failed, so the checkpoint stays. {answer[0]}"
+        job = await self._job(market, fast=fast, challenge=challenge)
+        try:
+            outcome = await self._in_child(job)
+        except UserError as refusal:
+            if not self.home.checkpoint.exists():
+                raise
+            await self._failed(job, policy, str(refusal))
+        except Exception:
+            log.exception("The training process died", service=self.name)
+            reason = "Training died, perhaps for lack of memory. See the log, or lower market.history_days."
+            await self._failed(job, policy, reason)
         else:
-            await self._back_off(policy, answer[0])
+            self._adopt(outcome)
         if fast:
             self._note_attempt(market.watermark)
 
-    def _adopt(self, new_checkpoint: str, story: str) -> None:
-        if new_checkpoint:
-            write_atomically(self.home.checkpoint, Path(new_checkpoint).read_bytes())
+    def _adopt(self, outcome: Outcome) -> None:
+        if outcome.checkpoint:
+            write_atomically(self.home.checkpoint, outcome.checkpoint.read_bytes())
         self._trouble, self._pause_s = "", 0.0
-        TRAININGS.labels("adopted" if new_checkpoint else "kept").inc()
-        log.info(story, service=self.name)
+        TRAININGS.labels("adopted" if outcome.checkpoint else "kept").inc()
+        log.info(outcome.text, service=self.name)
 
-    async def _back_off(self, policy: Policy | None, reason: str) -> None:
+    async def _failed(self, job: Job, policy: Policy | None, reason: str) -> None:
+        if job.challenge:
+            self._trouble = f"Retraining failed, so the checkpoint stays. {reason}"
+            return
         meanwhile = "the slow network stays as it is" if policy else "there is no checkpoint to trade on"
         self._trouble = f"Training failed and will be tried again. Until then {meanwhile}. {reason}"
         self._pause_s = min(max(2 * self._pause_s, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)
@@ -154,35 +158,12 @@ class LabService(Service):
         encoder = Encoder(made.embedder.rpartition("@")[0], len(made.vectors[0]))
         return VectorSource(encoder, dict(zip(texts, made.vectors, strict=True)))
 
-    async def _in_child(self, job: Job) -> list[str]:
-        pipe = asyncio.subprocess.PIPE
-        child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-c", _CHILD),
-            stdin=pipe,
-            stdout=pipe,
-            stderr=asyncio.subprocess.STDOUT,
-            start_new_session=True,  # Ctrl-C is for the parent, which ends the child
-        )
-        assert child.stdin and child.stdout
+    async def _in_child(self, job: Job) -> Outcome:
+        def show(label: str, done: int, total: int) -> None:
+            self.progress = Progress(label=label, done=done, total=total)
+
         try:
-            child.stdin.write(pickle.dumps(job))
-            child.stdin.close()
-            noise = []
-            async for line in child.stdout:
-                match line.decode(errors="replace").rstrip("\r\n").split("\t"):
-                    case ["progress", label, done, total]:
-                        self.progress = Progress(label=label, done=int(done), total=int(total))
-                    case ["done" | "refused", *_] as answer:
-                        return answer
-                    case other:
-                        noise += other
-            log.error("The training process died", service=self.name, output="\n".join(noise[-30:]))
-            return [
-                "died",
-                "Training died, perhaps for lack of memory. See the log, or lower market.history_days.",
-            ]
+            with closing(Child(train_in_child, quiet=True)) as child:
+                return await child.ask_async(job, report=show)
         finally:
             self.progress = None
-            with suppress(ProcessLookupError):
-                child.kill()
-            await child.wait()

@@ -1,12 +1,14 @@
 """Where an evaluation's jobs run."""
 
-import multiprocessing
-import signal
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+import operator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from queue import LifoQueue
+from typing import Any
 
+from remem.child import Child, ChildEnded
 from remem.errors import UserError
 
 
@@ -16,20 +18,37 @@ def open_workers(count: int, dask_address: str | None = None) -> Iterator[Execut
         with _cluster(dask_address) as cluster:
             yield cluster
         return
-    others = set(multiprocessing.active_children())
-    # Ctrl-C is for this process, which then ends the workers.
-    ignore = (signal.SIGINT, signal.SIG_IGN)
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), signal.signal, ignore)
     try:
-        yield pool
-    except BrokenProcessPool:
-        raise UserError("A worker died, perhaps for lack of memory. Try fewer --workers.") from None
-    except BaseException:
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.terminate()
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
+        with closing(_LocalWorkers(count)) as workers:
+            yield workers
+    except ChildEnded as how:
+        raise UserError(f"A worker died ({how}), perhaps for lack of memory. Try fewer --workers.") from None
+
+
+class _LocalWorkers(ThreadPoolExecutor):
+    """Each thread hands its job to an idle child process."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(count)
+        self._children: list[Child[Any]] = [Child(operator.call) for _ in range(count)]
+        self._idle: LifoQueue[Child[Any]] = LifoQueue()  # the last one used has its imports and caches warm
+        for child in self._children:
+            self._idle.put(child)
+
+    def submit(self, job: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        return super().submit(self._run, partial(job, *arguments, **keywords))
+
+    def _run(self, job: Callable[[], Any]) -> Any:
+        child = self._idle.get()
+        try:
+            return child.ask(job)
+        finally:
+            self._idle.put(child)
+
+    def close(self) -> None:
+        self.shutdown(wait=False, cancel_futures=True)
+        for child in self._children:
+            child.close()
 
 
 @contextmanager
