@@ -34,7 +34,7 @@ from remem.portfolio.state import PortfolioState
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.strategies.data import MarketData, sentiment_reading
-from remem.strategies.hybrid import OLD_CHECKPOINT, TOO_FEW_DAYS
+from remem.strategies.hybrid import TOO_FEW_DAYS
 from remem.times import DAY
 from remem_executor import metrics, views
 from remem_executor.advice import AdviceStore
@@ -137,7 +137,7 @@ class ExecutorService(Service):
         self._awaits_refit = False
 
     def _refit_is_overdue(self, data: MarketData, time: int) -> bool:
-        if not ((policy := data.policy()) and policy.slow and time >= data.slow_since):
+        if not ((policy := data.policy()) and time >= data.slow_since):
             return False
         return bool(self.settings.slow.refit_days) and policy.slow.newest_cut < cut_in_force(
             time, self.settings.slow
@@ -170,12 +170,10 @@ class ExecutorService(Service):
 
     def notes(self) -> list[str]:
         data = self._running.watch.data if self._running else None
-        if not (data and (policy := data.policy())):
+        if not (data and data.policy()):
             return []
         if self._awaits_refit:
             return ["The replay waits for the trainer to refit the slow network."]
-        if not policy.slow:
-            return [f"{OLD_CHECKPOINT}. It gains a slow side when it is next retrained."]
         return [f"{TOO_FEW_DAYS}."] if data.latest.time < data.slow_since else []
 
     def _troubles(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ import pytest
 
 from remem.errors import UserError
 from remem.policy.rl.agent import Agent, sample
-from remem.policy.rl.observations import Embedder
+from remem.policy.rl.observations import EmbeddingSpace
 from remem.times import DAY, HOUR, MINUTE, iso
 from remem_lab.api import backtest, repeat
 from remem_lab.backtest.backtesting import Backtest
@@ -101,7 +101,7 @@ def test_another_future_changes_no_past_decision(plan_for):
 
 
 def test_a_backtest_warns_of_training_on_its_period_and_of_another_embedder(past, plan_for):
-    agent = random_agent(INTERVAL, Embedder("other@256", 256))
+    agent = random_agent(INTERVAL, EmbeddingSpace("other@256", 256))
     agent = replace(agent, card=agent.card.model_copy(update={"end": START + 4 * DAY}))
     warnings = " ".join(plan_for(agent).run_on(past).warnings)
     assert "overlaps the model's training" in warnings

@@ -5,11 +5,11 @@ import numpy as np
 from remem.contracts.memory import RECALL_FEATURES
 from remem.policy.rl.agent import Agent
 from remem.policy.rl.card import AgentCard, Update
-from remem.policy.rl.observations import STATE_FEATURES, Embedder
+from remem.policy.rl.observations import STATE_FEATURES, EmbeddingSpace
 from remem.times import MINUTE
 
 NO_COSTS = {"broker.fee_bps": 0, "broker.slippage_bps": 0, "broker.spread_ticks": 0}
-HASHED = Embedder("hashing@256", 256)
+HASHED = EmbeddingSpace("hashing@256", 256)
 
 
 def random_agent(interval=MINUTE, embedder=HASHED, **weights):

@@ -12,13 +12,20 @@ from remem.settings import Settings
 from remem_executor.service import ExecutorService
 from remem_feed.service import FeedService
 from remem_gateway.service import GatewayService
-from remem_lab.trainer.service import LabService
+from remem_lab.trainer.service import TrainerService
 from remem_memory.service import MemoryService
 from remem_reasoning.service import ReasoningService
 
 SERVICES: dict[str, type[Service]] = {
     service.name: service
-    for service in (FeedService, MemoryService, ReasoningService, ExecutorService, LabService, GatewayService)
+    for service in (
+        FeedService,
+        MemoryService,
+        ReasoningService,
+        ExecutorService,
+        TrainerService,
+        GatewayService,
+    )
 }
 
 

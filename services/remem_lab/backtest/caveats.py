@@ -10,7 +10,7 @@ from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem.policy.rl.agent import Agent
 from remem.strategies import Strategy
-from remem.strategies.hybrid import OLD_CHECKPOINT, Hybrid
+from remem.strategies.hybrid import Hybrid
 from remem.strategies.slow_trend import SlowTrend
 from remem.times import DAY, NEVER, iso
 from remem_lab.backtest.past_market import PastMarket
@@ -38,15 +38,12 @@ def slow_side_warnings(strategy: Strategy, data: PastMarket) -> Iterator[str]:
         if (since := np.concatenate(ready).min(initial=NEVER)) > first:
             when = "never traded" if since > last else f"did not trade before {iso(since)}"
             yield f"The slow trend needs {JOINS_AFTER_DAYS} daily bars of a symbol, so it {when}. {remedy}"
-    elif isinstance(strategy, Hybrid) and (policy := data.policy()):
-        if not policy.slow:
-            yield f"{OLD_CHECKPOINT}. Train a new one with `remem train`."
-        elif data.slow_since > first:
-            when = "throughout" if data.slow_since > last else f"until {iso(data.slow_since)}"
-            yield (
-                f"The hybrid's slow side needs {HISTORY_NEEDED_DAYS} daily bars of a traded symbol, "
-                f"so its base holding was a constant one {when}. {remedy}"
-            )
+    elif isinstance(strategy, Hybrid) and data.slow_since > first:
+        when = "throughout" if data.slow_since > last else f"until {iso(data.slow_since)}"
+        yield (
+            f"The hybrid's slow side needs {HISTORY_NEEDED_DAYS} daily bars of a traded symbol, "
+            f"so its base holding was a constant one {when}. {remedy}"
+        )
 
 
 def _the_first_few(warnings: list[str]) -> list[str]:

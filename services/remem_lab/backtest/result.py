@@ -168,8 +168,7 @@ def as_csv(table: pl.DataFrame) -> bytes:
 def describe_model(policy: Policy) -> dict[str, Any]:
     card = policy.card
     facts = card.model_dump(exclude={"format", "features", "interval", "start", "end", "slow"})
-    fits = policy.slow.fits if policy.slow else []
-    facts["slow"] = [fit.card.model_dump() | {"cut": iso(fit.card.cut)} for fit in fits]
+    facts["slow"] = [fit.card.model_dump() | {"cut": iso(fit.card.cut)} for fit in policy.slow.fits]
     return {
         "name": policy.name,
         "interval": interval_name(card.interval),

@@ -13,7 +13,7 @@ def loss_charts(policy: Policy | None) -> list[dict[str, Any]]:
     if policy is None:
         return []
     charts = []
-    if fits := [fit.card for fit in (policy.slow.fits if policy.slow else ()) if fit.network]:
+    if fits := [fit.card for fit in policy.slow.fits if fit.network]:
         title = "The slow network's loss: minus the Sharpe ratio after costs, less that of the rule alone"
         lines = [
             line

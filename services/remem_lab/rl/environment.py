@@ -15,7 +15,7 @@ from remem.engine import Engine
 from remem.errors import UserError
 from remem.policy.history import PolicyInputs
 from remem.policy.rl.agent import Action
-from remem.policy.rl.observations import LIMIT, STATE_FEATURES, Embedder, observe
+from remem.policy.rl.observations import LIMIT, STATE_FEATURES, EmbeddingSpace, observe
 from remem.policy.slow.history import SlowHistory
 from remem.portfolio.rebalancing import TradingRules
 from remem.portfolio.state import PortfolioState
@@ -30,7 +30,7 @@ Observation = dict[str, NDArray[np.float32]]
 class SymbolHistory:
     """One symbol's bars and what is seen after each. Any number of environments can share it."""
 
-    def __init__(self, inputs: PolicyInputs, start: int, embedder: Embedder) -> None:
+    def __init__(self, inputs: PolicyInputs, start: int, embedder: EmbeddingSpace) -> None:
         self.candles, frame = inputs.frame.candles, inputs.frame
         no_days = SlowHistory(SlowSettings(), [], [])  # the agent hears of them only through the debate
         self.market = PastMarket.of_inputs([inputs], start, no_days, universe=None)
@@ -44,7 +44,7 @@ class Episodes:
     """All that episodes are drawn from: the bars that open at or after `start`."""
 
     def __init__(self, inputs: Sequence[PolicyInputs], start: int) -> None:
-        self.embedder = Embedder.commonest(advice for each in inputs for advice in each.advice)
+        self.embedder = EmbeddingSpace.commonest(advice for each in inputs for advice in each.advice)
         usable = [each for each in inputs if len(_rows_to_act_on(each, start))]
         self.symbols = {each.frame.symbol: SymbolHistory(each, start, self.embedder) for each in usable}
         self.bars = sum(len(each.starts) for each in self.symbols.values())

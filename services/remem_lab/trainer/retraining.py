@@ -30,7 +30,7 @@ _FEWEST_HORIZONS = 6
 _DAILY_BARS_ARRIVE_WITHIN = HOUR
 
 
-class Outcome(NamedTuple):
+class JobResult(NamedTuple):
     checkpoint: Path | None
     """A new checkpoint to put in force."""
     text: str
@@ -51,7 +51,7 @@ class Job:
     now: int = 0
     """Market time."""
 
-    def run(self, report: Report) -> Outcome:
+    def run(self, report: Report) -> JobResult:
         try:
             incumbent = Policy.load(self.incumbent, self.settings.timescale, self.settings.prior)
         except UserError:
@@ -72,10 +72,10 @@ class Job:
             slow = refitted(slow, history, cuts, self.settings, report).from_time(self.now)
             story += _told(slow.fits[-1].card)
         elif policy is incumbent:
-            return Outcome(None, f"Checkpoint {policy.name} stays. {story}")
-        policy = replace(policy, slow=slow)
+            return JobResult(None, f"Checkpoint {policy.name} stays. {story}")
+        policy = replace(policy, slow=slow or policy.slow)
         policy.save(path := self.incumbent.with_stem(policy.name))
-        return Outcome(path, f"Checkpoint {policy.name} is new. {story.strip()}")
+        return JobResult(path, f"Checkpoint {policy.name} is new. {story.strip()}")
 
     def _streams(self, report: Report) -> list[PolicyInputs]:
         replay = HistoricalReplay(
@@ -141,7 +141,7 @@ def forecast_error(policy: Policy, streams: list[PolicyInputs], settings: Settin
     return float(errors.mean())
 
 
-def train_in_child(job: Job, report: Report) -> Outcome:
+def train_in_child(job: Job, report: Report) -> JobResult:
     """A challenge is in no hurry, and leaves the cores to the other services."""
     if job.challenge and hasattr(os, "nice"):
         os.nice(10)

@@ -21,7 +21,7 @@ from remem.llm.vectors import VectorSource
 from remem.policy import Policy
 from remem.runtime.service import Context, Service, retry_until_available
 from remem.times import DAY
-from remem_lab.trainer.retraining import Job, Outcome, slow_cuts_due, train_in_child
+from remem_lab.trainer.retraining import Job, JobResult, slow_cuts_due, train_in_child
 
 log = structlog.get_logger()
 
@@ -34,7 +34,7 @@ _EMBEDDER_WAIT_S = 20.0
 _STRATEGY_PAGE = 1_000
 
 
-class LabService(Service):
+class TrainerService(Service):
     name = "lab"
 
     def __init__(self, context: Context) -> None:
@@ -50,7 +50,7 @@ class LabService(Service):
             policy = self._policy_in_force()
             self.phase = "trading" if policy else "training"
             challenge = policy is not None and self._challenge_is_due(market.watermark)
-            if policy is None or challenge or self._refit_is_due(policy, market.watermark):
+            if policy is None or challenge or slow_cuts_due(policy.slow, market.watermark, self.settings):
                 await self._train(market, policy, challenge=challenge)
             else:
                 await asyncio.sleep(_LOCKSTEP_POLL_S if self.settings.exchange.lockstep else _POLL_S)
@@ -84,10 +84,6 @@ class LabService(Service):
             self._note_attempt(tried_at := now)
         return bool(period) and now - tried_at >= period
 
-    def _refit_is_due(self, policy: Policy, now: int) -> bool:
-        """A checkpoint from before the slow timescale gains that side only at its next retraining."""
-        return policy.slow is not None and bool(slow_cuts_due(policy.slow, now, self.settings))
-
     def _note_attempt(self, now: int) -> None:
         write_atomically(self._schedule, json.dumps({"format": _SCHEDULE_FORMAT, "tried_at": now}).encode())
 
@@ -109,7 +105,7 @@ class LabService(Service):
         if fast:
             self._note_attempt(market.watermark)
 
-    def _adopt(self, outcome: Outcome) -> None:
+    def _adopt(self, outcome: JobResult) -> None:
         if outcome.checkpoint:
             write_atomically(self.home.checkpoint, outcome.checkpoint.read_bytes())
         self._trouble, self._pause_s = "", 0.0
@@ -158,7 +154,7 @@ class LabService(Service):
         encoder = Encoder(made.embedder.rpartition("@")[0], len(made.vectors[0]))
         return VectorSource(encoder, dict(zip(texts, made.vectors, strict=True)))
 
-    async def _in_child(self, job: Job) -> Outcome:
+    async def _in_child(self, job: Job) -> JobResult:
         def show(label: str, done: int, total: int) -> None:
             self.progress = Progress(label=label, done=done, total=total)
 

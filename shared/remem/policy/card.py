@@ -5,7 +5,7 @@ from pydantic import Field
 from remem.contracts.common import Message
 from remem.contracts.reasoning import SpeakerKind
 
-FAST_ONLY_FORMAT, FORMAT = 1, 2
+FORMAT = 2
 
 
 class LearningCurve(Message):

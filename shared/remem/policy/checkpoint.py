@@ -1,9 +1,8 @@
 """Both networks and their card in one safetensors file."""
 
 import json
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors
@@ -12,7 +11,7 @@ import safetensors.numpy
 from remem.errors import UserError
 from remem.market.candles import Floats
 from remem.market.timescale import Timescale
-from remem.policy.card import FAST_ONLY_FORMAT, FORMAT, Card
+from remem.policy.card import FORMAT, Card
 from remem.policy.inputs import INPUTS
 from remem.policy.network import OUTPUTS, FastNetwork
 from remem.policy.slow.network import SLOW_INPUTS, SlowNetwork
@@ -29,17 +28,16 @@ _HEADER_LENGTH = 8
 class Contents(NamedTuple):
     network: FastNetwork
     card: Card
-    slow: SlowPolicy | None
+    slow: SlowPolicy
 
 
 def encode(contents: Contents) -> bytes:
     network, card, slow = contents
     tensors = dict(network.weights)
-    for number, fit in enumerate(slow.fits if slow else ()):
+    for number, fit in enumerate(slow.fits):
         if fit.network:
             tensors |= {f"slow.{number}.{name}": weights for name, weights in fit.network.weights.items()}
-    slow_cards = [fit.card for fit in slow.fits] if slow else []
-    card = card.model_copy(update={"format": FORMAT if slow else FAST_ONLY_FORMAT, "slow": slow_cards})
+    card = card.model_copy(update={"slow": [fit.card for fit in slow.fits]})
     contiguous = {name: np.ascontiguousarray(weights) for name, weights in tensors.items()}
     return safetensors.numpy.save(contiguous, {HYBRID_KEY: card.model_dump_json()})
 
@@ -58,7 +56,7 @@ def read(path: Path, timescale: Timescale) -> tuple[Contents, bytes]:
                 f"{path} is an agent for the strategy rl, and hybrid needs a model of its own. "
                 "Test it with --strategy rl, or train a model with `remem train`."
             )
-        card = _read_card(path, cards[HYBRID_KEY], timescale)
+        card = _read_card(path, _upgraded(cards[HYBRID_KEY]), timescale)
         if not all(np.isfinite(each).all() for name, each in tensors.items() if not name.endswith("mean")):
             raise UserError(f"{path} holds weights that are not finite. {_RETRAIN}")
         return _assemble(card, tensors), content
@@ -68,11 +66,11 @@ def read(path: Path, timescale: Timescale) -> tuple[Contents, bytes]:
         raise UserError(f"{path} is damaged, or is not a ReMem Trader model. {_RETRAIN}") from None
 
 
-def reads_slow(path: Path) -> bool:
-    """False for a checkpoint from before the slow timescale. A missing one will be made with it."""
-    with suppress(OSError, LookupError, TypeError, ValueError):
-        return cards_in(path.read_bytes())[HYBRID_KEY]["format"] != FAST_ONLY_FORMAT
-    return True
+def _upgraded(card: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had no slow side."""
+    if card["format"] != 1:
+        return card
+    return card | {"format": 2, "slow": [fit.card for fit in SlowPolicy.unfitted(card["end"]).fits]}
 
 
 def cards_in(content: bytes) -> dict[str, dict[str, object]]:
@@ -83,9 +81,11 @@ def cards_in(content: bytes) -> dict[str, dict[str, object]]:
 
 
 def _read_card(path: Path, fields: dict[str, object], timescale: Timescale) -> Card:
-    if fields["format"] not in (FAST_ONLY_FORMAT, FORMAT):
+    if fields["format"] != FORMAT:
         raise UserError(f"{path} has format {fields['format']}, and this release reads {FORMAT}. {_RETRAIN}")
     card = Card.model_validate(fields)
+    if not card.slow:
+        raise ValueError("it has no slow side")
     slow_features = {name for fit in card.slow for name in fit.features}
     if unknown := sorted(set(card.features).difference(INPUTS) | slow_features.difference(SLOW_INPUTS)):
         raise UserError(f"{path} was trained on other features ({', '.join(unknown[:5])}). {_RETRAIN}")
@@ -109,7 +109,7 @@ def _assemble(card: Card, tensors: dict[str, Floats]) -> Contents:
             slow_network = SlowNetwork(tuple(fit_card.features), _under(f"slow.{number}.", tensors))
             slow_network.predict(np.zeros((1, len(SLOW_INPUTS)))).reshape(1)
         fits.append(SlowFit(fit_card, slow_network))
-    return Contents(network, card, SlowPolicy(fits) if fits else None)
+    return Contents(network, card, SlowPolicy(fits))
 
 
 def _under(prefix: str, tensors: dict[str, Floats]) -> dict[str, Floats]:

@@ -42,8 +42,7 @@ class Policy:
     network: FastNetwork
     card: Card
     prior_settings: PriorSettings
-    slow: SlowPolicy | None = None
-    """None in a checkpoint from before the slow timescale."""
+    slow: SlowPolicy
 
     @classmethod
     def load(cls, path: Path, timescale: Timescale, prior_settings: PriorSettings) -> Self:

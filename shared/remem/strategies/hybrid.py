@@ -25,7 +25,6 @@ from remem.strategies.signals import Explanation, SizedStrategy, signal_rows, sl
 
 T = TypeVar("T")
 
-OLD_CHECKPOINT = "The checkpoint is from before the slow timescale, so the base holding is a constant one"
 TOO_FEW_DAYS = f"No symbol has {HISTORY_NEEDED_DAYS} daily bars yet, so the base holding is a constant one"
 
 
@@ -57,7 +56,7 @@ class Hybrid(SizedStrategy):
         inputs = self._fast_inputs(data, policy, symbol, rows)
         forecasts = policy.forecast(inputs.states, inputs.recall, inputs.verdicts)
         base = self._constant_base(forecasts, inputs.states)
-        if policy.slow and (slow := times >= data.slow_since).any():
+        if (slow := times >= data.slow_since).any():
             holdings = self._once_a_day(self._slow_holdings, data, policy, policy.slow, symbol, times[slow])
             base[slow] = with_risk_forecast(holdings, inputs.states[slow], forecasts.annual_vol[slow])
         stances = np.array([*map(llm_stance, inputs.advice), 0.0])
@@ -87,14 +86,14 @@ class Hybrid(SizedStrategy):
             "embedding": advice is not None and policy.uses_embedding(advice) is False,
         }
         times = data.close_times(symbol, row)
-        if policy.slow and times[0] >= data.slow_since:
+        if times[0] >= data.slow_since:
             holdings, slow_side = self._once_a_day(
                 self._explain_slow_side, data, policy, policy.slow, symbol, times
             )
             bases = with_risk_forecast(holdings, states, forecasts.annual_vol)
         else:
             bases = self._constant_base(forecasts, states)
-            slow_side = Explanation(note=TOO_FEW_DAYS if policy.slow else OLD_CHECKPOINT)
+            slow_side = Explanation(note=TOO_FEW_DAYS)
         whole, no_state, no_memory, no_verdict = _each(forecasts, np.nan_to_num(bases))
         return replace(
             slow_side,

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from remem.contracts.common import Message
 from remem.contracts.reasoning import SpeakerKind
-from remem.policy.rl.observations import Embedder
+from remem.policy.rl.observations import EmbeddingSpace
 
 FORMAT = 1
 
@@ -26,7 +26,7 @@ class AgentCard(Message):
     format: int = FORMAT
     state_features: list[str]
     memory_features: list[str]
-    embedder: Embedder
+    embedder: EmbeddingSpace
     speakers: list[SpeakerKind]
     """Whose verdicts it was trained on."""
     interval: int

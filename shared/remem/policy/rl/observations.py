@@ -18,12 +18,14 @@ STATE_FEATURES = (*FEATURES, *(f"bar_{kind}_{age}" for kind in ("return", "volum
 LIMIT = 10.0
 
 
-class Embedder(NamedTuple):
+class EmbeddingSpace(NamedTuple):
+    """The vectors that one embedder makes."""
+
     name: str
     width: int
 
     @classmethod
-    def commonest(cls, advice: Iterable[Advice]) -> "Embedder":
+    def commonest(cls, advice: Iterable[Advice]) -> "EmbeddingSpace":
         """Where nothing was embedded, the stream is a single zero."""
         counts = Counter(cls(each.embedder, len(each.embedding)) for each in advice if each.embedding)
         return counts.most_common(1)[0][0] if counts else cls("", 1)
@@ -51,7 +53,7 @@ def observe(
     states: Floats,
     recall: Floats,
     advice: Sequence[Advice],
-    embedder: Embedder,
+    embedder: EmbeddingSpace,
 ) -> Observations:
     """`states` and `recall` are those of `rows`. Vectors from another embedder count as missing."""
     used, verdict = np.unique(

@@ -38,6 +38,11 @@ class SlowPolicy:
     fits: list[SlowFit]
     """Oldest first, and at least one."""
 
+    @classmethod
+    def unfitted(cls, cut: int) -> Self:
+        """One fit that saw no days, so the trend rule stands alone until the next refit after `cut`."""
+        return cls([SlowFit(SlowCard(cut=cut, symbols=[], days=0, samples=0), None)])
+
     @property
     def newest_cut(self) -> int:
         return self.fits[-1].card.cut

@@ -10,6 +10,7 @@ from remem.policy import Forecasts, Policy
 from remem.policy.card import Card, Validation
 from remem.policy.history import PolicyInputs
 from remem.policy.inputs import INPUTS
+from remem.policy.slow.policy import SlowPolicy
 from remem.policy.training.fitting import fit
 from remem.policy.training.samples import Samples, collect, main_embedder
 from remem.policy.training.validation import trust_earned, validate
@@ -23,6 +24,7 @@ _WARM_UP_HORIZONS = 7
 
 
 def train_on(streams: list[PolicyInputs], settings: Settings, report: Report = silent) -> Policy:
+    """Trains the fast network. `refits` fits the slow one."""
     timescale, seed = streams[0].frame.timescale, settings.training.seed
     embedder = main_embedder(streams)
     samples = collect(streams, settings, embedder)
@@ -48,7 +50,9 @@ def train_on(streams: list[PolicyInputs], settings: Settings, report: Report = s
         "validation": validation,
         "trust": trust_earned(validation),
     }
-    return Policy(fitted.network, card.model_copy(update=results), settings.prior)
+    return Policy(
+        fitted.network, card.model_copy(update=results), settings.prior, SlowPolicy.unfitted(card.end)
+    )
 
 
 def _require_enough(samples: Samples, streams: list[PolicyInputs], timescale: Timescale) -> None:
@@ -71,9 +75,8 @@ def _cross_validate(samples: Samples, card: Card, settings: Settings, report: Re
         report("Training", fold, _FOLDS + 1)
         before, after = samples.split(start, timescale.horizon)
         if before.horizons(timescale.horizon) >= _FEWEST_HORIZONS:
-            policy = Policy(
-                fit(before, timescale.horizon, card.seed, try_embedding=False).network, card, settings.prior
-            )
+            network = fit(before, timescale.horizon, card.seed, try_embedding=False).network
+            policy = Policy(network, card, settings.prior, SlowPolicy.unfitted(start))
             parts.append(policy.forecast(*after[: after.times.searchsorted(end)].streams))
             first = start if first is None else first
     if first is None:
