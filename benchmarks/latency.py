@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 import numpy as np
 import redis
 
@@ -40,7 +40,7 @@ RESTLESS = {
 def wall_time_of(stack, speed):
     """A function from market time to wall time, from the quickest of some readings of the simulator."""
     readings = []
-    with httpx.Client(trust_env=False) as http:
+    with httpx2.Client(trust_env=False) as http:
         for _ in range(20):
             before, market = time.time(), http.get(f"{stack.simulator_url}/simulator").json()["time"]
             readings.append((time.time() - before, before * 1000, market))

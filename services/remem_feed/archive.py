@@ -6,19 +6,17 @@ from collections.abc import AsyncIterator, Iterator
 from datetime import timedelta
 from urllib.parse import quote
 
-import httpx
+import httpx2
 import structlog
-from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_attempt
 
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Candles
 from remem.runtime.http import TooLarge, cannot_reach, host_of, read_capped
+from remem.runtime.retries import RequestFailed, retrying
 from remem.times import DAY, from_datetime, interval_name, to_datetime
 from remem_feed.network import feed_client, whole_header
 
 MAX_ZIP_BYTES = 250_000_000
-_ATTEMPTS = 3
-_LONGEST_WAIT_S = 65
 _RECENT = 45 * DAY
 """A month's file appears up to a week after it ends. Until then only its days' files exist."""
 
@@ -60,22 +58,8 @@ def months(start: int, end: int) -> Iterator[tuple[int, int]]:
         month = following
 
 
-class _Busy(Unavailable):
-    """Worth another attempt, after `pause_s` if the archive has named a pause."""
-
-    def __init__(self, text: str, pause_s: int = 0) -> None:
-        super().__init__(text)
-        self.pause_s = pause_s
-
-
-def _pause_s(state: RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    asked_s = error.pause_s if isinstance(error, _Busy) else 0
-    return asked_s or 0.1 * state.attempt_number
-
-
 class _Archive:
-    def __init__(self, http: httpx.AsyncClient, url: str, symbol: str, interval: int) -> None:
+    def __init__(self, http: httpx2.AsyncClient, url: str, symbol: str, interval: int) -> None:
         self._http, self._url, self._host = http, url.rstrip("/"), host_of(url)
         self._symbol, self._interval = symbol, interval_name(interval)
         self.has_answered = False
@@ -85,11 +69,11 @@ class _Archive:
         """None if it is absent or cannot be trusted."""
         name = f"{self._symbol}-{self._interval}-{date}.zip"
         path = quote(f"/data/spot/{period}/klines/{self._symbol}/{self._interval}/{name}")
-        content = await self._get(path)
+        content: bytes | None = await retrying()(self._get, path)
         if content is None:
             return None
         self.has_answered = True
-        checksum = await self._get(f"{path}.CHECKSUM") or b""
+        checksum: bytes = await retrying()(self._get, f"{path}.CHECKSUM") or b""
         try:
             return await asyncio.to_thread(self._verified, name, content, checksum)
         except UserError as error:
@@ -109,29 +93,25 @@ class _Archive:
             log.warning(note)
         return surveys[0].candles
 
-    @retry(
-        retry=retry_if_exception_type(_Busy), stop=stop_after_attempt(_ATTEMPTS), wait=_pause_s, reraise=True
-    )
     async def _get(self, path: str) -> bytes | None:
         """None if there is no such file."""
         try:
             async with self._http.stream("GET", self._url + path) as reply:
                 body = await read_capped(reply, MAX_ZIP_BYTES)  # a refusal's too, to keep the connection
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise Unavailable(cannot_reach("the archive", self._url, error)) from None
-        except httpx.HTTPError:
-            raise _Busy(f"The archive at {self._host} keeps breaking off its answer.") from None
+        except httpx2.HTTPError:
+            text = f"The archive at {self._host} keeps breaking off its answer."
+            raise RequestFailed(text, will_pass=True) from None
         except TooLarge:
             limit_mb = MAX_ZIP_BYTES // 10**6
             raise Unavailable(f"{self._host} sends a file over the limit of {limit_mb} MB.") from None
         if reply.status_code == 404:
             return None
         if not reply.is_success:
-            raise self._refusal(reply)
+            raise RequestFailed(
+                f"The archive at {self._host} answers HTTP {reply.status_code}.",
+                will_pass=reply.status_code == 429 or reply.is_server_error,
+                retry_after_s=whole_header(reply, "retry-after"),
+            )
         return body
-
-    def _refusal(self, reply: httpx.Response) -> Unavailable:
-        text = f"The archive at {self._host} answers HTTP {reply.status_code}."
-        pause_s = whole_header(reply, "retry-after")
-        passing = reply.status_code == 429 or reply.is_server_error
-        return _Busy(text, pause_s) if passing and pause_s <= _LONGEST_WAIT_S else Unavailable(text)

@@ -5,7 +5,8 @@ import os
 import ssl
 from contextlib import asynccontextmanager, suppress
 
-import httpx
+import certifi
+import httpx2
 import pytest
 import trustme
 
@@ -33,7 +34,7 @@ def _plain_environment(monkeypatch):
 @pytest.fixture(scope="module")
 def exchange_port():
     with served(simulator_of(MARKET)) as url:
-        yield httpx.URL(url).port
+        yield httpx2.URL(url).port
 
 
 @asynccontextmanager
@@ -82,6 +83,19 @@ async def test_a_certificate_is_named_until_its_authority_is_trusted(
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
         tls_context.cache_clear()
         assert await ask(f"https://127.0.0.1:{port}") >= MARKET.live_from
+
+
+async def test_certifis_authorities_are_trusted_unless_others_are_named(exchange_port, tmp_path, monkeypatch):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "certifi.pem")
+    monkeypatch.setattr(certifi, "where", lambda: str(tmp_path / "certifi.pem"))
+    async with relay(exchange_port, tls=tls) as port:
+        assert await time_by_rest(f"https://127.0.0.1:{port}") >= MARKET.live_from
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))  # where none is filed under its hash
+        tls_context.cache_clear()
+        with pytest.raises(Unavailable, match="certificate is not trusted"):
+            await time_by_rest(f"https://127.0.0.1:{port}")
 
 
 def test_a_missing_file_of_certificates_is_named(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from remem.contracts.common import Message, Page
@@ -75,7 +75,7 @@ def test_schemathesis_finds_no_server_error(demo, tmp_path):
     ],
 )
 def test_access_and_one_error_format(demo, method, path, headers, status):
-    reply = httpx.request(method, f"{demo.api.url}/api/v1/{path}", headers=headers)
+    reply = httpx2.request(method, f"{demo.api.url}/api/v1/{path}", headers=headers)
     assert reply.status_code == status
     assert status == 200 or reply.json()["error"]["message"]
 

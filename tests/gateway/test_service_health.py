@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import pytest
 
 from remem.contracts.common import Health, Page
@@ -44,8 +44,8 @@ def start(tmp_path):
 
 
 def client(gateway):
-    return httpx.AsyncClient(
-        transport=httpx.ASGITransport(gateway.app),
+    return httpx2.AsyncClient(
+        transport=httpx2.ASGITransport(gateway.app),
         base_url="http://localhost/api/v1/",
         headers={"authorization": f"Bearer {gateway.home.secret()}"},
     )

@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.servers import LanguageModel, Site, served
@@ -197,7 +197,7 @@ class User:
             settings = {"exchange.rest_url": exchange, "exchange.lockstep": "true"} | (settings or {})
             with (
                 self._started("run", "--home", self.home, settings=settings) as (_, url),
-                httpx.Client(base_url=f"{url}/api/v1/", timeout=PATIENCE_S, trust_env=False) as http,
+                httpx2.Client(base_url=f"{url}/api/v1/", timeout=PATIENCE_S, trust_env=False) as http,
             ):
                 yield Bot(self, url, http, simulator)
 
@@ -320,7 +320,7 @@ def trade_on(user):
 
     def listen(reply):
         kind = None
-        with suppress(httpx.HTTPError):
+        with suppress(httpx2.HTTPError):
             for line in reply.iter_lines():
                 field, _, value = line.partition(": ")
                 if field == "event":

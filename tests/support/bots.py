@@ -9,7 +9,7 @@ import time
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import yaml
 
 from remem.errors import Unavailable
@@ -74,7 +74,7 @@ class Api:
     def __init__(self, url, home):
         self.url, self.token = url, home.secret()
         headers = {"authorization": f"Bearer {self.token}"}
-        self.http = httpx.Client(base_url=f"{url}/api/v1/", headers=headers, timeout=60, trust_env=False)
+        self.http = httpx2.Client(base_url=f"{url}/api/v1/", headers=headers, timeout=60, trust_env=False)
 
     def get(self, path, **query):
         return self.http.get(path, params=query).raise_for_status().json()
@@ -93,7 +93,7 @@ class Api:
 
     def wait(self, check, what, timeout_s=240):
         def holds():
-            with suppress(httpx.HTTPError):
+            with suppress(httpx2.HTTPError):
                 return check(self.get("status"))
 
         return eventually(holds, timeout_s, what)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
 
-import httpx
+import httpx2
 
 from remem.policy import Policy
 from remem.times import MINUTE, iso, parse_time
@@ -87,9 +87,9 @@ class Witness:
         self._thread.join()
 
     def _watch(self):
-        with httpx.Client(trust_env=False) as http:
+        with httpx2.Client(trust_env=False) as http:
             while not self._is_over.wait(_LOOK_EVERY_S):
-                with suppress(httpx.HTTPError):
+                with suppress(httpx2.HTTPError):
                     began = time.monotonic()
                     market_time = http.get(f"{self._stack.simulator_url}/simulator").json()["time"]
                     self._note(began, market_time, self._stack.api.get("status"))
@@ -110,7 +110,7 @@ class Witness:
 
     def _count_decisions(self):
         """After the status, which may know of a decision that its own count lacks."""
-        with suppress(httpx.HTTPError):
+        with suppress(httpx2.HTTPError):
             return self._stack.api.http.get("portfolio", timeout=1).json().get("decisions")
 
     def wait_for_recovery(self, what):

@@ -13,7 +13,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
-import httpx
+import httpx2
 import psutil
 import redis
 
@@ -87,9 +87,9 @@ class Saboteur:
         self._tell_simulator("disconnect", manner="drop")
 
     def _tell_simulator(self, action, /, **body):
-        with suppress(httpx.TransportError):  # it may be starting again
+        with suppress(httpx2.TransportError):  # it may be starting again
             url = f"{self._stack.simulator_url}/simulator/{action}"
-            return httpx.post(url, json=body, trust_env=False, timeout=60).raise_for_status().json()
+            return httpx2.post(url, json=body, trust_env=False, timeout=60).raise_for_status().json()
 
     @contextmanager
     def _stopped(self, *names):

@@ -4,7 +4,7 @@ import json
 import subprocess
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import pytest
 import redis
 import yaml
@@ -95,7 +95,7 @@ def test_streams_stay_near_their_cap(system):
 def test_the_key_reaches_the_provider_and_nothing_else(system):
     assert system.model.keys == {KEY}
     metrics = [
-        httpx.get(f"http://127.0.0.1:{system.stack.ports[str(port)]}/metrics") for port in range(8101, 8107)
+        httpx2.get(f"http://127.0.0.1:{system.stack.ports[str(port)]}/metrics") for port in range(8101, 8107)
     ]
     texts = [reply.text for reply in metrics] + [json.dumps(system.api.get("status"))]
     assert all("remem_errors_total" in reply.text for reply in metrics)
@@ -119,10 +119,10 @@ def test_prometheus_has_data_for_every_grafana_panel_and_knows_every_alerts_metr
 
     def query(expression):
         try:
-            return httpx.get(f"http://{address}/api/v1/query", params={"query": expression}).json()["data"][
+            return httpx2.get(f"http://{address}/api/v1/query", params={"query": expression}).json()["data"][
                 "result"
             ]
-        except (httpx.HTTPError, ValueError):
+        except (httpx2.HTTPError, ValueError):
             return None
 
     dashboards = [

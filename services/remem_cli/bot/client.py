@@ -5,13 +5,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-import httpx
+import httpx2
 
 from remem.errors import Unavailable, UserError
 from remem.home import Home
 from remem_cli.options.common import find_home
 
-_TIMEOUT = httpx.Timeout(120, connect=3)
+_TIMEOUT = httpx2.Timeout(120, connect=3)
 
 
 class NotRunning(Unavailable):
@@ -65,22 +65,22 @@ class GatewayClient:
             return reply.json()
 
     @contextmanager
-    def _request(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+    def _request(self, method: str, path: str, **options: Any) -> Iterator[httpx2.Response]:
         headers = {"Authorization": f"Bearer {self.home.secret()}"}
         url = f"{self.url}/api/v1/{path}"
         try:
-            with httpx.stream(
+            with httpx2.stream(
                 method, url, headers=headers, timeout=_TIMEOUT, trust_env=False, **options
             ) as reply:
                 if not reply.is_success:
                     raise self._refusal(reply)
                 yield reply
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol, httpx.InvalidURL):
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.UnsupportedProtocol, httpx2.InvalidURL):
             raise NotRunning(self.home) from None
-        except httpx.HTTPError:
+        except httpx2.HTTPError:
             raise Unavailable(f"The gateway at {self.url} stopped answering. Try again.") from None
 
-    def _refusal(self, reply: httpx.Response) -> Exception:
+    def _refusal(self, reply: httpx2.Response) -> Exception:
         """After a crash the address may belong to another bot, or to another program."""
         reply.read()
         try:

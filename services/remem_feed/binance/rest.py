@@ -6,12 +6,12 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, Self, TypeVar
 
-import httpx
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+import httpx2
 
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Candles, Row
 from remem.runtime.http import cannot_reach, host_of
+from remem.runtime.retries import RequestFailed, retrying
 from remem.times import DAY, SECOND, interval_name
 from remem_feed import metrics
 from remem_feed.binance import payloads
@@ -23,9 +23,8 @@ PAGE = 1000
 SETTLE_MS = 3 * SECOND
 """REST lags the market, so a row counts as closed only this long after its close."""
 
-_ATTEMPTS = 3
 _DEADLINE_S = 90.0
-"""For a whole request. httpx's own time-outs leave out a SOCKS handshake, and a reply that trickles."""
+"""For a whole request. httpx2's own time-outs leave out a SOCKS handshake, and a reply that trickles."""
 _LONGEST_WAIT_S = 65.0
 _WEIGHT_SHARE = 0.8
 _SYMBOLS_A_REQUEST = 100
@@ -35,10 +34,6 @@ _BAD_INTERVAL, _BAD_SYMBOL = -1120, -1121
 
 class UnknownSymbol(UserError):
     pass
-
-
-class Hiccup(Unavailable):
-    """Worth another attempt at once."""
 
 
 class RegionBlock(UserError):
@@ -135,14 +130,8 @@ class BinanceRest:
     async def _call(
         self, path: str, read: Callable[[Any], T], query: dict[str, Any] | None = None, method: str = "GET"
     ) -> T:
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(Hiccup),
-            stop=stop_after_attempt(_ATTEMPTS),
-            wait=wait_exponential(0.1),
-            reraise=True,
-        )
         try:
-            reply: httpx.Response = await retrying(self._request, method, path, query or {})
+            reply: httpx2.Response = await retrying()(self._request, method, path, query or {})
             answer = await self._read(reply, path, read)
         except (Unavailable, RegionBlock) as error:
             self.trouble = str(error)
@@ -151,7 +140,7 @@ class BinanceRest:
         self.trouble = ""
         return answer
 
-    async def _read(self, reply: httpx.Response, path: str, read: Callable[[Any], T]) -> T:
+    async def _read(self, reply: httpx2.Response, path: str, read: Callable[[Any], T]) -> T:
         try:
             if len(reply.content) > _LARGE_REPLY:
                 return await asyncio.to_thread(lambda: read(reply.json()))
@@ -159,16 +148,16 @@ class BinanceRest:
         except payloads.MALFORMED:
             raise Unavailable(f"{self._host} does not answer {path} as Binance does.") from None
 
-    async def _request(self, method: str, path: str, query: dict[str, Any]) -> httpx.Response:
+    async def _request(self, method: str, path: str, query: dict[str, Any]) -> httpx2.Response:
         await self._wait_for_turn()
         params, body = (query, None) if method == "GET" else (None, query)
         try:
             async with asyncio.timeout(_DEADLINE_S):
                 reply = await self._http.request(method, self._url + path, params=params, json=body)
-        except (httpx.ConnectError, httpx.TimeoutException, TimeoutError) as error:
+        except (httpx2.ConnectError, httpx2.TimeoutException, TimeoutError) as error:
             raise Unavailable(cannot_reach("the exchange", self._url, error)) from error
-        except httpx.HTTPError as error:  # most likely a kept connection that the server had closed
-            raise Hiccup(cannot_reach("the exchange", self._url, error)) from error
+        except httpx2.HTTPError as error:  # most likely a kept connection that the server had closed
+            raise RequestFailed(cannot_reach("the exchange", self._url, error), will_pass=True) from error
         self._note_limits(reply)
         if not reply.is_success:
             raise self._refusal(reply, query)
@@ -181,7 +170,7 @@ class BinanceRest:
             await asyncio.sleep(wait_s)
         self._ban = ""
 
-    def _note_limits(self, reply: httpx.Response) -> None:
+    def _note_limits(self, reply: httpx2.Response) -> None:
         pause_s = 0.0
         if reply.status_code in (418, 429):
             pause_s = whole_header(reply, "retry-after") or (120 if reply.status_code == 418 else 60)
@@ -195,7 +184,7 @@ class BinanceRest:
             )
         self._quiet_until = max(self._quiet_until, time.monotonic() + pause_s)
 
-    def _refusal(self, reply: httpx.Response, query: dict[str, Any]) -> Exception:
+    def _refusal(self, reply: httpx2.Response, query: dict[str, Any]) -> Exception:
         status = reply.status_code
         if status == 451:
             return region_block(self._url)
@@ -209,7 +198,7 @@ class BinanceRest:
             code, text = 0, reply.reason_phrase
         answer = f"The exchange at {self._host} answers HTTP {status} ({text.rstrip('.')})."
         if status == 429 or reply.is_server_error:
-            return Hiccup(answer)
+            return RequestFailed(answer, will_pass=True)
         if not code:  # something in between has answered, such as a hotel's portal
             return Unavailable(answer)
         if code == _BAD_SYMBOL or "symbols" in query:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import feedparser
-import httpx
+import httpx2
 
 from remem.contracts.feed import NewsItem
 from remem.errors import UserError
@@ -55,9 +55,9 @@ class NewsPoller:
         try:
             async with asyncio.timeout(_DEADLINE_S):
                 found = await asyncio.to_thread(self._sources[url], await _download(url), host_of(url))
-        except httpx.HTTPStatusError as error:
+        except httpx2.HTTPStatusError as error:
             self._failures[url] = f"{no_news}: it answers HTTP {error.response.status_code}."
-        except (httpx.HTTPError, TimeoutError) as error:
+        except (httpx2.HTTPError, TimeoutError) as error:
             self._failures[url] = cannot_reach("the news source", url, error)
         except UserError as error:
             self._failures[url] = f"{no_news}. {error}"

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from html import escape
 from typing import Protocol
 
-import httpx
+import httpx2
 
 from remem.errors import UserError
 from remem.runtime.http import http_client
+from remem.runtime.retries import RequestFailed
 from remem.settings.gateway import NotifySettings
 from remem.times import iso
 from remem_gateway.notifications.notices import Notice
@@ -24,12 +25,12 @@ _MENTION = re.compile(r"@(?=everyone|here|channel|all|[!&]?\d)")
 _STATUS_IN_LOG = re.compile(r"error=(\d{3})\b")
 
 
-class Undelivered(Exception):
+class Undelivered(RequestFailed):
     """Never holds a library's own message, which would show the address and its key."""
 
     def __init__(self, status: int | None = None) -> None:
-        super().__init__(f"HTTP {status}" if status else "no answer, or a refusal")
-        self.is_worth_retrying = status is None or status == 429 or status >= 500
+        text = f"HTTP {status}" if status else "no answer, or a refusal"
+        super().__init__(text, will_pass=status is None or status == 429 or status >= 500)
 
 
 class Channel(Protocol):
@@ -94,7 +95,7 @@ class _JsonPost:
             ):
                 if not reply.is_success:
                     raise Undelivered(reply.status_code)
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, UserError):
+        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError, UserError):
             raise Undelivered from None
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import structlog
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
 
+from remem.runtime.retries import retrying
 from remem.runtime.service import together
 from remem.settings.gateway import EVERY_PORTFOLIO, NotifySettings
 from remem_gateway import metrics
@@ -50,14 +50,7 @@ class Notifier:
     def __init__(self, settings: NotifySettings, first_pause_s: float = 2.0) -> None:
         self._kinds, self._portfolios = settings.kinds, settings.portfolios
         self._queues = [_Queue(channel) for channel in open_channels(settings)]
-        self._retrying = AsyncRetrying(
-            retry=retry_if_exception(
-                lambda error: isinstance(error, Undelivered) and error.is_worth_retrying
-            ),
-            wait=wait_exponential(multiplier=first_pause_s, exp_base=4),
-            stop=stop_after_attempt(_ATTEMPTS),
-            reraise=True,
-        )
+        self._first_pause_s = first_pause_s
         self.source: str | None = None
         """Where the market comes from, so that a notice about a made-up one says so."""
 
@@ -91,7 +84,8 @@ class Notifier:
         name = queue.channel.name
         while True:
             try:
-                await self._retrying.copy()(self._send, queue, await queue.take())
+                retried = retrying(self._first_pause_s, growth=4, attempts=_ATTEMPTS)
+                await retried(self._send, queue, await queue.take())
             except Undelivered as failure:
                 log.warning("A notification was not delivered", channel=name, reason=str(failure))
             metrics.NOTIFICATIONS.labels(name, "failed" if queue.failure else "sent").inc()

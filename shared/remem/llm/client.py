@@ -6,7 +6,6 @@ from typing import TypeVar, get_args
 
 import structlog
 from prometheus_client import Counter
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
 from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable
@@ -14,6 +13,7 @@ from remem.llm.budget import EMBEDDINGS, Allowance, Silence
 from remem.llm.dialect import Feature
 from remem.llm.failures import Failures, ProviderError
 from remem.llm.provider import Embedded, Reply
+from remem.runtime.retries import ATTEMPTS, retrying
 
 log = structlog.get_logger()
 
@@ -24,7 +24,6 @@ for _purpose in ("debates", "embeddings"):
     for _outcome in ("ok", "failed"):
         REQUESTS.labels(_purpose, _outcome)
 
-ATTEMPTS = 3
 MOST_REQUESTS = ATTEMPTS + len(get_args(Feature))
 """For one answer: each refused feature takes one more."""
 _LONGEST_WAIT_S = 90.0
@@ -56,14 +55,9 @@ class RateLimitedClient:
         """Raises `Unavailable`. Each request's usage is added to `spent`, whether or not it succeeds."""
         if outage := self.outage():
             raise Unavailable(outage.why)
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(_will_pass),
-            stop=stop_after_attempt(ATTEMPTS),
-            wait=self._backoff_s,
-            reraise=True,
-        )
+        retried = retrying(self._settings.backoff_s, longest_wait_s=_LONGEST_WAIT_S)
         try:
-            result: T = await retrying(self._in_an_accepted_form, request, self._price(*most_tokens), spent)
+            result: T = await retried(self._in_an_accepted_form, request, self._price(*most_tokens), spent)
         except ProviderError as error:
             self._rest(error)
             raise
@@ -108,11 +102,6 @@ class RateLimitedClient:
         cost_usd = self._price(input_tokens, output_tokens) if result.cost_usd is None else result.cost_usd
         return Usage(calls=1, input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost_usd)
 
-    def _backoff_s(self, retry: RetryCallState) -> float:
-        error = retry.outcome and retry.outcome.exception()
-        asked_for_s = error.retry_after_s if isinstance(error, ProviderError) else 0.0
-        return max(self._settings.backoff_s * 2.0 ** (retry.attempt_number - 1), asked_for_s)
-
     def _rest(self, error: ProviderError) -> None:
         self.failure = str(error)
         if error.kind == "day_quota":
@@ -121,9 +110,3 @@ class RateLimitedClient:
         rest_s = _LONGEST_REST_S if error.kind == "lasting" else max(self._rest_s, error.retry_after_s)
         self._resting_until = self._budget.clock() + min(rest_s, _DAY_S)
         self._rest_s = min(2 * self._rest_s, _LONGEST_REST_S)
-
-
-def _will_pass(error: BaseException) -> bool:
-    if not isinstance(error, ProviderError):
-        return False
-    return error.kind == "passing" and error.retry_after_s <= _LONGEST_WAIT_S

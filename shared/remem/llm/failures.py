@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from remem.errors import Unavailable
 from remem.runtime.http import cannot_reach
+from remem.runtime.retries import RequestFailed
 from remem.settings.feed import is_loopback
 from remem.settings.reasoning import LlmSettings
 
@@ -20,10 +20,10 @@ _TOO_LONG = re.compile(r"context.(length|size|window)|too many tokens|prompt is 
 _UNKNOWN_MODEL = re.compile(r"model.*(not (be )?found|not exist)|(no such|unknown|valid) model", re.I)
 
 
-class ProviderError(Unavailable):
+class ProviderError(RequestFailed):
     def __init__(self, kind: FailureKind, text: str, retry_after_s: float = 0.0) -> None:
-        super().__init__(text)
-        self.kind, self.retry_after_s = kind, retry_after_s
+        super().__init__(text, will_pass=kind == "passing", retry_after_s=retry_after_s)
+        self.kind = kind
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from remem.llm.dialect import Dialect, Feature
 from remem.llm.failures import Failures, ProviderError
 from remem.llm.provider import CUT_OFF, Embedded, Reply, Request, estimate_tokens
 from remem.runtime.database import Database
-from remem.runtime.http import TooLarge, proxy_for, read_capped, tls_context
+from remem.runtime.http import TooLarge, http_client, read_capped
 from remem.settings.reasoning import LlmSettings, is_nearby
 
 MAX_REPLY_BYTES = 20_000_000
@@ -81,7 +81,7 @@ class OpenAiProvider:
             base_url=url,
             timeout=None,  # the deadline and the retries are the client's, which charges each to the budget
             max_retries=0,
-            http_client=httpx2.AsyncClient(verify=tls_context(), proxy=proxy_for(url), trust_env=False),
+            http_client=http_client(url),
         )
         self._settings, self._table = settings, table
         self._failures, self._dialect = Failures(settings, table), Dialect(url, settings, database)

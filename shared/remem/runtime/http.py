@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
-import httpx
+import certifi
+import httpx2
 from socksio import SOCKSError
 
 from remem.errors import UserError
@@ -20,8 +21,10 @@ class TooLarge(Exception):
 @cache
 def tls_context() -> ssl.SSLContext:
     """Trusts certifi's authorities, or those in SSL_CERT_FILE or SSL_CERT_DIR."""
+    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        return ssl.create_default_context(cafile=certifi.where())  # httpx2 would take the system's
     try:
-        return httpx.create_ssl_context()
+        return httpx2.create_ssl_context()
     except OSError as error:
         raise UserError(
             f"Cannot read the certificates that SSL_CERT_FILE names ({error.strerror}). "
@@ -31,7 +34,7 @@ def tls_context() -> ssl.SSLContext:
 
 def proxy_for(url: str) -> str | None:
     """The user's proxy for an HTTP or WebSocket URL. This machine is always reached directly."""
-    proxies, target = getproxies(), httpx.URL(url)
+    proxies, target = getproxies(), httpx2.URL(url)
     kind = "https" if target.scheme in ("https", "wss") else "http"
     kind = kind if kind in proxies else "all"
     if kind not in proxies or is_loopback(url) or proxy_bypass(target.netloc.decode()):
@@ -39,8 +42,8 @@ def proxy_for(url: str) -> str | None:
     proxy = proxies[kind] if "://" in proxies[kind] else f"http://{proxies[kind]}"
     proxy = proxy.replace("socks://", "socks5h://", 1)  # as desktops write it
     try:
-        httpx.Proxy(proxy)
-    except (ValueError, httpx.InvalidURL):
+        httpx2.Proxy(proxy)
+    except (ValueError, httpx2.InvalidURL):
         variable = f"{kind}_proxy" if f"{kind}_proxy" in os.environ else f"{kind.upper()}_PROXY"
         raise UserError(
             f"{variable} is not a proxy that can be used. "
@@ -49,20 +52,20 @@ def proxy_for(url: str) -> str | None:
     return proxy
 
 
-class _Client(httpx.AsyncClient):
-    async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+class _Client(httpx2.AsyncClient):
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         try:
             return await super().send(request, **options)
-        except SOCKSError as error:  # httpx lets this one through untranslated
-            raise httpx.ProxyError(str(error), request=request) from error
+        except SOCKSError as error:  # httpx2 lets this one through untranslated
+            raise httpx2.ProxyError(str(error), request=request) from error
 
 
-def http_client(url: str, **options: Any) -> httpx.AsyncClient:
-    """A client for requests to `url`'s host. `options` are those of `httpx.AsyncClient`."""
+def http_client(url: str, **options: Any) -> httpx2.AsyncClient:
+    """A client for requests to `url`'s host. `options` are those of `httpx2.AsyncClient`."""
     return _Client(verify=tls_context(), proxy=proxy_for(url), trust_env=False, **options)
 
 
-async def read_capped(reply: httpx.Response, limit_bytes: int) -> bytes:
+async def read_capped(reply: httpx2.Response, limit_bytes: int) -> bytes:
     """The body of a streamed reply. Raises `TooLarge` as soon as it passes the limit."""
     body = bytearray()
     async for chunk in reply.aiter_bytes():
@@ -74,7 +77,7 @@ async def read_capped(reply: httpx.Response, limit_bytes: int) -> bytes:
 
 def host_of(url: str) -> str:
     """For messages: never the path, query or password, which may hold a key."""
-    return httpx.URL(url).netloc.decode()
+    return httpx2.URL(url).netloc.decode()
 
 
 def cannot_reach(what: str, url: str, error: BaseException) -> str:

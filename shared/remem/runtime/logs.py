@@ -8,7 +8,17 @@ from pathlib import Path
 
 import structlog
 
-_LIBRARIES = ("httpx", "httpx2", "httpcore", "urllib3", "websockets", "google_genai", "uvicorn", "asyncio")
+_LIBRARIES = (
+    "httpx",
+    "httpx2",
+    "httpcore",
+    "httpcore2",
+    "urllib3",
+    "websockets",
+    "google_genai",
+    "uvicorn",
+    "asyncio",
+)
 
 
 class _Scrubbing(structlog.stdlib.ProcessorFormatter):

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import Any, NamedTuple, get_type_hints
 
-import httpx
+import httpx2
 from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
@@ -70,8 +70,8 @@ class RpcClient:
     def __init__(self, contract: type, service: str, url: str, token: str) -> None:
         self._service = service
         headers = {"x-remem-token": token}
-        limits = httpx.Limits(keepalive_expiry=90)
-        self._http = httpx.AsyncClient(
+        limits = httpx2.Limits(keepalive_expiry=90)
+        self._http = httpx2.AsyncClient(
             base_url=url, headers=headers, timeout=_TIMEOUT_S, limits=limits, trust_env=False
         )
         for name, method in _methods(contract).items():
@@ -84,7 +84,7 @@ class RpcClient:
             body = method.arguments.dump_json(given.args[1:])
             try:
                 reply = await self._http.post(f"/rpc/{name}", content=body)
-            except httpx.HTTPError as error:
+            except httpx2.HTTPError as error:
                 raise Unavailable(f"The {self._service} service does not answer.") from error
             if reply.status_code == 400:
                 raise UserError(reply.text)
