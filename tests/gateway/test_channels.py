@@ -49,14 +49,10 @@ async def delivering(notifier):
 
 
 @pytest.mark.parametrize(
-    "settings",
-    [
-        {"urls": [f"discord://{DISCORD_ID}/{TOKEN}"]},
-        {"webhook_url": f"https://discord.com/api/webhooks/{DISCORD_ID}/{TOKEN}"},
-    ],
+    "address", [f"discord://{DISCORD_ID}/{TOKEN}", f"https://discord.com/api/webhooks/{DISCORD_ID}/{TOKEN}"]
 )
-async def test_discord_takes_a_notice_and_nobody_is_mentioned(chats, settings):
-    await send(**settings)
+async def test_discord_takes_a_notice_and_nobody_is_mentioned(chats, address):
+    await send(urls=[address])
     ((path, body),) = chats.posts
     assert path == f"/discord/{DISCORD_ID}/{TOKEN}"
     assert "everyone" in body["content"]

@@ -20,7 +20,6 @@ from remem_gateway.views import shown
 _TIMEOUT_S = 10.0
 _APPRISE_TIMEOUT_S = 30.0  # it waits out a service's rate limit itself
 _TELEGRAM_CHARACTERS = 2_000  # its limit is 4,096 UTF-16 units
-_DISCORD_WEBHOOK = re.compile(r"https://discord(app)?\.com/api/webhooks/\d+/[\w-]+/?")
 _MENTION = re.compile(r"@(?=everyone|here|channel|all|[!&]?\d)")
 _STATUS_IN_LOG = re.compile(r"error=(\d{3})\b")
 
@@ -43,18 +42,14 @@ class Channel(Protocol):
 def open_channels(settings: NotifySettings) -> list[Channel]:
     channels: list[Channel] = []
     if settings.webhook_url:
-        url = settings.webhook_url.get_secret_value()
-        if _DISCORD_WEBHOOK.fullmatch(url):  # it refuses any JSON but its own
-            channels.append(_Apprise(url, "notify.webhook_url"))
-        else:
-            channels.append(_JsonPost("webhook", url, _webhook_body))
+        channels.append(_JsonPost("webhook", settings.webhook_url.get_secret_value(), _webhook_body))
     if settings.telegram_token:
         bot = f"{settings.telegram_url.rstrip('/')}/bot{settings.telegram_token.get_secret_value()}"
         channels.append(
             _JsonPost("Telegram", f"{bot}/sendMessage", lambda _, text: _telegram_body(settings, text))
         )
     for number, secret in enumerate(settings.urls, start=1):
-        channel = _Apprise(secret.get_secret_value(), f"Address {number} of notify.urls")
+        channel = _Apprise(secret.get_secret_value(), number)
         if any(other.name == channel.name for other in channels):
             channel.name += f" (address {number})"
         channels.append(channel)
@@ -100,7 +95,7 @@ class _JsonPost:
 
 
 class _Apprise:
-    def __init__(self, url: str, setting: str) -> None:
+    def __init__(self, url: str, number: int) -> None:
         import apprise  # slow to load, and most bots have no use for it
 
         log = logging.getLogger("apprise")
@@ -110,8 +105,9 @@ class _Apprise:
         self._apprise = apprise.Apprise(asset=asset)
         if not self._apprise.add(url):
             raise UserError(
-                f"{setting} is not one that Apprise can write to. It looks like discord://ID/TOKEN, "
-                "ntfy://TOPIC, slack://A/B/C or mailtos://USER:PASSWORD@HOST; Apprise's manual has more."
+                f"Address {number} of notify.urls is not one that Apprise can write to. It looks like "
+                "discord://ID/TOKEN, ntfy://TOPIC, slack://A/B/C or mailtos://USER:PASSWORD@HOST; "
+                "Apprise's manual has more."
             )
         self.name = str(self._apprise[0].service_name)
 
