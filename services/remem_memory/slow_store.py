@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from remem.market.feature_sets import SLOW_SET, in_feature_set
+from remem.market.feature_sets import SLOW_SET
 from remem.memory.slow.episodes import SlowEpisodes
 from remem.memory.slow.memory import SlowMemory
 from remem.runtime.database import Database
@@ -23,9 +23,8 @@ class SlowStore:
         """Fills an empty `memory` from the file."""
         self._database, self._memory = database, memory
         memory.symbols = database.get("slow_symbols", [])
-        memory.add(
-            SlowEpisodes.join([_unpack(*row) for row in database.execute("SELECT * FROM slow_episodes")])
-        )
+        rows = database.execute("SELECT symbol, times, known_at, states, outcomes FROM slow_episodes")
+        memory.add(SlowEpisodes.join([_unpack(*row) for row in rows]))
         self._unsaved: list[SlowEpisodes] = []
         memory.watchers.append(self._unsaved.append)
 
@@ -44,16 +43,12 @@ def _pack(episodes: SlowEpisodes) -> tuple[object, ...]:
     return str(episodes.symbol[0]), SLOW_SET, *times, *numbers
 
 
-def _unpack(
-    symbol: str, feature_set: str, times: bytes, known_at: bytes, states: bytes, outcomes: bytes
-) -> SlowEpisodes:
+def _unpack(symbol: str, times: bytes, known_at: bytes, states: bytes, outcomes: bytes) -> SlowEpisodes:
     count = len(times) // np.dtype(_WHOLE).itemsize
     return SlowEpisodes(
         symbol=np.full(count, symbol),
         time=np.frombuffer(times, np.dtype(_WHOLE)),
         known_at=np.frombuffer(known_at, np.dtype(_WHOLE)),
-        states=in_feature_set(
-            np.frombuffer(states, np.dtype(_REAL)).reshape(count, -1), feature_set, SLOW_SET
-        ),
+        states=np.frombuffer(states, np.dtype(_REAL)).reshape(count, -1),
         outcomes=np.frombuffer(outcomes, np.dtype(_REAL)).reshape(count, -1),
     )

@@ -38,6 +38,11 @@ MIGRATIONS = [
     SLOW_MIGRATION,
     WORDS_MIGRATION,
     CENSUS_MIGRATION,
+    # Every episode names its feature set.
+    """
+    UPDATE memories SET body = json_set(body, '$.feature_set', 'fast-1')
+    WHERE kind = 'episode' AND json_extract(body, '$.feature_set') IS NULL
+    """,
 ]
 
 ENDED_KEPT_DAYS = 400

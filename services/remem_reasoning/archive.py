@@ -1,5 +1,6 @@
 """Reasoning's file: debates, their outcomes, and each panel's state."""
 
+import sqlite3
 from collections.abc import Sequence
 
 from pydantic import TypeAdapter
@@ -8,8 +9,20 @@ from remem.contracts.common import Page
 from remem.contracts.reasoning import SHARED, Advice, Debate, Exchange, Review
 from remem.debate.state import DebateState
 from remem.debate.transcripts import export_line, reviewed
-from remem.runtime.database import Database, Migration, rename_keys
+from remem.runtime.database import Database, Migration, rename_keys, rewrite_json
 from remem.runtime.paging import conditions, page_of
+
+
+def _complete_exchanges(connection: sqlite3.Connection) -> None:
+    """Format 1 kept only usable replies, and not which memories their prompts showed."""
+    rewrite_json(
+        connection,
+        "debates",
+        "exchanges",
+        lambda exchanges: [each | {"memory_ids": [], "fault": ""} for each in exchanges],
+        where="exchanges != '[]' AND json_type(exchanges, '$[0].fault') IS NULL",
+    )
+
 
 MIGRATIONS: list[Migration] = [
     """
@@ -29,6 +42,7 @@ MIGRATIONS: list[Migration] = [
     """,
     rename_keys("outbox", "body", {"strategies": "advice"}),
     rename_keys("meta", "value", {"seats": "schedules", "journal": "reflections"}, "key = 'minutes'"),
+    _complete_exchanges,
 ]
 
 _DEBATE_STATE = TypeAdapter(DebateState)

@@ -82,7 +82,8 @@ async def test_the_stream_carries_the_portfolios_asked_for_and_what_all_share(as
     broadcast = Broadcast(["main", "mine"])
     frames = await broadcast.listen(["event"], asked)
     for portfolio in ("main", "mine", None):
-        broadcast.publish("event", [Event(id=1, time=0, kind="control", text=portfolio or "all")], portfolio)
+        event = Event(id=1, time=0, kind="control", text=portfolio or "all", portfolio=portfolio or "main")
+        broadcast.publish("event", [event], portfolio)
     await anext(frames)
     texts = [json.loads(data)["text"] for data in re.findall("data: (.*)", await anext(frames))]
     assert texts == [*heard, "all"]

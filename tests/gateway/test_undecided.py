@@ -92,6 +92,7 @@ class Bot:
             self.bar, self.wall_time = self.bar + MINUTE, self.wall_time + MINUTE
             self.feed.watermark = max(self.feed.watermark, self.bar)
             hold = {"action": "HOLD", "move": "hold", "price": Decimal(1), "exposure": 0, "target": 0}
+            hold |= {"portfolio": "main", "weight": 0, "target_weight": 0}
             self.monitor.hear(
                 DecisionSummary(id=1, symbol=symbol, time=self.bar, reason=reason, **hold)
                 for symbol in symbols

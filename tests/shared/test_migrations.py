@@ -1,5 +1,6 @@
 """What the releases left in their stores, read through today's classes."""
 
+import gzip
 import json
 import sqlite3
 import tarfile
@@ -11,7 +12,11 @@ import pytest
 from remem.contracts.executor import Trades
 from remem.contracts.feed import BarBatch
 from remem.contracts.reasoning import SHARED, DebateUpdate
+from remem.errors import UserError
+from remem.market.timescale import Timescale
+from remem.memory.transfer import read_lines
 from remem.runtime.database import Database
+from remem.times import MINUTE
 from remem_cli.home.damage import MIGRATIONS
 from remem_executor.ledger import Ledger
 from remem_reasoning.archive import Archive
@@ -67,6 +72,41 @@ def test_an_old_debate_goes_on_with_its_schedules_and_reflections(stores):
     after = store.get("minutes")
     assert before["seats"] and any(before["journal"].values())
     assert (after["schedules"], after["reflections"]) == (before["seats"], before["journal"])
+
+
+def test_old_prompts_and_replies_are_read_as_usable_ones(stores):
+    before = stores.stored("reasoning", "SELECT exchanges FROM debates ORDER BY id")
+    archive = Archive(stores.open("reasoning"))
+    after = [[each.model_dump() for each in archive.exchanges(n + 1)] for n in range(len(before))]
+    assert after == [[each | {"memory_ids": [], "fault": ""} for each in debate] for debate in before]
+    assert any(after)
+
+
+def test_old_episodes_are_given_their_feature_set_and_nothing_else_changes(stores):
+    before = stores.stored("memory", "SELECT body FROM memories")
+    stores.open("memory")
+    named = {"feature_set": "fast-1"}
+    assert stores.stored("memory", "SELECT body FROM memories") == [
+        each | named if each["kind"] == "episode" else each for each in before
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "refusal"),
+    [
+        ({"feature_set": "fast-9"}, "unknown feature set 'fast-9'; upgrade"),
+        ({"feature_set": "slow-1"}, r"its state must have \d+ numbers"),
+        ({"kind": "note", "state": None, "result": None, "feature_set": "slow-1"}, "has a feature set"),
+    ],
+)
+def test_an_old_exports_episode_is_given_its_feature_set_and_a_wrong_one_is_refused(change, refusal):
+    with gzip.open(FIRST_RELEASE.with_name("memory.jsonl.gz")) as export:
+        line = next(each for each in map(json.loads, export) if each["memory"]["kind"] == "episode")
+    scale = Timescale(15 * MINUTE)
+    assert [each.feature_set for each in read_lines([json.dumps(line)], scale)] == ["fast-1"]
+    line["memory"] |= change
+    with pytest.raises(UserError, match=refusal):
+        read_lines([json.dumps(line)], scale)
 
 
 def test_the_first_releases_trades_become_those_of_main(stores):

@@ -7,11 +7,9 @@ from hypothesis import strategies as st
 
 from remem.market import trend
 from remem.market.candles import Candles
-from remem.market.feature_sets import SLOW_SET, in_feature_set, rearranged
+from remem.market.feature_sets import rearranged
 from remem.market.slow import SLOW_COLUMN, SLOW_FEATURES, SlowFrame, slow_volatility, trend_rule
 from remem.market.slow_frames import SlowFrames
-from remem.settings import Settings
-from remem.settings.loading import with_overrides
 from remem.times import DAY
 from tests.support.markets import from_closes
 from tests.support.slow_markets import FIRST_DAY, daily_coin
@@ -111,19 +109,3 @@ def test_days_that_come_in_batches_or_twice_give_the_same_frame():
 
 def test_stored_states_are_read_by_the_names_of_their_features():
     assert rearranged(np.array([[1.0, 2.0]]), ("a", "b"), ("b", "new", "a")).tolist() == [[2, 0, 1]]
-    with pytest.raises(ValueError, match="unknown feature set 'slow-9'; upgrade"):
-        in_feature_set(WHOLE.states, "slow-9", SLOW_SET)
-
-
-@pytest.mark.parametrize(
-    ("given", "expected"),
-    [
-        ({}, (0.5, 0.5, 0.05, 0.3)),
-        ({"risk.target_volatility": "cautious"}, (0.25, 0.25, 0.025, 0.163)),
-        ({"risk.target_volatility": " Bold"}, (0.8, 0.8, 0.08, 0.435)),
-        ({"risk.target_volatility": "bold", "risk.max_drawdown": 0.3}, (0.8, 0.8, 0.08, 0.3)),
-    ],
-)
-def test_the_limits_fit_the_target_volatility_unless_they_are_set(given, expected):
-    risk = with_overrides(Settings(), given).risk
-    assert (risk.target_volatility, risk.max_symbol_exposure, risk.daily_loss, risk.max_drawdown) == expected

@@ -21,8 +21,8 @@ class SimulatorInfo(BaseModel):
     source: Literal["replay", "synthetic"]
     digests: dict[str, str]
     """Of each symbol's history, so that a home notices another market behind the same names."""
-    daily_digests: dict[str, str] = {}
-    reference: list[str] = []
+    daily_digests: dict[str, str]
+    reference: list[str]
     """The symbols of which it has daily bars alone."""
     interval: int
     start: int

@@ -100,10 +100,10 @@ class DecisionSummary(Message):
     missing: list[str] = []
     """Inputs that were masked: "memory", "slow_memory", "strategy", "embedding"."""
     debate_id: int | None = None
-    portfolio: str = MAIN
-    weight: float = 0.0
+    portfolio: str
+    weight: float
     """The same position, as a fraction of all equity."""
-    target_weight: float = 0.0
+    target_weight: float
 
 
 class Decision(DecisionSummary):
@@ -257,7 +257,7 @@ class Event(Message):
     time: int
     kind: Literal["halt", "reducing", "control", "checkpoint", "gap", "day", "strategy"]
     text: str
-    portfolio: str = MAIN
+    portfolio: str
 
 
 class PositionLeft(Message):

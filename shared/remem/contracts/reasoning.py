@@ -120,9 +120,9 @@ class Exchange(Message):
     reply: str
     names: dict[str, str]
     """What the prompt calls each symbol."""
-    memory_ids: list[int | None] = []
+    memory_ids: list[int | None]
     """Of the memories that the prompt numbers from 1. None for a note that only this portfolio keeps."""
-    fault: str = ""
+    fault: str
     """Why the reply could not be used."""
 
 

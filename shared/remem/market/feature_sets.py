@@ -1,6 +1,7 @@
 """Names for the lists of features that stored states were written in.
 
-A release that adds a feature gives its list a new name here, and writes the old list out under the old one.
+A release that adds a feature gives its list a new name here, and migrates the stored states and
+those that are imported.
 """
 
 from collections.abc import Sequence
@@ -21,12 +22,3 @@ def rearranged(values: Floats, names: Sequence[str], wanted: Sequence[str], abse
         return values
     padded = np.concatenate([values, np.full((*values.shape[:-1], 1), absent)], axis=-1)
     return padded[..., [names.index(name) if name in names else -1 for name in wanted]]
-
-
-def in_feature_set(states: Floats, stored_as: str, wanted: str) -> Floats:
-    """Stored states in the set that is now in use. A feature added since gets its ordinary value, zero."""
-    if stored_as not in FEATURE_SETS or stored_as.partition("-")[0] != wanted.partition("-")[0]:
-        raise ValueError(f"its state has the unknown feature set {stored_as[:40]!r}; upgrade ReMem Trader")
-    if states.shape[-1] != (count := len(FEATURE_SETS[stored_as])):
-        raise ValueError(f"its state must have {count} numbers")
-    return rearranged(states, FEATURE_SETS[stored_as], FEATURE_SETS[wanted])

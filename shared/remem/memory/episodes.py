@@ -8,6 +8,7 @@ import numpy as np
 
 from remem.contracts.memory import Layer
 from remem.market.candles import Floats, Ints
+from remem.market.feature_sets import FAST_SET
 from remem.market.frame import FeatureFrame
 from remem.memory.layers import FULL_IMPORTANCE, RULES, Layers
 from remem.memory.records import EpisodeOutcome, Record
@@ -40,6 +41,7 @@ class EpisodeDraft:
             time=self.time,
             known_at=self.known_at,
             symbols=(self.symbol,),
+            feature_set=FAST_SET,
             state=self.state.copy(),
             result=result,
             since=self.known_at,

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, TypeAda
 
 from remem.contracts.memory import Kind, Layer
 from remem.market.candles import Floats
-from remem.market.feature_sets import FAST_SET, SLOW_SET, in_feature_set
+from remem.market.feature_sets import SLOW_SET
 from remem.market.state import LIMIT
 
 HISTORY_KEPT = 40
@@ -49,7 +49,7 @@ class Record:
     source: str = ""
     text: str = ""
     feature_set: str | None = None
-    """What an episode's state is made of. The first release stored no name."""
+    """What an episode's state is made of."""
     state: State | None = None
     result: EpisodeOutcome | None = None
     action: str | None = None
@@ -72,15 +72,9 @@ class Record:
     ended_at: Time | None = None
     history: tuple[tuple[Time, str, str], ...] = ()
 
-    def __post_init__(self) -> None:
-        if self.state is not None:
-            stored_as = self.feature_set or "fast-1"
-            self.feature_set = SLOW_SET if stored_as.startswith("slow") else FAST_SET
-            self.state = in_feature_set(self.state, stored_as, self.feature_set)
-
     @property
     def slow(self) -> bool:
-        return self.state is not None and self.feature_set == SLOW_SET
+        return self.feature_set == SLOW_SET
 
     @property
     def live(self) -> bool:

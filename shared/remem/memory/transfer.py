@@ -6,6 +6,7 @@ from pydantic import BaseModel, ValidationError
 
 from remem.contracts.memory import Note
 from remem.errors import UserError
+from remem.market.feature_sets import FEATURE_SETS
 from remem.market.timescale import Timescale
 from remem.memory.notes import MAX_NOTE_CHARACTERS, note_record
 from remem.memory.records import Record
@@ -39,7 +40,7 @@ def read_lines(lines: Sequence[str], scale: Timescale) -> list[Record]:
         try:
             if len(text) > _LONGEST_LINE:
                 raise ValueError(f"it is too long: a note may hold {MAX_NOTE_CHARACTERS:,} characters")
-            records.append(_checked(_Line.model_validate_json(text), scale))
+            records.append(_checked(_upgraded(_Line.model_validate_json(text)), scale))
         except ValueError as error:
             why = str(error)
             if isinstance(error, ValidationError):
@@ -52,6 +53,13 @@ def read_lines(lines: Sequence[str], scale: Timescale) -> list[Record]:
     return records
 
 
+def _upgraded(line: _Line) -> _Line:
+    """The first release's exports do not name an episode's feature set."""
+    if line.memory.kind == "episode":
+        line.memory.feature_set = line.memory.feature_set or "fast-1"
+    return line
+
+
 def _checked(line: _Line, scale: Timescale) -> Record:
     record = line.memory
     if line.format > FORMAT:
@@ -60,6 +68,7 @@ def _checked(line: _Line, scale: Timescale) -> Record:
     is_episode = record.kind == "episode"
     if {record.state is not None, record.result is not None} != {is_episode} or not record.live:
         raise ValueError("it must be live, and have a state and a result only if it is an episode")
+    _check_state(record)
     if is_episode and len(record.symbols) != 1:
         raise ValueError("an episode has one symbol")
     if not is_episode and (record.pinned or record.sampled_until is not None):
@@ -69,6 +78,18 @@ def _checked(line: _Line, scale: Timescale) -> Record:
             f"its outcome is over another horizon than this bot's {interval_name(scale.horizon)}"
         )
     return record
+
+
+def _check_state(record: Record) -> None:
+    if record.state is None:
+        if record.feature_set:
+            raise ValueError("only an episode has a feature set")
+    elif (features := FEATURE_SETS.get(record.feature_set or "")) is None:
+        raise ValueError(
+            f"its state has the unknown feature set {record.feature_set!r:.40}; upgrade ReMem Trader"
+        )
+    elif len(record.state) != len(features):
+        raise ValueError(f"its state must have {len(features)} numbers")
 
 
 def _check_lengths(record: Record) -> None:
