@@ -5,16 +5,19 @@ from contextlib import closing
 
 import pytest
 import redis
+from fastapi import FastAPI
 
-from remem.contracts.common import Progress
-from remem.errors import UserError
+from remem.contracts.common import CONTRACT_VERSION, Progress, Publisher
+from remem.errors import Unavailable, UserError
 from remem.runtime.bus import LocalBus
 from remem.runtime.database import Database, rename_keys, rewrite_json
 from remem.runtime.follower import ATTEMPTS, Follower
 from remem.runtime.outbox import Outbox
 from remem.runtime.redis_bus import RedisBus
+from remem.runtime.rpc import RpcClient
 from remem.settings import load_settings
 from tests.support.bots import until
+from tests.support.servers import served
 
 CAP = 100
 
@@ -105,10 +108,29 @@ async def test_streams_stay_capped_and_a_late_reader_catches_up(redis_server, tm
     pair = Pair(bus, tmp_path)
     for _ in range(3):
         await pair.send(4_000)
-    assert redis.Redis.from_url(redis_server.url).xlen("remem:test:topic") <= 2 * CAP
+    assert 0 < redis.Redis.from_url(redis_server.url).xlen(f"remem:test:{CONTRACT_VERSION}:topic") <= 2 * CAP
     await pair.read_up_to(12_000)
     assert pair.taken == list(range(2_001, 12_001))
     await bus.close()
+
+
+async def test_what_an_older_release_puts_on_the_bus_is_never_delivered(redis_server):
+    bus = RedisBus(redis_server.url, CAP, "test")
+    await bus.receive("topic", "r", 0)
+    redis.Redis.from_url(redis_server.url).xadd("remem:test:topic", {"seq": 1, "body": "old form"})
+    await bus.publish("topic", 1, "new form")
+    assert [each.body for each in await bus.receive("topic", "r", 1)] == ["new form"]
+    await bus.close()
+
+
+async def test_a_service_of_an_older_release_is_unavailable_and_named():
+    older = FastAPI()
+    older.post("/rpc/{name}")(lambda name: [[1, "old form"]])
+    with served(older) as url:
+        feed = RpcClient(Publisher, "feed", url, "token")
+        with pytest.raises(Unavailable, match="feed service is of another release"):
+            await feed.outbox(0, 1)
+        await feed.close()
 
 
 async def test_a_cancellation_is_never_lost_whenever_it_meets_a_call(bus):

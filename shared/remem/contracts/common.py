@@ -6,6 +6,9 @@ from pydantic import BaseModel, ConfigDict
 
 T = TypeVar("T")
 
+CONTRACT_VERSION = 2
+"""Services of different versions share no call and no stream, so none can misread another's message."""
+
 Phase = Literal["stopped", "starting", "backfilling", "remembering", "training", "trading", "finished"]
 """A first start goes from starting to trading. A replay whose data has run out is finished, and a service
 whose store is damaged is stopped."""

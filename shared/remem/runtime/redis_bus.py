@@ -12,6 +12,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
+from remem.contracts.common import CONTRACT_VERSION
 from remem.errors import UserError
 from remem.runtime.bus import Delivery
 
@@ -37,7 +38,7 @@ class RedisBus:
         except ValueError:
             raise UserError("Setting redis.url must look like redis://127.0.0.1:6379.") from None
         self._cap = cap
-        self._prefix = f"remem:{namespace}:"
+        self._prefix = f"remem:{namespace}:{CONTRACT_VERSION}:"
         self._joined: set[tuple[str, str]] = set()
         self._retry_at = 0.0
         self.up = True

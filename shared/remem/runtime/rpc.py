@@ -12,9 +12,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 
+from remem.contracts.common import CONTRACT_VERSION
 from remem.errors import Unavailable, UserError
 from remem.runtime.integrity import describe_store_failure
 
+_PATH = f"/rpc/{CONTRACT_VERSION}/"
 _TIMEOUT_S = 30.0
 LARGEST_MESSAGE = 64 * 2**20
 
@@ -39,7 +41,7 @@ def _methods(contract: type) -> dict[str, _Method]:
 def rpc_router(contract: type, service: object, token: str) -> APIRouter:
     router = APIRouter(include_in_schema=False)
 
-    @router.post("/rpc/{name}")
+    @router.post(_PATH + "{name}")
     async def call(name: str, request: Request) -> Response:
         if not secrets.compare_digest(request.headers.get("x-remem-token", "").encode(), token.encode()):
             return Response("the token is wrong: all services must share one home", 401)
@@ -83,13 +85,17 @@ class RpcClient:
             given.apply_defaults()
             body = method.arguments.dump_json(given.args[1:])
             try:
-                reply = await self._http.post(f"/rpc/{name}", content=body)
+                reply = await self._http.post(_PATH + name, content=body)
             except httpx2.HTTPError as error:
                 raise Unavailable(f"The {self._service} service does not answer.") from error
             if reply.status_code == 400:
                 raise UserError(reply.text)
             if reply.status_code == 503:
                 raise Unavailable(reply.text)
+            if reply.status_code == 404:
+                raise Unavailable(
+                    f"The {self._service} service is of another release. Restart every service."
+                )
             if reply.status_code != 200:
                 raise Unavailable(f"The {self._service} service refused a call: {reply.text[:200]}")
             return method.result.validate_json(reply.content)
