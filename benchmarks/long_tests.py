@@ -14,7 +14,8 @@ from benchmarks.line_chart import line_chart
 from remem.files import read_candles
 from remem.market.slow import SLOW_COLUMN
 from remem.policy.slow.network import slow_inputs
-from remem.scoring.statistics import block_resamples, correlation, deflated_sharpe, sharpe
+from remem.scoring.leads import deflated_lead, lead_over
+from remem.scoring.statistics import correlation, sharpe
 from remem.settings import Settings
 from remem.times import DAY, iso, parse_time
 from remem_lab.backtest.backtesting import Backtest
@@ -44,13 +45,7 @@ def basket(name, folder):
 
 
 def lead(own, other):
-    """In Sharpe ratio, with its 95% interval from resampling the same days for both."""
-    days, others = own.daily_returns, other.daily_returns
-    leads = [
-        sharpe(days[draw], 365) - sharpe(others[draw], 365) for draw in block_resamples(len(days), 2_000, 0)
-    ]
-    low, high = np.quantile(leads, (0.025, 0.975))
-    return f"{sharpe(days, 365) - sharpe(others, 365):+.2f} ({low:+.2f} to {high:+.2f})"
+    return "{:+.2f} ({:+.2f} to {:+.2f})".format(*lead_over(own, other).in_sharpe)
 
 
 def print_table(header, rows):
@@ -91,15 +86,17 @@ def print_figures(results):
     print_table(["", *header], rows)
 
 
-def print_years(curves):
-    days = np.unique((next(iter(curves.values())).times - 1) // DAY)
+def year_cell(returns):
+    return f"{np.prod(1 + returns) - 1:+.0%}, {sharpe(returns, 365):.2f}" if len(returns) else "halted"
+
+
+def print_years(times, curves):
+    days = np.unique((times - 1) // DAY)
     years = days.astype("datetime64[D]").astype("datetime64[Y]")
     rows = []
     for year in np.unique(years):
         returns = [curve.daily_returns[years == year] for curve in curves.values()]
-        rows.append(
-            [str(year), *(f"{np.prod(1 + each) - 1:+.0%}, {sharpe(each, 365):.2f}" for each in returns)]
-        )
+        rows.append([str(year), *(year_cell(each[~np.isnan(each)]) for each in returns)])
     print_table(["Net, Sharpe", *curves], rows)
 
 
@@ -134,12 +131,12 @@ def run(name, folder, chart):
     print(f"\n{name}, to {iso(hybrid.times[-1])}")
     print_figures(results)
     curves = {"hybrid": hybrid, "slow_trend": results["slow_trend"].curve, "constant": constant, "hold": hold}
-    print_years(curves)
-    excess = hybrid.daily_returns - constant.daily_returns
+    print_years(data.grid.times, curves)
     print(
-        f"\nDeflated Sharpe over constant: {deflated_sharpe(excess, 1):.2f} for one configuration,", end=" "
+        f"\nDeflated Sharpe over constant: {deflated_lead(hybrid, constant, 1):.2f} for one configuration,",
+        end=" ",
     )
-    print(f"{deflated_sharpe(excess, CONFIGURATIONS):.2f} for {CONFIGURATIONS}")
+    print(f"{deflated_lead(hybrid, constant, CONFIGURATIONS):.2f} for {CONFIGURATIONS}")
     print(
         f"Trust in the fast tilt: {data.policy().trust}. Next-bar accuracy: "
         f"{results['hybrid'].summary['bar_accuracy']:.1%}"

@@ -179,7 +179,9 @@ def sweep(
 
 def runs(home: _Path | None = None) -> pl.DataFrame:
     """The stored runs, newest first, with the columns of `remem runs list --json`."""
-    return pl.DataFrame([*map(list_row, _store(home).newest_first())], infer_schema_length=None)
+    return pl.DataFrame(
+        [list_row(run.record) for run in _store(home).newest_first()], infer_schema_length=None
+    )
 
 
 def load_run(run: int | str = "last", home: _Path | None = None) -> StoredRun:

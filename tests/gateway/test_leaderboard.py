@@ -8,7 +8,9 @@ import pytest
 from remem.contracts.executor import Performance
 from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable
+from remem.portfolio.risk import watch_losses
 from remem.portfolio.state import PortfolioState
+from remem.settings.trading import RiskSettings
 from remem.times import DAY, HOUR
 from remem_executor.views import standing_of
 from remem_gateway.standings.leaderboard import Leaderboard
@@ -76,6 +78,30 @@ async def test_holding_less_in_a_fall_is_no_lead_and_the_models_bill_counts_agai
     assert (main.model_bill, late.model_bill) == (300, 0)
     assert main.lead.value == pytest.approx(-0.03, abs=0.002)
     assert late.lead.value == pytest.approx(0, abs=0.002)
+
+
+async def test_a_halt_in_force_ends_the_yardstick_and_the_lead_and_its_closing_sale_counts(peers):
+    halted_at, state = START + 40 * DAY + 5 * HOUR, PortfolioState.opened("USDT", Decimal(10_000))
+    at_the_halt = (await equity_at([halted_at]))["main"][0]
+    state.started_at, state.time, state.exposure_sum, state.steps = START, halted_at, 0.5 * 965, 965
+    state.equity = at_the_halt
+    watch_losses(state, at_the_halt, RiskSettings(max_drawdown=0.18))
+    state.cash = Decimal(at_the_halt - 50)
+    for time in range(halted_at + HOUR, END + 1, HOUR):
+        state.mark(time)
+    standings = [standing_of("main", state)]
+    peers.executor.performance = answering(Performance(standings=standings, times=[START, END], equity={}))
+    peers.reasoning.spending = answering(SimpleNamespace(models=[]))
+    free = make_settings({"broker.fee_bps": 0, "broker.slippage_bps": 0, "broker.spread_ticks": 0})
+    found = await Leaderboard(peers, free).compare(2)
+    (main,) = found.standings
+    assert (main.halted_at, main.mean_exposure) == (halted_at, 0.5)
+    assert main.constant_return == pytest.approx(at_the_halt / 10_000 - 1, abs=0.002)
+    assert main.lead.value == pytest.approx(-0.005, abs=0.002)
+    assert len(set(found.yardsticks["main"][found.yardstick_times.index(halted_at) :])) == 1
+
+    state.halted, state.halted_at = "", 0
+    assert standing_of("main", state).mean_exposure == pytest.approx(0.5 * 965 / 2_400)
 
 
 async def test_without_the_feed_the_standings_come_without_leads(peers):

@@ -9,8 +9,6 @@ from remem.policy.rl.agent import Agent
 from remem.times import DAY, parse_time
 from remem_lab import api
 from remem_lab.backtest import backtesting
-from remem_lab.backtest.measures import Curve
-from remem_lab.research.leads import lead_over
 from tests.support.agents import random_agent, saved
 from tests.support.markets import frame_of, scenario
 from tests.support.sweeps import Momentum, daily_market
@@ -73,16 +71,6 @@ def test_a_planted_edge_stands_out_and_names_stay_text(workspace):
     assert found.summary["verdict"].startswith("There is evidence of an edge")
     assert "<b>late" not in found._repr_html_()
     assert "&lt;b&gt;late" in found._repr_html_()
-
-
-def test_the_interval_of_a_lead_covers_the_truth_about_as_often_as_it_says():
-    def curve(seed):
-        return Curve.of(api.backtest(daily_market(seed, days=250), "hold", store=False).run)
-
-    leads = [lead_over(curve(seed), curve(seed + 100)) for seed in range(40)]
-    assert 35 <= sum(lead.low < 0 < lead.high for lead in leads) <= 40
-    # Two independent Sharpe ratios over 250 of 365 days differ by a deviation of sqrt(2 * 365 / 250).
-    assert sum(lead.high - lead.low for lead in leads) / 40 == pytest.approx(2 * 1.96 * 1.71, rel=0.1)
 
 
 def test_a_model_that_was_trained_on_the_tested_bars_is_given_no_edge(workspace):

@@ -103,7 +103,8 @@ def simulated(strategy, data, limits, skips, stops_at=()):
 def books(state):
     """Without what only the next bar's signal would overwrite."""
     holdings = {symbol: replace(each, signal=None) for symbol, each in state.holdings.items()}
-    return asdict(replace(state, holdings=holdings, asked_at=0, exposure_sum=round(state.exposure_sum, 8)))
+    sums = {name: round(getattr(state, name) or 0, 8) for name in ("exposure_sum", "exposure_at_halt")}
+    return asdict(replace(state, holdings=holdings, asked_at=0, **sums))
 
 
 @settings(max_examples=50)

@@ -74,21 +74,6 @@ def test_the_luckiest_of_many_worthless_strategies_deflates_to_even_odds():
     assert np.mean([statistics.deflated_sharpe(each, 50) for each in winners]) == pytest.approx(0.5, abs=0.05)
 
 
-def test_the_bootstrap_draws_whole_blocks_that_wrap_round():
-    rows = statistics.block_resamples(125, 400, seed=0)
-    assert rows.shape == (400, 125)
-    assert set((np.diff(rows[:, :120].reshape(400, 12, 10)) % 125).flat) == {1}
-    assert stats.chisquare(np.bincount(rows[:, ::10].ravel())).pvalue > 0.01
-    assert np.array_equal(rows, statistics.block_resamples(125, 400, seed=0))
-
-
-def test_the_bootstrap_finds_the_error_of_a_mean_of_dependent_days():
-    # Sums of two neighbouring shocks: the mean's error is 2/sqrt(n). Independence would say 1.41/sqrt(n).
-    shocks = np.random.default_rng(3).normal(size=8_001)
-    means = (shocks[1:] + shocks[:-1])[statistics.block_resamples(8_000, 400, seed=0)].mean(axis=1)
-    assert means.std() * math.sqrt(8_000) == pytest.approx(2, rel=0.1)
-
-
 def test_ridge_finds_the_penalties_that_maximise_the_evidence():
     rng, groups = np.random.default_rng(4), np.array([0, 0, 0, 5, 5, 5])
     inputs = rng.normal(size=(120, 6))

@@ -75,7 +75,6 @@ def compare(
     from remem_cli.output import backtests, documents, printing
     from remem_lab.backtest.periods import parse_period
     from remem_lab.inputs.sources import Sources
-    from remem_lab.reports.comparisons import document
     from remem_lab.research.runs.comparing import compare_portfolios
 
     printing.require_writable(report)
@@ -107,7 +106,7 @@ def compare(
             progress,
             lambda plan: backtests.run_if_spoken(plan, recorder.market, sources, backtests.agreement(yes)),
         )
-    documents.show(document(found), found.summary if as_json else None, report)
+    documents.show(found.document(), found.summary if as_json else None, report)
     documents.tell_stored(*(entrant.run_id for entrant in found.entrants.values()))
     if found.failed:
         raise typer.Exit(1)

@@ -46,8 +46,10 @@ def list_runs(
     wanted = (
         run for run in store.newest_first(damaged.append) if name in (None, run.name, run.summary["strategy"])
     )
-    runs = list(islice(wanted, limit))
-    documents.show(list_document(store, runs, damaged), [*map(list_row, runs)] if as_json else None, report)
+    runs = [run.record for run in islice(wanted, limit)]
+    documents.show(
+        list_document(store.root, runs, damaged), [*map(list_row, runs)] if as_json else None, report
+    )
 
 
 def show(
@@ -58,7 +60,7 @@ def show(
     from remem_lab.reports.runs import run_document
 
     stored = _store(home).get(run)
-    documents.show(run_document(stored), stored.as_json() if as_json else None, report)
+    documents.show(run_document(stored.record, stored.curves), stored.as_json() if as_json else None, report)
 
 
 def compare(
@@ -71,11 +73,10 @@ def compare(
 ) -> None:
     """Show runs side by side, with what differs between them."""
     from remem_cli.output import documents
-    from remem_lab.reports.comparisons import document
     from remem_lab.research.runs.comparing import compare_runs
 
     found = compare_runs(_store(home), runs)
-    documents.show(document(found), found.summary if as_json else None, report)
+    documents.show(found.document(), found.summary if as_json else None, report)
 
 
 def repeat(

@@ -19,6 +19,10 @@ from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.result import Result, as_csv
 from remem_lab.inputs.sources import Sources
 from remem_lab.reports import backtests as reports
+from remem_lab.reports import charts
+from remem_lab.reports.agent import update_charts
+from remem_lab.reports.document import Chart
+from remem_lab.reports.losses import loss_charts
 from remem_lab.research.runs.recording import Recorder
 from remem_lab.research.runs.store import RunStore
 
@@ -103,7 +107,16 @@ def write(result: Result, decisions: Path | None, fills: Path | None, page: Path
     if fills:
         printing.write_file(fills, as_csv(result.fills))
     if page:
-        documents.write_page(page, reports.with_every_chart(result))
+        documents.write_page(page, reports.document(result.summary, _every_chart(result)))
+
+
+def _every_chart(result: Result) -> list[Chart]:
+    return [
+        *charts.portfolio_charts(result.strategy, result.curves),
+        *loss_charts(result.policy),
+        *update_charts(result.agent),
+        *charts.price_charts(result.run.grid.tested, result.run.fills_by_symbol()),
+    ]
 
 
 def show(result: Result, as_json: bool) -> None:

@@ -112,14 +112,18 @@ def _strategy(standing: Json) -> str:
 
 def _print_leads(standings: list[Json]) -> None:
     rows = (
-        [each["portfolio"], f"{each['constant_return']:+.2%}", *_lead_cells(each["lead"])]
+        [each["portfolio"] + _up_to_halt(each), f"{each['constant_return']:+.2%}", *_lead_cells(each["lead"])]
         for each in standings
     )
-    header = ["Portfolio", "That holding", "Lead, points", "Interval", "Verdict"]
+    header = ["Portfolio", "That holding", "Lead, points", "Interval", "Conclusion"]
     printing.print_table("Against a constant holding of the same size", header, rows)
+
+
+def _up_to_halt(standing: Json) -> str:
+    return f", up to its halt on {standing['halted_at'][:10]}" if standing["halted_at"] else ""
 
 
 def _lead_cells(lead: Json) -> list[str]:
     interval = "none yet" if lead["low"] is None else f"{100 * lead['low']:+.2f} to {100 * lead['high']:+.2f}"
-    verdict = "too early to tell" if lead["verdict"] == "too_early" else lead["verdict"]
-    return [f"{100 * lead['value']:+.2f}", interval, verdict]
+    conclusion = "too early to tell" if lead["verdict"] == "too_early" else lead["verdict"]
+    return [f"{100 * lead['value']:+.2f}", interval, conclusion]

@@ -1,24 +1,38 @@
 """Sets each portfolio beside its yardstick: the same coins, held at its own mean exposure."""
 
 import asyncio
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from remem.contracts.common import Message
 from remem.contracts.executor import Performance, PortfolioStatus, Standing
 from remem.contracts.peers import Peers
 from remem.contracts.reasoning import SHARED, Spending
 from remem.market.candles import Floats, Ints
 from remem.market.timescale import Timescale
 from remem.portfolio.broker import one_way_cost_bps
+from remem.scoring.curves import Curve
+from remem.scoring.intervals import FEWEST_ROWS
+from remem.scoring.leads import running_lead
 from remem.scoring.yardstick import PriceGrid, yardstick
 from remem.settings import Settings
+from remem.times import DAY
 from remem_gateway.optional_calls import if_available
-from remem_gateway.standings.leads import Lead, lead_of
 from remem_gateway.standings.price_history import PastPrices, PriceHistory, grid_times
 
 _PATIENCE_S = 5.0
 """The first call after a start reads every symbol's past prices."""
+
+
+class StandingLead(Message):
+    """In fractions of the starting equity, after fees and the model's bill."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    """The ends of an interval that stays true however often one looks. Null for the first 30 days."""
+    verdict: Literal["ahead", "behind", "too_early"] = "too_early"
 
 
 class RankedStanding(Standing):
@@ -26,7 +40,7 @@ class RankedStanding(Standing):
     """In dollars. Null while the reasoning service does not answer."""
     constant_return: float | None = None
     """What its yardstick made."""
-    lead: Lead | None = None
+    lead: StandingLead | None = None
     """Both are null while the feed does not answer."""
 
 
@@ -78,7 +92,8 @@ class Leaderboard:
             return None
         feed, executor = self._peers.feed, self._peers.executor
         market, listings = await asyncio.gather(feed.market(), executor.listings())
-        times = grid_times(starts, performance.times[-1], market.interval)
+        halts = {standing.halted_at for standing in performance.standings if standing.halted_at}
+        times = grid_times(starts | halts, performance.times[-1], market.interval)
         symbols = sorted({symbol for _, chosen in listings for symbol in chosen})
         prices = await self._prices.at(feed, times, symbols, listings, Timescale(market.interval))
         ticks = np.array([float(market.instruments[symbol].tick) for symbol in symbols])
@@ -87,18 +102,22 @@ class Leaderboard:
     def _judged(
         self, standing: RankedStanding, portfolio: PortfolioStatus, past: _Past
     ) -> tuple[RankedStanding, list[float]]:
-        """With its yardstick's equity, which stands still until the standing starts."""
+        """With its yardstick's equity, which stands still until the standing starts, and after a halt."""
         first, cash = int(past.times.searchsorted(standing.started_at or 0)), float(standing.starting_equity)
-        constant = self._yardstick(standing, past, first)
-        equity = np.append(past.equity[portfolio.name][first:-1], float(standing.equity)) / cash
+        last = max(int(past.times.searchsorted(standing.halted_at or past.times[-1])), first)
+        rows = slice(first, last + 1)
+        constant = self._yardstick(standing, past, rows)
+        # Its present equity stands for the last, so that the sales after a halt count.
+        equity = np.append(past.equity[portfolio.name][first:last], float(standing.equity)) / cash
         bill = (standing.model_bill or 0.0) / cash if "USD" in portfolio.currency else 0.0
-        lead = lead_of(past.times[first:], equity, constant, bill, len(past.equity))
+        lead = lead_of(past.times[rows], equity, constant, bill, len(past.equity))
         judged = standing.model_copy(update={"constant_return": float(constant[-1] - 1), "lead": lead})
-        return judged, (np.append(np.ones(first), constant) * cash).round(4).tolist()
+        drawn = np.pad(constant, (first, len(past.times) - first - len(constant)), "edge")
+        return judged, (drawn * cash).round(4).tolist()
 
-    def _yardstick(self, standing: Standing, past: _Past, first: int) -> Floats:
-        times, prices = past.times[first:], past.prices
-        closes, values, listed = prices.closes[first:], prices.values[first:], prices.listed[first:]
+    def _yardstick(self, standing: Standing, past: _Past, rows: slice) -> Floats:
+        times, prices = past.times[rows], past.prices
+        closes, values, listed = prices.closes[rows], prices.values[rows], prices.listed[rows]
         if len(times) < 2:
             return np.ones(len(times))
         broker = self._settings.of_portfolio(standing.portfolio).broker
@@ -107,6 +126,18 @@ class Leaderboard:
         bars = max((times[-1] - times[0]) / past.interval, len(times) - 1)
         exposure = standing.mean_exposure * (1 + 1 / bars) * (1 - 1 / len(times))
         return yardstick(PriceGrid(times, values, listed, costs), float(exposure)).equity
+
+
+def lead_of(times: Ints, equity: Floats, constant: Floats, bill: float, portfolios: int) -> StandingLead:
+    """The curves are in units of the starting equity. More `portfolios` widen the interval."""
+    if times[-1] - times[0] < FEWEST_ROWS * DAY:
+        return StandingLead(value=float(equity[-1] - constant[-1]) - bill)
+    unused = np.zeros(len(times) - 1)
+    own, other = (Curve.of(times[1:], DAY, each[1:], unused, unused) for each in (equity, constant))
+    value, low, high = running_lead(own.after_bill(bill), other, portfolios)
+    return StandingLead(
+        value=value, low=low, high=high, verdict="ahead" if low > 0 else "behind" if high < 0 else "too_early"
+    )
 
 
 def model_bill(portfolio: PortfolioStatus, spending: Spending | None) -> float | None:

@@ -20,11 +20,11 @@ _STEPS = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY)
 _MOST_STEPS = 400
 
 
-def grid_times(starts: Collection[int], end: int, interval: int) -> Ints:
-    """Each start, the end, and round times between them, with every midnight among them."""
-    first = min(starts)
+def grid_times(marks: Collection[int], end: int, interval: int) -> Ints:
+    """Each of the `marks`, the end, and round times between them, with every midnight among them."""
+    first = min(marks)
     step = next((each for each in _STEPS if each >= interval and (end - first) / each <= _MOST_STEPS), DAY)
-    return np.unique(np.concatenate([[*starts, end], np.arange(first // step * step + step, end, step)]))
+    return np.unique(np.concatenate([[*marks, end], np.arange(first // step * step + step, end, step)]))
 
 
 class PastPrices(NamedTuple):

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,23 +15,17 @@ from remem.money import plain
 from remem.policy import Policy
 from remem.policy.rl.agent import Agent
 from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR
+from remem.scoring.curves import Curve, Curves
 from remem.scoring.yardstick import Yardstick, yardstick
 from remem.settings import Settings
 from remem.times import interval_name, iso
 from remem_lab.backtest import measures
-from remem_lab.backtest.measures import Curve
 from remem_lab.backtest.run import Run
 from remem_lab.backtest.yardstick_prices import price_grid
 from remem_lab.rl.describing import describe_agent
 
 _TIME = pl.col("time").cast(pl.Datetime("ms", "UTC"))
 _ACTIONS = ["HOLD", "BUY", "SELL"]
-
-
-class Curves(NamedTuple):
-    own: Curve
-    hold: Curve
-    constant: Curve
 
 
 @dataclass(eq=False, repr=False)
@@ -58,16 +52,24 @@ class Result:
 
     @cached_property
     def curve(self) -> Curve:
-        return Curve.of(self.run)
+        return measures.curve_of(self.run)
 
     @cached_property
     def constant(self) -> Yardstick:
-        prices = price_grid(self.run.grid, self.run.listings, self.settings.broker)
-        return yardstick(prices, float(self.curve.exposure.mean()))
+        return self.constant_at(float(self.curve.exposure.mean()))
 
     @cached_property
     def curves(self) -> Curves:
-        return Curves(self.curve, Curve.of(self.hold), Curve.of_yardstick(self.constant, self.run.grid))
+        return self.curves_beside(self.constant)
+
+    def constant_at(self, exposure: float) -> Yardstick:
+        """Up to the halt, if there was one."""
+        prices = price_grid(self.run.grid, self.run.listings, self.settings.broker)
+        return yardstick(prices.first(len(self.curve.times)), exposure)
+
+    def curves_beside(self, constant: Yardstick) -> Curves:
+        held, grid = measures.curve_of(self.hold, len(self.curve.times)), self.run.grid
+        return Curves(self.curve, held, constant.curve(grid.times, grid.interval))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -83,9 +85,10 @@ class Result:
             "interval": interval_name(grid.interval),
             "from": iso(grid.times[0] - grid.interval),
             "to": iso(grid.times[-1]),
+            "halted": measures.halt_of(run),
             **measures.measure(run, curves.own),
             "bar_accuracy": measures.bar_accuracy(run),
-            "hold": measures.measure(self.hold, curves.hold),
+            "hold": measures.measure_hold(self.hold, curves.hold),
             "constant": measures.measure_yardstick(self.constant, run, curves.constant),
             "by_symbol": measures.by_symbol(run, curves.own),
             "by_month": measures.by_month(*curves),
@@ -102,11 +105,12 @@ class Result:
 
     @property
     def equity(self) -> pl.DataFrame:
-        (own, held, constant), cash = self.curves, self.run.starting_cash
+        """One row for each bar, also after a halt, where the yardstick stands still."""
+        bars, cash = len(self.run.grid.times), self.run.starting_cash
+        own, held = measures.curve_of(self.run, bars), measures.curve_of(self.hold, bars)
+        constant = np.pad(self.constant.equity, (0, bars - len(self.curve.times)), "edge")
         columns = {"equity": own.equity * cash, "hold": held.equity * cash, "exposure": own.exposure}
-        return pl.DataFrame({"time": own.times, **columns, "constant": constant.equity * cash}).with_columns(
-            _TIME
-        )
+        return pl.DataFrame({"time": own.times, **columns, "constant": constant * cash}).with_columns(_TIME)
 
     @property
     def fills(self) -> pl.DataFrame:
@@ -130,7 +134,7 @@ class Result:
         """One row for each symbol and bar, at the bar's close."""
         run, grid = self.run, self.run.grid
         cells = rows, columns = np.nonzero(grid.has_bar)
-        weights = run.values()[cells] / (self.curve.equity[rows] * run.starting_cash)
+        weights = (values := run.values())[cells] / (run.cash() + values.sum(axis=1))[rows]
         actions = np.zeros(grid.has_bar.shape, dtype=np.uint8)
         for order in run.orders:
             if order.reason not in CLOSED_WITHOUT_A_BAR:
@@ -150,15 +154,16 @@ class Result:
 
     def __repr__(self) -> str:
         own, held, constant = (curve.figures()["net_return"] for curve in self.curves)
+        halted = f", halted on {iso(self.run.halted_at)[:10]}" if self.run.halted else ""
         return (
-            f"<{self.strategy}: {own:+.2%} net in {len(self.run.executions):,} fills; "
+            f"<{self.strategy}{halted}: {own:+.2%} net in {len(self.run.executions):,} fills; "
             f"a constant holding of that size {constant:+.2%}; holding {held:+.2%}>"
         )
 
     def _repr_html_(self) -> str:
         from remem_lab.reports import backtests, notebook
 
-        return notebook.cell(backtests.in_brief(self))
+        return notebook.cell(backtests.in_brief(self.summary, self.curves))
 
 
 def as_csv(table: pl.DataFrame) -> bytes:

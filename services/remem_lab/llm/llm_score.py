@@ -1,6 +1,5 @@
 """How well a language model did: its calls against chance, and its result against its rivals'."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +10,9 @@ from remem.debate.protocol import Transcript
 from remem.debate.transcripts import debate_of, export_line, reviewed
 from remem.market.candles import Floats
 from remem.market.timescale import Timescale
-from remem.scoring.statistics import block_resamples
-from remem_lab.backtest.measures import Curve
-
-FEWEST = 30
-"""Days or judged debates. Fewer say too little about luck."""
-_DRAWS, _ERRORS_IN_95 = 500, 1.96
+from remem.scoring.curves import Curve, Curves
+from remem.scoring.intervals import FEWEST_ROWS, bootstrap_margin
+from remem.scoring.leads import lead_over
 
 
 class DebateLog:
@@ -58,11 +54,15 @@ def hit_rate_of(counts: Floats) -> dict[str, Any]:
     if not len(counts):
         return {"judged": 0, "hit_rate": None, "chance": None, "hit_rate_lead_interval": None}
     hits, chance = _hits_and_chance(counts.sum(axis=0))
+    lead, margin = (
+        float(hits - chance),
+        bootstrap_margin(counts, lambda sums: np.subtract(*_hits_and_chance(sums))),
+    )
     return {
         "judged": int(counts[:, 0].sum()),
         "hit_rate": float(hits),
         "chance": float(chance),
-        "hit_rate_lead_interval": _interval(counts, lambda sums: np.subtract(*_hits_and_chance(sums))),
+        "hit_rate_lead_interval": [lead - margin, lead + margin] if len(counts) >= FEWEST_ROWS else None,
     }
 
 
@@ -83,38 +83,20 @@ def _hits_and_chance(counts: Floats) -> tuple[Floats, Floats]:
     return hits, rises * bullish + (1 - rises) * (1 - bullish)
 
 
-def after_bill(curve: Curve, bill: float) -> Curve:
-    """`bill` is a fraction of the starting cash, and is paid in equal parts."""
-    equity = curve.equity - np.linspace(0, bill, len(curve.equity))
-    return replace(curve, equity=equity, daily_returns=curve.daily_returns - bill / len(curve.daily_returns))
+def leads(own: Curves, rules: Curves, bill: float) -> dict[str, Any]:
+    """In return, after the model's bill, which is a fraction of the starting cash.
 
-
-def lead(own: tuple[Curve, Curve], rival: tuple[Curve, Curve] | None = None) -> dict[str, Any]:
-    """How much more it ended with than its yardstick, as a fraction of what that did.
-
-    Each is a curve and its yardstick. A rival is compared by its own lead, and so at the same exposure.
+    The rules hold more or less than the model. So its rival is its own yardstick, with the rules' daily lead
+    over theirs.
     """
-    daily = _daily_lead(*own) - (_daily_lead(*rival) if rival else 0)
-    interval = _interval(daily, lambda sums: sums)
-    return {"value": float(np.expm1(daily.sum())), "interval": interval and np.expm1(interval).tolist()}
-
-
-def _daily_lead(curve: Curve, constant: Curve) -> Floats:
-    return np.asarray(np.log1p(curve.daily_returns) - np.log1p(constant.daily_returns))
-
-
-def _interval(rows: Floats, of_sums: Callable[[Floats], Floats]) -> list[float] | None:
-    """95%, for a figure that is made of the sums of the rows.
-
-    Resampling blocks of rows sees luck that lasts, but has few blocks to go on in a short run. So single rows
-    are resampled too, and the wider result counts.
-    """
-    if (count := len(rows)) < FEWEST:
-        return None
-    resamples = (
-        block_resamples(count, _DRAWS, seed=0),
-        np.random.default_rng(0).integers(count, size=(_DRAWS, count)),
+    billed, ahead = (
+        own.own.after_bill(bill),
+        (1 + rules.own.daily_returns) / (1 + rules.constant.daily_returns),
     )
-    error = max(of_sums(np.array([rows[draw].sum(axis=0) for draw in draws]).T).std() for draws in resamples)
-    figure = of_sums(rows.sum(axis=0))
-    return [float(figure - _ERRORS_IN_95 * error), float(figure + _ERRORS_IN_95 * error)]
+    rival = replace(own.constant, daily_returns=(1 + own.constant.daily_returns) * ahead - 1)
+    return {"lead_over_constant": _lead(billed, own.constant), "lead_over_rules": _lead(billed, rival)}
+
+
+def _lead(own: Curve, other: Curve) -> dict[str, Any]:
+    days, _, lead = lead_over(own, other)
+    return {"value": lead.value, "interval": lead.interval if days >= FEWEST_ROWS else None}

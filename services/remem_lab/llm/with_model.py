@@ -16,7 +16,7 @@ from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.own_debate import panel_of
 from remem_lab.backtest.result import Result
 from remem_lab.llm.llm_run import Estimate, LlmRun, count_debates, hindsight_warnings
-from remem_lab.llm.llm_score import DebateLog, after_bill, lead
+from remem_lab.llm.llm_score import DebateLog, leads
 from remem_lab.research.evaluation.evaluate import evaluate
 from remem_lab.research.evaluation.folds import make_folds
 
@@ -74,11 +74,7 @@ def run_with_model(plan: Backtest, market: Sequence[Candles], replies: Path, agr
     rules = replace(
         plan.by_rules(), policy=result.policy, agent=result.agent, start=plan.first_open(market)
     ).run(market)
-    own = after_bill(result.curve, spoken.bill()), result.curves.constant
-    account |= {
-        "lead_over_constant": lead(own),
-        "lead_over_rules": lead(own, (rules.curve, rules.curves.constant)),
-    }
+    account |= leads(result.curves, rules.curves, spoken.bill())
     result.warnings += spoken.warnings()
     result.facts["llm"], result.debate_lines = account, spoken.log.lines
     return result

@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from remem_lab.backtest.result import Result
+from remem.scoring.curves import Curves
 from remem_lab.reports import charts, tables
-from remem_lab.reports.agent import update_charts
 from remem_lab.reports.document import Chart, Document
-from remem_lab.reports.losses import loss_charts
 
 
 def document(summary: Mapping[str, Any], drawn: Sequence[Chart] = ()) -> Document:
@@ -18,13 +16,7 @@ def document(summary: Mapping[str, Any], drawn: Sequence[Chart] = ()) -> Documen
     )
 
 
-def with_every_chart(result: Result) -> Document:
-    of_the_portfolio = charts.portfolio_charts(result.strategy, result.curves)
-    of_training = loss_charts(result.policy) + update_charts(result.agent)
-    return document(result.summary, of_the_portfolio + of_training + charts.price_charts(result.run))
-
-
-def in_brief(result: Result) -> Document:
+def in_brief(summary: Mapping[str, Any], curves: Curves) -> Document:
     """For a notebook, where each cell's output should fit a screen or two."""
-    whole = document(result.summary, charts.portfolio_charts(result.strategy, result.curves))
+    whole = document(summary, charts.portfolio_charts(summary["strategy"], curves))
     return replace(whole, tables=whole.tables[:1])

@@ -1,16 +1,15 @@
 """The charts of returns, drawdowns and prices."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 
-from remem.market.candles import Floats, Ints
-from remem_lab.backtest.measures import Curve, extremes
-from remem_lab.backtest.result import Curves
-from remem_lab.backtest.run import Run
+from remem.market.candles import Candles, Floats, Ints
+from remem.portfolio.state import Execution
+from remem.scoring.curves import Curve, Curves, extremes
 from remem_lab.reports.document import Chart
 
 _BUCKETS = 1_500
@@ -29,7 +28,9 @@ def portfolio_charts(name: str, curves: Curves) -> list[Chart]:
         returns["data"][0]["visible"] = "legendonly"
     gross = own.equity + np.cumsum(own.costs * own.equity)
     returns["data"].insert(2, _line("before costs", own.times, gross - 1, _OWN, "dot"))
-    exposure = _line(name, own.times, own.exposure, _OWN) | {"fill": "tozeroy"}
+    exposure = _line(name, own.times, own.exposure, _OWN)
+    exposure["fill"] = "tozeroy"
+    exposure["line"]["shape"] = "vh"  # in steps, so that it is zero between a halt and the next fold
     return [returns, drawdowns, {"title": "Exposure", "format": ".0%", "data": [exposure]}]
 
 
@@ -46,9 +47,10 @@ def comparison_charts(entrants: Mapping[str, Curves]) -> list[Chart]:
     return [returns, {"title": title, "format": "+.1%", "data": ahead}, drawdowns]
 
 
-def price_charts(run: Run) -> list[Chart]:
-    charts, fills_by_symbol = [], run.fills_by_symbol()
-    tested = [*filter(len, run.grid.tested)]
+def price_charts(
+    market: Sequence[Candles], fills_by_symbol: Mapping[str, Sequence[Execution]]
+) -> list[Chart]:
+    charts, tested = [], [*filter(len, market)]
     for place, candles in enumerate(tested[:_MOST_SYMBOLS], start=1):
         symbol, data = candles.symbol, [_line("close", candles.known_at, candles.close, _HOLD)]
         marked, title = fills_by_symbol[symbol][:_MOST_FILLS], symbol

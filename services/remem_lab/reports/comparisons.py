@@ -3,24 +3,24 @@
 from collections.abc import Mapping
 from typing import Any
 
+from remem.scoring.curves import Curves
 from remem_lab.assignments import value_text
 from remem_lab.reports import charts, tables
 from remem_lab.reports.document import Document
 from remem_lab.reports.tables import ReportTable
-from remem_lab.research.comparison import Comparison
 
 _MOST_DIFFERENCES = 40
 
 
-def document(comparison: Comparison) -> Document:
-    summary = comparison.summary
-    rows = summary[comparison.kind]
+def document(summary: Mapping[str, Any], kind: str, curves: Mapping[str, Curves]) -> Document:
+    """`kind` is the summary's key for what is compared."""
+    rows = summary[kind]
     flat = {name: row | {"constant_return": row["constant"]["net_return"]} for name, row in rows.items()}
     keys = ("net_return", "constant_return", "max_drawdown", "sharpe", "mean_exposure", "costs", "fills")
-    shown = [tables.by_name("Net of costs", flat, *keys), _leads(rows)]
+    shown = [tables.with_halts(tables.by_name("Net of costs", flat, *keys), rows.values()), _leads(rows)]
     if summary["differences"]:
         shown.append(_differences(summary["differences"], list(rows)))
-    drawn = charts.comparison_charts({name: each.curves for name, each in comparison.entrants.items()})
+    drawn = charts.comparison_charts(curves)
     return Document(
         "Comparison", summary["verdict"], _scope(summary, rows), summary["warnings"], shown, charts=drawn
     )
@@ -45,11 +45,17 @@ def _scope(summary: Mapping[str, Any], rows: Mapping[str, Any]) -> str:
 
 def _leads(rows: Mapping[str, Any]) -> ReportTable:
     first = next(iter(rows))
-    cells = [
-        [name, tables.lead_cell(row), tables.lead_cell(row["against_first"])] for name, row in rows.items()
-    ]
+    cells = [[name, tables.lead_cell(row), _against_first(row)] for name, row in rows.items()]
     return ReportTable(
         "Lead in Sharpe ratio, with its 95% interval", ["", "Over its constant", f"Over {first}"], cells
+    )
+
+
+def _against_first(row: Mapping[str, Any]) -> str:
+    """With the days that both traded, where the first's halt left fewer than its own."""
+    lead = row["against_first"]
+    return tables.lead_cell(lead) + (
+        f" in {lead['days']:,} days" if lead and lead["days"] < row["days"] else ""
     )
 
 

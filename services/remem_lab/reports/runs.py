@@ -1,27 +1,32 @@
 """The reports of stored runs: one in full, or a list of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from remem.scoring.curves import Curves
 from remem_lab.assignments import describe, dotted, value_text
 from remem_lab.reports import backtests, charts, sweeps, tables
 from remem_lab.reports.document import Document
 from remem_lab.reports.tables import ReportTable
-from remem_lab.research.runs.store import RunStore, StoredRun
 
 _MOST_SYMBOLS = 20
 
+Record = Mapping[str, Any]
+"""What `StoredRun.record` gives."""
 
-def run_document(run: StoredRun) -> Document:
-    if run.kind == "sweep":
-        report = sweeps.document(run.summary, run.curves)
+
+def run_document(run: Record, curves: Curves) -> Document:
+    if run["kind"] == "sweep":
+        report = sweeps.document(run["summary"], curves)
     else:
-        report = backtests.document(run.summary, charts.portfolio_charts(run.name, run.curves))
-    settings = [[key, value_text(value)] for key, value in dotted(run.specification["settings"])]
+        report = backtests.document(run["summary"], charts.portfolio_charts(run["name"], curves))
+    settings = [[key, value_text(value)] for key, value in dotted(run["specification"]["settings"])]
     return replace(
         report,
-        scope=f"Run {run.id}, stored at {run.created}. {report.scope}",
+        scope=f"Run {run['id']}, stored at {run['created']}. {report.scope}",
+        warnings=[*run["caveats"], *report.warnings],
         tables=[*report.tables, _specification(run), _bars(run)],
         appendix=[
             *report.appendix,
@@ -30,28 +35,29 @@ def run_document(run: StoredRun) -> Document:
     )
 
 
-def list_row(run: StoredRun) -> dict[str, Any]:
+def list_row(run: Record) -> dict[str, Any]:
     """What `remem runs list --json` prints of it."""
-    summary = run.summary
+    summary = run["summary"]
     return {
-        "id": run.id,
-        "created": run.created,
-        "kind": run.kind,
-        "portfolio": run.specification["portfolio"],
+        "id": run["id"],
+        "created": run["created"],
+        "kind": run["kind"],
+        "portfolio": run["specification"]["portfolio"],
         "strategy": summary["strategy"],
         "set": _chosen(run),
-        "symbols": list(run.specification["data"]),
+        "symbols": list(run["specification"]["data"]),
         **{key: summary[key] for key in ("interval", "from", "to", "net_return", "sharpe", "max_drawdown")},
         "constant_return": summary["constant"]["net_return"],
+        "halted": summary.get("halted"),
     }
 
 
-def list_document(store: RunStore, runs: Sequence[StoredRun], warnings: Sequence[str]) -> Document:
+def list_document(root: Path, runs: Sequence[Record], warnings: Sequence[str]) -> Document:
     cells = [
         [
             str(row["id"]),
             row["created"][:16].replace("T", " "),
-            " ".join(filter(None, ["sweep of" * (run.kind == "sweep"), run.name, row["set"]])),
+            " ".join(filter(None, ["sweep of" * (run["kind"] == "sweep"), run["name"], row["set"]])),
             f"{tables.symbols_of(row, most=2)} {row['interval']} {row['from'][:10]} to {row['to'][:10]}",
             *(f"{row[key]:+.1%}" for key in ("net_return", "constant_return")),
             f"{row['sharpe']:.2f}",
@@ -61,26 +67,24 @@ def list_document(store: RunStore, runs: Sequence[StoredRun], warnings: Sequence
     header = ["Run", "Stored (UTC)", "What", "On", "Net return", "Constant", "Sharpe"]
     headline = "See one with `remem runs show`, or several with `remem runs compare`."
     if not runs:
-        return Document(
-            "Runs", "Run a backtest, and it is stored.", f"No such run is in {store.root}.", warnings
-        )
-    table = ReportTable("", header, cells, text=True)
-    return Document("Runs", headline, f"The newest runs in {store.root}.", warnings, [table])
+        return Document("Runs", "Run a backtest, and it is stored.", f"No such run is in {root}.", warnings)
+    table = tables.with_halts(ReportTable("", header, cells, text=True), [run["summary"] for run in runs])
+    return Document("Runs", headline, f"The newest runs in {root}.", warnings, [table])
 
 
-def _chosen(run: StoredRun) -> str:
+def _chosen(run: Record) -> str:
     """The parameters and settings that the user gave. A grid's keys stand alone."""
-    asked = run.specification["asked"]
-    grid = run.specification["sweep"]["grid"] if run.kind == "sweep" else {}
+    asked = run["specification"]["asked"]
+    grid = run["specification"]["sweep"]["grid"] if run["kind"] == "sweep" else {}
     values = {**asked["params"], **dict(dotted(asked["settings"]))}
     plain = {key: value for key, value in values.items() if key not in grid and not isinstance(value, list)}
     return ", ".join(filter(None, [*grid, describe(plain)]))
 
 
-def _specification(run: StoredRun) -> ReportTable:
-    specified, strategy = run.specification, run.specification["strategy"]
+def _specification(run: Record) -> ReportTable:
+    specified, strategy = run["specification"], run["specification"]["strategy"]
     sources, product = specified["sources"], specified["product"]
-    grid = specified["sweep"]["grid"] if run.kind == "sweep" else {}
+    grid = specified["sweep"]["grid"] if run["kind"] == "sweep" else {}
     fixed = {
         key: value for key, value in specified["params"].items() if key not in grid and value is not None
     }
@@ -101,18 +105,18 @@ def _specification(run: StoredRun) -> ReportTable:
         ),
         "Replies": specified["asked"]["llm"] and sources["replies"],
         "Release": f"{product['version']} ({product['code']}), with {describe(specified['libraries'])}",
-        "Folder": str(run.folder),
+        "Folder": str(run["folder"]),
     }
     return ReportTable(
         "Specification", ["", ""], [[key, text] for key, text in facts.items() if text], text=True
     )
 
 
-def _bars(run: StoredRun) -> ReportTable:
+def _bars(run: Record) -> ReportTable:
     rows = [
         [symbol, bars["interval"], f"{bars['bars']:,}", bars["from"][:10], bars["to"][:10], bars["digest"]]
         for kind in ("data", "history")
-        for symbol, bars in run.specification[kind].items()
+        for symbol, bars in run["specification"][kind].items()
     ]
     if (more := len(rows) - _MOST_SYMBOLS) > 0:
         rows[_MOST_SYMBOLS:] = [[f"{more:,} more: see --json", *[""] * 5]]

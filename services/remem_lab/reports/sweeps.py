@@ -6,8 +6,8 @@ from itertools import combinations, islice
 from statistics import fmean
 from typing import Any
 
+from remem.scoring.curves import Curves
 from remem_lab.assignments import describe, value_text
-from remem_lab.backtest.result import Curves
 from remem_lab.reports import charts, tables
 from remem_lab.reports.document import Document, Surface
 from remem_lab.reports.tables import ReportTable
@@ -72,7 +72,8 @@ def _folds(summary: Mapping[str, Any]) -> ReportTable:
         for fold in summary["folds"]
     ]
     header = ["", "Chosen", "Sharpe before", "Sharpe", "Net return", "Constant"]
-    return ReportTable("Each fold, with the best of all the bars before it", header, rows)
+    table = ReportTable("Each fold, with the best of all the bars before it", header, rows)
+    return tables.with_halts(table, summary["folds"])
 
 
 def _ranking(title: str, rows: list[Mapping[str, Any]]) -> ReportTable:

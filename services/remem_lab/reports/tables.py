@@ -1,6 +1,6 @@
 """The tables of a report, as text cells. The terminal and the page show the same ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from remem_lab.reports.llm import llm_sentences
@@ -34,14 +34,18 @@ _OTHERS = {
     "constant_return": ("Constant", "+.2%"),
     "hold_return": ("Holding", "+.2%"),
     "costs_a_month": ("Costs a month", ".2%"),
+    "halts": ("Halts", ","),
 }
 _ALL = _COLUMNS | _OTHERS
 
 
 def headline(summary: Mapping[str, Any]) -> str:
     own, constant, held = (each["net_return"] for each in (summary, summary["constant"], summary["hold"]))
+    who = summary["strategy"]
+    if halt := summary.get("halted"):
+        who += f" halted on {halt['time'][:10]}, and traded no more. {halt['reason']} Up to then it"
     return (
-        f"{summary['strategy']} made {own:+.2%} after costs, "
+        f"{who} made {own:+.2%} after costs, "
         f"at a mean exposure of {summary['mean_exposure']:.0%}. "
         f"A constant holding of that size made {constant:+.2%}, and holding everything {held:+.2%}."
     )
@@ -54,6 +58,8 @@ def scope(summary: Mapping[str, Any]) -> str:
         f"{summary['from']} to {summary['to']}. Fills at the next open, with a fee of {broker['fee_bps']} bp "
         f"and slippage of {broker['slippage_bps']} bp."
     )
+    if halt := summary.get("halted"):
+        text += f" The figures end with the halt at {halt['time']}, and include the sales that it made."
     if notes := summary.get("notes"):
         text += f" Memory was given {notes:,} note{'s' * (notes > 1)} from files."
     if llm := summary.get("llm"):
@@ -150,13 +156,24 @@ def evaluation_tables(evaluation: Mapping[str, Any]) -> list[ReportTable]:
     return [
         main,
         ReportTable("95% intervals", ["", "Sharpe", f"Lead of {names[0]} in Sharpe"], spans),
-        ReportTable("Net return by fold", ["", *names, "Trust"], folds),
+        with_halts(ReportTable("Net return by fold", ["", *names, "Trust"], folds), evaluation["folds"]),
     ]
 
 
 def by_name(title: str, rows: Mapping[str, Mapping[str, Any]], *keys: str) -> ReportTable:
+    """With a column for the number of halts, if there were any."""
+    if any(row.get("halts") for row in rows.values()):
+        keys = (*keys, "halts")
     cells = [[name, *(_cell(row, key) for key in keys)] for name, row in rows.items()]
     return ReportTable(title, ["", *(_ALL[key][0] for key in keys)], cells)
+
+
+def with_halts(table: ReportTable, results: Iterable[Mapping[str, Any]]) -> ReportTable:
+    """With a column for the date on which each row's result halted, if any did."""
+    if not any(halts := [result.get("halted") for result in results]):
+        return table
+    rows = [[*row, halt["time"][:10] if halt else "-"] for row, halt in zip(table.rows, halts, strict=True)]
+    return table._replace(header=[*table.header, "Halted"], rows=rows)
 
 
 def _cell(row: Mapping[str, Any], key: str) -> str:

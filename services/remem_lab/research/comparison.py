@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
-from remem.scoring.statistics import deflated_sharpe
+from remem.scoring.conclusions import conclude
+from remem.scoring.curves import Curve, Curves
+from remem.scoring.leads import Lead, deflated_lead, lead_over
 from remem.times import parse_time
-from remem_lab.backtest.measures import Curve
-from remem_lab.backtest.result import Curves
-from remem_lab.llm.llm_score import after_bill
-from remem_lab.research import leads
+from remem_lab.reports import comparisons
+from remem_lab.reports.document import Document
 
 _COLUMNS = ("strategy", "net_return", "costs", "max_drawdown", "sharpe", "mean_exposure", "fills", "lead")
 
@@ -28,7 +27,7 @@ class Entrant(NamedTuple):
         """Its own curve, less what a language model cost."""
         if not (llm := self.summary.get("llm")):
             return self.curves.own
-        return after_bill(self.curves.own, llm["bill_usd"] / float(self.summary["assumptions"]["cash"]))
+        return self.curves.own.after_bill(llm["bill_usd"] / float(self.summary["assumptions"]["cash"]))
 
     @property
     def model_saw_the_test(self) -> bool:
@@ -70,19 +69,23 @@ class Comparison:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What `remem compare --json` prints."""
-        rows = {name: self._row(entrant) for name, entrant in self.entrants.items()}
-        best = max(rows, key=lambda name: rows[name]["lead"])
-        own, constant = self.entrants[best].after_its_bill, self.entrants[best].curves.constant
-        deflated = deflated_sharpe(own.daily_returns - constant.daily_returns, self.tries)
-        low, high = rows[best]["lead_interval"]
-        found = leads.finding(low, high, deflated, days := len(own.daily_returns))
-        opening = leads.in_words(found, best, days)
-        if found == "edge" and self.entrants[best].model_saw_the_test:
-            opening = leads.SEEN_IN_TRAINING
+        leads = {
+            name: lead_over(each.after_its_bill, each.curves.constant) for name, each in self.entrants.items()
+        }
+        rows = {name: self._row(entrant, leads[name]) for name, entrant in self.entrants.items()}
+        best = max(leads, key=lambda name: leads[name].in_sharpe.value)
+        leader, (lead, low, high) = self.entrants[best], leads[best].in_sharpe
+        deflated = deflated_lead(leader.after_its_bill, leader.curves.constant, self.tries)
+        found = conclude(best, leads[best], deflated, seen_in_training=leader.model_saw_the_test)
+        halts = "".join(
+            f" {name} halted on {halt['time'][:10]}, and is measured up to then."
+            for name, row in rows.items()
+            if (halt := row.get("halted"))
+        )
         verdict = (
-            f"{opening} Of these {len(rows)}, {best} is the furthest ahead of a "
-            f"constant holding of its own size, at {rows[best]['lead']:+.2f} in Sharpe ratio "
-            f"(95% interval {low:+.2f} to {high:+.2f})."
+            f"{found.sentence} Of these {len(rows)}, {best} is the furthest ahead of a "
+            f"constant holding of its own size, at {lead:+.2f} in Sharpe ratio "
+            f"(95% interval {low:+.2f} to {high:+.2f}).{halts}"
         )
         return {
             "verdict": verdict,
@@ -104,30 +107,36 @@ class Comparison:
                 **{key: row[key] for key in _COLUMNS},
                 **dict(zip(("lead_low", "lead_high"), row["lead_interval"], strict=True)),
                 "constant_return": row["constant"]["net_return"],
+                "halted": (row.get("halted") or {}).get("time"),
             }
             for name, row in self.summary[self.kind].items()
         )
 
-    def _row(self, entrant: Entrant) -> dict[str, Any]:
+    def _row(self, entrant: Entrant, lead: Lead) -> dict[str, Any]:
         own, first = entrant.after_its_bill, next(iter(self.entrants.values()))
         comparable = entrant is not first and on_the_same_days(entrant, first)
         return {
             **entrant.summary,
             "run": entrant.run_id,
-            **leads.lead_over(own, entrant.curves.constant).as_json(),
-            "against_first": leads.lead_over(own, first.after_its_bill).as_json() if comparable else None,
+            **lead.as_json(),
+            "against_first": lead_over(own, first.after_its_bill).as_json() if comparable else None,
         }
 
     def __repr__(self) -> str:
         return f"<a comparison of {', '.join(self.entrants)}. {self.summary['verdict']}>"
 
-    def _repr_html_(self) -> str:
-        from remem_lab.reports import comparisons, notebook
+    def document(self) -> Document:
+        return comparisons.document(
+            self.summary, self.kind, {name: each.curves for name, each in self.entrants.items()}
+        )
 
-        return notebook.cell(comparisons.document(self))
+    def _repr_html_(self) -> str:
+        from remem_lab.reports import notebook
+
+        return notebook.cell(self.document())
 
 
 def on_the_same_days(one: Entrant, other: Entrant) -> bool:
-    first, second = one.curves.own, other.curves.own
-    same_ends = np.array_equal(first.times[[0, -1]], second.times[[0, -1]])
-    return same_ends and len(first.daily_returns) == len(second.daily_returns)
+    """Whether they were tested on them. Either may have halted."""
+    same_ends = all(one.summary[key] == other.summary[key] for key in ("from", "to"))
+    return same_ends and len(one.curves.own.daily_returns) == len(other.curves.own.daily_returns)

@@ -240,6 +240,8 @@ class Standing(Message):
     started_at: int | None
     starting_equity: Money
     """A new model or template starts a new standing, from the equity of that moment."""
+    halted_at: int | None = None
+    """When the halt in force began. The mean exposure, the yardstick and the lead are measured up to it."""
     speaker: str = ""
 
 

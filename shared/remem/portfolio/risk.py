@@ -50,7 +50,7 @@ def watch_losses(state: PortfolioState, equity_before: float, settings: RiskSett
         state.reducing = f"Down {loss:.1%} today, past the daily limit of {settings.daily_loss:.1%}."
     drawdown = state.drawdown
     if 0 < settings.max_drawdown <= drawdown and not state.halted:
-        state.halted_at = state.time
+        state.halted_at, state.exposure_at_halt = state.time, state.exposure_sum / max(state.steps, 1)
         state.halted = (
             f"Equity fell {drawdown:.1%} from its peak, past the limit of {settings.max_drawdown:.1%}."
         )

@@ -128,6 +128,8 @@ class PortfolioState:
     """Each holds its reason while in force."""
     halted_at: int = 0
     """The close of the bar on which the halt in force began."""
+    exposure_at_halt: float | None = None
+    """The standing's mean exposure up to then, which the idle bars after it must not thin."""
     paused: bool = False
 
     strategy: str = ""
@@ -155,6 +157,13 @@ class PortfolioState:
         return max(0.0, 1 - self.equity / self.peak_equity)
 
     @property
+    def mean_exposure(self) -> float:
+        """Of the standing, up to the halt if one is in force."""
+        if self.halted and self.exposure_at_halt is not None:
+            return self.exposure_at_halt
+        return self.exposure_sum / max(self.steps, 1)
+
+    @property
     def pending_orders(self) -> list[Order]:
         """Sales first, so that they can fund the purchases."""
         orders = [holding.order for holding in self.holdings.values() if holding.order]
@@ -166,6 +175,7 @@ class PortfolioState:
         """The books and the limits go on as they were."""
         self.standing_start, self.started_at = StandingStart(equity, self.costs, self.fills), self.time
         self.record_equity, self.max_drawdown, self.exposure_sum, self.steps = self.equity, 0.0, 0.0, 0
+        self.exposure_at_halt = None
 
     def mark(self, time: int) -> None:
         """Value the holdings at their last closes."""

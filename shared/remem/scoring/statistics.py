@@ -50,14 +50,6 @@ def max_drawdown(equity: Floats) -> float:
     return float((1 - equity / np.maximum.accumulate(np.maximum(equity, 1))).max())
 
 
-def block_resamples(count: int, draws: int, seed: int) -> Ints:
-    """Rows of indexes for a circular block bootstrap, which keeps clusters of volatility together."""
-    length = max(1, round(2 * count ** (1 / 3)))
-    starts = np.random.default_rng(seed).integers(count, size=(draws, math.ceil(count / length), 1))
-    blocks_end_to_end = (starts + np.arange(length)).reshape(draws, -1)
-    return np.asarray(blocks_end_to_end[:, :count] % count)
-
-
 def deflated_sharpe(returns: Floats, trials: int) -> float:
     """The chance that the true Sharpe ratio is above zero, given that the best of `trials` was picked.
 

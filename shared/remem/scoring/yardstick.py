@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from remem.market.candles import Bools, Floats, Ints
+from remem.scoring.curves import Curve
 from remem.times import DAY
 
 
@@ -22,6 +23,9 @@ class PriceGrid(NamedTuple):
     costs: Floats
     """Of trading, as a fraction of the amount."""
 
+    def first(self, rows: int) -> "PriceGrid":
+        return PriceGrid(self.times[:rows], self.closes[:rows], self.listed[:rows], self.costs[:rows])
+
 
 class Yardstick(NamedTuple):
     """Equity starts at 1, and amounts are in that unit. The first three have a value for each time."""
@@ -34,6 +38,10 @@ class Yardstick(NamedTuple):
     held: Floats
     """What each position was worth just before."""
     fees: Floats
+
+    def curve(self, times: Ints, interval: int) -> Curve:
+        """`times` are those of the whole test, of which it may cover only the first."""
+        return Curve.of(times, interval, self.equity, self.exposure, self.costs / self.equity)
 
     def realised(self) -> Floats:
         """What each sale made over the average cost of what it sold."""

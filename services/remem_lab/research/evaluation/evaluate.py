@@ -13,13 +13,13 @@ from remem.market.candles import Candles
 from remem.market.daily import daily_bars
 from remem.market.slow import HISTORY_NEEDED_DAYS
 from remem.progress import Report, silent
+from remem.scoring.conclusions import Halt, halted_folds
+from remem.scoring.curves import Curve
 from remem.settings import Settings
 from remem.times import interval_name, iso
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
-from remem_lab.backtest.measures import Curve
-from remem_lab.llm.llm_score import after_bill
-from remem_lab.research.evaluation import look_ahead, verdict
+from remem_lab.research.evaluation import figures, look_ahead
 from remem_lab.research.evaluation.folds import (
     ABLATIONS,
     BASELINES,
@@ -33,6 +33,10 @@ from remem_lab.research.evaluation.folds import (
     trade_fold,
     trade_without_policy,
     without_advice,
+)
+
+_LOOKED_AHEAD = (
+    "The look-ahead check failed: a decision changed with later data. Trust none of these figures."
 )
 
 
@@ -80,39 +84,45 @@ def evaluate(
         return {names[0]: [job.result() for job in jobs]}
 
     traded = trade(tested, variants) | (trade(tested.by_rules(), [RULES]) if tested.speaker else {})
-    curves = {
-        variant: [Curve.chain([fold[seed].curve for fold in by_fold]) for seed in range(len(numbers))]
-        for variant, by_fold in traded.items()
-    }
+    curves = {variant: _chained(by_fold) for variant, by_fold in traded.items()}
     if bill:
-        curves[name] = [after_bill(curve, bill()) for curve in curves[name]]
+        curves[name] = [curve.after_bill(bill()) for curve in curves[name]]
 
     report("Trading the baselines and checking for look-ahead", 0, 1)
     causal = workers.submit(look_ahead.check, market, tested.by_rules())
     exposure = float(np.mean([curve.exposure.mean() for curve in curves[name]]))
-    jobs = [workers.submit(trade_baselines, market, fold, tested, others, exposure) for fold in plan]
-    baselines = [job.result() for job in jobs]
-    curves |= {each: [Curve.chain([fold[each] for fold in baselines])] for each in others}
+    halts = [_first_halt(by_seed) for by_seed in traded[name]]
+    seeds_apart = len(numbers) if any(halts) else 1  # without a halt, all seeds share one yardstick
+    bars = [[[len(part.times) for part in each.parts] for each in own[:seeds_apart]] for own in traded[name]]
+    jobs = [
+        workers.submit(trade_baselines, market, fold, tested, others, exposure, bars_traded)
+        for fold, bars_traded in zip(plan, bars, strict=True)
+    ]
+    traded |= {each: [job.result()[each] for job in jobs] for each in others}
+    curves |= {each: _chained(traded[each]) for each in others}
 
-    table, trials = verdict.tabulate(curves, name), len(variants) + earlier_trials
-    deflated, days_tested = verdict.skill(curves, name, trials), len(curves[name][0].daily_returns)
+    table, trials = figures.tabulate(curves, name), len(variants) + earlier_trials
+    for each, by_fold in traded.items():
+        table[each]["halts"] = sum(bool(_first_halt(by_seed)) for by_seed in by_fold)
+    deflated, words = figures.judge(curves, table, name, trials)
     return {
         "strategy": name,
-        "verdict": verdict.in_words(table, name, deflated, days_tested, causal.result()),
+        "verdict": halted_folds(name, halts) + words if causal.result() else _LOOKED_AHEAD,
+        "halted": next(filter(None, halts), None),
         "symbols": [candles.symbol for candles in market],
         "interval": interval_name(market[0].interval),
-        "days": days_tested,
+        "days": table[name]["days"],
         "seeds": numbers,
         "strategies": table,
         "folds": [
             {
                 "from": iso(fold.parts[0][0]),
                 "to": iso(fold.parts[-1][1]),
-                "trust": [each.trust for each in own if each.trust is not None],
-                name: float(np.mean([each.curve.equity[-1] - 1 for each in own])),
-                **{other: float(curve.equity[-1] - 1) for other, curve in baseline.items()},
+                "halted": halts[number],
+                "trust": [each.trust for each in traded[name][number] if each.trust is not None],
+                **{each: _mean_return(traded[each][number]) for each in (name, *others)},
             }
-            for fold, own, baseline in zip(plan, traded[name], baselines, strict=True)
+            for number, fold in enumerate(plan)
         ],
         "configurations": trials,
         "deflated_sharpe": deflated,
@@ -123,6 +133,19 @@ def evaluate(
             for warning in by_seed[0].warnings
         ],
     }
+
+
+def _chained(by_fold: Sequence[Sequence[TradedFold]]) -> list[Curve]:
+    """A curve through all the folds for each seed."""
+    return [Curve.chain([fold.curve for fold in folds]) for folds in zip(*by_fold, strict=True)]
+
+
+def _mean_return(by_seed: Sequence[TradedFold]) -> float:
+    return float(np.mean([each.curve.equity[-1] - 1 for each in by_seed]))
+
+
+def _first_halt(by_seed: Sequence[TradedFold]) -> Halt | None:
+    return min((halt for each in by_seed for halt in each.halts), key=lambda halt: halt["time"], default=None)
 
 
 def _require_unseen(tested: Backtest, folds_from: int) -> None:

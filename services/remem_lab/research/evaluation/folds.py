@@ -12,12 +12,14 @@ from remem.market.frame import FeatureFrame
 from remem.policy.history import PolicyInputs, inputs_between
 from remem.policy.slow.policy import SlowPolicy
 from remem.policy.training.refits import for_period
+from remem.scoring.conclusions import Halt
+from remem.scoring.curves import Curve
 from remem.scoring.yardstick import yardstick
 from remem.settings.loading import with_overrides
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest, hold
 from remem_lab.backtest.caveats import limit_warnings
-from remem_lab.backtest.measures import Curve
+from remem_lab.backtest.measures import curve_of, halt_of
 from remem_lab.backtest.past_market import PastMarket
 from remem_lab.backtest.run import Run
 from remem_lab.backtest.yardstick_prices import price_grid
@@ -45,15 +47,21 @@ class Fold(NamedTuple):
 
 
 class TradedFold(NamedTuple):
-    curve: Curve
-    trust: float | None
+    parts: list[Curve]
+    """Each up to its halt."""
+    halts: Sequence[Halt] = ()
+    warnings: Sequence[str] = ()
+    trust: float | None = None
     """Of the policy, where there is one."""
-    warnings: list[str]
 
     @classmethod
     def of(cls, parts: Sequence[Run], trust: float | None = None) -> "TradedFold":
         warnings = [warning for run in parts for warning in limit_warnings(run)]
-        return cls(Curve.chain([*map(Curve.of, parts)]), trust, warnings)
+        return cls([*map(curve_of, parts)], [*filter(None, map(halt_of, parts))], warnings, trust)
+
+    @property
+    def curve(self) -> Curve:
+        return Curve.chain(self.parts)
 
 
 def make_folds(market: Sequence[Candles], count: int, *, in_parts: bool = True) -> list[Fold]:
@@ -131,18 +139,30 @@ def trade_without_policy(
 
 
 def trade_baselines(
-    market: Sequence[Candles], fold: Fold, plan: Backtest, names: Sequence[str], exposure: float
-) -> dict[str, Curve]:
-    """`constant` is the yardstick for a mean exposure of `exposure`."""
+    market: Sequence[Candles],
+    fold: Fold,
+    plan: Backtest,
+    names: Sequence[str],
+    exposure: float,
+    bars_traded: Sequence[Sequence[int]],
+) -> dict[str, list[TradedFold]]:
+    """`constant` is the yardstick for a mean exposure of `exposure`.
+
+    It and `hold` end where the tested strategy halted: `bars_traded` has a list for each seed, by part.
+    """
     rules = {name: Backtest(plan.settings, name, history=plan.history) for name in names if name in _RULES}
-    curves: dict[str, list[Curve]] = {name: [] for name in names}
-    for data in _parts(market, fold, rules["trend"]):
-        constant = yardstick(price_grid(data.grid, data.listings, plan.settings.broker), exposure)
-        curves["constant"].append(Curve.of_yardstick(constant, data.grid))
+    runs: dict[str, list[Run]] = {name: [] for name in rules}
+    holdings = {name: [TradedFold([]) for _ in bars_traded] for name in ("constant", "hold")}
+    for part, data in enumerate(_parts(market, fold, rules["trend"])):
         for name, rule in rules.items():
-            curves[name].append(Curve.of(rule.simulate(data)))
-        curves["hold"].append(Curve.of(hold(data, plan.settings)))
-    return {name: Curve.chain(each) for name, each in curves.items()}
+            runs[name].append(rule.simulate(data))
+        grid, held = data.grid, hold(data, plan.settings)
+        prices = price_grid(grid, data.listings, plan.settings.broker)
+        for seed, bars in enumerate(bars_traded):
+            constant = yardstick(prices.first(bars[part]), exposure)
+            holdings["constant"][seed].parts.append(constant.curve(grid.times, grid.interval))
+            holdings["hold"][seed].parts.append(curve_of(held, bars[part]))
+    return holdings | {name: [TradedFold.of(parts)] for name, parts in runs.items()}
 
 
 def _parts(market: Sequence[Candles], fold: Fold, plan: Backtest) -> Iterator[PastMarket]:

@@ -60,7 +60,7 @@ def compare_runs(store: RunStore, wanted: Sequence[int | str]) -> Comparison:
         *(store.tried_on(each) for place, each in enumerate(data) if each not in data[:place])
     )
     first, *others = entrants.values()
-    caveats = []
+    caveats = [caveat for run in runs.values() for caveat in run.caveats]
     if not all(on_the_same_days(first, other) for other in others):
         caveats.append("These runs cover different periods. Compare their leads, and not their returns.")
     elif any(each != data[0] for each in data):

@@ -6,7 +6,7 @@ import json
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -16,12 +16,11 @@ from zipfile import BadZipFile
 import numpy as np
 
 from remem.errors import UserError
+from remem.scoring.curves import Curve, Curves
 from remem.times import iso
-from remem_lab.backtest.measures import Curve
-from remem_lab.backtest.result import Curves
 from remem_lab.research.runs.digests import digest
 
-FORMAT = 1
+FORMAT = 2
 STRATEGY, MODEL, FILLS = "strategy.py", "model.safetensors", "fills.csv"
 _RECORD, _CURVES = "run.json", "curves.npz"
 _CHART_BUCKETS = 400
@@ -41,6 +40,8 @@ class StoredRun:
     summary: dict[str, Any]
     tries: list[str]
     """The fingerprint of each configuration that it tried."""
+    caveats: Sequence[str] = ()
+    """What its figures would not say if it were run today."""
 
     @property
     def name(self) -> str:
@@ -64,13 +65,18 @@ class StoredRun:
     def as_json(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("id", "kind", "created", "specification", "summary")}
 
+    @property
+    def record(self) -> dict[str, Any]:
+        """All that its report shows, but for the curves."""
+        return self.as_json() | {"name": self.name, "folder": self.folder, "caveats": self.caveats}
+
     def __repr__(self) -> str:
         return f"<run {self.id}, a {self.kind} of {self.name}: {self.summary['net_return']:+.2%} net>"
 
     def _repr_html_(self) -> str:
         from remem_lab.reports import notebook, runs
 
-        return notebook.cell(runs.run_document(self))
+        return notebook.cell(runs.run_document(self.record, self.curves))
 
 
 @dataclass(frozen=True)
@@ -170,12 +176,23 @@ class RunStore:
             record = json.loads((folder / _RECORD).read_bytes())
             if record["format"] > FORMAT:
                 raise UserError(f"Run {number} was stored by a newer release. Upgrade to read it.")
-            parts = (record[key] for key in ("kind", "created", "specification", "summary", "tries"))
-            return StoredRun(number, folder, *parts)
+            parts = {key: record[key] for key in ("kind", "created", "specification", "summary", "tries")}
+            return StoredRun(number, folder, **parts, caveats=_outdated(number, record))
         except PermissionError:
             raise UserError(f"Cannot read run {number} in {folder}. Check its permissions.") from None
         except (OSError, ValueError, LookupError, TypeError):
             raise _damaged(folder) from None
+
+
+def _outdated(number: int, record: Mapping[str, Any]) -> list[str]:
+    """Format 1 measured a halted run to its last bar. Mending that takes the bars, which are not stored."""
+    if record["format"] > 1 or not any("Trading halted" in each for each in record["summary"]["warnings"]):
+        return []
+    return [
+        f"Run {number} halted, and was stored by a release that counted the idle time after a halt. Its "
+        f"exposure, Sharpe ratio, yardstick and leads are thinned. "
+        f"`remem runs repeat {number}` measures it anew."
+    ]
 
 
 def _damaged(folder: Path) -> UserError:

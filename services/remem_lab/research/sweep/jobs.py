@@ -8,14 +8,12 @@ from uuid import uuid4
 
 from remem.errors import UserError
 from remem.market.candles import Candles
-from remem.scoring.statistics import sharpe
-from remem.scoring.yardstick import yardstick
+from remem.scoring.conclusions import Halt
+from remem.scoring.curves import Curve, Curves
 from remem_lab.backtest.backtesting import Backtest
-from remem_lab.backtest.measures import Curve
+from remem_lab.backtest.measures import curve_of, halt_of
 from remem_lab.backtest.past_market import PastMarket
 from remem_lab.backtest.preparation import Preparations
-from remem_lab.backtest.result import Curves
-from remem_lab.backtest.yardstick_prices import price_grid
 
 Period = tuple[int, int]
 """The bars that open from the first time, and before the second."""
@@ -42,13 +40,16 @@ class ConfigurationScore(NamedTuple):
     """For each period but the first: over those before it."""
     sharpe_in_folds: float
     exposures: list[float]
-    """The mean in each period."""
+    """The mean in each period, up to its halt."""
+    bars: list[int]
+    """How many of each period's it traded."""
 
 
 class TradedPeriod(NamedTuple):
     curves: Curves
     fills: int
     warnings: list[str]
+    halt: Halt | None
 
 
 def score_all(setup: Setup, plans: Sequence[Backtest]) -> list[ConfigurationScore | str]:
@@ -68,9 +69,8 @@ def trade(setup: Setup, plan: Backtest, periods: Sequence[int], exposure: float)
     traded, windows = [], _windows(setup, plan)
     for data in (windows[number] for number in periods):
         result = plan.run_on(data)
-        constant = yardstick(price_grid(data.grid, data.listings, plan.settings.broker), exposure)
-        curves = Curves(result.curve, Curve.of(result.hold), Curve.of_yardstick(constant, data.grid))
-        traded.append(TradedPeriod(curves, len(result.run.executions), result.warnings))
+        curves = result.curves_beside(result.constant_at(exposure))
+        traded.append(TradedPeriod(curves, len(result.run.executions), result.warnings, halt_of(result.run)))
     return traded
 
 
@@ -81,18 +81,18 @@ def forget() -> None:
 
 def _score(plan: Backtest, windows: Sequence[PastMarket]) -> ConfigurationScore:
     runs = [plan.simulate(data) for data in windows]
-    curves = [Curve.of(run) for run in runs]
+    curves = [curve_of(run) for run in runs]
+    counts = {
+        "fills": sum(len(run.executions) for run in runs),
+        "halts": sum(bool(run.halted) for run in runs),
+    }
     return ConfigurationScore(
-        figures=Curve.chain(curves).figures() | {"fills": sum(len(run.executions) for run in runs)},
-        sharpe_before=[_sharpe_of(curves[:count]) for count in range(1, len(curves))],
-        sharpe_in_folds=_sharpe_of(curves[1:]),
+        figures=Curve.chain(curves).figures() | counts,
+        sharpe_before=[Curve.chain(curves[:count]).sharpe for count in range(1, len(curves))],
+        sharpe_in_folds=Curve.chain(curves[1:]).sharpe,
         exposures=[float(curve.exposure.mean()) for curve in curves],
+        bars=[len(curve.times) for curve in curves],
     )
-
-
-def _sharpe_of(curves: Sequence[Curve]) -> float:
-    chained = Curve.chain(curves)
-    return sharpe(chained.daily_returns, chained.days_a_year)
 
 
 def _windows(setup: Setup, plan: Backtest) -> list[PastMarket]:

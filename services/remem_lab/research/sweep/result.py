@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic_core import to_jsonable_python
 
-from remem.scoring.statistics import deflated_sharpe
+from remem.scoring.conclusions import conclude, halted_folds
+from remem.scoring.curves import Curve, Curves
+from remem.scoring.leads import deflated_lead, lead_over
 from remem.times import interval_name, iso
 from remem_lab.assignments import describe
-from remem_lab.backtest.measures import Curve
-from remem_lab.backtest.result import Curves
-from remem_lab.research import leads
 from remem_lab.research.sweep.grid import Grid
 from remem_lab.research.sweep.jobs import ConfigurationScore, Setup, TradedPeriod
 
@@ -66,15 +65,15 @@ class Sweep:
     def _summary(self) -> dict[str, Any]:
         grid, outcome, (own, held, constant) = self._grid, self._outcome, self.curves
         market, periods = outcome.setup.market, outcome.setup.periods
-        tries, days = len(grid.plans) + self._earlier_tries, len(own.daily_returns)
-        best = _chained(outcome.of_best)
-        deflated = deflated_sharpe(best.own.daily_returns - best.constant.daily_returns, tries)
-        lead = leads.lead_over(own, constant)
-        found = leads.finding(lead.low, lead.high, deflated, days)
+        tries, best = len(grid.plans) + self._earlier_tries, _chained(outcome.of_best)
+        lead, deflated = lead_over(own, constant), deflated_lead(best.own, best.constant, tries)
+        found = conclude(grid.base.name, lead, deflated, seen_in_training=self._model_saw_the_folds)
+        halts = [each.halt for each in outcome.in_folds]
         return {
             "strategy": grid.base.name,
-            "verdict": self._verdict(found, days),
-            "edge": found == "edge" and not self._model_saw_the_folds,
+            "verdict": f"{halted_folds(grid.base.name, halts)}{found.sentence} {self._result_in_words()}",
+            "edge": found.edge,
+            "halted": next(filter(None, halts), None),
             "grid": grid.values,
             "configurations": tries,
             "earlier_configurations": self._earlier_tries,
@@ -84,7 +83,6 @@ class Sweep:
             "chosen_from": iso(periods[0][0]),
             "from": iso(periods[1][0]),
             "to": iso(periods[-1][1]),
-            "days": days,
             **own.figures(),
             "fills": sum(each.fills for each in outcome.in_folds),
             **lead.as_json(),
@@ -109,6 +107,7 @@ class Sweep:
             "from": iso(start),
             "to": iso(end),
             "values": self._grid.choices[number],
+            "halted": outcome.in_folds[fold].halt,
             "sharpe_before": outcome.scores[number].sharpe_before[fold],
             "sharpe": own["sharpe"],
             "net_return": own["net_return"],
@@ -121,13 +120,10 @@ class Sweep:
         folds_from = self._outcome.setup.periods[1][0]
         return any(plan.model.card.end > folds_from for plan in self._grid.plans if plan.model)
 
-    def _verdict(self, found: leads.Finding, days: int) -> str:
+    def _result_in_words(self) -> str:
         name, own, constant = self._grid.base.name, self.curves.own.figures(), self.curves.constant.figures()
-        opening = leads.in_words(found, name, days)
-        if found == "edge" and self._model_saw_the_folds:
-            opening = leads.SEEN_IN_TRAINING
         return (
-            f"{opening} Traded in each fold with what had done best before it, {name} made "
+            f"Traded in each fold with what had done best before it, {name} made "
             f"{own['net_return']:+.1%} at a Sharpe ratio of {own['sharpe']:.2f}. A constant "
             f"{constant['mean_exposure']:.0%} holding made {constant['net_return']:+.1%} "
             f"at {constant['sharpe']:.2f}."

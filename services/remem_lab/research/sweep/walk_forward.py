@@ -112,10 +112,9 @@ def _trade(
     report: Report,
 ) -> tuple[list[jobs.TradedPeriod], list[jobs.TradedPeriod]]:
     """Each fold with its choice, and every period with the best of all."""
-    times = periods.open_times(setup.market)
-    lengths = np.diff(times.searchsorted(setup.periods)).ravel()[1:]
+    bars = [scores[number].bars[period] for period, number in enumerate(chosen, start=1)]
     exposures = [scores[number].exposures[period] for period, number in enumerate(chosen, start=1)]
-    exposure = float(np.average(exposures, weights=lengths))
+    exposure = float(np.average(exposures, weights=bars))
     wanted = [(number, [period], exposure) for period, number in enumerate(chosen, start=1)]
     wanted.append((best, list(range(len(setup.periods))), scores[best].figures["mean_exposure"]))
     arguments = [(setup, replace(grid.plans[number]), *rest) for number, *rest in wanted]

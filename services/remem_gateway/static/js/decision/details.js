@@ -56,9 +56,9 @@ function gateSentence({ edge_bps: edge }, { trust, gain_bps: gain, hurdle_bps: h
   const expects = `It expects the price to ${edge < 0 ? "fall" : "rise"} ${size(edge)}.`;
   if (!trust) return `${expects} That played no part: it showed no edge on direction in validation.`;
   if (!gain) return `${expects} It already leans as far as it wants to.`;
-  const verdict = gain > hurdle ? "clears" : "does not clear";
+  const clears = gain > hurdle ? "clears" : "does not clear";
   return `${expects} Leaning ${gain * edge > 0 ? "towards more" : "towards less"} of the coin would ${gain > 0 ? "gain" : "lose"} that much `
-    + `on the amount moved, which ${verdict} the hurdle of ${size(hurdle)} that fees set.`;
+    + `on the amount moved, which ${clears} the hurdle of ${size(hurdle)} that fees set.`;
 }
 
 export const checksCard = ({ checks }) => checks.length > 0 && foldedCard("Risk checks", table(checks, [

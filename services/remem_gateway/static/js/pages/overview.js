@@ -23,7 +23,7 @@ export default async function overview({ signedIn }) {
     card("Leaderboard", leaderboard(rows), remark(
       "Ranked by lead: the result after fees and the model's bill, less that of a constant holding with the same part invested. "
       + "Holding more wins in a rise and holding less in a fall, so only this lead can show skill. "
-      + "While its interval spans zero, it may be luck. An interval takes 30 days, and allows for the number of portfolios tried.")),
+      + "While its interval spans zero, it may be luck. An interval takes 30 days, and allows for the number of portfolios and for looking every day.")),
     card("Return after fees", lineChart("Return", performance.times, curves(rows, performance), PERCENT_AXIS, 380)),
     box("columns",
       card(["Positions of main", box("filters", controls(main.portfolio, signedIn))], positionsTable(main.portfolio)),
@@ -45,7 +45,7 @@ function leaderboard(rows) {
     ["Worst drawdown", ({ standing }) => [percent(standing.max_drawdown), small(`${percent(standing.mean_exposure, 0)} invested`)]],
     ["Fees", ({ standing }) => [number(standing.costs * standing.starting_equity, 2), small(count(standing.fills, "fill"))]],
     ["Model bill", ({ standing }) => (standing.model_bill > 0 ? dollars(standing.model_bill) : soft(standing.model_bill === null ? "unknown" : "none")), !hasBills && "minor"],
-    ["Lead over a constant holding", ({ standing }) => standing.lead && leadFigure(standing.lead, reach), "whole"],
+    ["Lead over a constant holding", ({ standing }) => standing.lead && [leadFigure(standing.lead, reach), standing.halted_at && small(`up to its halt on ${standing.halted_at.slice(0, 10)}`)], "whole"],
   ], { stacked: true, key: (row) => row.portfolio.name });
 }
 

@@ -1,8 +1,8 @@
 // How a portfolio does against its yardstick: a constant holding of the same size.
 import { bar, box, h, pill, small } from "../dom.js";
-import { percent, signed, signedPercent, tone } from "../format.js";
+import { percent, signed, signedPercent, time, tone } from "../format.js";
 
-const VERDICTS = { ahead: ["ahead", "up"], behind: ["behind", "down"], too_early: ["too early to tell", "soft"] };
+const CONCLUSIONS = { ahead: ["ahead", "up"], behind: ["behind", "down"], too_early: ["too early to tell", "soft"] };
 
 const points = (fraction) => signed(fraction * 100);
 
@@ -12,7 +12,8 @@ export const netMoney = (standing) => standing.equity - standing.starting_equity
 export const returns = (times, equity, standing) =>
   equity.map((value, index) => (Date.parse(times[index]) < Date.parse(standing.started_at) ? null : value / standing.starting_equity - 1));
 
-export function headline({ portfolio, fills, lead }) {
+export function headline({ portfolio, fills, lead, halted_at: haltedAt }) {
+  if (haltedAt) return `${portfolio} has been halted since ${time(haltedAt)}`;
   if (!fills) return `${portfolio} has not traded yet`;
   if (!lead) return `${portfolio} cannot be compared just now`;
   return {
@@ -26,20 +27,20 @@ export function comparison(standing) {
   const { fills, lead, net_return: own, constant_return: yardstick, mean_exposure: exposure, model_bill: bill } = standing;
   if (!fills) return "It holds cash until its strategy wants a position that is worth the fee.";
   if (!lead) return `It has made ${signedPercent(own)} after fees. Its yardstick needs prices from the feed, which does not answer.`;
-  return `It has made ${signedPercent(own)} after fees, with ${percent(exposure, 0)} invested on average. `
+  return `${standing.halted_at ? "Up to the halt it" : "It has"} made ${signedPercent(own)} after fees, with ${percent(exposure, 0)} invested on average. `
     + `Simply keeping ${percent(exposure, 0)} in the same coins made ${signedPercent(yardstick)}. `
     + `Its lead${bill ? " after the model's bill" : ""} is ${points(lead.value)} points`
     + (lead.low === null ? ", over too short a time to judge." : `, and luck leaves room for anything from ${points(lead.low)} to ${points(lead.high)}.`);
 }
 
-/** The lead, its interval drawn between -`reach` and `reach`, and the verdict. */
+/** The lead, its interval drawn between -`reach` and `reach`, and the conclusion. */
 export function leadFigure({ value, low, high, verdict }, reach) {
-  const [label, verdictTone] = VERDICTS[verdict];
+  const [label, shade] = CONCLUSIONS[verdict];
   const place = (fraction) => 0.5 + fraction / (2 * reach);
   return box("lead",
     h("span", {}, h("b", { class: verdict === "too_early" ? null : tone(value) }, `${points(value)} pts`),
       small(low === null ? "no interval yet" : `${points(low)} to ${points(high)}`)),
-    h("span", { class: `interval ${verdictTone}` },
+    h("span", { class: `interval ${shade}` },
       low !== null && bar(place(low), place(high)), h("b", { style: { left: `${place(value) * 100}%` } })),
-    pill(label, verdictTone));
+    pill(label, shade));
 }

@@ -1,14 +1,14 @@
 """Turns the curves of an evaluation into figures with their uncertainty, and into plain words."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from remem.market.candles import Floats
-from remem.scoring.statistics import block_resamples, deflated_sharpe, sharpe
-from remem_lab.backtest.measures import Curve
-from remem_lab.research import leads
+from remem.scoring.conclusions import FEWEST_DAYS, conclude
+from remem.scoring.curves import Curve
+from remem.scoring.leads import bounded_sharpe, deflated_lead, lead_over
 from remem_lab.research.evaluation.folds import ABLATIONS, SLOW_ABLATIONS
 
 _PATH_NOISE = 0.1
@@ -16,43 +16,39 @@ _PATH_NOISE = 0.1
 
 
 def tabulate(curves: Mapping[str, Sequence[Curve]], tested: str) -> dict[str, dict[str, Any]]:
-    """By strategy: the mean over its seeds, and 95% intervals from resampling the same days for all."""
-    days_a_year = curves[tested][0].days_a_year
-    daily = {name: mean_daily(each) for name, each in curves.items()}
-    draws = block_resamples(len(daily[tested]), leads.DRAWS, seed=0)
-    sharpes = {
-        name: np.array([sharpe(days[draw], days_a_year) for draw in draws]) for name, days in daily.items()
-    }
+    """By strategy: the mean over its seeds, and the lead of the tested one over it."""
+    means = {name: _mean_of(seeds) for name, seeds in curves.items()}
     table = {}
     for name, seeds in curves.items():
         figures = [curve.figures() for curve in seeds]
         row: dict[str, Any] = {key: float(np.mean([each[key] for each in figures])) for key in figures[0]}
         row["net_return_by_seed"] = [each["net_return"] for each in figures]
-        row["sharpe_interval"] = _interval(sharpes[name])
-        row["lead_interval"] = _interval(sharpes[tested] - sharpes[name])
+        row["sharpe_interval"] = bounded_sharpe(means[name]).interval
+        row |= lead_over(means[tested], means[name]).as_json()
         if tested == "hybrid":
             row["hybrid_lead_interval"] = row["lead_interval"]
         table[name] = row
     return table
 
 
-def mean_daily(seeds: Sequence[Curve]) -> Floats:
-    return np.asarray(np.mean([curve.daily_returns for curve in seeds], axis=0))
+def judge(
+    curves: Mapping[str, Sequence[Curve]], table: Mapping[str, Mapping[str, Any]], tested: str, trials: int
+) -> tuple[float, str]:
+    """The deflated Sharpe ratio of the lead over the constant holding, and what it all comes to in words."""
+    own, constant = _mean_of(curves[tested]), _mean_of(curves["constant"])
+    deflated = deflated_lead(own, constant, trials)
+    found = conclude(tested, lead_over(own, constant), deflated)
+    return deflated, f"{found.sentence} {_in_words(table, tested)}"
 
 
-def skill(curves: Mapping[str, Sequence[Curve]], tested: str, trials: int) -> float:
-    """The deflated Sharpe ratio of what the tested strategy made over the constant holding."""
-    return deflated_sharpe(mean_daily(curves[tested]) - mean_daily(curves["constant"]), trials)
+def _mean_of(seeds: Sequence[Curve]) -> Curve:
+    """For its daily returns alone. Each is the mean over the seeds that had not halted."""
+    daily = np.ma.masked_invalid([curve.daily_returns for curve in seeds]).mean(axis=0)
+    return replace(seeds[0], daily_returns=daily.filled(np.nan), years=daily.count() / seeds[0].days_a_year)
 
 
-def in_words(
-    table: Mapping[str, Mapping[str, Any]], tested: str, deflated: float, days: int, causal: bool
-) -> str:
-    if not causal:
-        return "The look-ahead check failed: a decision changed with later data. Trust none of these figures."
+def _in_words(table: Mapping[str, Mapping[str, Any]], tested: str) -> str:
     own, constant, held = table[tested], table["constant"], table["hold"]
-    low, high = constant["lead_interval"]
-    finding = leads.in_words(leads.finding(low, high, deflated, days), tested, days)
     parts = [
         f"{'worse' if table[name]['lead_interval'][0] > 0 else 'better'} with {name.replace('_', ' ')}"
         for name in (*ABLATIONS, *SLOW_ABLATIONS)
@@ -65,18 +61,14 @@ def in_words(
     if "slow_trend" in table and tested != "slow_trend":
         rule = f"{table['slow_trend']['sharpe']:.2f} for the slow trend rule"
     return (
-        f"{finding} Its Sharpe ratio was {own['sharpe']:.2f}, "
+        f"Its Sharpe ratio was {own['sharpe']:.2f}, "
         f"against {constant['sharpe']:.2f} for a constant "
         f"{constant['mean_exposure']:.0%} holding and {rule}. "
         f"It made {own['net_return']:+.1%} with a worst drawdown of {own['max_drawdown']:.1%}; holding "
         f"everything made {held['net_return']:+.1%} with {held['max_drawdown']:.1%}."
-        f"{ablations if days >= leads.FEWEST_DAYS and table.keys() & ABLATIONS else ''}"
+        f"{ablations if own['days'] >= FEWEST_DAYS and table.keys() & ABLATIONS else ''}"
     )
 
 
 def _is_clear(low: float, high: float) -> bool:
     return low > _PATH_NOISE or high < -_PATH_NOISE
-
-
-def _interval(values: Floats) -> list[float]:
-    return list(np.quantile(values, (0.025, 0.975)).tolist())

@@ -1,0 +1,128 @@
+"""A portfolio through time, and its figures. Returns, costs and exposure are fractions of equity."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from remem.market.candles import Floats, Ints
+from remem.market.timescale import Timescale
+from remem.scoring.statistics import max_drawdown, ratio, sharpe
+from remem.times import DAY, YEAR
+
+_SATURDAY = 2
+"""The epoch began on a Thursday."""
+_LEAST_LEFT = 1e-6
+"""Of the equity, after a bill that is larger than all of it. A return of -100% has no logarithm."""
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Bar by bar, up to a halt if there was one."""
+
+    times: Ints
+    equity: Floats
+    """It starts at 1."""
+    exposure: Floats
+    costs: Floats
+    """What each bar's fills cost, over equity."""
+    daily_returns: Floats
+    """For every day of the test, with NaN for those after a halt, so that two curves' days line up.
+
+    A return across a hole of more than a day counts in `equity`, but is no day's return.
+    """
+    years: float
+    """Without the holes and the time after a halt."""
+
+    @classmethod
+    def of(cls, times: Ints, interval: int, equity: Floats, exposure: Floats, costs: Floats) -> Self:
+        """`times` are those of the whole test. After a halt the values end before they do."""
+        bars, scale = len(equity), Timescale(interval)
+        gaps, days = np.diff(times[:bars], prepend=times[0] - interval), (times - 1) // DAY
+        day_numbers = np.cumsum(np.diff(days, prepend=days[0]) > 0)
+        rests_on_saturdays = not (days % 7 == _SATURDAY).any()
+        whole = gaps <= max(scale.longest_gap, 5 * DAY if rests_on_saturdays else DAY)
+        growth = np.diff(np.log(equity), prepend=0)
+        daily = np.expm1(np.bincount(day_numbers[:bars], growth * whole))
+        idle = np.full(day_numbers[-1] + 1 - len(daily), np.nan)
+        years = float(np.where(whole, gaps, interval).sum() / YEAR)
+        return cls(times[:bars], equity, exposure, costs, np.append(daily, idle), years)
+
+    @classmethod
+    def chain(cls, curves: Sequence[Self]) -> Self:
+        """Each one starts with what the one before it ended with."""
+        starts = np.cumprod([1, *(curve.equity[-1] for curve in curves[:-1])])
+        return cls(
+            np.concatenate([curve.times for curve in curves]),
+            np.concatenate([curve.equity * start for curve, start in zip(curves, starts, strict=True)]),
+            np.concatenate([curve.exposure for curve in curves]),
+            np.concatenate([curve.costs for curve in curves]),
+            np.concatenate([curve.daily_returns for curve in curves]),
+            sum(curve.years for curve in curves),
+        )
+
+    @property
+    def traded_returns(self) -> Floats:
+        """The daily returns, without the days after a halt."""
+        return self.daily_returns[~np.isnan(self.daily_returns)]
+
+    @property
+    def days_a_year(self) -> float:
+        """About 365 for coins and 252 for stocks."""
+        return min(len(self.traded_returns) / self.years, YEAR / DAY)
+
+    @property
+    def sharpe(self) -> float:
+        return sharpe(self.traded_returns, self.days_a_year)
+
+    @property
+    def drawdowns(self) -> Floats:
+        return np.asarray(1 - self.equity / np.maximum.accumulate(np.maximum(self.equity, 1)))
+
+    def after_bill(self, bill: float) -> Self:
+        """`bill` is a fraction of the starting cash. Every day pays the same share of equity for it."""
+        left = max(1 - bill / self.equity[-1], _LEAST_LEFT)
+        equity = self.equity * left ** np.linspace(0, 1, len(self.equity) + 1)[1:]
+        daily = (1 + self.daily_returns) * left ** (1 / len(self.traded_returns)) - 1
+        return replace(self, equity=equity, daily_returns=daily) if bill else self
+
+    def thinned(self, buckets: int) -> Self:
+        """For a chart. Each bar that is kept carries the costs of those left out before it."""
+        kept = extremes(self.equity, buckets)
+        equity, paid = self.equity[kept], np.cumsum(self.costs * self.equity)[kept]
+        costs = np.diff(paid, prepend=0) / equity
+        return replace(self, times=self.times[kept], equity=equity, exposure=self.exposure[kept], costs=costs)
+
+    def figures(self) -> dict[str, float]:
+        net, drawdown, daily = float(self.equity[-1] - 1), max_drawdown(self.equity), self.traded_returns
+        costs = float(self.costs @ self.equity)
+        downside = math.sqrt(np.mean(np.minimum(daily, 0) ** 2))
+        return {
+            "net_return": net,
+            "gross_return": net + costs,
+            "costs": costs,
+            "costs_a_month": float(self.costs.sum()) / (12 * self.years),
+            "max_drawdown": drawdown,
+            "sharpe": self.sharpe,
+            "sortino": ratio(daily.mean(), downside) * math.sqrt(self.days_a_year),
+            "calmar": ratio(math.log1p(net) / self.years, drawdown),
+            "mean_exposure": float(self.exposure.mean()),
+        }
+
+
+class Curves(NamedTuple):
+    """A portfolio, beside holding everything and its yardstick over the same bars."""
+
+    own: Curve
+    hold: Curve
+    constant: Curve
+
+
+def extremes(values: Floats, buckets: int) -> Ints:
+    """Where the ends are, and each bucket's lowest and highest value, so that a chart hides no extreme."""
+    size = math.ceil(len(values) / buckets)
+    rows = np.pad(values, (0, -len(values) % size), "edge").reshape(-1, size)
+    firsts = size * np.arange(len(rows))
+    return np.unique(np.concatenate([[0, len(values) - 1], firsts + rows.argmin(1), firsts + rows.argmax(1)]))
