@@ -7,7 +7,7 @@ import numpy as np
 from remem.errors import UserError
 from remem.market.candles import Candles, Row
 from remem.runtime.database import Database, Migration, rename_keys
-from remem.times import interval_name
+from remem.times import NEVER, interval_name
 from remem_feed.packing import pack, unpack
 
 MIGRATIONS: list[Migration] = [
@@ -33,7 +33,6 @@ MIGRATIONS: list[Migration] = [
 ]
 
 BLOCK_BARS = 1440
-_FOREVER = 2**62
 
 
 class CandleStore:
@@ -73,7 +72,7 @@ class CandleStore:
             return 0
         with self._database.transaction():
             self._database.put("interval", candles.interval)
-            self._write_blocks(self._take_recent(candles.symbol, _FOREVER))
+            self._write_blocks(self._take_recent(candles.symbol, NEVER))
             return self._write_blocks(candles)
 
     def append(self, rows: Sequence[tuple[str, Row]]) -> None:
@@ -81,10 +80,10 @@ class CandleStore:
         values = [(symbol, *row) for symbol, row in rows]
         self._database.executemany("INSERT INTO recent VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
-    def read(self, symbol: str, start: int = 0, end: int = _FOREVER, limit: int = _FOREVER) -> Candles:
+    def read(self, symbol: str, start: int = 0, end: int = NEVER, limit: int = NEVER) -> Candles:
         """The first `limit` candles that open at or after `start` and before `end`."""
         parts: list[Candles] = []
-        for part in self._parts(symbol, max(start, -_FOREVER), min(end, _FOREVER)):
+        for part in self._parts(symbol, max(start, -NEVER), min(end, NEVER)):
             parts.append(part[: max(limit, 0)])
             if (limit := limit - len(part)) <= 0:
                 break
@@ -132,7 +131,7 @@ class CandleStore:
         return Candles.from_rows(symbol, self.interval, self._database.execute(query, (symbol, start, end)))
 
     def _take_recent(self, symbol: str, end: int) -> Candles:
-        candles = self._recent(symbol, -_FOREVER, end)
+        candles = self._recent(symbol, -NEVER, end)
         self._database.execute("DELETE FROM recent WHERE symbol = ? AND open_time < ?", (symbol, end))
         return candles
 

@@ -1,7 +1,6 @@
 """The simulator as one ASGI app: REST, streams, the archive and its own controls."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 from starlette.applications import Starlette
@@ -12,13 +11,12 @@ from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from remem.errors import UserError
-from remem.market.candles import Candles
 from remem.times import YEAR
 from remem_simulator.archive import SimulatedArchive
 from remem_simulator.exchange import SimulatedExchange
 from remem_simulator.refusals import error
 from remem_simulator.rest import Rest
-from remem_simulator.scenario import Scenario, Source
+from remem_simulator.scenario import Scenario
 from remem_simulator.streams import Connection
 
 Cut = Literal["close", "drop", "shutdown"]
@@ -32,12 +30,9 @@ class Simulator:
 
     def __init__(
         self,
-        market: Sequence[Candles],
-        live_from: int,
+        scenario: Scenario,
         speed: float | None = None,
         *,
-        source: Source = "replay",
-        history: Sequence[Candles] = (),
         lockstep: bool | None = None,
         quotes: bool | None = None,
     ) -> None:
@@ -45,9 +40,7 @@ class Simulator:
         if speed is None and not self.lockstep:
             raise UserError("At --speed max the bot sets the pace. Drop --no-lockstep, or give a number.")
         self._quotes = not self.lockstep if quotes is None else quotes
-        self._exchange = SimulatedExchange(
-            Scenario(list(market), live_from, source, history), speed, self.lockstep
-        )
+        self._exchange = SimulatedExchange(scenario, speed, self.lockstep)
         self.digests: dict[str, str] = self._exchange.description["digests"]
         self.daily_digests: dict[str, str] = self._exchange.description["daily_digests"]
         self._archive = SimulatedArchive(self._exchange)

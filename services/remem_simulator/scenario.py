@@ -28,7 +28,7 @@ _MOST_SYNTHETIC_BARS = 30_000_000
 class Scenario(NamedTuple):
     market: list[Candles]
     live_from: int
-    source: Source
+    source: Source = "replay"
     history: Sequence[Candles] = ()
     """Daily bars of any symbol and date. The other days are made from `market`."""
 

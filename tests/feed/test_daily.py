@@ -12,7 +12,7 @@ from remem.runtime.database import Database
 from remem.times import DAY, HOUR, MINUTE
 from remem_feed.binance import payloads
 from remem_feed.store import MIGRATIONS
-from remem_simulator import Simulator
+from remem_simulator import Scenario, Simulator
 from tests.support.bots import until
 from tests.support.feeds import batches, feed_of, reach, says
 from tests.support.markets import START, random_walk
@@ -28,7 +28,7 @@ HOURLY = {"market.interval": "1h"}
 
 
 def exchange(speed=None, history=(BEFORE, REFERENCE)):
-    return Simulator([HOURS], LIVE, speed, history=history)
+    return Simulator(Scenario([HOURS], LIVE, history=history), speed)
 
 
 async def stored_days(feed):
@@ -82,7 +82,7 @@ async def test_midnights_bar_brings_its_day_without_rest_and_the_reference_follo
     tmp_path,
 ):
     hours = random_walk(60 * 24, interval=HOUR)
-    simulator = Simulator([hours], LIVE, 8 * 3600, history=[REFERENCE])
+    simulator = Simulator(Scenario([hours], LIVE, history=[REFERENCE]), 8 * 3600)
 
     async def up_to_date_since():
         today = simulator.now() // DAY * DAY

@@ -14,7 +14,7 @@ from remem.runtime.outbox import Outbox
 from remem.times import DAY, HOUR, MINUTE, SECOND, iso, wall_ms
 from remem_feed import gaps, metrics
 from remem_feed.store import MIGRATIONS
-from remem_simulator import Simulator
+from remem_simulator import Scenario, Simulator
 from tests.support.bots import home_with, running, settings_for, until
 from tests.support.feeds import (
     LIVE,
@@ -86,7 +86,7 @@ async def fills(executor, side):
 
 async def test_a_symbol_silent_for_hours_while_rest_is_down_leaves_the_stream_and_the_others_alone(tmp_path):
     market = [random_walk(24 * 30, seed, symbol, HOUR) for seed, symbol in enumerate(MARKET.symbols)]
-    simulator = Simulator(market, LIVE, 2 * 3600, source="synthetic")
+    simulator = Simulator(Scenario(market, LIVE, "synthetic"), 2 * 3600)
     values = {"market.interval": "1h", "risk.stale_after_s": 12 * 3600}
     async with feed_of(simulator, tmp_path, MARKET.symbols, values) as feed:
         await reach(feed, LIVE)

@@ -42,7 +42,7 @@ async def test_fills_are_equal_with_changing_rules_a_late_listing_an_early_end_a
     strategies = {"main": str(tmp_path / "momentum.py"), "constant": "constant", "hold": "hold"}
     values = {"market.interval": "4h"} | portfolios(**strategies)
 
-    simulator = Simulator(scenario.market, LIVE, history=scenario.history)
+    simulator = Simulator(scenario)
     async with replayed(simulator, tmp_path / "home", scenario.symbols, values) as bot:
         for name in strategies:
             fills = (await bot.executor.fills(TradeFilter(portfolio=name), 1000, None)).items[::-1]

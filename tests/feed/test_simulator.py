@@ -10,7 +10,7 @@ from remem.market.slow import SlowFrame, trend_rule
 from remem.times import DAY, HOUR, WEEK
 from remem_cli.bot.scenarios import read_scenario
 from remem_feed.publisher import BarPublisher
-from remem_simulator import Simulator, prepare
+from remem_simulator import Scenario, Simulator, prepare
 from tests.support.bots import until
 from tests.support.feeds import bars, feed_of
 from tests.support.markets import START, from_closes, random_walk, write_market
@@ -37,9 +37,9 @@ async def test_each_bar_is_published_under_the_rules_that_a_backtest_infers(
 
     monkeypatch.setattr(BarPublisher, "publish", note_rules)
     no_readers.stop_after = 11  # the next bar is the first under other rules
-    async with feed_of(Simulator([candles], LIVE), tmp_path, ["BTCUSDT"], HOURLY):
+    async with feed_of(Simulator(Scenario([candles], LIVE)), tmp_path, ["BTCUSDT"], HOURLY):
         await no_readers.stopped.wait()
-    async with feed_of(Simulator([candles], LIVE), tmp_path, ["BTCUSDT"], HOURLY) as feed:
+    async with feed_of(Simulator(Scenario([candles], LIVE)), tmp_path, ["BTCUSDT"], HOURLY) as feed:
         await until(lambda: feed.phase == "finished")
     inferred = InstrumentHistory(candles)
     assert served == {time: inferred.at(time) for time in candles.between(LIVE).open_time.tolist()}
@@ -51,11 +51,15 @@ async def test_symbols_that_list_late_or_end_early_give_just_their_own_bars(tmp_
     files = [hours("BTCUSDT", 0, 13), hours("OLDUSDT", 0, 11), hours("NEWUSDT", 12, 13)]
     scenario = prepare(files, live_from=LIVE)
     no_readers.stop_after = 30
-    async with feed_of(Simulator(scenario.market, LIVE), tmp_path, scenario.symbols, HOURLY) as feed:
+    async with feed_of(
+        Simulator(Scenario(scenario.market, LIVE)), tmp_path, scenario.symbols, HOURLY
+    ) as feed:
         await no_readers.stopped.wait()
         named = {sentence.split()[5]: sentence.split("because ")[1] for sentence in feed.degraded()}
         assert named == dict.fromkeys(["OLDUSDT:", "NEWUSDT:"], "the replayed data has none.")
-    async with feed_of(Simulator(scenario.market, LIVE), tmp_path, scenario.symbols, HOURLY) as feed:
+    async with feed_of(
+        Simulator(Scenario(scenario.market, LIVE)), tmp_path, scenario.symbols, HOURLY
+    ) as feed:
         await until(lambda: feed.phase == "finished")
         for candles in files:
             found = await bars(feed, candles.symbol)
@@ -99,7 +103,7 @@ def demo():
 
 
 def test_the_synthetic_minute_bars_are_those_that_demo_homes_have_recorded(demo):
-    assert Simulator(demo.market, demo.live_from).digests == {
+    assert Simulator(demo).digests == {
         "BTCUSDT": "07ea4e912258",
         "ETHUSDT": "944041c28076",
         "BNBUSDT": "70c2cb76aa0a",

@@ -11,7 +11,7 @@ from remem.files import read_candles
 from remem.market.universe import is_derived, monthly_universe, most_traded
 from remem.times import DAY, HOUR, parse_time
 from remem_cli.main import app
-from remem_simulator import Simulator
+from remem_simulator import Scenario, Simulator
 from tests.support.bots import as_environment, until
 from tests.support.feeds import batches, feed_of, portfolios, replayed
 from tests.support.markets import START, from_closes, random_walk
@@ -95,7 +95,7 @@ def exchange(turnovers, days=1):
     for name, (before, after) in turnovers.items():
         candles = random_walk(6 * 130, sum(name.encode()), f"{name}USDT", 4 * HOUR)
         market.append(traded(candles, np.where(candles.open_time < NOW, before, after)))
-    return Simulator([candles.between(end=NOW + days * DAY) for candles in market], NOW)
+    return Simulator(Scenario([candles.between(end=NOW + days * DAY) for candles in market], NOW))
 
 
 async def test_each_start_chooses_anew_and_a_coin_that_has_left_is_fed_until_it_is_sold(tmp_path):

@@ -10,7 +10,7 @@ from remem.settings.loading import load_settings
 from remem.times import HOUR, MINUTE
 from remem_executor.plans import plan_portfolios
 from remem_lab.backtest.backtesting import Backtest
-from remem_simulator import Simulator
+from remem_simulator import Scenario, Simulator
 from tests.support.agents import random_agent, saved
 from tests.support.bots import make_settings
 from tests.support.feeds import portfolios, replayed
@@ -24,7 +24,8 @@ async def test_in_lockstep_and_across_a_restart_its_fills_equal_its_backtests(tm
     model = {"portfolios.paper.params": {"model": str(saved(agent, tmp_path / "agent.safetensors"))}}
     values = portfolios(main="hold", paper="rl") | model
     for end in (market.live_from + 45 * MINUTE, market.live_from + 2 * HOUR):
-        simulator = Simulator([candles.between(end=end) for candles in market.market], market.live_from)
+        cut = [candles.between(end=end) for candles in market.market]
+        simulator = Simulator(Scenario(cut, market.live_from))
         async with replayed(simulator, tmp_path / "home", market.symbols, values) as bot:
             fills = (await bot.executor.fills(TradeFilter(portfolio="paper"), 1000, None)).items[::-1]
             decision = await bot.executor.decision(fills[-1].decision_id)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 import redis
@@ -14,7 +15,7 @@ from remem.runtime.database import Database, rename_keys, rewrite_json
 from remem.runtime.follower import ATTEMPTS, Follower
 from remem.runtime.outbox import Outbox
 from remem.runtime.redis_bus import RedisBus
-from remem.runtime.rpc import RpcClient
+from remem.runtime.rpc import RpcClient, rpc_router
 from remem.settings import load_settings
 from tests.support.bots import until
 from tests.support.servers import served
@@ -123,14 +124,27 @@ async def test_what_an_older_release_puts_on_the_bus_is_never_delivered(redis_se
     await bus.close()
 
 
-async def test_a_service_of_an_older_release_is_unavailable_and_named():
-    older = FastAPI()
-    older.post("/rpc/{name}")(lambda name: [[1, "old form"]])
-    with served(older) as url:
-        feed = RpcClient(Publisher, "feed", url, "token")
-        with pytest.raises(Unavailable, match="feed service is of another release"):
-            await feed.outbox(0, 1)
-        await feed.close()
+async def test_a_call_reaches_a_service_of_this_release_and_one_of_an_older_is_named():
+    page = [(1, "{}")]
+
+    async def outbox(after, limit):
+        return page
+
+    current, older = FastAPI(), FastAPI()
+    current.include_router(rpc_router(Publisher, SimpleNamespace(outbox=outbox), "token"))
+    older.post("/rpc/{name}")(lambda name: page)
+
+    async def ask(app):
+        with served(app) as url:
+            feed = RpcClient(Publisher, "feed", url, "token")
+            try:
+                return await feed.outbox(0, 1)
+            finally:
+                await feed.close()
+
+    assert await ask(current) == page
+    with pytest.raises(Unavailable, match="feed service is of another release"):
+        await ask(older)
 
 
 async def test_a_cancellation_is_never_lost_whenever_it_meets_a_call(bus):

@@ -34,9 +34,7 @@ def scenario(hours, history_days=4, seed=0, symbols=("BTCUSDT", "ETHUSDT"), year
 
 
 def simulator_of(market, speed=None, **options):
-    return Simulator(
-        market.market, market.live_from, speed, source="synthetic", history=market.history, **options
-    )
+    return Simulator(market._replace(source="synthetic"), speed, **options)
 
 
 def frame_of(candles):

@@ -21,14 +21,7 @@ def run_demo(
     config: Path | None,
     own_history: bool = False,
 ) -> None:
-    simulator = Simulator(
-        scenario.market,
-        scenario.live_from,
-        speed,
-        source=scenario.source,
-        history=scenario.history,
-        lockstep=True,
-    )
+    simulator = Simulator(scenario, speed, lockstep=True)
     home = find_home(folder, _home_name(scenario, simulator, seed, own_history))
     with listen("127.0.0.1", 0) as listener:
         url = local_url(listener)

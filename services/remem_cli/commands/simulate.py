@@ -52,15 +52,7 @@ def simulate(
 
     pace = parse_speed(speed)
     scenario = read_scenario(data, history, options, seed, live_from, days, symbols)
-    simulator = Simulator(
-        scenario.market,
-        scenario.live_from,
-        pace,
-        source=scenario.source,
-        history=scenario.history,
-        lockstep=lockstep,
-        quotes=quotes,
-    )
+    simulator = Simulator(scenario, pace, lockstep=lockstep, quotes=quotes)
     simulator.inject(**dict(map(parse_fault, fault or [])))
     listener = listen(host, port)
     typer.echo(

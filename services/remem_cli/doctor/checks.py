@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Awaitable, Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from remem.policy import Policy
 from remem.runtime.http import host_of
 from remem.settings import Settings
 from remem.times import wall_ms
-from remem_cli.doctor.findings import Finding, Level
+from remem_cli.doctor.findings import Diagnosis, Finding, finding_of
 from remem_cli.doctor.models import examine_models
 from remem_cli.home.damage import advice, home_faults
 from remem_cli.options.common import open_settings
@@ -25,9 +24,6 @@ from remem_feed.universe import symbols_to_trade
 from remem_gateway.notifications.channels import Undelivered, open_channels
 from remem_gateway.notifications.notices import Notice
 
-Diagnosis = tuple[Level, str]
-
-_DEADLINE_S = 20
 _LEAST_FREE_BYTES = 10**9
 _LARGEST_DRIFT_S = 2
 
@@ -48,21 +44,9 @@ async def examine(
     checks |= {"Redis": _redis} if settings.redis.url else {}
     checks |= {"Qdrant": _qdrant} if settings.qdrant.url else {}
     checks["Notifications"] = _send_a_notification if notify else _notifications
-    found = [await _run(subject, check, settings, home) for subject, check in checks.items()]
+    found = [await finding_of(subject, check(settings, home)) for subject, check in checks.items()]
     found += await examine_models(settings, debate=debate)
     return [Finding("Settings", "ok", "They are valid. `remem config` shows them."), *found]
-
-
-async def _run(
-    subject: str, check: Callable[[Settings, Home], Awaitable[Diagnosis]], settings: Settings, home: Home
-) -> Finding:
-    try:
-        async with asyncio.timeout(_DEADLINE_S):
-            return Finding(subject, *await check(settings, home))
-    except UserError as error:
-        return Finding(subject, "FAULT", str(error))
-    except TimeoutError:
-        return Finding(subject, "FAULT", f"No answer in {_DEADLINE_S} s. Check the network and any proxy.")
 
 
 async def _home(settings: Settings, home: Home) -> Diagnosis:

@@ -2,15 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from remem.contracts.reasoning import SHARED
 from remem.debate.panels import Panel, llm_named
-from remem.errors import Unavailable, UserError
+from remem.errors import UserError
 from remem.llm.budget import Budget
 from remem.llm.chat import GuardedChat
 from remem.llm.connect import open_provider
@@ -21,10 +19,7 @@ from remem.llm.speaker import LlmSpeaker, Voice
 from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.settings.reasoning import DEFAULT_LLM, is_nearby
-from remem_cli.doctor.findings import Finding
-
-_DEADLINE_S = 20
-_EMBEDDER = "Embedding model"
+from remem_cli.doctor.findings import Diagnosis, Finding, finding_of
 
 
 async def examine_models(settings: Settings, *, debate: bool) -> list[Finding]:
@@ -33,7 +28,7 @@ async def examine_models(settings: Settings, *, debate: bool) -> list[Finding]:
         names = [DEFAULT_LLM, *settings.llms]
         budgets = [Budget(llm_named(name, settings), scratch, name) for name in names]
         checks = [_examine(settings, *each, debate) for each in zip(names, budgets, strict=True)]
-        embedder = _guarded(_EMBEDDER, _embedder(settings, budgets[0]))
+        embedder = finding_of("Embedding model", _embedder(settings, budgets[0]))
         found = await asyncio.gather(*checks)
         return [*(finding for each in found for finding in each), await embedder]
 
@@ -53,7 +48,7 @@ async def _examine(settings: Settings, name: str, budget: Budget, debate: bool) 
         return [Finding(subject, "FAULT", str(error))]
     provider = open_provider(llm, budget.table)
     try:
-        found = [await _guarded(subject, _exists(subject, provider, voice, budget))]
+        found = [await finding_of(subject, _exists(provider, voice, budget))]
         if debate:
             found.append(await _trial(subject, settings, provider, voice, budget))
     finally:
@@ -61,19 +56,7 @@ async def _examine(settings: Settings, name: str, budget: Budget, debate: bool) 
     return found
 
 
-async def _guarded(subject: str, check: Coroutine[Any, Any, Finding]) -> Finding:
-    try:
-        async with asyncio.timeout(_DEADLINE_S):
-            return await check
-    except Unavailable as error:
-        return Finding(subject, "FAULT", f"The provider fails: {error}.")
-    except UserError as error:
-        return Finding(subject, "FAULT", str(error))
-    except TimeoutError:
-        return Finding(subject, "FAULT", f"No answer in {_DEADLINE_S} s. Check the network and any proxy.")
-
-
-async def _exists(subject: str, provider: Provider, voice: Voice, budget: Budget) -> Finding:
+async def _exists(provider: Provider, voice: Voice, budget: Budget) -> Diagnosis:
     llm = budget.settings
     doubts = {await provider.check(model) for model in sorted(voice.models)} - {""}
     text = f"{voice.name} is offered. The budget is {llm.call_limit} calls and ${llm.daily_usd:g} a day."
@@ -84,7 +67,7 @@ async def _exists(subject: str, provider: Provider, voice: Voice, budget: Budget
         )
     elif is_nearby(llm.base_url):
         text += f" Give its server a context of {llm.max_prompt_tokens + llm.max_output_tokens:,} tokens."
-    return Finding(subject, "ok", text)
+    return "ok", text
 
 
 async def _trial(
@@ -106,14 +89,14 @@ async def _trial(
     )
 
 
-async def _embedder(settings: Settings, budget: Budget) -> Finding:
+async def _embedder(settings: Settings, budget: Budget) -> Diagnosis:
     encoder = open_encoder(settings, budget)
     try:
         if isinstance(encoder, HashingEncoder):
-            return Finding(_EMBEDDER, "note", 'None: notes match by words. Set embedding.provider = "local".')
+            return "note", 'None: notes match by words. Set embedding.provider = "local".'
         if not isinstance(encoder, RemoteEncoder):
-            return Finding(_EMBEDDER, "ok", f"{encoder.model} runs on this machine.")
+            return "ok", f"{encoder.model} runs on this machine."
         await encoder.provider.check(encoder.model)
-        return Finding(_EMBEDDER, "ok", f"{encoder.model} is offered.")
+        return "ok", f"{encoder.model} is offered."
     finally:
         await encoder.close()

@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
-from typing import Literal, get_args
+from typing import get_args
 
 from remem.contracts.common import Health, Message, Monitored, Phase, Progress
-from remem.contracts.executor import DecisionSummary, PortfolioStatus
-from remem.contracts.feed import MarketInfo
+from remem.contracts.executor import DecisionSummary, PortfolioStatus, TradingState
+from remem.contracts.feed import MarketInfo, MarketSource
 from remem.contracts.peers import APIS, Peers
 from remem.settings import Settings
 from remem.times import interval_name, wall_ms
@@ -46,10 +46,10 @@ class Status(Message):
     phase: Phase
     progress: Progress | None
     market_time: int | None
-    source: Literal["exchange", "replay", "synthetic"] | None
+    source: MarketSource | None
     interval: str | None
     symbols: list[str]
-    state: Literal["active", "reducing", "halted"] | None
+    state: TradingState | None
     state_reason: str
     paused: bool | None
     degraded: list[str]

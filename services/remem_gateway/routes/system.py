@@ -7,6 +7,7 @@ from fastapi.responses import StreamingResponse
 
 from remem.contracts.common import Message, Page
 from remem.contracts.executor import MAIN
+from remem.runtime.paging import page_of
 from remem_gateway.health.history import HealthSample
 from remem_gateway.health.monitor import Status
 from remem_gateway.routes.parameters import Cursor, Gateway, Limit
@@ -36,7 +37,7 @@ async def status(gateway: Gateway) -> Status:
 async def status_history(gateway: Gateway, limit: Limit = 720, cursor: Cursor = None) -> Page[HealthSample]:
     """Each service's lag, latency, errors and memory, every five seconds for the last hour of running."""
     samples = [each for each in reversed(gateway.history.samples) if cursor is None or each.time < cursor]
-    return Page(items=samples[:limit], next_cursor=samples[limit - 1].time if samples[limit:] else None)
+    return page_of(samples, limit, lambda sample: sample.time)
 
 
 @router.get("/session")

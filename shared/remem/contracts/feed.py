@@ -15,6 +15,8 @@ BAR_BATCHES = "ticks"
 """A topic's name is part of its readers' stored cursors."""
 CANDLE_PAGE = 10_000
 
+MarketSource = Literal["exchange", "replay", "synthetic"]
+
 
 class Instrument(Message):
     """An exchange's rules for one symbol. A zero turns a rule off."""
@@ -107,7 +109,7 @@ def trace_id(time: int) -> str:
 
 
 class MarketInfo(Message):
-    source: Literal["exchange", "replay", "synthetic"]
+    source: MarketSource
     interval: int
     instruments: dict[str, Instrument]
     """Every symbol that the feed follows or has followed."""

@@ -17,7 +17,7 @@ import numpy as np
 from remem.contracts.embedding import HASHING
 from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable, UserError
-from remem.llm.provider import Provider, estimate_tokens
+from remem.llm.provider import GEMINI_WIDTH, Provider, estimate_tokens
 from remem.settings import Settings
 from remem.settings.reasoning import LlmSettings, is_nearby
 
@@ -124,7 +124,8 @@ def open_encoder(settings: Settings, budget: Budget | None) -> Encoder:
         allowance = budget.for_embeddings(choice.daily_calls)
         client = RateLimitedClient(server.model, allowance, lambda tokens, _: tokens * price / 1e6)
         provider = open_provider(server, "embedding")
-        return RemoteEncoder(provider, client, server.model, 768 if server.provider == "gemini" else None)
+        width = GEMINI_WIDTH if server.provider == "gemini" else None
+        return RemoteEncoder(provider, client, server.model, width)
     if choice.provider == "local":
         return LocalEncoder(choice.model or LOCAL_MODEL, may_download=True)
     on_disk = any((models_folder() / f"models--{LOCAL_MODEL.replace('/', '--')}").glob("**/model.onnx"))

@@ -10,12 +10,11 @@ from google.genai import errors, types
 
 from remem.llm.dialect import Dialect, Feature
 from remem.llm.failures import Failures, ProviderError
-from remem.llm.provider import CUT_OFF, Embedded, Reply, Request, estimate_tokens
+from remem.llm.provider import CUT_OFF, GEMINI_WIDTH, Embedded, Reply, Request, estimate_tokens
 from remem.runtime.database import Database
-from remem.runtime.http import proxy_for, tls_context
+from remem.runtime.http import connection_options
 from remem.settings.reasoning import LlmSettings
 
-WIDTH = 768
 _GOOGLE = "https://generativelanguage.googleapis.com"
 _THINKING_LEVELS = {"": "low", "none": "minimal", "xhigh": "high"}
 
@@ -25,7 +24,7 @@ warnings.filterwarnings("ignore", r".* is not a valid (FinishReason|BlockedReaso
 class GeminiProvider:
     def __init__(self, settings: LlmSettings, table: str, database: Database | None) -> None:
         self._url = url = settings.base_url or _GOOGLE
-        connection = {"verify": tls_context(), "proxy": proxy_for(url), "trust_env": False}
+        connection = connection_options(url)
         options = types.HttpOptions(
             base_url=url,
             api_version=settings.api_version,
@@ -63,7 +62,9 @@ class GeminiProvider:
         contents: types.ContentListUnion = [types.Content(parts=[types.Part(text=text)]) for text in texts]
         with self._explained(model, set()):
             response = await self._client.aio.models.embed_content(
-                model=model, contents=contents, config=types.EmbedContentConfig(output_dimensionality=WIDTH)
+                model=model,
+                contents=contents,
+                config=types.EmbedContentConfig(output_dimensionality=GEMINI_WIDTH),
             )
         return Embedded([each.values or [] for each in response.embeddings or []], estimate_tokens(*texts))
 

@@ -4,6 +4,8 @@ import re
 from typing import Any, NamedTuple, Protocol
 
 CUT_OFF = "it was cut off; raise {table}.max_output_tokens, or lower {table}.reasoning_effort"
+GEMINI_WIDTH = 768
+"""How many numbers Gemini is asked to give for each text."""
 
 _TOKEN = re.compile(rb" ?[A-Za-z]{1,6}|.", re.S)
 

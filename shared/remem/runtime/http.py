@@ -60,9 +60,14 @@ class _Client(httpx2.AsyncClient):
             raise httpx2.ProxyError(str(error), request=request) from error
 
 
+def connection_options(url: str) -> dict[str, Any]:
+    """What any `httpx2` client needs to reach `url`'s host. For an SDK that makes its own clients."""
+    return {"verify": tls_context(), "proxy": proxy_for(url), "trust_env": False}
+
+
 def http_client(url: str, **options: Any) -> httpx2.AsyncClient:
     """A client for requests to `url`'s host. `options` are those of `httpx2.AsyncClient`."""
-    return _Client(verify=tls_context(), proxy=proxy_for(url), trust_env=False, **options)
+    return _Client(**connection_options(url), **options)
 
 
 async def read_capped(reply: httpx2.Response, limit_bytes: int) -> bytes:
