@@ -1,7 +1,7 @@
-"""Uses the product as a user does, and compares what it says with what the first release said.
+"""Uses the product as a user does, and compares what it says with what each release said.
 
-Nothing in this folder imports an internal module. `tests/fixtures/release-1/make.py` recorded the release
-with the functions below, so both sides of each comparison are observed in the same way.
+Nothing in this folder imports an internal module. The `make.py` in each `tests/fixtures/release-N` recorded
+that release with the functions below, so both sides of each comparison are observed in the same way.
 """
 
 import csv
@@ -13,11 +13,15 @@ import re
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import httpx2
@@ -25,9 +29,13 @@ import pytest
 
 from tests.support.servers import LanguageModel, Site, served
 
-RELEASE = Path(__file__).resolve().parents[1] / "fixtures/release-1"
-CANDLES = RELEASE / "candles"
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+CANDLES = FIXTURES / "release-1/candles"
+"""Every release was recorded on these."""
 LIVE_FROM, BACKED_UP_AT, END = "2024-03-11T00:00:00Z", "2024-03-12T18:00:00Z", "2024-03-13T06:00:00Z"
+RUNS = {"trend": 1, "sma --quantity": 2, "a file": 3, "a sweep": 4, "rl": 5, "hybrid": 6}
+"""The stored runs of the second release. The last two are the portfolios of a comparison."""
+SWEEP = ("--grid", "bars=4,12", "--grid", "risk.stop_loss=0,0.01", "--folds", 2, "--workers", 1)
 PATIENCE_S = 120
 """Guards against a hang. It measures nothing."""
 
@@ -40,10 +48,19 @@ for name, sys.argv[1:] in json.loads(sys.argv[1]).items():
         try:
             runpy.run_module("remem_cli", run_name="__main__")
         except SystemExit as end:
-            if end.code:
+            if end.code and not (name.startswith("runs repeat") and text.getvalue()):  # 1: it differs
                 sys.exit(f"remem {name} failed")
     printed[name] = text.getvalue()
 print(json.dumps(printed))
+"""
+
+_LOAD_RUNS = """
+import json, sys
+from remem_lab import api
+home, *numbers = sys.argv[1:]
+keys = ("id", "kind", "created", "specification", "summary")
+loaded = [{key: getattr(api.load_run(int(number), home=home), key) for key in keys} for number in numbers]
+print(json.dumps({"loaded": loaded, "listed": api.runs(home)["id"].to_list()}))
 """
 
 
@@ -100,10 +117,10 @@ def differences(old, new, path=""):
 
 
 class User:
-    """Works in one folder, with no settings, key or files from outside it."""
+    """Works in one folder with the files of one release, and with no settings or key from outside it."""
 
-    def __init__(self, folder):
-        self.folder, self.home = folder, folder / "home"
+    def __init__(self, folder, release):
+        self.folder, self.home, self.release = folder, folder / "home", release
 
     def _options(self, settings):
         unwanted = re.compile(r"REMEM_|GEMINI_|GOOGLE_|XDG_|FORCE_COLOR|GITHUB_ACTIONS|\w+_PROXY", re.I)
@@ -121,9 +138,6 @@ class User:
     def remem(self, *arguments, settings=None):
         return self.python("-m", "remem_cli", *arguments, settings=settings)
 
-    def json(self, *arguments, settings=None):
-        return json.loads(self.remem(*arguments, "--json", settings=settings))
-
     def in_turn(self, commands, settings=None):
         """What each of the named commands prints."""
         words = {name: [*map(str, arguments)] for name, arguments in commands.items()}
@@ -138,27 +152,64 @@ class User:
             for name, page in pages.items()
         }
 
-    def research(self):
-        """Each research command's JSON, and the backtest's files. Replies go to replies.sqlite3."""
-        one = CANDLES / "AAAUSDT-15m.csv"
-        backtest = ["backtest", "--data", CANDLES, "--from", LIVE_FROM, "--config", RELEASE / "bot.toml"]
-        backtest += ["--model", RELEASE / "model.safetensors"]
-        commands = {
-            "backtest": [*backtest, "--fills", "fills.csv", "--decisions", "decisions.csv"],
-            "backtest --llm": [*backtest, "--llm", "--yes", "--replies", "replies.sqlite3"],
-            "train": ["train", "--data", one, "--out", "trained.safetensors"],
-            "evaluate": ["evaluate", "--data", one, "--folds", 1, "--seeds", 1, "--workers", 1],
-            "data inspect": ["data", "inspect", one],
+    def json_in_turn(self, commands, settings=None):
+        """The same as JSON, with the release's files named from its folder."""
+        printed = self.in_turn({name: [*each, "--json"] for name, each in commands.items()}, settings)
+        return {
+            name: json.loads(text.replace(f"{self.release.folder}/", "")) for name, text in printed.items()
         }
+
+    def settings(self, name, environment=None):
+        """What one of the release's settings files sets."""
+        command = ["config", "--config", self.release.folder / f"{name}.toml"]
+        return self.json_in_turn({name: command}, environment)[name]
+
+    def backtests(self):
+        """The JSON and the files of backtests on the release's checkpoints. Replies go to replies.sqlite3."""
+        files, agent = self.release.folder, self.release.folder / "agent.safetensors"
+        backtest = ["backtest", "--data", CANDLES, *self.release.history, "--from", LIVE_FROM]
+        hybrid = [*backtest, "--config", files / "bot.toml", "--model", files / "model.safetensors"]
+        commands = {
+            "backtest": [*hybrid, "--fills", "fills.csv", "--decisions", "decisions.csv"],
+            "backtest --llm": [*hybrid, "--llm", "--yes", "--replies", "replies.sqlite3"],
+        }
+        if agent.exists():
+            paper = ["--config", files / "bot.toml", "--portfolio", "paper", "--fills", "rl fills.csv"]
+            commands["backtest rl"] = [*backtest, *paper]
         with served(LanguageModel().app) as url:
-            printed = self.in_turn(
-                {name: [*each, "--json"] for name, each in commands.items()}, speaking(url)
-            )
-        tables = {name: csv_rows((self.folder / name).read_text()) for name in ("fills.csv", "decisions.csv")}
-        return {name: json.loads(text) for name, text in printed.items()} | tables
+            printed = self.json_in_turn(commands, speaking(url))
+        return printed | {path.name: csv_rows(path.read_text()) for path in self.folder.glob("*.csv")}
+
+    def research(self):
+        """The JSON of the research commands that take nothing from a release."""
+        one = CANDLES / "AAAUSDT-15m.csv"
+        return self.json_in_turn(
+            {
+                "train": ["train", "--data", one, "--out", "trained.safetensors"],
+                "evaluate": ["evaluate", "--data", one, "--folds", 1, "--seeds", 1, "--workers", 1],
+                "data inspect": ["data", "inspect", one],
+            }
+        )
+
+    def stored_runs(self):
+        """Restores the backup, and gives the JSON of each command on its runs, and of new runs."""
+        data, files = ["--data", CANDLES, *self.release.history], self.release.folder
+        commands = {"runs list": ["runs", "list"], "runs compare": ["runs", "compare", *RUNS.values()]}
+        commands["runs compare"] += ["--report", "runs.html"]
+        for name, number in RUNS.items():
+            commands[f"runs show {name}"] = ["runs", "show", number, "--report", f"{number}.html"]
+        for name, number in RUNS.items():
+            commands[f"runs repeat {name}"] = ["runs", "repeat", number, *data]
+        commands["compare"] = ["compare", *data, "--portfolio", "hold", "--portfolio", "trend"]
+        commands["sweep"] = ["sweep", *data, "--strategy", files / "swing.py", *SWEEP]
+        self.remem("restore", files / "home.tar.gz", "--home", self.home)
+        loaded = json.loads(self.python("-c", _LOAD_RUNS, self.home, *RUNS.values()))
+        printed = self.json_in_turn({name: [*each, "--home", self.home] for name, each in commands.items()})
+        return printed | {"from Python": loaded}
 
     def script(self):
-        return json.loads(self.python(Path(__file__).with_name("user_script.py"), RELEASE, LIVE_FROM))
+        script = Path(__file__).with_name("user_script.py")
+        return json.loads(self.python(script, self.release.folder, LIVE_FROM))
 
     @contextmanager
     def _started(self, *arguments, settings=None):
@@ -191,7 +242,7 @@ class User:
         for path in CANDLES.iterdir():
             heading, *rows = path.read_text().splitlines()
             (market / path.name).write_text("\n".join([heading, *(row for row in rows if row < until)]))
-        replay = ("--data", market, "--live-from", LIVE_FROM, "--speed", "max")
+        replay = ("--data", market, *self.release.history, "--live-from", LIVE_FROM, "--speed", "max")
         with self._started("simulate", *replay) as (simulator, exchange):
             simulator.send_signal(signal.SIGSTOP)
             settings = {"exchange.rest_url": exchange, "exchange.lockstep": "true"} | (settings or {})
@@ -229,9 +280,10 @@ class Bot:
         return reply.raise_for_status().json()
 
     def all(self, path):
-        pages = [self.get(f"{path}?limit=200")]
+        first = f"{path}{'&' if '?' in path else '?'}limit=200"
+        pages = [self.get(first)]
         while (cursor := pages[-1]["next_cursor"]) is not None:
-            pages.append(self.get(f"{path}?limit=200&cursor={cursor}"))
+            pages.append(self.get(f"{first}&cursor={cursor}"))
         return [item for page in pages for item in page["items"]]
 
     def contents(self):
@@ -248,6 +300,26 @@ class Bot:
             found[f"{path}/{{id}}"] = [self.get(f"{path}/{number}") for number in opened]
         found |= {path: csv_rows(self.text(path)) for path in ("fills.csv", "decisions.csv")}
         return found | {"spending": {"total": self.get("spending")["total"]}}
+
+    def books(self):
+        """By name, for each portfolio that the release kept beside `main`: its state and its lists."""
+        return {
+            name: {"portfolio": self.get(f"portfolio?portfolio={name}")}
+            | {path: self.all(f"{path}?portfolio={name}") for path in ("fills", "events", "decisions")}
+            for name in self.user.release.portfolios
+        }
+
+    def stories(self, books):
+        """By portfolio: the newest three decisions of each action and reason, without the cited memories."""
+        found = {name: [] for name in books}
+        for name, book in books.items():
+            seen = Counter()
+            for each in book["decisions"]:
+                seen[each["action"], each["reason"]] += 1
+                if seen[each["action"], each["reason"]] <= 3:
+                    story = self.get(f"decisions/{each['id']}")
+                    found[name].append({key: story[key] for key in story if not key.endswith("memories")})
+        return found
 
     def passing_answers(self):
         """Those whose keys are promised, though their values change."""
@@ -302,16 +374,26 @@ class Bot:
 
 def open_home(user):
     """Restores the released backup, and runs it on a market that has not moved since."""
-    user.remem("restore", RELEASE / "home.tar.gz", "--home", user.home)
+    files, site = user.release.folder, Site()
+
+    def told():
+        return [body["fill"] for _, body in site.posts if body["kind"] == "fill"]
+
+    user.remem("restore", files / "home.tar.gz", "--home", user.home)
+    if (gateway := files / "gateway.sqlite3.gz").exists():  # a home has one, and a backup does not
+        (user.home / gateway.stem).write_bytes(gzip.decompress(gateway.read_bytes()))
     seen = {"verify": user.remem("verify", "--home", user.home)}
-    with user.bot(BACKED_UP_AT) as bot:
+    with served(site.app) as hook, user.bot(BACKED_UP_AT, {"notify.webhook_url": f"{hook}/hook"}) as bot:
         bot.replay()
         seen |= {"contents": bot.contents(), "answers": bot.passing_answers(), "routes": bot.routes()}
+        seen["books"] = bot.books()
+        seen["stories"] = bot.stories(seen["books"])
         seen["probes"] = {path: bot.http.get(bot.url + path).status_code for path in ("/healthz", "/readyz")}
         for name in ("memory", "debates"):
             bot.remem(name, "export", f"{name}.jsonl")
             seen[f"{name} export"] = json_lines((user.folder / f"{name}.jsonl").read_text())
-    return seen
+        wait_for(lambda: len(told()) >= user.release.untold, "the fills that the gateway had not told of")
+    return seen | {"told": told()}
 
 
 def trade_on(user):
@@ -340,7 +422,7 @@ def trade_on(user):
         listener = pool.submit(listen, reply)
         bot.replay()
         seen = {path: bot.all(path) for path in ("fills", "decisions", "debates")}
-        seen |= {"portfolio": bot.get("portfolio"), "metrics": bot.metrics()}
+        seen |= {"portfolio": bot.get("portfolio"), "metrics": bot.metrics(), "books": bot.books()}
         seen["paused"] = bot.post("control/pause")
         seen["undone"] = bot.post("memories/edits/1/undo")
         listener.result(PATIENCE_S)
@@ -349,13 +431,41 @@ def trade_on(user):
     return seen | {"stream": stream, "webhook": webhook, "verify": user.remem("verify", "--home", user.home)}
 
 
+def backtest_on_released_replies(user):
+    replies = user.folder / "replies.sqlite3"
+    shutil.copy(user.release.folder / "llm-replies.sqlite3", replies)
+    before = recorded_replies(replies)
+    return user.backtests() | {"replies": (before, recorded_replies(replies))}
+
+
+def recorded_replies(path):
+    with closing(sqlite3.connect(path)) as replies:
+        return set(replies.execute("SELECT key, body FROM replies"))
+
+
+@dataclass(frozen=True)
 class Release:
     """What was recorded, and the two ways of comparing with it."""
 
-    folder = RELEASE
+    name: str
+    portfolios: tuple[str, ...] = ()
+    """Those beside `main` that have routes of their own."""
+    untold: int = 0
+    """How many fills were waiting to be notified, in messages that its gateway had not read."""
+
+    candles = CANDLES
+
+    @property
+    def folder(self):
+        return FIXTURES / self.name
+
+    @property
+    def history(self):
+        """The flag that gives its daily bars, if it has any."""
+        return ("--history", self.folder / "history") if (self.folder / "history").exists() else ()
 
     def read(self, name):
-        content = (RELEASE / name).read_bytes()
+        content = (self.folder / name).read_bytes()
         text = (gzip.decompress(content) if name.endswith(".gz") else content).decode()
         return json_lines(text) if ".jsonl" in name else json.loads(text)
 
@@ -374,54 +484,76 @@ class Release:
         return self.withdrawn(section, {name: key_paths(answer) for name, answer in answers.items()})
 
 
+_DEFAULT_PORTFOLIOS = ("hold", "trend", "no_memory", "no_strategy", "constant", "debate", "slow_trend")
+FIRST = Release("release-1")
+SECOND = Release("release-2", (*_DEFAULT_PORTFOLIOS, "mine", "paper", "stopped", "halted"), untold=14)
+RELEASES = {each.name: each for each in (FIRST, SECOND)}
+
+
+def pytest_generate_tests(metafunc):
+    """A test runs for every release, or for the one that its `release` mark names."""
+    if "release" in metafunc.fixturenames:
+        mark = metafunc.definition.get_closest_marker("release")
+        metafunc.parametrize(
+            "release",
+            [RELEASES[name] for name in (mark.args if mark else RELEASES)],
+            ids=lambda each: each.name,
+        )
+
+
 @pytest.fixture(scope="session")
-def release():
-    return Release()
+def observe(tmp_path_factory):
+    """Does a slow thing once for a release. Each `place` is a folder of its own."""
+
+    @cache
+    def user_at(place, release):
+        return User(tmp_path_factory.mktemp(place), release)
+
+    return cache(lambda place, action, release: action(user_at(place, release)))
 
 
 @pytest.fixture
-def user(tmp_path):
-    return User(tmp_path)
-
-
-@pytest.fixture(scope="session")
-def _owner(tmp_path_factory):
-    return User(tmp_path_factory.mktemp("owner"))
-
-
-@pytest.fixture(scope="session")
-def opened_home(_owner):
-    return open_home(_owner)
-
-
-@pytest.fixture(scope="session")
-def traded_on(_owner, opened_home):
-    return trade_on(_owner)
-
-
-@pytest.fixture(scope="session")
-def researcher(tmp_path_factory):
-    user = User(tmp_path_factory.mktemp("researcher"))
-    shutil.copy(RELEASE / "llm-replies.sqlite3", user.folder / "replies.sqlite3")
-    return user
-
-
-@pytest.fixture(scope="session")
-def researched(researcher):
-    return researcher.research()
-
-
-@pytest.fixture(scope="session")
-def script_results(tmp_path_factory):
-    return User(tmp_path_factory.mktemp("script")).script()
+def user(tmp_path, release):
+    return User(tmp_path, release)
 
 
 @pytest.fixture
-def new_bot(user):
-    """On a new home, which has traded one bar. A checkpoint spares it the training."""
+def opened_home(observe, release):
+    return observe("owner", open_home, release)
+
+
+@pytest.fixture
+def traded_on(observe, release, opened_home):
+    return observe("owner", trade_on, release)
+
+
+@pytest.fixture
+def backtested(observe, release):
+    return observe("tester", backtest_on_released_replies, release)
+
+
+@pytest.fixture
+def researched(observe):
+    return observe("researcher", User.research, FIRST)
+
+
+@pytest.fixture
+def stored_runs(observe, release):
+    return observe("collector", User.stored_runs, release)
+
+
+@pytest.fixture
+def script_results(observe, release):
+    return observe("script", User.script, release)
+
+
+@pytest.fixture
+def new_bot(tmp_path):
+    """On a new home, with one bar traded and no daily history. A checkpoint spares it the training."""
+    user = User(tmp_path, FIRST)
     (user.home / "checkpoints").mkdir(parents=True)
-    shutil.copy(RELEASE / "model.safetensors", user.home / "checkpoints/current.safetensors")
-    shutil.copy(RELEASE / "bot.toml", user.home / "remem.toml")
+    shutil.copy(FIRST.folder / "model.safetensors", user.home / "checkpoints/current.safetensors")
+    shutil.copy(FIRST.folder / "bot.toml", user.home / "remem.toml")
     with user.bot("2024-03-11T00:15:00Z") as bot:
         bot.replay()
         yield bot

@@ -1,6 +1,8 @@
-"""`user_script.py` gives what it gave on the release."""
+"""`user_script.py` gives what it gave on the first release."""
 
 import pytest
+
+pytestmark = pytest.mark.release("release-1")
 
 CASES = [
     "hold on a folder",

@@ -1,4 +1,4 @@
-"""Every name that the release offered is still offered. New ones may be added."""
+"""Every name that a release offered is still offered. New ones may be added."""
 
 
 def test_the_help_lists_every_released_command_and_flag(user, release):
