@@ -78,6 +78,17 @@ def test_no_secret_is_stored(workspace, monkeypatch):
     assert workspace.json("runs repeat")["identical"]
 
 
+def test_a_run_repeats_though_its_model_is_now_written_under_another_name(workspace):
+    workspace.run("backtest --data bars --strategy hybrid")
+    record = json.loads((path := workspace.runs / "1" / "run.json").read_text())
+    record["summary"]["model"]["name"] = "0" * 12
+    path.write_text(json.dumps(record))
+    assert api.repeat(1).differences == {}
+    record["summary"]["model"]["epochs"] += 1
+    path.write_text(json.dumps(record))
+    assert list(api.repeat(1).differences) == ["model.epochs"]
+
+
 def test_writers_at_once_each_get_a_number_of_their_own(workspace):
     result, store = api.backtest(workspace.frames, "hold"), RunStore(workspace.runs)
     specified = store.get(1).specification
