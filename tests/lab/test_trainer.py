@@ -32,7 +32,7 @@ def trained_on_less(policy):
 def spoiled(checkpoint, path):
     """The checkpoint, made to forecast far too much volatility."""
     policy = load(checkpoint)
-    policy.network.offset[-1] += 2
+    policy.network.weights["offset"][-1] += 2
     trained_on_less(policy).save(path)
     return path
 

@@ -2,16 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from remem.policy import Policy
 from remem.policy.card import SlowCard
-from remem.policy.scaling import Scaling
 from remem.policy.slow.history import SlowHistory
-from remem.policy.slow.network import SLOW_INPUTS, slow_inputs
+from remem.policy.slow.network import slow_inputs
 from remem.policy.slow.policy import SlowFit, SlowPolicy, cut_in_force
 from remem.policy.training.refits import cuts_due
-from remem.policy.training.slow_fitting import SlowModule, fit_slow
+from remem.policy.training.slow_fitting import fit_slow
 from remem.policy.training.slow_samples import SlowSamples
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
@@ -67,16 +65,6 @@ def test_training_starts_from_the_rules_sharpe_ratio_after_costs_and_raises_it(h
     losses = fit.card.losses.training
     assert losses[0] == pytest.approx(-returns.mean() / returns.std(ddof=1) * np.sqrt(365), abs=1e-3)
     assert losses[-1] < losses[0] - 0.1
-
-
-def test_numpy_trades_the_network_that_pytorch_trained(inputs):
-    scaling = Scaling.of(SLOW_INPUTS, inputs)
-    module = SlowModule(scaling.widths, members=2, seed=0)
-    torch.nn.init.constant_(module.layers["head"], 0.7)
-    streams = [torch.tensor(each.T).float() for each in scaling.streams(scaling.standardise(inputs)[0])]
-    expected = module(streams).mean(dim=0).detach().numpy()
-    assert expected.std() > 0.05
-    assert module.to_numpy(scaling, 2).predict(inputs) == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_network_stays_within_its_reach_and_is_silent_without_inputs(fit, inputs):

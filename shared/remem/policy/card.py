@@ -4,8 +4,7 @@ from pydantic import Field
 
 from remem.contracts.common import Message
 from remem.contracts.reasoning import SpeakerKind
-
-FORMAT = 2
+from remem.policy.checkpoint import HYBRID
 
 
 class LearningCurve(Message):
@@ -47,7 +46,7 @@ class Validation(Message):
 
 
 class Card(Message):
-    format: int = FORMAT
+    format: int = HYBRID.format
     features: list[str]
     interval: int
     symbols: list[str]
@@ -66,5 +65,5 @@ class Card(Message):
     validation: Validation = Validation()
     losses: LearningCurve = LearningCurve()
     """Of the deep path: squared errors over their targets' variance. The first is the linear path's own."""
-    slow: list[SlowCard] = []
+    slow: list[SlowCard] = Field(default=[], min_length=1)
     """As stored. `Policy.slow` has the fits in use."""

@@ -1,116 +1,121 @@
-"""Both networks and their card in one safetensors file."""
+"""A checkpoint is one safetensors file: the weights, and in its metadata a card that describes them."""
 
+import hashlib
 import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import safetensors
 import safetensors.numpy
 
+from remem.contracts.common import Message
 from remem.errors import UserError
-from remem.market.candles import Floats
-from remem.market.timescale import Timescale
-from remem.policy.card import FORMAT, Card
-from remem.policy.inputs import INPUTS
-from remem.policy.network import OUTPUTS, FastNetwork
-from remem.policy.slow.network import SLOW_INPUTS, SlowNetwork
-from remem.policy.slow.policy import SlowFit, SlowPolicy
+from remem.home import write_atomically
+from remem.policy.migrations import MIGRATIONS
+from remem.policy.network import Weights
 from remem.times import interval_name
 
-HYBRID_KEY, AGENT_KEY = "remem", "remem_rl"
-"""Where in a file's metadata each kind of checkpoint keeps its card."""
-_RETRAIN = "Train a new one with `remem train`."
 _HEADER_LENGTH = 8
 """The file starts with the length of its JSON header, in so many bytes."""
 
 
-class Contents(NamedTuple):
-    network: FastNetwork
-    card: Card
-    slow: SlowPolicy
+class CheckpointKind(NamedTuple):
+    key: str
+    """Where in the metadata its card is."""
+    strategy: str
+    noun: str
+    article: str
+    command: str
+    migrations: Sequence[Callable[[dict[str, Any], Weights], None]] = ()
+
+    @property
+    def format(self) -> int:
+        return len(self.migrations) + 1
 
 
-def encode(contents: Contents) -> bytes:
-    network, card, slow = contents
-    tensors = dict(network.weights)
-    for number, fit in enumerate(slow.fits):
-        if fit.network:
-            tensors |= {f"slow.{number}.{name}": weights for name, weights in fit.network.weights.items()}
-    card = card.model_copy(update={"slow": [fit.card for fit in slow.fits]})
-    contiguous = {name: np.ascontiguousarray(weights) for name, weights in tensors.items()}
-    return safetensors.numpy.save(contiguous, {HYBRID_KEY: card.model_dump_json()})
+HYBRID = CheckpointKind("remem", "hybrid", "model", "a", "remem train", MIGRATIONS)
+AGENT = CheckpointKind("remem_rl", "rl", "agent", "an", "remem train --strategy rl")
 
 
-def read(path: Path, timescale: Timescale) -> tuple[Contents, bytes]:
-    """What the file holds, and the file. It is read once, since the trainer may replace it at any moment."""
-    if not path.is_file():
-        raise UserError(f"There is no model at {path}. Train one with `remem train`.")
-    try:
-        content = path.read_bytes()
-        tensors = {
-            name: np.array(each, dtype=np.float64) for name, each in safetensors.numpy.load(content).items()
-        }
-        if AGENT_KEY in (cards := cards_in(content)):
+class _Unfit(Exception):
+    """Says why, in words that follow the file's path."""
+
+
+class Checkpoint(ABC):
+    _kind: ClassVar[CheckpointKind]
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.encoded)
+
+    @cached_property
+    def name(self) -> str:
+        """The start of the file's SHA-256."""
+        return hashlib.sha256(self.encoded).hexdigest()[:12]
+
+    @cached_property
+    def encoded(self) -> bytes:
+        """The file."""
+        card, weights = self._contents()
+        tensors = {name: np.ascontiguousarray(each) for name, each in weights.items()}
+        return safetensors.numpy.save(tensors, {self._kind.key: card.model_dump_json()})
+
+    @abstractmethod
+    def _contents(self) -> tuple[Message, Weights]: ...
+
+    @classmethod
+    def _load(cls, path: Path, interval: int, build: Callable[[dict[str, Any], Weights], Self]) -> Self:
+        """Raises `UserError`, with the reason, if the file does not fit.
+
+        `build` runs each network once, so that weights of the wrong shape fail here and not on a bar.
+        """
+        noun, remedy = cls._kind.noun, f"Train one with `{cls._kind.command}`."
+        if not path.is_file():
+            raise UserError(f"There is no {noun} at {path}. {remedy}")
+        try:
+            content = path.read_bytes()  # only once, since the trainer may replace it at any moment
+            loaded = build(*_decode(content, cls._kind, interval))
+        except _Unfit as reason:
+            raise UserError(f"{path} {reason}. {remedy}") from None
+        except OSError as error:
+            raise UserError(f"Cannot read the {noun} {path}: {error.strerror}.") from None
+        except (safetensors.SafetensorError, LookupError, TypeError, ValueError):
             raise UserError(
-                f"{path} is an agent for the strategy rl, and hybrid needs a model of its own. "
-                "Test it with --strategy rl, or train a model with `remem train`."
-            )
-        card = _read_card(path, _upgraded(cards[HYBRID_KEY]), timescale)
-        if not all(np.isfinite(each).all() for name, each in tensors.items() if not name.endswith("mean")):
-            raise UserError(f"{path} holds weights that are not finite. {_RETRAIN}")
-        return _assemble(card, tensors), content
-    except OSError as error:
-        raise UserError(f"Cannot read the model {path}: {error.strerror}.") from None
-    except (safetensors.SafetensorError, LookupError, TypeError, ValueError):
-        raise UserError(f"{path} is damaged, or is not a ReMem Trader model. {_RETRAIN}") from None
+                f"{path} is damaged, or is no ReMem Trader {noun}. Only safetensors files are read. {remedy}"
+            ) from None
+        vars(loaded)["encoded"] = content  # so that it keeps its name, whichever release wrote it
+        return loaded
 
 
-def _upgraded(card: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had no slow side."""
-    if card["format"] != 1:
-        return card
-    return card | {"format": 2, "slow": [fit.card for fit in SlowPolicy.unfitted(card["end"]).fits]}
+def require_known(features: Iterable[str], known: Iterable[str]) -> None:
+    if unknown := sorted(set(features).difference(known)):
+        raise _Unfit(f"was trained on other features ({', '.join(unknown[:5])})")
 
 
-def cards_in(content: bytes) -> dict[str, dict[str, object]]:
+def _decode(content: bytes, kind: CheckpointKind, interval: int) -> tuple[dict[str, Any], Weights]:
+    weights = {name: each.astype(float) for name, each in safetensors.numpy.load(content).items()}
+    card = _card_in(content, kind)
+    if not 1 <= card["format"] <= kind.format:
+        raise _Unfit(f"has format {card['format']}, and this release reads up to {kind.format}")
+    for migrate in kind.migrations[card["format"] - 1 :]:
+        migrate(card, weights)
+        card["format"] += 1
+    if card["interval"] != interval:
+        trained, given = interval_name(card["interval"]), interval_name(interval)
+        raise _Unfit(f"was trained on {trained} bars, and these are {given} bars")
+    if not all(np.isfinite(each).all() for name, each in weights.items() if not name.endswith("mean")):
+        raise _Unfit("holds weights that are not finite")
+    return card, weights
+
+
+def _card_in(content: bytes, kind: CheckpointKind) -> dict[str, Any]:
     length = int.from_bytes(content[:_HEADER_LENGTH], "little")
-    header = json.loads(content[_HEADER_LENGTH : _HEADER_LENGTH + length])
-    metadata = header["__metadata__"]
-    return {key: dict(json.loads(metadata[key])) for key in (HYBRID_KEY, AGENT_KEY) if key in metadata}
-
-
-def _read_card(path: Path, fields: dict[str, object], timescale: Timescale) -> Card:
-    if fields["format"] != FORMAT:
-        raise UserError(f"{path} has format {fields['format']}, and this release reads {FORMAT}. {_RETRAIN}")
-    card = Card.model_validate(fields)
-    if not card.slow:
-        raise ValueError("it has no slow side")
-    slow_features = {name for fit in card.slow for name in fit.features}
-    if unknown := sorted(set(card.features).difference(INPUTS) | slow_features.difference(SLOW_INPUTS)):
-        raise UserError(f"{path} was trained on other features ({', '.join(unknown[:5])}). {_RETRAIN}")
-    if card.interval != timescale.interval:
-        raise UserError(
-            f"{path} was trained on {interval_name(card.interval)} bars, "
-            f"and these are {interval_name(timescale.interval)} bars. {_RETRAIN}"
+    metadata = json.loads(content[_HEADER_LENGTH : _HEADER_LENGTH + length])["__metadata__"]
+    if (other := AGENT if kind is HYBRID else HYBRID).key in metadata:
+        raise _Unfit(
+            f"is {other.article} {other.noun} for the strategy {other.strategy}, so test it with --strategy "
+            f"{other.strategy}. The strategy {kind.strategy} needs {kind.article} {kind.noun} of its own"
         )
-    return card
-
-
-def _assemble(card: Card, tensors: dict[str, Floats]) -> Contents:
-    """Each network is run once, so that weights of the wrong shape fail here and not on a bar."""
-    fast_weights = {name: each for name, each in tensors.items() if not name.startswith("slow.")}
-    network = FastNetwork(tuple(card.features), fast_weights)
-    network.predict(np.zeros((1, len(INPUTS)))).reshape(OUTPUTS)
-    fits = []
-    for number, fit_card in enumerate(card.slow):
-        slow_network = None
-        if fit_card.features:
-            slow_network = SlowNetwork(tuple(fit_card.features), _under(f"slow.{number}.", tensors))
-            slow_network.predict(np.zeros((1, len(SLOW_INPUTS)))).reshape(1)
-        fits.append(SlowFit(fit_card, slow_network))
-    return Contents(network, card, SlowPolicy(fits))
-
-
-def _under(prefix: str, tensors: dict[str, Floats]) -> dict[str, Floats]:
-    return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
+    return dict(json.loads(metadata[kind.key]))

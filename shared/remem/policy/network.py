@@ -1,73 +1,65 @@
-"""The fast network as it trades: trained weights, run by numpy. `training.actor_critic` is its twin."""
+"""The three-stream network. The same code trains on tensors and trades on arrays, without PyTorch."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast
 
 import numpy as np
 
 from remem.market.candles import Floats
-from remem.market.feature_sets import rearranged
-from remem.policy.inputs import INPUTS
-from remem.policy.scaling import STREAM_NAMES, Scaling
 
-ACTIONS = 5
-RETURN, RISK = ACTIONS, ACTIONS + 1
-OUTPUTS = ACTIONS + 2
-"""The actor's logits, then the critic's return in trailing volatilities and its log volatility ratio."""
+if TYPE_CHECKING:
+    from torch import Tensor
 
-STREAM_BITS = 2 ** np.arange(len(STREAM_NAMES))
-PATTERNS = np.array([(code & STREAM_BITS) > 0 for code in range(2 ** len(STREAM_NAMES))], dtype=np.int64)
-"""Every combination of streams that can be present. Each has a linear path of its own."""
+Array = TypeVar("Array", Floats, "Tensor")
+Weights = dict[str, Floats]
+
+ENCODERS, FUSION = ("state_encoder", "memory_encoder", "llm_encoder"), "fusion_layer"
+_NUMPY = SimpleNamespace(relu=lambda values: np.maximum(values, 0), tanh=np.tanh, concatenate=np.concatenate)
+"""What a network needs of `torch`."""
 
 
 @dataclass(frozen=True, eq=False)
-class FastNetwork:
-    features: tuple[str, ...]
-    """Those of `INPUTS` that it was trained on."""
-    weights: dict[str, Floats]
+class Network(Generic[Array]):
+    """An encoder for each stream, a layer that fuses them, and any number of linear heads.
 
-    @property
-    def offset(self) -> Floats:
-        """Its outputs when nothing is known."""
-        return self.weights["offset"]
+    Streams and heads have a row for each sample. Hidden layers have a column for each, which trains faster.
+    """
 
-    def predict(self, rows: Floats) -> Floats:
-        """Takes rows of `INPUTS`, in which NaN is a missing value."""
-        inputs, present = self._scaling.standardise(rearranged(rows, INPUTS, self.features))
-        outputs = self._linear_path(inputs, present)
-        if len(rows) > 1 and self._deep_path_is_silent:  # one row runs it all, which checks a checkpoint
-            return outputs
-        return outputs + self._deep_path(inputs, present)
+    weights: dict[str, Array]
+    """`LAYER.weight`, by output and input, and perhaps `LAYER.bias`. An ensemble adds a first axis."""
+    activation: Literal["relu", "tanh"]
+    library: Any = field(default_factory=lambda: _NUMPY)
+    """`torch`, if the weights are tensors."""
 
-    @cached_property
-    def _deep_path_is_silent(self) -> bool:
-        """Training zeroes each head that did not earn its place."""
-        return not any(
-            each.any() for name, each in self.weights.items() if name.startswith(("actor.", "critic."))
-        )
+    def encode(self, streams: Sequence[Array]) -> list[Array]:
+        layers = zip(ENCODERS, streams, strict=True)
+        return [self.activate(self._linear(name, stream.mT)) for name, stream in layers]
 
-    @cached_property
-    def _scaling(self) -> Scaling:
-        return Scaling(self.features, self.weights["mean"], self.weights["scale"])
+    def fuse(self, encodings: Sequence[Array]) -> Array:
+        return self.activate(self._linear(FUSION, self._stack(encodings)))
 
-    def _linear_path(self, inputs: Floats, present: Floats) -> Floats:
-        patterns = (present @ STREAM_BITS).astype(np.int64)
-        outputs = np.empty((len(inputs), OUTPUTS))
-        for pattern in set(patterns.tolist()):
-            rows = patterns == pattern
-            outputs[rows] = inputs[rows] @ self.weights["linear"][:, pattern]
-        return outputs + self.offset
+    def heads(self, names: Iterable[str], fused: Array) -> Array:
+        """The outputs of these heads, side by side."""
+        return self._stack([self._linear(name, fused) for name in names]).mT
 
-    def _deep_path(self, inputs: Floats, present: Floats) -> Floats:
-        encoded = [
-            np.maximum(self._layer(f"encoders.{number}", stream), 0) * present[:, number, None]
-            for number, stream in enumerate(self._scaling.streams(inputs))
-        ]
-        fused = np.maximum(self._layer("fusion", np.concatenate(encoded, axis=1)), 0)
-        return np.concatenate([self._layer("actor", fused), self._layer("critic", fused)], axis=1)
+    def activate(self, values: Array) -> Array:
+        return cast(Array, getattr(self.library, self.activation)(values))
 
-    def _layer(self, name: str, inputs: Floats) -> Floats:
-        return inputs @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+    def _linear(self, layer: str, inputs: Array) -> Array:
+        outputs, bias = self.weights[f"{layer}.weight"] @ inputs, self.weights.get(f"{layer}.bias")
+        return outputs if bias is None else outputs + bias[..., None]
+
+    def _stack(self, parts: Sequence[Array]) -> Array:
+        return cast(Array, self.library.concatenate(parts, axis=-2))
+
+
+def layer_sizes(widths: Sequence[int], encoded: int, fused: int, **heads: int) -> dict[str, tuple[int, int]]:
+    """Each layer's inputs and outputs, for streams of these widths."""
+    encoders = {name: (width, encoded) for name, width in zip(ENCODERS, widths, strict=True)}
+    fusion = {FUSION: (encoded * len(ENCODERS), fused)}
+    return encoders | fusion | {name: (fused, outputs) for name, outputs in heads.items()}
 
 
 def softmax(logits: Floats) -> Floats:

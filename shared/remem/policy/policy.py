@@ -1,24 +1,26 @@
 """The trained networks, ready to forecast."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any
 
 import numpy as np
 
 from remem.contracts.reasoning import Advice
-from remem.home import write_atomically
 from remem.market.candles import Bools, Floats, Ints
 from remem.market.state import annual_vol, horizon_vol
 from remem.market.timescale import Timescale
-from remem.policy import checkpoint, inputs
-from remem.policy.card import Card
-from remem.policy.network import ACTIONS, RETURN, RISK, FastNetwork, softmax
+from remem.policy import inputs
+from remem.policy.card import Card, SlowCard
+from remem.policy.checkpoint import HYBRID, Checkpoint, require_known
+from remem.policy.fast_network import ACTIONS, OUTPUTS, RETURN, RISK, FastNetwork
+from remem.policy.network import Weights, softmax
+from remem.policy.scaling import Scaling
 from remem.policy.sizing import base_exposure
-from remem.policy.slow.policy import SlowPolicy
+from remem.policy.slow.network import SLOW_INPUTS, SlowNetwork
+from remem.policy.slow.policy import SlowFit, SlowPolicy
 from remem.settings.lab import PriorSettings
 
 LEVELS = np.linspace(0, 1, ACTIONS)
@@ -38,27 +40,23 @@ class Forecasts:
 
 
 @dataclass(frozen=True, eq=False)
-class Policy:
+class Policy(Checkpoint):
+    _kind = HYBRID
+
     network: FastNetwork
     card: Card
     prior_settings: PriorSettings
     slow: SlowPolicy
 
     @classmethod
-    def load(cls, path: Path, timescale: Timescale, prior_settings: PriorSettings) -> Self:
-        """Raises `UserError`, with the reason, if the checkpoint does not fit."""
-        (network, card, slow), content = checkpoint.read(path, timescale)
-        policy = cls(network, card, prior_settings, slow)
-        vars(policy)["encoded"] = content  # so that it keeps its name, whichever release wrote it
-        return policy
+    def load(cls, path: Path, timescale: Timescale, prior_settings: PriorSettings) -> "Policy":
+        def build(fields: dict[str, Any], weights: Weights) -> Policy:
+            card = Card.model_validate(fields)
+            fits = [_take_slow(fit, weights, f"slow.{number}.") for number, fit in enumerate(card.slow)]
+            fast = _take_fast(card, weights)
+            return Policy(fast, card, prior_settings, SlowPolicy(fits))
 
-    def save(self, path: Path) -> None:
-        write_atomically(path, self.encoded)
-
-    @cached_property
-    def name(self) -> str:
-        """The start of the checkpoint file's SHA-256."""
-        return hashlib.sha256(self.encoded).hexdigest()[:12]
+        return cls._load(path, timescale.interval, build)
 
     @property
     def trust(self) -> float:
@@ -73,11 +71,6 @@ class Policy:
     @cached_property
     def timescale(self) -> Timescale:
         return Timescale(self.card.interval)
-
-    @cached_property
-    def encoded(self) -> bytes:
-        """The checkpoint file."""
-        return checkpoint.encode(checkpoint.Contents(self.network, self.card, self.slow))
 
     def uses_embedding(self, advice: Advice) -> bool | None:
         """None if this checkpoint has no use for embeddings, False if this one is masked as a mismatch."""
@@ -104,3 +97,37 @@ class Policy:
             annual_vol=forecast_vol.round(4),
             prior=base_exposure(scale, forecast_vol, self.prior_settings).round(4),
         )
+
+    def _contents(self) -> tuple[Card, Weights]:
+        card = self.card.model_copy(update={"slow": [fit.card for fit in self.slow.fits]})
+        weights = _stored(self.network)
+        for number, fit in enumerate(self.slow.fits):
+            weights |= _stored(fit.network, f"slow.{number}.") if fit.network else {}
+        return card, weights
+
+
+def _stored(network: FastNetwork | SlowNetwork, prefix: str = "") -> Weights:
+    weights = network.weights | {"mean": network.scaling.mean, "scale": network.scaling.scale}
+    return {prefix + name: each for name, each in weights.items()}
+
+
+def _take_fast(card: Card, weights: Weights) -> FastNetwork:
+    require_known(card.features, inputs.INPUTS)
+    network = FastNetwork(*_take(card.features, weights))
+    network.predict(np.zeros((1, len(inputs.INPUTS)))).reshape(OUTPUTS)
+    return network
+
+
+def _take_slow(card: SlowCard, weights: Weights, prefix: str) -> SlowFit:
+    if not card.features:
+        return SlowFit(card, None)
+    require_known(card.features, SLOW_INPUTS)
+    network = SlowNetwork(*_take(card.features, weights, prefix))
+    network.predict(np.zeros((1, len(SLOW_INPUTS)))).reshape(1)
+    return SlowFit(card, network)
+
+
+def _take(features: list[str], weights: Weights, prefix: str = "") -> tuple[Scaling, Weights]:
+    """Takes what `_stored` put there out of `weights`."""
+    own = {name.removeprefix(prefix): weights.pop(name) for name in list(weights) if name.startswith(prefix)}
+    return Scaling(tuple(features), own.pop("mean"), own.pop("scale")), own

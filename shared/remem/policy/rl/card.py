@@ -4,9 +4,8 @@ from decimal import Decimal
 
 from remem.contracts.common import Message
 from remem.contracts.reasoning import SpeakerKind
+from remem.policy.checkpoint import AGENT
 from remem.policy.rl.observations import EmbeddingSpace
-
-FORMAT = 1
 
 
 class Update(Message):
@@ -23,7 +22,7 @@ class Update(Message):
 
 
 class AgentCard(Message):
-    format: int = FORMAT
+    format: int = AGENT.format
     state_features: list[str]
     memory_features: list[str]
     embedder: EmbeddingSpace

@@ -1,7 +1,7 @@
-"""The slow network as it trades: trained weights, run by numpy. `training.slow_fitting` has its twin."""
+"""The slow network, and its inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from remem.debate.slow_rules import VERDICT_FEATURES, slow_verdicts
 from remem.market.candles import Floats
 from remem.market.feature_sets import rearranged
 from remem.market.slow import SLOW_FEATURES
+from remem.policy.network import Array, Network, Weights
 from remem.policy.scaling import STREAM_NAMES, Scaling
 
 _STREAMS = zip(STREAM_NAMES, (SLOW_FEATURES, SLOW_RECALL_FEATURES, VERDICT_FEATURES), strict=True)
@@ -33,17 +34,15 @@ class SlowNetwork:
     No layer has a bias. So a missing stream adds nothing, and on an ordinary day the rule stands as it is.
     """
 
-    features: tuple[str, ...]
-    weights: dict[str, Floats]
+    scaling: Scaling
+    weights: Weights
 
     def predict(self, rows: Floats) -> Floats:
         """For each row of `SLOW_INPUTS`, the members' mean view: from -1 for less to 1 for more."""
-        inputs, _ = self._scaling.standardise(rearranged(rows, SLOW_INPUTS, self.features))
-        streams = zip(STREAM_NAMES, self._scaling.streams(inputs), strict=True)
-        encoded = np.concatenate([np.tanh(stream @ self.weights[name]) for name, stream in streams], axis=-1)
-        fused = np.tanh(encoded @ self.weights["fusion"])
-        return np.asarray(np.tanh(fused @ self.weights["head"]).mean(axis=0)[:, 0])
+        inputs, _ = self.scaling.standardise(rearranged(rows, SLOW_INPUTS, self.scaling.names))
+        return np.asarray(views(Network(self.weights, "tanh"), self.scaling.streams(inputs)).mean(axis=0))
 
-    @cached_property
-    def _scaling(self) -> Scaling:
-        return Scaling(self.features, self.weights["mean"], self.weights["scale"])
+
+def views(network: Network[Array], streams: Sequence[Array]) -> Array:
+    """By member and sample."""
+    return network.activate(network.heads(["head"], network.fuse(network.encode(streams)))[..., 0])

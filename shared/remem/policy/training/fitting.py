@@ -4,29 +4,27 @@ A paper trader does not move the market, so history gives the reward of every ac
 logits are regressed on all of those rewards at once; sampling actions would only add noise.
 """
 
-import copy
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from remem.market.candles import Floats, Ints
-from remem.policy import LEVELS
+from remem.market.candles import Bools, Floats, Ints
+from remem.policy import LEVELS, fast_network
 from remem.policy.card import LearningCurve
+from remem.policy.fast_network import ACTIONS, HEADS, OUTPUTS, PATTERNS, RETURN, RISK, FastNetwork
 from remem.policy.inputs import INPUTS, columns
-from remem.policy.network import ACTIONS, OUTPUTS, PATTERNS, RETURN, RISK, FastNetwork
+from remem.policy.network import Network, Weights, layer_sizes
 from remem.policy.scaling import Scaling
 from remem.policy.training import ridge
-from remem.policy.training.actor_critic import ActorCritic
-from remem.policy.training.optimiser import AdamW
+from remem.policy.training.loop import Epoch, train
 from remem.policy.training.samples import Samples
 from remem.scoring.statistics import overlapping_t_statistic
 
-# The matrices are tiny: more threads cost time, and could change the order of sums.
-torch.set_num_threads(1)
-
+_ENCODED, _FUSED = 16, 32
 _RISK_AVERSION = 0.4
 _TEMPERATURE = 0.15
 _RETURN_LIMIT = 4.0
@@ -48,44 +46,28 @@ _GROUPS = (
     columns("strategy.llm"),
 )
 """The linear paths' inputs, by the penalty that they share. The embedding is left to the deep path."""
-_HEADS = (slice(0, RISK), slice(RISK, OUTPUTS))
-"""The outputs that are about direction, and the one about risk."""
+_PARTS = np.column_stack([np.arange(OUTPUTS) < RISK, np.arange(OUTPUTS) == RISK])
+"""By output: whether it is about direction, and whether about risk. Each part is kept or silenced alone."""
 
 
-@dataclass(frozen=True)
-class Fitted:
+class Fitted(NamedTuple):
     network: FastNetwork
     epochs: int
-    embedding_helps: bool
     losses: LearningCurve
-
-
-class _DeepFit(NamedTuple):
-    gains: Floats
-    """How far each late sample's loss fell."""
-    epochs: int
-    losses: LearningCurve
+    embedding_helps: bool = False
 
 
 def fit(samples: Samples, horizon: int, seed: int, *, try_embedding: bool = True) -> Fitted:
     """The deep path stops early on the last fifth of the samples. The linear paths then use them all."""
     early, late = samples.split(int(np.quantile(samples.times, 1 - _VALIDATION_SHARE)), horizon)
     scaling = Scaling.of(INPUTS, samples.inputs)
-    network = _seeded(_without_embedding(scaling), seed)
-    deep, embedding_helps = _fit_deep(network, early, late, horizon, seed), False
+    fitted, gains = _fit_deep(_without_embedding(scaling), early, late, horizon, seed)
     if try_embedding and not np.isnan(scaling.mean[_EMBEDDING]).all():
-        wider = _seeded(scaling, seed)
-        wider_deep = _fit_deep(wider, early, late, horizon, seed)
-        if embedding_helps := convincing(wider_deep.gains - deep.gains, late.times, horizon):
-            network, deep = wider, wider_deep
-    _fit_linear(network, samples, horizon)
-    return Fitted(network.to_numpy(), deep.epochs, embedding_helps, deep.losses)
-
-
-def _seeded(scaling: Scaling, seed: int) -> ActorCritic:
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        return ActorCritic(scaling)
+        wider, wider_gains = _fit_deep(scaling, early, late, horizon, seed)
+        if convincing(wider_gains - gains, late.times, horizon):
+            fitted = wider._replace(embedding_helps=True)
+    fitted.network.weights.update(_fit_linear(fitted.network.scaling, samples, horizon))
+    return fitted
 
 
 def _without_embedding(scaling: Scaling) -> Scaling:
@@ -112,8 +94,8 @@ def _targets_of_outcomes() -> Floats:
     return mapping
 
 
-def _fit_linear(network: ActorCritic, samples: Samples, horizon: int) -> None:
-    inputs, _ = network.scaling.standardise(samples.inputs)
+def _fit_linear(scaling: Scaling, samples: Samples, horizon: int) -> Weights:
+    inputs, _ = scaling.standardise(samples.inputs)
     outcomes = _outcomes(samples)
     centred = outcomes - outcomes.mean(axis=0)
     inputs -= inputs.mean(axis=0)
@@ -126,62 +108,45 @@ def _fit_linear(network: ActorCritic, samples: Samples, horizon: int) -> None:
     for outcome, target in enumerate(centred.T):
         noise = (target.var() + 1e-9) * ridge.redundancy(target, samples.times // (2 * horizon))
         for pattern, streams in enumerate(PATTERNS):
-            in_pattern = network.scaling.membership @ streams > 0
+            in_pattern = scaling.membership @ streams > 0
             if len(used := np.flatnonzero(usable & in_pattern)):
                 weights[used, pattern, outcome] = ridge.solve(
                     gram[np.ix_(used, used)] / noise, moments[used, outcome] / noise, group[used]
                 )
-    network.linear = torch.from_numpy(weights @ _targets_of_outcomes())
-    network.offset = torch.from_numpy(outcomes.mean(axis=0) @ _targets_of_outcomes())
+    mapping = _targets_of_outcomes()
+    return {"linear": weights @ mapping, "offset": outcomes.mean(axis=0) @ mapping}
 
 
-def _fit_deep(network: ActorCritic, early: Samples, late: Samples, horizon: int, seed: int) -> _DeepFit:
-    """Keeps the best epoch, and silences each head that it did not convincingly improve."""
-    _fit_linear(network, early, horizon)
-    train, check = _Batch.of(network, early), _Batch.of(network, late)
-    spread = train.targets.var(dim=0) + 1e-6
-    optimiser = AdamW(network.parameters(), _LEARNING_RATE, _WEIGHT_DECAY)
-    generator = torch.Generator().manual_seed(seed)
-    before = check.measure(network, spread)
-    training, validation = [train.measure(network, spread).mean()], [before.mean()]
-    best, best_epoch, best_gains = copy.deepcopy(network.state_dict()), 0, np.zeros_like(before)
-    for epoch in range(1, _EPOCHS + 1):
-        training.append(_run_epoch(network, optimiser, train, spread, generator))
-        after = check.measure(network, spread)
-        validation.append(after.mean())
-        if _improvement(before - after) > _improvement(best_gains):
-            best, best_epoch, best_gains = copy.deepcopy(network.state_dict()), epoch, before - after
-        if epoch - best_epoch >= _PATIENCE:
-            break
-    network.load_state_dict(best)
-    keeps_direction, keeps_risk = kept = [convincing(gains, late.times, horizon) for gains in best_gains.T]
-    _silence(network, direction=not keeps_direction, risk=not keeps_risk)
-    losses = LearningCurve(
-        training=np.round(training, 4).tolist(), validation=np.round(validation, 4).tolist()
-    )
-    return _DeepFit(best_gains[:, kept].sum(axis=1), best_epoch if any(kept) else 0, losses)
+def _fit_deep(
+    scaling: Scaling, early: Samples, late: Samples, horizon: int, seed: int
+) -> tuple[Fitted, Floats]:
+    """The best epoch, silenced where it is not convincingly better, and each late sample's fall in loss."""
+    network, linear = _untrained(scaling, seed), _fit_linear(scaling, early, horizon)
+    loss = _SquaredError(network, FastNetwork(scaling, linear), early, late, seed)
+    weights, epoch, losses = train(network, loss, _EPOCHS, _LEARNING_RATE, _WEIGHT_DECAY, _PATIENCE)
+    gains = loss.gains(epoch)
+    kept = [convincing(each, late.times, horizon) for each in gains.T]
+    _silence(weights, outputs=~(_PARTS @ kept))
+    fitted = Fitted(FastNetwork(scaling, weights | linear), epoch if any(kept) else 0, losses)
+    return fitted, gains[:, kept].sum(axis=1)
 
 
-def _run_epoch(
-    network: ActorCritic,
-    optimiser: AdamW,
-    train: "_Batch",
-    spread: Tensor,
-    generator: torch.Generator,
-) -> float:
-    """Answers the mean loss of its batches."""
-    shuffled = torch.randperm(len(train.inputs), generator=generator)[:_LONGEST_EPOCH]
-    total = 0.0
-    for rows in torch.split(shuffled, _BATCH):
-        loss = train.thinned(rows, generator).losses(network, spread).mean()
-        optimiser.descend(loss)
-        total += loss.item() * len(rows)
-    return total / len(shuffled)
+def _silence(weights: Weights, outputs: Bools) -> None:
+    by_head = np.split(outputs, np.cumsum([*HEADS.values()])[:-1])
+    for head, silent in zip(HEADS, by_head, strict=True):
+        weights[f"{head}.weight"][silent] = weights[f"{head}.bias"][silent] = 0
 
 
-def _improvement(gains: Floats) -> float:
-    """Summed over the heads. One that got worse counts as nothing, since it would be silenced."""
-    return float(gains.mean(axis=0).clip(min=0).sum())
+def _untrained(scaling: Scaling, seed: int) -> Network[Tensor]:
+    """Its heads start at zero, so it adds nothing to the linear paths."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        sizes = layer_sizes(scaling.widths, _ENCODED, _FUSED, **HEADS)
+        layers = nn.ModuleDict({name: nn.Linear(*size) for name, size in sizes.items()}).double()
+    for head in HEADS:
+        for parameter in layers[head].parameters():
+            nn.init.zeros_(parameter)
+    return Network(dict(layers.named_parameters()), "relu", torch)
 
 
 def convincing(gains: Floats, times: Ints, horizon: int) -> bool:
@@ -189,40 +154,63 @@ def convincing(gains: Floats, times: Ints, horizon: int) -> bool:
     return overlapping_t_statistic(gains, times // horizon) >= _CONVINCING_T
 
 
-@torch.no_grad()
-def _silence(network: ActorCritic, *, direction: bool, risk: bool) -> None:
-    for parameter in network.actor.parameters():
-        parameter.mul_(not direction)
-    for parameter in network.critic.parameters():
-        parameter[RETURN - ACTIONS] *= not direction
-        parameter[RISK - ACTIONS] *= not risk
-
-
-@dataclass(frozen=True)
-class _Batch:
-    inputs: Tensor
-    present: Tensor
-    targets: Tensor
+class _Batch(NamedTuple):
+    inputs: Floats
+    present: Floats
+    targets: Floats
 
     @classmethod
-    def of(cls, network: ActorCritic, samples: Samples) -> "_Batch":
-        arrays = *network.scaling.standardise(samples.inputs), _outcomes(samples) @ _targets_of_outcomes()
-        return cls(*map(torch.from_numpy, arrays))
+    def of(cls, samples: Samples, scaling: Scaling) -> Self:
+        return cls(*scaling.standardise(samples.inputs), _outcomes(samples) @ _targets_of_outcomes())
 
-    def thinned(self, rows: Tensor, generator: torch.Generator) -> "_Batch":
-        """Some rows, with whole streams and the embedding dropped at random, so losing one is harmless."""
-        kept = torch.rand(len(rows), self.present.shape[1] + 1, generator=generator) >= _STREAM_DROPOUT
-        streams_kept, embedding_kept = kept[:, :-1], kept[:, -1:]
-        inputs = self.inputs[rows]
-        inputs[:, _EMBEDDING] *= embedding_kept
-        return _Batch(inputs, self.present[rows] * streams_kept, self.targets[rows])
+
+class _SquaredError:
+    """The deep path's loss: the squared errors of both paths together, over their targets' variance."""
+
+    def __init__(
+        self, deep: Network[Tensor], linear: FastNetwork, early: Samples, late: Samples, seed: int
+    ) -> None:
+        self._deep, self._scaling = deep, linear.scaling
+        self._linear = {name: torch.from_numpy(each) for name, each in linear.weights.items()}
+        self._early, self._late = _Batch.of(early, self._scaling), _Batch.of(late, self._scaling)
+        variances = self._early.targets.var(axis=0, ddof=1) + 1e-6
+        self._weighting = torch.from_numpy(_PARTS / _PARTS.sum(axis=0) / variances[:, None])
+        self._generator = torch.Generator().manual_seed(seed)
+        self._training_loss = float(self._measure(self._early).mean())
+        self._late_losses: list[Floats] = []
+
+    def __call__(self) -> Epoch:
+        self._late_losses.append(late := self._measure(self._late))
+        score = self.gains(-1).mean(axis=0).clip(min=0).sum()  # a part that got worse would be silenced
+        return Epoch(self._training_loss, late.mean(), self._batches(), score)
+
+    def gains(self, epoch: int) -> Floats:
+        """By late sample and part: how far its loss had fallen."""
+        return self._late_losses[0] - self._late_losses[epoch]
+
+    def _batches(self) -> Iterator[Tensor]:
+        """Whole streams and the embedding are dropped at random, so that losing one is harmless."""
+        shuffled = torch.randperm(len(self._early.inputs), generator=self._generator)[:_LONGEST_EPOCH].numpy()
+        total = 0.0
+        for rows in np.split(shuffled, range(_BATCH, len(shuffled), _BATCH)):
+            inputs, present, targets = (each.take(rows, axis=0) for each in self._early)
+            draws = torch.rand(len(rows), present.shape[1] + 1, generator=self._generator)
+            kept = (draws >= _STREAM_DROPOUT).numpy()
+            inputs[:, _EMBEDDING] *= kept[:, -1:]
+            loss = self._losses(inputs, present * kept[:, :-1], targets).mean()
+            total += loss.item() * len(rows)
+            yield loss
+        self._training_loss = total / len(shuffled)
 
     @torch.no_grad()
-    def measure(self, network: ActorCritic, spread: Tensor) -> Floats:
-        parts = (torch.split(each, _ROWS_AT_ONCE) for each in (self.inputs, self.present, self.targets))
-        return torch.cat([batch.losses(network, spread) for batch in map(_Batch, *parts)]).numpy()
+    def _measure(self, batch: _Batch) -> Floats:
+        starts = range(0, len(batch.inputs), _ROWS_AT_ONCE)
+        blocks = ([each[start : start + _ROWS_AT_ONCE] for each in batch] for start in starts)
+        return torch.cat([self._losses(*block) for block in blocks]).numpy()
 
-    def losses(self, network: ActorCritic, spread: Tensor) -> Tensor:
-        """By sample and head."""
-        errors = (network(self.inputs, self.present) - self.targets) ** 2 / spread
-        return torch.stack([errors[:, head].mean(dim=1) for head in _HEADS], dim=1)
+    def _losses(self, inputs: Floats, present: Floats, targets: Floats) -> Tensor:
+        """By sample and part."""
+        linear = fast_network.linear_path(self._linear, torch.from_numpy(inputs), present)
+        streams = [torch.from_numpy(each) for each in self._scaling.streams(inputs)]
+        deep = fast_network.deep_path(self._deep, streams, torch.from_numpy(present))
+        return (linear + deep - torch.from_numpy(targets)).square() @ self._weighting
