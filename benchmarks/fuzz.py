@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of the file readers or the reply reader. It needs Linux and `pip install atheris`.
 
-    python -m benchmarks.fuzz files|parquet|replies FOLDER [SECONDS]
+    python -m benchmarks.fuzz files|replies FOLDER [SECONDS]
 
 Every input must get a result or a message, within 2 GB and 90 seconds, which outlasts the deadline of the
 child that decodes binary formats. The first that does not is saved in FOLDER, and the run fails. FOLDER also
@@ -37,22 +37,6 @@ def files():
     return read, [bytes([readers.index(reader), 0]) + content for reader, content in samples()]
 
 
-def parquet():
-    """The one binary format that is decoded in this process. Alone, it gets many more runs."""
-    with atheris.instrument_imports(include=["remem"]):
-        from remem.files import decoder
-        from remem.files.limits import MAX_COLUMNS, MAX_ROWS, unpacked_limit
-        from remem.files.parquet import is_ordinary
-        from tests.support.file_samples import parquet_files
-
-    def read(data):
-        budget = unpacked_limit(len(data))
-        if is_ordinary(data, budget):
-            decoder.attempt(data, {"rows": MAX_ROWS, "columns": MAX_COLUMNS, "bytes of text": budget})
-
-    return read, parquet_files()
-
-
 def replies():
     with atheris.instrument_imports(include=["remem.llm.replies", "json_repair"]):
         from remem.llm.replies import read_views
@@ -87,7 +71,7 @@ def main(target, folder, seconds=TEN_MINUTES):
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
     os.environ.update(POLARS_MAX_THREADS="1", RUST_BACKTRACE="0")
     logging.disable()
-    read, seeds = {"files": files, "parquet": parquet, "replies": replies}[target]()
+    read, seeds = {"files": files, "replies": replies}[target]()
     corpus = Path(folder, target)
     corpus.mkdir(parents=True, exist_ok=True)
     for seed in seeds:

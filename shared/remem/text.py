@@ -1,5 +1,6 @@
 """From bytes to text."""
 
+import io
 from typing import NamedTuple
 
 import chardet
@@ -20,15 +21,10 @@ class Decoded(NamedTuple):
 
 
 def decode(content: bytes, encoding: str | None = None) -> Decoded:
-    """Without an `encoding`, chardet tells it. Bytes that are no text become U+FFFD."""
+    """Without an `encoding`, chardet tells it. Lines end in \\n, and bytes that are no text become U+FFFD."""
     if encoding is None:
-        found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-        encoding = found["encoding"] or "utf-8"
-    return Decoded(content.decode(encoding, errors="replace"), encoding)
-
-
-def plain_lines(text: str) -> str:
-    """With line feeds alone, and without a byte order mark."""
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text.removeprefix("\ufeff")
+        encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
+            "encoding"
+        ]
+    file = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace")
+    return Decoded(file.read().removeprefix("\ufeff"), file.encoding)

@@ -48,13 +48,56 @@ def paired_titles_in_parquet(folder):
     return path
 
 
+def an_empty_row_after_each(folder):
+    return write(folder, YFINANCE.read_text().replace("\n", "\r\r\n"))
+
+
 @pytest.mark.parametrize(
-    "make", [lambda _: YFINANCE, tickers_above_fields, merged_titles, dates_last, paired_titles_in_parquet]
+    "make",
+    [
+        lambda _: YFINANCE,
+        tickers_above_fields,
+        merged_titles,
+        dates_last,
+        paired_titles_in_parquet,
+        an_empty_row_after_each,
+    ],
 )
 def test_tickers_side_by_side_keep_their_own_prices(tmp_path, make):
     second = {"BBBUSD": (20.1, 21.3, 20.0, 21.0, 910)}
     assert last_bars(make(tmp_path), symbol="BBB-USD") == second
     assert last_bars(make(tmp_path)) == {"AAAUSD": (103.0, 103.5, 101.7, 102.2, 4800)} | second
+
+
+def test_empty_rows_under_several_tickers_are_not_worth_a_note(tmp_path):
+    assert len(survey_candles([write(tmp_path, YFINANCE.read_text() + "\n\n")])[1]) == len(
+        survey_candles([YFINANCE])[1]
+    )
+
+
+@pytest.mark.parametrize("title", ["BMW prices", "x^2 and more"])
+@pytest.mark.parametrize("separator", [",", ";", "  "])
+def test_a_title_is_not_taken_for_the_mark_of_a_binary_format(tmp_path, title, separator):
+    table = "date,open,high,low,close\n2024-03-01,5,9,1,4\n2024-03-02,5,9,1,4\n".replace(",", separator)
+    assert last_bars(write(tmp_path, f"{title}\n{table}")) == {"FILE": (5, 9, 1, 4, 0)}
+
+
+@pytest.mark.parametrize("last", ["4", '"4"'])
+def test_a_row_with_too_many_fields_is_named_and_a_comment_with_as_many_is_not(tmp_path, last):
+    text = f"date,open,high,low,close\n# a,b,c,d,e,f\n2024-03-01,5,9,1,{last}\n2024-03-02,5,1,009,1,4\n"
+    with pytest.raises(UserError, match="row 4 has more fields than the table's 5"):
+        last_bars(write(tmp_path, text))
+
+
+def test_a_headline_that_starts_with_a_hashtag_is_no_comment(tmp_path):
+    path = write(tmp_path, "title,time\n# from my feed\n#bitcoin rises,2024-03-01 10:00\n")
+    assert [each.title for each in read_headlines(path)] == ["#bitcoin rises"]
+
+
+def test_stray_quotes_in_headlines_swallow_no_row(tmp_path):
+    rows = '2024-03-01 10:00,A 5" disk\n2024-03-01 11:00, "Up, then\ndown"\n'
+    titles = [each.title for each in read_headlines(write(tmp_path, f"time,title\n{rows}"))]
+    assert titles == ['A 5" disk', "Up, then down"]
 
 
 def test_a_repeated_title_is_noted_and_can_be_chosen_by_number(tmp_path):

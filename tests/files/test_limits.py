@@ -10,10 +10,11 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from remem.child import Child
 from remem.errors import UserError
 from remem.files import ReadOptions, survey_bytes
+from remem.files.formats import binary
 from remem.files.limits import MAX_ROWS
-from remem.files.parquet import is_ordinary
 
 HEADER = b"time,open,high,low,close,volume\n"
 ROWS = b"2024-03-01,5,9,1,4,7\n2024-03-02,5,9,1,4,7\n"
@@ -45,6 +46,12 @@ def many_symbols():
     return b"symbol," + HEADER + b"".join(b"S%d,2024-03-01,5,9,1,4,7\n" % number for number in range(4000))
 
 
+def many_tickers():
+    fields = b"Price" + b",Open,High,Low,Close" * 1000
+    tickers = b"Ticker" + b"".join(b",S%d" % number * 4 for number in range(1000))
+    return b"\n".join([fields, tickers, b"\n" * 100_000])
+
+
 BOMBS = {
     "a stray cell far down a workbook": (lambda: workbook("T1048576"), "stray cell"),
     "objects with a key each": (
@@ -55,6 +62,7 @@ BOMBS = {
     "JSON of too many values": (lambda: b"[" + b"[]," * (MAX_ROWS // 2) + b"[]]", "20,000,000 values"),
     "text of too many rows": (lambda: HEADER + b"1\n" * (MAX_ROWS + 1), "20,000,000 rows"),
     "text of tiny rows": (lambda: HEADER + b"1\n" * 200_000, "too short"),
+    "empty lines under many tickers": (many_tickers, "cells"),
     "Parquet of too many rows": (lambda: columnar("parquet", a=pl.repeat(True, MAX_ROWS + 1)), "000 rows"),
     "Feather of too many rows": (lambda: columnar("ipc", a=pl.repeat(True, MAX_ROWS + 1)), "000 rows"),
     "a long text in a dictionary": (
@@ -90,14 +98,22 @@ def test_a_sound_workbook_is_read_after_one_that_ended_its_decoder():
     assert survey.candles.close.tolist() == [4, 4]
 
 
-@pytest.mark.parametrize("compression", ["zstd", "snappy", "uncompressed"])
-def test_only_a_parquet_file_whose_claims_hold_is_decoded_in_this_process(compression):
-    frame = pl.read_csv(HEADER + ROWS * 500, try_parse_dates=True).with_columns(symbol=pl.lit("BTCUSDT"))
-    frame.write_parquet(file := io.BytesIO(), compression=compression, row_group_size=300)
-    content = file.getvalue()
-    assert is_ordinary(content, budget_bytes=200_000)
-    assert not is_ordinary(content, budget_bytes=100_000)
-    thousand_rows, more_rows = b"\x16\xd0\x0f", b"\x16\xd0\x7f"
-    assert not is_ordinary(content.replace(thousand_rows, more_rows), budget_bytes=10**9)
-    assert not is_ordinary(content[:4] + content[40:], budget_bytes=10**9)
-    assert not is_ordinary(columnar("parquet", nested=pl.lit([1, 2])), budget_bytes=10**9)
+def test_text_starts_no_child_process_and_a_folder_of_binary_files_one(monkeypatch):
+    started = []
+    monkeypatch.setattr(binary, "_idle", {})
+    monkeypatch.setattr(binary, "Child", lambda *a, **k: started.append(Child(*a, **k)) or started[-1])
+    survey_bytes("BTCUSDT", HEADER + ROWS, ReadOptions())
+    assert not started
+    survey_bytes(
+        "BTCUSDT", zipped({"a.xlsx": workbook(None), "b.xlsx": workbook(None)}), ReadOptions(symbol="A")
+    )
+    (child,) = started
+    child.close()
+
+
+def test_a_parquet_file_that_claims_more_rows_than_it_has_is_refused_in_words():
+    pl.read_csv(HEADER + ROWS * 500).write_parquet(file := io.BytesIO())
+    thousand_rows, billion_rows = b"\x16\xd0\x0f", b"\x16\x80\xa8\xd6\xb9\x07"
+    assert thousand_rows in file.getvalue()
+    with pytest.raises(UserError, match=r"damaged|limit"):
+        survey_bytes("BTCUSDT", file.getvalue().replace(thousand_rows, billion_rows), ReadOptions())

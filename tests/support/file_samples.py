@@ -94,15 +94,6 @@ def samples():
     ]
 
 
-def parquet_files():
-    frame = pl.read_csv(_EVERY_FIELD.encode(), try_parse_dates=True)
-    columns = [frame.select(pl.nth(at)) for at in (0, 2, 3)]
-    for each in (frame, pl.concat([frame] * 40).select("symbol", "low", pl.lit(None, pl.Int64)), *columns):
-        for compression in ("uncompressed", "snappy", "zstd"):
-            each.write_parquet(content := io.BytesIO(), compression=compression)
-            yield content.getvalue()
-
-
 def _tables():
     text = _EVERY_FIELD.encode()
     frame = pl.read_csv(text, try_parse_dates=True)

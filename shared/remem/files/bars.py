@@ -38,7 +38,7 @@ _BLANKS = ["-", "--", "\u2013", "\u2014", "null", "NaN", "nan", "N/A", "n/a"]
 
 
 @dataclass(frozen=True)
-class Stretch:
+class SymbolRows:
     """One symbol's rows of one table. They may still be out of order or repeated."""
 
     symbol: str
@@ -47,15 +47,17 @@ class Stretch:
     table: Table
 
 
-def stretches_in(table: Table, path: PurePath, options: ReadOptions, findings: Findings) -> Iterator[Stretch]:
+def rows_by_symbol(
+    table: Table, path: PurePath, options: ReadOptions, findings: Findings
+) -> Iterator[SymbolRows]:
     table = typed(_with_volume(_priced(table, findings), findings), CANDLES, options, findings)
     for symbol, guessed, rows in _by_symbol(table, path, findings):
         interval = _interval(rows, path, options, findings)
-        yield Stretch(symbol, guessed, interval, rows)
+        yield SymbolRows(symbol, guessed, interval, rows)
 
 
-def checked(stretch: Stretch, findings: Findings) -> Table:
-    table = _aligned(stretch.table, stretch.interval, findings)
+def checked(part: SymbolRows, findings: Findings) -> Table:
+    table = _aligned(part.table, part.interval, findings)
     if _are_all_possible(table):
         return table
     # Columns in another order make many bars impossible, and no auction explains that.
@@ -64,7 +66,7 @@ def checked(stretch: Stretch, findings: Findings) -> Table:
             f"{table.name} has no header, and was read as {','.join(table.layout.columns)}. If its order is "
             "another, give it, as in --columns time,low,high,open,close,volume for Coinbase."
         )
-    elif stretch.interval >= DAY:
+    elif part.interval >= DAY:
         table = _widened(table, findings)
     for reason, impossible in _IMPOSSIBLE.items():
         mask = table.frame.select(impossible).to_series()

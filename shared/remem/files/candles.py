@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from remem.errors import UserError
-from remem.files.bars import Stretch, checked, stretches_in
+from remem.files.bars import SymbolRows, checked, rows_by_symbol
 from remem.files.findings import Findings, counted, warn
 from remem.files.formats import tables_in
 from remem.files.forms import CANDLES
@@ -71,8 +71,8 @@ def candles_from_frame(frame: Any, symbol: str | None = None, options: ReadOptio
     """One symbol's candles from a polars or pandas frame, checked as a file's are."""
     options, findings = replace(options, symbol=symbol or options.symbol), Findings()
     table = without_filler(table_from_frame("the frame", _as_polars(frame), CANDLES), findings)
-    stretches = list(stretches_in(table, PurePath(), options, findings))
-    found = _announce(_assemble(stretches, "the frame", options, findings), findings.notes)
+    parts = list(rows_by_symbol(table, PurePath(), options, findings))
+    found = _announce(_assemble(parts, "the frame", options, findings), findings.notes)
     if len(found) > 1:
         raise UserError(f"The frame holds {', '.join(c.symbol for c in found)}. Choose one with symbol=.")
     return found[0]
@@ -104,18 +104,18 @@ def _announce(surveys: list[Survey], notes: list[str]) -> list[Candles]:
 
 def _survey(sources: Iterable[Source], where: str, options: ReadOptions) -> tuple[list[Survey], list[str]]:
     findings = Findings()
-    stretches = [
-        stretch
+    parts = [
+        part
         for source, table in tables_in(sources, CANDLES, options, findings)
-        for stretch in stretches_in(table, source.path, options, findings)
+        for part in rows_by_symbol(table, source.path, options, findings)
     ]
-    return _assemble(stretches, where, options, findings), findings.notes
+    return _assemble(parts, where, options, findings), findings.notes
 
 
-def _assemble(stretches: list[Stretch], where: str, options: ReadOptions, findings: Findings) -> list[Survey]:
-    stretches = _of_one_interval(_of_symbol(stretches, options.symbol), options.interval)
+def _assemble(parts: list[SymbolRows], where: str, options: ReadOptions, findings: Findings) -> list[Survey]:
+    parts = _of_one_interval(_of_symbol(parts, options.symbol), options.interval)
     surveys = []
-    for symbol, group in groupby(sorted(stretches, key=attrgetter("symbol")), attrgetter("symbol")):
+    for symbol, group in groupby(sorted(parts, key=attrgetter("symbol")), attrgetter("symbol")):
         own = list(group)
         candles, duplicates = merge(symbol, own[0].interval, [checked(s, findings) for s in own], findings)
         if len(candles):
@@ -128,26 +128,26 @@ def _assemble(stretches: list[Stretch], where: str, options: ReadOptions, findin
     return surveys
 
 
-def _of_symbol(stretches: list[Stretch], wanted: str | None) -> list[Stretch]:
+def _of_symbol(parts: list[SymbolRows], wanted: str | None) -> list[SymbolRows]:
     """Pick the wanted symbol, or give its name to candles that have one other name or none."""
     if not wanted:
-        return stretches
+        return parts
     wanted = plain_symbol(wanted)
-    named = sorted({stretch.symbol for stretch in stretches if not stretch.guessed})
-    if any(stretch.symbol == wanted for stretch in stretches):
-        return [stretch for stretch in stretches if stretch.symbol == wanted]
+    named = sorted({part.symbol for part in parts if not part.guessed})
+    if any(part.symbol == wanted for part in parts):
+        return [part for part in parts if part.symbol == wanted]
     if len(named) > 1:
         raise UserError(f"The data has no {wanted}. Give --symbol one of {', '.join(named)}.")
-    return [replace(stretch, symbol=wanted) for stretch in stretches]
+    return [replace(part, symbol=wanted) for part in parts]
 
 
-def _of_one_interval(stretches: list[Stretch], wanted: str | None) -> list[Stretch]:
-    examples = {stretch.interval: stretch.table.name for stretch in reversed(stretches)}
+def _of_one_interval(parts: list[SymbolRows], wanted: str | None) -> list[SymbolRows]:
+    examples = {part.interval: part.table.name for part in reversed(parts)}
     found = "; ".join(f"{interval_name(interval)} in {name}" for interval, name in sorted(examples.items()))
-    if wanted and stretches:
+    if wanted and parts:
         if parse_interval(wanted) not in examples:
             raise UserError(f"No bars are {wanted} apart: they are {found}. Change or leave out --interval.")
-        return [stretch for stretch in stretches if stretch.interval == parse_interval(wanted)]
+        return [part for part in parts if part.interval == parse_interval(wanted)]
     if len(examples) > 1:
         raise UserError(f"The data mixes intervals: {found}. Choose one with --interval.")
-    return stretches
+    return parts

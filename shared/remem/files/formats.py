@@ -3,21 +3,20 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-import polars as pl
-
+from remem.binary_tables import COLUMNAR_STARTS, WORKBOOK_STARTS
 from remem.errors import UserError
+from remem.files.binary import read_binary
 from remem.files.columns import with_columns
 from remem.files.delimited import read_delimited
 from remem.files.findings import Findings
 from remem.files.forms import HEADLINES, Form
-from remem.files.isolation import decode_binary
 from remem.files.json_tables import LOOKS_LIKE_JSON, read_json
 from remem.files.layout import NoTable
 from remem.files.limits import SPLIT_IT
 from remem.files.options import ReadOptions
 from remem.files.sources import Source, is_binary
-from remem.files.table import Table, table_from_frame, table_from_rows, without_filler
-from remem.text import decode, plain_lines
+from remem.files.table import Table, without_filler
+from remem.text import decode
 
 
 def tables_in(
@@ -41,10 +40,8 @@ def tables_in(
 
 def _tables(source: Source, form: Form, options: ReadOptions, findings: Findings) -> list[Table]:
     name, content = str(source.path), source.content
-    if content.startswith((b"PAR1", b"ARROW1")):
-        return [table_from_frame(name, decode_binary(name, content, source.size_on_disk)[""], form)]
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _sheets(name, decode_binary(name, content, source.size_on_disk), form)
+    if content.startswith(COLUMNAR_STARTS + WORKBOOK_STARTS):
+        return read_binary(name, content, source.size_on_disk, form)
     content = _as_utf8(source, form, options, findings)
     return [(read_json if LOOKS_LIKE_JSON.match(content) else read_delimited)(name, content, form)]
 
@@ -61,18 +58,4 @@ def _as_utf8(source: Source, form: Form, options: ReadOptions, findings: Finding
         findings.notes.append(
             f"{source.path} is not UTF-8, and was read as {encoding}. If that garbles it, give --encoding."
         )
-    return plain_lines(text).encode(errors="replace")
-
-
-def _sheets(name: str, sheets: dict[str, pl.DataFrame], form: Form) -> list[Table]:
-    """Every sheet that holds a table of this form."""
-    tables, refusals = [], []
-    for sheet, frame in sheets.items():
-        label = f"{name}, sheet {sheet}" if len(sheets) > 1 else name
-        try:
-            tables.append(table_from_rows(label, frame.iter_rows(), form))
-        except NoTable as refusal:
-            refusals.append(refusal)
-    if not tables:
-        raise refusals[0] if refusals else NoTable(f"{name} has no sheets. Export it again.")
-    return tables
+    return text.encode(errors="replace")

@@ -7,11 +7,12 @@ from itertools import chain
 from typing import Any
 
 from remem.files.forms import Cells, Form, plain_title
-from remem.files.layout import find_bare_rows, find_header, no_table
-from remem.files.limits import MAX_CELLS, MAX_ROWS, check_count, check_width
+from remem.files.layout import find_layout, no_table
+from remem.files.limits import MAX_CELLS, MAX_ROWS, check_count
 from remem.files.table import Table, damaged, gather, table_from_rows, table_of
 
 LOOKS_LIKE_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
+_GAP = re.compile(r"\s*")
 _ROW_KEY = re.compile(r"\d+|\d{4}-\d\d-\d\d.*")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ROWS_FOR_A_GUESS = 2
@@ -23,7 +24,7 @@ def read_json(name: str, content: bytes, form: Form) -> Table:
     most_values = max(MAX_CELLS, len(content) // _BYTES_A_VALUE)
     check_count(name, sum(map(content.count, (b",", b"[", b"{", b"\n{", b"\n["))), most_values, "values")
     try:
-        document = _parse(content.decode(errors="replace"))
+        document = _parse(content.decode())
         records = _records(document)
     except (ValueError, RecursionError) as error:
         raise damaged(name, error) from None
@@ -38,12 +39,11 @@ def read_json(name: str, content: bytes, form: Form) -> Table:
 def _parse(text: str) -> Any:
     """One document, or one on each line. Numbers stay as they are written."""
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    try:
-        return decoder.decode(text)
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
-            raise
-        return [decoder.decode(line) for line in text.split("\n") if line.strip()]
+    documents, end = [], 0
+    while (gap := _GAP.match(text, end)) and gap.end() < len(text):
+        document, end = decoder.raw_decode(text, gap.end())
+        documents.append(document)
+    return documents[0] if len(documents) == 1 else documents
 
 
 def _records(document: Any) -> list[Any]:
@@ -77,12 +77,11 @@ def _split_frame(document: dict[str, Any]) -> list[dict[str, Any]]:
 def _from_objects(name: str, records: list[dict[str, Any]], form: Form, most_values: int) -> Table:
     """Only the wanted keys are looked up, since each object may bring keys of its own."""
     keys = list(dict.fromkeys(chain.from_iterable(records)))
-    check_width(name, len(keys))
     head = [
         _cells(keys),
         *(_cells([record.get(key) for key in keys]) for record in records[:_ROWS_FOR_A_GUESS]),
     ]
-    layout = find_header(head, form) or find_bare_rows(head, form)
+    layout = find_layout(name, head, form)
     if layout is None:
         raise no_table(name, head[:1], form)
     wanted = [keys[at] if at < len(keys) else "" for at in layout.columns.values()]
@@ -90,7 +89,7 @@ def _from_objects(name: str, records: list[dict[str, Any]], form: Form, most_val
     rows = (_cells([record.get(key) for key in wanted]) for record in records)
     places = {field: at for at, field in enumerate(layout.columns)}
     packed = replace(layout, columns=places, first_row=max(layout.first_row - 1, 0), width=len(wanted))
-    return table_of(name, gather(name, rows, packed, comments=False), layout)
+    return table_of(name, gather(name, rows, packed), layout)
 
 
 def _cells(record: Any) -> Cells:

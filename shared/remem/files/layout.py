@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from remem.errors import UserError
 from remem.files.columns import advice
 from remem.files.forms import CANDLES, PRICES, Cells, Form, match_titles, plain_title
+from remem.files.limits import check_width
 
 HEAD_ROWS = 100
 """The header is looked for in this many rows."""
@@ -37,6 +38,12 @@ class Layout:
     """Nothing names the columns, so they are taken in the usual order."""
     repeated: tuple[str, ...] = ()
     """The titles that were read and that another column has too."""
+
+
+def find_layout(name: str, rows: Sequence[Cells], form: Form) -> Layout | None:
+    """From a table's first rows."""
+    check_width(name, max(map(len, rows), default=0))
+    return find_header(rows, form) or find_bare_rows(rows, form)
 
 
 def find_header(rows: Sequence[Cells], form: Form) -> Layout | None:
@@ -103,12 +110,13 @@ def _is_data(cells: Cells, columns: dict[str, int], form: Form) -> bool:
 def _side_by_side(rows: Sequence[Cells], index: int, form: Form) -> Layout | None:
     """yfinance's layout: a row of fields and a row of tickers, either way up, or both in each title."""
     pairs = [_TITLE_PAIR.fullmatch(cell or "") for cell in rows[index]]
+    below = next((at for at in range(index + 1, len(rows)) if any(rows[at])), None)
     if any(pairs):
         upper: Cells = [pair[1] if pair else cell for pair, cell in zip(pairs, rows[index], strict=True)]
         lower: Cells = [pair[2] if pair else "" for pair in pairs]
         first_row = index + 1
-    elif index + 1 < len(rows) and any(map(_has_repeats, rows[index : index + 2])):
-        upper, lower, first_row = rows[index], rows[index + 1], index + 2
+    elif below and (_has_repeats(rows[index]) or _has_repeats(rows[below])):
+        upper, lower, first_row = rows[index], rows[below], below + 1
     else:
         return None
     for titles, tickers in ((_unmerged(upper), lower), (lower, _unmerged(upper))):

@@ -19,15 +19,16 @@ def unpacked_limit(packed_bytes: int) -> int:
     return min(MAX_FILE_BYTES, 10_000_000 + 100 * packed_bytes)
 
 
-def check_row_density(name: str, rows: int, text_bytes: int) -> None:
-    """A row costs a hundred bytes to check, however short it is."""
-    if rows > 100_000 + text_bytes // 16:
-        raise UserError(f"{name} has over 100,000 rows that are too short to be records. Export it again.")
-
-
 def check_count(name: object, count: int, limit: int, what: str, way_out: str = SPLIT_IT) -> None:
     if count > limit:
         raise UserError(f"{name} has more than the limit of {limit:,} {what}. {way_out}")
+
+
+def check_lines(name: str, text: bytes, columns: int) -> None:
+    """Each line gets a cell in each column, however short it is. A real cell takes a byte at least."""
+    lines = text.count(b"\n")
+    check_count(name, lines - 1, MAX_ROWS, "rows")
+    check_count(name, lines * columns, min(MAX_CELLS + len(text), 9 * MAX_ROWS), "cells")
 
 
 def check_width(name: str, columns: int) -> None:

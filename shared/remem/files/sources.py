@@ -14,10 +14,10 @@ from typing import IO, Any
 
 from remem.errors import UserError
 from remem.files.limits import MAX_FILE_BYTES, MAX_MEMBERS, SPLIT_IT, check_count, unpacked_limit
-from remem.text import decode, plain_lines
+from remem.text import decode
 
 _MAX_NESTING = 3
-_CHUNK_BYTES = 1 << 22
+_CHUNK_BYTES = 1 << 18
 
 DATA_SUFFIXES = frozenset(
     f".{suffix}"
@@ -66,11 +66,18 @@ class _Allowance:
     def drain(self, stream: IO[bytes]) -> bytes:
         self.members += 1
         check_count(self.path, self.members, MAX_MEMBERS, "files", "Unpack it into a folder.")
-        buffer = io.BytesIO()
-        while chunk := stream.read(_CHUNK_BYTES):
-            self.check(len(chunk))
-            self.used += buffer.write(chunk)
-        return buffer.getvalue()
+        content = _read_up_to(stream, self.limit - self.used)
+        self.check(len(content))
+        self.used += len(content)
+        return content
+
+
+def _read_up_to(stream: IO[bytes], limit: int) -> bytes:
+    """It stops soon after the limit. A pipe or a packed stream states no size beforehand."""
+    buffer = io.BytesIO()
+    while buffer.tell() <= limit and (chunk := stream.read(_CHUNK_BYTES)):
+        buffer.write(chunk)
+    return buffer.getvalue()
 
 
 def sources_at(path: Path) -> Iterator[Source]:
@@ -86,7 +93,7 @@ def sources_at(path: Path) -> Iterator[Source]:
 def read_text(path: Path) -> str:
     """A text file in any common encoding, packed or not."""
     parts = unpack(Source(path, _read(path.expanduser()), asked_for=True))
-    text = "\n".join(plain_lines(decode(part.content).text) for part in parts)
+    text = "\n".join(decode(part.content).text for part in parts)
     if is_binary(text):
         raise UserError(f"{path} is not plain text, or is damaged. Save it as a text file.")
     return text
@@ -101,18 +108,14 @@ def _may_be_data(path: PurePath) -> bool:
 
 
 def _read(path: Path) -> bytes:
-    """A pipe or a device states no size, so the bytes are counted too."""
     try:
-        size, buffer = path.stat().st_size, io.BytesIO()
-        with path.open("rb") as file:
-            while size <= MAX_FILE_BYTES and (chunk := file.read(_CHUNK_BYTES)):
-                buffer.write(chunk)
-                size = max(size, buffer.tell())
+        if path.stat().st_size <= MAX_FILE_BYTES:
+            with path.open("rb") as file:
+                if len(content := _read_up_to(file, MAX_FILE_BYTES)) <= MAX_FILE_BYTES:
+                    return content
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if size > MAX_FILE_BYTES:
-        raise UserError(f"{path} is larger than the limit of {MAX_FILE_BYTES / 1e6:,g} MB. {SPLIT_IT}")
-    return buffer.getvalue()
+    raise UserError(f"{path} is larger than the limit of {MAX_FILE_BYTES / 1e6:,g} MB. {SPLIT_IT}")
 
 
 def unpack(source: Source) -> Iterator[Source]:

@@ -1,6 +1,7 @@
 """A file's wanted columns, whatever format they came in."""
 
-from collections.abc import Iterable, Iterator
+import io
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Self
@@ -10,11 +11,12 @@ import polars as pl
 from remem.errors import UserError
 from remem.files.findings import Findings
 from remem.files.forms import Cells, Form
-from remem.files.layout import HEAD_ROWS, Layout, find_bare_rows, find_header, no_table
-from remem.files.limits import MAX_ROWS, MAX_SYMBOLS, check_count, check_row_density, check_width
+from remem.files.layout import HEAD_ROWS, Layout, find_bare_rows, find_header, find_layout, no_table
+from remem.files.limits import MAX_ROWS, MAX_SYMBOLS, check_count, check_lines
 
-_BATCH_CELLS = 150_000
-_MOST_CELLS = 9 * MAX_ROWS
+_UNIT_SEPARATOR = "\x1f"
+_COLUMNS_BEYOND = 3
+"""So many are read past a table's last, to find rows that are too long."""
 _SUMMARY = r"(?i)^(grand )?(totals?|sum|summe|average|mean|count)\b"
 
 
@@ -51,6 +53,7 @@ def table_of(name: str, frame: pl.DataFrame, layout: Layout) -> Table:
     """Symbols that stand side by side are put one under another."""
     if not layout.symbols:
         return Table(name, frame, layout)
+    frame = frame.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
     check_count(name, len(layout.symbols), MAX_SYMBOLS, "symbols")
     check_count(name, len(layout.symbols) * frame.height, MAX_ROWS, "rows")
     parts = {symbol: [frame["row"], frame["time"]] for symbol in layout.symbols}
@@ -66,8 +69,7 @@ def table_of(name: str, frame: pl.DataFrame, layout: Layout) -> Table:
 def table_from_rows(name: str, rows: Iterable[Cells], form: Form) -> Table:
     rows = iter(rows)
     head = list(islice(rows, HEAD_ROWS))
-    check_width(name, max(map(len, head), default=0))
-    layout = find_header(head, form) or find_bare_rows(head, form)
+    layout = find_layout(name, head, form)
     if layout is None:
         raise no_table(name, head, form)
     return table_of(name, gather(name, chain(head, rows), layout), layout)
@@ -94,41 +96,54 @@ def _is_plain(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or isinstance(column.dtype, kinds)
 
 
-def gather(
-    name: str, rows: Iterable[Cells], layout: Layout, comments: bool = True, text_bytes: int = 0
-) -> pl.DataFrame:
-    """The wanted cells as text, in batches, so that few Python strings live at once."""
-    schema = {"row": pl.UInt32, **dict.fromkeys(layout.columns, pl.String)}
-    numbered = islice(enumerate(rows, 1), layout.first_row, None)
-    records = _records(name, (row for row in numbered if not (comments and _is_no_record(row[1]))), layout)
-    batches, cells = [pl.DataFrame(schema=schema)], 0
-    while batch := list(islice(records, max(_BATCH_CELLS // len(schema), 1))):
-        cells += len(batch) * len(schema)
-        check_count(name, cells, _MOST_CELLS, "cells")
-        if text_bytes:
-            check_row_density(name, cells // len(schema), text_bytes)
-        batches.append(pl.DataFrame(batch, schema=schema, orient="row"))
-    return pl.concat(batches)
+def gather(name: str, rows: Iterable[Cells], layout: Layout) -> pl.DataFrame:
+    """The wanted cells as text. They are written out as lines, so that few Python strings live at once."""
+    text = io.BytesIO()
+    for cells in rows:
+        line = _UNIT_SEPARATOR.join([cell.replace(_UNIT_SEPARATOR, "") if cell else "" for cell in cells])
+        text.write(line.replace("\n", " ").encode() + b"\n")
+    check_lines(name, text.getvalue(), len(layout.columns))
+    return split_lines(name, text.getvalue(), _UNIT_SEPARATOR, layout)
 
 
-def _is_no_record(cells: Cells) -> bool:
-    """An empty row or a comment. `#N/A` and `#VALUE!` are a spreadsheet's errors, to be named."""
-    if not any(cells):
-        return True
-    first = cells[0] or ""
-    return first.startswith("#") and not first[1:2].isupper()
-
-
-def _records(name: str, rows: Iterable[tuple[int, Cells]], layout: Layout) -> Iterator[list[object]]:
-    places = list(layout.columns.values())
-    for number, cells in rows:
-        width = len(cells)
-        if width > layout.width and any(cell and cell.strip() for cell in cells[layout.width :]):
+def split_lines(name: str, text: bytes, separator: str, layout: Layout) -> pl.DataFrame:
+    """The wanted cells of UTF-8 text that has a row on each line and no quoting."""
+    titles = [str(at) for at in range(layout.width + _COLUMNS_BEYOND)]
+    beyond = titles[layout.width :]
+    scan = pl.scan_csv(
+        b"\n" + text,  # polars would take text that starts with x^ for zlib's
+        has_header=False,
+        separator=separator,
+        quote_char=None,
+        skip_lines=layout.first_row + 1,
+        schema=dict.fromkeys(titles, pl.String),
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        extra_columns="ignore",
+    ).with_row_index("row", layout.first_row + 1)
+    if b"#" in text:
+        scan = scan.filter(~_is_a_comment(layout).fill_null(False))
+    frame = scan.select(
+        "row", *beyond, **{field: titles[at] for field, at in layout.columns.items()}
+    ).collect()
+    for cells in (frame[title] for title in beyond if frame[title].count()):
+        if len(too_long := frame["row"].filter(cells.str.strip_chars() != "")):
             raise UserError(
-                f"{name}, row {number} has {width} fields where the table has {layout.width}. "
+                f"{name}, row {too_long[0]} has more fields than the table's {layout.width}. "
                 "Put quotes around values that contain the separator."
             )
-        yield [number, *[cells[at] if at < width else None for at in places]]
+    # A row costs a hundred bytes to check, however short it is.
+    if max(frame[field].count() for field in layout.columns) > 100_000 + len(text) // 16:
+        raise UserError(f"{name} has over 100,000 rows that are too short to be records. Export it again.")
+    return pl.DataFrame([frame[field] for field in ("row", *layout.columns)])
+
+
+def _is_a_comment(layout: Layout) -> pl.Expr:
+    """`#N/A` and `#VALUE!` are a spreadsheet's errors, to be named. A headline may start with a hashtag."""
+    marked = pl.col("0").str.contains(r"^\s*#(\P{Lu}|$)")
+    return (
+        marked & pl.col(str(layout.columns["time"])).is_null() if layout.columns.get("title") == 0 else marked
+    )
 
 
 def without_filler(table: Table, findings: Findings) -> Table:

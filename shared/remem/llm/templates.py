@@ -13,6 +13,7 @@ from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from remem.errors import UserError
+from remem.text import decode
 
 LARGEST_TEMPLATE = 100_000
 _LONGEST_PROMPT = 2_000_000
@@ -55,12 +56,10 @@ class PromptTemplate:
         try:
             if path.stat().st_size > LARGEST_TEMPLATE:
                 raise UserError(f"{path} is over {LARGEST_TEMPLATE // 1000} kB. Make the template shorter.")
-            source = path.read_text(encoding="utf-8-sig")
+            source = decode(path.read_bytes()).text
         except OSError as error:
             why = f"Cannot read the template {path}: {error.strerror}."
             raise UserError(f"{why} `remem template FILE` writes one to start from.") from None
-        except UnicodeDecodeError:
-            raise UserError(f"The template {path} is not UTF-8 text. Save it as UTF-8.") from None
         if not source.strip() or _MARK in source:
             raise UserError(f"The template {path} is empty or not text. `remem template FILE` writes one.")
         return cls(source, path)

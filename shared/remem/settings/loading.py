@@ -4,8 +4,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +13,22 @@ from pydantic import ValidationError
 from remem.errors import UserError
 from remem.settings.mistakes import explain_syntax, explain_values, suggestion
 from remem.settings.root import Settings
-from remem.text import decode, plain_lines
+from remem.text import decode
 
 FILE_NAME = "remem.toml"
 MAX_FILE_BYTES = 1_000_000
 _PREFIX = "REMEM_"
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9_]{0,30})")
-_FRACTION = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[-+]?[0-9]{1,2})?", re.IGNORECASE)
+_SPELLINGS: dict[str, Callable[[str], object]] = {
+    r"true|false": lambda word: word.lower() == "true",
+    r"[-+]?(0|[1-9][0-9_]{0,30})": int,
+    r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[-+]?[0-9]{1,2})?": float,
+    r"\[[^][{\"']*\]": lambda words: [
+        *map(parse_value, filter(None, map(str.strip, words[1:-1].split(","))))
+    ],
+    r'[\[\s]*\{\s*"[^"]*"\s*:.*': json.loads,
+    r"[\[{\"'].*": lambda value: tomllib.loads(f"value = {value}")["value"],
+}
+"""How a typed value looks, and what reads it: a boolean, numbers, a list of bare words, JSON and TOML."""
 
 Tree = dict[str, Any]
 
@@ -59,21 +67,11 @@ def parse_value(text: str) -> object:
     Quotes keep a number as text. The words in a list need none.
     """
     typed = text.strip()
-    if typed.lower() in ("true", "false"):
-        return typed.lower() == "true"
-    with suppress(ValueError):
-        if _INTEGER.fullmatch(typed):
-            return int(typed)
-        if _FRACTION.fullmatch(typed):
-            return float(typed)
-    if typed.startswith(("[", "{", '"', "'")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(typed)
-        with suppress(ValueError, RecursionError):
-            return tomllib.loads(f"value = {typed}")["value"]
-    if words := re.fullmatch(r"\[([^][]*)\]", typed):
-        return [parse_value(word.strip()) for word in words[1].split(",") if word.strip()]
-    return text
+    readers = (read for look, read in _SPELLINGS.items() if re.fullmatch(look, typed, re.I | re.S))
+    try:
+        return read(typed) if (read := next(readers, None)) else text
+    except (ValueError, RecursionError):
+        return text
 
 
 def _find(home: Path | None) -> Path | None:
@@ -102,7 +100,7 @@ def _text_of(file: Path) -> str:
         raise UserError(f"Cannot read the settings file {file}: {error.strerror}.") from None
     if len(content) > MAX_FILE_BYTES:
         raise UserError(f"{file} is over the limit of 1 MB for a settings file. Check the path.")
-    return plain_lines(decode(content).text)
+    return decode(content).text
 
 
 def _assign_environment(tree: Tree) -> None:

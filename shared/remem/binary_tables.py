@@ -1,33 +1,39 @@
-"""Decodes Parquet, Feather and workbooks.
+"""Decodes Parquet, Feather and workbooks, in the child process of `remem.files.formats.binary`.
 
-Run as a script, it is the child process of `isolation.py`. It imports nothing of this package, so that it
-starts quickly.
+It lies outside that package so that the child need not import it, and starts in half the time.
 """
 
 import io
-import os
 import pickle
-import sys
-from typing import Any
 
 import polars as pl
 
 Sheets = dict[str, pl.DataFrame]
+
+COLUMNAR_STARTS = (b"PAR1", b"ARROW1")
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class OverLimit(Exception):
     """Its argument names the limit."""
 
 
-def _decode(content: bytes, limits: dict[str, int]) -> Sheets:
-    """A format without sheets has one, with no name."""
-    if content.startswith((b"PAR1", b"ARROW1")):
-        sheets = {"": _columnar(content, limits)}
-    else:
-        sheets = _workbook(content, limits)
-    # A dictionary stores a text once, however many rows repeat it.
-    texts = (column for frame in sheets.values() for column in frame if column.dtype == pl.String)
-    _check(sum(int(text.str.len_bytes().cast(pl.Int64).sum()) for text in texts), limits, "bytes of text")
+def decode_sheets(content: bytes, limits: dict[str, int]) -> Sheets:
+    """A format without sheets has one, with no name. A damaged file raises ValueError."""
+    try:
+        is_columnar = content.startswith(COLUMNAR_STARTS)
+        sheets = {"": _columnar(content, limits)} if is_columnar else _workbook(content, limits)
+        # A dictionary stores a text once, however many rows repeat it.
+        texts = (column for frame in sheets.values() for column in frame if column.dtype == pl.String)
+        _check(sum(int(text.str.len_bytes().cast(pl.Int64).sum()) for text in texts), limits, "bytes of text")
+        # Pickled and read back here, so that no damage can first show in the parent.
+        sheets = pickle.loads(pickle.dumps(sheets))
+    except OverLimit:
+        raise
+    except pl.exceptions.PanicException:
+        raise ValueError("its content does not fit its own headers") from None
+    except Exception as error:
+        raise ValueError(str(error)) from None
     return sheets
 
 
@@ -68,27 +74,3 @@ def _with_all_digits(text: pl.DataFrame, exact: pl.DataFrame) -> pl.DataFrame:
         .alias(shown.name)
         for shown, number in zip(text, exact, strict=True)
     )
-
-
-def attempt(content: bytes, limits: dict[str, int]) -> tuple[str, Any]:
-    try:
-        # Pickled and read back here, so that no damage can first show in whoever is sent the frames.
-        return "read", pickle.loads(pickle.dumps(_decode(content, limits)))
-    except OverLimit as limit:
-        return "over", limit.args[0]
-    except pl.exceptions.PanicException:
-        return "damaged", "its content does not fit its own headers"
-    except Exception as error:
-        return "damaged", str(error)
-
-
-def _serve() -> None:
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not pass for an answer
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        pickle.dump(attempt(*pickle.load(sys.stdin.buffer)), answers)
-        answers.flush()
-
-
-if __name__ == "__main__":
-    _serve()
