@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePath
 
-from remem.files.sources import DATA_SUFFIXES
+from remem.files.formats.sources import DATA_SUFFIXES
 from remem.times import parse_interval
 
 UNNAMED = "ASSET"

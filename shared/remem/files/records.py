@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from remem.errors import UserError
+from remem.files.columns.forms import HEADLINES, SENTIMENT, TRADES, Form
+from remem.files.columns.table import Table
 from remem.files.findings import Findings, Tell, counted, warn
-from remem.files.formats import tables_in
-from remem.files.forms import HEADLINES, SENTIMENT, TRADES, Form
+from remem.files.formats.sources import sources_at
+from remem.files.formats.tables import tables_in
 from remem.files.names import plain_symbol
 from remem.files.options import INFER, ReadOptions
-from remem.files.sources import sources_at
-from remem.files.table import Table
-from remem.files.values import refuse, typed
+from remem.files.values.cells import refuse, typed
 from remem.symbols import split_symbol
 from remem.text import CONTROL_CODES
 from remem.times import DAY

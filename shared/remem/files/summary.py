@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from remem.files.candles import Survey
+from remem.files.candles.reading import Survey
+from remem.files.columns.forms import CANDLES
 from remem.files.findings import counted
-from remem.files.forms import CANDLES
 from remem.money import plain, to_decimal
 from remem.times import interval_name, iso
 

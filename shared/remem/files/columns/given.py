@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from remem.errors import UserError
-from remem.files.forms import CANDLES, HEADLINES, SENTIMENT, TRADES, Form, match_titles
+from remem.files.columns.forms import CANDLES, HEADLINES, SENTIMENT, TRADES, Form, match_titles
 
 _FORMS = (CANDLES, TRADES, HEADLINES, SENTIMENT)
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from remem.files.columns.forms import Form
+from remem.files.columns.table import Table
 from remem.files.findings import Findings
-from remem.files.forms import Form
-from remem.files.numbers import parse_numbers
 from remem.files.options import ReadOptions
-from remem.files.table import Table
-from remem.files.times import parse_times
+from remem.files.values.numbers import parse_numbers
+from remem.files.values.times import parse_times
 
 
 def typed(table: Table, form: Form, options: ReadOptions, findings: Findings) -> Table:

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from remem.binary_tables import COLUMNAR_STARTS, WORKBOOK_STARTS
 from remem.errors import UserError
-from remem.files.binary import read_binary
-from remem.files.columns import with_columns
-from remem.files.delimited import read_delimited
+from remem.files.columns.forms import HEADLINES, Form
+from remem.files.columns.given import with_columns
+from remem.files.columns.layout import NoTable
+from remem.files.columns.table import Table, without_filler
 from remem.files.findings import Findings
-from remem.files.forms import HEADLINES, Form
-from remem.files.json_tables import LOOKS_LIKE_JSON, read_json
-from remem.files.layout import NoTable
+from remem.files.formats.binary import read_binary
+from remem.files.formats.delimited import read_delimited
+from remem.files.formats.json_tables import LOOKS_LIKE_JSON, read_json
+from remem.files.formats.sources import Source, is_binary
 from remem.files.limits import SPLIT_IT
 from remem.files.options import ReadOptions
-from remem.files.sources import Source, is_binary
-from remem.files.table import Table, without_filler
 from remem.text import decode
 
 

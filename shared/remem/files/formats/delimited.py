@@ -9,10 +9,10 @@ from itertools import islice
 import polars as pl
 
 from remem.errors import UserError
-from remem.files.forms import HEADLINES, Form
-from remem.files.layout import HEAD_ROWS, Layout, NoTable, find_layout, no_table
+from remem.files.columns.forms import HEADLINES, Form
+from remem.files.columns.layout import HEAD_ROWS, Layout, NoTable, find_layout, no_table
+from remem.files.columns.table import Table, gather, split_lines, table_of
 from remem.files.limits import MAX_LINE_BYTES, check_lines
-from remem.files.table import Table, gather, split_lines, table_of
 
 _SEPARATORS = "\t;|,"
 """The comma comes last, because it may also be the decimal mark."""

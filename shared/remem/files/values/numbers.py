@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from remem.errors import UserError
-from remem.files.table import Table
+from remem.files.columns.table import Table
 
 _SCALES = {"k": "e3", "m": "e6", "b": "e9"}
 _OTHER_MARK = {".": ",", ",": "."}

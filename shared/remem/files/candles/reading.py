@@ -11,16 +11,16 @@ from typing import Any
 import polars as pl
 
 from remem.errors import UserError
-from remem.files.bars import SymbolRows, checked, rows_by_symbol
+from remem.files.candles.bars import SymbolRows, checked, rows_by_symbol
+from remem.files.candles.grid import find_holes
+from remem.files.candles.merge import merge
+from remem.files.columns.forms import CANDLES
+from remem.files.columns.table import table_from_frame, without_filler
 from remem.files.findings import Findings, counted, warn
-from remem.files.formats import tables_in
-from remem.files.forms import CANDLES
-from remem.files.grid import find_holes
-from remem.files.merge import merge
+from remem.files.formats.sources import Source, sources_at, unpack
+from remem.files.formats.tables import tables_in
 from remem.files.names import plain_symbol
 from remem.files.options import INFER, ReadOptions
-from remem.files.sources import Source, sources_at, unpack
-from remem.files.table import table_from_frame, without_filler
 from remem.market.candles import Candles
 from remem.times import interval_name, iso, parse_interval
 

@@ -9,9 +9,9 @@ from typing import Self
 import polars as pl
 
 from remem.errors import UserError
+from remem.files.columns.forms import Cells, Form
+from remem.files.columns.layout import HEAD_ROWS, Layout, find_bare_rows, find_header, find_layout, no_table
 from remem.files.findings import Findings
-from remem.files.forms import Cells, Form
-from remem.files.layout import HEAD_ROWS, Layout, find_bare_rows, find_header, find_layout, no_table
 from remem.files.limits import MAX_ROWS, MAX_SYMBOLS, check_count, check_lines
 
 _UNIT_SEPARATOR = "\x1f"

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from remem.files.bars import show
+from remem.files.candles.bars import show
+from remem.files.columns.forms import CANDLES
+from remem.files.columns.table import Table
 from remem.files.findings import Findings
-from remem.files.forms import CANDLES
-from remem.files.table import Table
 from remem.market.candles import Candles
 from remem.times import iso
 

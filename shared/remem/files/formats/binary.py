@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from remem.binary_tables import COLUMNAR_STARTS, OverLimit, Sheets, decode_sheets
 from remem.child import Child, ChildEnded
 from remem.errors import UserError
-from remem.files.forms import Form
-from remem.files.layout import NoTable
+from remem.files.columns.forms import Form
+from remem.files.columns.layout import NoTable
+from remem.files.columns.table import Table, damaged, table_from_frame, table_from_rows
 from remem.files.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, SPLIT_IT, unpacked_limit
-from remem.files.table import Table, damaged, table_from_frame, table_from_rows
 
 _IDLE_S = 5
 _STRAY_CELL = (

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from remem.errors import UserError
+from remem.files.candles.grid import infer_interval, is_monthly, on_grid
+from remem.files.columns.forms import CANDLES, PRICES
+from remem.files.columns.table import Table
 from remem.files.findings import Findings
-from remem.files.forms import CANDLES, PRICES
-from remem.files.grid import infer_interval, is_monthly, on_grid
 from remem.files.limits import MAX_SYMBOLS, check_count
 from remem.files.names import interval_in, plain_symbol, symbol_in
 from remem.files.options import ReadOptions
-from remem.files.table import Table
-from remem.files.values import refuse, typed
+from remem.files.values.cells import refuse, typed
 from remem.money import plain, to_decimal
 from remem.times import DAY, SECOND, interval_name, parse_interval
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from remem.errors import UserError
-from remem.files.columns import advice
-from remem.files.forms import CANDLES, PRICES, Cells, Form, match_titles, plain_title
+from remem.files.columns.forms import CANDLES, PRICES, Cells, Form, match_titles, plain_title
+from remem.files.columns.given import advice
 from remem.files.limits import check_width
 
 HEAD_ROWS = 100

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from remem.errors import UserError
-from remem.files.dates import parse_date, parse_zone
+from remem.files.columns.table import Table
 from remem.files.options import ReadOptions
-from remem.files.table import Table
+from remem.files.values.dates import parse_date, parse_zone
 from remem.times import DAY, HOUR, MINUTE, SECOND, parse_time
 
 _EARLIEST, _LATEST = parse_time("1900-01-01"), parse_time("2100-01-01")

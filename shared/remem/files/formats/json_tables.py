@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from remem.files.forms import Cells, Form, plain_title
-from remem.files.layout import find_layout, no_table
+from remem.files.columns.forms import Cells, Form, plain_title
+from remem.files.columns.layout import find_layout, no_table
+from remem.files.columns.table import Table, damaged, gather, table_from_rows, table_of
 from remem.files.limits import MAX_CELLS, MAX_ROWS, check_count
-from remem.files.table import Table, damaged, gather, table_from_rows, table_of
 
 LOOKS_LIKE_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
 _GAP = re.compile(r"\s*")

@@ -1,0 +1,1 @@
+"""From paths and bytes to tables, whatever the format."""
