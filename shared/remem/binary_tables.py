@@ -5,6 +5,7 @@ It lies outside that package so that the child need not import it, and starts in
 
 import io
 import pickle
+from typing import cast
 
 import polars as pl
 
@@ -12,6 +13,7 @@ Sheets = dict[str, pl.DataFrame]
 
 COLUMNAR_STARTS = (b"PAR1", b"ARROW1")
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_DICTIONARIES = pl.selectors.categorical() | pl.selectors.enum()
 
 
 class OverLimit(Exception):
@@ -23,18 +25,22 @@ def decode_sheets(content: bytes, limits: dict[str, int]) -> Sheets:
     try:
         is_columnar = content.startswith(COLUMNAR_STARTS)
         sheets = {"": _columnar(content, limits)} if is_columnar else _workbook(content, limits)
-        # A dictionary stores a text once, however many rows repeat it.
-        texts = (column for frame in sheets.values() for column in frame if column.dtype == pl.String)
-        _check(sum(int(text.str.len_bytes().cast(pl.Int64).sum()) for text in texts), limits, "bytes of text")
+        _check(sum(map(_text_bytes, sheets.values())), limits, "bytes of text")
+        sheets = {name: frame.with_columns(_DICTIONARIES.cast(pl.String)) for name, frame in sheets.items()}
         # Pickled and read back here, so that no damage can first show in the parent.
-        sheets = pickle.loads(pickle.dumps(sheets))
+        return cast(Sheets, pickle.loads(pickle.dumps(sheets)))
     except OverLimit:
         raise
     except pl.exceptions.PanicException:
         raise ValueError("its content does not fit its own headers") from None
     except Exception as error:
         raise ValueError(str(error)) from None
-    return sheets
+
+
+def _text_bytes(frame: pl.DataFrame) -> int:
+    """Once unpacked: a dictionary stores a text once, however many rows repeat it."""
+    lengths = frame.select(pl.selectors.string().str.len_bytes(), _DICTIONARIES.cat.len_bytes())
+    return sum(int(column.cast(pl.Int64).sum()) for column in lengths)
 
 
 def _check(count: int, limits: dict[str, int], what: str) -> None:
@@ -47,7 +53,7 @@ def _columnar(content: bytes, limits: dict[str, int]) -> pl.DataFrame:
     scan = pl.scan_parquet(file) if content.startswith(b"PAR1") else pl.scan_ipc(file)
     _check(len(scan.collect_schema()), limits, "columns")
     _check(scan.select(pl.len()).collect().item(), limits, "rows")
-    return scan.with_columns((pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String)).collect()
+    return scan.collect()
 
 
 def _workbook(content: bytes, limits: dict[str, int]) -> Sheets:

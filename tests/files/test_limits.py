@@ -67,7 +67,7 @@ BOMBS = {
     "Feather of too many rows": (lambda: columnar("ipc", a=pl.repeat(True, MAX_ROWS + 1)), "000 rows"),
     "a long text in a dictionary": (
         lambda: columnar("parquet", symbol=pl.repeat("x" * 10**5, 10**4, dtype=pl.Categorical)),
-        "limit of",
+        "bytes of text",
     ),
     "a wide header": (lambda: HEADER.strip() + b"," * 100_000 + b"\n" + ROWS, "16,384 columns"),
     "a wide row": (lambda: HEADER + ROWS + b"," * 2_000_000, "line past the limit"),

@@ -82,6 +82,10 @@ def _decoder() -> Iterator[Child[Sheets]]:
 
 
 def _keep(child: Child[Sheets]) -> None:
-    timer = threading.Timer(_IDLE_S, lambda: (unused := _idle.pop(timer, None)) and unused.close())
+    def end_if_idle() -> None:
+        if _idle.pop(timer, None):
+            child.close()
+
+    timer = threading.Timer(_IDLE_S, end_if_idle)
     _idle[timer], timer.daemon = child, True
     timer.start()
