@@ -23,8 +23,7 @@ class Decoded(NamedTuple):
 def decode(content: bytes, encoding: str | None = None) -> Decoded:
     """Without an `encoding`, chardet tells it. Lines end in \\n, and bytes that are no text become U+FFFD."""
     if encoding is None:
-        encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
-            "encoding"
-        ]
+        found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+        encoding = found["encoding"]
     file = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace")
     return Decoded(file.read().removeprefix("\ufeff"), file.encoding)

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from remem.errors import UserError
-from remem.files import ReadOptions, read_candles, read_headlines, read_trades, survey_candles
+from remem.files import ReadOptions, read_candles, read_headlines, read_sentiment, read_trades, survey_candles
 from remem.times import iso
 from tests.support.processes import remem
 
@@ -92,6 +92,18 @@ def test_a_row_with_too_many_fields_is_named_and_a_comment_with_as_many_is_not(t
 def test_a_headline_that_starts_with_a_hashtag_is_no_comment(tmp_path):
     path = write(tmp_path, "title,time\n# from my feed\n#bitcoin rises,2024-03-01 10:00\n")
     assert [each.title for each in read_headlines(path)] == ["#bitcoin rises"]
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_a_trade_numbered_with_a_hash_is_read_and_one_that_is_commented_out_is_not(tmp_path, separator):
+    rows = "#1,2024-03-01,BTC,buy,1\n# 2,2024-03-02,BTC,buy,2\n#later\n#3,2024-03-03,BTC,sell,3\n"
+    path = write(tmp_path, f"id,time,symbol,side,size\n{rows}".replace(",", separator))
+    assert [each.size for each in read_trades(path)] == [1, 3]
+
+
+def test_a_header_settles_the_separator_though_another_would_show_a_date_and_a_number(tmp_path):
+    path = write(tmp_path, "date,value,note\n2024-03-01,50,up;5\n2024-03-02,55,up;6\n")
+    assert [value for _, value in read_sentiment(path)] == [50, 55]
 
 
 def test_stray_quotes_in_headlines_swallow_no_row(tmp_path):

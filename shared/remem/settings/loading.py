@@ -18,17 +18,17 @@ from remem.text import decode
 FILE_NAME = "remem.toml"
 MAX_FILE_BYTES = 1_000_000
 _PREFIX = "REMEM_"
+_ITEM = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|[^,\s])[^,]*""")
+"""One item of a list. A comma within its quotes belongs to it."""
 _SPELLINGS: dict[str, Callable[[str], object]] = {
     r"true|false": lambda word: word.lower() == "true",
     r"[-+]?(0|[1-9][0-9_]{0,30})": int,
     r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[-+]?[0-9]{1,2})?": float,
-    r"\[[^][{\"']*\]": lambda words: [
-        *map(parse_value, filter(None, map(str.strip, words[1:-1].split(","))))
-    ],
-    r'[\[\s]*\{\s*"[^"]*"\s*:.*': json.loads,
+    r'[\[\s]*\{\s*"[^"]*"\s*:.*|\[(.*,)?\s*null\s*[],].*': json.loads,
+    r"\[[^][{]*\]": lambda items: [parse_value(item.strip()) for item in _ITEM.findall(items[1:-1])],
     r"[\[{\"'].*": lambda value: tomllib.loads(f"value = {value}")["value"],
 }
-"""How a typed value looks, and what reads it: a boolean, numbers, a list of bare words, JSON and TOML."""
+"""How a typed value looks, and what reads it: a boolean, numbers, JSON, a flat list and TOML."""
 
 Tree = dict[str, Any]
 

@@ -139,11 +139,11 @@ def split_lines(name: str, text: bytes, separator: str, layout: Layout) -> pl.Da
 
 
 def _is_a_comment(layout: Layout) -> pl.Expr:
-    """`#N/A` and `#VALUE!` are a spreadsheet's errors, to be named. A headline may start with a hashtag."""
-    marked = pl.col("0").str.contains(r"^\s*#(\P{Lu}|$)")
-    return (
-        marked & pl.col(str(layout.columns["time"])).is_null() if layout.columns.get("title") == 0 else marked
-    )
+    """`#N/A` and `#VALUE!` are a spreadsheet's errors, to be named. A record may start with `#17`."""
+    first, time = pl.col("0"), pl.col(str(layout.columns["time"]))
+    has_a_time = time.str.contains(r"^[^#]*\d").fill_null(False)
+    may_start_a_record = first.str.contains(r"^\s*#\S") | (layout.columns.get("title") == 0)
+    return first.str.contains(r"^\s*#(\P{Lu}|$)") & ~(has_a_time & may_start_a_record)
 
 
 def without_filler(table: Table, findings: Findings) -> Table:

@@ -40,16 +40,15 @@ def _check_line_lengths(name: str, content: bytes) -> None:
 
 
 def _separator_and_layout(name: str, head: bytes, form: Form) -> tuple[str, Layout]:
-    """The separator is the one that shows the form's columns."""
-    separators = [each for each in _SEPARATORS if each.encode() in head]
-    seen: list[list[str]] = []
+    """The separator is the one that shows the form's columns. A header counts for more than bare rows."""
     # Split at spaces, any sentence could pass for a header of headlines.
-    for separator in separators or ["," if form.what == HEADLINES.what else " "]:
-        rows = list(islice(_rows(name, head, separator, strict=False), HEAD_ROWS))
-        if layout := find_layout(name, rows, form):
-            return separator, layout
-        seen += rows
-    raise no_table(name, seen, form)
+    plain = "," if form.what == HEADLINES.what else " "
+    separators = [each for each in _SEPARATORS if each.encode() in head] or [plain]
+    rows = {each: list(islice(_rows(name, head, each, strict=False), HEAD_ROWS)) for each in separators}
+    found = [(each, layout) for each in separators if (layout := find_layout(name, rows[each], form))]
+    if not found:
+        raise no_table(name, [row for each in separators for row in rows[each]], form)
+    return min(found, key=lambda each: each[1].is_assumed)
 
 
 def _rows(name: str, content: bytes, separator: str, strict: bool = True) -> Iterator[list[str]]:
