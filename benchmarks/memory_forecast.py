@@ -31,7 +31,7 @@ def recall(frame, rows, **settings):
     features = []
     for row in rows:
         bank.advance(int(frame.known_at[row]))
-        features.append(bank.recall_block(frame.states[[row]])[0])
+        features.append(bank.recall.find(frame.states[[row]], bank.boundary).features[0])
     return dict(zip(RECALL_FEATURES, np.array(features).T, strict=True)), bank
 
 

@@ -49,7 +49,7 @@ _DEBATE_STATE = TypeAdapter(DebateState)
 _EXCHANGES = TypeAdapter(list[Exchange])
 
 
-class Archive:
+class DebateArchive:
     """Writers hold the transaction."""
 
     def __init__(self, database: Database) -> None:

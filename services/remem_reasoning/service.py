@@ -29,14 +29,15 @@ from remem.contracts.reasoning import (
 from remem.debate.engine import DebateEngine
 from remem.debate.panels import Panel, debate_read_by, panels
 from remem.debate.protocol import Agenda, Transcript
-from remem.debate.schedule import UNCLEAR, Moment, clear_regimes
+from remem.debate.schedule import Moment, moments_of
 from remem.debate.transcripts import debate_of
 from remem.errors import UserError
+from remem.market.state import FEATURES
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.settings.reasoning import DEFAULT_LLM
 from remem.times import DAY
-from remem_reasoning.archive import MIGRATIONS, Archive
+from remem_reasoning.archive import MIGRATIONS, DebateArchive
 from remem_reasoning.embedding import SharedEmbedder
 from remem_reasoning.models import Models
 from remem_reasoning.panel_model import PanelModel
@@ -57,7 +58,7 @@ class ReasoningService(Service):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._store = store = self.open_store(MIGRATIONS)
-        self._archive, self._outbox = Archive(store), Outbox(store, DEBATE_UPDATES, self.bus)
+        self._archive, self._outbox = DebateArchive(store), Outbox(store, DEBATE_UPDATES, self.bus)
         self._batches = self.follow(BAR_BATCHES, BarBatch, lambda: self.peers.feed, self._on_batch)
         self._models, self._days = Models(self.settings, store), TradedDays()
         self._embedder = SharedEmbedder(self.settings, store, self._models.budgets[DEFAULT_LLM])
@@ -137,7 +138,8 @@ class ReasoningService(Service):
         model, regimes = self._models.by_portfolio.get(engine.panel.portfolio), engine.state.regimes
         must_wait = engine.panel.in_charge and model is not None and not model.is_free
         late = self.settings.risk.is_late(batch.time, batch.now())
-        update, agenda = engine.observe(batch.time, moments, postpone=late or must_wait)
+        update = engine.review(batch.time, {bar.symbol: bar.close for bar in batch.bars})
+        agenda = engine.agenda(batch.time, moments, postpone=late or must_wait)
         for_rules = agenda and _delegate(agenda, engine, model)
         transcript = await engine.debate(for_rules, None) if for_rules else None
 
@@ -273,9 +275,6 @@ def _delegate(agenda: Agenda, engine: DebateEngine, model: PanelModel | None) ->
 
 
 def _moments(batch: BarBatch) -> list[Moment]:
-    states = [bar.state for bar in batch.bars if bar.state]
-    regimes = iter(clear_regimes(np.array(states)).tolist() if states else ())
-    return [
-        Moment(bar.symbol, bar.close, bar.state, next(regimes) if bar.state else UNCLEAR)
-        for bar in batch.bars
-    ]
+    bars = [bar for bar in batch.bars if bar.state]
+    states = np.array([bar.state for bar in bars]).reshape(-1, len(FEATURES))
+    return moments_of([bar.symbol for bar in bars], [bar.close for bar in bars], states)

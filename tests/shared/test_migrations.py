@@ -19,7 +19,7 @@ from remem.runtime.database import Database
 from remem.times import MINUTE
 from remem_cli.home.damage import MIGRATIONS
 from remem_executor.ledger import Ledger
-from remem_reasoning.archive import Archive
+from remem_reasoning.archive import DebateArchive
 
 FIRST_RELEASE = Path(__file__).parents[1] / "fixtures/release-1/home.tar.gz"
 
@@ -68,7 +68,7 @@ def test_old_debate_updates_keep_their_advice(stores):
 def test_an_old_debate_goes_on_with_its_schedules_and_reflections(stores):
     (before,) = stores.stored("reasoning", "SELECT value FROM meta WHERE key = 'minutes'")
     store = stores.open("reasoning")
-    Archive(store).save_debate_state(SHARED, Archive(store).debate_state(SHARED))
+    DebateArchive(store).save_debate_state(SHARED, DebateArchive(store).debate_state(SHARED))
     after = store.get("minutes")
     assert before["seats"] and any(before["journal"].values())
     assert (after["schedules"], after["reflections"]) == (before["seats"], before["journal"])
@@ -76,7 +76,7 @@ def test_an_old_debate_goes_on_with_its_schedules_and_reflections(stores):
 
 def test_old_prompts_and_replies_are_read_as_usable_ones(stores):
     before = stores.stored("reasoning", "SELECT exchanges FROM debates ORDER BY id")
-    archive = Archive(stores.open("reasoning"))
+    archive = DebateArchive(stores.open("reasoning"))
     after = [[each.model_dump() for each in archive.exchanges(n + 1)] for n in range(len(before))]
     assert after == [[each | {"memory_ids": [], "fault": ""} for each in debate] for debate in before]
     assert any(after)

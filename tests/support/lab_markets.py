@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from remem.debate.speakers import Answer, Speaker
+from remem.debate.speakers import Speaker, Speech
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.times import DAY, MINUTE
@@ -59,8 +59,6 @@ def kalman_log_return(candles, vol, first):
 class Advisor(Speaker):
     """Stands in for a language model. Its stance has that correlation with the next four hours' return."""
 
-    kind = "llm"
-
     def __init__(self, candles, correlation, seed):
         ahead = np.log(np.append(candles.close[240:], np.full(240, candles.close[-1])) / candles.close)
         noise = np.random.default_rng([seed, 1]).normal(size=len(ahead))
@@ -76,7 +74,7 @@ class Advisor(Speaker):
     async def speak(self, turn):
         stance = float(self._stances[self._known_at.searchsorted(turn.time)])
         action = "significantly_increase" if stance > 0 else "significantly_decrease"
-        return Answer(
+        return Speech(
             [turn.opinion(case.topic.symbol, action, min(abs(stance), 1), "") for case in turn.cases]
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 from remem.contracts.common import FIVE_ACTIONS
 from remem.contracts.memory import Briefing, Memory
 from remem.debate.panels import Panel
-from remem.debate.speakers import Answer, Case, Speaker, Topic, Turn
+from remem.debate.speakers import Case, Speaker, Speech, Topic, Turn
 from remem.llm.budget import Budget
 from remem.llm.chat import GuardedChat
 from remem.llm.connect import open_provider
@@ -77,8 +77,6 @@ def named_model(name, server):
 class Forecaster(Speaker):
     """Calls the direction of the next day, and is right with the chance `accuracy`."""
 
-    kind = "llm"
-
     def __init__(self, candles, accuracy, seed):
         bars = DAY // candles.interval
         moves = np.sign(candles.close[bars:] - candles.close[:-bars])
@@ -93,4 +91,4 @@ class Forecaster(Speaker):
 
     async def speak(self, turn):
         action = FIVE_ACTIONS[2 + 2 * self._sides.get(turn.time, 0)]
-        return Answer([turn.opinion(case.topic.symbol, action, 1, "") for case in turn.cases])
+        return Speech([turn.opinion(case.topic.symbol, action, 1, "") for case in turn.cases])

@@ -1,39 +1,37 @@
 """Runs memory and a debate engine over past bars, as the services would."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import count, islice
 from typing import Any, TypeVar
 
 import numpy as np
 
-from remem.contracts.embedding import Embeddings
 from remem.contracts.executor import Holdings
-from remem.contracts.memory import RECALL_FEATURES, Briefing, BriefingRequest, Note
+from remem.contracts.memory import RECALL_FEATURES, Note
 from remem.contracts.reasoning import Advice, DebateUpdate
 from remem.debate.engine import DebateEngine
-from remem.debate.evidence import BLANK
 from remem.debate.panels import Panel
+from remem.debate.past_bars import Listed, agendas_between, closes_to_review
 from remem.debate.protocol import Transcript
 from remem.debate.speakers import Speaker
 from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable, UserError
 from remem.llm.encoders import open_encoder
 from remem.llm.vectors import VectorSource
-from remem.market.candles import Bools, Candles, Ints
+from remem.market.candles import Bools, Candles, Floats, Ints
 from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
-from remem.market.slow import SlowFrame
 from remem.market.slow_frames import SlowFrames
-from remem.memory.bank import MemoryBank
+from remem.memory.past import PastMemory
 from remem.policy.history import PolicyInputs
 from remem.policy.training.samples import sampled
 from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.times import NEVER
-from remem_lab.rule_replay.replay import RuleReplay, boundaries_of
+from remem_lab.backtest.past_sources import PastSources
 
 T = TypeVar("T")
 
@@ -64,25 +62,23 @@ class HistoricalReplay:
 
         Bars that open before `start` only fill memory. Until `every_bar_from`, recall is for training.
         """
-        if (
-            self.speaker
-            or self.listener
-            or not self.remembers
-            or any(map(_is_a_shared_reflection, self.notes))
-        ):
-            return run_to_end(self._resting_after(self._policy_inputs(frames, start, every_bar_from)))
-        return self._by_rules_alone(frames, start, every_bar_from)
+        advice: dict[str, list[Advice]] = {frame.symbol: [] for frame in frames}
+        recall = [np.full((len(frame), len(RECALL_FEATURES)), np.nan) for frame in frames]
+        asked = [_asks_memory(frame, every_bar_from) for frame in frames]
 
-    def _by_rules_alone(
-        self, frames: Sequence[FeatureFrame], start: int, every_bar_from: int
-    ) -> list[PolicyInputs]:
-        vectors = run_to_end(self._prepared_vectors())
-        sources = _PastSources(replace(self, remembers=False), frames, start, vectors)
-        engine = DebateEngine(Panel(), self.settings.debate, frames[0].timescale, sources)
-        wanted = {frame.symbol: _asks_memory(frame, sources.first, every_bar_from) for frame in frames}
-        replay = RuleReplay(self.settings, engine, vectors, frames, sources.first)
-        found = replay.run(self.notes, sources.days, wanted, self.report)
-        return [found[frame.symbol] for frame in frames]
+        async def run() -> None:
+            sources = await self._sources(frames)
+            spans = self._debates(
+                Panel(), sources, start, None, lambda each: advice[each.verdict.symbol].append(each)
+            )
+            async for span in spans:
+                if sources.memory:
+                    _recall_between(sources.memory, *span, frames, asked, recall)
+
+        run_to_end(self._resting_after(run()))
+        return [
+            PolicyInputs(frame, own, advice[frame.symbol]) for frame, own in zip(frames, recall, strict=True)
+        ]
 
     def run_own_debate(
         self,
@@ -91,61 +87,82 @@ class HistoricalReplay:
         start: int,
         *,
         holdings: Callable[[int], Holdings],
-        listed: Callable[[int], Collection[str]],
+        listed: Listed,
         advise: Callable[[Advice], None],
     ) -> None:
         """A portfolio's debate. `holdings` trades up to a time, on what `advise` was given before."""
 
         async def run() -> None:
-            sources = _PastSources(self, frames, start, await self._prepared_vectors())
-            sources.holdings_at = holdings
-            async for advice in self._debates(panel, frames, sources, listed):
-                advise(advice)
+            async for _ in self._debates(panel, await self._sources(frames, holdings), start, listed, advise):
+                pass
 
         run_to_end(self._resting_after(run()))
 
-    async def _resting_after(self, job: Coroutine[Any, Any, T]) -> T:
+    async def _resting_after(self, job: Coroutine[Any, Any, None]) -> None:
         try:
-            return await job
+            await job
         finally:
             if self.speaker:
                 await self.speaker.rest()
 
-    async def _policy_inputs(
-        self, frames: Sequence[FeatureFrame], start: int, every_bar_from: int
-    ) -> list[PolicyInputs]:
-        sources = _PastSources(self, frames, start, await self._prepared_vectors())
-        sources.recalls = [
-            _Recalls(each, sources.first, every_bar_from, sources.boundaries) for each in frames
-        ]
-        by_symbol: dict[str, list[Advice]] = defaultdict(list)
-        async for advice in self._debates(Panel(), frames, sources):
-            by_symbol[advice.verdict.symbol].append(advice)
-        sources.reach(NEVER)
-        return [
-            PolicyInputs(each.frame, each.features, by_symbol[each.frame.symbol]) for each in sources.recalls
-        ]
-
     async def _debates(
         self,
         panel: Panel,
-        frames: Sequence[FeatureFrame],
-        sources: "_PastSources",
-        listed: Callable[[int], Collection[str]] | None = None,
-    ) -> AsyncIterator[Advice]:
-        scale, boundaries = frames[0].timescale, sources.boundaries.tolist()
+        sources: PastSources,
+        start: int,
+        listed: Listed | None,
+        advise: Callable[[Advice], None],
+    ) -> AsyncIterator[tuple[int, int]]:
+        """Goes through the bars a span of days at a time. After each, yields its start and end."""
+        frames, memory, ids = list(sources.frames.values()), sources.memory, count(1)
+        scale = frames[0].timescale
         engine = DebateEngine(panel, self.settings.debate, scale, sources, sources.vectors)
+        boundaries = _boundaries_of(frames, first := start + scale.interval)
+
+        def tell(update: DebateUpdate, transcript: Transcript | None) -> None:
+            if memory and not panel.in_charge:
+                memory.learn(update)
+            if self.listener:
+                self.listener(update, transcript)
+            for advice in update.advice:
+                advise(advice)
+
         for done in range(0, len(boundaries), _STEPS_A_SPAN):
             self.report("Remembering and debating", done, len(boundaries))
             span = boundaries[done : done + _STEPS_A_SPAN]
-            start, end = max(span[0], sources.first), span[-1] + scale.step
-            async for update, transcript in engine.replay(frames, start, end, self.speaker, listed):
-                if sources.bank and not panel.in_charge:
-                    sources.bank.learn(update)
-                if self.listener:
-                    self.listener(update, transcript)
-                for advice in update.advice:
-                    yield advice
+            since, end = max(int(span[0]), first), int(span[-1]) + scale.step
+            if memory:
+                memory.recall.look_ahead(span)
+            agendas = agendas_between(engine, frames, since, end, listed)
+            closes = closes_to_review(engine, frames, agendas.values(), end)
+            motions = iter(() if self.speaker else sources.motions(agendas.values(), engine))
+            for time in sorted(agendas.keys() | closes.keys()):
+                if memory:
+                    memory.advance(time)
+                if time in closes and (update := engine.review(time, closes[time])):
+                    tell(update, None)
+                if agenda := agendas.get(time):
+                    if self.speaker:
+                        transcript = await engine.debate(agenda, self.speaker)
+                    else:
+                        engine.let_rules_speak(
+                            transcript := Transcript(agenda), islice(motions, len(agenda.topics))
+                        )
+                    tell(engine.conclude(transcript, time, next(ids)), transcript)
+            yield since, end
+
+    async def _sources(
+        self, frames: Sequence[FeatureFrame], holdings: Callable[[int], Holdings] | None = None
+    ) -> PastSources:
+        """Memory is given everything ahead of time. It comes to light when it became known."""
+        days, memory = SlowFrames.of(daily_bars([frame.candles for frame in frames], self.history)), None
+        if self.remembers:
+            memory = PastMemory(self.settings.memory, frames, self.settings.slow)
+            memory.add_notes(self.notes)
+            memory.slow.observe(days.values())
+        by_symbol = {frame.symbol: frame for frame in frames}
+        traded_days = {symbol: frame for symbol, frame in days.items() if symbol in by_symbol}
+        return PastSources(by_symbol, traded_days, memory, await self._prepared_vectors(), holdings)
 
     async def _prepared_vectors(self) -> VectorSource:
         if self.vectors:
@@ -160,92 +177,38 @@ class HistoricalReplay:
         return vectors
 
 
-class _PastSources:
-    """Answers a debate as the other services would. Memory moves on only as far as it is asked about."""
-
-    def __init__(
-        self, replay: HistoricalReplay, frames: Sequence[FeatureFrame], start: int, vectors: VectorSource
-    ) -> None:
-        scale = frames[0].timescale
-        self.vectors, self.first = vectors, start + scale.interval
-        self.boundaries = boundaries_of(frames, self.first)
-        self.recalls: list[_Recalls] = []
-        self.holdings_at: Callable[[int], Holdings] | None = None
-        self._candles, self._recalled_steps = {each.symbol: each.candles for each in frames}, 0
-        self.days = days = SlowFrames.of(daily_bars(list(self._candles.values()), replay.history))
-        self._traded_days = {symbol: frame for symbol, frame in days.items() if symbol in self._candles}
-        self.bank = _filled_bank(replay, frames, days) if replay.remembers else None
-
-    def reach(self, boundary: int) -> None:
-        """Recall for the policy in each step up to that boundary's, as memory then stood."""
-        steps = int(self.boundaries.searchsorted(boundary, "right"))
-        while self.bank and self.recalls and self._recalled_steps < steps:
-            self.bank.advance(int(self.boundaries[self._recalled_steps]))
-            _recall_step(self.bank, self.recalls, self._recalled_steps)
-            self._recalled_steps += 1
-
-    async def brief(self, boundary: int, requests: list[BriefingRequest]) -> list[Briefing]:
-        if self.bank is None:
-            return [BLANK] * len(requests)
-        self.reach(boundary)
-        self.bank.advance(boundary)
-        if any(request.query for request in requests):
-            await self.bank.embed_pending(self)
-        return self.bank.brief(requests)
-
-    async def embed(self, texts: list[str]) -> Embeddings:
-        return Embeddings(embedder=self.vectors.name, vectors=await self.vectors.embed(texts, []))
-
-    async def candles(self, symbol: str, start: int, end: int) -> Candles:
-        return self._candles[symbol].between(start, end)
-
-    async def slow_frames(self, time: int) -> Mapping[str, SlowFrame]:
-        return self._traded_days
-
-    async def holdings(self, time: int) -> Holdings:
-        if self.holdings_at is None:
-            raise Unavailable("The shared debate has no portfolio.")
-        return self.holdings_at(time)
+def _boundaries_of(frames: Sequence[FeatureFrame], first: int) -> Ints:
+    """Of the steps in which a bar closes, at or after `first`."""
+    step = frames[0].timescale.step
+    steps = [each.known_at[each.known_at >= first] // step for each in frames]
+    firsts = [each[np.diff(each, prepend=-1) != 0] for each in steps]
+    return np.asarray(np.unique(np.concatenate(firsts)) * step)
 
 
-def _filled_bank(replay: HistoricalReplay, frames: Sequence[FeatureFrame], days: SlowFrames) -> MemoryBank:
-    """All is given ahead of time, and comes to light when it became known."""
-    bank = MemoryBank(replay.settings.memory, frames[0].timescale, slow=replay.settings.slow)
-    bank.add_notes(replay.notes)
-    bank.slow.observe(days.values())
-    for frame in frames:
-        bank.observe(frame)
-    return bank
+def _asks_memory(frame: FeatureFrame, every_bar_from: int) -> Bools:
+    """The bars for which the policy asks memory."""
+    return (sampled(frame) | (frame.candles.open_time >= every_bar_from)) & frame.ready
 
 
-def _asks_memory(frame: FeatureFrame, first: int, every_bar_from: int) -> Bools:
-    wanted = sampled(frame) | (frame.candles.open_time >= every_bar_from)
-    return wanted & frame.ready & (frame.known_at >= first)
-
-
-def _is_a_shared_reflection(note: Note) -> bool:
-    """The rules would learn from it, and only the engine looks for one."""
-    return note.kind == "reflection" and note.character is None
-
-
-class _Recalls:
-    def __init__(self, frame: FeatureFrame, first: int, every_bar_from: int, boundaries: Ints) -> None:
-        self.frame, self.features = frame, np.full((len(frame), len(RECALL_FEATURES)), np.nan)
-        self._rows = np.flatnonzero(_asks_memory(frame, first, every_bar_from))
-        self._edges = [*frame.known_at[self._rows].searchsorted(boundaries).tolist(), len(self._rows)]
-
-    def rows(self, step: int) -> Ints:
-        return self._rows[self._edges[step] : self._edges[step + 1]]
-
-
-def _recall_step(bank: MemoryBank, recalls: list[_Recalls], step: int) -> None:
-    """All symbols in one block, which is much quicker than one by one."""
-    rows = [each.rows(step) for each in recalls]
-    states = np.concatenate([each.frame.states[own] for each, own in zip(recalls, rows, strict=True)])
-    features, done = bank.recall_block(states), 0
-    for each, own in zip(recalls, rows, strict=True):
-        each.features[own] = features[done : done + len(own)]
-        done += len(own)
+def _recall_between(
+    memory: PastMemory,
+    start: int,
+    end: int,
+    frames: Sequence[FeatureFrame],
+    asked: Sequence[Bools],
+    recall: Sequence[Floats],
+) -> None:
+    """Fills in `recall`, for all symbols in one block, which is much quicker than one by one."""
+    memory.advance(end - 1)
+    spans = [np.arange(*frame.known_at.searchsorted((start, end))) for frame in frames]
+    rows = [span[marks[span]] for span, marks in zip(spans, asked, strict=True)]
+    states = np.concatenate([frame.states[own] for frame, own in zip(frames, rows, strict=True)])
+    times = np.concatenate([frame.known_at[own] for frame, own in zip(frames, rows, strict=True)])
+    features = memory.recall.features(states, times - times % memory.timescale.step)
+    for table, own, part in zip(
+        recall, rows, np.split(features, np.cumsum([*map(len, rows)])[:-1]), strict=True
+    ):
+        table[own] = part
 
 
 def run_to_end(job: Coroutine[Any, Any, T]) -> T:

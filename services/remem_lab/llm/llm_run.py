@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from remem.contracts.memory import Note
-from remem.contracts.reasoning import SpeakerKind
 from remem.debate.panels import Panel, llm_named
-from remem.debate.speakers import Answer, Turn
-from remem.debate.stretches import Stretch
+from remem.debate.past_bars import debate_times
+from remem.debate.speakers import Speech, Turn
 from remem.errors import UserError
 from remem.llm.budget import Budget
 from remem.llm.chat import Chat, GuardedChat
@@ -48,14 +47,12 @@ def count_debates(panel: Panel, settings: Settings, market: Sequence[Candles], s
     """Exactly: the schedule depends on prices alone."""
     scale = Timescale(market[0].interval)
     cadence = panel.cadence(settings.debate, scale)
-    stretches = [Stretch(FeatureFrame.of(each), start + scale.interval, 2**62) for each in market]
-    return len({time for stretch in stretches for time in stretch.debate_times(cadence)})
+    first = start + scale.interval
+    return len({time for each in market for time in debate_times(FeatureFrame.of(each), first, cadence)})
 
 
 class LlmRun:
     """The speaker of a backtest, or of all the folds of an evaluation."""
-
-    kind: SpeakerKind = "llm"
 
     def __init__(
         self,
@@ -87,17 +84,17 @@ class LlmRun:
     def can_afford(self, turns: int) -> bool:
         return True
 
-    async def speak(self, turn: Turn) -> Answer:
+    async def speak(self, turn: Turn) -> Speech:
         self._debated.add(turn.time)
-        answer = await self._speaker.speak(turn)
-        if not answer.exchanges:
-            raise UserError(f"{self._voice.name} cannot be asked: {answer.failure}.")
-        self._faults.update(exchange.fault for exchange in answer.exchanges)
-        doubt = answer.doubt and f"{self._voice.name} may not have read its whole prompt: {answer.doubt}."
-        self._problems |= dict.fromkeys(filter(None, (answer.left_out, doubt)))
+        speech = await self._speaker.speak(turn)
+        if not speech.exchanges:
+            raise UserError(f"{self._voice.name} cannot be asked: {speech.failure}.")
+        self._faults.update(exchange.fault for exchange in speech.exchanges)
+        doubt = speech.doubt and f"{self._voice.name} may not have read its whole prompt: {speech.doubt}."
+        self._problems |= dict.fromkeys(filter(None, (speech.left_out, doubt)))
         if self._faults.total() >= _UNUSABLE_BEFORE_STOPPING:
             self.require_a_usable_reply()
-        return answer
+        return speech
 
     async def rest(self) -> None:
         """Connections do not outlive their event loop, and each replay has its own."""

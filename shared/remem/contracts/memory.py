@@ -130,8 +130,8 @@ class BriefingRequest(Message):
     weights: Weights = Weights()
     per_layer: int = 3
     """So many episodes, so many shared notes and so many of the character's own."""
-    scores: bool = True
-    """Whether each memory comes with its score. Doing without is much quicker."""
+    with_news: bool = True
+    """Whether the newest headlines are added. The rules read none."""
     query: list[float] | None = None
     """An embedding of the situation in words. Without one, notes rank by recency and importance."""
     embedder: str = ""

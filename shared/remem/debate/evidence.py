@@ -1,31 +1,40 @@
-"""Gathers what the characters are told. Live and in a backtest only its `Sources` differ."""
+"""Gathers what the characters are told. Live and in a backtest only its `EvidenceSources` differ."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from remem.contracts.executor import Holdings
-from remem.contracts.memory import Briefer, Briefing, BriefingRequest, Weights
+from remem.contracts.memory import (
+    RECALL_FEATURES,
+    SLOW_RECALL_FEATURES,
+    Briefer,
+    Briefing,
+    BriefingRequest,
+    Weights,
+)
 from remem.contracts.reasoning import Usage
 from remem.debate.protocol import Transcript
+from remem.debate.rules import Motion, motions
+from remem.debate.signals import Readings
 from remem.debate.speakers import Briefings, Charts, Topic
 from remem.debate.state import DebateState
 from remem.debate.wording import query_text
 from remem.errors import Unavailable
-from remem.market.candles import Candles
-from remem.market.slow import HISTORY_NEEDED_DAYS, SlowFrame
+from remem.market.candles import Candles, Floats, Ints
+from remem.market.slow import HISTORY_NEEDED_DAYS, SLOW_FEATURES, SlowFrame
 from remem.market.timescale import Timescale
 from remem.settings.reasoning import Character
-from remem.times import DAY, HOUR
+from remem.times import DAY, HOUR, NEVER
 
 _SHOWN_TO_A_MODEL, SHOWN_TO_THE_RULES = 3, 2
 _FAST_BARS, _DAILY_BARS = 60, 200
 BLANK = Briefing(precedents=None, memories=[])
 
 
-class Sources(Briefer, Protocol):
+class EvidenceSources(Briefer, Protocol):
     """Each call may raise `Unavailable`."""
 
     async def candles(self, symbol: str, start: int, end: int) -> Candles:
@@ -50,32 +59,31 @@ class Vectors(Protocol):
     async def of_verdicts(self, texts: list[str]) -> tuple[Sequence[list[float] | None], Usage]: ...
 
 
-class Evidence:
+class EvidenceGatherer:
     """What only a language model would read is gathered only for one."""
 
     def __init__(
         self,
         characters: Sequence[Character],
         timescale: Timescale,
-        sources: Sources,
+        sources: EvidenceSources,
         vectors: Vectors | None,
         *,
         in_charge: bool,
     ) -> None:
         self._characters, self._scale, self._sources = characters, timescale, sources
         self._vectors, self._in_charge = vectors, in_charge
-        self._weights = {
-            each.name: Weights(recency=each.recency, relevancy=each.relevancy, importance=each.importance)
-            for each in characters
-        }
 
     async def topics(self, transcript: Transcript, *, for_a_model: bool) -> list[Topic]:
         """The agenda's topics with their slow states, and for a model with their bars."""
         time, topics = transcript.agenda.time, transcript.agenda.topics
         try:
             frames = await self._sources.slow_frames(time)
-            if any(_days_known(frame, time) >= HISTORY_NEEDED_DAYS for frame in frames.values()):
-                topics = [replace(each, slow_state=_state(frames.get(each.symbol), time)) for each in topics]
+            states = slow_states(frames, [each.symbol for each in topics], np.full(len(topics), time))
+            topics = [
+                each if np.isnan(state[0]) else replace(each, slow_state=state.tolist())
+                for each, state in zip(topics, states, strict=True)
+            ]
             if for_a_model:
                 topics = [replace(each, charts=await self._charts(each, frames, time)) for each in topics]
         except Unavailable:
@@ -117,9 +125,11 @@ class Evidence:
             state=topic.state,
             slow_state=topic.slow_state,
             character=character.name,
-            weights=self._weights[character.name],
+            weights=Weights(
+                recency=character.recency, relevancy=character.relevancy, importance=character.importance
+            ),
             per_layer=_SHOWN_TO_A_MODEL if for_a_model else SHOWN_TO_THE_RULES,
-            scores=for_a_model,
+            with_news=for_a_model,
             query=vectors.known(query_text(character, topic.regime)) if vectors else None,
             embedder=vectors.name if vectors else "",
             impartial=self._in_charge,
@@ -143,7 +153,44 @@ def _days_known(frame: SlowFrame, time: int) -> int:
     return int(frame.known_at.searchsorted(time, "right"))
 
 
-def _state(frame: SlowFrame | None, time: int) -> list[float] | None:
-    if frame is None or (row := int(frame.rows_at(np.array([time]))[0])) < 0:
-        return None
-    return list(frame.states[row].tolist())
+def slow_states(frames: Mapping[str, SlowFrame], symbols: Sequence[str], times: Ints) -> Floats:
+    """A row for each symbol and time. All are NaN until some traded symbol has enough days."""
+    grown = [
+        each.known_at[HISTORY_NEEDED_DAYS - 1] for each in frames.values() if len(each) >= HISTORY_NEEDED_DAYS
+    ]
+    states, names = np.full((len(times), len(SLOW_FEATURES)), np.nan), np.array(symbols)
+    for symbol in frames.keys() & symbols:
+        own = (names == symbol) & (times >= min(grown, default=NEVER))
+        states[own] = frames[symbol].states_at(times[own])
+    return states
+
+
+def motions_of(topics: Sequence[Topic], briefings: Briefings) -> list[Motion]:
+    """The topics for the rules, as the characters were briefed on them."""
+    briefed = {symbol: each for (_, symbol), each in briefings.items()}  # precedents are the same for all
+    fast = [briefed[topic.symbol].precedents for topic in topics]
+    slow = [briefed[topic.symbol].slow_precedents for topic in topics]
+    readings = Readings(
+        np.array([topic.state for topic in topics]),
+        _rows([each.features if each else None for each in fast], RECALL_FEATURES),
+        _rows([topic.slow_state for topic in topics], SLOW_FEATURES),
+        _rows([each.features if each else None for each in slow], SLOW_RECALL_FEATURES),
+    )
+    return motions(topics, [_Briefed(briefings, topic.symbol) for topic in topics], readings, explained=True)
+
+
+def _rows(rows: Sequence[list[float] | None], names: Sequence[str]) -> Floats:
+    return np.array([row or [np.nan] * len(names) for row in rows])
+
+
+class _Briefed(NamedTuple):
+    briefings: Briefings
+    symbol: str
+
+    def reflections(self, character: Character) -> list[tuple[int, str]]:
+        shown = self.briefings[character.name, self.symbol].memories
+        return [(each.id, each.text) for each in shown if each.kind == "reflection" and each.character]
+
+    def episodes(self, character: Character) -> list[tuple[int, float]]:
+        shown = self.briefings[character.name, self.symbol].memories
+        return [(each.id, each.outcome.return_z) for each in shown if each.outcome]

@@ -23,15 +23,13 @@ class Notebook:
             )
             self.notes = _newest([memory, *self.notes], _KEPT_IN_A_LAYER)
 
+    def shown(self, character: str, symbol: str, per_layer: int) -> list[Memory]:
+        own = [note for note in self.notes if note.character == character and note.symbols in ([], [symbol])]
+        return _newest(own, per_layer)
+
     def added_to(self, briefing: Briefing, request: BriefingRequest) -> Briefing:
-        own = [
-            note
-            for note in self.notes
-            if note.character == request.character and note.symbols in ([], [request.symbol])
-        ]
-        if not own:
-            return briefing
-        return briefing.model_copy(update={"memories": briefing.memories + _newest(own, request.per_layer)})
+        own = self.shown(request.character, request.symbol, request.per_layer)
+        return briefing.model_copy(update={"memories": briefing.memories + own})
 
 
 def _newest(notes: list[Memory], count: int) -> list[Memory]:

@@ -7,6 +7,7 @@ from remem.contracts.common import FiveAction
 from remem.contracts.memory import Memory
 from remem.contracts.reasoning import Exchange, Opinion, SpeakerKind, Usage, Verdict
 from remem.debate.speakers import (
+    ACTION,
     LEVEL,
     Briefings,
     Case,
@@ -14,7 +15,8 @@ from remem.debate.speakers import (
     Standpoint,
     Topic,
     Turn,
-    action_for,
+    Values,
+    level_for,
 )
 from remem.debate.wording import verdict_text
 from remem.settings.reasoning import DebateSettings
@@ -24,7 +26,6 @@ _APART = 1.0
 """Two steps on the scale of five actions."""
 _SHARED_MEMORIES = 2
 _NOTHING = Usage()
-_ACTION = {level: action for action, level in LEVEL.items() if action}
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +77,7 @@ class Transcript:
 
 @dataclass(slots=True)
 class Discussion:
-    """Lets one speaker voice every character, and writes what is said into the transcript."""
+    """Lets a language model voice every character, and writes what is said into the transcript."""
 
     settings: DebateSettings
     speaker: Speaker
@@ -118,7 +119,7 @@ class Discussion:
 
     def _case(self, name: str, topic: Topic) -> Case:
         briefing, heard = self.briefings[name, topic.symbol], list(self._votes[topic.symbol].values())
-        if self.speaker.kind == "rules" or not heard:
+        if not heard:
             return Case(topic, briefing, heard)
         shared = {m.id: m for peer in heard if peer.character != name for m in self._best_memories(peer)}
         own = {memory.id for memory in briefing.memories}
@@ -130,33 +131,33 @@ class Discussion:
         return ranked[:_SHARED_MEMORIES]
 
     async def _hear(self, turn: Turn) -> None:
-        answer, transcript = await self.speaker.speak(turn), self.transcript
-        transcript.opinions += answer.opinions
-        if answer.left_out:
-            transcript.left_out = answer.left_out
-            transcript.mark(answer.left_out)
-        if answer.doubt:
-            transcript.doubt = answer.doubt
-            transcript.mark(f"{turn.speaker} may not have read its whole prompt: {answer.doubt}.")
-        if answer.failure:
-            transcript.failure = answer.failure
+        speech, transcript = await self.speaker.speak(turn), self.transcript
+        transcript.opinions += speech.opinions
+        if speech.left_out:
+            transcript.left_out = speech.left_out
+            transcript.mark(speech.left_out)
+        if speech.doubt:
+            transcript.doubt = speech.doubt
+            transcript.mark(f"{turn.speaker} may not have read its whole prompt: {speech.doubt}.")
+        if speech.failure:
+            transcript.failure = speech.failure
             name = turn.character.name
-            transcript.mark(f"{name} abstained, as {turn.speaker} gave no opinion: {answer.failure}.")
-        for opinion in answer.opinions:
+            transcript.mark(f"{name} abstained, as {turn.speaker} gave no opinion: {speech.failure}.")
+        for opinion in speech.opinions:
             if opinion.action:  # after an abstention in the second round, the first opinion stands
                 self._votes[opinion.symbol][opinion.character] = opinion
-        if answer.usage:
-            transcript.usage += answer.usage
-        transcript.exchanges += answer.exchanges
-        if answer.lesson and turn.outcomes:
-            transcript.lessons[turn.character.name] = answer.lesson, turn.outcomes
+        if speech.usage:
+            transcript.usage += speech.usage
+        transcript.exchanges += speech.exchanges
+        if speech.lesson and turn.outcomes:
+            transcript.lessons[turn.character.name] = speech.lesson, turn.outcomes
 
     def _result_on(self, topic: Topic) -> DebateResult:
         votes = list(self._votes[topic.symbol].values())
         voters = sum(symbol == topic.symbol for _, symbol in self.briefings)
-        verdict = vote(topic, votes, voters, quote=self.speaker.kind == "llm")
+        verdict = vote(topic, votes, voters, quote=True)
         speaker = "+".join(sorted({opinion.speaker for opinion in votes}))
-        return DebateResult(topic, verdict, votes, speaker, self.speaker.kind)
+        return DebateResult(topic, verdict, votes, speaker, "llm")
 
 
 def are_apart(levels: Sequence[float]) -> bool:
@@ -167,29 +168,43 @@ def _apart(opinions: list[Opinion]) -> bool:
     return are_apart([LEVEL[opinion.action] for opinion in opinions])
 
 
-def _no_stronger_than(levels: Sequence[float], action: FiveAction) -> FiveAction:
+def _no_stronger_than(levels: Sequence[float], side: float) -> float:
     """Sure votes for a plain change add up to a high stance, but nobody asked for a significant one."""
-    side = LEVEL[action]
     strongest = max(levels) if side > 0 else min(levels)
-    return _ACTION[strongest] if 0 < strongest * side < side * side else action
+    return strongest if 0 < strongest * side < side * side else side
+
+
+def weighted_vote(ballots: Sequence[tuple[float, Values, Values]]) -> tuple[Values, Values, Values]:
+    """The stance, confidence and disagreement, from each voter's weight, level and confidence."""
+    total = 0.0
+    stance = mean_level = confidence = variance = 0.0 * ballots[0][2]
+    for weight, level, sureness in ballots:
+        total += weight
+        stance = stance + weight * (level * sureness)
+        mean_level = mean_level + weight * level
+        confidence = confidence + weight * sureness
+    for weight, level, _ in ballots:
+        variance = variance + weight * (level - mean_level / total) ** 2
+    return stance / total, confidence / total, (variance / total) ** 0.5
+
+
+def backers_of(action: FiveAction, votes: list[Opinion]) -> list[Opinion]:
+    """Everyone is behind a hold."""
+    return [opinion for opinion in votes if LEVEL[opinion.action] * LEVEL[action] > 0] or votes
+
+
+def cited_by(opinions: list[Opinion]) -> list[int]:
+    return list(dict.fromkeys([memory_id for opinion in opinions for memory_id in opinion.cited]))
 
 
 def vote(topic: Topic, votes: list[Opinion], voters: int, *, quote: bool) -> Verdict:
     """Abstentions lower the confidence and leave the stance alone. `quote` adds the leading reasons."""
-    levels = [LEVEL[opinion.action] for opinion in votes]
-    total = stance = mean_level = confidence = variance = 0.0
-    for opinion, level in zip(votes, levels, strict=True):
-        total += opinion.weight
-        stance += opinion.weight * (level * opinion.confidence)
-        mean_level += opinion.weight * level
-        confidence += opinion.weight * opinion.confidence
-    for opinion, level in zip(votes, levels, strict=True):
-        variance += opinion.weight * (level - mean_level / total) ** 2
-    stance = round(stance / total, 4)
-    action = _no_stronger_than(levels, action_for(stance, _SOME, _STRONG))
-    backers = [
-        opinion for opinion, level in zip(votes, levels, strict=True) if level * LEVEL[action] > 0
-    ] or votes
+    ballots = [(opinion.weight, LEVEL[opinion.action], opinion.confidence) for opinion in votes]
+    levels = [level for _, level, _ in ballots]
+    stance, confidence, disagreement = weighted_vote(ballots)
+    stance = round(stance, 4)
+    action = ACTION[_no_stronger_than(levels, level_for(stance, _SOME, _STRONG))]
+    backers = backers_of(action, votes)
     text = verdict_text(action, topic.regime, are_apart(levels))
     if quote:
         text = f"{text} {max(backers, key=lambda opinion: opinion.weight * opinion.confidence).rationale}"
@@ -197,8 +212,8 @@ def vote(topic: Topic, votes: list[Opinion], voters: int, *, quote: bool) -> Ver
         symbol=topic.symbol,
         action=action,
         stance=stance,
-        confidence=round(confidence / total * len(votes) / voters, 4),
-        disagreement=round((variance / total) ** 0.5, 4),
+        confidence=round(confidence * len(votes) / voters, 4),
+        disagreement=round(disagreement, 4),
         text=text.strip(),
-        cited=list(dict.fromkeys([memory_id for opinion in backers for memory_id in opinion.cited])),
+        cited=cited_by(backers),
     )

@@ -1,30 +1,29 @@
-"""Rule-based speakers. They read both states, precedents and their own reflections, and nothing else."""
+"""The debate where no language model speaks. The rules go by their signals and their own reflections.
 
-from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
-from typing import NamedTuple, TypeVar
+Signals are worked out for many topics at once. The rounds take one at a time, as each vote is weighted by
+how the calls before it turned out.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol, get_args
 
 import numpy as np
 
-from remem.contracts.memory import RECALL_FEATURES, SLOW_RECALL_FEATURES, Memory
-from remem.contracts.reasoning import RULES, Opinion, SpeakerKind
-from remem.debate.slow_rules import SOME, STRONG, slow_reason, slow_signal
-from remem.debate.speakers import LEVEL, Answer, Case, Speaker, Turn, action_for
+from remem.contracts.reasoning import RULES, Opinion
+from remem.debate.protocol import DebateResult, are_apart, backers_of, cited_by, vote, weighted_vote
+from remem.debate.signals import Readings, reason, signal, slow_signal
+from remem.debate.speakers import ACTION, LEVEL, Topic, Values, level_for
 from remem.debate.wording import call_text
 from remem.market.candles import Floats
-from remem.market.state import COLUMN
-from remem.settings.reasoning import Character, RiskAttitude
+from remem.settings.reasoning import Character, DebateSettings, RiskAttitude
 
-_RECALL = {name: index for index, name in enumerate(RECALL_FEATURES)}
-_NO_PRECEDENTS = [0.0] * len(RECALL_FEATURES)
-_NO_SLOW_PRECEDENTS = [np.nan] * len(SLOW_RECALL_FEATURES)
-_FAST_WEIGHT, _SLOW_WEIGHT = 0.5, 0.7
-"""Of the two timescales, where there are both."""
-_LESSON_STEP = 0.1
-MOST_CITED = 3
+VERDICT_FEATURES = ("stance", "confidence", "disagreement")
 
-_Values = TypeVar("_Values", float, Floats)
-"""Of one topic, or of many."""
+_ATTITUDES: tuple[RiskAttitude, ...] = get_args(RiskAttitude)
+_SOME, _STRONG = 0.35, 1.2
+"""The signals at which a character asks for a change, and for a significant one."""
+_SUREST, _LESSON_STEP = 0.85, 0.1
+_MOST_CITED = 3
 
 
 class _Temper(NamedTuple):
@@ -40,131 +39,125 @@ _TEMPERS: dict[RiskAttitude, _Temper] = {
 }
 
 
-def fast_signal(attitude: RiskAttitude, state: Sequence[_Values], recall: Sequence[_Values]) -> _Values:
-    """Of about unit size, and above zero for more."""
-    match attitude:
-        case "seeking":
-            hour, horizon, day = _momentum(state)
-            return 0.25 * hour + 0.45 * horizon + 0.3 * day + 0.1
-        case "neutral":
-            followed, trend = _precedent(state, recall)
-            return 2 * followed + 0.35 * trend
-        case "averse":
-            turbulence, expected, stretch = _caution(state, recall)
-            return -0.8 * turbulence - 0.8 * expected - 0.2 * stretch - 0.25
+class Recollection(Protocol):
+    """What a character is shown of memory on one topic, best first."""
+
+    def reflections(self, character: Character) -> Iterable[tuple[int, str]]:
+        """The id and text of its own."""
+
+    def episodes(self, character: Character) -> Iterable[tuple[int, float]]:
+        """The id of each, and the move that followed it."""
 
 
-def _fast_reason(attitude: RiskAttitude, state: Sequence[float], recall: Sequence[float]) -> str:
-    match attitude:
-        case "seeking":
-            return "Momentum, in deviations: {:+.1f} short, {:+.1f} medium, {:+.1f} long.".format(
-                *_momentum(state)
-            )
-        case "neutral":
-            followed, trend = _precedent(state, recall)
-            like = (
-                "No precedents yet"
-                if recall is _NO_PRECEDENTS
-                else f"Precedents moved {followed:+.2f} deviations"
-            )
-            return f"{like}, and the longer trend stands at {trend:+.1f}."
-        case "averse":
-            turbulence, expected, stretch = _caution(state, recall)
-            return (
-                f"Volatility is {turbulence:+.2f} against its norm in logs, precedents expect "
-                f"{expected:+.2f} more, and the price is stretched {stretch:+.1f} deviations."
-            )
+class Motion(NamedTuple):
+    """A topic as the rules take it up."""
+
+    topic: Topic
+    memory: Recollection
+    signals: dict[RiskAttitude, float]
+    reasons: dict[RiskAttitude, str] | None
+    """None where nobody will read the transcript."""
 
 
-def _momentum(state: Sequence[_Values]) -> list[_Values]:
-    return [state[COLUMN[name]] for name in ("return_1h", "return_4h", "return_1d")]
+def motions(
+    topics: Sequence[Topic], memories: Sequence[Recollection], readings: Readings, *, explained: bool
+) -> list[Motion]:
+    signals = np.transpose([signal(attitude, readings) for attitude in _ATTITUDES]).tolist()
+    return [
+        Motion(
+            topic,
+            memory,
+            dict(zip(_ATTITUDES, signals[row], strict=True)),
+            {attitude: reason(attitude, readings, row) for attitude in _ATTITUDES} if explained else None,
+        )
+        for row, (topic, memory) in enumerate(zip(topics, memories, strict=True))
+    ]
 
 
-def _precedent(state: Sequence[_Values], recall: Sequence[_Values]) -> tuple[_Values, _Values]:
-    return recall[_RECALL["return_z"]], (state[COLUMN["return_3d"]] + state[COLUMN["return_7d"]]) / 2
+def debate(
+    motion: Motion, settings: DebateSettings, weight_of: Callable[[str, str], float]
+) -> tuple[list[Opinion], DebateResult]:
+    """Every opinion, and the verdict. Without reasons, only what can change the verdict or earn credit."""
+    topic, explained = motion.topic, motion.reasons is not None
+    cast = [character for character in settings.characters if character.speaks_on(topic.symbol)]
+    weights = [weight_of(character.name, RULES) for character in cast]
+    levels = [level_for(motion.signals[character.risk_attitude], _SOME, _STRONG) for character in cast]
+    rounds: list[Sequence[float | None]] = [[None] * len(cast)]
+    if settings.second_round and are_apart(levels):
+        rounds.append([_peers_lean(place, levels, weights) for place in range(len(cast))])
+    said = [
+        (character, _opinion(motion, character, weight, lean))
+        for leans in (rounds if explained else rounds[-1:])
+        for character, weight, lean in zip(cast, weights, leans, strict=True)
+    ]
+    opinions = [opinion for _, opinion in said]
+    votes = opinions[-len(cast) :]
+    verdict = vote(topic, votes, len(votes), quote=False)
+    for character, opinion in said:
+        side = LEVEL[opinion.action]
+        if side and (explained or side * LEVEL[verdict.action] > 0):
+            alike = [key for key, move in motion.memory.episodes(character) if move * side > 0]
+            opinion.cited[:0] = alike[:_MOST_CITED]
+    verdict.cited[:] = cited_by(backers_of(verdict.action, votes))
+    return opinions, DebateResult(topic, verdict, votes, RULES, "rules")
 
 
-def _caution(state: Sequence[_Values], recall: Sequence[_Values]) -> tuple[_Values, _Values, _Values]:
-    turbulence = state[COLUMN["vol_4h"]] - state[COLUMN["vol_7d"]]
-    return turbulence, recall[_RECALL["log_vol_ratio"]], state[COLUMN["return_8h"]]
+def slow_verdicts(states: Floats, recall: Floats) -> Floats:
+    """A row of `VERDICT_FEATURES` for each slow state: one round, in which each attitude has one vote.
+
+    The slow network reads them. It is trained on years of verdicts, and only rules can speak on the past
+    without knowing what came next.
+    """
+    signals = [slow_signal(attitude, states, recall) for attitude in _ATTITUDES]
+    ballots = [
+        (1.0, level_for(each, _SOME, _STRONG), _conviction(each).clip(max=_SUREST)) for each in signals
+    ]
+    return np.column_stack(weighted_vote(ballots)).round(4)
 
 
-def of_both_timescales(fast: _Values, slow: _Values) -> _Values:
-    return _FAST_WEIGHT * fast + _SLOW_WEIGHT * slow
+def _conviction(signal: Values) -> Values:
+    """A character's confidence, before it is capped at `_SUREST`."""
+    return 0.4 + 0.25 * abs(signal)
 
 
-def leaning(peers: Sequence[tuple[float, float]]) -> float:
-    """From each one's level and weight."""
-    return sum([level * weight for level, weight in peers]) / sum([weight for _, weight in peers])
+def _peers_lean(place: int, levels: Sequence[float], weights: Sequence[float]) -> float:
+    peers = [other for other in range(len(levels)) if other != place]
+    return sum([levels[peer] * weights[peer] for peer in peers]) / sum([weights[peer] for peer in peers])
 
 
-def swayed(attitude: RiskAttitude, signal: float, peers_lean: float) -> float:
-    return signal + _TEMPERS[attitude].openness * (STRONG * peers_lean - signal)
+def _opinion(motion: Motion, character: Character, weight: float, peers_lean: float | None) -> Opinion:
+    """In the first round it has heard no peer. The episodes that it cites are added after the vote."""
+    attitude, feedback, cited = character.risk_attitude, "", []
+    view, rationale = motion.signals[attitude], motion.reasons[attitude] if motion.reasons else ""
+    if peers_lean is not None:
+        openness, feedback = _TEMPERS[attitude]
+        view += openness * (_STRONG * peers_lean - view)
+        rationale += f" My peers lean {peers_lean:+.1f}."
+    level, confidence = level_for(view, _SOME, _STRONG), min(_conviction(view), _SUREST)
+    if level and (lesson := _lesson(motion, character, level > 0)):
+        key, worked = lesson
+        confidence += _LESSON_STEP if worked else -_LESSON_STEP
+        rationale += " This reading has worked before." if worked else " This reading has misled me."
+        cited = [key] if key > 0 else []  # the others are in a notebook
+    return Opinion(
+        character=character.name,
+        symbol=motion.topic.symbol,
+        round=1 if peers_lean is None else 2,
+        speaker=RULES,
+        action=ACTION[level],
+        confidence=round(confidence, 3),
+        rationale=rationale,
+        cited=cited,
+        feedback=feedback,
+        weight=weight,
+    )
 
 
-def feedback_of(attitude: RiskAttitude) -> str:
-    return _TEMPERS[attitude].feedback
-
-
-def confidence_of(signal: float) -> float:
-    return min(0.4 + 0.25 * abs(signal), 0.85)
-
-
-@cache
-def lesson_steps(regime: int, bullish: bool) -> Mapping[str, float]:
-    """The reflections on the same call in the same regime, and how each changes the confidence."""
-    return {call_text(regime, bullish, True): _LESSON_STEP, call_text(regime, bullish, False): -_LESSON_STEP}
-
-
-class RuleSpeaker(Speaker):
-    kind: SpeakerKind = "rules"
-
-    def name_for(self, character: Character) -> str:
-        return RULES
-
-    def can_afford(self, turns: int) -> bool:
-        return True
-
-    async def speak(self, turn: Turn) -> Answer:
-        return Answer([_opinion(turn, case) for case in turn.cases])
-
-
-def _opinion(turn: Turn, case: Case) -> Opinion:
-    attitude, precedents = turn.character.risk_attitude, case.briefing.precedents
-    read = attitude, case.topic.state, precedents.features if precedents else _NO_PRECEDENTS
-    signal, rationale = fast_signal(*read), _fast_reason(*read)
-    if case.topic.slow_state:
-        slow = case.briefing.slow_precedents
-        followed = tuple(slow.features if slow else _NO_SLOW_PRECEDENTS)
-        slow_view, reason = _slow_view(attitude, tuple(case.topic.slow_state), followed)
-        signal, rationale = of_both_timescales(signal, slow_view), f"{rationale} {reason}"
-    feedback = ""
-    if peers := [opinion for opinion in case.heard if opinion.character != turn.character.name]:
-        theirs = leaning([(LEVEL[peer.action], peer.weight) for peer in peers])
-        signal, feedback = swayed(attitude, signal, theirs), feedback_of(attitude)
-        rationale += f" My peers lean {theirs:+.1f}."
-    action, confidence = action_for(signal, SOME, STRONG), confidence_of(signal)
-    cited = []
-    if side := LEVEL[action]:
-        memories = case.briefing.memories
-        cited = [m.id for m in memories if m.outcome and m.outcome.return_z * side > 0][:MOST_CITED]
-        for lesson, step in _lessons(memories, case.topic.regime, side > 0):
-            confidence += step
-            cited.append(lesson.id)
-            rationale += " This reading has worked before." if step > 0 else " This reading has misled me."
-    return turn.opinion(case.topic.symbol, action, round(confidence, 3), rationale, cited, feedback)
-
-
-@lru_cache(maxsize=256)
-def _slow_view(
-    attitude: RiskAttitude, state: tuple[float, ...], followed: tuple[float, ...]
-) -> tuple[float, str]:
-    """It changes once a day, and is asked for at every debate."""
-    inputs = np.array(state), np.array(followed)
-    return float(slow_signal(attitude, *inputs)), slow_reason(attitude, *inputs)
-
-
-def _lessons(memories: list[Memory], regime: int, bullish: bool) -> list[tuple[Memory, float]]:
-    """The best-ranked reflection on the same call in the same regime, if one was recalled."""
-    steps = lesson_steps(regime, bullish)
-    return [(m, steps[m.text]) for m in memories if m.kind == "reflection" and m.text in steps][:1]
+def _lesson(motion: Motion, character: Character, bullish: bool) -> tuple[int, bool] | None:
+    """The best reflection on the same call in the same regime, and whether that call was right."""
+    regime = motion.topic.regime
+    worked, misled = call_text(regime, bullish, True), call_text(regime, bullish, False)
+    for key, text in motion.memory.reflections(character):
+        if text in (worked, misled):
+            return key, text == worked
+    return None

@@ -1,12 +1,14 @@
 """When each symbol is due for a debate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from remem.market.candles import Floats, Ints
 from remem.market.regime import regime_of
+from remem.market.state import annual_vol
 from remem.times import FIRST_MONDAY, WEEK
 
 SCHEDULE, REGIME_CHANGE = "schedule", "regime change"
@@ -24,14 +26,21 @@ def clear_regimes(states: Floats) -> Ints:
     return np.where(below == above, below, UNCLEAR)
 
 
-@dataclass(frozen=True, slots=True)
-class Moment:
-    """One symbol at the close of one bar."""
+class Moment(NamedTuple):
+    """One symbol at the close of a bar that has a state."""
 
     symbol: str
     close: float
-    state: list[float] | None
-    clear_regime: int = UNCLEAR
+    state: list[float]
+    clear_regime: int
+    regime: int
+    annual_vol: float
+
+
+def moments_of(symbols: Sequence[str], closes: Sequence[float], states: Floats) -> list[Moment]:
+    clear = clear_regimes(states)
+    columns = states, clear, np.where(clear == UNCLEAR, regime_of(states), clear), annual_vol(states)
+    return [*map(Moment, symbols, closes, *(column.tolist() for column in columns))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,12 +82,12 @@ class DebateSchedule:
     def reopen(self) -> None:
         self.slot = -1
 
-    def turning_points(self, times: Ints, regimes: Ints, cadence: Cadence) -> list[int]:
-        """The times, among those of the coming bars, at which `advance` would do anything."""
-        clear = (regimes != UNCLEAR) & cadence.on_regime_change
-        new_slots = times[_differs((times - cadence.origin) // cadence.period, self.slot)]
-        new_regimes = times[clear][_differs(regimes[clear], self.regime)]
-        return [*new_slots.tolist(), *new_regimes.tolist()]
+    def turning_points(self, times: Ints, states: Floats, cadence: Cadence) -> Ints:
+        """The rows, among those of the coming bars, at which `advance` would do anything."""
+        regimes = clear_regimes(states)
+        clear = np.flatnonzero((regimes != UNCLEAR) & cadence.on_regime_change)
+        new_slots = _differs((times - cadence.origin) // cadence.period, self.slot)
+        return np.union1d(new_slots, clear[_differs(regimes[clear], self.regime)])
 
 
 def _differs(values: Ints, before: int) -> Ints:

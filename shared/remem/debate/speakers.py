@@ -2,24 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from remem.contracts.common import FIVE_ACTIONS, FiveAction
 from remem.contracts.executor import Holdings
 from remem.contracts.memory import Briefing, Memory
-from remem.contracts.reasoning import Exchange, Opinion, SpeakerKind, Usage
-from remem.market.candles import Candles
+from remem.contracts.reasoning import Exchange, Opinion, Usage
+from remem.market.candles import Candles, Floats
 from remem.settings.reasoning import Character
 
 LEVEL: dict[FiveAction | None, float] = {
     None: 0.0,
     **dict(zip(FIVE_ACTIONS, (-1.0, -0.5, 0.0, 0.5, 1.0), strict=True)),
 }
+ACTION = {level: action for action, level in LEVEL.items() if action}
+
+Values = TypeVar("Values", float, Floats)
+"""Of one topic, or of many."""
 
 
-def action_for(value: float, some: float, strong: float) -> FiveAction:
+def level_for(value: Values, some: float, strong: float) -> Values:
     """A hold within `some` of zero, and a significant move beyond `strong`."""
-    return FIVE_ACTIONS[2 + (value >= some) + (value >= strong) - (value <= -some) - (value <= -strong)]
+    up: Values = 0.5 * (value >= some) + 0.5 * (value >= strong)
+    down: Values = 0.5 * (value <= -some) + 0.5 * (value <= -strong)
+    return up - down
 
 
 class Charts(NamedTuple):
@@ -110,7 +116,9 @@ class Turn:
 
 
 @dataclass(slots=True)
-class Answer:
+class Speech:
+    """What a character said in one turn."""
+
     opinions: list[Opinion]
     """One for each case."""
     lesson: str = ""
@@ -124,15 +132,13 @@ class Answer:
 
 
 class Speaker(Protocol):
-    """Gives the characters their voices. A failure is an abstention, not an exception."""
-
-    kind: SpeakerKind
+    """A language model, as the characters' voice. A failure is an abstention, not an exception."""
 
     def name_for(self, character: Character) -> str: ...
 
     def can_afford(self, turns: int) -> bool: ...
 
-    async def speak(self, turn: Turn) -> Answer: ...
+    async def speak(self, turn: Turn) -> Speech: ...
 
     async def rest(self) -> None:
         """The event loop is about to end. It may be asked to speak again in another."""

@@ -8,7 +8,7 @@ from remem.contracts.reasoning import CharacterRecord, Review, SpeakerKind, Verd
 from remem.debate.notebook import Notebook
 from remem.debate.protocol import DebateResult
 from remem.debate.reflection import Call, Reflections, judge
-from remem.debate.schedule import DebateSchedule, Moment
+from remem.debate.schedule import DebateSchedule
 from remem.debate.speakers import LEVEL, PastCall
 from remem.debate.track_records import Skill, TrackRecord
 from remem.settings.reasoning import Character
@@ -20,7 +20,7 @@ _LARGEST_STEP = 0.5
 
 
 @dataclass(slots=True)
-class Trend:
+class RecentStance:
     """A speaker's stances on one symbol, fading by a factor of e in half a horizon."""
 
     time: int = 0
@@ -41,7 +41,7 @@ class DebateState:
     """In a portfolio's own debate: who speaks for the characters."""
     schedules: dict[str, DebateSchedule] = field(default_factory=dict)
     open_calls: dict[str, list[Call]] = field(default_factory=dict)
-    trends: dict[SpeakerKind, dict[str, Trend]] = field(default_factory=dict)
+    trends: dict[SpeakerKind, dict[str, RecentStance]] = field(default_factory=dict)
     llm_until: dict[str, int] = field(default_factory=dict)
     """By symbol: until when a language model's advice is fresh."""
     records: dict[str, dict[str, TrackRecord]] = field(default_factory=dict)
@@ -123,8 +123,8 @@ class DebateState:
                 PastCall(time, topic.close, verdict.action, votes),
             ]
             self.past_calls[topic.symbol] = past[-_PAST_CALLS_KEPT:]
-        trend = self.trends.setdefault(result.kind, {}).setdefault(topic.symbol, Trend())
-        return trend.add(time, verdict.stance, horizon)
+        recent = self.trends.setdefault(result.kind, {}).setdefault(topic.symbol, RecentStance())
+        return recent.add(time, verdict.stance, horizon)
 
     def move_target(self, verdict: Verdict) -> float:
         moved = self.targets.get(verdict.symbol, 0.0) + _LARGEST_STEP * LEVEL[verdict.action]
@@ -132,16 +132,16 @@ class DebateState:
         return self.targets[verdict.symbol]
 
     def review(
-        self, time: int, moment: Moment, horizon: int, longest_gap: int
+        self, time: int, symbol: str, close: float, horizon: int, longest_gap: int
     ) -> tuple[list[Review], list[Note]]:
         """Judge the calls whose horizon this bar completes. One that ends in a hole is dropped unjudged."""
         reviews, notes = [], []
-        calls = self.open_calls.get(moment.symbol)
+        calls = self.open_calls.get(symbol)
         while calls and calls[0].time + horizon <= time:
             call = calls.pop(0)
             if time - call.time - horizon >= longest_gap:
                 continue
-            log_return = math.log(moment.close / call.close)
+            log_return = math.log(close / call.close)
             return_z = round(log_return / call.horizon_vol, 4)
             known_at = time + 1  # so that a recall at this very bar cannot depend on who was quicker
             self._score(call, return_z, horizon)

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from remem.contracts.reasoning import Exchange, Opinion, SpeakerKind, Usage
+from remem.contracts.reasoning import Exchange, Opinion, Usage
 from remem.debate.panels import Panel, llm_named
-from remem.debate.speakers import Answer, Case, Speaker, Turn
+from remem.debate.speakers import Case, Speaker, Speech, Turn
 from remem.errors import Unavailable
 from remem.llm.chat import Chat
 from remem.llm.facts import Setting
@@ -58,8 +58,6 @@ class Voice:
 
 
 class LlmSpeaker(Speaker):
-    kind: SpeakerKind = "llm"
-
     def __init__(self, voice: Voice, chat: Chat) -> None:
         self._voice, self._chat = voice, chat
 
@@ -69,7 +67,7 @@ class LlmSpeaker(Speaker):
     def can_afford(self, turns: int) -> bool:
         return self._chat.can_afford(turns)
 
-    async def speak(self, turn: Turn) -> Answer:
+    async def speak(self, turn: Turn) -> Speech:
         """An unusable reply is asked for once more."""
         spent: list[Usage] = []
         exchanges: list[Exchange] = []
@@ -87,7 +85,7 @@ class LlmSpeaker(Speaker):
         except (Unavailable, TemplateFailed) as error:
             why = str(error).rstrip(".")
         abstentions = [_abstention(turn, case) for case in turn.cases]
-        return Answer(abstentions, usage=sum(spent, Usage()), exchanges=exchanges, failure=why)
+        return Speech(abstentions, usage=sum(spent, Usage()), exchanges=exchanges, failure=why)
 
 
 def _exchange(turn: Turn, prompt: Prompt, request: Request, reply: Reply, views: Views) -> Exchange:
@@ -104,10 +102,10 @@ def _exchange(turn: Turn, prompt: Prompt, request: Request, reply: Reply, views:
     )
 
 
-def _answer(turn: Turn, prompt: Prompt, views: Views, usage: Usage, exchanges: list[Exchange]) -> Answer:
+def _answer(turn: Turn, prompt: Prompt, views: Views, usage: Usage, exchanges: list[Exchange]) -> Speech:
     opinions = [_opinion(turn, case, prompt, views) for case in turn.cases]
     lesson = _with_symbols(views.lesson, prompt)
-    return Answer(opinions, lesson, usage, exchanges, left_out=_left_out(len(prompt.names), len(turn.cases)))
+    return Speech(opinions, lesson, usage, exchanges, left_out=_left_out(len(prompt.names), len(turn.cases)))
 
 
 def _left_out(asked: int, due: int) -> str:

@@ -1,10 +1,7 @@
 """The memory bank: all of memory's rules, with time passed in. Backtests and the service both run it."""
 
-import numpy as np
-
 from remem.contracts.embedding import Embedder
-from remem.contracts.memory import RECALL_FEATURES, Briefing, BriefingRequest
-from remem.market.candles import Floats
+from remem.contracts.memory import Briefing, BriefingRequest
 from remem.market.timescale import Timescale
 from remem.memory.briefing import Briefings
 from remem.memory.collection import VectorCollection
@@ -29,11 +26,14 @@ class MemoryBank(MemoryLifecycle):
     ) -> None:
         super().__init__(settings, timescale)
         index = index or ArrayIndex()
-        self.recall = Recall(self.repository, index, settings.neighbours)
+        self.recall = self._new_recall(index, settings.neighbours)
         self.note_embeddings = NoteEmbeddings(self.repository, index)
         self.briefings = Briefings(self.repository, self.recall, self.note_embeddings)
         self.slow = SlowMemory(index, (slow or SlowSettings()).neighbours)
         self.slow_briefings = SlowBriefings(self.slow, self.layers)
+
+    def _new_recall(self, index: Index, neighbours: int) -> Recall:
+        return Recall(self, index, neighbours)
 
     @property
     def collections(self) -> list[VectorCollection]:
@@ -44,12 +44,6 @@ class MemoryBank(MemoryLifecycle):
             self.note_embeddings.collection,
         )
         return [collection for collection in collections if collection is not None]
-
-    def recall_block(self, states: Floats) -> Floats:
-        """A row of `RECALL_FEATURES` for each state. It is NaN while there are too few episodes."""
-        if not len(states):
-            return np.empty((0, len(RECALL_FEATURES)))
-        return self.recall.find(states, self.boundary).features
 
     def brief(self, requests: list[BriefingRequest], as_of: int | None = None) -> list[Briefing]:
         as_of = self.boundary if as_of is None else as_of

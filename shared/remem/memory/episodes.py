@@ -1,13 +1,15 @@
 """Episodes, made from candles alone: one for each symbol and step, once its horizon has passed."""
 
 import zlib
-from dataclasses import dataclass
-from itertools import repeat
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from remem.contracts.memory import Layer
-from remem.market.candles import Floats, Ints
+from remem.market.candles import Bools, Floats, Ints
 from remem.market.feature_sets import FAST_SET
 from remem.market.frame import FeatureFrame
 from remem.memory.layers import FULL_IMPORTANCE, RULES, Layers
@@ -21,38 +23,59 @@ _THINNING = ((25, 365), (5, 210), (1, 120))
 _RETURN_Z = EpisodeOutcome._fields.index("return_z")
 
 
-@dataclass(slots=True)
-class EpisodeDraft:
-    """Far cheaper than its `Record`."""
+@dataclass(frozen=True, eq=False)
+class EpisodeColumns:
+    """Episodes in arrays, which are far cheaper than their records."""
 
-    symbol: str
-    time: int
-    known_at: int
-    sampled_until: int
-    state: Floats
-    result: list[float]
-    """The fields of an `EpisodeOutcome`."""
+    symbol: NDArray[np.str_]
+    time: Ints
+    known_at: Ints
+    states: Floats
+    outcomes: Floats
+    """A row of `EpisodeOutcome` for each."""
 
-    def record(self) -> Record:
-        result = EpisodeOutcome._make(self.result)
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, which: Ints | Bools) -> Self:
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    def _record(self, row: int, layer: Layer, feature_set: str) -> Record:
+        result, known_at = EpisodeOutcome(*self.outcomes[row].tolist()), self.known_at.item(row)
         return Record(
             kind="episode",
-            layer="short",
-            time=self.time,
-            known_at=self.known_at,
-            symbols=(self.symbol,),
-            feature_set=FAST_SET,
-            state=self.state.copy(),
+            layer=layer,
+            time=self.time.item(row),
+            known_at=known_at,
+            symbols=(self.symbol.item(row),),
+            feature_set=feature_set,
+            state=self.states[row].copy(),
             result=result,
-            since=self.known_at,
-            importance=importance_of(result.return_z, "short"),
-            sampled_until=self.sampled_until,
+            since=known_at,
+            importance=importance_of(result.return_z, layer),
         )
 
+
+@dataclass(frozen=True, eq=False)
+class FastEpisodes(EpisodeColumns):
+    sampled_until: Ints
+
+    def record(self, row: int) -> Record:
+        record = self._record(row, "short", FAST_SET)
+        record.sampled_until = self.sampled_until.item(row)
+        return record
+
     @property
-    def is_ordinary(self) -> bool:
-        """Whether it will begin in the short layer."""
-        return importance_of(self.result[_RETURN_Z], "short") < RULES["middle"].start
+    def return_z(self) -> Floats:
+        return self.outcomes[:, _RETURN_Z]
+
+    def notable(self) -> list[bool]:
+        """For each, whether it is important enough to be promoted as it arrives."""
+        return [importance_of(move, "short") >= RULES["middle"].start for move in self.return_z.tolist()]
 
 
 class EpisodeMaker:
@@ -62,19 +85,18 @@ class EpisodeMaker:
         self._layers = layers
         self._tails: dict[str, FeatureFrame] = {}
 
-    def make(self, frame: FeatureFrame) -> list[EpisodeDraft]:
+    def make(self, frame: FeatureFrame) -> FastEpisodes:
         """The episodes that these bars complete. Bars that were given before are skipped."""
         scale = self._layers.timescale
         if tail := self._tails.get(frame.symbol):
             seen = int(tail.known_at[-1])
             frame = FeatureFrame.join(tail, frame[int(np.searchsorted(frame.known_at, seen, "right")) :])
-        if not len(frame):
-            return []
         times = frame.known_at
-        # The bar before the first open horizon stays too: it tells whether the next one starts a step.
-        first_open = int(np.searchsorted(times, times[-1] - scale.horizon, "right"))
-        kept = frame[max(0, first_open - 1) :]
-        self._tails[frame.symbol] = FeatureFrame(kept.candles[np.arange(len(kept))], kept.states.copy())
+        if len(frame):
+            # The bar before the first open horizon stays too: it tells whether the next one starts a step.
+            first_open = int(np.searchsorted(times, times[-1] - scale.horizon, "right"))
+            kept = frame[max(0, first_open - 1) :]
+            self._tails[frame.symbol] = FeatureFrame(kept.candles[np.arange(len(kept))], kept.states.copy())
 
         first_bars_of_steps = np.flatnonzero(np.diff(times // scale.step)) + 1
         outcomes = frame.outcomes(first_bars_of_steps)
@@ -83,8 +105,8 @@ class EpisodeMaker:
         known = times[np.searchsorted(times, starts + scale.horizon)]
         results = np.column_stack([getattr(outcomes, name) for name in EpisodeOutcome._fields])
         leaves = known + self._times_in_sample(frame.symbol, starts)
-        moments, states = (each.tolist() for each in (starts, known, leaves)), frame.states[outcomes.index]
-        return [*map(EpisodeDraft, repeat(frame.symbol), *moments, states, results.tolist())]
+        symbols = np.full(len(starts), frame.symbol)
+        return FastEpisodes(symbols, starts, known, frame.states[outcomes.index], results, leaves)
 
     def _times_in_sample(self, symbol: str, times: Ints) -> Ints:
         """Settled by the clock and never by the outcome. Symbols take turns, as they move together."""

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+import numpy as np
+
 from remem.contracts.feed import NewsItem
 from remem.contracts.memory import Edit, Note
 from remem.contracts.reasoning import DebateUpdate, Review
@@ -51,10 +53,14 @@ class MemoryLifecycle:
 
     def observe(self, frame: FeatureFrame) -> None:
         """Take a symbol's bars: all at once, or piece by piece in order."""
-        newest = self.last_episodes.get(frame.symbol, BEGINNING)
-        for episode in self._maker.make(frame):
-            if episode.time > newest:
-                self._arriving(episode.known_at).episodes.append(episode.record())
+        episodes = self._maker.make(frame)
+        for row in np.flatnonzero(episodes.time > self.last_episodes.get(frame.symbol, BEGINNING)).tolist():
+            episode = episodes.record(row)
+            self._arriving(episode.known_at).episodes.append(episode)
+
+    def record(self, key: int) -> Record | None:
+        """The memory with this id, unless the bank has no more use for it."""
+        return self.repository.records.get(key)
 
     def add_notes(self, notes: Iterable[Note]) -> None:
         for note in notes:
@@ -77,9 +83,9 @@ class MemoryLifecycle:
         while self.boundary < boundary:
             self.boundary = min(self.next_stop(), boundary)
             self.repository.age(self.boundary)
-            if self.boundary in self._arrivals:
-                self._take_in(self._arrivals.pop(heapq.heappop(self._arrival_times)))
-                self.repository.age(self.boundary)
+            due = self.boundary in self._arrivals
+            self._take_in(self._arrivals.pop(heapq.heappop(self._arrival_times)) if due else _Arrivals())
+            self.repository.age(self.boundary)
             if self._refines and self.boundary % (_STEPS_BETWEEN_REFINES * self.timescale.step) == 0:
                 edits += self.refiner.refine(self.boundary)
         return edits
@@ -124,7 +130,7 @@ class MemoryLifecycle:
         if review.right is None:
             return
         for key in review.cited:
-            record = self.repository.records.get(key)
+            record = self.record(key)
             if record is None or not record.live:
                 continue
             if record.judged_at is None or review.known_at - record.judged_at >= self.timescale.horizon:

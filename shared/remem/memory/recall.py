@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remem.contracts.memory import RECALL_FEATURES, PrecedentSummary
+from remem.contracts.memory import PrecedentSummary
 from remem.market.candles import Floats, Ints
 from remem.market.state import COLUMN
 from remem.memory.collection import VectorCollection
-from remem.memory.index.base import Index, Neighbours, Vectors
+from remem.memory.index.arrays import ABSENT
+from remem.memory.index.base import Index, IndexLost, Neighbours, Vectors
+from remem.memory.lifecycle import MemoryLifecycle
 from remem.memory.records import EpisodeOutcome, Record
-from remem.memory.repository import MemoryRepository
 
 # Chosen on BTC in 2023, for the forecast of volatility. `benchmarks/memory_forecast.py` tests later months.
 WEIGHTS = {
@@ -47,53 +48,55 @@ def whole_vectors(weighted: Floats) -> Vectors:
     return np.asarray(np.maximum(np.minimum(np.rint(weighted), limit), -limit), dtype=np.float32)
 
 
-def likeness(squared_distance: int) -> float:
+def likeness(squared_distances: Ints | Floats) -> Floats:
     """An episode's relevancy: 1 for the same state, and about 0.8 for a typical precedent."""
-    return math.exp(-squared_distance / (2 * STEPS**2))
+    return np.exp(np.asarray(squared_distances, dtype=np.float64) / (-2 * STEPS**2))
 
 
-class Totals(NamedTuple):
-    """Over each query's neighbours."""
-
-    counts: Ints
-    terms: Floats
-    """A row for each of the `outcome_terms`."""
-    squared_distances: Ints
-
-
-def outcome_terms(outcomes: Sequence[Sequence[float]]) -> Floats:
+def outcome_terms(outcomes: Floats) -> Floats:
     """A row for each. As whole numbers, their sums are the same for a query alone or in a block."""
-    results = np.array(outcomes).reshape(-1, len(EpisodeOutcome._fields))
+    results = outcomes.reshape(-1, len(EpisodeOutcome._fields))
     _, return_z, vol, drawdown = np.rint(results * _OUTCOME_STEPS).T + 0.0
-    return np.array([return_z, (return_z > 0) * _OUTCOME_STEPS, vol, vol**2, drawdown]).T
+    return np.column_stack([return_z, (return_z > 0) * _OUTCOME_STEPS, vol, vol**2, drawdown])
 
 
-def sample_features(totals: Totals) -> list[Floats]:
-    (return_z, up_share, vol, vol_square, drawdown), distance = _means(totals)
+def sample_features(terms: Floats, found: Neighbours, neighbours: int) -> Floats:
+    """The first columns of `RECALL_FEATURES`. A row is NaN if fewer than `neighbours` were found."""
+    counts, (return_z, up_share, vol, vol_square, drawdown), distance = _means(terms, found)
     variance_in_steps = vol_square * _OUTCOME_STEPS - vol**2 * _OUTCOME_STEPS**2
     vol_spread = np.sqrt(np.maximum(variance_in_steps, 0)) / _OUTCOME_STEPS
-    return [return_z, up_share, vol, vol_spread, drawdown, distance]
+    features = np.column_stack([return_z, up_share, vol, vol_spread, drawdown, distance]).round(4)
+    features[counts < neighbours] = np.nan
+    return features
 
 
-def promoted_features(totals: Totals) -> list[Floats]:
-    """With none yet, it is as if they were far away and nothing had followed them."""
-    (return_z, _, vol, _, _), distance = _means(totals)
-    return [return_z, vol, np.where(totals.counts, distance, _REACH)]
+def with_promoted(of_sample: Floats, terms: Floats, found: Neighbours) -> Floats:
+    """All of `RECALL_FEATURES`. With none promoted yet, it is as if they were far away and led nowhere."""
+    counts, (return_z, _, vol, _, _), distance = _means(terms, found)
+    of_promoted = np.column_stack([return_z, vol, np.where(counts, distance, _REACH)]).round(4)
+    of_promoted[np.isnan(of_sample[:, 0])] = np.nan
+    return np.hstack([of_sample, of_promoted])
 
 
-def _means(totals: Totals) -> tuple[Floats, Floats]:
-    """Of the terms, and of the distance."""
-    counts = np.maximum(totals.counts, 1)
-    return totals.terms / (counts * _OUTCOME_STEPS), np.sqrt(totals.squared_distances / counts) / STEPS
+def _means(terms: Floats, found: Neighbours) -> tuple[Ints, Floats, Floats]:
+    """For each query: how many it found, their mean terms and their distance. The ids are rows of `terms`."""
+    rows, squared = found
+    present = squared < ABSENT
+    if not present.all():
+        rows, squared = np.where(present, rows, len(terms)), squared * present
+        terms = np.pad(terms, ((0, 1), (0, 0)))
+    sums = np.zeros((len(rows), terms.shape[1]))
+    for column in rows.T:  # one neighbour at a time, which stays in the cache
+        sums += terms.take(column, axis=0)
+    counts = present.sum(axis=1)
+    divisors = np.maximum(counts, 1)
+    return counts, sums.T / (divisors * _OUTCOME_STEPS), np.sqrt(squared.sum(axis=1) / divisors) / STEPS
 
 
 class Recalled(NamedTuple):
     sample: Neighbours
     promoted: Neighbours
     features: Floats
-
-    def rows(self, which: list[int]) -> "Recalled":
-        return Recalled(self.sample.rows(which), self.promoted.rows(which), self.features[which])
 
     def precedents(self, row: int) -> PrecedentSummary | None:
         features = self.features[row].tolist()
@@ -102,101 +105,61 @@ class Recalled(NamedTuple):
         ids = self.sample.ids[row].tolist() + self.promoted.ids[row].tolist()
         return PrecedentSummary(features=features, ids=list(dict.fromkeys(ids)))
 
-    def distances(self, row: int) -> dict[int, int]:
-        """The squared distance of each episode found, by id."""
-        return {
-            key: squared
-            for ids, distances in (self.sample, self.promoted)
-            for key, squared in zip(ids[row].tolist(), distances[row].tolist(), strict=True)
-        }
-
 
 class Recall:
     """Episodes are pooled across symbols. The promoted ones are a biased sample, and so are kept apart."""
 
-    def __init__(self, repository: MemoryRepository, index: Index, neighbours: int) -> None:
-        self._neighbours = neighbours
+    def __init__(self, memory: MemoryLifecycle, index: Index, neighbours: int) -> None:
+        self._memory, self._neighbours = memory, neighbours
         self.sample = VectorCollection(index, "sample", len(WEIGHTS), episode_vectors)
         self.promoted = VectorCollection(index, "promoted", len(WEIGHTS), episode_vectors)
-        self._outcomes = _Outcomes(repository)
-        self._last: tuple[dict[tuple[int, bytes], int], Recalled] | None = None
-        """The last answer, and its row for each state. A debate asks what the policy has just asked."""
-        repository.watchers.append(self._notice)
+        memory.repository.watchers.append(self._notice)
 
     def find(self, states: Floats, as_of: int) -> Recalled:
         """A state's features are NaN while there are too few episodes, and if the state is."""
-        keys = [(as_of, state.tobytes()) for state in states]
-        if self._last:
-            row_of, answer = self._last
-            if all(key in row_of for key in keys):
-                return answer.rows([row_of[key] for key in keys])
-        found = self._search(states, as_of)
-        self._last = {key: row for row, key in enumerate(keys)}, found
-        return found
-
-    def _search(self, states: Floats, as_of: int) -> Recalled:
         unknown = np.asarray(np.isnan(states).any(axis=1))
         queries = state_vectors(np.where(unknown[:, None], 0, states))
-        sample = self.sample.nearest(queries, self._neighbours, as_of)
+        sample = self._nearest_in_sample(queries, as_of)
         promoted = self.promoted.nearest(queries, PROMOTED_NEIGHBOURS, as_of)
-        features = np.full((len(states), len(RECALL_FEATURES)), np.nan)
-        if sample.ids.shape[1] == self._neighbours:
-            features[:] = np.transpose(
-                [*sample_features(self._totals(sample)), *promoted_features(self._totals(promoted))]
-            )
-            features[unknown] = np.nan
-        return Recalled(sample, promoted, features.round(4))
+        features = sample_features(*self._terms(sample), self._neighbours)
+        features[unknown] = np.nan
+        return Recalled(sample, promoted, with_promoted(features, *self._terms(promoted)))
 
-    def _totals(self, found: Neighbours) -> Totals:
-        counts = np.full(len(found.ids), found.ids.shape[1])
-        return Totals(counts, self._outcomes.sums(found.ids), found.squared_distances.sum(axis=1))
+    def relevancies(self, recalled: Recalled, row: int) -> dict[Record, float]:
+        """Of the episodes that one query found."""
+        return {
+            self.episode(key): relevancy
+            for ids, squared in (recalled.sample, recalled.promoted)
+            for key, relevancy in zip(ids[row].tolist(), likeness(squared[row]).tolist(), strict=True)
+        }
+
+    def episode(self, key: int) -> Record:
+        if (record := self._memory.record(key)) is None:
+            raise IndexLost(f"it holds episode {key}, which memory does not")
+        return record
+
+    def _nearest_in_sample(self, queries: Vectors, as_of: int) -> Neighbours:
+        return self.sample.nearest(queries, self._neighbours, as_of)
+
+    def _terms(self, found: Neighbours) -> tuple[Floats, Neighbours]:
+        """The terms of all that were found, and where each query's neighbours are among them."""
+        ids, rows = np.unique(found.ids, return_inverse=True)
+        terms = episode_terms([*map(self.episode, ids.tolist())])
+        return terms, found._replace(ids=rows.reshape(found.ids.shape))
 
     def _notice(self, record: Record) -> None:
         if record.result:
-            self._last = None
             self.sample.include(record, record.sampled_until is not None)
             self.promoted.include(record, record.live and record.promoted)
-            self._outcomes.put(record)
 
 
 def episode_vectors(records: Sequence[Record]) -> Vectors:
-    return state_vectors(np.array([record.state for record in records]))
+    return state_vectors(np.array([record.state for record in records]).reshape(-1, len(COLUMN)))
+
+
+def episode_terms(records: Sequence[Record]) -> Floats:
+    return outcome_terms(np.array([record.result for record in records]))
 
 
 def mean_distance(found: Neighbours) -> Floats:
     return np.asarray(np.sqrt(found.squared_distances.sum(axis=1) / found.ids.shape[1]) / STEPS)
-
-
-class _Outcomes:
-    """The episodes' `outcome_terms`, in order of id."""
-
-    def __init__(self, repository: MemoryRepository) -> None:
-        self._repository = repository
-        self._ids = np.empty(0, dtype=np.int64)
-        self._terms = np.empty((0, 5))
-        self._size = 0
-
-    def put(self, record: Record) -> None:
-        if not record.held or record.result is None:
-            return
-        if self._size == len(self._ids):
-            self._make_room()
-        place = int(self._ids[: self._size].searchsorted(record.id))
-        if place < self._size and self._ids[place] == record.id:
-            return
-        for array in (self._ids, self._terms):
-            array[place + 1 : self._size + 1] = array[place : self._size]
-        self._ids[place], self._terms[place] = record.id, outcome_terms([record.result])[0]
-        self._size += 1
-
-    def sums(self, ids: Ints) -> Floats:
-        """For each term, its sum over each row of `ids`."""
-        terms = self._terms.take(self._ids[: self._size].searchsorted(ids.T), axis=0)
-        return np.asarray(terms.sum(axis=0).T)
-
-    def _make_room(self) -> None:
-        held = np.array([key in self._repository.records for key in self._ids.tolist()], dtype=bool)
-        self._size = int(held.sum())
-        room = self._size // 4 + 256
-        self._ids = np.pad(self._ids[held], (0, room))
-        self._terms = np.pad(self._terms[held], ((0, room), (0, 0)))

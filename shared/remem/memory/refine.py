@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from operator import attrgetter
 from statistics import fmean
 
 import numpy as np
@@ -81,12 +81,16 @@ class Refiner:
     def _merge_episodes(self, time: int) -> Iterator[Edit]:
         """Episodes whose horizons overlap saw one and the same move."""
         horizon = self._layers.timescale.horizon
-        episodes = sorted(_known(self._promoted, time), key=lambda record: (event_side(record), record.time))
-        runs = [episodes[:1]]
-        for earlier, later in pairwise(episodes):
-            if event_side(earlier) != event_side(later) or later.time - earlier.time >= horizon:
-                runs.append([])
-            runs[-1].append(later)
+        sides = defaultdict(list)
+        for record in _known(self._promoted, time):
+            sides[event_side(record)].append(record)
+        runs: list[list[Record]] = []
+        for _, episodes in sorted(sides.items()):
+            runs.append([])
+            for episode in sorted(episodes, key=attrgetter("time")):
+                if runs[-1] and episode.time - runs[-1][-1].time >= horizon:
+                    runs.append([])
+                runs[-1].append(episode)
         for run in runs:
             if len(run) > 1 and run[-1].known_at + horizon <= time:
                 kept = max(run, key=event_size)
@@ -147,7 +151,7 @@ def _regime(episode: Record) -> str:
 
 
 def _known(records: dict[int, Record], time: int) -> list[Record]:
-    return [record for _, record in sorted(records.items()) if record.known_at <= time]
+    return [record for key in sorted(records) if (record := records[key]).known_at <= time]
 
 
 def _near_duplicates(notes: list[Record]) -> dict[Record, list[Record]]:

@@ -10,6 +10,10 @@ _ID_BITS, _DISTANCE_BITS, _MOST_QUERIES = 33, 22, 256
 _FEWEST_QUERIES, _MOST_PAIRS = 16, 2**18
 """A block of distances that stays in the cache is searched twice as fast."""
 _GROUPS_PER_NEIGHBOUR = 8
+_FEW_POINTS, _FEW_PAIRS = 64, 2_000
+"""So few distances are quickest sorted whole."""
+ABSENT = 2**21
+"""Beyond any squared distance."""
 
 
 class ArrayIndex(Index):
@@ -42,11 +46,8 @@ class ArrayIndex(Index):
             ids, points = ids[known], points[:, known]
         count = min(count, len(ids))
         keys = np.empty((len(queries), count), dtype=np.int64)
-        if count:
-            for block in blocks(len(queries), len(ids)):
-                keys[block] = nearest_keys(
-                    ids, partial_distances(points, queries[block]), queries[block], count
-                )
+        for block in blocks(len(queries), max(len(ids), 1)):
+            keys[block] = nearest_keys(ids, partial_distances(points, queries[block]), queries[block], count)
         return unpacked(keys)
 
     def close(self) -> None:
@@ -69,7 +70,7 @@ def nearest_known(vectors: Vectors, known_at: Ints, queries: Vectors, as_of: Int
         fewest, most = known[block].min(), known[block].max()
         partial = partial_distances(points[:, :most], queries[block])
         too_new = np.arange(fewest, most) >= known[block, None]
-        partial[:, fewest:][too_new] = np.inf
+        partial[:, fewest:][too_new] = ABSENT
         keys[block] = nearest_keys(rows[:most], partial, queries[block], count, usable=fewest)
     return unpacked(keys)
 
@@ -94,14 +95,19 @@ def partial_distances(points: Vectors, queries: Vectors) -> Vectors:
 def nearest_keys(
     ids: Ints, partial: Vectors, queries: Vectors, count: int, usable: int | None = None
 ) -> Ints:
-    """Each neighbour as one sortable number: its query, its squared distance and its id.
+    """Each neighbour as one sortable number, which ends in its squared distance and its id.
 
     The first `usable` points are open to every query.
     """
+    lengths = (queries * queries).sum(axis=1)
+    if len(ids) <= _FEW_POINTS or partial.size <= _FEW_PAIRS:
+        keys = (partial + lengths[:, None]).astype(np.int64) << _ID_BITS | ids
+        keys.sort()
+        return np.asarray(keys[:, :count])
     close = np.flatnonzero(partial <= _upper_bounds(partial[:, :usable], count)[:, None])
     query = close // len(ids)
     point = close - query * len(ids)
-    squared = (partial.take(close) + (queries**2).sum(axis=1)[query]).astype(np.int64)
+    squared = (partial.take(close) + lengths[query]).astype(np.int64)
     keys = (query << _DISTANCE_BITS | squared) << _ID_BITS | ids[point]
     keys.sort()
     first_of_query = query.searchsorted(np.arange(len(queries)))

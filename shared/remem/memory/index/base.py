@@ -25,9 +25,6 @@ class Neighbours(NamedTuple):
     ids: Ints
     squared_distances: Ints
 
-    def rows(self, which: list[int]) -> "Neighbours":
-        return Neighbours(self.ids[which], self.squared_distances[which])
-
 
 class Index(ABC):
     """Holds named spaces of vectors. Any method may raise `IndexLost`, or `Unavailable` if refused."""

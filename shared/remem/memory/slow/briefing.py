@@ -18,19 +18,14 @@ class SlowBriefings:
 
     def __init__(self, memory: SlowMemory, layers: Layers) -> None:
         self._memory, self._layers = memory, layers
-        self._unscored: dict[int, Memory] = {}
-        self._day = 0
 
     def added_to(self, briefing: Briefing, request: BriefingRequest, now: int) -> Briefing:
         if request.slow_state is None:
             return briefing
-        if (day := now // DAY * DAY) != self._day:
-            self._unscored, self._day = {}, day
-        state = np.array(request.slow_state)
+        state, day = np.array(request.slow_state), now // DAY * DAY
         if (precedents := self._memory.precedents(state, day)) is None:
             return briefing
-        ids = precedents.ids[: request.per_layer]
-        weeks = self._scored(ids, state, request.weights, day) if request.scores else map(self._plain, ids)
+        weeks = self._scored(precedents.ids[: request.per_layer], state, request.weights, day)
         return briefing.model_copy(
             update={"slow_precedents": precedents, "memories": [*briefing.memories, *weeks]}
         )
@@ -45,16 +40,11 @@ class SlowBriefings:
         memories = []
         for record in map(self._record, ids):
             recency, importance = self._layers.scores(record, now)
-            relevancy = likeness(int(_squared_distances(np.array([record.state]), state)[0]))
+            relevancy = likeness(_squared_distances(np.array([record.state]), state)).item()
             memories.append(
                 memory_of(record, self._layers, now, score_of(recency, relevancy, importance, weights))
             )
         return memories
-
-    def _plain(self, memory_id: int) -> Memory:
-        if memory_id not in self._unscored:
-            self._unscored[memory_id] = memory_of(self._record(memory_id), self._layers, self._day)
-        return self._unscored[memory_id]
 
     def _record(self, memory_id: int) -> Record:
         return self._memory.episodes.record(int(self._memory.ids.searchsorted(memory_id)), memory_id)

@@ -44,7 +44,7 @@ class SlowMemory:
         self.watchers: list[Callable[[SlowEpisodes], None]] = []
         """Each is told of new episodes."""
         self._neighbours = neighbours
-        self._terms = outcome_terms(self.episodes.outcomes)
+        self._vectors, self._terms = slow_vectors(self.episodes.states), outcome_terms(self.episodes.outcomes)
         self._answers: dict[tuple[int, bytes], PrecedentSummary | None] = {}
 
     def observe(self, frames: Iterable[SlowFrame]) -> None:
@@ -58,6 +58,7 @@ class SlowMemory:
         if len(new):
             self.ids, order = np.unique(np.concatenate([self.ids, ids]), return_index=True)
             self.episodes = SlowEpisodes.join([self.episodes, new])[order]
+            self._vectors = slow_vectors(self.episodes.states)
             self._terms, self._answers = outcome_terms(self.episodes.outcomes), {}
             for point in map(_Point, ids.tolist(), new.known_at.tolist()):
                 self.collection.include(point, True)
@@ -90,7 +91,7 @@ class SlowMemory:
         known_counts = np.sort(self.episodes.known_at).searchsorted(as_of, "right")
         rows = np.flatnonzero(~np.isnan(states[:, 0]) & (known_counts >= self._neighbours))
         rows = rows[np.argsort(as_of[rows], kind="stable")]
-        vectors, known_at = slow_vectors(self.episodes.states), self.episodes.known_at
+        vectors, known_at = self._vectors, self.episodes.known_at
         for first in range(0, len(rows), _QUERIES_AT_ONCE):
             part = rows[first : first + _QUERIES_AT_ONCE]
             found = nearest_known(
@@ -124,4 +125,4 @@ class SlowMemory:
         return _ID_OF_1970 + episodes.time // DAY * _MOST_SYMBOLS + numbers[which]
 
     def _vectors_of(self, points: Sequence[_Point]) -> Vectors:
-        return slow_vectors(self.episodes.states[self.ids.searchsorted([point.id for point in points])])
+        return self._vectors[self.ids.searchsorted([point.id for point in points])]

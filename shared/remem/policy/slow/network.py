@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from remem.contracts.memory import SLOW_RECALL_FEATURES
-from remem.debate.slow_rules import VERDICT_FEATURES, slow_verdicts
+from remem.debate.rules import VERDICT_FEATURES, slow_verdicts
 from remem.market.candles import Floats
 from remem.market.feature_sets import rearranged
 from remem.market.slow import SLOW_FEATURES
