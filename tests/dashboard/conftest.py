@@ -10,6 +10,10 @@ from tests.support.markets import scenario, simulator_of
 from tests.support.servers import LanguageModel, served
 from tests.support.watched_bot import WatchedBot
 
+PORTFOLIOS = {
+    "model": {"strategy": "debate", "llm": "default"},
+    "fragile": {"strategy": "constant", "risk": {"max_drawdown": 0.001}},
+}
 NOT_NEEDED = {name: {"enabled": False} for name in ("no_memory", "no_strategy", "slow_trend", "debate")}
 PATIENCE_MS = 90_000
 MARKUP = '<img src=x onerror="document.title=1"> & <b>bold</b>'
@@ -34,7 +38,7 @@ def bot(tmp_path_factory, checkpoint):
             "llm.base_url": model_url,
             "llm.daily_calls": 10_000,
             "llm.daily_usd": 100,
-            "portfolios": {"model": {"strategy": "debate", "llm": "default"}} | NOT_NEEDED,
+            "portfolios": PORTFOLIOS | NOT_NEEDED,
         }
         settings = settings_for(url, ["BTCUSDT", "ETHUSDT"], values)
         policy = Policy.load(checkpoint, settings.timescale, settings.prior)
