@@ -12,7 +12,7 @@ GREY, LABEL_HEIGHT, GRID_STEP = "#7d8590", 15, 0.5
 def line_chart(title, curves):
     times = next(iter(curves.values())).times
     days = np.flatnonzero(times % DAY == 0)
-    returns = {name: curve.equity[days] - 1 for name, curve in curves.items()}
+    returns = {name: np.interp(times[days], curve.times, curve.equity) - 1 for name, curve in curves.items()}
     low, high = np.min([*returns.values()]), np.max([*returns.values()])
 
     def x_of(time):

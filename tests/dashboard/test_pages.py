@@ -71,11 +71,15 @@ def test_a_halt_is_its_portfolios_headline_and_ends_its_yardstick(page, bot):
     standings = {each["portfolio"]: each for each in performance["standings"]}
     halted_at, exposure = standings["fragile"]["halted_at"], standings["fragile"]["mean_exposure"]
     assert exposure > 0.8 * standings["constant"]["mean_exposure"]
-    assert len(set(performance["yardsticks"]["fragile"][performance["yardstick_times"].index(halted_at) :])) == 1
+    assert (
+        len(set(performance["yardsticks"]["fragile"][performance["yardstick_times"].index(halted_at) :])) == 1
+    )
     visit(page, "", "main")
     expect(card(page, "Leaderboard").get_by_text(f"up to its halt on {halted_at[:10]}")).to_have_count(1)
     visit(page, "portfolios/fragile", "fragile has been halted since")
-    expect(page.get_by_text(re.compile(f"Up to the halt it made .* with {exposure:.0%} invested"))).to_be_visible()
+    expect(
+        page.get_by_text(re.compile(f"Up to the halt it made .* with {exposure:.0%} invested"))
+    ).to_be_visible()
 
 
 def test_a_chart_keeps_its_zoom_and_hidden_series_and_the_page_its_selection_through_a_refresh(page, bot):

@@ -14,6 +14,8 @@ from remem_lab.llm.llm_score import leads
 from remem_lab.llm.with_model import InThisProcess
 from remem_lab.reports.tables import evaluation_tables
 from remem_lab.research.evaluation.evaluate import evaluate
+from remem_lab.research.evaluation.figures import tabulate
+from remem_lab.research.evaluation.folds import BASELINES, make_folds, trade_baselines
 from tests.support.markets import frame_of, from_closes
 from tests.support.sweeps import write_frames
 
@@ -121,6 +123,18 @@ def test_a_sweep_and_an_evaluation_end_the_fold_that_halts_and_agree_on_its_lead
         assert swept[key] == pytest.approx(evaluated["strategies"]["constant"][key])
     assert evaluation_tables(evaluated)[-1].rows[1][-1] == end_of(599)[:10]
     assert f"<td>{end_of(599)[:10]}</td>" in found._repr_html_()
+
+
+def test_each_seed_of_an_evaluation_has_a_yardstick_that_ends_with_its_own_halt():
+    market, plan = [crashing(999)], Backtest(Settings(), Invested)
+    (fold,) = make_folds(market, 1)
+    baselines = trade_baselines(market, fold, plan, BASELINES, 0.4, bars_traded=[[100], [300]])
+    constant = [each.curve for each in baselines["constant"]]
+    assert [len(each.curve.times) for each in baselines["hold"]] == [100, 300]
+    table = tabulate({"it": [each.curve for each in baselines["hold"]], "constant": constant}, "it")
+    assert table["constant"]["days"] == 300
+    assert table["constant"]["mean_exposure"] == pytest.approx(0.4, abs=0.001)
+    assert table["constant"]["lead"] == pytest.approx(0, abs=0.05)
 
 
 def test_a_comparison_and_a_models_score_give_one_interval_for_the_same_returns():

@@ -20,9 +20,7 @@ from remem_lab.backtest.result import Result, as_csv
 from remem_lab.inputs.sources import Sources
 from remem_lab.reports import backtests as reports
 from remem_lab.reports import charts
-from remem_lab.reports.agent import update_charts
 from remem_lab.reports.document import Chart
-from remem_lab.reports.losses import loss_charts
 from remem_lab.research.runs.recording import Recorder
 from remem_lab.research.runs.store import RunStore
 
@@ -111,6 +109,9 @@ def write(result: Result, decisions: Path | None, fills: Path | None, page: Path
 
 
 def _every_chart(result: Result) -> list[Chart]:
+    from remem_lab.reports.agent import update_charts
+    from remem_lab.reports.losses import loss_charts
+
     return [
         *charts.portfolio_charts(result.strategy, result.curves),
         *loss_charts(result.policy),

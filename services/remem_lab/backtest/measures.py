@@ -9,8 +9,8 @@ import numpy as np
 from remem.market.candles import Candles, Floats
 from remem.market.timescale import Timescale
 from remem.portfolio.state import Execution
-from remem.scoring.conclusions import Halt
 from remem.scoring.curves import Curve
+from remem.scoring.halts import Halt
 from remem.scoring.yardstick import Yardstick
 from remem.times import iso
 from remem_lab.backtest.run import Run
@@ -50,7 +50,7 @@ def measure(run: Run, curve: Curve) -> dict[str, Any]:
 
 
 def measure_hold(hold: Run, curve: Curve) -> dict[str, Any]:
-    """Without the fills that come after its curve has ended, with the strategy's halt."""
+    """Its curve ends with the strategy's halt, and so must its fills."""
     so_far = copy.copy(hold)
     so_far.executions = [each for each in hold.executions if each.time < curve.times[-1]]
     return measure(so_far, curve)

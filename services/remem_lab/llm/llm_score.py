@@ -54,10 +54,8 @@ def hit_rate_of(counts: Floats) -> dict[str, Any]:
     if not len(counts):
         return {"judged": 0, "hit_rate": None, "chance": None, "hit_rate_lead_interval": None}
     hits, chance = _hits_and_chance(counts.sum(axis=0))
-    lead, margin = (
-        float(hits - chance),
-        bootstrap_margin(counts, lambda sums: np.subtract(*_hits_and_chance(sums))),
-    )
+    margin = bootstrap_margin(counts, lambda sums: np.subtract(*_hits_and_chance(sums)))
+    lead = float(hits - chance)
     return {
         "judged": int(counts[:, 0].sum()),
         "hit_rate": float(hits),
@@ -89,10 +87,8 @@ def leads(own: Curves, rules: Curves, bill: float) -> dict[str, Any]:
     The rules hold more or less than the model. So its rival is its own yardstick, with the rules' daily lead
     over theirs.
     """
-    billed, ahead = (
-        own.own.after_bill(bill),
-        (1 + rules.own.daily_returns) / (1 + rules.constant.daily_returns),
-    )
+    billed = own.own.after_bill(bill)
+    ahead = (1 + rules.own.daily_returns) / (1 + rules.constant.daily_returns)
     rival = replace(own.constant, daily_returns=(1 + own.constant.daily_returns) * ahead - 1)
     return {"lead_over_constant": _lead(billed, own.constant), "lead_over_rules": _lead(billed, rival)}
 

@@ -78,7 +78,7 @@ class Comparison:
         deflated = deflated_lead(leader.after_its_bill, leader.curves.constant, self.tries)
         found = conclude(best, leads[best], deflated, seen_in_training=leader.model_saw_the_test)
         halts = "".join(
-            f" {name} halted on {halt['time'][:10]}, and is measured up to then."
+            f" {name} halted on {halt['time'][:10]}, and its idle time is left out."
             for name, row in rows.items()
             if (halt := row.get("halted"))
         )
@@ -137,6 +137,6 @@ class Comparison:
 
 
 def on_the_same_days(one: Entrant, other: Entrant) -> bool:
-    """Whether they were tested on them. Either may have halted."""
+    """Whether both were tested on the same days, even if one of them halted."""
     same_ends = all(one.summary[key] == other.summary[key] for key in ("from", "to"))
     return same_ends and len(one.curves.own.daily_returns) == len(other.curves.own.daily_returns)

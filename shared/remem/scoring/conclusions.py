@@ -1,20 +1,12 @@
 """The one rule by which a finished test is said to show an edge, and its words."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 from remem.scoring.leads import Lead
 
 FEWEST_DAYS = 60
 _CONVINCED = 0.95
 """The deflated Sharpe ratio from which an edge is claimed."""
-
-
-class Halt(TypedDict):
-    """As `halted` gives it in a result's JSON."""
-
-    time: str
-    reason: str
 
 
 class Conclusion(NamedTuple):
@@ -39,13 +31,3 @@ def conclude(name: str, lead: Lead, deflated: float, *, seen_in_training: bool =
             True, f"There is evidence of an edge: {name} beat a constant holding by more than luck explains."
         )
     return Conclusion(False, words)
-
-
-def halted_folds(name: str, halts: Sequence[Halt | None]) -> str:
-    """A sentence to put first, from each fold's `halted`. Empty if none did."""
-    if not (dates := [halt["time"][:10] for halt in halts if halt]):
-        return ""
-    return (
-        f"{name} halted in {len(dates)} of {len(halts)} folds, on {', '.join(dates)}. "
-        "A fold is measured up to its halt. "
-    )

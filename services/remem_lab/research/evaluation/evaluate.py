@@ -13,8 +13,8 @@ from remem.market.candles import Candles
 from remem.market.daily import daily_bars
 from remem.market.slow import HISTORY_NEEDED_DAYS
 from remem.progress import Report, silent
-from remem.scoring.conclusions import Halt, halted_folds
 from remem.scoring.curves import Curve
+from remem.scoring.halts import Halt, halted_folds
 from remem.settings import Settings
 from remem.times import interval_name, iso
 from remem_lab.backtest import periods

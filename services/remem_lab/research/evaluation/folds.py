@@ -12,8 +12,8 @@ from remem.market.frame import FeatureFrame
 from remem.policy.history import PolicyInputs, inputs_between
 from remem.policy.slow.policy import SlowPolicy
 from remem.policy.training.refits import for_period
-from remem.scoring.conclusions import Halt
 from remem.scoring.curves import Curve
+from remem.scoring.halts import Halt
 from remem.scoring.yardstick import yardstick
 from remem.settings.loading import with_overrides
 from remem_lab.backtest import periods

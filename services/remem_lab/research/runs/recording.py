@@ -1,8 +1,10 @@
 """Puts results into the store. A store that cannot be written costs a warning, and never the result."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from remem.market.candles import Candles
 from remem_lab.backtest import periods
@@ -11,8 +13,10 @@ from remem_lab.backtest.result import Result, as_csv
 from remem_lab.inputs.sources import Sources
 from remem_lab.research.runs import specification, store
 from remem_lab.research.runs.store import Kind, RunStore
-from remem_lab.research.sweep.grid import Grid
-from remem_lab.research.sweep.result import Sweep
+
+if TYPE_CHECKING:  # a backtest need not load the sweep
+    from remem_lab.research.sweep.grid import Grid
+    from remem_lab.research.sweep.result import Sweep
 
 
 @dataclass(frozen=True)

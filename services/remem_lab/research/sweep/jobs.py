@@ -8,8 +8,8 @@ from uuid import uuid4
 
 from remem.errors import UserError
 from remem.market.candles import Candles
-from remem.scoring.conclusions import Halt
 from remem.scoring.curves import Curve, Curves
+from remem.scoring.halts import Halt
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.measures import curve_of, halt_of
 from remem_lab.backtest.past_market import PastMarket

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic_core import to_jsonable_python
 
-from remem.scoring.conclusions import conclude, halted_folds
+from remem.scoring.conclusions import conclude
 from remem.scoring.curves import Curve, Curves
+from remem.scoring.halts import halted_folds
 from remem.scoring.leads import deflated_lead, lead_over
 from remem.times import interval_name, iso
 from remem_lab.assignments import describe
