@@ -1,6 +1,7 @@
 """A whole bot on a thread of this process, so that a test in a browser can take its parts away."""
 
 import asyncio
+import copy
 import threading
 from contextlib import contextmanager
 
@@ -21,6 +22,8 @@ class WatchedBot:
     async def _run(self, settings, home):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
         async with running(settings, home, SERVICES) as services:
+            # The trainer would keep retrying a client of `without` after that has been closed.
+            services["lab"].peers = copy.copy(services["lab"].peers)
             server = asyncio.create_task(serve(services["gateway"].app, self._listener))
             self._services = services
             await self._stopping.wait()
