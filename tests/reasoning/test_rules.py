@@ -19,8 +19,8 @@ class Shown:
     notes: dict = field(default_factory=dict)
     moves: list = field(default_factory=list)
 
-    def reflections(self, character):
-        return self.notes.get(character.risk_attitude, [])
+    def reflections(self, character, texts):
+        return [note for note in self.notes.get(character.risk_attitude, []) if note[1] in texts]
 
     def episodes(self, character):
         return self.moves

@@ -1,6 +1,6 @@
 """Answers a debate over past bars as the other services would."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,7 +20,8 @@ from remem.llm.vectors import VectorSource
 from remem.market.candles import Candles, Floats, Ints
 from remem.market.frame import FeatureFrame
 from remem.market.slow import SlowFrame
-from remem.memory.past import PastMemory, RankedEpisodes
+from remem.memory.past import PastMemory
+from remem.memory.ranking import Candidate, best
 from remem.memory.recall import state_vectors
 from remem.memory.slow.recall import no_recall
 from remem.settings.reasoning import Character
@@ -98,17 +99,18 @@ class _FromMemory:
 
     memory: PastMemory
     symbol: str
-    precedents: Callable[[], RankedEpisodes]
-    _ranked: RankedEpisodes | None = None
+    find_precedents: Callable[[], list[tuple[Candidate, float]]]
+    _precedents: list[tuple[Candidate, float]] | None = None
 
-    def reflections(self, character: Character) -> list[tuple[int, str]]:
-        own = (self.symbol, character.name), (None, character.name)
-        shown = self.memory.briefings.leading_notes(own, character, SHOWN_TO_THE_RULES, self.memory.boundary)
-        return [(note.id, note.text) for note in shown if note.kind == "reflection"]
+    def reflections(self, character: Character, texts: Container[str]) -> list[tuple[int, str]]:
+        now = self.memory.boundary
+        shown = self.memory.briefings.reflections(character, self.symbol, texts, SHOWN_TO_THE_RULES, now)
+        return [(note.id, note.text) for note in shown]
 
     def episodes(self, character: Character) -> list[tuple[int, float]]:
-        ranking, ids, moves = self._ranked = self._ranked or self.precedents()
-        return [(ids[place], moves[place]) for place in ranking.best(character, SHOWN_TO_THE_RULES)]
+        self._precedents = self._precedents or self.find_precedents()
+        shown = best(self._precedents, character, SHOWN_TO_THE_RULES, self.memory.boundary)
+        return [(episode.id, episode.result.return_z) for episode in shown if episode.result]
 
 
 @dataclass(slots=True)
@@ -118,9 +120,9 @@ class _FromNotebook:
     notebook: Notebook
     symbol: str
 
-    def reflections(self, character: Character) -> list[tuple[int, str]]:
+    def reflections(self, character: Character, texts: Container[str]) -> list[tuple[int, str]]:
         shown = self.notebook.shown(character.name, self.symbol, SHOWN_TO_THE_RULES)
-        return [(note.id, note.text) for note in shown if note.kind == "reflection"]
+        return [(note.id, note.text) for note in shown if note.kind == "reflection" and note.text in texts]
 
     def episodes(self, character: Character) -> list[tuple[int, float]]:
         return []

@@ -132,7 +132,7 @@ class HistoricalReplay:
             span = boundaries[done : done + _STEPS_A_SPAN]
             since, end = max(int(span[0]), first), int(span[-1]) + scale.step
             if memory:
-                memory.recall.look_ahead(span)
+                memory.look_ahead(span)
             agendas = agendas_between(engine, frames, since, end, listed)
             closes = closes_to_review(engine, frames, agendas.values(), end)
             motions = iter(() if self.speaker else sources.motions(agendas.values(), engine))

@@ -1,6 +1,6 @@
 """Gathers what the characters are told. Live and in a backtest only its `EvidenceSources` differ."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -187,9 +187,10 @@ class _Briefed(NamedTuple):
     briefings: Briefings
     symbol: str
 
-    def reflections(self, character: Character) -> list[tuple[int, str]]:
+    def reflections(self, character: Character, texts: Container[str]) -> list[tuple[int, str]]:
         shown = self.briefings[character.name, self.symbol].memories
-        return [(each.id, each.text) for each in shown if each.kind == "reflection" and each.character]
+        own = [each for each in shown if each.kind == "reflection" and each.character]
+        return [(each.id, each.text) for each in own if each.text in texts]
 
     def episodes(self, character: Character) -> list[tuple[int, float]]:
         shown = self.briefings[character.name, self.symbol].memories

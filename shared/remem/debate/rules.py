@@ -4,7 +4,7 @@ Signals are worked out for many topics at once. The rounds take one at a time, a
 how the calls before it turned out.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple, Protocol, get_args
 
 import numpy as np
@@ -42,8 +42,8 @@ _TEMPERS: dict[RiskAttitude, _Temper] = {
 class Recollection(Protocol):
     """What a character is shown of memory on one topic, best first."""
 
-    def reflections(self, character: Character) -> Iterable[tuple[int, str]]:
-        """The id and text of its own."""
+    def reflections(self, character: Character, texts: Container[str]) -> Iterable[tuple[int, str]]:
+        """The id and text of those of its own that have one of these texts."""
 
     def episodes(self, character: Character) -> Iterable[tuple[int, float]]:
         """The id of each, and the move that followed it."""
@@ -157,7 +157,6 @@ def _lesson(motion: Motion, character: Character, bullish: bool) -> tuple[int, b
     """The best reflection on the same call in the same regime, and whether that call was right."""
     regime = motion.topic.regime
     worked, misled = call_text(regime, bullish, True), call_text(regime, bullish, False)
-    for key, text in motion.memory.reflections(character):
-        if text in (worked, misled):
-            return key, text == worked
+    for key, text in motion.memory.reflections(character, (worked, misled)):
+        return key, text == worked
     return None

@@ -1,15 +1,16 @@
 """Chooses the memories that a character is shown."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from functools import cache, partial
+from itertools import repeat
 
 import numpy as np
 
 from remem.contracts.memory import Briefing, BriefingRequest, Memory, Weights
 from remem.memory.fresh_notes import NEWS, FreshNotes
-from remem.memory.keyed_array import KeyedArray
 from remem.memory.note_embeddings import NoteEmbeddings
-from remem.memory.ranking import COLUMN_HEIGHT, ID_ROW, Ranking, column_of
+from remem.memory.ranking import Candidate, best, candidate_of
 from remem.memory.recall import Recall
 from remem.memory.records import Record
 from remem.memory.repository import MemoryRepository
@@ -26,7 +27,7 @@ class Briefings:
     def __init__(self, repository: MemoryRepository, recall: Recall, note_embeddings: NoteEmbeddings) -> None:
         self._repository, self._layers = repository, repository.layers
         self._recall, self._note_embeddings = recall, note_embeddings
-        self._notes = defaultdict[_Audience, KeyedArray](lambda: KeyedArray(COLUMN_HEIGHT, np.float64))
+        self._notes = defaultdict[_Audience, dict[int, Candidate]](dict)
         self._fresh = FreshNotes(repository, note_embeddings)
         repository.watchers.append(self._notice)
 
@@ -36,33 +37,40 @@ class Briefings:
         states = list(dict.fromkeys(tuple(request.state) for request in requests))
         recalled, briefings = self._recall.find(np.array(states), as_of), []
         episodes = [self._recall.relevancies(recalled, row) for row in range(len(states))]
+        leading = cache(partial(self._leading, as_of=as_of))  # symbols share the whole market's notes
         for request in requests:
             row = states.index(tuple(request.state))
             if request.impartial:  # by likeness alone, since importance comes of the shared debate's verdicts
                 nearest = recalled.sample.ids[row, : request.per_layer].tolist()
                 memories = [memory_of(self._recall.episode(key), self._layers, as_of) for key in nearest]
             else:
-                memories = self._best(episodes[row] | self._candidate_notes(request, as_of), request, as_of)
+                notes = self._candidate_notes(request, leading, as_of)
+                memories = self._best(episodes[row] | notes, request, as_of)
             if request.with_news:
                 memories = self._with_fresh_notes(memories, request, as_of)
             briefings.append(Briefing(precedents=recalled.precedents(row), memories=memories))
         return briefings
 
-    def leading_notes(
-        self, audiences: Iterable[_Audience], weights: Weights | Character, per_layer: int, as_of: int
+    def reflections(
+        self, character: Character, symbol: str, texts: Container[str], per_layer: int, as_of: int
     ) -> list[Record]:
-        """Of those audiences' notes, the best by recency and importance."""
-        columns = np.concatenate([self._notes[audience].values for audience in audiences], axis=1)
-        places, records = Ranking(columns, as_of).best(weights, per_layer), self._repository.records
-        return [records[int(columns.item(ID_ROW, place))] for place in places]
+        """Those of its own with one of these texts that a briefing without a query would show."""
+        own = [*self._notes[symbol, character.name].values(), *self._notes[None, character.name].values()]
+        layers = {note[0].layer for note in own if note[0].text in texts}
+        rivals = [(note, 0.0) for note in own if note[0].layer in layers]
+        shown = best(rivals, character, per_layer, as_of) if rivals else ()
+        return [note for note in shown if note.text in texts and note.kind == "reflection"]
+
+    def _leading(self, audience: _Audience, weights: Weights, per_layer: int, as_of: int) -> list[Record]:
+        """By recency and importance alone."""
+        return best(zip(self._notes[audience].values(), repeat(0.0)), weights, per_layer, as_of)
 
     def _best(
         self, relevancies: Mapping[Record, float], request: BriefingRequest, as_of: int
     ) -> list[Memory]:
-        records, memories = list(relevancies), []
-        columns = np.array([column_of(record, self._layers) for record in records]).reshape(-1, COLUMN_HEIGHT)
-        ranking = Ranking(columns.T, as_of, np.array([*relevancies.values()]))
-        for record in (records[place] for place in ranking.best(request.weights, request.per_layer)):
+        candidates = [(candidate_of(record, self._layers), each) for record, each in relevancies.items()]
+        memories = []
+        for record in best(candidates, request.weights, request.per_layer, as_of):
             recency, importance = self._layers.scores(record, as_of)
             score = score_of(recency, relevancies[record], importance, request.weights)
             memories.append(memory_of(record, self._layers, as_of, score))
@@ -76,14 +84,12 @@ class Briefings:
         kept = [memory for memory in ranked if memory.kind not in NEWS]
         return [*(memory_of(record, self._layers, as_of) for record in fresh), *kept]
 
-    def _candidate_notes(self, request: BriefingRequest, as_of: int) -> dict[Record, float]:
+    def _candidate_notes(
+        self, request: BriefingRequest, leading: Callable[..., list[Record]], as_of: int
+    ) -> dict[Record, float]:
         """Those that lead on recency and importance, and those nearest to the query, with their relevancy."""
         audiences = [(symbol, who) for symbol in (request.symbol, None) for who in (request.character, None)]
-        notes = [
-            note
-            for audience in audiences
-            for note in self.leading_notes([audience], request.weights, request.per_layer, as_of)
-        ]
+        notes = [note for each in audiences for note in leading(each, request.weights, request.per_layer)]
         query = self._note_embeddings.query(request.query, request.embedder)
         if query is None or self._note_embeddings.collection is None:
             return dict.fromkeys(notes, 0.0)
@@ -95,9 +101,9 @@ class Briefings:
     def _notice(self, record: Record) -> None:
         for audience in () if record.result else _audiences(record):
             if record.live:
-                self._notes[audience].put([record.id], [column_of(record, self._layers)])
+                self._notes[audience][record.id] = candidate_of(record, self._layers)
             else:
-                self._notes[audience].discard(record.id)
+                self._notes[audience].pop(record.id, None)
 
 
 def _audiences(record: Record) -> Iterator[_Audience]:

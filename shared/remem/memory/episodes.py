@@ -69,13 +69,10 @@ class FastEpisodes(EpisodeColumns):
         record.sampled_until = self.sampled_until.item(row)
         return record
 
-    @property
-    def return_z(self) -> Floats:
-        return self.outcomes[:, _RETURN_Z]
-
     def notable(self) -> list[bool]:
         """For each, whether it is important enough to be promoted as it arrives."""
-        return [importance_of(move, "short") >= RULES["middle"].start for move in self.return_z.tolist()]
+        moves = self.outcomes[:, _RETURN_Z].tolist()
+        return [importance_of(move, "short") >= RULES["middle"].start for move in moves]
 
 
 class EpisodeMaker:

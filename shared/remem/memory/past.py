@@ -4,9 +4,8 @@ The clock alone settles which episodes are in the sample. So they stay in arrays
 are answered at once, and an ordinary episode keeps a record only once a verdict has credited it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +16,7 @@ from remem.memory.episodes import FastEpisodes
 from remem.memory.index.arrays import ABSENT
 from remem.memory.index.base import Index, Neighbours, Vectors
 from remem.memory.index.spans import SpanSearch
-from remem.memory.lifecycle import BEGINNING
-from remem.memory.ranking import COLUMN_HEIGHT, Ranking, column_of
+from remem.memory.ranking import Candidate, candidate_of
 from remem.memory.recall import (
     PROMOTED_NEIGHBOURS,
     Recall,
@@ -35,14 +33,6 @@ from remem.settings.memory import MemorySettings
 from remem.settings.slow import SlowSettings
 
 
-class RankedEpisodes(NamedTuple):
-    ranking: Ranking
-    ids: list[int]
-    """By place in the ranking."""
-    moves: list[float]
-    """The `return_z` of each."""
-
-
 class PastMemory(MemoryBank):
     recall: "PastRecall"
 
@@ -55,41 +45,60 @@ class PastMemory(MemoryBank):
         self._notable, self._arrived = self._episodes.notable(), 0
         self.episode_ids: Ints = np.full(len(order), LATEST_TIME)
         """By row, and so ascending. Each is filled in as its episode arrives."""
-        self._columns, self._stale_at = np.empty((len(order), COLUMN_HEIGHT)), np.full(len(order), BEGINNING)
-        """What each was last ranked by, and until when that holds."""
+        self._candidates: dict[int, tuple[Candidate, int]] = {}
+        """By id: the episodes that were ranked lately, each with the time of its next move."""
         for time in self._arrive_at[self._notable].tolist():
             self._arriving(time)
         leaves = self._episodes.sampled_until if settings.layered else np.full(len(order), LATEST_TIME)
         self.recall.expect(self._episodes, np.column_stack([self._arrive_at, leaves]))
         self.repository.watchers.append(self._notice)
 
+    def look_ahead(self, boundaries: Ints) -> None:
+        """Call before memory is asked about any of these."""
+        self._candidates = {key: each for key, each in self._candidates.items() if each[1] > self.boundary}
+        self.recall.look_ahead(boundaries)
+
     def record(self, key: int) -> Record | None:
         if held := self.repository.records.get(key):
             return held
+        entry = self._candidates.get(key)
+        if entry is None or entry[1] <= self.boundary:
+            entry = self._bring_up_to_date(key)
+        return entry and entry[0][0]
+
+    def candidates(self, squared_distances: Mapping[int, int]) -> list[tuple[Candidate, float]]:
+        """The episodes with those ids, as they now stand, and their relevancies."""
+        known, now, found = self._candidates, self.boundary, []
+        for key, squared in squared_distances.items():
+            entry = known.get(key)
+            if entry is None or entry[1] <= now:
+                entry = self._bring_up_to_date(key)
+            if entry:
+                found.append((entry[0], likeness(squared)))
+        return found
+
+    def _bring_up_to_date(self, key: int) -> tuple[Candidate, int] | None:
+        """Until it is credited, an ordinary episode ages by the clock alone and changes no other memory."""
+        record, due = self.repository.records.get(key), LATEST_TIME
+        if record is None:
+            if (record := self._candidates[key][0][0] if key in self._candidates else self._new(key)) is None:
+                return None
+            while (due := self.layers.next_move(record) or LATEST_TIME) <= self.boundary:
+                self.layers.move(record, due)
+        entry = candidate_of(record, self.layers), due
+        if record.held:
+            self._candidates[key] = entry
+        return entry
+
+    def _new(self, key: int) -> Record | None:
+        """The ordinary episode with this id, as it arrived."""
         row = int(self.episode_ids.searchsorted(key))
-        if row < self._arrived and self.episode_ids[row] == key and not self._notable[row]:
-            return self._ordinary(row)[0]
-        return None
-
-    def ranked(self, squared_distances: dict[int, int]) -> RankedEpisodes:
-        """The episodes in those rows, as they now stand."""
-        rows, squared = np.array([[*squared_distances], [*squared_distances.values()]], dtype=np.int64)
-        ids = self.episode_ids[rows].tolist()
-        for row in rows[self._stale_at[rows] <= self.boundary].tolist():
-            held = self.repository.records.get(self.episode_ids.item(row))
-            record, self._stale_at[row] = (held, LATEST_TIME) if held else self._ordinary(row)
-            self._columns[row] = column_of(record, self.layers)
-        ranking = Ranking(self._columns.take(rows, axis=0).T, self.boundary, likeness(squared))
-        return RankedEpisodes(ranking, ids, self._episodes.return_z[rows].tolist())
-
-    def _ordinary(self, row: int) -> tuple[Record, int]:
-        """Its record and its next move. Until it is credited, it ages by the clock alone."""
+        if row >= self._arrived or self.episode_ids[row] != key or self._notable[row]:
+            return None
         record = self._episodes.record(row)
-        record.id = self.episode_ids.item(row)
+        record.id = key
         self.layers.place(record)
-        while (due := self.layers.next_move(record) or LATEST_TIME) <= self.boundary:
-            self.layers.move(record, due)
-        return record, due
+        return record
 
     def _new_recall(self, index: Index, neighbours: int) -> Recall:
         return PastRecall(self, index, neighbours)
@@ -103,8 +112,7 @@ class PastMemory(MemoryBank):
                 self.repository.last_id += 1
 
     def _notice(self, record: Record) -> None:
-        if record.result:
-            self._stale_at[self.episode_ids.searchsorted(record.id)] = BEGINNING
+        self._candidates.pop(record.id, None)
 
 
 class PastRecall(Recall):
@@ -120,7 +128,6 @@ class PastRecall(Recall):
         self._vectors = state_vectors(episodes.states)
 
     def look_ahead(self, boundaries: Ints) -> None:
-        """Call before memory is asked about any of these."""
         first, last = boundaries[[0, -1]].tolist()
         self._boundaries = boundaries
         self._rows = rows = np.flatnonzero((self._spans[:, 0] <= last) & (first < self._spans[:, 1]))
@@ -141,18 +148,15 @@ class PastRecall(Recall):
         _, of_sample = self.in_sample(queries, as_of)
         return with_promoted(of_sample, episode_terms(promoted), search.nearest(queries, as_of))
 
-    def precedents(self, found: Neighbours, place: int, query: Vectors) -> RankedEpisodes:
+    def precedents(self, found: Neighbours, place: int, query: Vectors) -> list[tuple[Candidate, float]]:
         """What `in_sample` found for one query, and the promoted episodes that are near it now."""
         memory, squared = self._memory, found.squared_distances[place]
         present = squared < ABSENT
-        distances = dict(
-            zip(self._rows[found.ids[place][present]].tolist(), squared[present].tolist(), strict=True)
-        )
+        ids = memory.episode_ids[self._rows[found.ids[place][present]]]
+        distances = dict(zip(ids.tolist(), squared[present].tolist(), strict=True))
         ids, squared = self.promoted.nearest(query[None], PROMOTED_NEIGHBOURS, memory.boundary)
-        distances.update(
-            zip(memory.episode_ids.searchsorted(ids[0]).tolist(), squared[0].tolist(), strict=True)
-        )
-        return memory.ranked(distances)
+        distances.update(zip(ids[0].tolist(), squared[0].tolist(), strict=True))
+        return memory.candidates(distances)
 
     def _nearest_in_sample(self, queries: Vectors, as_of: int) -> Neighbours:
         """Queries of one time all find equally many."""

@@ -1,49 +1,48 @@
 """Ranks memories for a character: recency, relevancy and importance, weighted, within each layer."""
 
-import numpy as np
+from collections.abc import Iterable
+from math import exp
 
 from remem.contracts.memory import Weights
-from remem.market.candles import Floats
 from remem.memory.layers import FULL_IMPORTANCE, LAYERS, Layers
 from remem.memory.records import LATEST_TIME, Record
 from remem.settings.reasoning import Character
 
-COLUMN_HEIGHT, ID_ROW = 8, 7
 _FAMILIES_A_LAYER = 3
 _FIRST_FAMILY = {layer: place * _FAMILIES_A_LAYER for place, layer in enumerate(LAYERS)}
 
+Candidate = tuple[Record, int, int, int, float, float, float, float]
+"""A memory and what it is ranked by, which holds until it changes. A backtest unpacks millions of these."""
 
-def column_of(record: Record, layers: Layers) -> tuple[float, ...]:
-    """What a memory is ranked by. It holds until the record changes.
 
-    Episodes, shared notes and a character's own are families that are ranked apart. Their relevancies are
-    on different scales, and together the episodes would crowd out every headline.
+def candidate_of(record: Record, layers: Layers) -> Candidate:
+    """Episodes, shared notes and a character's own are families that are ranked apart.
+
+    Their relevancies are on different scales, and together the episodes would crowd out every headline.
     """
     family = _FIRST_FAMILY[record.layer] + (0 if record.result else 2 if record.character else 1)
     shown_from = record.known_at if record.live else LATEST_TIME
-    rates = layers.rates(record)
-    return record.recency, record.importance, *rates, record.since, shown_from, family, record.id
+    return record, family, shown_from, record.since, record.recency, record.importance, *layers.rates(record)
 
 
-class Ranking:
-    """Of some memories at one time."""
+def best(
+    candidates: Iterable[tuple[Candidate, float]], weights: Weights | Character, count: int, as_of: int
+) -> list[Record]:
+    """So many of each family, by layer and then by score. Of two equal, the newer wins.
 
-    def __init__(self, columns: Floats, as_of: int, relevancy: Floats | None = None) -> None:
-        """`columns` has a `column_of` each memory."""
-        scores = columns[:2] * np.exp(columns[2:4] * np.minimum(columns[4] - as_of, 0))
-        self._recency, self._importance, self._relevancy = scores[0], scores[1], relevancy
-        self._ids, self._as_of = columns[ID_ROW], as_of
-        self._shown_from, self._families = columns[5:7].astype(np.int64).tolist()
-
-    def best(self, weights: Weights | Character, count: int) -> list[int]:
-        """The places of so many of each family, by layer and then by score. Of two equal, the newer wins."""
-        totals = weights.recency * self._recency
-        if self._relevancy is not None:
-            totals += weights.relevancy * self._relevancy
-        totals += weights.importance / FULL_IMPORTANCE * self._importance
-        best, room, families = [], [count] * (len(LAYERS) * _FAMILIES_A_LAYER), self._families
-        for place in reversed(np.lexsort((self._ids, totals)).tolist()):
-            if room[families[place]] and self._shown_from[place] <= self._as_of:
-                room[families[place]] -= 1
-                best.append(place)
-        return sorted(best, key=lambda place: families[place] // _FAMILIES_A_LAYER)
+    Each candidate comes with its relevancy. Its other scores fade as in `Layers.scores`.
+    """
+    a, b, c = weights.recency, weights.relevancy, weights.importance / FULL_IMPORTANCE
+    scored = []
+    for (record, family, shown_from, since, recency, importance, fading, waning), relevancy in candidates:
+        if shown_from <= as_of:
+            age = as_of - since if as_of > since else 0
+            total = a * (recency * exp(-fading * age)) + b * relevancy + c * (importance * exp(-waning * age))
+            scored.append((total, record.id, family, record))
+    scored.sort(reverse=True)
+    chosen, room = [], [count] * (len(LAYERS) * _FAMILIES_A_LAYER)
+    for _, _, family, record in scored:
+        if room[family]:
+            room[family] -= 1
+            chosen.append(record)
+    return [record for layer in LAYERS for record in chosen if record.layer == layer]

@@ -48,9 +48,9 @@ def whole_vectors(weighted: Floats) -> Vectors:
     return np.asarray(np.maximum(np.minimum(np.rint(weighted), limit), -limit), dtype=np.float32)
 
 
-def likeness(squared_distances: Ints | Floats) -> Floats:
+def likeness(squared_distance: int) -> float:
     """An episode's relevancy: 1 for the same state, and about 0.8 for a typical precedent."""
-    return np.exp(np.asarray(squared_distances, dtype=np.float64) / (-2 * STEPS**2))
+    return math.exp(-squared_distance / (2 * STEPS**2))
 
 
 def outcome_terms(outcomes: Floats) -> Floats:
@@ -128,9 +128,9 @@ class Recall:
     def relevancies(self, recalled: Recalled, row: int) -> dict[Record, float]:
         """Of the episodes that one query found."""
         return {
-            self.episode(key): relevancy
-            for ids, squared in (recalled.sample, recalled.promoted)
-            for key, relevancy in zip(ids[row].tolist(), likeness(squared[row]).tolist(), strict=True)
+            self.episode(key): likeness(squared)
+            for ids, distances in (recalled.sample, recalled.promoted)
+            for key, squared in zip(ids[row].tolist(), distances[row].tolist(), strict=True)
         }
 
     def episode(self, key: int) -> Record:

@@ -37,7 +37,7 @@ def by_state(bank: MemoryBank, search: Search, state: Floats, now: int) -> list[
     vectors = state_vectors(np.array([episode.state for episode in episodes]))
     squared = ((vectors - state_vectors(state[None])) ** 2).sum(axis=1)
     nearest = np.argsort(squared, kind="stable")[: _SHORTLIST * search.limit]
-    return _best(bank, search, ((episodes[at], float(likeness(squared[at]))) for at in nearest), now)
+    return _best(bank, search, ((episodes[at], likeness(int(squared[at]))) for at in nearest), now)
 
 
 def _matching(bank: MemoryBank, search: Search, now: int, *, episodes: bool) -> list[Record]:

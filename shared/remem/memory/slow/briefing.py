@@ -40,7 +40,7 @@ class SlowBriefings:
         memories = []
         for record in map(self._record, ids):
             recency, importance = self._layers.scores(record, now)
-            relevancy = likeness(_squared_distances(np.array([record.state]), state)).item()
+            relevancy = likeness(int(_squared_distances(np.array([record.state]), state)[0]))
             memories.append(
                 memory_of(record, self._layers, now, score_of(recency, relevancy, importance, weights))
             )
