@@ -21,7 +21,7 @@ from remem.policy.training.slow_fitting import Recipe, fit_slow
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.strategies.hybrid import Hybrid
-from remem.strategies.signals import signal_rows
+from remem.strategies.signals import Signals
 from remem.times import parse_time
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.periods import between
@@ -43,13 +43,11 @@ RISK_BOUNDS = {"0.55 to 1.25": (0.55, 1.25), "0.55 to 1": (0.55, 1), "not used":
 class SlowSideAlone(Hybrid):
     """Without the fast network, which would only add the time of its training."""
 
-    needs_policy = False
+    _traits = replace(Hybrid._traits, needs_policy=False)
 
-    def signals(self, data, symbol, rows):
-        policy = data.policy()
-        return signal_rows(
-            self._slow_holdings(data, policy, policy.slow, symbol, data.close_times(symbol, rows))
-        )
+    def signals(self, context, symbol, rows):
+        times = context.data.close_times(symbol, rows)
+        return Signals(self._slow_holdings(context, context.data.policy(), symbol, times))
 
 
 def baskets(folder):

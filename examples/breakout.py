@@ -23,4 +23,7 @@ class Breakout(Strategy):
             is_held = symbol in portfolio.entry_prices
             if at_a_high or (is_held and not at_a_low):
                 chosen.append(symbol)
-        return {symbol: 0.5 / len(market.symbols) for symbol in chosen}
+        # A coin that is held keeps its present weight, which trades nothing. The others share the cash.
+        not_held = len(market.symbols) - len(portfolio.entry_prices)
+        stake = portfolio.cash / portfolio.equity / max(not_held, 1)
+        return {symbol: portfolio.weights[symbol] or stake for symbol in chosen}

@@ -9,6 +9,7 @@ from pydantic_core import from_json, to_json
 from remem.contracts.common import FiveAction, Page
 from remem.contracts.executor import (
     MAIN,
+    Action,
     Decision,
     DecisionSummary,
     Fill,
@@ -21,13 +22,11 @@ from remem.contracts.memory import RECALL_FEATURES, PrecedentSummary
 from remem.market.state import feature_names
 from remem.market.timescale import Timescale
 from remem.money import plain, to_decimal
-from remem.portfolio.gate import approach
-from remem.portfolio.state import Targets
 from remem.portfolio.steps import TradeDecision
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
+from remem.strategies.aims import Aim, Explanation
 from remem.strategies.recent import SlowPrecedents
-from remem.strategies.signals import Explanation
 from remem.times import DAY, HOUR
 from remem_executor.explain import why
 from remem_executor.target_parts import target_parts
@@ -38,7 +37,6 @@ _COLUMNS = (
 )
 _GATE_FIELDS = ("level", "say", "trust", "band", "gain_bps", "hurdle_bps")
 _SIGNIFICANT_CHANGE = 0.3
-_OLD_OVERRIDES = ("stop_loss", "halt_exit", "flatten", "symbol_removed", "over_limit")
 
 
 @dataclass(frozen=True)
@@ -47,13 +45,20 @@ class Grounds:
 
     strategy: str
     share: float
+    """The symbol's equal share of equity. Sizes are stored as fractions of it."""
+    aim: Aim | None = None
     state: list[float] | None = None
     precedents: PrecedentSummary | None = None
     boundary: int | None = None
     explanation: Explanation = field(default_factory=Explanation)
     slow_precedents: SlowPrecedents | None = None
-    targets: Targets | None = None
     stop_price: float = 0.0
+
+
+def target_of(decision: TradeDecision, aim: Aim | None) -> float:
+    """The weight to show as the target. A band's order goes only part of the way there."""
+    was_answered_in_full = aim is not None and not aim.band and bool(decision.checks)
+    return decision.target if aim is None or decision.override or was_answered_in_full else aim.target
 
 
 class DecisionLog:
@@ -67,16 +72,18 @@ class DecisionLog:
         return int(self._database.scalar(query, (MAIN,)) or 0)
 
     def add(self, portfolio: str, decision: TradeDecision, grounds: Grounds) -> DecisionSummary:
+        aim = grounds.aim
+        exposure, target = decision.weight / grounds.share, target_of(decision, aim) / grounds.share
         row = {
             "portfolio": portfolio,
             "symbol": decision.symbol,
             "time": decision.time,
             "action": decision.action,
-            "move": _move(decision),
+            "move": _move(decision.action, target - exposure),
             "reason": decision.reason,
             "price": plain(to_decimal(decision.price)),
-            "exposure": round(decision.exposure, 4),
-            "target": round(decision.target, 4),
+            "exposure": round(exposure, 4),
+            "target": round(target, 4),
             "share": grounds.share,
             "missing": ",".join(grounds.explanation.missing),
             "debate_id": grounds.explanation.debate_id,
@@ -94,6 +101,8 @@ class DecisionLog:
         explanation, slow = grounds.explanation, grounds.explanation.slow
         if slow and slow.recall and grounds.slow_precedents:
             slow = slow.model_copy(update={"memory_ids": grounds.slow_precedents.found.ids})
+        if explanation.numbers and not slow:  # a strategy's own words change with every answer
+            return {"note": explanation.note}
         if not (slow or explanation.note):
             return {}
         parts = {name: round(part, 4) for name, part in explanation.parts.items()}
@@ -159,12 +168,11 @@ class DecisionLog:
                 self._database.scalar("SELECT body FROM shared_grounds WHERE id = ?", (shared,))
             )
         gate = _gate(summary, detail) if "gate" in detail else None
-        trade = detail.get("trade") or _trade_by_the_rules(summary, gate)
-        override, planned, ordered, quantity = trade
+        override, planned, ordered, quantity = detail["trade"]
         decision = Decision(
             **dict(summary),
             why="",
-            strategy=detail.get("strategy", "hybrid"),
+            strategy=detail["strategy"],
             share=row["share"],
             wanted_weight=round(detail["wanted"] * row["share"], 6) if "wanted" in detail else None,
             override=override,
@@ -215,11 +223,11 @@ class DecisionLog:
         self._database.put("compacted_until", span[1])
 
 
-def _move(decision: TradeDecision) -> FiveAction:
-    large = abs(decision.target - decision.exposure) >= _SIGNIFICANT_CHANGE
-    if decision.action == "BUY":
+def _move(action: Action, gap: float) -> FiveAction:
+    large = abs(gap) >= _SIGNIFICANT_CHANGE
+    if action == "BUY":
         return "significantly_increase" if large else "increase"
-    if decision.action == "SELL":
+    if action == "SELL":
         return "significantly_decrease" if large else "decrease"
     return "hold"
 
@@ -241,35 +249,28 @@ def _detail(decision: TradeDecision, grounds: Grounds) -> dict[str, object]:
         }
     if found := grounds.precedents:
         detail |= {"boundary": grounds.boundary, "memories": found.ids, "recall": found.features}
-    if (aim := decision.aim) and (signal := decision.signal):
-        numbers = (aim.llm_tilt, signal.trust, decision.band, aim.gain_bps, aim.hurdle_bps)
-        detail["gate"] = [aim.level, *(round(number, 4) for number in numbers)]
-        detail |= {"base": round(signal.base_exposure, 4), "wanted": round(aim.target, 4)}
+    share, aim, gate = grounds.share, grounds.aim, explanation.gate
+    if aim:
+        numbers = (gate.say, gate.trust, aim.band / share, gate.gain_bps, gate.hurdle_bps)
+        detail["gate"] = [gate.level, *(round(number, 4) for number in numbers)]
+        detail |= {"base": round(aim.prior, 4), "wanted": round(aim.wanted / share, 4)}
     if explanation.numbers:
         detail |= {"checkpoint": explanation.checkpoint, "numbers": explanation.numbers}
-    if grounds.targets:
-        detail |= {"note": grounds.targets.reason, "numbers": grounds.targets.numbers}
-    planned, ordered = (round(decision.exposure + each, 4) for each in (decision.planned, decision.ordered))
+    planned, ordered = (
+        round(each / share, 4) for each in (decision.target, decision.weight + decision.ordered)
+    )
     detail["trade"] = [decision.override, planned, ordered, decision.order and plain(decision.order.quantity)]
-    if decision.order and decision.order.in_full:
+    if decision.order and aim and _is_in_full(decision, aim):
         detail["in_full"] = True
     if decision.override == "stop_loss" and grounds.stop_price:
         detail["stop"] = float(f"{grounds.stop_price:.8g}")
     return detail
 
 
-def _trade_by_the_rules(summary: DecisionSummary, gate: Gate | None) -> tuple[str | None, float, float, None]:
-    """The first release stored neither its plan nor its order, so both are taken from the band."""
-    override = summary.reason if summary.reason in _OLD_OVERRIDES else None
-    planned: float | None = summary.target
-    if gate and not override:
-        tilted = bool(gate.trust) and gate.gain_bps > gate.hurdle_bps
-        planned = approach(summary.target, summary.exposure, gate.band, tilted)
-        if summary.action != "HOLD" and planned is None:  # rounding has moved it just inside the band
-            planned = (summary.target + summary.exposure) / 2
-    if planned is None or summary.reason == "in_band":
-        planned = summary.exposure
-    return override, planned, summary.exposure if summary.action == "HOLD" else planned, None
+def _is_in_full(decision: TradeDecision, aim: Aim) -> bool:
+    """Whether the strategy asked for the trade itself, rather than its band, its tilt or a limit."""
+    outside_a_band = aim.band and abs(aim.target - decision.weight) > aim.band
+    return not (decision.override or aim.tilted or outside_a_band)
 
 
 def _summary(row: dict[str, Any]) -> DecisionSummary:
@@ -291,5 +292,4 @@ def _forecast(row: list[object]) -> Forecast:
 
 def _gate(summary: DecisionSummary, detail: dict[str, Any]) -> Gate:
     numbers = dict(zip(_GATE_FIELDS, detail["gate"], strict=True))
-    base_exposure = detail["base"] if "base" in detail else _forecast(detail["forecast"]).prior
-    return Gate(exposure=summary.exposure, target=summary.target, prior=base_exposure, **numbers)
+    return Gate(exposure=summary.exposure, target=summary.target, prior=detail["base"], **numbers)

@@ -14,9 +14,9 @@ _WITHOUT_THE_GATE = {
     "closed": "Closed {symbol} at its last price, as you asked.",
     "late": "Held {symbol}: this bar arrived too late to trade on.",
     "warming_up": "Held {symbol}: the strategy has no view yet, as when there are too few bars.",
-    "no_model": "Held {symbol}: there is no trained model, so only stops and halts sell.",
+    "no_model": "Held {symbol}: there is no trained model, so only the limits sell.",
     "model_silent": "Held {symbol}: its language model has given no verdict. Status says why.",
-    "strategy_failed": "Held {symbol}: the strategy is failing, so only stops and halts sell.",
+    "strategy_failed": "Held {symbol}: the strategy is failing, so only the limits sell.",
     "not_traded": "Held {symbol}: it is no longer among the symbols to trade.",
 }
 _ORDER_FATES = {"expired": "The order expired unfilled.", "cancelled": "You cancelled the order."}
@@ -52,18 +52,20 @@ def _cause(decision: Decision) -> str:
     position, target = _percent(decision, decision.weight), _percent(decision, decision.target_weight)
     gap = f"the position was {position} of equity and the target {target}"
     refusal = next((check for check in decision.checks if not check.passed), None)
-    if refusal or gate is None:
-        return f"Held {symbol}, though {gap}. {refusal.detail if refusal else ''}".rstrip()
+    if refusal:
+        return f"Held {symbol}, though {gap}. {refusal.detail}"
     verb = {"BUY": "Bought", "SELL": "Sold", "HOLD": "Held"}[decision.action]
+    if gate is None:
+        return f"{verb} {symbol}: {gap}, which the strategy had asked for earlier."
     if decision.reason == "tilt":
         return (
             f"{verb} {symbol}: {gap}. The policy had just tilted that target, expecting to gain "
             f"{gate.gain_bps / 1e4:.3%} of the amount moved, against a hurdle of {gate.hurdle_bps / 1e4:.3%}."
         )
     if decision.action == "HOLD":
-        cause = "which is not worth a fee"
+        cause = "which is not worth a fee" if gate.band else "and the strategy asked for no new trade"
     elif decision.in_full or not decision.target:
-        cause = "which had changed"
+        cause = "which the strategy had just asked for"
     else:
         cause = _beyond_the_band(decision, gate.band * decision.share)
     return " ".join(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 
 from pydantic import TypeAdapter
 
@@ -55,7 +56,7 @@ class Ledger:
 
     def add_fill(self, portfolio: str, execution: Execution, decision_id: int | None) -> Fill:
         fill_id = 1 + (self._database.scalar("SELECT max(id) FROM fills") or 0)
-        fields = {"id": fill_id, "decision_id": decision_id, "portfolio": portfolio, **execution._asdict()}
+        fields = {"id": fill_id, "decision_id": decision_id, "portfolio": portfolio, **asdict(execution)}
         fill = Fill.model_validate(fields)
         self._database.execute(
             f"INSERT INTO fills ({', '.join(_FILL_COLUMNS)}) VALUES ({', '.join('?' * len(_FILL_COLUMNS))})",

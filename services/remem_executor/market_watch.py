@@ -17,7 +17,7 @@ from remem.runtime.service import retry_until_available
 from remem.settings import Settings
 from remem.strategies.recent import Latest, RecentMarket
 from remem.times import DAY
-from remem_executor.recall import Recall
+from remem_executor.recall import PrecedentLookup
 
 _BARS_FOR_BUILT_INS = 2_000
 
@@ -31,7 +31,7 @@ class MarketWatch:
         self.data = RecentMarket(
             scale, int(days * DAY) // scale.interval if whole_history else _BARS_FOR_BUILT_INS
         )
-        self._recall = Recall(lambda: peers.memory, self.data, settings)
+        self._recall = PrecedentLookup(lambda: peers.memory, self.data, settings)
         self.precedents: dict[str, PrecedentSummary] = {}
         """Of the latest bars."""
         self._last_closes: dict[str, int] = {}

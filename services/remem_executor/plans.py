@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from remem.errors import UserError
-from remem.portfolio.rebalancing import TradingRules
+from remem.policy.rl.agent import Agent
 from remem.settings import Settings
-from remem.strategies.base import Strategy
+from remem.strategies.base import Strategy, rules_for, traits_of
 from remem.strategies.catalog import StrategySource
-from remem.strategies.rl import Rl
-from remem.strategies.signals import SignalStrategy
+from remem.strategies.context import NO_SUPPLIES, Supplies, TradingRules
+from remem.strategies.traits import Traits
 
 
 @dataclass(frozen=True)
@@ -17,16 +17,17 @@ class Plan:
     source: StrategySource
     params: dict[str, Any]
     strategy: Strategy
-    """For a user's file only a stand-in, since that code never runs in the executor's process."""
+    """For a user's file the plain base class, since that code never runs in the executor's process."""
     rules: TradingRules
+    supplies: Supplies = NO_SUPPLIES
 
     @property
     def is_users_own(self) -> bool:
         return self.source.path is not None
 
     @property
-    def needs_policy(self) -> bool:
-        return isinstance(self.strategy, SignalStrategy) and self.strategy.needs_policy
+    def traits(self) -> Traits:
+        return traits_of(self.strategy)
 
     @property
     def label(self) -> str:
@@ -35,7 +36,7 @@ class Plan:
     @property
     def version(self) -> str:
         """Changes with the code, an agent's weights and the parameters."""
-        digest = self.strategy.agent.name if isinstance(self.strategy, Rl) else self.source.digest
+        digest = self.supplies.agent.name if self.supplies.agent else self.source.digest
         return f"{self.label} {digest} {sorted(self.params.items())}"
 
 
@@ -45,10 +46,20 @@ def plan_portfolios(settings: Settings) -> dict[str, Plan]:
         try:
             source = StrategySource.find(portfolio.strategy)
             strategy = Strategy() if source.path else source.build(portfolio.params)
-            if isinstance(strategy, Rl):
-                strategy = strategy.loaded(settings, settings.timescale.interval)
+            supplies = _supplies_for(strategy, settings)
         except UserError as error:
             raise UserError(f"Setting portfolios.{name}: {error}") from None
-        rules = strategy._trading_rules(settings.of_portfolio(name), portfolio.risk)
-        plans[name] = Plan(source, portfolio.params, strategy, rules)
+        rules = rules_for(strategy, settings.of_portfolio(name), settings.own_limits(name))
+        plans[name] = Plan(source, portfolio.params, strategy, rules, supplies)
     return plans
+
+
+def _supplies_for(strategy: Strategy, settings: Settings) -> Supplies:
+    if (recipe := strategy._agent_recipe(settings)) is None:
+        return NO_SUPPLIES
+    if recipe.model is None:
+        raise UserError(
+            "rl needs a checkpoint, since the live bot never trains it. Make one with `remem train "
+            '--strategy rl`, and name it in the portfolio: params = { model = "agent.safetensors" }.'
+        )
+    return Supplies(Agent.load(recipe.model, settings.timescale.interval), recipe.seed)

@@ -1,6 +1,5 @@
 """The running portfolios: one engine each, stepped and written down. Callers hold the transaction."""
 
-import copy
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -12,15 +11,17 @@ from remem.portfolio.risk import stop_price
 from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Step, TradeDecision
 from remem.strategies import views
-from remem.strategies.debate import DebateStrategy, holdings_of
-from remem.strategies.signals import Explanation, SignalStrategy
+from remem.strategies.aims import Aim, Explanation
+from remem.strategies.data import share_of
+from remem.strategies.debate import holdings_of
+from remem.strategies.relay import Relay, RelayedAnswer
 from remem_executor import notices
 from remem_executor.advice import AdviceStore
-from remem_executor.decision_log import DecisionLog, Grounds
+from remem_executor.decision_log import DecisionLog, Grounds, target_of
 from remem_executor.ledger import Ledger
 from remem_executor.market_watch import MarketWatch
 from remem_executor.plans import Plan
-from remem_executor.strategy_worker import Answer
+from remem_executor.step_record import every_decision
 from remem_executor.views import equity_of
 
 _NOTABLE_CHANGE = 0.05
@@ -40,6 +41,7 @@ class Portfolios:
         self._plans, self._watch, self._ledger, self._log = plans, watch, ledger, log
         self._advice = advice
         self._engines: dict[str, Engine] = {}
+        self._relays = {name: Relay() for name, plan in plans.items() if plan.is_users_own}
         currency = next(iter(watch.market.instruments.values())).quote
         for name, plan in plans.items():
             if (state := ledger.state(name)) is None:
@@ -58,12 +60,12 @@ class Portfolios:
             self._engines[name] = self._engine(name, state)
 
     def holdings(self, name: str) -> Holdings:
-        return holdings_of(self._engines[name].portfolio)
+        return holdings_of(self._engines[name].account)
 
     def adopt_speaker(self, name: str, speaker: str) -> None:
         """A new model or template starts a new standing, so that none is judged on another's trades."""
         engine = self._engines.get(name)
-        if engine is None or not isinstance(engine.strategy, DebateStrategy):
+        if engine is None or not self._plans[name].traits.holds_own_debate:
             return
         state = engine.state
         if speaker != state.speaker and (state.speaker or state.fills):
@@ -75,7 +77,7 @@ class Portfolios:
 
     def follow_listing(self) -> None:
         for engine in self._engines.values():
-            engine.portfolio.follow(self._watch.data.latest.listing)
+            engine.account.follow(self._watch.data.latest.listing)
 
     def undecided(self, name: str, batch: BarBatch) -> list[Bar]:
         holdings = self._engines[name].state.holdings
@@ -92,16 +94,15 @@ class Portfolios:
         return {symbol: at for symbol, at in last.items() if at and batch.time - at > longest_gap}
 
     def catch_up(self, name: str, candles: Candles) -> None:
-        self._engines[name].portfolio.catch_up(candles)
+        self._engines[name].account.catch_up(candles)
 
     def preview(self, name: str, batch: BarBatch) -> views.Portfolio:
         """The portfolio as this batch will leave it for its strategy. Nothing is changed."""
-        trial = self._engine(name, copy.deepcopy(self._engines[name].state))
-        trial.settle(batch.time, self.undecided(name, batch), batch.now())
-        return views.Portfolio.of(trial.portfolio)
+        trial = self._engines[name].preview(batch.time, self.undecided(name, batch), batch.now())
+        return views.Portfolio.of(trial)
 
     def trade(
-        self, batch: BarBatch, answers: Mapping[str, Answer | None], failing: Collection[str]
+        self, batch: BarBatch, answers: Mapping[str, RelayedAnswer | None], failing: Collection[str]
     ) -> Trades:
         """Step the portfolios in `answers`. Those that are `failing` hold their positions."""
         now, before = batch.now(), {name: replace(state) for name, state in self.states.items()}
@@ -112,63 +113,56 @@ class Portfolios:
             engine, told = self._engines[name], list[notices.Notice]()
             if name == MAIN:
                 told += notices.of_gaps(self.gaps(name, batch), batch.time)
-            step = self._step(name, bars, batch.time, now, answer, name in failing)
+            if relay := self._relays.get(name):
+                relay.answer, relay.is_failing = answer, name in failing
+            step = engine.step(batch.time, bars, now)
+            engine.state.update_standing(is_new_bar=batch.time > before[name].time)
             if name == MAIN:
                 told += notices.of_the_day(before, engine.state)
             told += notices.of_limits(name, before[name], engine.state)
-            activities[name] = self._write(name, step, told)
+            activities[name] = self._write(name, step, told, name in failing)
         self._ledger.add_equity(max(state.time for state in self.states.values()), self.states)
         return as_trades(activities)
 
-    def _step(
-        self, name: str, bars: list[Bar], time: int, now: int, answer: Answer | None, failing: bool
-    ) -> Step:
-        engine, plan = self._engines[name], self._plans[name]
-        if not plan.is_users_own:
-            step = engine.step(time, bars, now)
-            if plan.needs_policy and self._watch.data.policy() is None:
-                _name_the_silence(step, "no_model")
-            if self._advice.own(name).silence and isinstance(plan.strategy, DebateStrategy):
-                _name_the_silence(step, "model_silent")
-            return step
-        step = engine.settle(time, bars, now)
-        if answer:
-            engine.take_targets(*answer)
-        if not failing:
-            return engine.decide(step)
-        engine.portfolio.decide(step, {})
-        _name_the_silence(step, "strategy_failed")
-        return step
+    def _write(self, name: str, step: Step, told: list[notices.Notice], is_failing: bool) -> Activity:
+        engine = self._engines[name]
+        aims, decisions, grounds = {} if is_failing else engine.runner.aims_of(step), [], []
+        share = share_of(engine.account.listing)
+        why_no_view = "strategy_failed" if is_failing else self._why_no_view(name)
+        for decision, aim in every_decision(engine.account, step, aims, why_no_view):
+            if name == MAIN or _is_a_change(decision, target_of(decision, aim) / share, engine.state):
+                decisions.append(decision)
+                grounds.append(self._grounds(name, decision, aim))
+        step = replace(step, decisions=decisions)
+        return write_step(name, engine.state, step, grounds, told, self._ledger, self._log)
 
-    def _write(self, name: str, step: Step, told: list[notices.Notice]) -> Activity:
-        state = self._engines[name].state
-        kept = [each for each in step.decisions if name == MAIN or _is_a_change(each, state)]
-        grounds = [self._grounds(name, each) for each in kept]
-        return write_step(name, state, replace(step, decisions=kept), grounds, told, self._ledger, self._log)
+    def _why_no_view(self, name: str) -> str:
+        traits = self._plans[name].traits
+        if traits.needs_policy and self._watch.data.policy() is None:
+            return "no_model"
+        return "model_silent" if traits.holds_own_debate and self._advice.own(name).silence else "warming_up"
 
-    def _grounds(self, name: str, decision: TradeDecision) -> Grounds:
+    def _grounds(self, name: str, decision: TradeDecision, aim: Aim | None) -> Grounds:
         engine, data, symbol = self._engines[name], self._watch.data, decision.symbol
-        row, explanation = data.row_of(symbol, decision.time), Explanation()
-        if row and decision.signal and isinstance(engine.strategy, SignalStrategy):
-            explanation = engine.strategy.explain(data, symbol, row)
+        row = data.row_of(symbol, decision.time)
+        explanation = engine.runner.explain(symbol, decision.time) if aim else Explanation()
         reads_memory = name == MAIN or explanation.checkpoint is not None or self._plans[name].is_users_own
         return Grounds(
             strategy=self._plans[name].label,
-            share=engine.portfolio.listing.share,
+            share=share_of(engine.account.listing),
+            aim=aim,
             state=data.latest.states.get(symbol) if row else None,
             precedents=self._watch.precedents.get(symbol) if row and reads_memory else None,
             boundary=data.timescale.boundary(decision.time),
             explanation=explanation,
             slow_precedents=data.latest.slow_precedents.get(symbol),
-            targets=engine.state.targets,
-            stop_price=stop_price(engine.state.holdings[symbol], engine.portfolio.rules.risk),
+            stop_price=stop_price(engine.state.holdings[symbol], engine.rules.risk),
         )
 
     def _engine(self, name: str, state: PortfolioState) -> Engine:
-        strategy = self._plans[name].strategy
-        if isinstance(strategy, DebateStrategy):
-            strategy = strategy.advised_by(self._advice.own(name).advice)
-        return Engine(strategy, self._watch.data, state, self._plans[name].rules)
+        plan = self._plans[name]
+        supplies = replace(plan.supplies, advice=self._advice.own(name).advice)
+        return Engine(self._relays.get(name, plan.strategy), self._watch.data, state, plan.rules, supplies)
 
     def _adopt_strategy(self, name: str, state: PortfolioState) -> None:
         """Another strategy, or changed code or parameters, takes over the positions and is asked at once."""
@@ -179,10 +173,9 @@ class Portfolios:
             self._ledger.add_event(name, state.time, "strategy", text)
             state.asked_at = 0
         if state.strategy != plan.label:
-            state.targets, state.speaker = None, ""
+            state.targets, state.speaker, state.strategy_state = None, "", {}
             for holding in state.holdings.values():
-                holding.signal = holding.level = None
-                holding.target_weight, holding.retarget = holding.value / state.equity, False
+                holding.want(None)
         state.strategy, state.strategy_version = plan.label, plan.version
 
 
@@ -204,8 +197,8 @@ def write_step(
         ledger.add_fill(name, each, log.close_order(name, each.symbol, each.decided_at, "filled"))
         for each in step.executions
     ]
-    for decision in step.decisions:
-        state.holdings[decision.symbol].logged = decision.reason, decision.target
+    for decision, summary in zip(step.decisions, decisions, strict=True):
+        state.holdings[decision.symbol].logged = decision.reason, summary.target
     state.decisions += len(decisions)
     ledger.save_state(name, state)
     events = [ledger.add_event(name, step.time, kind, text) for kind, text in told]
@@ -221,14 +214,8 @@ def as_trades(activities: Mapping[str, Activity]) -> Trades:
     return Trades(activities={name: each for name, each in activities.items() if each != Activity()})
 
 
-def _name_the_silence(step: Step, reason: str) -> None:
-    for decision in step.decisions:
-        if decision.reason == "warming_up":
-            decision.reason = reason
-
-
-def _is_a_change(decision: TradeDecision, state: PortfolioState) -> bool:
+def _is_a_change(decision: TradeDecision, target: float, state: PortfolioState) -> bool:
     if decision.order or not (logged := state.holdings[decision.symbol].logged):
         return True
-    reason, target = logged
-    return decision.reason != reason or abs(decision.target - target) >= _NOTABLE_CHANGE
+    last_reason, last_target = logged
+    return decision.reason != last_reason or abs(target - last_target) >= _NOTABLE_CHANGE

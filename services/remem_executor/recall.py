@@ -17,7 +17,7 @@ log = structlog.get_logger()
 Question = Callable[[], Awaitable[list[PrecedentSummary | None]]]
 
 
-class Recall:
+class PrecedentLookup:
     """Lockstep waits for memory. Live, a decision goes on without it."""
 
     def __init__(self, memory: Callable[[], MemoryApi], data: RecentMarket, settings: Settings) -> None:

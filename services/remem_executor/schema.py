@@ -1,29 +1,7 @@
 """The executor's store. Amounts are text, so that they never pass through a float."""
 
-import sqlite3
-from typing import Any
-
-from remem.runtime.database import Migration, rewrite_json
-
-
-def _group_messages_by_portfolio(connection: sqlite3.Connection) -> None:
-    """A message held the activity of `main` at its top, and from format 2 that of the rest in `others`."""
-    query = "SELECT 1.0 / max(json_array_length(value, '$.symbols'), 1) FROM meta WHERE key = 'market'"
-    (share,) = connection.execute(query).fetchone() or (1.0,)
-
-    def grouped(message: Any) -> Any:
-        main = {part: message.get(part, []) for part in ("decisions", "fills", "events")}
-        if "others" in message:
-            main["positions"] = message["positions"]
-        else:  # format 1 named no portfolio and gave no weights
-            for each in main["decisions"]:
-                each.update(weight=each["exposure"] * share, target_weight=each["target"] * share)
-            for each in main["decisions"] + main["events"]:
-                each["portfolio"] = "main"
-        return {"activities": ({"main": main} if any(main.values()) else {}) | message.get("others", {})}
-
-    rewrite_json(connection, "outbox", "body", grouped)
-
+from remem.runtime.database import Migration
+from remem_executor import upgrades
 
 MIGRATIONS: list[Migration] = [
     """
@@ -97,11 +75,13 @@ MIGRATIONS: list[Migration] = [
     """,
     # What a day's decisions on a symbol have in common is stored once.
     "CREATE TABLE shared_grounds (id INTEGER PRIMARY KEY, body TEXT NOT NULL UNIQUE)",
-    _group_messages_by_portfolio,
+    upgrades.group_messages_by_portfolio,
     # A home that never recorded its changes of symbols starts with its last ones.
     """
     INSERT OR IGNORE INTO meta
     SELECT 'listings', json_array(json_extract(value, '$.live_from', '$.symbols'))
     FROM meta WHERE key = 'market'
     """,
+    upgrades.hand_targets_to_strategies,
+    upgrades.complete_first_decisions,
 ]

@@ -35,6 +35,7 @@ from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.strategies.data import MarketData, sentiment_reading
 from remem.strategies.hybrid import TOO_FEW_DAYS
+from remem.strategies.relay import RelayedAnswer
 from remem.times import DAY
 from remem_executor import metrics, views
 from remem_executor.advice import AdviceStore
@@ -47,7 +48,6 @@ from remem_executor.plans import plan_portfolios
 from remem_executor.portfolios import Portfolios, as_trades
 from remem_executor.schema import MIGRATIONS
 from remem_executor.steering import Steering
-from remem_executor.strategy_worker import Answer
 from remem_executor.trading import Trading
 
 log = structlog.get_logger()
@@ -76,7 +76,7 @@ class ExecutorService(Service):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._plans = plan_portfolios(self.settings)
-        self._need_policy = [name for name, plan in self._plans.items() if plan.needs_policy]
+        self._need_policy = [name for name, plan in self._plans.items() if plan.traits.needs_policy]
         self._store = store = self.open_store(MIGRATIONS)
         self._ledger, self._log = Ledger(store), DecisionLog(store)
         self._outbox = Outbox(store, TRADES, self.bus)
@@ -160,9 +160,7 @@ class ExecutorService(Service):
         sentences = [text for name, text in _MISSING.items() if name in self._missing]
         sentences += filter(None, [self._checkpoints.refusal])
         for name, trouble in self._troubles().items():
-            sentences.append(
-                f"Portfolio {name} holds its positions, but stops and halts still sell. {trouble}"
-            )
+            sentences.append(f"Portfolio {name} holds its positions, but its limits still sell. {trouble}")
         return sentences
 
     def expected(self) -> list[str]:
@@ -232,7 +230,7 @@ class ExecutorService(Service):
         running: _Running,
         seq: int,
         batch: BarBatch,
-        answers: Mapping[str, Answer | None],
+        answers: Mapping[str, RelayedAnswer | None],
         is_last: bool,
     ) -> None:
         keep_holds = round(self.settings.executor.keep_holds_days * DAY)
@@ -258,7 +256,7 @@ class ExecutorService(Service):
     async def portfolio(self, name: str = MAIN) -> PortfolioStatus:
         plan = self._plans[self._running_name(name)]
         state = self._ledger.state(name) or PortfolioState.opened("", plan.rules.broker.cash)
-        policy = self._store.get("policy", {}) if plan.needs_policy else {}
+        policy = self._store.get("policy", {}) if plan.traits.needs_policy else {}
         silence = self._advice.own(name).silence if state.speaker else ""
         problem = self._troubles().get(name, silence)
         return views.portfolio_of(name, plan, state, self._ledger.market(), policy, problem)

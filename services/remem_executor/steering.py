@@ -7,10 +7,11 @@ from remem.contracts.executor import MAIN, Activity, Command
 from remem.contracts.feed import MarketInfo
 from remem.market.timescale import Timescale
 from remem.portfolio import controls
-from remem.portfolio.portfolio import Portfolio
+from remem.portfolio.account import Account
 from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Listing, Step
 from remem.settings import Settings
+from remem.strategies.data import share_of
 from remem_executor.decision_log import DecisionLog, Grounds
 from remem_executor.ledger import Ledger
 from remem_executor.plans import Plan
@@ -48,10 +49,12 @@ class Steering:
         self, command: Command, name: str, state: PortfolioState, symbol: str | None
     ) -> tuple[str, Activity]:
         plan, listing = self.plans[name], Listing(self.market.instruments, frozenset(self.market.symbols))
-        portfolio = Portfolio(state, plan.rules, Timescale(self.market.interval), listing)
+        account = Account(state, plan.rules.broker, plan.rules.risk, Timescale(self.market.interval))
+        account.follow(listing)
         step = Step(state.time or self.market.watermark)
-        message = controls.obey(portfolio, command, symbol, self._unsellable(state), step)
-        grounds = [Grounds(plan.label, listing.share)] * len(step.decisions)
+        message = controls.obey(account, command, symbol, self._unsellable(state), step)
+        state.update_standing(is_new_bar=False)
+        grounds = [Grounds(plan.label, share_of(listing))] * len(step.decisions)
         return message, write_step(name, state, step, grounds, [("control", message)], self.ledger, self.log)
 
     def _unsellable(self, state: PortfolioState) -> set[str]:

@@ -11,8 +11,9 @@ import structlog
 from remem.child import Child, ChildEnded, ChildTimedOut
 from remem.strategies import views
 from remem.strategies.recent import RecentMarket
+from remem.strategies.relay import RelayedAnswer
 from remem_executor.plans import Plan
-from remem_executor.strategy_worker import Answer, Failure, Question, Start, Started, StrategyWorker
+from remem_executor.strategy_worker import Failure, Question, Start, Started, StrategyWorker
 
 log = structlog.get_logger()
 
@@ -26,9 +27,9 @@ class StrategyProcess:
 
     def __init__(self, portfolio: str, plan: Plan, data: RecentMarket, timeout_s: float) -> None:
         self._portfolio, self._plan, self._data, self._timeout_s = portfolio, plan, data, timeout_s
-        self._child: Child[Started | Answer | Failure] | None = None
+        self._child: Child[Started | RelayedAnswer | Failure] | None = None
         self._exchange: asyncio.Task[None] | None = None
-        self._answer: Answer | None = None
+        self._answer: RelayedAnswer | None = None
         self._sent: dict[tuple[str, int], int] = {}
         self._rest_s, self._resting_until = _FIRST_REST_S, 0.0
         self.period = 0
@@ -60,7 +61,7 @@ class StrategyProcess:
         if self._exchange and not self.is_unreliable:
             await asyncio.wait([self._exchange], timeout=seconds)
 
-    def take_answer(self) -> Answer | None:
+    def take_answer(self) -> RelayedAnswer | None:
         answer, self._answer = self._answer, None
         return answer
 
@@ -83,7 +84,7 @@ class StrategyProcess:
         await self._receive(self._child.ask_async(start, seconds=_IMPORT_S + self._timeout_s), starting=True)
 
     async def _receive(
-        self, pending: Awaitable[Started | Answer | Failure], *, starting: bool = False
+        self, pending: Awaitable[Started | RelayedAnswer | Failure], *, starting: bool = False
     ) -> None:
         try:
             reply = await pending
@@ -101,7 +102,7 @@ class StrategyProcess:
         else:
             if isinstance(reply, Started):
                 self.period = reply.period
-            elif isinstance(reply, Answer):
+            elif isinstance(reply, RelayedAnswer):
                 self._answer, self.trouble, self.is_unreliable, self._rest_s = reply, "", False, _FIRST_REST_S
             elif starting:
                 self._give_up(reply)

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 from remem.errors import UserError
 from remem.market.timescale import Timescale
-from remem.portfolio.state import Targets
 from remem.strategies import views
-from remem.strategies.answers import ask
 from remem.strategies.base import period_of
 from remem.strategies.catalog import StrategySource
 from remem.strategies.recent import MarketUpdate, RecentMarket
+from remem.strategies.relay import RelayedAnswer
 
 
 class Start(NamedTuple):
@@ -29,11 +28,6 @@ class Question(NamedTuple):
     portfolio: views.Portfolio
 
 
-class Answer(NamedTuple):
-    time: int
-    targets: Targets | None
-
-
 class Failure(NamedTuple):
     message: str
     traceback: str = ""
@@ -42,7 +36,7 @@ class Failure(NamedTuple):
 class StrategyWorker:
     """The work of a `Child`. It gets one `Start`, and then a `Question` for each decision."""
 
-    def __call__(self, message: Start | Question) -> Started | Answer | Failure:
+    def __call__(self, message: Start | Question) -> Started | RelayedAnswer | Failure:
         try:
             return self._start(message) if isinstance(message, Start) else self._answer(message)
         except UserError as error:
@@ -53,10 +47,15 @@ class StrategyWorker:
         self._data = RecentMarket(Timescale(start.interval), start.bars_kept)
         return Started(period_of(self._strategy.every))
 
-    def _answer(self, question: Question) -> Answer:
+    def _answer(self, question: Question) -> RelayedAnswer:
         self._data.take(question.market)
-        now = self._data.latest.time
-        return Answer(now, ask(self._strategy, views.Market(self._data, now), question.portfolio))
+        latest, shown = self._data.latest, dict(question.portfolio.weights)
+        market = views.Market(self._data, latest.time, latest.listing)
+        targets = self._strategy._ask(market, question.portfolio)
+        answered = targets.weights.items() if targets else ()
+        return RelayedAnswer(
+            latest.time, targets, frozenset(s for s, weight in answered if weight == shown[s])
+        )
 
 
 def _failure(error: UserError) -> Failure:

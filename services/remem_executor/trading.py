@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
 from remem.contracts.feed import BarBatch
-from remem.engine import next_due
 from remem.runtime.service import together
 from remem.settings import Settings
+from remem.strategies.asking import next_due
 from remem.strategies.recent import RecentMarket
+from remem.strategies.relay import RelayedAnswer
 from remem_executor.plans import Plan
 from remem_executor.portfolios import Portfolios
 from remem_executor.strategy_process import StrategyProcess
-from remem_executor.strategy_worker import Answer
 
-Commit = Callable[[Mapping[str, Answer | None], bool], Awaitable[None]]
+Commit = Callable[[Mapping[str, RelayedAnswer | None], bool], Awaitable[None]]
 """Steps the named portfolios with those answers, and stores that. True marks the batch's last commit."""
 
 _LIVE_WAIT_S = 0.5
@@ -67,9 +67,9 @@ class Trading:
 
         await together(*map(finish, list(asked)))
 
-    def _ask_if_due(self, name: str, batch: BarBatch, earlier: Answer | None) -> bool:
+    def _ask_if_due(self, name: str, batch: BarBatch, earlier: RelayedAnswer | None) -> bool:
         process = self._processes[name]
-        asked_at = earlier.time if earlier else self._portfolios.states[name].asked_at
+        asked_at = earlier.asked_at if earlier else self._portfolios.states[name].asked_at
         has_stragglers = batch.time == asked_at  # its last answer was given without these bars
         is_due = batch.time >= next_due(asked_at, process.period) or has_stragglers or process.trouble
         if is_due and process.is_ready and not self._settings.risk.is_late(batch.time, batch.now()):
@@ -78,8 +78,8 @@ class Trading:
         return False
 
 
-def _latest(earlier: Answer | None, fresh: Answer | None) -> Answer | None:
+def _latest(earlier: RelayedAnswer | None, fresh: RelayedAnswer | None) -> RelayedAnswer | None:
     """A fresh None keeps the targets of an answer that came too late for its own bar."""
-    if earlier and fresh:
-        return Answer(fresh.time, fresh.targets or earlier.targets)
+    if earlier and fresh and not fresh.targets:
+        return earlier._replace(asked_at=fresh.asked_at)
     return fresh or earlier

@@ -8,9 +8,9 @@ from remem.contracts.executor import Performance, PortfolioStatus, Position, Sta
 from remem.contracts.feed import MarketInfo
 from remem.money import ZERO, to_decimal
 from remem.portfolio.broker import Broker
-from remem.portfolio.rebalancing import TradingRules
 from remem.portfolio.risk import stop_price, trading_state
 from remem.portfolio.state import PortfolioState
+from remem.strategies.context import TradingRules
 from remem_executor.plans import Plan
 
 
@@ -83,12 +83,12 @@ def curves_of(
 
 
 def positions_of(state: PortfolioState, market: MarketInfo, rules: TradingRules) -> list[Position]:
-    broker = Broker(state, market.instruments, rules.broker)
+    Broker(state, rules.broker).follow(market.instruments)  # which tells each holding when it is dust
     equity = equity_of(state)
     positions = []
     for symbol, holding in state.holdings.items():
         if holding.quantity:
-            price, dust = to_decimal(holding.price), broker.is_dust(symbol)
+            price, dust = to_decimal(holding.price), holding.is_dust
             value, stop = holding.quantity * price, stop_price(holding, rules.risk)
             positions.append(
                 Position(

@@ -243,13 +243,14 @@ def trading_env(
         raise UserError(f"No bar opens between `start` and `end`. {periods.span_of(market)}")
     replay = HistoricalReplay(plan.settings, history=plan.history)
     inputs = replay.run([*map(FeatureFrame.of, market)], first, every_bar_from=first)
-    return TradingEnv(Episodes(inputs, first), plan.built._trading_rules(plan.settings, {}), episode_bars)
+    return TradingEnv(Episodes(inputs, first), plan.rules, episode_bars)
 
 
 def _plan(
     strategy: AnyStrategy, params: Mapping[str, object] | None, settings: Mapping[str, object] | None
 ) -> Backtest:
-    return Backtest(with_overrides(Settings(), settings or {}), strategy, params=params or {})
+    given = settings or {}
+    return Backtest(with_overrides(Settings(), given), strategy, params=params or {}).changed(given)
 
 
 def _with_a_model(plan: Backtest, llm: bool | str) -> Backtest:

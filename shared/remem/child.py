@@ -4,6 +4,7 @@
 import path. This module imports only the standard library, so that a child starts quickly.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -178,6 +179,7 @@ def serve() -> None:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     del sys.argv[1:]
+    gc.set_threshold(50_000)  # as the command does: at 700, collecting takes a fifth of a backtest
     inbox: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(questions, inbox), daemon=True).start()
 

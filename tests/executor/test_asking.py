@@ -7,12 +7,12 @@ import pytest
 from remem.contracts.feed import Bar, BarBatch
 from remem.portfolio.state import Targets
 from remem.settings import Settings
+from remem.strategies.relay import RelayedAnswer
 from remem.times import DAY, HOUR, MINUTE, parse_time, wall_ms
 from remem_executor import trading
-from remem_executor.strategy_worker import Answer
 
 MIDNIGHT = parse_time("2024-01-02")
-ANSWER = Answer(MIDNIGHT, Targets({"BTCUSDT": 0.4}))
+ANSWER = RelayedAnswer(MIDNIGHT, Targets({"BTCUSDT": 0.4}))
 
 
 class DailyStrategy:
@@ -47,7 +47,7 @@ def executor(monkeypatch):
         async def commit(answers, is_last):
             if symbols and (answer := answers.get("mine")):
                 applied.append((time, answer))
-                state.asked_at = answer.time
+                state.asked_at = answer.asked_at
 
         bars = [Bar.model_construct(symbol=symbol) for symbol in symbols]
         await running.take(BarBatch(time=time, watermark=time, sent_at=wall_ms(), bars=bars), commit)

@@ -11,25 +11,28 @@ from remem.settings.trading import BrokerSettings
 from tests.support.portfolios import BTC
 
 PEPE = Instrument(symbol="PEPEUSDT", base="PEPE", quote="USDT", tick="0.00000001", step=1, min_notional=1)
+CASH = Decimal(10_000)
 FRICTIONLESS = {"slippage_bps": 0, "spread_ticks": 0}
 
 
 def broker_for(rules, price, **settings):
-    state = PortfolioState.opened("USDT", Decimal(10_000))
+    state = PortfolioState.opened("USDT", CASH)
     state.holdings[rules.symbol] = Holding(price=price)
-    return Broker(state, {rules.symbol: rules}, BrokerSettings(**settings)), state
+    broker = Broker(state, BrokerSettings(**settings))
+    broker.follow({rules.symbol: rules})
+    return broker, state
 
 
 def test_a_tiny_price_keeps_its_digits_and_pays_its_spread():
     broker, _ = broker_for(PEPE, 0.0000088, slippage_bps=0)
-    fill = broker.fill_at_open(broker.buy("PEPEUSDT", 100 / Decimal("0.0000088"), 0), 0.0000088, 0)
+    fill = broker.fill_at_open(broker.buy("PEPEUSDT", 100 / Decimal("0.0000088"), 0, CASH), 0.0000088, 0)
     assert fill.quantity == 11363636
     assert (plain(fill.reference_price), plain(fill.price)) == ("0.0000088", "0.00000881")
 
 
 def test_a_sale_leaves_no_unsellable_rest():
     broker, state = broker_for(BTC, 60_000.0, fee_asset="quote", **FRICTIONLESS)
-    broker.fill_at_open(broker.buy("BTCUSDT", Decimal("0.0002"), 0), 60_000.0, 0)
+    broker.fill_at_open(broker.buy("BTCUSDT", Decimal("0.0002"), 0, CASH), 60_000.0, 0)
     assert broker.fill_at_open(
         broker.sell("BTCUSDT", Decimal("0.00015"), 1), 60_000.0, 1
     ).quantity == Decimal("0.0002")
@@ -38,7 +41,7 @@ def test_a_sale_leaves_no_unsellable_rest():
 
 def test_a_fee_in_the_coin_received():
     broker, state = broker_for(BTC, 100_000.0, **FRICTIONLESS)
-    broker.fill_at_open(broker.buy("BTCUSDT", Decimal("0.01"), 0), 100_000.0, 0)
+    broker.fill_at_open(broker.buy("BTCUSDT", Decimal("0.01"), 0, CASH), 100_000.0, 0)
     sale = broker.fill_at_open(broker.sell("BTCUSDT", Decimal("0.01"), 1), 100_000.0, 1)
     assert (sale.quantity, sale.quantity * sale.price - sale.fee) == (Decimal("0.00999"), Decimal("998.001"))
     assert sale.realised == state.cash - 10_000 == Decimal("-1.999")
@@ -47,7 +50,7 @@ def test_a_fee_in_the_coin_received():
 def test_a_quote_fills_a_buy_at_the_ask_and_a_sale_at_the_bid():
     broker, _ = broker_for(BTC, 100.0)
     quote = Quote(bid=99, ask=101, time=0)
-    assert broker.fill_at_quote(broker.buy("BTCUSDT", Decimal(1), 0), quote, 0).price == 101
+    assert broker.fill_at_quote(broker.buy("BTCUSDT", Decimal(1), 0, CASH), quote, 0).price == 101
     assert broker.fill_at_quote(broker.sell("BTCUSDT", Decimal(1), 0), quote, 0).price == 99
 
 
@@ -61,7 +64,9 @@ def test_balances_always_equal_their_entries_and_never_go_negative(orders, fee_a
     broker, state = broker_for(BTC, 40_000.0, fee_asset=fee_asset)
     totals = {"USDT": Decimal(10_000), "BTC": Decimal(0)}
     for buying, quantity, next_open in orders:
-        order = (broker.buy if buying else broker.sell)("BTCUSDT", quantity, 0)
+        order = (
+            broker.buy("BTCUSDT", quantity, 0, state.cash) if buying else broker.sell("BTCUSDT", quantity, 0)
+        )
         if fill := order and broker.fill_at_open(order, float(next_open), 0):
             assert fill.quantity % BTC.step == fill.price % BTC.tick == 0
             for entry in fill.entries:

@@ -13,7 +13,7 @@ def back_after(closes, kept=slice(None)):
     trader = Trader(max_drawdown=0)
     trader.bar(100.0, 0.5, minutes=20)
     candles = from_closes([100.0, *closes], "BTCUSDT", MINUTE, trader.time - MINUTE)
-    trader.portfolio.catch_up(candles[kept])
+    trader.account.catch_up(candles[kept])
     trader.time += len(closes) * MINUTE
     return trader.bars([closes[-1]], [None]).decisions[0].reason, trader
 

@@ -75,5 +75,5 @@ def test_a_command_that_makes_no_sense_is_refused_and_changes_nothing(trader, co
 
 def test_closing_leaves_the_time_of_a_missed_bar_free_for_its_own_decision(trader):
     trader.bars([100.0, None], [0.5, 0.5], minutes=30)
-    controls.obey(trader.portfolio, "close", "ETHUSDT", {"ETHUSDT"}, step := Step(trader.time))
+    controls.obey(trader.account, "close", "ETHUSDT", {"ETHUSDT"}, step := Step(trader.time))
     assert [decision.time for decision in step.decisions] == [trader.time + 1]

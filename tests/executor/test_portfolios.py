@@ -143,12 +143,13 @@ async def test_portfolios_are_added_and_removed_between_runs_and_main_runs_any_s
     assert verify_home(home)[0] == []
 
 
-async def test_clearing_the_halt_of_main_frees_its_baselines_and_names_the_users_own(home):
-    values = {"risk.max_drawdown": 0.02, "portfolios.mine.strategy": "constant"}
+async def test_clearing_the_halt_of_main_frees_the_default_portfolios_and_names_the_users_own(home):
+    values = {"portfolios.mine.strategy": "constant"}
+    values |= dict.fromkeys(("risk.max_drawdown", "portfolios.mine.risk.max_drawdown"), 0.02)
 
     async def clear(executor):
         before = {name for name, each in (await by_name(executor)).items() if each.state == "halted"}
-        assert before >= {"main", "no_memory", "no_strategy", "constant", "mine"}
+        assert before - {"debate"} == {"main", "no_memory", "no_strategy", "mine"}
         message = (await executor.control("clear-halt")).message
         assert message.endswith("Still halted, until you name them with --portfolio: mine.")
         await executor.control("pause", "constant")

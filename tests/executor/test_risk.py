@@ -5,9 +5,8 @@ import time as clock
 import pytest
 
 from remem.portfolio import risk
-from remem.portfolio.gate import Signal
 from remem.times import HOUR
-from tests.support.portfolios import Trader
+from tests.support.portfolios import OwnStrategy, Signal, Trader
 
 
 @pytest.mark.parametrize("limit", ["max_symbol_exposure", "max_total_exposure"])
@@ -78,3 +77,22 @@ def test_a_position_without_a_view_uses_up_its_part_of_the_total_cap():
     trader.bars([100.0, 10.0], [0.8, 0], minutes=2)
     trader.bars([100.0, 10.0], [None, 1.0], minutes=2)
     assert trader.weights == pytest.approx({"BTCUSDT": 0.4, "ETHUSDT": 0.2}, abs=0.001)
+
+
+@pytest.mark.parametrize("limit", ["max_symbol_exposure", "max_total_exposure"])
+def test_a_cap_holds_while_the_strategy_is_failing(limit):
+    trader = OwnStrategy(**{limit: 0.5})
+    trader.bar(100.0, 0.5, minutes=2)
+    trader.engine.strategy.is_failing = True
+    assert trader.bar(400.0, None) == ("SELL", "over_limit")
+    trader.bar(400.0, None)
+    assert trader.weights["BTCUSDT"] == pytest.approx(0.5, abs=0.002)
+
+
+def test_after_a_stop_the_symbol_stays_closed_until_the_strategy_next_answers():
+    trader = OwnStrategy(stop_loss=0.1)
+    trader.bar(100.0, 0.5, minutes=2)
+    assert trader.bar(80.0, None) == ("SELL", "stop_loss")
+    trader.bar(80.0, None, minutes=300)
+    assert trader.state.fills == 2
+    assert trader.bar(80.0, 0.5) == ("BUY", "rebalance")

@@ -86,9 +86,11 @@ async def test_a_halt_in_force_ends_the_yardstick_and_the_lead_and_its_closing_s
     state.started_at, state.time, state.exposure_sum, state.steps = START, halted_at, 0.5 * 965, 965
     state.equity = at_the_halt
     watch_losses(state, at_the_halt, RiskSettings(max_drawdown=0.18))
+    state.update_standing(is_new_bar=False)
     state.cash = Decimal(at_the_halt - 50)
     for time in range(halted_at + HOUR, END + 1, HOUR):
         state.mark(time)
+        state.update_standing(is_new_bar=True)
     standings = [standing_of("main", state)]
     peers.executor.performance = answering(Performance(standings=standings, times=[START, END], equity={}))
     peers.reasoning.spending = answering(SimpleNamespace(models=[]))

@@ -1,5 +1,6 @@
 """A decision's waterfall, from a real portfolio through the decision log."""
 
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from tempfile import mkdtemp
@@ -12,24 +13,25 @@ from remem.contracts.executor import Forecast
 from remem.contracts.feed import Quote
 from remem.market.timescale import Timescale
 from remem.portfolio import controls
-from remem.portfolio.gate import Signal
 from remem.portfolio.risk import stop_price
 from remem.portfolio.steps import Step
 from remem.runtime.database import Database
-from remem.strategies.signals import Explanation
+from remem.strategies.aims import Explanation
+from remem.strategies.data import share_of
 from remem.times import MINUTE
 from remem_executor.decision_log import DecisionLog, Grounds
 from remem_executor.ledger import Ledger
 from remem_executor.portfolios import write_step
 from remem_executor.schema import MIGRATIONS
+from remem_executor.upgrades import complete_first_decisions
 from remem_gateway.explanations.waterfall import waterfall_of
-from tests.support.portfolios import Trader
+from tests.support.portfolios import OwnStrategy, Signal, Trader
 
 LAST_DIGIT = 1e-4
 TRUSTED = Signal(0.4, level=1.0, edge_bps=80, trust=0.5, llm_stance=0.8)
 
 
-class LoggedTrader(Trader):
+class Logged:
     """Two symbols, of which the first is steered and the second may be held beside it."""
 
     def __init__(self, **options):
@@ -49,16 +51,18 @@ class LoggedTrader(Trader):
     def command(self, name):
         step = Step(self.time)
         symbol = "BTCUSDT" if name == "close" else None
-        controls.obey(self.portfolio, name, symbol, {"BTCUSDT"} if symbol else (), step)
+        controls.obey(self.account, name, symbol, {"BTCUSDT"} if symbol else (), step)
         self.write(step)
         self.time += MINUTE * (name == "close")
 
     def relist(self, status="TRADING", traded=True, delisted=False):
-        listing = self.portfolio.listing
+        listing = self.account.listing
         changed = listing.instruments["BTCUSDT"].model_copy(update={"status": status})
         symbols = frozenset({"ETHUSDT", "BTCUSDT"} if traded else {"ETHUSDT"})
         gone = frozenset({"BTCUSDT"} if delisted else ())
-        self.portfolio.follow(type(listing)({**listing.instruments, "BTCUSDT": changed}, symbols, gone))
+        listing = type(listing)({**listing.instruments, "BTCUSDT": changed}, symbols, gone)
+        self.data.latest = replace(self.data.latest, listing=listing)
+        self.account.follow(listing)
         self.time += MINUTE * delisted
 
     def write(self, step):
@@ -72,17 +76,18 @@ class LoggedTrader(Trader):
             self.equities[decision.id] = self.state.equity + float(sum(each.cost for each in at_once))
 
     def _grounds(self, decision):
-        stop = stop_price(self.state.holdings[decision.symbol], self.portfolio.rules.risk)
-        explanation = Explanation()
-        if decision.signal and decision.signal.edge_bps:
+        stop = stop_price(self.state.holdings[decision.symbol], self.engine.rules.risk)
+        aim = self.aims.get(decision.symbol) if decision.time == self.time else None
+        explanation = self.engine.runner.explain(decision.symbol, decision.time) if aim else Explanation()
+        if aim and isinstance(self, Trader):
             whole, masked = (
-                Forecast(
-                    probabilities=[1], edge_bps=0, annual_vol=0.5, prior=decision.signal.base_exposure * k
-                )
-                for k in (1, 0.9)
+                Forecast(probabilities=[1], edge_bps=0, annual_vol=0.5, prior=aim.prior * k)
+                for k in (1, 0.9 if explanation.gate.trust else 1)
             )
-            explanation = Explanation(checkpoint="c", forecast=whole, without={"memory": masked})
-        return Grounds("hybrid", self.portfolio.listing.share, explanation=explanation, stop_price=stop)
+            explanation = replace(explanation, checkpoint="c", forecast=whole, without={"memory": masked})
+        return Grounds(
+            "hybrid", share_of(self.account.listing), aim, explanation=explanation, stop_price=stop
+        )
 
     def decisions(self):
         ids = [key for (key,) in self.database.execute("SELECT id FROM decisions")]
@@ -93,6 +98,20 @@ class LoggedTrader(Trader):
             for verb, arguments in script:
                 getattr(self, verb)(**arguments)
         return self.decisions()
+
+
+class LoggedTrader(Logged, Trader):
+    pass
+
+
+class LoggedOwnStrategy(Logged, OwnStrategy):
+    def _tell_the_strategy(self, signals, late):
+        exposures = [each.base if isinstance(each, Signal) else each or 0 for each in signals]
+        super()._tell_the_strategy(None if signals[0] is None else [each / 2 for each in exposures], late)
+
+
+def logged(own=False, **options):
+    return (LoggedOwnStrategy if own else LoggedTrader)(**options)
 
 
 def bar(factor=1.0, signal=0.5, **more):
@@ -129,7 +148,7 @@ WAYS_TO_EACH_REASON = {
     "over_limit": ({"max_symbol_exposure": 0.25}, [*BOUGHT, bar(1.5), bar()]),
     "min_hold": ({"min_hold_minutes": 60}, [*BOUGHT, bar(signal=0.1)]),
     "cooldown": ({"min_hold_minutes": 0, "cooldown_minutes": 60}, [*BOUGHT, bar(signal=0.0), bar()]),
-    "below_minimum": ({"in_full": True}, [bar(signal=0.0005)]),
+    "below_minimum": ({"own": True}, [bar(signal=0.0005)]),
     "exposure_limit": (
         {"max_total_exposure": 0.4, "min_hold_minutes": 60},
         [bar(signal=0.8, beside=0.0)] * 2 + [bar(1.02, signal=0.2, beside=0.6)],
@@ -162,7 +181,7 @@ def check_sums(decision):
 
 def check_each_step_is_what_it_is_named(decision, fall, trader):
     """Sums alone would hold even if one step swallowed the mistakes of the others."""
-    limits, gate = trader.portfolio.rules.risk, decision.gate
+    limits, gate = trader.engine.rules.risk, decision.gate
     near = {"abs": 3 * LAST_DIGIT}
     assert change_by("limits", fall.to_target) <= 0
     if min(limits.max_symbol_exposure, limits.max_total_exposure) == 1:
@@ -185,9 +204,7 @@ def check_against_the_books(decision, fall, equity, execution):
     worth = float(decision.price) / equity
     assert abs(fall.order) == pytest.approx(float(decision.order_quantity or 0) * worth, abs=3 * LAST_DIGIT)
     if execution:
-        assert fall.position_after == pytest.approx(
-            float(execution.quantity_after) * worth, abs=3 * LAST_DIGIT
-        )
+        assert fall.position_after == pytest.approx(execution.units_after * worth, abs=3 * LAST_DIGIT)
 
 
 SIGNALS = (
@@ -216,7 +233,7 @@ COMMANDS = st.sampled_from(
 )
 OPTIONS = st.fixed_dictionaries(
     {
-        "in_full": st.booleans(),
+        "own": st.booleans(),
         "max_symbol_exposure": st.sampled_from([1, 0.3]),
         "max_total_exposure": st.sampled_from([1, 0.5]),
         "min_hold_minutes": st.sampled_from([0, 3]),
@@ -227,7 +244,7 @@ OPTIONS = st.fixed_dictionaries(
 
 
 def check_all(options, script):
-    trader = LoggedTrader(**options)
+    trader = logged(**options)
     decisions = trader.play(script)
     for decision in decisions:
         fall = check_sums(decision)
@@ -252,9 +269,10 @@ def test_the_sums_hold_for_each_kind_of_reason(reason):
 @pytest.mark.parametrize("reason", ["rebalance", "tilt", "stop_loss", "over_limit", "min_hold", "late"])
 def test_a_decision_of_the_first_release_sums_too_though_it_stored_no_order(reason):
     options, script = WAYS_TO_EACH_REASON[reason]
-    trader = LoggedTrader(**options)
+    trader = logged(**options)
     recorded = [waterfall_of(each) for each in trader.play(script)]
     trader.database.execute("UPDATE decisions SET detail = json_remove(detail, '$.trade', '$.wanted')")
+    complete_first_decisions(trader.database._connection)
     for decision, whole in zip(trader.decisions(), recorded, strict=True):
         assert check_sums(decision).order == pytest.approx(whole.order, abs=2 * LAST_DIGIT)
 
@@ -285,7 +303,7 @@ def test_a_sale_that_stops_inside_the_band_says_where_and_why():
 
 def test_a_stop_has_its_price_and_a_row_for_the_override():
     options, script = WAYS_TO_EACH_REASON["stop_loss"]
-    stop = next(each for each in LoggedTrader(**options).play(script) if each.reason == "stop_loss")
+    stop = next(each for each in logged(own=True, **options).play(script) if each.reason == "stop_loss")
     assert named(waterfall_of(stop).to_target) == {"strategy": 25, "override": -25}
     assert stop.stop_price == pytest.approx(95, rel=0.003)
     assert f"stop-loss at {stop.stop_price}" in stop.why

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.strategies import Strategy
+from remem.strategies.base import rules_for
 from remem.strategies.constant import Constant
 from remem.strategies.hold import Hold
-from remem.strategies.signals import SignalStrategy, signal_rows
+from remem.strategies.hybrid import Hybrid, Tilts, through_the_gate
+from remem.strategies.signals import SignalStrategy
 from remem.strategies.sma import Sma
 from remem.times import DAY, HOUR
 from remem_lab.backtest.past_market import PastMarket
@@ -30,20 +32,22 @@ def slow_noise(random, count, run_length):
 class Wandering(SignalStrategy):
     """Uses every field of a signal, and at times has no view."""
 
+    _traits = Hybrid._traits
+
     seed: int = 0
     trust: float = 0.0
 
-    def signals(self, data, symbol, rows):
-        random, count = np.random.default_rng([self.seed, ord(symbol[0])]), len(data.candles(symbol))
+    def signals(self, context, symbol, rows):
+        random, count = np.random.default_rng([self.seed, ord(symbol[0])]), len(context.data.candles(symbol))
         base = (slow_noise(random, count, 60) * 1.4 - 0.2).clip(0, 1)
         base[slow_noise(random, count, 25) < 0.1] = np.nan
-        return signal_rows(
-            base,
-            level=(slow_noise(random, count, 40) * 4).round() / 4,
-            edge_bps=(slow_noise(random, count, 30) - 0.5) * 70,
+        tilts = Tilts(
+            levels=(slow_noise(random, count, 40) * 4).round() / 4,
+            edges_bps=(slow_noise(random, count, 30) - 0.5) * 70,
             trust=self.trust * (slow_noise(random, count, 150) > 0.3),
-            llm_stance=(slow_noise(random, count, 80) * 2 - 1).round(),
-        )[rows]
+            llm_stances=(slow_noise(random, count, 80) * 2 - 1).round(),
+        )
+        return through_the_gate(context, symbol, rows, base[rows], Tilts(*(each[rows] for each in tilts)))
 
 
 class Capricious(Strategy):
@@ -88,23 +92,24 @@ LIMITS = st.fixed_dictionaries(
         "risk.max_drawdown": st.sampled_from([0, 0.08]),
         "risk.cooldown_minutes": st.just(600),
         "gate.band": st.just(0.1),
+        "gate.keep_targets": st.just(True),
     },
 )
 
 
 def simulated(strategy, data, limits, skips, stops_at=()):
-    rules = strategy._trading_rules(with_overrides(Settings(), limits), {})
+    rules = rules_for(
+        strategy, with_overrides(Settings(), limits), {key.removeprefix("risk.") for key in limits}
+    )
     simulation = Simulation(strategy, data, rules, skips=skips)
     for time in stops_at:
         simulation.advance(time)
     return simulation.finish(), simulation.engine.state
 
 
-def books(state):
-    """Without what only the next bar's signal would overwrite."""
-    holdings = {symbol: replace(each, signal=None) for symbol, each in state.holdings.items()}
-    sums = {name: round(getattr(state, name) or 0, 8) for name in ("exposure_sum", "exposure_at_halt")}
-    return asdict(replace(state, holdings=holdings, asked_at=0, **sums))
+def books(state, rules):
+    """Only a daily limit needs to know when a day began."""
+    return asdict(state if rules.risk.daily_loss else replace(state, day=0, day_start_equity=0))
 
 
 @settings(max_examples=50)
@@ -114,7 +119,7 @@ def test_skipping_equals_stepping(strategy, limits, seed, symbols, pause):
     stepped, stepped_state = simulated(strategy, data, limits, skips=False)
     skipped, skipped_state = simulated(strategy, data, limits, skips=True, stops_at=[START + pause * HOUR])
     assert skipped.executions == stepped.executions
-    assert books(skipped_state) == books(stepped_state)
+    assert books(skipped_state, skipped.rules) == books(stepped_state, stepped.rules)
     for name in ("base_exposures", "edges_bps", "wanted", "targets"):
         np.testing.assert_allclose(getattr(skipped, name), getattr(stepped, name), atol=1e-12, err_msg=name)
     np.testing.assert_array_equal(
@@ -127,11 +132,9 @@ def test_most_bars_are_skipped(strategy, monkeypatch):
     simulation = Simulation(
         strategy,
         PastMarket(rough_market(1, 1), START, replay=None, slow=None),
-        strategy._trading_rules(Settings(), {}),
+        rules_for(strategy, Settings()),
     )
-    step, times = simulation.engine.settle, []
-    monkeypatch.setattr(
-        simulation.engine, "settle", lambda time, *a, **k: times.append(time) or step(time, *a, **k)
-    )
+    step, times = simulation.engine.step, []
+    monkeypatch.setattr(simulation.engine, "step", lambda time, bars: times.append(time) or step(time, bars))
     simulation.finish()
     assert 0 < len(times) < BARS / 4

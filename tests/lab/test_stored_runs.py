@@ -31,7 +31,8 @@ def test_a_backtest_is_stored_with_what_went_in_and_what_came_out(workspace):
     assert stored["summary"] == printed
     assert specified["params"] == {"every": None, "days": 30, "weight": 0.4}
     assert specified["asked"]["settings"] == {"broker": {"fee_bps": "5"}}
-    assert specified["settings"]["risk"]["stop_loss"] == 0.15
+    assert specified["settings"]["risk"]["stop_loss"] == 0
+    assert specified["settings"]["broker"]["fee_bps"] == "5"
     assert specified["strategy"]["digest"] == digests.digest([MOMENTUM_FILE.encode()])
     assert specified["data"]["ETHUSDT"]["bars"] == 300
     assert (workspace.runs / "1" / "fills.csv").read_bytes() == (workspace.folder / "fills.csv").read_bytes()

@@ -21,7 +21,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import httpx2
@@ -36,6 +36,10 @@ LIVE_FROM, BACKED_UP_AT, END = "2024-03-11T00:00:00Z", "2024-03-12T18:00:00Z", "
 RUNS = {"trend": 1, "sma --quantity": 2, "a file": 3, "a sweep": 4, "rl": 5, "hybrid": 6}
 """The stored runs of the second release. The last two are the portfolios of a comparison."""
 SWEEP = ("--grid", "bars=4,12", "--grid", "risk.stop_loss=0,0.01", "--folds", 2, "--workers", 1)
+LIMITS_AS_BEFORE = {
+    **{"risk.stop_loss": 0.15, "risk.daily_loss": 0.05, "risk.max_drawdown": 0.3},
+    **{"risk.min_hold_minutes": 15, "risk.cooldown_minutes": 15, "gate.band": 0.3, "gate.min_band": 0.05},
+}
 PATIENCE_S = 120
 """Guards against a hang. It measures nothing."""
 
@@ -207,9 +211,10 @@ class User:
         printed = self.json_in_turn({name: [*each, "--home", self.home] for name, each in commands.items()})
         return printed | {"from Python": loaded}
 
-    def script(self):
+    def script(self, as_before=None):
+        """`as_before` are settings that a later release needs to trade a function as this one did."""
         script = Path(__file__).with_name("user_script.py")
-        return json.loads(self.python(script, self.release.folder, LIVE_FROM))
+        return json.loads(self.python(script, self.release.folder, LIVE_FROM, json.dumps(as_before or {})))
 
     @contextmanager
     def _started(self, *arguments, settings=None):
@@ -544,7 +549,7 @@ def stored_runs(observe, release):
 
 @pytest.fixture
 def script_results(observe, release):
-    return observe("script", User.script, release)
+    return observe("script", partial(User.script, as_before=LIMITS_AS_BEFORE), release)
 
 
 @pytest.fixture

@@ -64,6 +64,9 @@ def test_a_restored_home_keeps_its_standings_beside_those_of_newer_portfolios(op
     for judged in (old, *old["standings"]):  # from prices, by today's rules
         for key in ("yardsticks", "yardstick_times", "constant_return", "lead"):
             judged.pop(key, None)
+    for before, now in zip(old["standings"], standings, strict=True):
+        if now["halted_at"]:  # the idle time after a halt no longer thins it
+            assert before.pop("mean_exposure") < now["mean_exposure"] <= 1
     assert release.changes(old, new | {"standings": standings}) == []
 
 

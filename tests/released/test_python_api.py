@@ -9,7 +9,6 @@ CASES = [
     "hold on one frame",
     "hold through a hole",
     "hybrid with a checkpoint",
-    "sma on paths",
     "sma on one path",
     "trend on a dict of frames",
     "a function with settings",
@@ -25,6 +24,13 @@ def test_a_backtest_from_python_gives_the_released_numbers(script_results, relea
     assert release.changes(old, new) == []
     assert new["warnings"] == new["summary"]["warnings"]
     assert len(new["warnings"]) >= len(warned)
+
+
+def test_sma_makes_the_released_trades_but_for_the_remainders_that_it_holds_already(script_results, release):
+    old, new = (side["results"]["sma on paths"] for side in (release.read("script.json.gz"), script_results))
+    for key in ("time", "symbol", "side", "price"):
+        assert [fill[key] for fill in new["fills"]] == [fill[key] for fill in old["fills"]]
+    assert new["summary"]["net_return"] == pytest.approx(old["summary"]["net_return"], abs=1e-6)
 
 
 def test_a_function_is_shown_the_released_arrays_of_closed_bars(script_results, release):

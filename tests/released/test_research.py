@@ -12,24 +12,23 @@ def columns(rows, *names):
 
 
 @pytest.mark.release("release-1")
-@pytest.mark.parametrize("table", ["fills.csv", "decisions.csv"])
-def test_the_released_checkpoint_backtests_to_the_released_rows(backtested, release, table):
-    assert release.changes(numbers(release.read("backtest.json.gz")[table]), numbers(backtested[table])) == []
+def test_the_released_checkpoint_tilts_on_the_released_bars(backtested, release):
+    """The orders differ a little, since a sale now funds a purchase on its own bar."""
+
+    def tilts(side):
+        return columns(
+            [row for row in side["decisions.csv"] if row["reason"] == "tilt"], "time", "symbol", "action"
+        )
+
+    old = release.read("backtest.json.gz")
+    assert tilts(backtested) == tilts(old) != []
+    assert backtested["backtest"]["net_return"] == pytest.approx(old["backtest"]["net_return"], abs=0.001)
 
 
-@pytest.mark.release("release-1")
-def test_the_released_checkpoint_backtests_to_the_released_figures(backtested, release):
-    figures = release.read("backtest.json.gz")["backtest"]
-    del figures["warnings"]
-    assert release.changes(figures, backtested["backtest"]) == []
-
-
-@pytest.mark.release("release-2")
 def test_a_released_checkpoint_keeps_its_card_and_makes_the_released_forecasts(backtested, release):
     def forecasts(side):
         return {
-            "card": side["backtest"]["model"],
-            "accuracy": side["backtest"]["bar_accuracy"],
+            **{key: value for key, value in side["backtest"].items() if key in ("model", "bar_accuracy")},
             "holdings": numbers(columns(side["decisions.csv"], "time", "symbol", "prior")),
         }
 

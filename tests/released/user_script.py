@@ -1,4 +1,4 @@
-"""A user's script on `remem_lab.api`. Given the fixtures and a start, it prints results as JSON."""
+"""A user's script on `remem_lab.api`. Given the fixtures, a start and settings, it prints results as JSON."""
 
 import json
 import math
@@ -10,7 +10,7 @@ import polars as pl
 
 from remem_lab.api import UserError, backtest
 
-fixtures, start = Path(sys.argv[1]), sys.argv[2]
+fixtures, start, as_before = Path(sys.argv[1]), sys.argv[2], json.loads(sys.argv[3])
 folder = fixtures / "candles"
 paths = sorted(folder.iterdir())
 frames = {path.name.partition("-")[0]: pl.read_csv(path, try_parse_dates=True) for path in paths}
@@ -59,7 +59,7 @@ results = {
     "hold on one frame": backtest(frames["BBBUSDT"], "hold", start=start),
     "hold through a hole": backtest({"AAAUSDT": with_a_hole}, "hold", start=start),
     "hybrid with a checkpoint": backtest(folder, model=fixtures / "model.safetensors", start=start),
-    "a function with settings": backtest(frames, above_its_mean, start=start, settings=costs),
+    "a function with settings": backtest(frames, above_its_mean, start=start, settings=as_before | costs),
 }
 refused = {
     "no data": is_refused({}, "hold"),

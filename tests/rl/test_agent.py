@@ -11,6 +11,7 @@ import pytest
 from remem.errors import UserError
 from remem.policy.rl.agent import Agent, sample
 from remem.policy.rl.observations import EmbeddingSpace
+from remem.strategies.context import StrategyContext, Supplies
 from remem.times import DAY, HOUR, MINUTE, iso
 from remem_lab.api import backtest, repeat
 from remem_lab.backtest.backtesting import Backtest
@@ -48,12 +49,18 @@ def test_actions_come_as_often_as_their_probabilities_and_differ_by_seed_and_sym
         assert np.mean(other == actions) == pytest.approx(0.2**2 + 0.5**2 + 0.3**2, abs=0.01)
 
 
+def context_of(past, agent):
+    return StrategyContext(past, None, PLAN.rules, Supplies(agent))
+
+
 def test_a_bar_gets_the_same_signal_alone_as_in_a_block(past):
-    strategy, rows = PLAN.built.with_agent(AGENT, PLAN.settings), range(3 * 96, 4 * 96)
-    block = strategy.signals(past, "BTCUSDT", slice(rows.start, rows.stop))
-    alone = np.concatenate([strategy.signals(past, "BTCUSDT", slice(row, row + 1)) for row in rows])
-    assert block.tolist() == alone.tolist()
-    assert len(set(block[:, 0])) == 3
+    def signals(rows):
+        found = PLAN.built.signals(context_of(past, AGENT), "BTCUSDT", rows)
+        return list(zip(found.exposure.tolist(), found.acts.tolist(), found.edge_bps.tolist(), strict=True))
+
+    block = signals(slice(3 * 96, 4 * 96))
+    assert block == [signals(slice(row, row + 1))[0] for row in range(3 * 96, 4 * 96)]
+    assert len({each[:2] for each in block}) == 3
 
 
 @pytest.mark.parametrize("encoder", ["state_encoder", "memory_encoder", "llm_encoder"])
@@ -62,7 +69,7 @@ def test_each_stream_moves_its_probabilities(past, encoder):
         AGENT, weights=AGENT.weights | {f"{encoder}.weight": AGENT.weights[f"{encoder}.weight"] * 0}
     )
     whole, without = (
-        PLAN.built.with_agent(agent, PLAN.settings).explain(past, "BTCUSDT", slice(380, 381)).numbers
+        PLAN.built.explain(context_of(past, agent), "BTCUSDT", slice(380, 381)).numbers
         for agent in (AGENT, deaf)
     )
     assert whole != without
@@ -81,9 +88,7 @@ def test_no_gate_or_waiting_time_holds_it_up_and_skipping_changes_nothing(past, 
     run = plan.simulate(past)
     assert len(run.executions) > 0.3 * run.grid.has_bar.sum()
     assert run.count("min_hold", "cooldown", "daily_loss", "halted", "warming_up") == 0
-    stepped = Simulation(
-        plan.built.with_agent(plan.agent, plan.settings), past, run.rules, skips=False
-    ).finish()
+    stepped = Simulation(plan.built, past, run.rules, Supplies(plan.agent), skips=False).finish()
     assert stepped.executions == run.executions
 
 

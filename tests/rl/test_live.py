@@ -54,4 +54,4 @@ def test_the_checkpoint_is_found_beside_the_settings_file(tmp_path):
     (file := tmp_path / "remem.toml").write_text(
         '[portfolios.paper]\nparams = { model = "agent.safetensors" }\nstrategy = "rl"\n'
     )
-    assert plan_portfolios(load_settings(file))["paper"].strategy.agent.name == agent.name
+    assert plan_portfolios(load_settings(file))["paper"].supplies.agent.name == agent.name

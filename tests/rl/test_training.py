@@ -85,7 +85,7 @@ def test_where_a_language_model_debates_it_learns_from_that_models_verdicts():
 def test_numpy_gives_the_probabilities_that_torch_trained():
     plan = Backtest(make_settings(), "rl")
     inputs = HistoricalReplay(plan.settings).run([FeatureFrame.of(SMALL)], every_bar_from=0)
-    episodes, rules = Episodes(inputs, START + 3 * DAY), plan.built._trading_rules(plan.settings, {})
+    episodes, rules = Episodes(inputs, START + 3 * DAY), plan.rules
     learner = ppo.make_learner(episodes, rules, gamma=0.5, seed=0)
     for parameter in learner.policy.parameters():
         torch.nn.init.normal_(parameter, std=0.2)

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from remem.strategies import Portfolio, Strategy, Targets
-from remem.strategies.answers import StrategyError, ask
+from remem.strategies.answers import StrategyError
 
-MARKET = SimpleNamespace(time=0, symbols=["BTCUSDT"])
+MARKET = SimpleNamespace(time=0, _listed={"BTCUSDT", "ETHUSDT"})
 WEIGHTS = {"BTCUSDT": 0.3, "LUNAUSDT": 0.2}
 
 
@@ -16,7 +16,7 @@ def answer_of(function):
         def targets(self, market, portfolio):
             return function(portfolio)
 
-    return ask(Mine(), MARKET, Portfolio(100, 50, WEIGHTS, {}, WEIGHTS))
+    return Mine()._ask(MARKET, Portfolio(100, 50, WEIGHTS, {}, WEIGHTS))
 
 
 def test_repeating_its_own_targets_still_works_after_a_coin_has_left():
@@ -32,3 +32,21 @@ def test_half_of_a_surrogate_pair_is_made_storable():
 
     with pytest.raises(StrategyError, match=r"moon \?"):
         answer_of(fail)
+
+
+def test_an_optimisers_round_off_is_forgiven():
+    assert answer_of(lambda _: {"BTCUSDT": 1.0, "ETHUSDT": -1e-10}) == Targets({"BTCUSDT": 1.0})
+    scaled = answer_of(lambda _: {"BTCUSDT": 0.60003, "ETHUSDT": 0.40002})
+    assert scaled.weights == pytest.approx({"BTCUSDT": 0.6, "ETHUSDT": 0.4}, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("weights", "cause"),
+    [
+        ({"BTCUSDT": -1e-8}, "nothing is sold short"),
+        ({"BTCUSDT": 0.6, "ETHUSDT": 0.4002}, "add up to 1.0002"),
+    ],
+)
+def test_more_than_round_off_is_refused(weights, cause):
+    with pytest.raises(StrategyError, match=cause):
+        answer_of(lambda _: weights)

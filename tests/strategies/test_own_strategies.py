@@ -99,7 +99,7 @@ def test_a_rotation_moves_all_of_equity_on_one_bar_and_sees_its_positions():
         return {"AUSDT" if market.time < START + 3 * DAY else "BUSDT": 1.0}
 
     market = [from_closes([price] * 6, symbol, DAY) for symbol, price in (("AUSDT", 10.01), ("BUSDT", 20.01))]
-    result = run(rotate, market=market, values={"risk.max_symbol_exposure": 1})
+    result = run(rotate, market=market)
     assert result.fills.select("symbol", "side").rows() == [
         ("AUSDT", "BUY"),
         ("AUSDT", "SELL"),
@@ -112,7 +112,7 @@ def test_a_rotation_moves_all_of_equity_on_one_bar_and_sees_its_positions():
     assert result.warnings == []
 
 
-def test_none_keeps_the_last_targets_and_an_empty_answer_sells():
+def test_none_starts_no_trade_and_an_empty_answer_sells():
     answers = {START + DAY: {"AUSDT": 0.3}, START + 4 * DAY: {}}
     fills = run(lambda market, _: answers.get(market.time), every="1d").run.executions
     assert [(each.decided_at, each.side) for each in fills] == [
@@ -124,7 +124,12 @@ def test_none_keeps_the_last_targets_and_an_empty_answer_sells():
 @pytest.mark.parametrize(
     ("weights", "limits", "told", "held"),
     [
-        ({"AUSDT": 0.9}, {}, "risk.max_symbol_exposure cut the strategy's target to 50%", 0.5),
+        (
+            {"AUSDT": 0.9},
+            {"risk.max_symbol_exposure": 0.5},
+            "risk.max_symbol_exposure cut the strategy's target to 50%",
+            0.5,
+        ),
         ({"AUSDT": 0.4, "BUSDT": 0.4}, {"risk.max_total_exposure": 0.6}, "risk.max_total_exposure cut", 0.3),
     ],
 )
@@ -138,7 +143,7 @@ def test_a_stop_that_overrules_the_strategy_says_so():
     market = [from_closes([100.0, 100, 100, 80, 80, 80], "AUSDT", DAY)]
     assert (
         "The stop-loss of 15% sold a position once"
-        in run(lambda *_: {"AUSDT": 0.2}, market=market).warnings[0]
+        in run(lambda *_: {"AUSDT": 0.2}, market=market, values={"risk.stop_loss": 0.15}).warnings[0]
     )
 
 
@@ -217,7 +222,7 @@ def test_a_portfolio_of_the_settings_is_tested_with_its_own_parameters_and_limit
     plan = plan_backtest(ROOT / "examples/remem.toml", None, "rotation", sets, flags)
     assert (plan.built.days, plan.built.weight) == (14, 0.3)
     assert (plan.settings.risk.stop_loss, plan.settings.risk.daily_loss, plan.settings.broker.fee_bps) == (
-        0,
+        0.2,
         0,
         5,
     )
@@ -232,7 +237,8 @@ def test_the_commands_take_a_file_and_its_parameters(tmp_path):
     assert (summary["strategy"], summary["params"]["days"]) == ("rotation", 5)
     assert summary["net_return"] == expected["net_return"] != 0
 
-    found = json.loads(remem("evaluate", *flags, "--set", "weight=0.7", "--folds", 2, "--workers", 1).stdout)
+    flags += ["--set", "weight=0.7", "--set", "risk.max_symbol_exposure=0.5"]
+    found = json.loads(remem("evaluate", *flags, "--folds", 2, "--workers", 1).stdout)
     table = found["strategies"]
     assert (list(table), found["look_ahead"]) == (["rotation", "constant", "trend", "hold"], "passed")
     assert table["constant"]["mean_exposure"] == pytest.approx(table["rotation"]["mean_exposure"], abs=0.005)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from remem.strategies.signals import BuyAndHoldStrategy, signal_rows
+from remem.strategies.signals import Signals, SignalStrategy
 from remem.times import DAY, parse_time
 from tests.support.markets import frame_of, from_closes
 
@@ -25,16 +25,18 @@ class Momentum(Strategy):
 """
 
 
-class Momentum(BuyAndHoldStrategy):
+class Momentum(SignalStrategy):
     """In while the price rose over the `days` that ended `skip` days ago."""
+
+    _changes_in_full = True
 
     days: int = 20
     skip: int = 0
 
-    def signals(self, data, symbol, rows):
-        closes, ends = data.candles(symbol).close, np.arange(rows.start, rows.stop) - self.skip
+    def signals(self, context, symbol, rows):
+        closes, ends = context.data.candles(symbol).close, np.arange(rows.start, rows.stop) - self.skip
         rose = closes[ends.clip(0)] > closes[(ends - self.days).clip(0)]
-        return signal_rows(np.where(ends >= self.days, rose, np.nan))
+        return Signals(np.where(ends >= self.days, rose, np.nan))
 
 
 def daily_market(seed, days=1_000, echo=0.0, symbols=("BTCUSDT",)):

@@ -109,7 +109,9 @@ def backtest(
     if debates and not plan.llm:
         raise UserError("--debates writes a language model's prompts and replies. Add --llm.")
     first, last = parse_period(start, to)
-    plan = replace(plan, start=first, end=last, quantity=to_decimal(quantity) if quantity else None)
+    plan = replace(plan, start=first, end=last).changed(
+        {"quantity": to_decimal(quantity)} if quantity else {}
+    )
     sources = Sources(
         data,
         options,

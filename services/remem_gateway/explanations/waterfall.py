@@ -77,16 +77,24 @@ def waterfall_of(decision: Decision) -> Waterfall:
 
 
 def _to_target(decision: Decision) -> Levels:
-    parts = _parts(decision)
-    sums = accumulate(parts.values())
-    levels = [round(exposure * decision.share, 6) for exposure in sums] or [decision.weight]
+    if not (parts := _parts(decision)):
+        return _without_a_view(decision)
+    levels = [round(exposure * decision.share, 6) for exposure in accumulate(parts.values())]
     if decision.sells_all:
-        return [*zip(parts or ["position"], levels, strict=True), ("override", decision.target_weight)]
+        return [*zip(parts, levels, strict=True), ("override", decision.target_weight)]
     # The parts were stored rounded. What that leaves over goes to the last one that moved the target.
     rest = decision.target_weight - levels[-1]
     if abs(rest) <= _STORED_ROUNDING * decision.share:
         levels = [decision.target_weight if level == levels[-1] else level for level in levels]
-    return list(zip(parts or ["position"], levels, strict=True))
+    return list(zip(parts, levels, strict=True))
+
+
+def _without_a_view(decision: Decision) -> Levels:
+    """The position stays, unless a limit sells or an earlier answer is yet to be filled."""
+    if decision.override:
+        cause = "override" if decision.sells_all else "limits"
+        return [("position", decision.weight), (cause, decision.target_weight)]
+    return [("position" if decision.target_weight == decision.weight else "strategy", decision.target_weight)]
 
 
 def _parts(decision: Decision) -> dict[str, float]:

@@ -1,11 +1,8 @@
 """One backtest, from candles to its result."""
 
-import copy
-import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -27,15 +24,14 @@ from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.settings.trading import RiskSettings
-from remem.strategies.base import Strategy, configured, parameters_of
-from remem.strategies.catalog import StrategySource
-from remem.strategies.debate import DebateStrategy
-from remem.strategies.function import ExposureFunction, FunctionStrategy
+from remem.strategies.base import Strategy, parameters_of, rules_for, traits_of
+from remem.strategies.catalog import StrategySource, from_object, name_of
+from remem.strategies.context import NO_SUPPLIES, Supplies, TradingRules
+from remem.strategies.function import ExposureFunction
 from remem.strategies.hold import Hold
-from remem.strategies.rl import Rl
-from remem.strategies.signals import SignalStrategy
+from remem.strategies.traits import AgentRecipe
 from remem_lab.backtest import periods
-from remem_lab.backtest.caveats import slow_side_warnings, warnings_on
+from remem_lab.backtest.caveats import warnings_on
 from remem_lab.backtest.listings import Universe
 from remem_lab.backtest.own_debate import simulate_debate
 from remem_lab.backtest.past_market import PastMarket
@@ -71,8 +67,8 @@ def _train_fast(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
 
 def hold(data: PastMarket, settings: Settings) -> Run:
     """Everything, in equal parts, whatever the user's limits."""
-    unlimited = settings.model_copy(update={"risk": RiskSettings()})
-    return Simulation(Hold(), data, Hold()._trading_rules(unlimited, {})).finish()
+    rules = rules_for(Hold(), settings.model_copy(update={"risk": RiskSettings()}))
+    return Simulation(Hold(), data, rules).finish()
 
 
 @dataclass(frozen=True)
@@ -82,14 +78,12 @@ class Backtest:
     policy: Policy | None = None
     start: int | None = None
     end: int | None = None
-    quantity: Decimal | None = None
-    """For `sma`: short for its parameter of that name."""
     notes: Sequence[Note] = ()
     speaker: Speaker | None = None
     report: Report = silent
     params: Mapping[str, object] = field(default_factory=dict)
     own_limits: Mapping[str, object] = field(default_factory=dict)
-    """The keys of [risk] that were set for this strategy alone, which even `hold` and `sma` obey."""
+    """The keys of [risk] that were set for this strategy alone, which even a baseline obeys."""
     history: Sequence[Candles] = ()
     """Daily bars of any symbol and date. Those of symbols outside the market are only learnt from."""
     agent: Agent | None = None
@@ -109,7 +103,7 @@ class Backtest:
             settings.of_portfolio(name),
             portfolio.strategy,
             params=portfolio.params,
-            own_limits=portfolio.risk,
+            own_limits=settings.own_limits(name),
             llm=Panel.of_portfolio(name, settings).llm,
         )
 
@@ -128,7 +122,7 @@ class Backtest:
 
     def with_model(self, path: Path | None, interval: int) -> Self:
         """Each strategy that takes a checkpoint has its own kind. The others ignore it."""
-        if isinstance(self.built, Rl) and (path := path or self.built.model):
+        if self.agent_recipe and (path := path or self.agent_recipe.model):
             return replace(self, agent=Agent.load(path.expanduser(), interval))
         if path and self.needs_policy:
             return replace(self, policy=Policy.load(path, Timescale(interval), self.settings.prior))
@@ -151,23 +145,29 @@ class Backtest:
     @cached_property
     def built(self) -> Strategy:
         """With its parameters. This runs a user's file."""
-        params = dict(self.params) | ({"quantity": self.quantity} if self.quantity else {})
-        return self.source.build(params) if self.source else _from_object(self.strategy, params)
+        return self.source.build(self.params) if self.source else from_object(self.strategy, self.params)
+
+    @property
+    def rules(self) -> TradingRules:
+        return rules_for(self.built, self.settings, self.own_limits)
+
+    @property
+    def agent_recipe(self) -> AgentRecipe | None:
+        return self.built._agent_recipe(self.settings)
 
     @property
     def name(self) -> str:
         if self.source:
             return self.source.name
-        named = type(self.strategy) if isinstance(self.strategy, Strategy) else self.strategy
-        return getattr(named, "__name__", "own")
+        return name_of(self.strategy)
 
     @property
     def needs_policy(self) -> bool:
-        return isinstance(self.built, SignalStrategy) and self.built.needs_policy
+        return traits_of(self.built).needs_policy
 
     @property
     def takes_a_model(self) -> bool:
-        return self.needs_policy or isinstance(self.built, Rl)
+        return self.needs_policy or self.agent_recipe is not None
 
     @property
     def model(self) -> Policy | Agent | None:
@@ -176,7 +176,7 @@ class Backtest:
 
     @property
     def trains_an_agent(self) -> bool:
-        return isinstance(self.built, Rl) and not (self.agent or self.built.model)
+        return self.agent_recipe is not None and not (self.agent or self.agent_recipe.model)
 
     @property
     def trains(self) -> bool:
@@ -185,8 +185,7 @@ class Backtest:
     @property
     def may_read_memory(self) -> bool:
         """Or the debate. A user's class may, whatever it turns out to do."""
-        has_own_debate = isinstance(self.built, DebateStrategy)
-        return self.takes_a_model or has_own_debate or not isinstance(self.built, SignalStrategy)
+        return traits_of(self.built).may_read_memory
 
     def run(self, market: Sequence[Candles]) -> Result:
         return self.run_on(self.prepare(market))
@@ -241,11 +240,10 @@ class Backtest:
         return chosen
 
     def run_on(self, data: PastMarket) -> Result:
-        strategy = self._ready_for(data)
-        run, policy = self.simulate(data, strategy), data.policy() if self.needs_policy else None
-        held, params = partial(hold, data, self.settings), parameters_of(self.built)
-        agent = strategy.agent if isinstance(strategy, Rl) else None
-        warnings = [*warnings_on(run, policy or agent), *slow_side_warnings(self.built, data)]
+        supplies, times = self._supplies_for(data), data.grid.times
+        run, policy = self.simulate(data, supplies), data.policy() if self.needs_policy else None
+        held, params, agent = partial(hold, data, self.settings), parameters_of(self.built), supplies.agent
+        warnings = [*warnings_on(run, policy or agent), *self.built._warnings(data, times[0], times[-1])]
         warnings += agent_warnings(agent, run, data) if agent else ()
         return Result(
             self.name,
@@ -259,35 +257,30 @@ class Backtest:
             agent=agent,
         )
 
-    def simulate(self, data: PastMarket, strategy: Strategy | None = None) -> Run:
-        rules = self.built._trading_rules(self.settings, self.own_limits)
-        if isinstance(self.built, DebateStrategy):
-            return simulate_debate(self.built, data, rules, self.replay())
-        timeout_s = (
-            None if isinstance(self.built, SignalStrategy) else self.settings.executor.strategy_timeout_s
-        )
-        return Simulation(strategy or self._ready_for(data), data, rules).finish(self.report, timeout_s)
+    def simulate(self, data: PastMarket, supplies: Supplies | None = None) -> Run:
+        traits = traits_of(self.built)
+        if traits.holds_own_debate:
+            return simulate_debate(self.built, data, self.rules, self.replay())
+        simulation = Simulation(self.built, data, self.rules, supplies or self._supplies_for(data))
+        timeout_s = self.settings.executor.strategy_timeout_s if traits.may_hang else None
+        return simulation.finish(self.report, timeout_s)
 
     def train_agent(self, market: Sequence[Candles]) -> Agent:
         """For `rl`, under the costs and limits that it is to trade with."""
-        if not isinstance(self.built, Rl):
+        if self.agent_recipe is None:
             raise TypeError(f"{self.name} has no agent")
         days = list(self.slow_history(market).daily.values())  # whole, though training may cut the market
         replay = HistoricalReplay(self.settings, self.notes, self.speaker, report=self.report, history=days)
-        return train_agent(
-            self.built, market, replay, self.built._trading_rules(self.settings, self.own_limits)
-        )
+        return train_agent(self.agent_recipe, market, replay, self.rules)
 
-    def _ready_for(self, data: PastMarket) -> Strategy:
+    def _supplies_for(self, data: PastMarket) -> Supplies:
         """Unlike a policy, an agent depends on the parameters and limits, so `prepare` cannot train it."""
-        if not isinstance(self.built, Rl):
-            return self.built
-        if self.agent:
-            return self.built.with_agent(self.agent, self.settings)
-        if self.built.model:
-            return self.built.loaded(self.settings, data.grid.interval)
-        earlier = _before(data.grid.market, int(data.grid.times[0]) - data.grid.interval)
-        return self.built.with_agent(self.train_agent(earlier), self.settings)
+        if (recipe := self.agent_recipe) is None:
+            return NO_SUPPLIES
+        grid = data.grid
+        agent = self.agent or self.with_model(None, grid.interval).agent
+        agent = agent or self.train_agent(_before(grid.market, int(grid.times[0]) - grid.interval))
+        return Supplies(agent, recipe.seed)
 
     def first_debated(self, market: Sequence[Candles]) -> int:
         """From when `speaker` is asked. An agent learns from its words, and a policy from the rules'."""
@@ -300,18 +293,6 @@ class Backtest:
         if self.trains:
             return periods.cut_at(market, TRAINING_SHARE)
         return min(int(candles.open_time[0]) for candles in market)
-
-
-def _from_object(given: object, params: Mapping[str, object]) -> Strategy:
-    if inspect.isclass(given) and issubclass(given, Strategy):
-        return configured(given(), params)
-    if isinstance(given, Strategy):
-        return configured(copy.copy(given), params)
-    if callable(given):
-        return configured(FunctionStrategy(given), params)
-    raise UserError(
-        f"{given!r} is no strategy. Give a built-in one's name, a .py file, a class or a function."
-    )
 
 
 def _before(market: Sequence[Candles], start: int) -> list[Candles]:

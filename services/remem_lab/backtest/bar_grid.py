@@ -2,21 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from itertools import compress
 
 import numpy as np
 
 from remem.market.candles import Bools, Candles, Floats, Ints
 from remem.market.timescale import Timescale
-
-
-class BarBlock(NamedTuple):
-    """Some rows of a `BarGrid`, with all that a portfolio reads."""
-
-    closed_at: Ints
-    opens: Floats
-    lows: Floats
-    """Infinite where there is no bar."""
+from remem.portfolio.skipping import PricesAhead
+from remem.portfolio.steps import Prices
 
 
 class BarGrid:
@@ -35,6 +28,13 @@ class BarGrid:
         """Which of the symbol's candles closed last, or -1 before its first."""
         self.closes: Floats = self.gather([candles.close for candles in market])
         self.has_bar: Bools = self.closed_at() == self.times[:, None]
+        self._kept: tuple[slice, BarRows] | None = None
+
+    def bars(self, rows: slice) -> "BarRows":
+        """The last ones are kept, as each configuration of a sweep asks for the same."""
+        if self._kept is None or self._kept[0] != rows:
+            self._kept = rows, BarRows(self, rows)
+        return self._kept[1]
 
     def gather(self, by_symbol: Sequence[Floats], rows: slice = slice(None)) -> Floats:
         """From a value for each candle to that of the latest candle in each cell. 0 before the first."""
@@ -47,13 +47,33 @@ class BarGrid:
         opened_at = self.gather([candles.open_time for candles in self.market], rows)  # type: ignore[misc]
         return np.where(self.latest[rows] >= 0, opened_at + self.interval, 0)
 
-    def block(self, rows: slice) -> BarBlock:
-        lows = self.gather([candles.low for candles in self.market], rows)
-        opens = self.gather([candles.open for candles in self.market], rows)
-        return BarBlock(self.closed_at(rows), opens, np.where(self.has_bar[rows], lows, np.inf))
-
     @cached_property
     def rows_after_holes(self) -> Ints:
         longest_gap = Timescale(self.interval).longest_gap
         ends = [c.known_at[1:][np.diff(c.open_time) > longest_gap] for c in self.market]
         return self.times.searchsorted(np.concatenate(ends))
+
+
+class BarRows:
+    """Some rows of a grid, as a portfolio reads them. They count from their own first."""
+
+    def __init__(self, grid: BarGrid, rows: slice) -> None:
+        self._symbols, self._times, self._closed_at = grid.symbols, grid.times[rows], grid.closed_at(rows)
+        self._has_bar, self._closes = grid.has_bar[rows], grid.closes[rows]
+        opens = grid.gather([candles.open for candles in grid.market], rows)
+        self._lows = np.where(self._has_bar, grid.gather([each.low for each in grid.market], rows), np.inf)
+        self._prices = np.stack([opens, self._lows, self._closes], axis=1)
+        self._is_whole: list[bool] = np.asarray(self._has_bar.all(axis=1)).tolist()
+        self._made: dict[int, list[Prices]] = {}
+
+    def at(self, row: int) -> list[Prices]:
+        """Of the symbols that have a bar."""
+        if (bars := self._made.get(row)) is None:
+            every = map(Prices, self._symbols, *self._prices[row].tolist())
+            bars = [*(every if self._is_whole[row] else compress(every, self._has_bar[row].tolist()))]
+            self._made[row] = bars
+        return bars
+
+    def ahead(self, rows: slice) -> PricesAhead:
+        prices = self._closes[rows], self._lows[rows]
+        return PricesAhead(self._times[rows], self._symbols, self._closed_at[rows], *prices)

@@ -5,15 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from remem.market.daily import redenominations
-from remem.market.slow import HISTORY_NEEDED_DAYS, JOINS_AFTER_DAYS
 from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem.policy.rl.agent import Agent
-from remem.strategies import Strategy
-from remem.strategies.hybrid import Hybrid
-from remem.strategies.slow_trend import SlowTrend
-from remem.times import DAY, NEVER, iso
-from remem_lab.backtest.past_market import PastMarket
+from remem.times import DAY, iso
 from remem_lab.backtest.run import Run
 
 _SPLIT_RATIO = 1.45
@@ -28,22 +23,6 @@ def warnings_on(run: Run, policy: Policy | Agent | None) -> list[str]:
         *(_model_warnings(policy, run) if policy else ()),
         *limit_warnings(run),
     ]
-
-
-def slow_side_warnings(strategy: Strategy, data: PastMarket) -> Iterator[str]:
-    """Where a strategy did not trade as it would have with years of daily bars."""
-    first, last, remedy = data.grid.times[0], data.grid.times[-1], "Give earlier daily bars with --history."
-    if isinstance(strategy, SlowTrend):
-        ready = [frame.known_at[frame.ready][:1] for frame in map(data.slow_frame, data.symbols())]
-        if (since := np.concatenate(ready).min(initial=NEVER)) > first:
-            when = "never traded" if since > last else f"did not trade before {iso(since)}"
-            yield f"The slow trend needs {JOINS_AFTER_DAYS} daily bars of a symbol, so it {when}. {remedy}"
-    elif isinstance(strategy, Hybrid) and data.slow_since > first:
-        when = "throughout" if data.slow_since > last else f"until {iso(data.slow_since)}"
-        yield (
-            f"The hybrid's slow side needs {HISTORY_NEEDED_DAYS} daily bars of a traded symbol, "
-            f"so its base holding was a constant one {when}. {remedy}"
-        )
 
 
 def _the_first_few(warnings: list[str]) -> list[str]:
@@ -126,7 +105,7 @@ def _early_ends(run: Run) -> Iterator[str]:
 
 def limit_warnings(run: Run) -> list[str]:
     """Of the limits that cut or put off what the strategy wanted."""
-    return [*_caps(run), *_loss_limits(run)]
+    return [*_caps(run), *_loss_limits(run), *_minimum_order(run)]
 
 
 def _caps(run: Run) -> Iterator[str]:
@@ -139,6 +118,19 @@ def _caps(run: Run) -> Iterator[str]:
                 f"risk.{key} cut the strategy's target to {cap:.0%} of equity on {cut:,} of {len(asked):,} "
                 f"bars. It asked for up to {asked.max():.0%}. Raise that limit to test it as it is written."
             )
+    if trims := run.count("over_limit"):
+        yield (
+            f"A position that had grown past a cap was trimmed {_times(trims)} "
+            "(risk.max_symbol_exposure, risk.max_total_exposure)."
+        )
+
+
+def _minimum_order(run: Run) -> Iterator[str]:
+    if run.too_small:
+        yield (
+            f"A position was not opened {_times(run.too_small)}, since its order or the free cash was below "
+            "the exchange's minimum, such as 5 USDT. Ask for more, or raise --cash."
+        )
 
 
 def _loss_limits(run: Run) -> Iterator[str]:

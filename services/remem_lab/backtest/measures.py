@@ -108,8 +108,7 @@ def by_symbol(run: Run, curve: Curve) -> dict[str, dict[str, float | None]]:
     ):
         if not len(candles):
             continue
-        cash = fills[0].entries[1].asset if fills else ""
-        flow = sum(entry.amount for each in fills for entry in each.entries if entry.asset == cash)
+        flow = sum(entry.amount for each in fills for entry in each.entries if entry.asset == each.quote)
         closes = in_one_denomination(candles)[: candles.known_at.searchsorted(curve.times[-1], "right")]
         table[candles.symbol] = {
             "fills": len(fills),

@@ -5,8 +5,9 @@ from collections import defaultdict
 from remem.contracts.executor import Holdings
 from remem.contracts.reasoning import Advice
 from remem.debate.panels import Panel
-from remem.portfolio.rebalancing import TradingRules
-from remem.strategies.debate import DebateStrategy, holdings_of
+from remem.strategies.base import Strategy, traits_of
+from remem.strategies.context import Supplies, TradingRules
+from remem.strategies.debate import holdings_of
 from remem_lab.backtest.past_market import PastMarket
 from remem_lab.backtest.replay import HistoricalReplay
 from remem_lab.backtest.run import Run
@@ -16,20 +17,20 @@ _PORTFOLIO = "(backtest)"
 """No portfolio of the settings can have this name."""
 
 
-def panel_of(strategy: object, llm: str) -> Panel:
+def panel_of(strategy: Strategy, llm: str) -> Panel:
     """The debate that a strategy reads in a backtest."""
-    return Panel(_PORTFOLIO, llm, strategy.every) if isinstance(strategy, DebateStrategy) else Panel(llm=llm)
+    return Panel(_PORTFOLIO, llm, strategy.every) if traits_of(strategy).holds_own_debate else Panel(llm=llm)
 
 
 def simulate_debate(
-    strategy: DebateStrategy, data: PastMarket, rules: TradingRules, replay: HistoricalReplay
+    strategy: Strategy, data: PastMarket, rules: TradingRules, replay: HistoricalReplay
 ) -> Run:
     advice: dict[str, list[Advice]] = defaultdict(list)
-    simulation, times = Simulation(strategy.advised_by(advice), data, rules), data.grid.times
+    simulation, times = Simulation(strategy, data, rules, Supplies(advice=advice)), data.grid.times
 
     def holdings(time: int) -> Holdings:
         simulation.advance(time)
-        return holdings_of(simulation.engine.portfolio)
+        return holdings_of(simulation.engine.account)
 
     frames = [frame[: int(frame.known_at.searchsorted(times[-1], "right"))] for frame in data.frames()]
     replay.run_own_debate(

@@ -88,6 +88,9 @@ class PastMarket(MarketData):
     def candles(self, symbol: str) -> Candles:
         return self._candles[symbol]
 
+    def ticks(self, symbol: str, rows: slice) -> Floats:
+        return self.listings.instruments[self.grid.symbols.index(symbol)].tick_sizes[rows]
+
     def daily(self, symbol: str) -> Candles:
         if (symbol, DAY) not in self._resampled:
             days = self.slow.daily.get(symbol) or Candles.from_rows(symbol, DAY, [])

@@ -1,5 +1,6 @@
 """What a simulation did: its fills, and its decision on every symbol and bar."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -7,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from remem.market.candles import Floats
-from remem.portfolio.rebalancing import TradingRules
 from remem.portfolio.state import Execution
-from remem.portfolio.steps import TradeDecision
+from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR, TradeDecision
+from remem.strategies.aims import Aims
+from remem.strategies.context import TradingRules
 from remem_lab.backtest.bar_grid import BarGrid
 from remem_lab.backtest.listings import ListingHistory
 
@@ -24,6 +26,8 @@ class Run:
     executions: list[Execution] = field(default_factory=list)
     orders: list[TradeDecision] = field(default_factory=list)
     """The decisions that were not holds."""
+    too_small: int = 0
+    """How often a position was not opened, as its order was below the exchange's minimum."""
     halted: str = ""
     halted_at: int = 0
 
@@ -45,6 +49,33 @@ class Run:
     def code_of(self, reason: str) -> int:
         return self.reason_codes.setdefault(reason, len(self.reason_codes))
 
+    def record(self, rows: slice, aims: Aims, decisions: Sequence[TradeDecision]) -> None:
+        """What the strategy aimed for on those rows, and what was decided. All else was a plain hold."""
+        self.wanted[rows], self.targets[rows], self.base_exposures[rows] = (
+            aims.wanted,
+            aims.targets,
+            aims.priors,
+        )
+        if aims.edges_bps is not None:
+            self.edges_bps[rows] = aims.edges_bps
+        holds = np.where(aims.has_view, self.code_of("in_band"), self.code_of("warming_up"))
+        holds = np.where(self.listings.traded[rows], holds, self.code_of("not_traded"))
+        self.reasons[rows] = holds * self.grid.has_bar[rows]
+        self.orders += [each for each in decisions if each.order]
+        self.too_small += sum(each.reason == "below_minimum" and not each.weight for each in decisions)
+        self._record_decisions([each for each in decisions if each.reason not in CLOSED_WITHOUT_A_BAR])
+        if aims.tilted is not None:
+            reasons = self.reasons[rows]
+            reasons[aims.tilted & (reasons == self.code_of("rebalance"))] = self.code_of("tilt")
+
+    def _record_decisions(self, decisions: Sequence[TradeDecision]) -> None:
+        column_of = {symbol: column for column, symbol in enumerate(self.grid.symbols)}
+        rows = self.grid.times.searchsorted([each.time for each in decisions])
+        columns = np.array([column_of[each.symbol] for each in decisions], dtype=np.int64)
+        self.reasons[rows, columns] = [self.code_of(each.reason) for each in decisions]
+        overruled = [place for place, each in enumerate(decisions) if each.override]
+        self.targets[rows[overruled], columns[overruled]] = [decisions[place].target for place in overruled]
+
     def count(self, *reasons: str) -> int:
         """How many decisions gave one of those reasons."""
         codes = [self.reason_codes[reason] for reason in reasons if reason in self.reason_codes]
@@ -61,7 +92,7 @@ class Run:
 
     def values(self) -> Floats:
         """What each holding was worth."""
-        units = [self._after_fills(own, "quantity_after", 0.0) for own in self.fills_by_symbol().values()]
+        units = [self._after_fills(own, "units_after", 0.0) for own in self.fills_by_symbol().values()]
         return np.column_stack(units) * self.grid.closes
 
     def _after_fills(self, executions: list[Execution], name: str, before: float) -> Floats:

@@ -17,11 +17,11 @@ from remem.policy.history import PolicyInputs
 from remem.policy.rl.agent import Action
 from remem.policy.rl.observations import LIMIT, STATE_FEATURES, EmbeddingSpace, observe
 from remem.policy.slow.history import SlowHistory
-from remem.portfolio.rebalancing import TradingRules
-from remem.portfolio.state import PortfolioState
+from remem.portfolio.state import PortfolioState, Targets
 from remem.portfolio.steps import Prices
 from remem.settings.slow import SlowSettings
-from remem.strategies.rl import EXPOSURES, Rl
+from remem.strategies.context import TradingRules
+from remem.strategies.relay import Relay, RelayedAnswer
 from remem_lab.backtest.past_market import PastMarket
 
 Observation = dict[str, NDArray[np.float32]]
@@ -90,8 +90,9 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
             self._last_row = min(self._last_row, self._row + self._episode_bars)
         currency = history.market.listing(0).instruments[history.candles.symbol].quote
         state = PortfolioState.opened(currency, self._rules.broker.cash)
-        self._engine = Engine(Rl(), history.market, state, self._rules)
-        self._settle()
+        self._relay = Relay()
+        self._engine = Engine(self._relay, history.market, state, self._rules)
+        self._look()
         return self._observation(), self._info()
 
     def step(self, action: np.int64 | int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -102,13 +103,12 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
             raise gymnasium.error.InvalidAction(
                 f"{action!r} is no action. Give 0 (Hold), 1 (Buy) or 2 (Sell)."
             )
-        engine, equity_before = self._engine, self._engine.state.equity
-        exposure = float(EXPOSURES[int(action)]) if self._history.seen.ready[self._row] else math.nan
-        engine.take_signals(self._step, [[exposure]])
-        engine.decide(self._step)
+        equity_before, (time, bars) = self._books.equity, self._bar
+        self._relay.answer = RelayedAnswer(time, self._targets_for(Action(int(action))))
+        self._engine.step(time, bars)
         self._row += 1
-        self._settle()
-        reward = math.log(engine.state.equity / equity_before)
+        self._look()
+        reward = math.log(self._books.equity / equity_before)
         return self._observation(), reward, False, self._row == self._last_row, self._info()
 
     def _choose(self, symbol: str | None) -> SymbolHistory:
@@ -120,13 +120,22 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
             raise UserError(f"There are no bars of {symbol!r} to trade. Choose among {', '.join(symbols)}.")
         return symbols[symbol]
 
-    def _settle(self) -> None:
+    def _targets_for(self, action: Action) -> Targets | None:
+        """Buy leaves a position that is held as it is."""
+        if action == Action.HOLD or not self._history.seen.ready[self._row]:
+            return None
+        symbol = self._history.candles.symbol
+        return Targets({symbol: self._books.weights()[symbol] or 1.0} if action == Action.BUY else {})
+
+    def _look(self) -> None:
+        """The agent must see what the bar does to its books before it answers, and so before the step."""
         candles, row = self._history.candles, self._row
         bar = Prices(candles.symbol, candles.open.item(row), candles.low.item(row), candles.close.item(row))
-        self._step = self._engine.settle(candles.open_time.item(row) + candles.interval, [bar])
+        self._bar = candles.open_time.item(row) + candles.interval, [bar]
+        self._books = self._engine.preview(*self._bar).state
 
     def _observation(self) -> Observation:
-        seen, row, books = self._history.seen, self._row, self._engine.state
+        seen, row, books = self._history.seen, self._row, self._books
         return {
             "state": seen.state[row].astype(np.float32),
             "memory": seen.memory[row].astype(np.float32),
@@ -135,7 +144,7 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
         }
 
     def _info(self) -> dict[str, Any]:
-        books = self._engine.state
+        books = self._books
         return {
             "symbol": self._history.candles.symbol,
             "time": books.time,

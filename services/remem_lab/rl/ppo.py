@@ -15,8 +15,8 @@ from torch import Tensor, nn
 
 from remem.market.candles import Floats
 from remem.policy.rl.card import Update
-from remem.portfolio.rebalancing import TradingRules
 from remem.progress import Report
+from remem.strategies.context import TradingRules
 from remem_lab.rl.environment import Episodes, TradingEnv
 
 _ENCODED, _FUSED = 32, 64

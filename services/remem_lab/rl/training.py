@@ -11,8 +11,8 @@ from remem.market.timescale import Timescale
 from remem.policy.rl.agent import Agent
 from remem.policy.rl.card import AgentCard
 from remem.policy.rl.observations import STATE_FEATURES
-from remem.portfolio.rebalancing import TradingRules
-from remem.strategies.rl import Rl
+from remem.strategies.context import TradingRules
+from remem.strategies.traits import AgentRecipe
 from remem_lab.backtest.replay import HistoricalReplay
 from remem_lab.rl import require_extra
 
@@ -25,14 +25,14 @@ _LOOKBACKS_TO_REMEMBER = 4
 
 
 def train_agent(
-    strategy: Rl, market: Sequence[Candles], replay: HistoricalReplay, rules: TradingRules
+    recipe: AgentRecipe, market: Sequence[Candles], replay: HistoricalReplay, rules: TradingRules
 ) -> Agent:
     require_extra("Training rl")
     from remem_lab.rl import ppo
     from remem_lab.rl.environment import Episodes
 
     scale, start = Timescale(market[0].interval), training_start(market)
-    seed = strategy.seed_under(replay.settings)
+    seed = recipe.seed
     remembered_from = start - scale.warm_up - _LOOKBACKS_TO_REMEMBER * scale.lookback
     frames = [
         FeatureFrame.of(each.between(remembered_from)) for each in market if each.open_time[-1] >= start
@@ -40,10 +40,8 @@ def train_agent(
     inputs = replay.run(frames, start, every_bar_from=start)
     episodes = Episodes(inputs, start)
 
-    learner = ppo.make_learner(episodes, rules, strategy.gamma, seed)
-    updates = ppo.learn(
-        learner, strategy.steps or min(MOST_STEPS, MOST_PASSES * episodes.bars), replay.report
-    )
+    learner = ppo.make_learner(episodes, rules, recipe.gamma, seed)
+    updates = ppo.learn(learner, recipe.steps or min(MOST_STEPS, MOST_PASSES * episodes.bars), replay.report)
     card = AgentCard(
         state_features=list(STATE_FEATURES),
         memory_features=list(RECALL_FEATURES),

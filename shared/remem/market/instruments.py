@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class InstrumentHistory:
         self.changes: Ints = candles.open_time[self._rows]
         """The open times of the first bar, and of each that trades by other rules than the one before."""
 
-    @property
+    @cached_property
     def tick_sizes(self) -> Floats:
         """One for each bar."""
         return np.asarray(10.0**self._ticks)

@@ -4,55 +4,54 @@ from collections.abc import Collection
 
 from remem.contracts.executor import Command
 from remem.errors import UserError
-from remem.portfolio.portfolio import Portfolio
+from remem.portfolio.account import Account
 from remem.portfolio.steps import Step
 
 
 def obey(
-    portfolio: Portfolio, command: Command, symbol: str | None, unsellable: Collection[str], step: Step
+    account: Account, command: Command, symbol: str | None, unsellable: Collection[str], step: Step
 ) -> str:
     """Carry out a command on one symbol or on all, and say what it did.
 
     `unsellable` are the symbols that no bar will come for. Cancelled orders and fills are added to `step`.
     """
-    if symbol is not None and symbol not in portfolio.state.holdings:
-        raise UserError(f"There is no symbol {symbol}. Choose among {', '.join(portfolio.state.holdings)}.")
-    symbols = list(portfolio.state.holdings) if symbol is None else [symbol]
+    if symbol is not None and symbol not in account.state.holdings:
+        raise UserError(f"There is no symbol {symbol}. Choose among {', '.join(account.state.holdings)}.")
+    symbols = list(account.state.holdings) if symbol is None else [symbol]
     match command:
         case "pause":
-            cancelled = _pause(portfolio, symbol, symbols, step)
+            cancelled = _pause(account, symbol, symbols, step)
             return f"Paused{_on(symbol)}: only stops and other risk exits trade.{cancelled}"
         case "flatten":
-            cancelled = _pause(portfolio, symbol, symbols, step)
-            return f"{_flatten(portfolio, symbols, unsellable)} Trading is paused{_on(symbol)}.{cancelled}"
+            cancelled = _pause(account, symbol, symbols, step)
+            return f"{_flatten(account, symbols, unsellable)} Trading is paused{_on(symbol)}.{cancelled}"
         case "resume":
-            return _resume(portfolio, symbol, symbols)
+            return _resume(account, symbol, symbols)
         case "clear-halt":
-            return _clear_halt(portfolio, symbol)
+            return _clear_halt(account, symbol)
         case "close":
-            return _close(portfolio, symbol, unsellable, step)
+            return _close(account, symbol, unsellable, step)
 
 
 def _on(symbol: str | None) -> str:
     return f" on {symbol}" if symbol else ""
 
 
-def _pause(portfolio: Portfolio, symbol: str | None, symbols: list[str], step: Step) -> str:
-    state = portfolio.state
+def _pause(account: Account, symbol: str | None, symbols: list[str], step: Step) -> str:
+    state = account.state
     (state.holdings[symbol] if symbol else state).paused = True
     purchases = [order for order in state.pending_orders if order.side == "BUY" and order.symbol in symbols]
     for order in purchases:
-        holding = state.holdings[order.symbol]
-        holding.order, holding.retarget = None, order.in_full
+        state.holdings[order.symbol].order = None
     step.cancelled += purchases
     names = ", ".join(order.symbol for order in purchases)
     return f" The pending purchase of {names} is cancelled." if purchases else ""
 
 
-def _flatten(portfolio: Portfolio, symbols: list[str], unsellable: Collection[str]) -> str:
-    held = [symbol for symbol in symbols if not portfolio.broker.is_dust(symbol)]
+def _flatten(account: Account, symbols: list[str], unsellable: Collection[str]) -> str:
+    held = [symbol for symbol in symbols if not account.state.holdings[symbol].is_dust]
     for symbol in held:
-        portfolio.state.holdings[symbol].flatten = True
+        account.state.holdings[symbol].flatten = True
     sentences = [] if held else ["There is nothing to sell."]
     if selling := [symbol for symbol in held if symbol not in unsellable]:
         sentences.append(f"Selling {', '.join(selling)} at the next bar.")
@@ -64,22 +63,20 @@ def _flatten(portfolio: Portfolio, symbols: list[str], unsellable: Collection[st
     return " ".join(sentences)
 
 
-def _resume(portfolio: Portfolio, symbol: str | None, symbols: list[str]) -> str:
-    state = portfolio.state
+def _resume(account: Account, symbol: str | None, symbols: list[str]) -> str:
+    state = account.state
     if symbol and state.paused:
         raise UserError("The whole portfolio is paused. Resume it without naming a symbol.")
     state.paused = False
     for each in symbols:
         state.holdings[each].paused = False
-    waiting = [
-        each for each in symbols if state.holdings[each].flatten and not portfolio.broker.is_dust(each)
-    ]
+    waiting = [each for each in symbols if state.holdings[each].flatten and not state.holdings[each].is_dust]
     still = f" The sale of {', '.join(waiting)} that you asked for still goes ahead." if waiting else ""
     return f"Resumed{_on(symbol)}.{still}"
 
 
-def _clear_halt(portfolio: Portfolio, symbol: str | None) -> str:
-    state = portfolio.state
+def _clear_halt(account: Account, symbol: str | None) -> str:
+    state = account.state
     if symbol:
         raise UserError("A halt is of the whole portfolio. Clear it without naming a symbol.")
     if not state.halted:
@@ -88,10 +85,10 @@ def _clear_halt(portfolio: Portfolio, symbol: str | None) -> str:
     return "The halt is cleared, and its drawdown is measured afresh."
 
 
-def _close(portfolio: Portfolio, symbol: str | None, unsellable: Collection[str], step: Step) -> str:
+def _close(account: Account, symbol: str | None, unsellable: Collection[str], step: Step) -> str:
     if symbol is None:
         raise UserError("Name the symbol whose position to close.")
-    state, holding = portfolio.state, portfolio.state.holdings[symbol]
+    state, holding = account.state, account.state.holdings[symbol]
     if not holding.quantity:
         return f"There is no position in {symbol}."
     if symbol not in unsellable:
@@ -99,6 +96,6 @@ def _close(portfolio: Portfolio, symbol: str | None, unsellable: Collection[str]
             f"{symbol} still trades. Sell it at the market with `remem flatten --symbol {symbol}`."
         )
     # A symbol has one decision at a time, and a missed bar may yet come, so this is dated between two bars.
-    portfolio.close_position(symbol, step.time + 1, "closed", step)
+    account.close_position(symbol, step.time + 1, "closed", step)
     state.mark(state.time)
     return f"Closed {symbol} at its last price. A real holder might not get that price."

@@ -1,10 +1,14 @@
-"""Risk limits. They outrank the policy and the debate, and each refusal has its reason."""
+"""Risk limits. They outrank every strategy, and each refusal has its reason."""
 
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from remem.contracts.executor import Side, TradingState
 from remem.contracts.feed import Instrument
+from remem.market.candles import Floats
 from remem.portfolio.state import Holding, PortfolioState
 from remem.settings.trading import RiskSettings
 from remem.times import DAY, iso
@@ -38,6 +42,15 @@ def stop_price(holding: Holding, settings: RiskSettings) -> float:
     return holding.average_cost * (1 - settings.stop_loss) if settings.stop_loss else 0.0
 
 
+def within_caps(weights: Floats, settings: RiskSettings) -> Floats:
+    """What the caps allow of each row of weights, whatever is held. NaN stays NaN."""
+    capped = np.minimum(weights, settings.max_symbol_exposure)
+    if (total_cap := settings.max_total_exposure) < 1:
+        totals = np.nansum(capped, axis=-1, keepdims=True)
+        capped *= np.divide(total_cap, totals, out=np.ones_like(totals), where=totals > total_cap)
+    return capped
+
+
 def watch_losses(state: PortfolioState, equity_before: float, settings: RiskSettings) -> None:
     """Move between the states, once the state is marked. A bar that closes at midnight ends its day."""
     day = (state.time - 1) // DAY
@@ -45,42 +58,54 @@ def watch_losses(state: PortfolioState, equity_before: float, settings: RiskSett
         state.day, state.day_start_equity, state.reducing = day, equity_before, ""
     if state.equity > state.peak_equity:
         state.peak_equity = state.equity
-    loss = 1 - state.equity / state.day_start_equity
-    if 0 < settings.daily_loss <= loss and not state.reducing:
-        state.reducing = f"Down {loss:.1%} today, past the daily limit of {settings.daily_loss:.1%}."
-    drawdown = state.drawdown
-    if 0 < settings.max_drawdown <= drawdown and not state.halted:
-        state.halted_at, state.exposure_at_halt = state.time, state.exposure_sum / max(state.steps, 1)
+    if settings.daily_loss and not state.reducing:
+        loss = 1 - state.equity / state.day_start_equity
+        if loss >= settings.daily_loss:
+            state.reducing = f"Down {loss:.1%} today, past the daily limit of {settings.daily_loss:.1%}."
+    if settings.max_drawdown and not state.halted and state.drawdown >= settings.max_drawdown:
+        state.halted_at = state.time
         state.halted = (
-            f"Equity fell {drawdown:.1%} from its peak, past the limit of {settings.max_drawdown:.1%}."
+            f"Equity fell {state.drawdown:.1%} from its peak, past the limit of {settings.max_drawdown:.1%}."
         )
 
 
-def forced_exit(state: PortfolioState, holding: Holding, traded: bool) -> str | None:
-    """Why the whole position must go, whatever the strategy, the band or the minimum hold say."""
+def forced_exits(state: PortfolioState, traded: Collection[str]) -> dict[str, str]:
+    """The positions that must go in full, whatever the strategy or the minimum hold say, with the reasons.
+
+    What is too small to sell is let off.
+    """
+    exits = {}
+    for symbol, holding in state.holdings.items():
+        if holding.stop_hit or holding.flatten or state.halted or symbol not in traded:
+            if holding.is_dust:
+                holding.stop_hit = holding.flatten = False
+            else:
+                exits[symbol] = _why_forced(state, holding)
+    return exits
+
+
+def _why_forced(state: PortfolioState, holding: Holding) -> str:
     if holding.stop_hit:
         return "stop_loss"
     if state.halted:
         return "halt_exit"
-    if holding.flatten:
-        return "flatten"
-    return None if traded else "symbol_removed"
+    return "flatten" if holding.flatten else "symbol_removed"
 
 
 def check_order(
     state: PortfolioState, holding: Holding, rules: Instrument, side: Side, time: int
-) -> list[Check]:
+) -> tuple[Check, ...]:
     """The checks on an order that the strategy wants. The first that fails refuses it."""
     market, paused = check_market(rules), _PAUSED if state.paused or holding.paused else _NOT_PAUSED
     if side == "SELL":
-        return [market, paused, _wait(_HELD_LONG_ENOUGH, holding.sell_after, time)]
-    return [
+        return market, paused, _wait(_HELD_LONG_ENOUGH, holding.sell_after, time)
+    return (
         market,
         paused,
         Check("halted", False, state.halted) if state.halted else _NOT_HALTED,
         Check("daily_loss", False, state.reducing) if state.reducing else _NOT_REDUCING,
         _wait(_COOLED_DOWN, holding.buy_after, time),
-    ]
+    )
 
 
 def check_market(rules: Instrument) -> Check:

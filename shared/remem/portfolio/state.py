@@ -1,12 +1,15 @@
 """What one portfolio owns and owes: everything that must survive a restart."""
 
+import copy
+import math
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import Field
 
 from remem.contracts.executor import PricedBy, Side
 from remem.money import ZERO
-from remem.portfolio.gate import Signal
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +29,10 @@ class Order:
     reserved: Decimal
     """Cash held back for a buy."""
     decided_at: int
-    in_full: bool = False
-    """It trades a changed target, so it is tried again if it does not fill."""
+    answer: float | None = None
+    """The weight that the strategy asked for. None for a sale that only a limit or a command calls for."""
+    enough: Decimal = ZERO
+    """A smaller fill leaves that answer unfilled."""
 
 
 class Entry(NamedTuple):
@@ -38,7 +43,8 @@ class Entry(NamedTuple):
     kind: Literal["deposit", "trade", "fee"]
 
 
-class Execution(NamedTuple):
+@dataclass(slots=True)
+class Execution:
     """A filled order. `remem.contracts.executor.Fill` describes the fields."""
 
     symbol: str
@@ -53,9 +59,16 @@ class Execution(NamedTuple):
     cost: Decimal
     realised: Decimal
     priced_by: PricedBy
-    entries: tuple[Entry, ...]
+    base: str
+    quote: str
     cash_after: Decimal
-    quantity_after: Decimal
+    units_after: float
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        coins = self.quantity if self.side == "BUY" else -self.quantity
+        trade = Entry(self.base, coins, "trade"), Entry(self.quote, -coins * self.price, "trade")
+        return *trade, Entry(self.fee_asset, -self.fee, "fee")
 
 
 @dataclass(slots=True)
@@ -66,30 +79,44 @@ class Holding:
     units: float = 0.0
     """The quantity as a float, for the arithmetic of every bar."""
     average_cost: float = 0.0
+    dust_below: Annotated[float, Field(exclude=True)] = math.inf
+    """Under this price the quantity is too small to sell. The broker keeps it."""
     price: float = 0.0
     """The last close."""
     decided_at: int = 0
     order: Order | None = None
-    level: float | None = None
-    """The actor's level that last passed the cost gate."""
+    wanted: float | None = None
+    """The weight that the strategy has asked for, until it is filled."""
+    wanted_side: Side | None = None
+    """Whether that took a purchase or a sale when it was first tried."""
+    exited: bool = False
+    """A limit or a command closed the position, and the strategy has not yet heard of it."""
     sell_after: int = 0
     buy_after: int = 0
     stop_hit: bool = False
     flatten: bool = False
     """The user has asked for it to be sold, and it is not yet."""
     paused: bool = False
-    target_weight: float | None = None
-    """What the strategy last wanted, where a change of mind is traded in full."""
-    retarget: bool = False
-    """That target has changed, and is not yet ordered."""
-    signal: Signal | None = None
-    """What a built-in strategy said when it was last asked, where that is not on every bar."""
     logged: tuple[str, float] | None = None
     """The reason and target of the last decision that was stored."""
 
     @property
     def value(self) -> float:
         return self.units * self.price
+
+    @property
+    def is_dust(self) -> bool:
+        """Whether too little is held to sell, nothing included."""
+        return self.price < self.dust_below
+
+    def want(self, weight: float | None) -> None:
+        if weight != self.wanted:
+            self.wanted, self.wanted_side = weight, None
+
+    def note_exit(self) -> None:
+        """The symbol stays closed until the strategy next answers."""
+        self.want(None)
+        self.exited = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,17 +167,37 @@ class PortfolioState:
     decisions: int = 0
     """How many were stored, compacted ones included."""
     targets: Targets | None = None
-    """A strategy's last answer, which stands until its next."""
+    """The last answer of a user's strategy."""
     asked_at: int = 0
+    strategy_state: dict[str, dict[str, float]] = field(default_factory=dict)
+    """What the strategy keeps from bar to bar, by name and then by symbol. Nothing here reads it."""
 
     @classmethod
     def opened(cls, currency: str, cash: Decimal) -> "PortfolioState":
         equity = float(cash)
         return cls(currency, cash, cash, equity=equity, record_equity=equity, peak_equity=equity)
 
+    def trial_copy(self) -> Self:
+        """Bars can be settled on it, and leave this one as it is."""
+        trial = copy.copy(self)
+        trial.holdings = {symbol: copy.copy(holding) for symbol, holding in self.holdings.items()}
+        return trial
+
+    def weights(self) -> dict[str, float]:
+        """Fractions of equity by symbol. A remainder too small to sell counts as nothing."""
+        equity = self.equity
+        return {
+            symbol: 0.0 if each.price < each.dust_below else each.units * each.price / equity
+            for symbol, each in self.holdings.items()
+        }
+
     @property
     def reserved(self) -> Decimal:
-        return sum([each.order.reserved for each in self.holdings.values() if each.order], ZERO)
+        reserved = ZERO
+        for holding in self.holdings.values():
+            if holding.order:
+                reserved += holding.order.reserved
+        return reserved
 
     @property
     def drawdown(self) -> float:
@@ -182,13 +229,17 @@ class PortfolioState:
         invested = 0.0
         for holding in self.holdings.values():
             invested += holding.units * holding.price
-        self.invested = invested
-        self.equity = equity = float(self.cash) + invested
-        if equity > self.record_equity:
-            self.record_equity = equity
-        elif 1 - equity / self.record_equity > self.max_drawdown:
-            self.max_drawdown = 1 - equity / self.record_equity
+        self.invested, self.equity = invested, float(self.cash) + invested
         if time > self.time:
-            self.time, self.started_at = time, self.started_at or time
+            self.time = time
+
+    def update_standing(self, is_new_bar: bool) -> None:
+        """The running figures of a live portfolio. A backtest works its own out afterwards."""
+        self.record_equity = max(self.record_equity, self.equity)
+        self.max_drawdown = max(self.max_drawdown, 1 - self.equity / self.record_equity)
+        if is_new_bar:
+            self.started_at = self.started_at or self.time
             self.steps += 1
-            self.exposure_sum += invested / equity
+            self.exposure_sum += self.invested / self.equity
+        if self.halted_at == self.time:
+            self.exposure_at_halt = self.exposure_sum / max(self.steps, 1)

@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol
 
 from remem.contracts.executor import Action
 from remem.contracts.feed import Instrument, Quote
-from remem.portfolio.gate import Aim, Signal
 from remem.portfolio.risk import Check
 from remem.portfolio.state import Execution, Order
 
@@ -29,7 +28,8 @@ class Priced(Protocol):
     def quote(self) -> Quote | None: ...
 
 
-class Prices(NamedTuple):
+@dataclass(slots=True)
+class Prices:
     symbol: str
     open: float
     low: float
@@ -46,33 +46,24 @@ class Listing(NamedTuple):
     delisted: frozenset[str] = frozenset()
     """Those whose bars have ended. A position in one is closed at its last price."""
 
-    @property
-    def share(self) -> float:
-        """Each symbol's equal part of equity."""
-        return 1 / max(len(self.symbols), 1)
-
 
 @dataclass(slots=True)
 class TradeDecision:
-    """The decision on one symbol. Exposures are fractions of the symbol's share of equity."""
+    """The decision on one symbol. `weight`, `target` and `ordered` are fractions of equity."""
 
     symbol: str
     time: int
     price: float
-    exposure: float
+    weight: float
     target: float
-    reason: str = "in_band"
-    band: float = 0.0
-    signal: Signal | None = None
-    aim: Aim | None = None
+    """What the limits left of the strategy's answer."""
+    reason: str
     order: Order | None = None
-    checks: Sequence[Check] = ()
+    checks: tuple[Check, ...] = ()
     override: str | None = None
-    """The reason for a sale that outranks the strategy and the band, even if it could not be ordered."""
-    planned: float = 0.0
-    """The change of exposure that was worth trading."""
+    """The reason for a sale that outranks the strategy, even if it could not be ordered."""
     ordered: float = 0.0
-    """The change that the order makes, once cash, caps and lots have had their say."""
+    """The change that the order makes, once cash and lots have had their say."""
 
     @property
     def action(self) -> Action:
@@ -88,8 +79,10 @@ class Step:
     now: int | None = None
     """Market time, if that has moved on since."""
     late: bool = False
+    weights: dict[str, float] = field(default_factory=dict)
+    """`PortfolioState.weights` once the bars are settled, which is what the strategy is asked about."""
     decisions: list[TradeDecision] = field(default_factory=list)
-    """One for each bar, after one for each position that was closed at its last price."""
+    """One for each trade that was ordered or refused. A symbol that is simply held has none."""
     executions: list[Execution] = field(default_factory=list)
     expired: list[Order] = field(default_factory=list)
     cancelled: list[Order] = field(default_factory=list)

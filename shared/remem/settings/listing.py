@@ -21,10 +21,18 @@ _ABOUT_NAMED_TABLES = {
     "portfolios": f"A table adds a portfolio, or changes one of {', '.join(DEFAULT_PORTFOLIOS)}.",
     "llms": "A table names a model for a portfolio's `llm`. It takes every key of [llm].",
 }
+_ABOUT_SECTIONS = {
+    "risk": [
+        "The limits' defaults are those of `hybrid`. Any other strategy obeys only the limits that you set."
+    ],
+    "gate": [
+        "The band's defaults are those of the built-in strategies. Your own has one only if you set it."
+    ],
+}
 _EXAMPLES: dict[str, dict[str, BaseModel]] = {
     "portfolios": {
         "mine": PortfolioSettings.model_construct(
-            strategy="rotation.py", params={"days": 60}, risk={"stop_loss": 0}
+            strategy="rotation.py", params={"days": 60}, risk={"stop_loss": 0.1}
         ),
         "local": PortfolioSettings.model_construct(strategy="debate", llm="ollama"),
     },
@@ -65,6 +73,7 @@ def _table(
     path: str, section: BaseModel, *, explain: bool = True, only_set: bool = False, repeated: bool = False
 ) -> Iterator[str]:
     yield from ("", f"[[{path}]]" if repeated else f"[{path}]")
+    yield from (f"## {line}" for line in _ABOUT_SECTIONS.get(path, ()))
     inner_tables: list[str] = []
     for key, field in type(section).model_fields.items():
         value, is_set = getattr(section, key), key in section.model_fields_set

@@ -100,6 +100,11 @@ class Settings(Section):
                 changed[key] = shared.model_validate(shared.model_dump(exclude_unset=True) | own)
         return self.model_copy(update=changed)
 
+    def own_limits(self, name: str) -> dict[str, object]:
+        """The keys of [risk] that were set for that portfolio, rather than for all. For `main`, all count."""
+        shared = self.risk.model_dump(exclude_unset=True) if name == MAIN else {}
+        return shared | self.running_portfolios[name].risk
+
     @property
     def timescale(self) -> Timescale:
         return Timescale(parse_interval(self.market.interval))

@@ -32,6 +32,12 @@ class GateSettings(Section):
     """The narrowest the band gets, as a fraction of the symbol's share of equity."""
     llm_say: float = Field(default=0.15, ge=0, le=0.5)
     """How far a language model's verdicts move the target before they have a record."""
+    keep_targets: bool = False
+    """Your own strategy's last targets stand: a change trades in full, and drift once outside the band."""
+
+    @property
+    def has_band(self) -> bool:
+        return bool(self.band or self.min_band)
 
 
 RISK_PRESETS = {"cautious": 0.25, "balanced": 0.5, "bold": 0.8}
@@ -49,6 +55,8 @@ def _limits_that_fit(target_volatility: float) -> dict[str, float]:
 
 
 class RiskSettings(Section):
+    """`remem.strategies.traits` says which strategies obey a limit that the user did not set."""
+
     target_volatility: float = Field(default=RISK_PRESETS["balanced"], ge=0.01, le=2)
     """A coin's yearly volatility in a full trend, or "cautious" (0.25), "balanced" (0.5), "bold" (0.8)."""
     max_symbol_exposure: float = Field(default=0.5, ge=0, le=1)
@@ -58,9 +66,9 @@ class RiskSettings(Section):
     stop_loss: float = Field(default=0.15, ge=0, lt=1)
     """Sell a position that falls this far below its average cost. 0: no stop."""
     min_hold_minutes: float = Field(default=15, ge=0)
-    """How long after a buy before the policy may sell. Risk exits do not wait."""
+    """How long after a buy before the strategy may sell. Risk exits do not wait."""
     cooldown_minutes: float = Field(default=15, ge=0)
-    """How long after a sale before the policy may buy. After a stop it waits a whole horizon."""
+    """How long after a sale before the strategy may buy. After a stop it waits a whole horizon."""
     daily_loss: float = Field(default=0.05, ge=0, le=1)
     """After losing this much in one UTC day, only reduce until the next. 0: no limit."""
     max_drawdown: float = Field(default=0.3, ge=0, le=1)
@@ -83,11 +91,6 @@ class RiskSettings(Section):
             if name not in self.model_fields_set:
                 vars(self)[name] = limit  # it stays unset, so that a copy with another target fits it anew
         return self
-
-    @property
-    def has_own_symbol_cap(self) -> bool:
-        """Whether the cap differs from the target's own. Only then do `hold` and `sma` obey it."""
-        return self.max_symbol_exposure != _limits_that_fit(self.target_volatility)["max_symbol_exposure"]
 
     def is_late(self, close: int, now: int) -> bool:
         return now - close > self.stale_after_s * 1000

@@ -1,19 +1,18 @@
 """Asks a strategy for its targets, and checks what it answers."""
 
-import copy
 import math
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Number
 from pathlib import Path
 
 from remem.errors import UserError
 from remem.portfolio.state import Targets
-from remem.strategies.base import Strategy
 from remem.strategies.views import Market, Portfolio
 from remem.times import iso
 
-_ROUNDING = 1e-6
+_ZERO, _OVER_ONE = 1e-9, 1e-4
+"""An optimiser's round-off is forgiven: so far from zero in a weight, and over 1 in their sum."""
 _LONGEST_REASON, _LONGEST_NAME, _MOST_NUMBERS = 500, 60, 50
 
 
@@ -21,18 +20,17 @@ class StrategyError(UserError):
     """A strategy failed. Its cause, where it has one, is the exception that the strategy raised."""
 
 
-def ask(strategy: Strategy, market: Market, portfolio: Portfolio) -> Targets | None:
-    """Each call gets a copy of the strategy, so that a restart cannot change what it knows."""
-    name, symbols = f"{type(strategy).__name__}, at {iso(market.time)},", list(market.symbols)
-    left = {*portfolio.weights, *portfolio.targets}.difference(symbols)
+def checked_answer(
+    targets: Callable[[Market, Portfolio], object], name: str, market: Market, portfolio: Portfolio
+) -> Targets | None:
     try:
-        answer = copy.copy(strategy).targets(market, portfolio)
+        answer = targets(market, portfolio)
     except (Exception, SystemExit) as error:
-        raise StrategyError(f"{name} {describe_failure(error)}") from error
+        raise StrategyError(f"{name}, at {iso(market.time)}, {describe_failure(error)}") from error
     try:
-        return _checked(answer, symbols, left)
+        return None if answer is None else _checked(answer, market, portfolio)
     except ValueError as error:
-        raise StrategyError(f"{name} {error}") from None
+        raise StrategyError(f"{name}, at {iso(market.time)}, {error}") from None
 
 
 def describe_failure(error: BaseException) -> str:
@@ -44,38 +42,47 @@ def describe_failure(error: BaseException) -> str:
     return f"failed{place}: {_storable(' '.join(text.split()), _LONGEST_REASON).rstrip('.:')}."
 
 
-def _checked(answer: object, symbols: list[str], left: set[str]) -> Targets | None:
-    """`left` have left the market, though the portfolio still shows them. Their weights are dropped."""
-    if answer is None:
-        return None
-    targets = answer if isinstance(answer, Targets) else Targets(answer)  # type: ignore[arg-type]
-    if not isinstance(targets.weights, Mapping):
-        raise ValueError(
-            f"answered a {type(targets.weights).__name__}. Answer a dict of weights by symbol, or None."
-        )
-    listed = {symbol: value for symbol, value in targets.weights.items() if symbol not in left}
-    weights = {symbol: _weight(symbol, value, symbols) for symbol, value in listed.items()}
-    if (total := sum(weights.values())) > 1 + _ROUNDING:
+def _checked(answer: object, market: Market, portfolio: Portfolio) -> Targets:
+    if not isinstance(answer, Targets):
+        return Targets(_weights(answer, market, portfolio))
+    weights = _weights(answer.weights, market, portfolio)
+    return Targets(weights, _storable(answer.reason, _LONGEST_REASON), _numbers(answer.numbers))
+
+
+def _weights(given: object, market: Market, portfolio: Portfolio) -> dict[str, float]:
+    """Without zeros, and without symbols that the portfolio still shows though they have left the market."""
+    if not isinstance(given, dict | Mapping):
+        raise ValueError(f"answered a {type(given).__name__}. Answer a dict of weights by symbol, or None.")
+    weights = {}
+    for symbol, value in given.items():
+        if symbol in market._listed:
+            if weight := _weight(symbol, value):
+                weights[str(symbol)] = weight
+        elif symbol not in portfolio.weights and symbol not in portfolio.targets:
+            raise ValueError(
+                f"answered a weight for the unknown symbol {symbol!r}. "
+                f"`market.symbols` has {', '.join(sorted(market._listed))}."
+            )
+    if (total := sum(weights.values())) <= 1:
+        return weights
+    if total > 1 + _OVER_ONE:
         raise ValueError(
             f"answered weights that add up to {total:.6g}. They are fractions of equity, "
             "so keep the sum to 1."
         )
-    held = {str(symbol): weight for symbol, weight in weights.items() if weight}
-    return Targets(held, _storable(targets.reason, _LONGEST_REASON), _numbers(targets.numbers))
+    return {symbol: weight / total for symbol, weight in weights.items()}
 
 
-def _weight(symbol: object, value: object, symbols: list[str]) -> float:
-    if symbol not in symbols:
-        raise ValueError(
-            f"answered a weight for the unknown symbol {symbol!r}. `market.symbols` has {', '.join(symbols)}."
-        )
-    weight = _number(value)
+def _weight(symbol: str, value: object) -> float:
+    weight = value if type(value) is float else _number(value)
+    if weight > _ZERO:
+        return weight
     if math.isnan(weight):
         shown = "NaN" if isinstance(value, Number) else repr(value)
         raise ValueError(f"answered {shown} for {symbol}. A weight is a number from 0 to 1.")
-    if weight < 0:
+    if weight < -_ZERO:
         raise ValueError(f"answered {weight:g} for {symbol}. A weight is from 0 to 1: nothing is sold short.")
-    return weight
+    return 0.0
 
 
 def _numbers(numbers: object) -> dict[str, float]:

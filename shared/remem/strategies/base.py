@@ -1,16 +1,20 @@
 """What every strategy is: parameters, a pace, and an answer."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, ClassVar, Self, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from remem.errors import UserError
-from remem.portfolio.rebalancing import TradingRules
 from remem.portfolio.state import Targets
 from remem.settings import Settings
-from remem.settings.trading import RiskSettings
+from remem.strategies.answers import checked_answer
+from remem.strategies.asking import AskingRunner
+from remem.strategies.context import StrategyContext, TradingRules
+from remem.strategies.data import MarketData
+from remem.strategies.runner import Runner
+from remem.strategies.traits import AgentRecipe, Traits
 from remem.strategies.views import Market, Portfolio
 from remem.times import parse_interval
 
@@ -18,7 +22,7 @@ Answer = Mapping[str, float] | Targets | None
 
 
 class Strategy:
-    """Says what it wants. The portfolio decides what is worth trading, and the limits outrank both.
+    """Says what it wants to hold, and that is traded, within the limits that its user has set.
 
     Annotated class attributes are its parameters. It keeps no state between calls.
     """
@@ -26,11 +30,13 @@ class Strategy:
     every: str | None = None
     """It is asked on the first bar, and then at each such UTC boundary. None: on every bar."""
 
+    _traits: ClassVar[Traits] = Traits(may_read_memory=True, may_hang=True)
+
     def __init__(self, **parameters: object) -> None:
         self._set(parameters)
 
     def targets(self, market: Market, portfolio: Portfolio) -> Answer:
-        """Fractions of equity by symbol. One that is left out goes to zero. None keeps the last targets."""
+        """Fractions of equity by symbol. One that is left out is closed. None starts no new trade."""
         raise NotImplementedError(f"{type(self).__name__} needs a method targets(self, market, portfolio)")
 
     def _set(self, parameters: Mapping[str, object]) -> Self:
@@ -44,19 +50,33 @@ class Strategy:
             setattr(self, name, _converted(value, kinds[name], f"{type(self).__name__}.{name}"))
         return self
 
-    def _sized_for(self, risk: RiskSettings) -> Self:
-        """As it trades in a portfolio that takes this much risk."""
-        return self
+    def _ask(self, market: Market, portfolio: Portfolio) -> Targets | None:
+        """Each call gets a shallow copy of the strategy, so that a restart cannot change what it knows."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return checked_answer(twin.targets, type(self).__name__, market, portfolio)
+
+    def _runner(self, context: StrategyContext) -> Runner:
+        return AskingRunner(context, self._period(), self._ask)
 
     def _period(self) -> int:
         """How often the engine asks it, in milliseconds. 0 is on every bar."""
         return period_of(self.every)
 
-    def _trading_rules(self, settings: Settings, own_limits: Mapping[str, object]) -> TradingRules:
-        """`own_limits` are the keys of [risk] that were set for its portfolio alone."""
-        return TradingRules(
-            settings.broker, settings.gate, settings.risk, within_share=False, changes_in_full=True
-        )
+    def _agent_recipe(self, settings: Settings) -> AgentRecipe | None:
+        return None
+
+    def _warnings(self, data: MarketData, first: int, last: int) -> Iterator[str]:
+        """What kept it from trading as it should between those times."""
+        return iter(())
+
+
+def traits_of(strategy: Strategy) -> Traits:
+    return strategy._traits
+
+
+def rules_for(strategy: Strategy, settings: Settings, own_limits: Collection[str] = ()) -> TradingRules:
+    return strategy._traits.rules(settings, own_limits)
 
 
 def parameter_types(kind: type) -> Mapping[str, Any]:

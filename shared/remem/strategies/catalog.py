@@ -1,5 +1,6 @@
 """Finds a strategy by its name, or in a user's file."""
 
+import copy
 import inspect
 import sys
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from remem.strategies.answers import StrategyError, describe_failure
 from remem.strategies.base import Strategy, configured
 from remem.strategies.constant import Constant
 from remem.strategies.debate import DebateStrategy
+from remem.strategies.function import FunctionStrategy
 from remem.strategies.hold import Hold
 from remem.strategies.hybrid import Hybrid
 from remem.strategies.rl import Rl
@@ -87,6 +89,23 @@ class StrategySource:
         except (Exception, SystemExit) as error:
             raise StrategyError(f"Loading {path} {describe_failure(error)}") from error
         return module
+
+
+def from_object(given: object, parameters: Mapping[str, object]) -> Strategy:
+    """A class, an instance or a function."""
+    if inspect.isclass(given) and issubclass(given, Strategy):
+        return configured(given(), parameters)
+    if isinstance(given, Strategy):
+        return configured(copy.copy(given), parameters)
+    if callable(given):
+        return configured(FunctionStrategy(given), parameters)
+    raise UserError(
+        f"{given!r} is no strategy. Give a built-in one's name, a .py file, a class or a function."
+    )
+
+
+def name_of(given: object) -> str:
+    return getattr(type(given) if isinstance(given, Strategy) else given, "__name__", "own")
 
 
 def _only_strategy(module: ModuleType, path: Path) -> type[Strategy]:

@@ -5,15 +5,17 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from remem.market.candles import Floats
-from remem.strategies.data import MarketData
-from remem.strategies.signals import SignalStrategy, signal_rows
+from remem.strategies.context import StrategyContext
+from remem.strategies.signals import Signals, SignalStrategy
+from remem.strategies.traits import Traits
 
 
 class Constant(SignalStrategy):
     """Equal parts that add up to `exposure`, kept within the band."""
 
+    _traits = Traits(is_baseline=True, band="by default")
+
     exposure: Annotated[float, Field(ge=0, le=1)] = 0.35
 
-    def signals(self, data: MarketData, symbol: str, rows: slice) -> Floats:
-        return signal_rows(np.full(rows.stop - rows.start, self.exposure))
+    def signals(self, context: StrategyContext, symbol: str, rows: slice) -> Signals:
+        return Signals(np.full(rows.stop - rows.start, self.exposure))

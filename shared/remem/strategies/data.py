@@ -34,6 +34,10 @@ class MarketData(ABC):
         """Read-only."""
 
     @abstractmethod
+    def ticks(self, symbol: str, rows: slice) -> Floats | float:
+        """The least step of the price on those of its candles."""
+
+    @abstractmethod
     def daily(self, symbol: str) -> Candles:
         """Read-only, and back to listing where daily history was given."""
 
@@ -94,6 +98,11 @@ class MarketData(ABC):
         opens, wanted = self.candles(symbol).open_time, time - self.timescale.interval
         row = int(opens.searchsorted(wanted))
         return slice(row, row + 1) if row < len(opens) and opens[row] == wanted else None
+
+
+def share_of(listing: Listing) -> float:
+    """Each traded symbol's equal part of equity."""
+    return 1 / max(len(listing.symbols), 1)
 
 
 def sentiment_reading(text: str) -> float | None:

@@ -1,23 +1,19 @@
 """A portfolio that is run by its own debate: the verdicts so far add up to its targets."""
 
-import copy
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from operator import attrgetter
-from typing import Self
 
 import numpy as np
 
 from remem.contracts.executor import Holdings
 from remem.contracts.reasoning import Advice
-from remem.market.candles import Floats
-from remem.portfolio.portfolio import Portfolio
-from remem.portfolio.rebalancing import TradingRules
-from remem.settings import Settings
+from remem.portfolio.account import Account
 from remem.strategies import views
-from remem.strategies.data import MarketData
-from remem.strategies.signals import Explanation, SignalStrategy, signal_rows
+from remem.strategies.aims import Explanation
+from remem.strategies.context import StrategyContext
+from remem.strategies.signals import Signals, SignalStrategy
+from remem.strategies.traits import Traits
 
 _EFFECTIVE_AT = attrgetter("effective_at")
 
@@ -25,43 +21,35 @@ _EFFECTIVE_AT = attrgetter("effective_at")
 class DebateStrategy(SignalStrategy):
     """A target stands until the next verdict, however long the model is silent. `every` paces the debates."""
 
-    _advice: Mapping[str, Sequence[Advice]] = {}
+    _traits = Traits(band="by default", holds_own_debate=True, may_read_memory=True)
+    _changes_in_full = True
 
-    def advised_by(self, advice: Mapping[str, Sequence[Advice]]) -> Self:
-        """By symbol, oldest first. The caller goes on adding to it."""
-        advised = copy.copy(self)
-        advised._advice = advice
-        return advised
-
-    def signals(self, data: MarketData, symbol: str, rows: slice) -> Floats:
-        times = data.close_times(symbol, rows)
-        advice = self._in_force(symbol, int(times[0]), int(times[-1]))
+    def signals(self, context: StrategyContext, symbol: str, rows: slice) -> Signals:
+        times = context.data.close_times(symbol, rows)
+        advice = _in_force(context.supplies.advice.get(symbol, ()), int(times[0]), int(times[-1]))
         targets = np.array([np.nan, *(each.target for each in advice)])
-        return signal_rows(targets[np.searchsorted([each.effective_at for each in advice], times, "right")])
+        return Signals(targets[np.searchsorted([each.effective_at for each in advice], times, "right")])
 
-    def explain(self, data: MarketData, symbol: str, row: slice) -> Explanation:
-        time = int(data.close_times(symbol, row)[0])
-        if not (advice := self._in_force(symbol, time, time)):
+    def explain(self, context: StrategyContext, symbol: str, row: slice) -> Explanation:
+        time = int(context.data.close_times(symbol, row)[0])
+        if not (advice := _in_force(context.supplies.advice.get(symbol, ()), time, time)):
             return Explanation()
         latest = advice[-1]
         note = f"{latest.speaker} gave the verdict to {latest.verdict.action.replace('_', ' ')}"
         return Explanation(debate_id=latest.debate_id, note=note)
 
-    def _in_force(self, symbol: str, start: int, end: int) -> Sequence[Advice]:
-        advice = self._advice.get(symbol, ())
-        first = max(bisect_right(advice, start, key=_EFFECTIVE_AT) - 1, 0)
-        return advice[first : bisect_right(advice, end, key=_EFFECTIVE_AT)]
-
     def _period(self) -> int:
         """A verdict applies from the bar after its debate, so every bar must look for one."""
         return 0
 
-    def _trading_rules(self, settings: Settings, own_limits: Mapping[str, object]) -> TradingRules:
-        return replace(super()._trading_rules(settings, own_limits), changes_in_full=True)
+
+def _in_force(advice: Sequence[Advice], start: int, end: int) -> Sequence[Advice]:
+    first = max(bisect_right(advice, start, key=_EFFECTIVE_AT) - 1, 0)
+    return advice[first : bisect_right(advice, end, key=_EFFECTIVE_AT)]
 
 
-def holdings_of(portfolio: Portfolio) -> Holdings:
-    state, view = portfolio.state, views.Portfolio.of(portfolio)
+def holdings_of(account: Account) -> Holdings:
+    state, view = account.state, views.Portfolio.of(account)
     return Holdings(
         time=state.time,
         net_return=state.equity / float(state.standing_start.equity or state.starting_cash) - 1,

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from remem.errors import UserError
-from remem.market.candles import Candles, Floats
-from remem.strategies.data import MarketData
-from remem.strategies.signals import SignalStrategy, signal_rows
+from remem.market.candles import Candles
+from remem.strategies.context import StrategyContext
+from remem.strategies.signals import Signals, SignalStrategy
 from remem.times import iso
 
 ExposureFunction = Callable[[Candles], float | None]
@@ -19,10 +19,10 @@ class FunctionStrategy(SignalStrategy):
     def __init__(self, function: ExposureFunction) -> None:
         self._function = function
 
-    def signals(self, data: MarketData, symbol: str, rows: slice) -> Floats:
-        candles = data.candles(symbol)
+    def signals(self, context: StrategyContext, symbol: str, rows: slice) -> Signals:
+        candles = context.data.candles(symbol)
         exposures = [self._exposure(candles[: row + 1]) for row in range(rows.start, rows.stop)]
-        return signal_rows(np.array(exposures))
+        return Signals(np.array(exposures))
 
     def _exposure(self, closed: Candles) -> float:
         exposure = self._function(closed)

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from remem.market.candles import Floats
-from remem.strategies.data import MarketData
-from remem.strategies.signals import BuyAndHoldStrategy, signal_rows
+from remem.strategies.context import StrategyContext
+from remem.strategies.signals import Signals, SignalStrategy
+from remem.strategies.traits import Traits
 
 
-class Hold(BuyAndHoldStrategy):
+class Hold(SignalStrategy):
     """Equal parts of everything, rebalanced only when a symbol joins or leaves."""
 
-    def signals(self, data: MarketData, symbol: str, rows: slice) -> Floats:
-        return signal_rows(np.ones(rows.stop - rows.start))
+    _traits = Traits(is_baseline=True, band="never")
+    _changes_in_full = True
+
+    def signals(self, context: StrategyContext, symbol: str, rows: slice) -> Signals:
+        return Signals(np.ones(rows.stop - rows.start))

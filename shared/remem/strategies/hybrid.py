@@ -4,9 +4,10 @@ The slow side sets the base holding: the trend rule, which the slow network move
 forecasts the next hours' risk, and may tilt the position once it has earned trust.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import ClassVar, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -17,11 +18,16 @@ from remem.market.slow import HISTORY_NEEDED_DAYS
 from remem.market.state import REFERENCE_VOL
 from remem.memory.slow.recall import no_recall
 from remem.policy import Forecasts, Policy, in_force, llm_stance
+from remem.policy.gate import tilt
 from remem.policy.sizing import slow_holding, with_risk_forecast
 from remem.policy.slow.network import slow_inputs, without_streams
-from remem.policy.slow.policy import SlowPolicy
+from remem.portfolio.broker import one_way_cost_bps
+from remem.strategies.aims import CostGate, Explanation, slow_view
+from remem.strategies.context import StrategyContext
 from remem.strategies.data import MarketData
-from remem.strategies.signals import Explanation, SizedStrategy, signal_rows, slow_view
+from remem.strategies.signals import Signals, SignalStrategy
+from remem.strategies.traits import Traits
+from remem.times import iso
 
 T = TypeVar("T")
 
@@ -37,8 +43,18 @@ class _FastInputs(NamedTuple):
     """For each bar, which of the advice applies, or -1."""
 
 
-class Hybrid(SizedStrategy):
-    needs_policy: ClassVar[bool] = True
+class Tilts(NamedTuple):
+    """What may move the base holding, on each bar."""
+
+    levels: Floats
+    """The part of the symbol's share that the actor would hold."""
+    edges_bps: Floats
+    trust: Floats
+    llm_stances: Floats
+
+
+class Hybrid(SignalStrategy):
+    _traits = Traits(has_default_limits=True, band="by default", needs_policy=True, may_read_memory=True)
 
     memory: bool = True
     """False hides the precedents of both timescales from the policy."""
@@ -49,27 +65,27 @@ class Hybrid(SizedStrategy):
     debate: bool = True
     """False hides the verdicts."""
 
-    def signals(self, data: MarketData, symbol: str, rows: slice) -> Floats:
+    def signals(self, context: StrategyContext, symbol: str, rows: slice) -> Signals:
+        data = context.data
         times = data.close_times(symbol, rows)
         if (policy := data.policy()) is None:
-            return signal_rows(np.full(len(times), np.nan))
+            return Signals(np.full(len(times), np.nan))
         inputs = self._fast_inputs(data, policy, symbol, rows)
         forecasts = policy.forecast(inputs.states, inputs.recall, inputs.verdicts)
-        base = self._constant_base(forecasts, inputs.states)
+        base = _constant_base(context, forecasts, inputs.states)
         if (slow := times >= data.slow_since).any():
-            holdings = self._once_a_day(self._slow_holdings, data, policy, policy.slow, symbol, times[slow])
+            holdings = self._once_a_day(self._slow_holdings, context, policy, symbol, times[slow])
             base[slow] = with_risk_forecast(holdings, inputs.states[slow], forecasts.annual_vol[slow])
         stances = np.array([*map(llm_stance, inputs.advice), 0.0])
-        return signal_rows(
-            base,
-            level=forecasts.level,
-            edge_bps=forecasts.edge_bps,
-            trust=policy.trust * ~np.isnan(inputs.states[:, 0]),
-            llm_stance=stances[inputs.in_force],
-        )
+        if not policy.trust:  # a level must not outlast the checkpoints that were trusted
+            context.kept("levels").pop(symbol, None)
+        trust = policy.trust * ~np.isnan(inputs.states[:, 0])
+        tilts = Tilts(forecasts.level, forecasts.edge_bps, trust, stances[inputs.in_force])
+        return through_the_gate(context, symbol, rows, base, tilts)
 
-    def explain(self, data: MarketData, symbol: str, row: slice) -> Explanation:
+    def explain(self, context: StrategyContext, symbol: str, row: slice) -> Explanation:
         """The forecast with every input, and again with each one masked."""
+        data = context.data
         if (policy := data.policy()) is None:
             return Explanation()
         states, recall, verdicts, known, applying = self._fast_inputs(data, policy, symbol, row)
@@ -87,12 +103,10 @@ class Hybrid(SizedStrategy):
         }
         times = data.close_times(symbol, row)
         if times[0] >= data.slow_since:
-            holdings, slow_side = self._once_a_day(
-                self._explain_slow_side, data, policy, policy.slow, symbol, times
-            )
+            holdings, slow_side = self._once_a_day(self._explain_slow_side, context, policy, symbol, times)
             bases = with_risk_forecast(holdings, states, forecasts.annual_vol)
         else:
-            bases = self._constant_base(forecasts, states)
+            bases = _constant_base(context, forecasts, states)
             slow_side = Explanation(note=TOO_FEW_DAYS)
         whole, no_state, no_memory, no_verdict = _each(forecasts, np.nan_to_num(bases))
         return replace(
@@ -115,35 +129,37 @@ class Hybrid(SizedStrategy):
             in_force=in_force(advice, times),
         )
 
-    def _constant_base(self, forecasts: Forecasts, states: Floats) -> Floats:
-        """Without a slow side: a fixed part of the share, sized by the forecast of risk."""
-        sized = np.minimum(forecasts.prior * (self._target_volatility / REFERENCE_VOL), 1)
-        return np.where(np.isnan(states[:, 0]), np.nan, sized)
+    def _warnings(self, data: MarketData, first: int, last: int) -> Iterator[str]:
+        if data.slow_since > first:
+            when = "throughout" if data.slow_since > last else f"until {iso(data.slow_since)}"
+            yield (
+                f"The hybrid's slow side needs {HISTORY_NEEDED_DAYS} daily bars of a traded symbol, "
+                f"so its base holding was a constant one {when}. Give earlier daily bars with --history."
+            )
 
     def _once_a_day(
         self,
-        work: Callable[[MarketData, Policy, SlowPolicy, str, Ints], T],
-        data: MarketData,
+        work: Callable[[StrategyContext, Policy, str, Ints], T],
+        context: StrategyContext,
         policy: Policy,
-        slow: SlowPolicy,
         symbol: str,
         times: Ints,
     ) -> T:
         """Live, one bar is asked about at a time, and the slow side's inputs stay the same for a day."""
+        data, slow, risk = context.data, policy.slow, context.rules.risk
         frame = data.slow_frame(symbol)
         if len(times) > 1 or (days := frame.rows_at(times))[0] < 0:
-            return work(data, policy, slow, symbol, times)
-        slot = work.__name__, symbol, self._target_volatility, self._recalls_weeks, self.network, self.debate
+            return work(context, policy, symbol, times)
+        slot = work.__name__, symbol, risk.target_volatility, self._recalls_weeks, self.network, self.debate
         recall = self._slow_recall(data, symbol, days).tobytes()
         inputs = policy, frame, int(days[0]), int(slow.in_force(times)[0]), recall
         if slot not in data.kept or data.kept[slot][0] != inputs:
-            data.kept[slot] = inputs, work(data, policy, slow, symbol, times)
+            data.kept[slot] = inputs, work(context, policy, symbol, times)
         return cast(T, data.kept[slot][1])
 
-    def _slow_holdings(
-        self, data: MarketData, policy: Policy, slow: SlowPolicy, symbol: str, times: Ints
-    ) -> Floats:
+    def _slow_holdings(self, context: StrategyContext, policy: Policy, symbol: str, times: Ints) -> Floats:
         """NaN where there is no slow state. The network runs once for bars that share a day and a fit."""
+        data, slow, risk = context.data, policy.slow, context.rules.risk
         frame = data.slow_frame(symbol)
         days = frame.rows_at(times)
         firsts = _changes(days) | _changes(slow.in_force(times))
@@ -152,16 +168,17 @@ class Hybrid(SizedStrategy):
             recall = self._slow_recall(data, symbol, days[firsts][known])
             inputs = slow_inputs(states[known], recall, debate=self.debate)
             tilts[known] = slow.tilts(times[firsts][known], inputs)
-        holdings = slow_holding(states, tilts, self._target_volatility, policy.prior_settings)
+        holdings = slow_holding(states, tilts, risk.target_volatility, policy.prior_settings)
         return np.asarray(holdings[np.cumsum(firsts) - 1])
 
     def _explain_slow_side(
-        self, data: MarketData, policy: Policy, slow: SlowPolicy, symbol: str, times: Ints
+        self, context: StrategyContext, policy: Policy, symbol: str, times: Ints
     ) -> tuple[Floats, Explanation]:
         """The holding with every stream, then without the state, the precedents and the verdict in turn.
 
         Its parts add the streams one after another, so they sum to it.
         """
+        data, slow, risk = context.data, policy.slow, context.rules.risk
         frame = data.slow_frame(symbol)
         if (days := frame.rows_at(times))[0] < 0:
             return np.full(4, np.nan), Explanation()
@@ -173,7 +190,7 @@ class Hybrid(SizedStrategy):
         state_alone = without_streams(whole, "memory", "strategy")
         variants = np.array([whole, no_state, no_memory, no_verdict, state_alone, whole * np.nan])
         tilts = slow.tilts(times.repeat(len(variants)), variants) * self.network
-        holdings = slow_holding(states, tilts, self._target_volatility, policy.prior_settings)
+        holdings = slow_holding(states, tilts, risk.target_volatility, policy.prior_settings)
         of_all, _, _, of_state_and_memory, of_state, rule = holdings.tolist()
         parts = {"rule": rule}
         if self.network:
@@ -189,6 +206,31 @@ class Hybrid(SizedStrategy):
 
     def _slow_recall(self, data: MarketData, symbol: str, days: Ints) -> Floats:
         return data.slow_recall(symbol, days) if self._recalls_weeks else no_recall(len(days))
+
+
+def _constant_base(context: StrategyContext, forecasts: Forecasts, states: Floats) -> Floats:
+    """Without a slow side: a fixed part of the share, sized by the forecast of risk."""
+    sized = np.minimum(forecasts.prior * (context.rules.risk.target_volatility / REFERENCE_VOL), 1)
+    return np.where(np.isnan(states[:, 0]), np.nan, sized)
+
+
+def through_the_gate(
+    context: StrategyContext, symbol: str, rows: slice, base: Floats, tilts: Tilts
+) -> Signals:
+    """A language model's say moves the base holding. The actor's level pulls on that, as far as trusted."""
+    data, rules, held = context.data, context.rules, context.kept("levels")
+    levels, edges_bps, trust, llm_stances = tilts
+    say = rules.gate.llm_say * llm_stances
+    anchors = np.where(say != 0, (base + say).clip(0, 1), base)
+    costs_bps = one_way_cost_bps(rules.broker, data.ticks(symbol, rows), data.candles(symbol).close[rows])
+    hurdles_bps, may_tilt = rules.gate.hurdle * costs_bps, (trust > 0) & ~np.isnan(anchors)
+    to_pass = np.where(may_tilt, hurdles_bps, np.inf)
+    gated = tilt(anchors, levels, edges_bps, to_pass, held.get(symbol, math.nan))
+    if not math.isnan(level := gated.levels.item(-1)):
+        held[symbol] = level
+    numbers = (each.item(-1) for each in (say, trust, gated.gains_bps, hurdles_bps))
+    gate = CostGate(held.get(symbol) if may_tilt[-1] else None, *numbers)
+    return Signals(gated.targets(anchors, trust), None, base, edges_bps, gated.passed, gate)
 
 
 def _changes(values: Ints) -> Bools:

@@ -107,6 +107,9 @@ class RecentMarket(MarketData):
         bars = self._bars.get(symbol)
         return bars.candles if bars else Candles.from_rows(symbol, self.timescale.interval, [])
 
+    def ticks(self, symbol: str, rows: slice) -> float:
+        return float(self.latest.listing.instruments[symbol].tick)
+
     def daily(self, symbol: str) -> Candles:
         return self._history.get(symbol) or Candles.from_rows(symbol, DAY, [])
 

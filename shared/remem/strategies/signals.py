@@ -1,95 +1,141 @@
-"""Strategies that judge each symbol by itself, and can do so for a whole block of bars at once."""
+"""The built-in strategies' common part. Each judges one symbol at a time, for a whole block of bars at once.
 
-import copy
+An exposure is a fraction of the symbol's equal share of equity.
+"""
+
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from remem.contracts.executor import Forecast, SlowView
-from remem.contracts.memory import SLOW_RECALL_FEATURES
-from remem.market.candles import Floats
-from remem.market.slow import SLOW_FEATURES, SlowFrame
-from remem.portfolio.gate import Signal
-from remem.portfolio.rebalancing import TradingRules
-from remem.settings import Settings
-from remem.settings.trading import RiskSettings
+from remem.market.candles import Bools, Floats, Ints, period_start
+from remem.portfolio.risk import within_caps
+from remem.portfolio.state import PortfolioState
+from remem.portfolio.steps import Step
+from remem.strategies.aims import Aims, Block, CostGate, Explanation
+from remem.strategies.band import NoTradeBand
 from remem.strategies.base import Strategy
-from remem.strategies.data import MarketData
-
-_NO_LIMITS = dict.fromkeys(
-    ("stop_loss", "min_hold_minutes", "cooldown_minutes", "daily_loss", "max_drawdown"), 0
-)
+from remem.strategies.context import StrategyContext
+from remem.strategies.runner import Runner, Weights
+from remem.strategies.traits import Traits
 
 
-@dataclass(frozen=True)
-class Explanation:
-    """What a stored decision keeps of how its signal came about."""
+class Signals(NamedTuple):
+    """Each array has a value for each of one symbol's bars."""
 
-    missing: list[str] = field(default_factory=list)
-    debate_id: int | None = None
-    checkpoint: str | None = None
-    numbers: dict[str, float] = field(default_factory=dict)
-    forecast: Forecast | None = None
-    without: dict[str, Forecast] = field(default_factory=dict)
-    parts: dict[str, float] = field(default_factory=dict)
-    """Of the holding that the slow side asks for."""
-    slow: SlowView | None = None
-    note: str = ""
+    exposure: Floats
+    """NaN where the strategy has no view."""
+    acts: Bools | None = None
+    """False where it has a view, but asks for no change."""
+    prior: Floats | None = None
+    """The base holding, if that differs from the exposure."""
+    edge_bps: Floats | None = None
+    tilted: Bools | None = None
+    """Where the exposure is to be reached in full, whatever the band."""
+    last_gate: CostGate | None = None
 
 
 class SignalStrategy(Strategy, ABC):
     """A backtest asks it for thousands of bars at once, and the executor for one."""
 
-    needs_policy: ClassVar[bool] = False
+    _traits: ClassVar[Traits] = Traits()
+    _changes_in_full: ClassVar[bool] = False
+    """Whether it trades when its target changes, rather than when a position leaves its band."""
 
     @abstractmethod
-    def signals(self, data: MarketData, symbol: str, rows: slice) -> Floats:
-        """`signal_rows` for those of the symbol's candles. Each may use only what was known at its close."""
+    def signals(self, context: StrategyContext, symbol: str, rows: slice) -> Signals:
+        """For those of the symbol's candles, in order. Each may use only what was known at its close."""
 
-    def explain(self, data: MarketData, symbol: str, row: slice) -> Explanation:
+    def explain(self, context: StrategyContext, symbol: str, row: slice) -> Explanation:
         return Explanation()
 
-    def _trading_rules(self, settings: Settings, own_limits: Mapping[str, object]) -> TradingRules:
-        return TradingRules(settings.broker, settings.gate, settings.risk)
+    def sized(self, weights: Weights, state: PortfolioState) -> Weights:
+        """Its last word on an answer."""
+        return weights
+
+    def _runner(self, context: StrategyContext) -> Runner:
+        return _BlockRunner(context, self)
 
 
-class SizedStrategy(SignalStrategy):
-    """Its positions follow `risk.target_volatility`."""
+class _BlockRunner(Runner):
+    def __init__(self, context: StrategyContext, strategy: SignalStrategy) -> None:
+        super().__init__(context)
+        self._period = strategy._period()
+        self._strategy, self._band = strategy, NoTradeBand(context, changes_in_full=strategy._changes_in_full)
+        self._foreseen: dict[int, int] = {}
+        """The block's rows, by time."""
+        self._last_gates: dict[str, CostGate | None] = {}
 
-    _target_volatility = RiskSettings().target_volatility
+    def answer(self, step: Step) -> Weights | None:
+        if step.late:
+            return None
+        if (row := self._foreseen.get(step.time)) is None:
+            self._plan(self._block_of(step))
+        weights = self._band.answer(step.weights, self._symbols, self._aims, row or 0)
+        return weights and self._strategy.sized(weights, self._state)
 
-    def _sized_for(self, risk: RiskSettings) -> Self:
-        sized = copy.copy(self)
-        sized._target_volatility = risk.target_volatility
-        return sized
+    def foresee(self, block: Block) -> None:
+        self._foreseen = {time: row for row, time in enumerate(block.times.tolist())}
+        self._plan(block)
 
+    def aims(self, block: Block) -> Aims:
+        return self._aims
 
-class BuyAndHoldStrategy(SignalStrategy):
-    """Trades only when its target changes. Of the shared limits it obeys only caps that the user has set."""
+    def explain(self, symbol: str, time: int) -> Explanation:
+        if (row := self._context.data.row_of(symbol, time)) is None:
+            return Explanation()
+        explanation, gate = self._strategy.explain(self._context, symbol, row), self._last_gates[symbol]
+        return replace(explanation, gate=gate) if gate else explanation
 
-    def _trading_rules(self, settings: Settings, own_limits: Mapping[str, object]) -> TradingRules:
-        risk = settings.risk
-        lifted = _NO_LIMITS | ({} if risk.has_own_symbol_cap else {"max_symbol_exposure": 1})
-        limits = risk.model_copy(
-            update={key: value for key, value in lifted.items() if key not in own_limits}
-        )
-        return TradingRules(settings.broker, settings.gate, limits, changes_in_full=True, rebalances=False)
+    def leeway(self, rows: slice) -> tuple[Floats, Floats]:
+        return self._aims.targets[rows], self._band.leeway(self._symbols, self._aims, rows)
 
+    def _plan(self, block: Block) -> None:
+        parts = [*self._signals(block)]
+        self._last_gates = {block.symbols[column]: signals.last_gate for (_, column), signals in parts}
 
-def slow_view(frame: SlowFrame, day: int, recall: Floats) -> SlowView:
-    """`recall` is that day's, and may be empty or NaN."""
-    state = dict(zip(SLOW_FEATURES, frame.states[day].tolist(), strict=True))
-    followed = dict(zip(SLOW_RECALL_FEATURES, recall[~np.isnan(recall)].tolist(), strict=False))
-    return SlowView(day=int(frame.known_at[day]), state=state, recall=followed)
+        def gathered(pick: Callable[[Signals], Floats | Bools | None], elsewhere: Floats | float) -> Floats:
+            matrix = np.full(block.rows.shape, elsewhere)
+            for cells, signals in parts:
+                if (values := pick(signals)) is not None:
+                    matrix[cells] = values
+            return matrix
 
+        exposures, tilted = gathered(lambda s: s.exposure, np.nan), gathered(lambda s: s.tilted, 0.0) > 0
+        acts = (gathered(lambda s: s.acts, 1.0) > 0) & self._due(block.times)[:, None]
+        wanted = np.where(acts, exposures * block.shares, np.nan)
+        targets, bands = self._targets_and_bands(wanted, block.shares)
+        has_view = ~np.isnan(exposures)
+        priors = np.where(acts, gathered(lambda s: s.prior, exposures), np.nan)
+        edges_bps = np.where(has_view, gathered(lambda s: s.edge_bps, 0.0), np.nan)
+        self._symbols = block.symbols
+        self._aims = Aims(wanted, targets, np.where(tilted, 0.0, bands), has_view, priors, edges_bps, tilted)
 
-def signal_rows(base_exposure: Floats, **other_fields: ArrayLike) -> Floats:
-    """A row for each bar, with the fields of a `Signal`. A NaN base exposure is no view."""
-    rows = np.zeros((len(base_exposure), len(Signal._fields)))
-    for name, values in {"base_exposure": base_exposure, **other_fields}.items():
-        rows[:, Signal._fields.index(name)] = values
-    return rows
+    def _signals(self, block: Block) -> Iterator[tuple[tuple[Ints, int], Signals]]:
+        """For each unbroken run of a symbol's candles: its cells in the block, and its signals."""
+        for column, symbol in enumerate(block.symbols):
+            times = np.flatnonzero(block.rows[:, column] >= 0)
+            candles = block.rows[times, column]
+            firsts = np.flatnonzero(np.diff(candles, prepend=-2) != 1).tolist()
+            for first, end in zip(firsts, [*firsts[1:], len(candles)], strict=False):
+                rows = slice(candles.item(first), candles.item(end - 1) + 1)
+                yield (times[first:end], column), self._strategy.signals(self._context, symbol, rows)
+
+    def _due(self, times: Ints) -> Bools:
+        """The bars of one time may come in several batches, and each is due if the first was."""
+        asked_at, due = self._state.asked_at, np.ones(len(times), dtype=bool)
+        if self._period:
+            due = (np.diff(period_start(np.append(asked_at, times), self._period)) > 0) | (times == asked_at)
+        self._state.asked_at = int(times[due].max(initial=asked_at))
+        return due
+
+    def _targets_and_bands(self, wanted: Floats, shares: Floats) -> tuple[Floats, Floats]:
+        """With no band, each symbol keeps to its share of the total cap, so that none moves the others."""
+        limits, caps = self._context.rules.risk, shares
+        if self._strategy._traits.band == "never":
+            caps = shares * limits.max_total_exposure
+        caps = np.minimum(caps, limits.max_symbol_exposure)
+        targets = within_caps(np.minimum(wanted, caps), limits)
+        return targets, self._band.widths(targets, shares, caps)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self, SupportsFloat
+from typing import NamedTuple, Self, SupportsFloat
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from remem.market.candles import Candles
 from remem.market.slow import SLOW_FEATURES, SLOW_HORIZON, slow_volatility
 from remem.market.state import feature_names, horizon_vol
 from remem.policy import in_force
-from remem.portfolio import portfolio
+from remem.portfolio.account import Account
+from remem.portfolio.steps import Listing
 from remem.strategies.data import MarketData
 from remem.times import YEAR, interval_name, parse_interval
 
@@ -52,8 +53,8 @@ class Precedents:
 class Market:
     """Nothing in it was unknown at `time`."""
 
-    def __init__(self, data: MarketData, time: int) -> None:
-        self._data, self._listed = data, data.listing(time).symbols
+    def __init__(self, data: MarketData, time: int, listing: Listing) -> None:
+        self._data, self._listed = data, listing.symbols
         self.time = time
         """When the latest bar closed, in milliseconds since the epoch, UTC."""
         self.symbols = sorted(self._listed)
@@ -123,30 +124,25 @@ class Market:
         return len(candles) > 0 and bool(candles.open_time[0] + candles.interval <= self.time)
 
 
-@dataclass(frozen=True)
-class Portfolio:
+class Portfolio(NamedTuple):
     """After this bar's fills, and valued at its closes."""
 
     equity: float
     cash: float
     weights: dict[str, float]
-    """Fractions of equity, for every symbol of the market."""
+    """Fractions of equity, for every symbol of the market. A remainder too small to sell is 0."""
     entry_prices: dict[str, float]
     """The average cost of each open position, fees included."""
     targets: dict[str, float]
     """What the strategy last asked for."""
 
     @classmethod
-    def of(cls, books: portfolio.Portfolio) -> Self:
-        state = books.state
-        held = {symbol: each for symbol, each in state.holdings.items() if not books.broker.is_dust(symbol)}
-        return cls(
-            equity=state.equity,
-            cash=float(state.cash),
-            weights={
-                symbol: state.holdings[symbol].value / state.equity
-                for symbol in sorted(books.listing.symbols | held.keys())
-            },
-            entry_prices={symbol: held[symbol].average_cost for symbol in sorted(held)},
-            targets=dict(state.targets.weights) if state.targets else {},
-        )
+    def of(cls, account: Account) -> Self:
+        state, listed, weights, entry_prices = account.state, account.listing.symbols, {}, {}
+        for symbol, weight in sorted(state.weights().items()):
+            if weight:
+                weights[symbol], entry_prices[symbol] = weight, state.holdings[symbol].average_cost
+            elif symbol in listed:
+                weights[symbol] = 0.0
+        targets = dict(state.targets.weights) if state.targets else {}
+        return cls(state.equity, float(state.cash), weights, entry_prices, targets)

@@ -106,7 +106,8 @@ def repeat(
         differing = differences.in_figures(run.summary, _cleaned(result, plan))
         if differing := differing | differences.in_fills(run.read(store.FILLS), as_csv(result.fills)):
             recorder.backtest(plan, result, portfolio)
-    changes = differences.in_inputs(specified, specification.specify(plan, market, sources))
+    then = specified | {"settings": run.settings_in_effect}
+    changes = differences.in_inputs(then, specification.specify(plan, market, sources))
     return Repeat(run.id, result, [*changes, *_edited_since(run, given)], differing)
 
 
@@ -145,24 +146,24 @@ def _as_far_as(market: Sequence[Candles], stored: Mapping[str, Mapping[str, Any]
 def _plan(run: StoredRun, given: StandIns) -> Backtest:
     asked = run.specification["asked"]
     first, last = (asked[key] and parse_time(asked[key]) for key in ("from", "to"))
-    return Backtest(
-        _settings(asked["settings"], run.specification["settings"]),
+    plan = Backtest(
+        with_overrides(Settings(), _known(dict(dotted(asked["settings"])))),
         given.strategy or _strategy(run),
         start=first,
         end=last,
         params=_known(asked["params"]),
         own_limits=asked["own_limits"],
         llm=asked["llm"],
-    ).changed(given.values or {})
-
-
-def _settings(asked: Mapping[str, Any], in_effect: Mapping[str, Any]) -> Settings:
-    """What was not set stays unset, so that it follows a grid, unless its default has changed since."""
-    settings = with_overrides(Settings(), _known(dict(dotted(asked))))
-    now, then = dict(dotted(settings.model_dump(mode="json"))), _known(dict(dotted(in_effect)))
-    return with_overrides(
-        settings, {key: value for key, value in then.items() if now.get(key, value) != value}
     )
+    values = given.values or {}
+    with_parameters = plan.changed({key: value for key, value in values.items() if "." not in key})
+    return plan.changed(_changed_defaults(run, with_parameters)).changed(values)
+
+
+def _changed_defaults(run: StoredRun, plan: Backtest) -> dict[str, Any]:
+    """What was not set stays unset, so that it follows a grid, unless its default has changed since."""
+    now = dict(dotted(specification.configuration(plan)["settings"]))
+    return {key: then for key, then in _known(run.settings_in_effect).items() if now.get(key, then) != then}
 
 
 def _known(values: Mapping[str, Any]) -> dict[str, Any]:

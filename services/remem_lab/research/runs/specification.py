@@ -40,7 +40,7 @@ _SHORTEST_SECRET = 8
 def specify(plan: Backtest, market: Sequence[Candles], sources: Sources) -> dict[str, Any]:
     """`asked` has what the user chose. `params` and `settings` have every value in effect."""
     asked = {
-        "params": {**plan.params, **({"quantity": plan.quantity} if plan.quantity else {})},
+        "params": dict(plan.params),
         "settings": _settings_tree(plan.settings, only_set=True),
         "own_limits": plan.own_limits,
         "llm": plan.llm,
@@ -62,7 +62,9 @@ def specify(plan: Backtest, market: Sequence[Candles], sources: Sources) -> dict
 
 
 def configuration(plan: Backtest) -> dict[str, Any]:
-    values = {"params": parameters_of(plan.built), "settings": _settings_tree(plan.settings)}
+    """A limit or a band that does not apply to the strategy is given as off."""
+    in_effect = plan.settings.model_copy(update={"risk": plan.rules.risk, "gate": plan.rules.gate})
+    values = {"params": parameters_of(plan.built), "settings": _settings_tree(in_effect)}
     return dict(without_secrets(values, plan.settings))
 
 

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -18,7 +18,9 @@ import numpy as np
 from remem.errors import UserError
 from remem.scoring.curves import Curve, Curves
 from remem.times import iso
+from remem_lab.assignments import dotted
 from remem_lab.research.runs.digests import digest
+from remem_lab.research.runs.upgrading import amendments
 
 FORMAT = 2
 STRATEGY, MODEL, FILLS = "strategy.py", "model.safetensors", "fills.csv"
@@ -42,6 +44,12 @@ class StoredRun:
     """The fingerprint of each configuration that it tried."""
     caveats: Sequence[str] = ()
     """What its figures would not say if it were run today."""
+    corrections: Mapping[str, object] = field(default_factory=dict)
+    """Settings, by dotted key, that were in effect though its specification says otherwise."""
+
+    @property
+    def settings_in_effect(self) -> dict[str, Any]:
+        return dict(dotted(self.specification["settings"])) | dict(self.corrections)
 
     @property
     def name(self) -> str:
@@ -177,22 +185,11 @@ class RunStore:
             if record["format"] > FORMAT:
                 raise UserError(f"Run {number} was stored by a newer release. Upgrade to read it.")
             parts = {key: record[key] for key in ("kind", "created", "specification", "summary", "tries")}
-            return StoredRun(number, folder, **parts, caveats=_outdated(number, record))
+            return StoredRun(number, folder, **parts, **amendments(number, record))
         except PermissionError:
             raise UserError(f"Cannot read run {number} in {folder}. Check its permissions.") from None
         except (OSError, ValueError, LookupError, TypeError):
             raise _damaged(folder) from None
-
-
-def _outdated(number: int, record: Mapping[str, Any]) -> list[str]:
-    """Format 1 measured a halted run to its last bar. Mending that takes the bars, which are not stored."""
-    if record["format"] > 1 or not any("Trading halted" in each for each in record["summary"]["warnings"]):
-        return []
-    return [
-        f"Run {number} halted, and was stored by a release that counted the idle time after a halt. Its "
-        f"exposure, Sharpe ratio, yardstick and leads are thinned. "
-        f"`remem runs repeat {number}` measures it anew."
-    ]
 
 
 def _damaged(folder: Path) -> UserError:

@@ -7,8 +7,8 @@ from remem.market.state import annual_vol, horizon_vol
 from remem.market.timescale import Timescale
 from remem.policy import Forecasts
 from remem.policy.card import Validation
+from remem.policy.gate import tilt
 from remem.policy.training.samples import Samples
-from remem.portfolio import gate
 from remem.scoring.statistics import correlation, r_squared, t_statistic
 from remem.settings.trading import GateSettings
 
@@ -23,7 +23,7 @@ def validate(
     trailing = np.log(annual_vol(samples.states))
     realised = trailing + samples.log_vol_ratio
     unit = horizon_vol(samples.states, timescale)
-    gross, costs = tilt_results(samples, forecasts, settings, trust=1.0)
+    gross, costs = tilt_results(samples, forecasts, settings)
     blocks = samples.times // timescale.horizon
     return Validation(
         folds=folds,
@@ -43,9 +43,7 @@ def trust_earned(validation: Validation) -> float:
     return round(min(1.0, 0.5 + 0.5 * (validation.gross_t - GROSS_T) / (_FULL_TRUST_T - GROSS_T)), 2)
 
 
-def tilt_results(
-    samples: Samples, forecasts: Forecasts, settings: GateSettings, trust: float
-) -> tuple[Floats, Floats]:
+def tilt_results(samples: Samples, forecasts: Forecasts, settings: GateSettings) -> tuple[Floats, Floats]:
     """By sample: what the gated tilt earned by its timing, and what it paid.
 
     The tilt is measured from its own mean, so that being long in a rising market earns nothing.
@@ -53,13 +51,9 @@ def tilt_results(
     gross, costs = np.zeros(len(samples)), np.zeros(len(samples))
     for symbol in np.unique(samples.symbol):
         rows = np.flatnonzero(samples.symbol == symbol)
-        columns = forecasts.prior, forecasts.level, forecasts.edge_bps, samples.cost_bps
-        tilts, traded, held = np.zeros(len(rows)), np.zeros(len(rows)), None
-        for row, (prior, level, edge_bps, cost_bps) in enumerate(np.column_stack(columns)[rows].tolist()):
-            aim = gate.aim(gate.Signal(prior, level, edge_bps, trust), held, cost_bps, settings)
-            if aim.tilted:
-                traded[row] = trust * abs(level - (prior if held is None else held))
-            tilts[row], held = aim.target - prior, aim.level
+        priors, hurdles_bps = forecasts.prior[rows], settings.hurdle * samples.cost_bps[rows]
+        gated = tilt(priors, forecasts.level[rows], forecasts.edge_bps[rows], hurdles_bps)
+        tilts, traded = gated.targets(priors, trust=1.0) - priors, np.abs(gated.changes) * gated.passed
         gross[rows] = (tilts - tilts.mean()) * samples.step_return[rows]
         costs[rows] = traded * samples.cost_bps[rows] / 1e4
     return gross, costs

@@ -18,9 +18,10 @@ const STEPS = {
   limits: () => ["Limits", "The caps on exposure"],
   override: (story) => [`Override: ${reason(story.reason).toLowerCase()}`, overrideNote(story)],
   gap: () => ["Distance to the target"],
-  band: (story) => (story.action === "HOLD"
-    ? ["Not worth a fee", story.waterfall.band ? "The position is inside the no-trade band" : "This strategy trades only when its target changes"]
-    : ["Stops short", "Halfway into the band, to save fees"]),
+  band: (story) => {
+    if (story.action !== "HOLD" || story.reason !== "in_band") return ["Stops short", "Halfway into the band, to save fees"];
+    return story.waterfall.band ? ["Not worth a fee", "The position is inside the no-trade band"] : ["Left as it is", "The strategy asked for no new trade"];
+  },
   refused: (story) => [`Refused: ${reason(story.reason).toLowerCase()}`, story.checks.find((check) => !check.passed)?.detail],
   funds: () => ["Order size", "What free cash, the total cap and the exchange's lots allow"],
   unfilled: ({ order_status: status }) => (status === "filled" ? ["Not filled", "Cash fell short at the fill's price"] : [`The order ${status === "expired" ? "expired" : "was cancelled"}`]),

@@ -1,0 +1,57 @@
+"""How kinds of strategy differ: what each needs to run, and which limits and band it obeys."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
+
+from remem.settings import Settings
+from remem.settings.section import Section
+from remem.strategies.context import TradingRules
+
+S = TypeVar("S", bound=Section)
+
+NO_LIMITS = {
+    "max_symbol_exposure": 1.0,
+    "max_total_exposure": 1.0,
+    **dict.fromkeys(("stop_loss", "min_hold_minutes", "cooldown_minutes", "daily_loss", "max_drawdown"), 0.0),
+}
+_NO_BAND = {"band": 0.0, "min_band": 0.0}
+_STOP_AND_HALT = {"stop_loss", "max_drawdown"}
+
+
+@dataclass(frozen=True)
+class Traits:
+    has_default_limits: bool = False
+    """Otherwise it obeys only those that the user wrote."""
+    is_baseline: bool = False
+    """Others are compared with it, so a stop or a halt in the shared [risk] is not meant for it."""
+    band: Literal["by default", "if written", "never"] = "if written"
+    needs_policy: bool = False
+    holds_own_debate: bool = False
+    may_read_memory: bool = False
+    """Or a debate."""
+    may_hang: bool = False
+
+    def rules(self, settings: Settings, own_limits: Collection[str] = ()) -> TradingRules:
+        """`own_limits` are the keys of [risk] that were set for this portfolio alone, or by a flag."""
+        risk, gate = settings.risk, settings.gate
+        if not self.has_default_limits:
+            of_others = _STOP_AND_HALT.difference(own_limits) if self.is_baseline else set()
+            risk = _switched_off(risk, NO_LIMITS, but=risk.model_fields_set - of_others)
+        if self.band != "by default":
+            gate = _switched_off(gate, _NO_BAND, but=gate.model_fields_set if self.band != "never" else ())
+        return TradingRules(settings.broker, gate, risk)
+
+
+class AgentRecipe(NamedTuple):
+    """Where the agent of `rl` comes from: a checkpoint, or else a training."""
+
+    model: Path | None
+    seed: int
+    steps: int | None
+    gamma: float
+
+
+def _switched_off(section: S, off: dict[str, float], but: Collection[str]) -> S:
+    return section.model_copy(update={key: value for key, value in off.items() if key not in but})
