@@ -55,6 +55,12 @@ class Cases:
     def sma(self):
         return _backtest([self._minutes], *SMA, *PEERS_COSTS)
 
+    def backtesting_py(self):
+        return [sys.executable, ROOT / "benchmarks" / "backtesting_py_sma.py", self._minutes]
+
+    def own_sma(self):
+        return _backtest([self._minutes], "--strategy", ROOT / "benchmarks" / "own_sma.py", *PEERS_COSTS)
+
     def hybrid(self):
         return _backtest([self._minutes], "--model", self._model)
 
