@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from remem.portfolio.account import Account
-from remem.portfolio.rebalancing import SAME_WEIGHT
 from remem.portfolio.risk import Check
-from remem.portfolio.steps import Step, TradeDecision
+from remem.portfolio.steps import SAME_WEIGHT, Step, TradeDecision
 from remem.strategies.aims import Aim
 
 _LATE = Check("late", False, "The bar arrived too late to trade on.")
@@ -25,18 +24,17 @@ def every_decision(
         if (decision := made.get(bar.symbol)) is None:
             record.append((_hold(account, step, bar.symbol, "in_band" if aim else why_no_view), aim))
         elif aim and aim.tilted and decision.reason == "rebalance":
-            record.append((replace(decision, reason="tilt"), _after_limits(aim, decision, account)))
+            record.append((replace(decision, reason="tilt"), _after_limits(aim, decision)))
         else:
-            record.append((decision, aim and _after_limits(aim, decision, account)))
+            record.append((decision, aim and _after_limits(aim, decision)))
     return record
 
 
-def _after_limits(aim: Aim, decision: TradeDecision, account: Account) -> Aim | None:
+def _after_limits(aim: Aim, decision: TradeDecision) -> Aim | None:
     """A strategy aims within the caps, but what else is held may leave less room than it reckoned with."""
     if decision.override == "over_limit" and aim.target < decision.target:
         return None  # it had left the position to grow, and only the cap is behind this sale
-    answer = decision.order.answer if decision.order else account.state.holdings[decision.symbol].wanted
-    if answer is not None and decision.target < min(answer, aim.target) - SAME_WEIGHT:
+    if decision.is_cut and decision.target < aim.target - SAME_WEIGHT:
         return aim._replace(target=decision.target, band=0.0)
     return aim
 

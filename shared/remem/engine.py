@@ -25,6 +25,7 @@ class Engine:
         self.strategy, self.data, self.state, self.rules = strategy, data, state, rules
         self.account = self._account_of(state, state.time)
         self.runner = strategy._runner(StrategyContext(data, self.account, rules, supplies))
+        self._trial: Account | None = None
 
     def step(self, time: int, bars: Sequence[Priced], now: int | None = None) -> Step:
         """Take the bars that closed at `time`. `now` is market time, if that has moved on since."""
@@ -36,10 +37,16 @@ class Engine:
         return step
 
     def preview(self, time: int, bars: Sequence[Priced], now: int | None = None) -> Account:
-        """A copy of the account as the strategy will find it in that step. Nothing is changed."""
-        trial = self._account_of(self.state.trial_copy(), time)
-        trial.settle(time, bars, now)
-        return trial
+        """A copy of the account as the strategy will find it in that step. Nothing is changed.
+
+        Bars of the same time that come later are added to the same copy. So a strategy that is asked again
+        sees nothing of its first answer, and does not buy twice.
+        """
+        if self._trial is None or self._trial.state.time != time:
+            self._trial = self._account_of(self.state.trial_copy(), time)
+        self._trial.follow(self.data.listing(time))
+        self._trial.settle(time, bars, now)
+        return self._trial
 
     def _account_of(self, state: PortfolioState, time: int) -> Account:
         account = Account(state, self.rules.broker, self.rules.risk, self.data.timescale)

@@ -5,7 +5,7 @@ import pytest
 from remem.errors import UserError
 from remem.portfolio import controls
 from remem.portfolio.steps import Step
-from tests.support.portfolios import Trader
+from tests.support.portfolios import OwnStrategy, Trader
 
 PRICES = [100.0, 10.0]
 
@@ -25,6 +25,16 @@ def test_a_pending_purchase_is_cancelled(command):
     assert "The pending purchase of BTCUSDT is cancelled" in trader.obey(command)
     assert trader.bar(100.0, 0.5) == ("HOLD", "paused")
     assert (trader.state.fills, trader.state.reserved) == (0, 0)
+
+
+@pytest.mark.parametrize("command", ["pause", "flatten"])
+def test_resuming_does_not_make_the_purchase_that_was_cancelled(command):
+    trader = OwnStrategy()
+    trader.bar(100.0, 1.0)
+    trader.obey(command)
+    trader.obey("resume")
+    trader.bar(100.0, None, minutes=3)
+    assert trader.state.fills == 0
 
 
 def test_resuming_leaves_a_pending_flatten_to_sell(trader):

@@ -1,10 +1,12 @@
 """What becomes of an order between its decision and its fill."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
 from remem.contracts.feed import Quote
+from remem.portfolio.steps import Prices
 from remem.times import HOUR, MINUTE
 from tests.support.portfolios import OwnStrategy, Trader
 
@@ -87,12 +89,13 @@ def test_an_answer_whose_order_expired_is_ordered_again():
     assert trader.bar(100.0, None) == ("BUY", "rebalance")
 
 
-def test_a_purchase_is_completed_once_the_sale_that_funds_it_has_waited_out_its_minimum_hold():
+@pytest.mark.parametrize("held", [0.2, 0.05])
+def test_a_purchase_is_completed_once_the_sale_that_funds_it_has_waited_out_its_minimum_hold(held):
     trader = OwnStrategy(symbols=2, min_hold_minutes=15)
-    trader.bars([100.0, 10.0], [0, 0.2], minutes=2)
+    trader.bars([100.0, 10.0], [0, held], minutes=2)
     trader.bars([100.0, 10.0], [1.0, 0])
     trader.bars([100.0, 10.0], None, minutes=4)
-    assert trader.weights == pytest.approx({"BTCUSDT": 0.8, "ETHUSDT": 0.2}, abs=0.002)
+    assert trader.weights == pytest.approx({"BTCUSDT": 1 - held, "ETHUSDT": held}, abs=0.002)
     trader.bars([100.0, 10.0], None, minutes=15)
     assert trader.weights == pytest.approx({"BTCUSDT": 1, "ETHUSDT": 0}, abs=0.002)
 
@@ -105,3 +108,23 @@ def test_a_remainder_too_small_to_sell_counts_as_flat_and_stays_in_equity():
     assert 0 < state.holdings["BTCUSDT"].value == pytest.approx(state.equity - float(state.cash))
     assert state.weights() == {"BTCUSDT": 0}
     assert trader.bar(70_000.0, 0) == ("HOLD", "in_band")
+
+
+def test_a_strategy_that_is_asked_again_for_a_straggler_sees_nothing_of_its_first_answer():
+    trader = OwnStrategy(symbols=2)
+    trader.bars([100.0, 10.0], [0, 0.5], minutes=2)
+    time, quote = trader.time + MINUTE, Quote(bid=100, ask=100, time=trader.time + MINUTE)
+    trader.engine.preview(time, [Prices("BTCUSDT", 100.0, 100.0, 100.0)])
+    assert len(trader.bars([100.0, None], [0.1, 0.5], quotes=(quote, None)).executions) == 1
+    shown = trader.engine.preview(time, [Prices("ETHUSDT", 30.0, 30.0, 30.0)]).state.weights()
+    assert shown == pytest.approx({"BTCUSDT": 0, "ETHUSDT": 0.75}, abs=0.001)
+
+
+def test_a_remainder_is_not_sold_when_its_coin_is_delisted():
+    trader = OwnStrategy(symbols=2)
+    trader.bars([70_000.0, 10.0], [0.4, 0])
+    trader.bars([70_000.0, 10.0], [0, 0], minutes=2)
+    gone = trader.account.listing._replace(symbols=frozenset({"ETHUSDT"}), delisted=frozenset({"BTCUSDT"}))
+    trader.data.latest = replace(trader.data.latest, listing=gone)
+    assert trader.state.holdings["BTCUSDT"].quantity
+    assert trader.bars([None, 10.0], None).executions == []

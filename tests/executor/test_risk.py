@@ -96,3 +96,25 @@ def test_after_a_stop_the_symbol_stays_closed_until_the_strategy_next_answers():
     trader.bar(80.0, None, minutes=300)
     assert trader.state.fills == 2
     assert trader.bar(80.0, 0.5) == ("BUY", "rebalance")
+
+
+@pytest.mark.parametrize("obstacle", ["pause", "min_hold"])
+def test_a_trim_takes_only_the_excess_while_the_strategys_own_sale_must_wait(obstacle):
+    trader = OwnStrategy(max_symbol_exposure=0.5, min_hold_minutes=10 * (obstacle == "min_hold"))
+    trader.bar(100.0, 0.5, minutes=2)
+    if obstacle == "pause":
+        trader.obey("pause")
+    trader.bar(100.0, 0)
+    assert trader.bar(112.0, None) == ("SELL", "over_limit")
+    trader.bar(112.0, None)
+    assert trader.weights["BTCUSDT"] == pytest.approx(0.5, abs=0.001)
+    trader.obey("resume")
+    trader.bar(112.0, None, minutes=10)
+    assert trader.state.weights() == {"BTCUSDT": 0}
+
+
+def test_a_built_in_strategy_keeps_a_symbol_within_its_share():
+    trader = Trader(symbols=2)
+    trader.bars([100.0, 10.0], [1, 0], minutes=20)
+    trader.bars([115.0, 10.0], [1, 0], minutes=2)
+    assert trader.weights["BTCUSDT"] == pytest.approx(0.5, abs=0.001)

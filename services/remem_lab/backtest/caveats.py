@@ -113,10 +113,11 @@ def _caps(run: Run) -> Iterator[str]:
     each = np.minimum(wanted, limits.max_symbol_exposure)
     for key, asked in (("max_symbol_exposure", wanted.max(axis=1)), ("max_total_exposure", each.sum(axis=1))):
         cap = getattr(limits, key)
-        if cut := np.count_nonzero(asked > cap + _ROUNDING):
+        if (cut := asked > cap + _ROUNDING).any():
             yield (
-                f"risk.{key} cut the strategy's target to {cap:.0%} of equity on {cut:,} of {len(asked):,} "
-                f"bars. It asked for up to {asked.max():.0%}. Raise that limit to test it as it is written."
+                f"risk.{key} cut the strategy's target to {cap:.0%} of equity, first at "
+                f"{iso(run.grid.times[cut.argmax()])}. It asked for up to {asked.max():.0%}. "
+                "Raise that limit to test it as it is written."
             )
     if trims := run.count("over_limit"):
         yield (

@@ -73,7 +73,7 @@ class Run:
         rows = self.grid.times.searchsorted([each.time for each in decisions])
         columns = np.array([column_of[each.symbol] for each in decisions], dtype=np.int64)
         self.reasons[rows, columns] = [self.code_of(each.reason) for each in decisions]
-        overruled = [place for place, each in enumerate(decisions) if each.override]
+        overruled = [place for place, each in enumerate(decisions) if each.override or each.is_cut]
         self.targets[rows[overruled], columns[overruled]] = [decisions[place].target for place in overruled]
 
     def count(self, *reasons: str) -> int:

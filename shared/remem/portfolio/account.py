@@ -84,9 +84,9 @@ class Account:
         if holding.quantity:
             weight = holding.value / self.state.equity
             order = Order(symbol, "SELL", holding.quantity, ZERO, time)
-            step.decisions.append(
-                TradeDecision(symbol, time, holding.price, weight, 0.0, reason, order, (), reason, -weight)
-            )
+            sale = TradeDecision(symbol, time, holding.price, weight, 0.0, reason, order=order)
+            sale.override, sale.ordered = reason, -weight
+            step.decisions.append(sale)
             self._note(step, order, self.broker.close_at_last_price(symbol, time))
         holding.note_exit()
         holding.stop_hit = holding.flatten = False
@@ -98,7 +98,8 @@ class Account:
             holding.stop_hit = True
 
     def _close_delisted(self, step: Step) -> None:
-        for symbol in sorted(symbol for symbol in self.listing.delisted if self.state.holdings[symbol].units):
+        held = (symbol for symbol in self.listing.delisted if not self.state.holdings[symbol].is_dust)
+        for symbol in sorted(held):
             self.close_position(symbol, step.time - self._interval, "delisted", step)
 
     def _close_if_redenominated(self, bar: Priced, step: Step) -> None:

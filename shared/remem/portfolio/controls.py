@@ -43,6 +43,7 @@ def _pause(account: Account, symbol: str | None, symbols: list[str], step: Step)
     purchases = [order for order in state.pending_orders if order.side == "BUY" and order.symbol in symbols]
     for order in purchases:
         state.holdings[order.symbol].order = None
+        state.holdings[order.symbol].note_exit()
     step.cancelled += purchases
     names = ", ".join(order.symbol for order in purchases)
     return f" The pending purchase of {names} is cancelled." if purchases else ""
@@ -50,6 +51,8 @@ def _pause(account: Account, symbol: str | None, symbols: list[str], step: Step)
 
 def _flatten(account: Account, symbols: list[str], unsellable: Collection[str]) -> str:
     held = [symbol for symbol in symbols if not account.state.holdings[symbol].is_dust]
+    for symbol in symbols:
+        account.state.holdings[symbol].note_exit()
     for symbol in held:
         account.state.holdings[symbol].flatten = True
     sentences = [] if held else ["There is nothing to sell."]

@@ -1,5 +1,6 @@
 """Turns a strategy's answer into orders, within the risk limits. Weights are fractions of equity."""
 
+import math
 from collections.abc import Mapping
 from decimal import Decimal
 
@@ -9,11 +10,10 @@ from remem.portfolio import risk
 from remem.portfolio.broker import Broker
 from remem.portfolio.risk import Check
 from remem.portfolio.state import Holding, Order, PortfolioState
-from remem.portfolio.steps import Listing, Step, TradeDecision
+from remem.portfolio.steps import SAME_WEIGHT, Listing, Step, TradeDecision
 from remem.settings.trading import RiskSettings
 from remem.times import MINUTE
 
-SAME_WEIGHT = 1e-9
 _AS_GOOD_AS_REACHED = 0.01
 """A position within this fraction of its target, and less than the smallest order away, is left alone."""
 _FILLED_ENOUGH = Decimal("0.9")
@@ -55,23 +55,30 @@ class Rebalancer:
     def decide(self, step: Step, listing: Listing) -> list[TradeDecision]:
         """Sales are ordered first, so that they fund the purchases."""
         state, holdings, decisions, purchases = self._state, self._state.holdings, [], []
-        targets, over_limit = self._capped_targets(step.weights) if self._has_caps else (self._unfilled(), ())
+        targets, trims = self._unfilled(), {}
+        if self._has_caps:
+            trims = risk.trims(step.weights, self._limits)
+            targets = trims | risk.capped(targets, step.weights | trims, self._limits)
         exits = risk.forced_exits(state, listing.symbols)
         for bar in step.bars:
             if (symbol := bar.symbol) not in targets and symbol not in exits:
                 continue
-            holding, forced = holdings[symbol], exits.get(symbol)
-            weight, target = holding.value / state.equity, 0.0 if forced else targets[symbol]
-            decision = TradeDecision(symbol, step.time, holding.price, weight, target, "rebalance")
-            if forced or symbol in over_limit:
-                self._force_sale(decision, forced or "over_limit", listing.instruments[symbol])
+            holding, instrument = holdings[symbol], listing.instruments[symbol]
+            weight, target = holding.value / state.equity, targets.get(symbol, 0.0)
+            decision = TradeDecision(
+                symbol, step.time, holding.price, weight, target, "rebalance", holding.wanted
+            )
+            if symbol in exits:
+                self._exit(decision, exits[symbol], instrument)
+            elif symbol in trims and target < weight:
+                self._trim(decision, trims[symbol], instrument)
             elif symbol not in listing.symbols or self._is_reached(decision, holding):
                 holding.want(None)
                 continue
             elif target > weight:
                 purchases.append(decision)
-            elif self._passes(decision, "SELL", listing.instruments[symbol]):
-                self._sell(decision, holding.wanted)
+            elif self._passes(decision, "SELL", instrument):
+                self._sell(decision)
             decisions.append(decision)
         if purchases:
             self._buy(purchases, listing)
@@ -80,54 +87,44 @@ class Rebalancer:
     def _unfilled(self) -> dict[str, float]:
         return {s: each.wanted for s, each in self._state.holdings.items() if each.wanted is not None}
 
-    def _capped_targets(self, present: Mapping[str, float]) -> tuple[dict[str, float], set[str]]:
-        """The weights to trade to, and the symbols that prices have carried too far past a cap.
-
-        Over the total cap, targets are cut in proportion. A position that the strategy leaves alone keeps
-        its part of that cap, until the portfolio as a whole is too far past it.
-        """
-        cap, total_cap = self._limits.max_symbol_exposure, self._limits.max_total_exposure
-        unfilled, invested = self._unfilled(), sum(present.values())
-        ceiling = 0.0 if invested > total_cap + risk.DRIFT_ALLOWED else cap + risk.DRIFT_ALLOWED
-        over = {symbol: weight for symbol, weight in present.items() if weight > ceiling}
-        targets = {symbol: min(weight, cap) for symbol, weight in (over | unfilled).items()}
-        left_alone = sum(weight for symbol, weight in present.items() if symbol not in targets)
-        room = max(total_cap, invested) - left_alone if left_alone else total_cap
-        if total_cap < 1 and (total := sum(targets.values())) > room:
-            targets = {symbol: weight * room / total for symbol, weight in targets.items()}
-        return targets, {symbol for symbol, weight in over.items() if targets[symbol] < weight}
-
     def _is_reached(self, decision: TradeDecision, holding: Holding) -> bool:
         """Prices may carry a position past its target while it waits. A purchase then becomes no sale."""
         side: Side = "BUY" if decision.target > decision.weight else "SELL"
         holding.wanted_side = holding.wanted_side or side
         if side != holding.wanted_side or (side == "SELL" and holding.is_dust):
             return True
-        is_capped = decision.target != holding.wanted and decision.target > 0
+        is_capped = decision.target != decision.answer and decision.target > 0
         return is_capped and not self._differs(decision.symbol, decision.target, decision.weight)
 
-    def _force_sale(self, decision: TradeDecision, reason: str, instrument: Instrument) -> None:
+    def _exit(self, decision: TradeDecision, reason: str, instrument: Instrument) -> None:
+        holding, decision.target, decision.answer = self._state.holdings[decision.symbol], 0.0, None
+        if self._force_sale(decision, reason, instrument):
+            holding.note_exit()
+            if holding.stop_hit:
+                holding.buy_after = max(holding.buy_after, decision.time + self._stop_wait)
+
+    def _trim(self, decision: TradeDecision, allowed: float, instrument: Instrument) -> None:
+        """To the cap whatever else holds, and further only if the strategy's own sale may go ahead."""
+        if decision.target < allowed and not self._passes(decision, "SELL", instrument):
+            decision.target, decision.answer = allowed, None
+        self._force_sale(decision, "over_limit", instrument)
+
+    def _force_sale(self, decision: TradeDecision, reason: str, instrument: Instrument) -> bool:
         """Only a closed market holds it up."""
-        holding, market = self._state.holdings[decision.symbol], risk.check_market(instrument)
+        market = risk.check_market(instrument)
         decision.override, decision.checks = reason, (market,)
         decision.reason = reason if market.passed else market.name
-        if not market.passed:
-            return
-        if reason == "over_limit":
-            self._sell(decision, holding.wanted)
-            return
-        self._sell(decision, None)
-        holding.note_exit()
-        if holding.stop_hit:
-            holding.buy_after = max(holding.buy_after, decision.time + self._stop_wait)
+        if market.passed:
+            self._sell(decision)
+        return market.passed
 
-    def _sell(self, decision: TradeDecision, answer: float | None) -> None:
+    def _sell(self, decision: TradeDecision) -> None:
         holding = self._state.holdings[decision.symbol]
         quantity = self._quantity_of(decision) if decision.target else holding.quantity
         if order := self._note(decision, self._broker.sell(decision.symbol, quantity, decision.time)):
-            order.answer, order.enough = answer, _FILLED_ENOUGH * quantity
+            order.enough = _FILLED_ENOUGH * quantity
             holding.buy_after = max(holding.buy_after, decision.time + self._cooldown)
-        else:
+        elif decision.answer is not None:
             holding.want(None)
 
     def _buy(self, purchases: list[TradeDecision], listing: Listing) -> None:
@@ -136,8 +133,8 @@ class Rebalancer:
         funds, committed = self._means()
         for decision in purchases:
             symbol, holding = decision.symbol, state.holdings[decision.symbol]
-            room = total_cap * state.equity - committed
-            within_cap = self._has_room if room > 0 or total_cap == 1 else self._no_room
+            room = total_cap * state.equity - committed if total_cap < 1 else math.inf  # else cash is the cap
+            within_cap = self._has_room if room > 0 else self._no_room
             if not self._passes(decision, "BUY", listing.instruments[symbol], within_cap):
                 continue
             quantity = self._quantity_of(decision)
@@ -145,7 +142,8 @@ class Rebalancer:
             if total_cap < 1:
                 allowed = min(quantity, self._broker.lots[symbol].worth(room, holding.price))
             if order := self._note(decision, self._broker.buy(symbol, allowed, decision.time, funds)):
-                order.answer, order.enough = holding.wanted, _FILLED_ENOUGH * quantity
+                is_short = order.quantity < quantity and self._a_sale_waits()
+                order.enough = quantity if is_short else _FILLED_ENOUGH * quantity
                 holding.sell_after = decision.time + self._min_hold
                 funds -= order.reserved
                 committed += float(order.reserved)
@@ -191,6 +189,7 @@ class Rebalancer:
         decision.checks += (_LARGE_ENOUGH if order else _TOO_SMALL,)
         if order:
             size = float(order.quantity) * decision.price / self._state.equity
+            order.answer = decision.answer
             decision.order, decision.ordered = order, size if order.side == "BUY" else -size
         else:
             decision.reason = "below_minimum"

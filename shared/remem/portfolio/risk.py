@@ -1,6 +1,6 @@
 """Risk limits. They outrank every strategy, and each refusal has its reason."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -43,12 +43,33 @@ def stop_price(holding: Holding, settings: RiskSettings) -> float:
 
 
 def within_caps(weights: Floats, settings: RiskSettings) -> Floats:
-    """What the caps allow of each row of weights, whatever is held. NaN stays NaN."""
-    capped = np.minimum(weights, settings.max_symbol_exposure)
+    """What `capped` makes of each row of weights if no other position is held. NaN stays NaN."""
+    allowed = np.minimum(weights, settings.max_symbol_exposure)
     if (total_cap := settings.max_total_exposure) < 1:
-        totals = np.nansum(capped, axis=-1, keepdims=True)
-        capped *= np.divide(total_cap, totals, out=np.ones_like(totals), where=totals > total_cap)
-    return capped
+        totals = np.nansum(allowed, axis=-1, keepdims=True)
+        allowed *= np.divide(total_cap, totals, out=np.ones_like(totals), where=totals > total_cap)
+    return allowed
+
+
+def capped(
+    answers: Mapping[str, float], present: Mapping[str, float], settings: RiskSettings
+) -> dict[str, float]:
+    """What the caps allow of these weights, beside the present positions that are to stay as they are."""
+    targets = {symbol: min(weight, settings.max_symbol_exposure) for symbol, weight in answers.items()}
+    if (room := settings.max_total_exposure) == 1:
+        return targets
+    if staying := sum(weight for symbol, weight in present.items() if symbol not in answers):
+        room = max(room, sum(present.values())) - staying  # drift past the cap is for `trims` to judge
+    total = sum(targets.values())
+    return {symbol: weight * room / total for symbol, weight in targets.items()} if total > room else targets
+
+
+def trims(present: Mapping[str, float], settings: RiskSettings) -> dict[str, float]:
+    """The positions that prices have carried too far past a cap, each with the weight that it may keep."""
+    if sum(present.values()) > settings.max_total_exposure + DRIFT_ALLOWED:
+        return {s: weight for s, weight in capped(present, {}, settings).items() if weight < present[s]}
+    cap = settings.max_symbol_exposure
+    return {symbol: cap for symbol, weight in present.items() if weight > cap + DRIFT_ALLOWED}
 
 
 def watch_losses(state: PortfolioState, equity_before: float, settings: RiskSettings) -> None:

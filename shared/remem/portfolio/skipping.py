@@ -36,10 +36,10 @@ def is_at_rest(account: Account) -> bool:
     )
 
 
-def skip(account: Account, ahead: PricesAhead, targets: Floats | float, bands: Floats | float) -> int:
+def skip(account: Account, ahead: PricesAhead, least: Floats | float, most: Floats | float) -> int:
     """Take an account that is at rest through the leading quiet bars, and count them.
 
-    The strategy leaves a weight alone while it is within `bands` of `targets`, or the target is NaN.
+    The strategy leaves a weight alone while it is between `least` and `most`. NaN is no bound.
     """
     state, limits = account.state, account.limits
     holdings = [state.holdings[symbol] for symbol in ahead.symbols]
@@ -50,7 +50,7 @@ def skip(account: Account, ahead: PricesAhead, targets: Floats | float, bands: F
 
     cap = limits.max_symbol_exposure + risk.DRIFT_ALLOWED - _MARGIN
     may_stay = [symbol in account.listing.symbols and not state.halted for symbol in ahead.symbols]
-    busy = np.abs(targets - weights) > bands * (1 - _MARGIN)
+    busy = (weights < least * (1 + _MARGIN)) | (weights > most * (1 - _MARGIN))
     busy |= weights > np.where(may_stay, cap, 0)
     busy |= (weights > 0) & (ahead.lows <= [risk.stop_price(each, limits) for each in holdings])
     loud = busy.any(axis=1) | (weights.sum(axis=1) > limits.max_total_exposure + risk.DRIFT_ALLOWED - _MARGIN)

@@ -90,7 +90,7 @@ class Holding:
     wanted_side: Side | None = None
     """Whether that took a purchase or a sale when it was first tried."""
     exited: bool = False
-    """A limit or a command closed the position, and the strategy has not yet heard of it."""
+    """A limit or a command overruled the last answer. A built-in strategy clears this as it asks again."""
     sell_after: int = 0
     buy_after: int = 0
     stop_hit: bool = False

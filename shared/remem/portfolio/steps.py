@@ -9,6 +9,8 @@ from remem.contracts.feed import Instrument, Quote
 from remem.portfolio.risk import Check
 from remem.portfolio.state import Execution, Order
 
+SAME_WEIGHT = 1e-9
+"""Fractions of equity that differ by less are the same."""
 CLOSED_WITHOUT_A_BAR = ("delisted", "redenominated", "closed")
 """The reasons for which a position is closed at its last price."""
 
@@ -58,12 +60,19 @@ class TradeDecision:
     target: float
     """What the limits left of the strategy's answer."""
     reason: str
+    answer: float | None = None
+    """The weight that the strategy asked for. None if only a limit or a command is behind this."""
     order: Order | None = None
     checks: tuple[Check, ...] = ()
     override: str | None = None
     """The reason for a sale that outranks the strategy, even if it could not be ordered."""
     ordered: float = 0.0
     """The change that the order makes, once cash and lots have had their say."""
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether a cap left less than the strategy asked for."""
+        return self.answer is not None and self.target < self.answer - SAME_WEIGHT
 
     @property
     def action(self) -> Action:

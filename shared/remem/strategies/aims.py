@@ -31,6 +31,8 @@ class Aims(NamedTuple):
     """What the caps leave of that."""
     bands: Floats
     """How far a position may stray from its target before it is traded back."""
+    caps: Floats
+    """A column: the most that it would hold of one symbol."""
     has_view: Bools
     priors: Floats
     """The base holding, as a fraction of the symbol's share."""

@@ -77,8 +77,9 @@ class TargetsRunner(Runner):
     def _aims_for(self, wanted: Floats, shares: Floats) -> Aims:
         limits = self._context.rules.risk
         targets = within_caps(wanted, limits)
-        bands = self._band.widths(targets, shares, limits.max_symbol_exposure)
-        return Aims(wanted, targets, bands, ~np.isnan(wanted), wanted / shares)
+        caps = np.full(shares.shape, limits.max_symbol_exposure)
+        bands = self._band.widths(targets, shares, caps)
+        return Aims(wanted, targets, bands, caps, ~np.isnan(wanted), wanted / shares)
 
 
 class AskingRunner(TargetsRunner):

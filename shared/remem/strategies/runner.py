@@ -41,8 +41,8 @@ class Runner(ABC):
         return NEVER
 
     def leeway(self, rows: slice) -> tuple[Floats | float, Floats | float]:
-        """On those rows of the block foreseen: targets, and how far from them it leaves a weight alone."""
-        return math.nan, math.inf
+        """On those rows of the block foreseen: the least and the most weight that it leaves alone."""
+        return -math.inf, math.inf
 
     def aims_of(self, step: Step) -> dict[str, Aim]:
         """For the symbols of the last step that it had a view on."""

@@ -90,7 +90,7 @@ class _BlockRunner(Runner):
         return replace(explanation, gate=gate) if gate else explanation
 
     def leeway(self, rows: slice) -> tuple[Floats, Floats]:
-        return self._aims.targets[rows], self._band.leeway(self._symbols, self._aims, rows)
+        return self._band.leeway(self._symbols, self._aims, rows)
 
     def _plan(self, block: Block) -> None:
         parts = [*self._signals(block)]
@@ -106,12 +106,14 @@ class _BlockRunner(Runner):
         exposures, tilted = gathered(lambda s: s.exposure, np.nan), gathered(lambda s: s.tilted, 0.0) > 0
         acts = (gathered(lambda s: s.acts, 1.0) > 0) & self._due(block.times)[:, None]
         wanted = np.where(acts, exposures * block.shares, np.nan)
-        targets, bands = self._targets_and_bands(wanted, block.shares)
+        caps = self._caps(block.shares)
+        targets = within_caps(np.minimum(wanted, caps), self._context.rules.risk)
+        bands = np.where(tilted, 0.0, self._band.widths(targets, block.shares, caps))
         has_view = ~np.isnan(exposures)
         priors = np.where(acts, gathered(lambda s: s.prior, exposures), np.nan)
         edges_bps = np.where(has_view, gathered(lambda s: s.edge_bps, 0.0), np.nan)
         self._symbols = block.symbols
-        self._aims = Aims(wanted, targets, np.where(tilted, 0.0, bands), has_view, priors, edges_bps, tilted)
+        self._aims = Aims(wanted, targets, bands, caps, has_view, priors, edges_bps, tilted)
 
     def _signals(self, block: Block) -> Iterator[tuple[tuple[Ints, int], Signals]]:
         """For each unbroken run of a symbol's candles: its cells in the block, and its signals."""
@@ -131,11 +133,8 @@ class _BlockRunner(Runner):
         self._state.asked_at = int(times[due].max(initial=asked_at))
         return due
 
-    def _targets_and_bands(self, wanted: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    def _caps(self, shares: Floats) -> Floats:
         """With no band, each symbol keeps to its share of the total cap, so that none moves the others."""
-        limits, caps = self._context.rules.risk, shares
-        if self._strategy._traits.band == "never":
-            caps = shares * limits.max_total_exposure
-        caps = np.minimum(caps, limits.max_symbol_exposure)
-        targets = within_caps(np.minimum(wanted, caps), limits)
-        return targets, self._band.widths(targets, shares, caps)
+        limits = self._context.rules.risk
+        of_total = limits.max_total_exposure if self._strategy._traits.band == "never" else 1
+        return np.minimum(shares * of_total, limits.max_symbol_exposure)

@@ -48,8 +48,12 @@ class Sma(SignalStrategy):
         present, sized = state.weights(), {}
         for symbol in filter(weights.get, weights):
             holding = state.holdings[symbol]
-            once_bought = (holding.units + float(self.quantity)) * holding.price / state.equity
-            sized[symbol] = (holding.order and holding.wanted) or present[symbol] or once_bought
+            if holding.order and holding.wanted:  # the purchase is under way
+                sized[symbol] = holding.wanted
+            elif present[symbol]:
+                sized[symbol] = present[symbol]
+            else:
+                sized[symbol] = (holding.units + float(self.quantity)) * holding.price / state.equity
         return sized
 
 

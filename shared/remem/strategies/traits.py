@@ -34,11 +34,11 @@ class Traits:
     may_hang: bool = False
 
     def rules(self, settings: Settings, own_limits: Collection[str] = ()) -> TradingRules:
-        """`own_limits` are the keys of [risk] that were set for this portfolio alone, or by a flag."""
+        """`own_limits` are the keys of [risk] that were asked for on this portfolio alone, or by a flag."""
         risk, gate = settings.risk, settings.gate
         if not self.has_default_limits:
-            of_others = _STOP_AND_HALT.difference(own_limits) if self.is_baseline else set()
-            risk = _switched_off(risk, NO_LIMITS, but=risk.model_fields_set - of_others)
+            shared = risk.model_fields_set - _STOP_AND_HALT if self.is_baseline else risk.model_fields_set
+            risk = _switched_off(risk, NO_LIMITS, but={*shared, *own_limits})
         if self.band != "by default":
             gate = _switched_off(gate, _NO_BAND, but=gate.model_fields_set if self.band != "never" else ())
         return TradingRules(settings.broker, gate, risk)

@@ -157,7 +157,14 @@ def _plan(run: StoredRun, given: StandIns) -> Backtest:
     )
     values = given.values or {}
     with_parameters = plan.changed({key: value for key, value in values.items() if "." not in key})
-    return plan.changed(_changed_defaults(run, with_parameters)).changed(values)
+    return _with_settings(plan, _changed_defaults(run, with_parameters)).changed(values)
+
+
+def _with_settings(plan: Backtest, values: Mapping[str, Any]) -> Backtest:
+    """A limit that was at its default is switched on but not set, so it follows the target volatility."""
+    defaults = {key: value for key, value in plan.settings.risk if values.get(f"risk.{key}") == value}
+    others = {key: value for key, value in values.items() if key.removeprefix("risk.") not in defaults}
+    return replace(plan, own_limits={**plan.own_limits, **defaults}).changed(others)
 
 
 def _changed_defaults(run: StoredRun, plan: Backtest) -> dict[str, Any]:
