@@ -11,6 +11,7 @@ import pytest
 
 from remem.errors import UserError
 from remem.settings import Settings
+from remem.settings.trading import RiskSettings
 from remem_cli.output.backtests import run_for_free
 from remem_lab import api
 from remem_lab.backtest.backtesting import Backtest
@@ -249,3 +250,14 @@ def test_a_repeat_whose_recorded_replies_are_gone_asks_no_model(workspace):
         with pytest.raises(UserError, match="lacks a reply that this run needs, and a repeat asks no model"):
             run_for_free(plan, sources.read_market(), sources)
     assert requests == []
+
+
+def test_a_first_format_sweep_over_the_target_volatility_repeats_with_each_configurations_limits(workspace):
+    frames, home = workspace.frames, workspace.folder / "home"
+    api.sweep(frames, "slow_trend", {"risk.target_volatility": [0.1, 1.5]}, folds=2, home=home)
+    record = json.loads((path := workspace.runs / "1/run.json").read_text())
+    record["specification"]["settings"]["risk"] = RiskSettings(target_volatility=0.1).model_dump()
+    path.write_text(json.dumps(record | {"format": 1}))
+    plans = api.repeat(1, data=frames, home=home).result._grid.plans
+    assert [plan.rules.risk.max_symbol_exposure for plan in plans] == [0.1, 1]
+    assert [plan.rules.risk.max_drawdown for plan in plans] == [0.069, 0.657]
