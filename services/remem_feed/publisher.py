@@ -80,6 +80,7 @@ class BarPublisher:
                 time=time,
                 watermark=watermark,
                 sent_at=wall_ms(),
+                speed=self.market.speed,
                 bars=bars,
                 daily=self._daily.release(time),
                 news=self._news.release(watermark),

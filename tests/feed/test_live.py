@@ -8,10 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from remem.contracts import feed as contract
 from remem.contracts.executor import TradeFilter
 from remem.errors import Unavailable, UserError
 from remem.home import Home
-from remem.times import DAY, HOUR, MINUTE
+from remem.settings.trading import RiskSettings
+from remem.times import DAY, HOUR, MINUTE, SECOND
 from remem_feed import clock, metrics
 from remem_feed.binance import payloads
 from remem_feed.download import Download
@@ -115,6 +117,17 @@ async def test_missed_bars_are_filled_in_and_not_traded(tmp_path, checkpoint, fa
         bot.simulator.jump(max(0, MINUTE - 3000 - bot.simulator.now() % MINUTE))
         fill = (await until(lambda: _fills(bot)))[-1]
         assert fill.decided_at > LIVE + 6 * MINUTE
+
+
+@pytest.mark.parametrize(("speed", "is_late"), [(1, False), (120, True)])
+async def test_a_batch_that_waits_ages_at_the_markets_speed(tmp_path, monkeypatch, speed, is_late):
+    async with following(tmp_path, speed) as bot:
+        bot.simulator.jump(2 * MINUTE)
+        await reach(bot.feed, LIVE)
+        batch = (await batches(bot.feed))[-1]
+    monkeypatch.setattr(contract, "wall_ms", lambda: batch.sent_at + 10 * SECOND)
+    assert batch.now() == batch.watermark + 10 * SECOND * speed
+    assert RiskSettings().is_late(batch.watermark, batch.now()) == is_late
 
 
 async def test_an_order_fills_at_once_at_a_fresh_quote(tmp_path, checkpoint):

@@ -129,6 +129,7 @@ async def test_a_lost_index_is_rebuilt_and_decisions_go_on_meanwhile(tmp_path, c
         return decisions and decisions[0].reason != "late" and decisions[0].missing == missing
 
     home, values = home_with(tmp_path, checkpoint), {"qdrant.url": qdrant.url} if kind == "server" else {}
+    values["risk.stale_after_s"] = 45 * 120  # market seconds
     with served(simulator_of(MARKET, 120)) as url:
         async with running(settings_for(url, MARKET.symbols, values, lockstep=False), home) as bot:
             await until(lambda: newest_lacks([]))

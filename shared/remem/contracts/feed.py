@@ -79,6 +79,8 @@ class BarBatch(Message):
     """
     sent_at: int
     """Wall time at publication."""
+    speed: float = 1.0
+    """Market seconds per wall second. Only a simulator's differs from 1."""
     bars: list[Bar] = []
     daily: dict[str, list[Row]] = {}
     """Daily bars, traded and reference, that became known with this batch.
@@ -96,7 +98,8 @@ class BarBatch(Message):
 
     def now(self) -> int:
         """Market time, counting how long the batch has waited. In lockstep the market waited too."""
-        return self.watermark if self.lockstep else self.watermark + max(0, wall_ms() - self.sent_at)
+        waited_ms = 0 if self.lockstep else max(0, wall_ms() - self.sent_at)
+        return self.watermark + int(waited_ms * self.speed)
 
     @property
     def trace_id(self) -> str:
