@@ -6,7 +6,7 @@ ARGS ?=
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install -q -c requirements.lock
 
-.PHONY: run demo test setup setup-dev lock
+.PHONY: run demo test test-quick setup setup-dev lock
 
 run: setup
 	$(BIN)/remem run $(ARGS)
@@ -16,6 +16,9 @@ demo: setup
 
 test: setup-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-quick: setup-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m "not slow" $(ARGS)
 
 setup: .venv/.installed
 setup-dev: .venv/.installed-dev

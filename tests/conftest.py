@@ -14,6 +14,9 @@ from tests.support.processes import RedisServer  # noqa: E402
 from tests.support.servers import LanguageModel, Qdrant, Site, served  # noqa: E402
 
 _DATA = Path(os.environ["REMEM_TEST_DATA"]).resolve() if os.environ.get("REMEM_TEST_DATA") else None
+_SLOW_FOLDERS = {"dashboard", "released", "system"}
+_SLOW_FIXTURES = {"checkpoint", "market_data", "program"}
+"""A trained policy, real data, or another program such as Redis."""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -25,8 +28,12 @@ for name in list(os.environ):
         del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     """The system tests take longest, and so go first."""
+    for item in items:
+        if item.path.parent.name in _SLOW_FOLDERS or _SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
     items.sort(key=lambda item: item.path.parent.name != "system")
 
 

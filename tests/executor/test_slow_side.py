@@ -13,6 +13,8 @@ from tests.support.bots import BUSY, home_with, make_settings, running, settings
 from tests.support.markets import scenario, simulator_of
 from tests.support.servers import served
 
+pytestmark = pytest.mark.slow
+
 REFIT = parse_time("2024-03-18")
 LIVE_FROM, RESTART, END = REFIT - DAY // 2, REFIT + DAY // 2, REFIT + 2 * DAY
 _BARS = synthetic_market(3, 19, ("BTCUSDT", "ETHUSDT", "BNBUSDT"), interval=HOUR, start=END - 19 * DAY)

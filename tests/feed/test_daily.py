@@ -17,6 +17,8 @@ from tests.support.bots import until
 from tests.support.feeds import batches, feed_of, reach, says
 from tests.support.markets import START, random_walk
 
+pytestmark = pytest.mark.slow
+
 LIVE = START + 10 * DAY
 HOURS = random_walk(13 * 24 + 5, interval=HOUR)
 BEFORE = random_walk(2500, 1, interval=DAY, start=START - 2500 * DAY)

@@ -12,6 +12,8 @@ from tests.support.markets import START, random_walk, scenario, simulator_of, wr
 from tests.support.processes import remem
 from tests.support.servers import served
 
+pytestmark = pytest.mark.slow
+
 MARKET = scenario(hours=1, history_days=40.5, symbols=["BTCUSDT"])
 
 

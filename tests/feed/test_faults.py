@@ -31,6 +31,8 @@ from tests.support.feeds import (
 from tests.support.markets import random_walk, simulator_of
 from tests.support.servers import served
 
+pytestmark = pytest.mark.slow
+
 PATIENT = {"risk.stale_after_s": 3600}
 """In a fast market a moment's delay is minutes long. A day is still late."""
 

@@ -31,6 +31,8 @@ from tests.support.feeds import (
 from tests.support.markets import simulator_of
 from tests.support.servers import rss, served
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "faults",

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from remem.contracts.executor import TradeFilter
 from remem.market.instruments import InstrumentHistory
@@ -11,6 +12,8 @@ from remem_lab.backtest.backtesting import Backtest
 from remem_simulator import Simulator, prepare
 from tests.support.feeds import portfolios, replayed
 from tests.support.markets import START, from_closes, random_walk
+
+pytestmark = pytest.mark.slow
 
 INTERVAL = 4 * HOUR
 LIVE = START + 10 * DAY

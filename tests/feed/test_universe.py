@@ -17,6 +17,8 @@ from tests.support.feeds import batches, feed_of, portfolios, replayed
 from tests.support.markets import START, from_closes, random_walk
 from tests.support.servers import served
 
+pytestmark = pytest.mark.slow
+
 NOW = START + 100 * DAY
 
 

@@ -15,6 +15,8 @@ from remem_lab.backtest.backtesting import Backtest
 from remem_lab.research.evaluation.look_ahead import same_past
 from tests.support.markets import START, from_closes, random_walk
 
+pytestmark = pytest.mark.slow
+
 CASES = Path(__file__).parents[1] / "fixtures/cases"
 NO_LIMITS = {"risk.stop_loss": 0, "risk.max_drawdown": 0, "risk.daily_loss": 0}
 

@@ -13,6 +13,8 @@ from tests.support.agents import random_agent, saved
 from tests.support.markets import frame_of, scenario
 from tests.support.sweeps import Momentum, daily_market
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 [portfolios.main]
 strategy = "momentum.py"

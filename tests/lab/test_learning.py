@@ -14,6 +14,8 @@ from tests.support.bots import make_settings
 from tests.support.lab_markets import kalman_log_return, planted, planted_backtest
 from tests.support.markets import START, random_walk
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = make_settings()
 
 

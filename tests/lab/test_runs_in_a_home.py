@@ -7,6 +7,8 @@ from remem.home import Home
 from remem_cli.home.backups import back_up, restore
 from tests.support.homes import empty, truncate, verify_home, zero_a_page
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def home(workspace):

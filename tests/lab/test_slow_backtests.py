@@ -23,6 +23,8 @@ from remem_lab.research.evaluation.look_ahead import same_past
 from tests.support.markets import frame_of, random_walk, write_market
 from tests.support.slow_markets import FIRST_DAY, SLOW_SETTINGS, daily_coin, daily_market, lead
 
+pytestmark = pytest.mark.slow
+
 START = FIRST_DAY + 1_100 * DAY
 SHORT = daily_market("trend", 620, coins=2)
 

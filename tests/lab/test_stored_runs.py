@@ -22,6 +22,8 @@ from tests.support.markets import scenario, write_market
 from tests.support.servers import any_route, served
 from tests.support.sweeps import MOMENTUM_FILE, daily_market, write_frames
 
+pytestmark = pytest.mark.slow
+
 MINE = "backtest --data bars --strategy momentum.py"
 
 

@@ -18,6 +18,8 @@ from tests.support.agents import random_agent
 from tests.support.markets import frame_of, scenario
 from tests.support.sweeps import ECHO_DAYS, Momentum, daily_market
 
+pytestmark = pytest.mark.slow
+
 MINE = "sweep --data bars --strategy momentum.py --grid days=5,20,40 --grid risk.stop_loss=0,0.02"
 SMALL = {"days": [3, 10, 20, 80], "skip": [0, 30]}
 

@@ -16,6 +16,8 @@ from tests.support.children import killed
 from tests.support.markets import START, scenario, simulator_of
 from tests.support.servers import served
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = make_settings()
 MARKET = scenario(hours=1)
 WITH_TRAINER = ("feed", "reasoning", "lab")

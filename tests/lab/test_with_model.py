@@ -20,6 +20,8 @@ from tests.support.markets import START, frame_of, random_walk
 from tests.support.servers import completion, prompt_in
 from tests.support.speakers import Forecaster, named_model
 
+pytestmark = pytest.mark.slow
+
 MARKET = [random_walk(24 * 14, seed, symbol, HOUR) for seed, symbol in enumerate(("BTCUSDT", "ETHUSDT"))]
 FROM = START + 9 * DAY
 NO_LIMITS = {"risk.stop_loss": 0, "risk.daily_loss": 0, "risk.max_drawdown": 0, "risk.max_symbol_exposure": 1}

@@ -15,6 +15,8 @@ from tests.support.memory_bot import MARKET, embedded_by, memory_on
 from tests.support.processes import free_port, remem
 from tests.support.servers import served
 
+pytestmark = pytest.mark.slow
+
 NOTES = [
     Note(kind="note", layer="long", text=text) for text in ("The exchange was hacked.", "Rates were cut.")
 ]

@@ -20,6 +20,8 @@ from tests.support.servers import hanging, openai_error, prompt_in, served
 from tests.support.side_by_side import swayed_by_every_byte
 from tests.support.speakers import named_model
 
+pytestmark = pytest.mark.slow
+
 MARKET = scenario(hours=4.5, history_days=3, years=1.2)
 NO_OTHERS = {f"portfolios.{name}.enabled": False for name in DEFAULT_PORTFOLIOS if name != "main"} | {
     "portfolios.main.strategy": "constant"

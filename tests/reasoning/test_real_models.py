@@ -10,6 +10,8 @@ from remem.files import read_headlines
 from remem.home import Home
 from tests.support.memory_bot import embedded_by, memory_on
 
+pytestmark = pytest.mark.slow
+
 QUERIES = {
     "burglars robbed digital wallets": "hack|stole|steal|theft|thie",
     "the American central bank's monetary policy": r"\bfed\b|powell|fomc",

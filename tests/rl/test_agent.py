@@ -21,6 +21,8 @@ from tests.support.agents import random_agent, saved
 from tests.support.bots import make_settings
 from tests.support.markets import START, random_walk, write_market
 
+pytestmark = pytest.mark.slow
+
 INTERVAL = 15 * MINUTE
 MARKET = [random_walk(4 * 96, seed, name, INTERVAL) for seed, name in enumerate(("BTCUSDT", "ETHUSDT"))]
 AGENT = random_agent(INTERVAL)

@@ -16,6 +16,8 @@ from tests.support.bots import make_settings
 from tests.support.feeds import portfolios, replayed
 from tests.support.markets import scenario
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = ("symbol", "side", "quantity", "price", "fee")
 
 

@@ -24,6 +24,8 @@ from tests.support.bots import make_settings
 from tests.support.lab_markets import Advisor
 from tests.support.markets import START, from_closes, random_walk, write_market
 
+pytestmark = pytest.mark.slow
+
 SMALL = random_walk(4 * 96, interval=15 * MINUTE)
 _MAY_DIFFER = dict.fromkeys(("params", "run"))
 
