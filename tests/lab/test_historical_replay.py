@@ -101,6 +101,7 @@ class BarByBar:
                     self.advice[advice.verdict.symbol].append(advice)
 
 
+@pytest.mark.slow
 @settings(max_examples=2)
 @given(
     st.integers(0, 99), st.sampled_from([(30 * MINUTE, 900), (DAY, 700)]), CHANGES, st.sampled_from([0, 0.3])
