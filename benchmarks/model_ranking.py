@@ -28,7 +28,7 @@ def one_seed(seed, names):
         plan = Backtest(
             settings, "debate", speaker=Forecaster(candles, accuracy, seed), params={"every": "1d"}
         )
-        found = evaluate([candles], settings, InThisProcess(), tested=plan, folds=2)
+        found = evaluate([candles], plan, InThisProcess(), folds=2)
         own, constant = found["strategies"]["debate"], found["strategies"]["constant"]
         yield (
             name,

@@ -110,7 +110,7 @@ def test_a_halted_run_of_the_first_format_opens_as_it_was_and_says_that_it_is_th
 def test_a_sweep_and_an_evaluation_end_the_fold_that_halts_and_agree_on_its_lead():
     found = api.sweep(frames(599), Invested, {"weight": [0.4]}, settings=LIMITS, store=False)
     swept, tested = found.summary, Backtest(Settings(), Invested).changed(LIMITS)
-    evaluated = evaluate([crashing(599)], tested.settings, InThisProcess(), tested=tested)
+    evaluated = evaluate([crashing(599)], tested, InThisProcess())
     for summary in (swept, evaluated):
         assert summary["verdict"].startswith(f"Invested halted in 1 of 4 folds, on {end_of(599)[:10]}.")
         assert [bool(fold["halted"]) for fold in summary["folds"]] == [False, True, False, False]

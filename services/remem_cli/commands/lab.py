@@ -178,7 +178,7 @@ def evaluate(
             found = evaluate_with_model(tested, market, replies, backtests.agreement(yes), **how)
         else:
             with open_workers(workers, dask) as pool:
-                found = evaluate(market, tested.settings, pool, tested=tested, ablations=ablations, **how)
+                found = evaluate(market, tested, pool, ablations=ablations, **how)
     if as_json:
         typer.echo(json.dumps(found, indent=2))
         return
@@ -191,5 +191,5 @@ def evaluate(
     if "llm" in found:
         printing.console().print(f"{llm_sentences(found['llm'])} Its figures above are after that bill.\n")
     printing.console().print(found["verdict"], style="bold")
-    for warning in found.get("warnings", ()):
+    for warning in found["warnings"]:
         typer.echo(f"Warning: {warning}", err=True)

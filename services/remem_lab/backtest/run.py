@@ -76,10 +76,10 @@ class Run:
         overruled = [place for place, each in enumerate(decisions) if each.override or each.is_cut]
         self.targets[rows[overruled], columns[overruled]] = [decisions[place].target for place in overruled]
 
-    def count(self, *reasons: str) -> int:
-        """How many decisions gave one of those reasons."""
-        codes = [self.reason_codes[reason] for reason in reasons if reason in self.reason_codes]
-        return sum(int(np.count_nonzero(self.reasons == code)) for code in codes)
+    def count(self, reason: str) -> int:
+        """How many decisions gave that reason."""
+        code = self.reason_codes.get(reason)
+        return 0 if code is None else int(np.count_nonzero(self.reasons == code))
 
     def fills_by_symbol(self) -> dict[str, list[Execution]]:
         fills: dict[str, list[Execution]] = {symbol: [] for symbol in self.grid.symbols}

@@ -93,14 +93,7 @@ def evaluate_with_model(
     spoken = _Spoken.of(plan, market, [(0, None)] if plan.needs_policy else parts, replies, agree)
     with closing(spoken.llm):
         found = evaluate(
-            market,
-            plan.settings,
-            InThisProcess(),
-            tested=spoken.plan,
-            folds=folds,
-            ablations=False,
-            bill=spoken.bill,
-            **options,
+            market, spoken.plan, InThisProcess(), folds=folds, ablations=False, bill=spoken.bill, **options
         )
         return found | {"llm": spoken.account(), "warnings": found["warnings"] + spoken.warnings()}
 

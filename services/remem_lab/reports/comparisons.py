@@ -64,6 +64,4 @@ def _differences(differences: Mapping[str, Mapping[str, Any]], names: list[str])
         [key, *("-" if values[name] is None else value_text(values[name]) for name in names)]
         for key, values in differences.items()
     ]
-    if (more := len(cells) - _MOST_DIFFERENCES) > 0:
-        cells[_MOST_DIFFERENCES:] = [[f"{more:,} more: see --json", *[""] * len(names)]]
-    return ReportTable("What differs", ["", *names], cells)
+    return ReportTable("What differs", ["", *names], cells).shortened(_MOST_DIFFERENCES)

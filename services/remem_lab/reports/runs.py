@@ -74,8 +74,7 @@ def list_document(root: Path, runs: Sequence[Record], warnings: Sequence[str]) -
 
 def _chosen(run: Record) -> str:
     """The parameters and settings that the user gave. A grid's keys stand alone."""
-    asked = run["specification"]["asked"]
-    grid = run["specification"]["sweep"]["grid"] if run["kind"] == "sweep" else {}
+    asked, grid = run["specification"]["asked"], run["grid"]
     values = {**asked["params"], **dict(dotted(asked["settings"]))}
     plain = {key: value for key, value in values.items() if key not in grid and not isinstance(value, list)}
     return ", ".join(filter(None, [*grid, describe(plain)]))
@@ -83,8 +82,7 @@ def _chosen(run: Record) -> str:
 
 def _specification(run: Record) -> ReportTable:
     specified, strategy = run["specification"], run["specification"]["strategy"]
-    sources, product = specified["sources"], specified["product"]
-    grid = specified["sweep"]["grid"] if run["kind"] == "sweep" else {}
+    sources, product, grid = specified["sources"], specified["product"], run["grid"]
     fixed = {
         key: value for key, value in specified["params"].items() if key not in grid and value is not None
     }
@@ -118,6 +116,5 @@ def _bars(run: Record) -> ReportTable:
         for kind in ("data", "history")
         for symbol, bars in run["specification"][kind].items()
     ]
-    if (more := len(rows) - _MOST_SYMBOLS) > 0:
-        rows[_MOST_SYMBOLS:] = [[f"{more:,} more: see --json", *[""] * 5]]
-    return ReportTable("Bars given", ["", "Interval", "Bars", "From", "To", "Digest"], rows)
+    header = ["", "Interval", "Bars", "From", "To", "Digest"]
+    return ReportTable("Bars given", header, rows).shortened(_MOST_SYMBOLS)

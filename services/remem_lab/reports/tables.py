@@ -13,6 +13,13 @@ class ReportTable(NamedTuple):
     text: bool = False
     """Whether its cells are words, which are set flush left and may wrap."""
 
+    def shortened(self, most_rows: int) -> "ReportTable":
+        """Replace the rows past the limit by one that counts them."""
+        if (more := len(self.rows) - most_rows) <= 0:
+            return self
+        note = [f"{more:,} more: see --json", *[""] * (len(self.header) - 1)]
+        return self._replace(rows=[*self.rows[:most_rows], note])
+
 
 _COLUMNS = {
     "gross_return": ("Gross return", "+.2%"),

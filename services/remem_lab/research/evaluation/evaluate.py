@@ -15,7 +15,6 @@ from remem.market.slow import HISTORY_NEEDED_DAYS
 from remem.progress import Report, silent
 from remem.scoring.curves import Curve
 from remem.scoring.halts import Halt, halted_folds
-from remem.settings import Settings
 from remem.times import interval_name, iso
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
@@ -42,10 +41,9 @@ _LOOKED_AHEAD = (
 
 def evaluate(
     market: Sequence[Candles],
-    settings: Settings,
+    tested: Backtest,
     workers: Executor,
     *,
-    tested: Backtest | None = None,
     folds: int = 4,
     seeds: int = 3,
     ablations: bool = True,
@@ -53,11 +51,11 @@ def evaluate(
     report: Report = silent,
     bill: Callable[[], float] | None = None,
 ) -> dict[str, Any]:
-    """`tested` names the strategy and its parameters. Without it, that is `hybrid`.
+    """Test a strategy walk-forward, beside the baselines. Returns what `remem evaluate --json` prints.
 
     Where a language model speaks, `bill` gives its cost so far, as a fraction of the starting cash.
     """
-    market, tested = periods.checked(market), replace(tested or Backtest(settings), settings=settings)
+    market, settings = periods.checked(market), tested.settings
     name, trains = f"{tested.name} (tested)" if tested.name in BASELINES else tested.name, tested.needs_policy
     days = daily_bars(market, tested.history)  # of every symbol, whichever of them a fold trades
     tested = replace(tested, strategy=tested.source or tested.strategy, history=[*days.values()])

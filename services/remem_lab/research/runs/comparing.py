@@ -78,14 +78,13 @@ def _differences(runs: Mapping[str, StoredRun]) -> dict[str, dict[str, Any]]:
 
 def _facts(run: StoredRun) -> dict[str, Any]:
     specified, strategy = run.specification, run.specification["strategy"]
-    grid = specified["sweep"]["grid"] if run.kind == "sweep" else {}
     return {
         "strategy": strategy["name"],
         "strategy's code": strategy["digest"],
         **{f"{name}'s code": digest for name, digest in strategy["imports"].items()},
         **specified["params"],
         **dict(dotted(specified["settings"])),
-        **{key: f"one of {', '.join(map(value_text, values))}" for key, values in grid.items()},
+        **{key: f"one of {', '.join(map(value_text, values))}" for key, values in run.grid.items()},
         "from": run.summary["from"],
         "to": run.summary["to"],
         "model": specified["model"],

@@ -96,7 +96,7 @@ def repeat(
     recorder, portfolio = Recorder(runs, market, sources), specified["portfolio"]
     result: Result | Sweep
     if run.kind == "sweep":
-        asked, grid = specified["sweep"], Grid(plan, specified["sweep"]["grid"])
+        asked, grid = specified["sweep"], Grid(plan, run.grid)
         tries = asked["earlier_configurations"]
         result = sweep(market, grid, folds=asked["folds"], earlier_tries=tries, report=report)
         if differing := differences.in_figures(run.summary, _cleaned(result, plan)):

@@ -5,7 +5,6 @@ import io
 import json
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
@@ -17,7 +16,7 @@ import numpy as np
 
 from remem.errors import UserError
 from remem.scoring.curves import Curve, Curves
-from remem.times import iso
+from remem.times import iso, wall_ms
 from remem_lab.assignments import dotted
 from remem_lab.research.runs.digests import digest
 from remem_lab.research.runs.upgrading import amendments
@@ -55,6 +54,11 @@ class StoredRun:
     def name(self) -> str:
         return str(self.specification.get("portfolio") or self.specification["strategy"]["name"])
 
+    @property
+    def grid(self) -> dict[str, list[Any]]:
+        """The values that a sweep tried, by key. Empty for a backtest."""
+        return dict(self.specification["sweep"]["grid"]) if self.kind == "sweep" else {}
+
     @cached_property
     def curves(self) -> Curves:
         """Thinned for charts. The daily returns are whole."""
@@ -76,7 +80,7 @@ class StoredRun:
     @property
     def record(self) -> dict[str, Any]:
         """All that its report shows, but for the curves."""
-        return self.as_json() | {"name": self.name, "folder": self.folder, "caveats": self.caveats}
+        return self.as_json() | {key: getattr(self, key) for key in ("name", "grid", "folder", "caveats")}
 
     def __repr__(self) -> str:
         return f"<run {self.id}, a {self.kind} of {self.name}: {self.summary['net_return']:+.2%} net>"
@@ -105,7 +109,7 @@ class RunStore:
         record = {
             "format": FORMAT,
             "kind": kind,
-            "created": iso(int(time.time()) * 1000),
+            "created": iso(wall_ms()),
             "specification": specification,
             "summary": summary,
             "tries": tries,
