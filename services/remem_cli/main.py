@@ -21,11 +21,6 @@ for module in pkgutil.iter_modules(commands.__path__):
     importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
 
 
-@app.callback()
-def _options() -> None:
-    pass
-
-
 def main() -> None:
     # The matrices are small: more threads only spin, and take cores from the other services.
     for library in ("OMP", "OPENBLAS", "MKL"):

@@ -9,7 +9,6 @@ import httpx2
 
 from remem.errors import Unavailable, UserError
 from remem.home import Home
-from remem_cli.options.common import find_home
 
 _TIMEOUT = httpx2.Timeout(120, connect=3)
 
@@ -39,7 +38,7 @@ class GatewayClient:
     def find(cls, folder: Path | None) -> Self:
         """The bot in `folder`. Without one: the live bot, or else the demo."""
         try:
-            return cls(find_home(folder))
+            return cls(Home.at(folder))
         except NotRunning as live_is_not:
             for demo in [] if folder else sorted(live_is_not.home.root.parent.glob("demo*")):
                 with suppress(NotRunning):
@@ -47,19 +46,16 @@ class GatewayClient:
             raise
 
     def get(self, path: str, **query: object) -> Any:
-        return self._answer("GET", path, params=_given(query))
+        return self.send("GET", path, params=_given(query))
 
     def post(self, path: str, json: object = None, content: bytes | None = None, **query: object) -> Any:
-        return self._answer("POST", path, json=json, content=content, params=_given(query))
-
-    def send(self, method: str, path: str, json: object = None) -> Any:
-        return self._answer(method, path, json=json)
+        return self.send("POST", path, json=json, content=content, params=_given(query))
 
     def download(self, path: str, **query: object) -> Iterator[bytes]:
         with self._request("GET", path, params=_given(query)) as reply:
             yield from reply.iter_bytes()
 
-    def _answer(self, method: str, path: str, **options: Any) -> Any:
+    def send(self, method: str, path: str, **options: Any) -> Any:
         with self._request(method, path, **options) as reply:
             reply.read()
             return reply.json()

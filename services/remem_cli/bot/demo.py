@@ -3,11 +3,11 @@
 import hashlib
 from pathlib import Path
 
+from remem.home import Home
 from remem.runtime.web import listen, local_url, serve
 from remem.settings import load_settings
 from remem.times import DAY, interval_name
 from remem_cli.bot.running import run_bot
-from remem_cli.options.common import find_home
 from remem_simulator import Scenario, Simulator
 from remem_simulator.scenario import SYNTHETIC_LIVE_FROM
 
@@ -19,10 +19,10 @@ def run_demo(
     folder: Path | None,
     port: int | None,
     config: Path | None,
-    own_history: bool = False,
+    own_history: bool,
 ) -> None:
     simulator = Simulator(scenario, speed, lockstep=True)
-    home = find_home(folder, _home_name(scenario, simulator, seed, own_history))
+    home = Home.at(folder, _home_name(scenario, simulator, seed, own_history))
     with listen("127.0.0.1", 0) as listener:
         url = local_url(listener)
         history = scenario.live_from - min(int(candles.open_time[0]) for candles in scenario.market)

@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import socket
-import sys
 from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, cast
@@ -20,7 +19,7 @@ from remem.runtime.web import listen, local_url, probe_router, serve
 from remem.settings import Settings
 from remem_cli.bot.wiring import SERVICES, peer_token, wired
 from remem_cli.home.repair import repair
-from remem_cli.output.printing import write_file
+from remem_cli.output.printing import warn, write_file
 from remem_cli.output.terminal import Terminal
 from remem_gateway.access.rules import login_link
 from remem_gateway.service import GatewayService
@@ -34,7 +33,8 @@ def run_bot(settings: Settings, home: Home, beside: Callable[[], Job] | None = N
     async def run(public: socket.socket) -> None:
         async with wired(SERVICES, settings, home) as services:
             gateway = cast(GatewayService, services["gateway"])
-            jobs = [serve(gateway.app, public), Terminal(gateway, _login_link(public, home), home).run()]
+            terminal = Terminal(gateway, login_link(local_url(public), home), home)
+            jobs = [serve(gateway.app, public), terminal.run()]
             try:
                 await together(*jobs, *(each.supervise() for each in services.values()))
             except Exception as error:
@@ -60,7 +60,7 @@ def run_service(name: str, settings: Settings, home: Home) -> None:
                 app.include_router(rpc_router(APIS[name], service, peer_token(home)))
             jobs: list[Job] = [serve(app, private), service.supervise()]
             if public:
-                print(f"Dashboard: {_login_link(public, home)}", flush=True)
+                print(f"Dashboard: {login_link(local_url(public), home)}", flush=True)
                 jobs.append(serve(cast(GatewayService, service).app, public))
             await together(*jobs)
 
@@ -83,8 +83,7 @@ def _claimed(names: Collection[str], home: Home) -> Iterator[None]:
     with ExitStack() as stack:
         for name in names:
             stack.enter_context(home.claim(name))
-        for warning in repair(home, names):
-            print(f"Warning: {warning}", file=sys.stderr)
+        warn(repair(home, names))
         yield
 
 
@@ -96,10 +95,6 @@ def _public_port(settings: Settings, home: Home) -> Iterator[socket.socket]:
             yield listener
         finally:
             home.gateway_url.unlink(missing_ok=True)
-
-
-def _login_link(listener: socket.socket, home: Home) -> str:
-    return login_link(local_url(listener), home)
 
 
 def _secrets(settings: Settings, home: Home) -> list[str]:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from remem_cli.options.common import ConfigOption, HistoryOption, HomeOption, find_home, open_settings
+from remem.home import Home
+from remem_cli.options.common import ConfigOption, HistoryOption, HomeOption, open_settings
 from remem_cli.options.file_options import reads_files
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def run(home: HomeOption = None, port: PortOption = None, config: ConfigOption =
     """Paper-trade the live market, with every service in this process."""
     from remem_cli.bot.running import run_bot
 
-    folder = find_home(home)
+    folder = Home.at(home)
     run_bot(open_settings(config, folder, {"gateway.port": port}), folder)
 
 
@@ -69,5 +70,5 @@ def serve(
     """Run one service. The services share a home and a Redis server."""
     from remem_cli.bot.running import run_service
 
-    folder = find_home(home)
+    folder = Home.at(home)
     run_service(name, open_settings(config, folder, {"gateway.port": port}), folder)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from remem.errors import Unavailable
 from remem_cli.options.common import HomeOption, JsonOption
 
 _PANEL = "Watch and steer"
@@ -31,7 +32,6 @@ def register(app: typer.Typer) -> None:
 
 def status(home: HomeOption = None, portfolio: PortfolioOption = "main", as_json: JsonOption = False) -> None:
     """Show a portfolio, the standings of all, and the running bot's health."""
-    from remem.errors import Unavailable
     from remem_cli.bot.client import GatewayClient
     from remem_cli.output.status_view import print_status
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from remem_cli.options.common import ConfigOption, HomeOption, JsonOption, find_home, open_settings
+from remem.home import Home
+from remem.times import interval_name
+from remem_cli.options.common import ConfigOption, HomeOption, JsonOption, open_settings
 from remem_cli.options.file_options import reads_files
 
 if TYPE_CHECKING:
@@ -44,11 +47,10 @@ def import_(
 ) -> None:
     """Add candles to a home's history. Candles that it already holds are never changed."""
     from remem.files import read_candles
-    from remem.times import interval_name
     from remem_feed.destinations import home_store, import_candles
 
     series = read_candles(files, options)
-    place = find_home(home)
+    place = Home.at(home)
     with home_store(place, series[0].interval) as store:
         added = import_candles(store, series, options.skip_bad_rows)
     for candles, new in zip(series, added, strict=True):
@@ -77,12 +79,11 @@ def download(
 ) -> None:
     """Fetch candles from Binance's archive and REST routes. Run it again to resume or to catch up."""
     import asyncio
-    from contextlib import nullcontext
 
     from remem_cli.output.downloading import download_with_progress
     from remem_feed.destinations import CandleFolder, home_store
 
-    place = find_home(home)
+    place = Home.at(home)
     chosen = {"market.symbols": ",".join(symbols), "market.universe": 0} if symbols else {}
     settings = open_settings(config, place, {**chosen, "market.interval": interval})
     bars = settings.timescale.interval

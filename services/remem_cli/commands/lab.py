@@ -9,17 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from remem.errors import UserError
+from remem.home import Home
+from remem.times import parse_time
 from remem_cli.options import lab_options as lab
-from remem_cli.options.common import (
-    ConfigOption,
-    DataOption,
-    HistoryOption,
-    HomeOption,
-    JsonOption,
-    find_home,
-)
+from remem_cli.options.common import ConfigOption, DataOption, HistoryOption, HomeOption, JsonOption
 from remem_cli.options.file_options import reads_files
 from remem_cli.options.strategy_options import PortfolioOption, SetOption, StrategyOption, plan_backtest
+from remem_cli.output import printing
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions
@@ -48,8 +44,7 @@ def train(
 ) -> None:
     """Train the hybrid's policy, or the rl agent, on candle files."""
     from remem.files import read_candles
-    from remem.times import parse_time
-    from remem_cli.output import printing, training
+    from remem_cli.output import training
     from remem_lab.backtest import periods
     from remem_lab.inputs.history import read_history
 
@@ -97,13 +92,13 @@ def backtest(
 ) -> None:
     """Test a strategy on candle files, net of costs and beside a constant holding of the same size."""
     from remem.money import to_decimal
-    from remem_cli.output import backtests, printing
+    from remem_cli.output import backtests
     from remem_lab.backtest.periods import parse_period
     from remem_lab.inputs.sources import Sources
 
     printing.require_writable(decisions, fills, report, debates)
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
-    plan = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
+    plan = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
     backtests.check_flags(plan, quantity, model, llm, llm_name, news, sentiment, trades, notes)
     plan = backtests.with_llm(plan, llm, llm_name)
     if debates and not plan.llm:
@@ -158,7 +153,7 @@ def evaluate(
 ) -> None:
     """Test walk-forward whether a strategy has an edge, and which parts of the hybrid help."""
     from remem.files import read_candles
-    from remem_cli.output import backtests, printing
+    from remem_cli.output import backtests
     from remem_lab.inputs.history import read_history
     from remem_lab.llm.with_model import evaluate_with_model
     from remem_lab.reports.llm import llm_sentences
@@ -167,7 +162,7 @@ def evaluate(
     from remem_lab.research.evaluation.workers import open_workers
 
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure)
-    tested = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
+    tested = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
     market = read_candles(data, options)
     tested = replace(tested, history=read_history(history or (), options))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
@@ -191,5 +186,4 @@ def evaluate(
     if "llm" in found:
         printing.console().print(f"{llm_sentences(found['llm'])} Its figures above are after that bill.\n")
     printing.console().print(found["verdict"], style="bold")
-    for warning in found["warnings"]:
-        typer.echo(f"Warning: {warning}", err=True)
+    printing.warn(found["warnings"])

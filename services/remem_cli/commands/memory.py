@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from remem.errors import UserError
 from remem_cli.options.common import HomeOption, JsonOption
 from remem_cli.options.file_options import reads_files
+from remem_cli.output import printing
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions
@@ -42,9 +44,7 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Find memories by their words, or by likeness to a symbol's market now."""
-    from remem.errors import UserError
     from remem_cli.bot.client import GatewayClient
-    from remem_cli.output.printing import print_table
 
     if bool(words) == bool(like):
         raise UserError("Give words to look for or --like SYMBOL, one of the two.")
@@ -56,7 +56,7 @@ def search(
         rows = (
             [str(m["id"]), f"{m['score']['total']:.2f}", m["time"][:10], m["text"]] for m in found["items"]
         )
-        print_table("", ["Id", "Score", "Day", "Memory"], rows, text=True)
+        printing.print_table("", ["Id", "Score", "Day", "Memory"], rows, text=True)
     else:
         typer.echo("No memory matches.")
 
@@ -69,14 +69,13 @@ def notes(
 ) -> None:
     """List your own notes, newest first, with the ids that `edit` and `remove` take."""
     from remem_cli.bot.client import GatewayClient
-    from remem_cli.output.printing import print_table
 
     found = GatewayClient.find(home).get("memories", kind="note", symbol=symbol, limit=limit)
     if as_json:
         typer.echo(json.dumps(found, indent=2))
     elif found["items"]:
         rows = ([str(m["id"]), m["time"][:10], _audience(m), m["text"]] for m in found["items"])
-        print_table("", ["Id", "Day", "About", "Note"], rows, text=True)
+        printing.print_table("", ["Id", "Day", "About", "Note"], rows, text=True)
         if found["next_cursor"]:
             typer.echo("There are older ones. Raise --limit to see them.")
     else:
@@ -97,7 +96,6 @@ def add(
     home: HomeOption = None,
 ) -> None:
     """Give the characters a note or a report of your own."""
-    from remem.errors import UserError
     from remem.files import read_text
     from remem_cli.bot.client import GatewayClient
 
@@ -123,7 +121,6 @@ def edit(
     home: HomeOption = None,
 ) -> None:
     """Correct one of your notes. What you leave out stays as it is."""
-    from remem.errors import UserError
     from remem.files import read_text
     from remem_cli.bot.client import GatewayClient
 
@@ -142,7 +139,7 @@ def edit(
         change["character"] = None
     if not change:
         raise UserError("Give the new text, or what else to correct: --symbol, --character or --layer.")
-    corrected = GatewayClient.find(home).send("PATCH", f"memories/{note}", change)
+    corrected = GatewayClient.find(home).send("PATCH", f"memories/{note}", json=change)
     typer.echo(f"Memory {note}, about {_audience(corrected)}, now says: {corrected['text']}")
 
 
@@ -165,7 +162,6 @@ def seed(
     home: HomeOption = None,
 ) -> None:
     """Remember someone's past trades in the symbols that the bot follows."""
-    from remem.errors import UserError
     from remem.files import match_trades, read_trades
     from remem.memory.seeding import trade_notes
     from remem.memory.transfer import note_line
@@ -176,8 +172,7 @@ def seed(
     trades, warnings = match_trades(read_trades(file, options), symbols, str(file))
     if not trades:
         raise UserError(" ".join(warnings))
-    for warning in warnings:
-        typer.echo(f"Warning: {warning}", err=True)
+    printing.warn(warnings)
     lines = "\n".join(map(note_line, trade_notes(trades, source=file.name)))
     added = client.post("memories/import", content=lines.encode())["added"]
     typer.echo(f"Added {added:,} memories. They fade from their own dates, so old ones are soon purged.")
@@ -220,7 +215,6 @@ def import_(file: Annotated[Path, typer.Argument(help="An export.")], home: Home
 
 def _save(what: str, out: Path, home: Path | None, **query: object) -> None:
     from remem_cli.bot.client import GatewayClient
-    from remem_cli.output import printing
 
     printing.require_writable(out)
     content = b"".join(GatewayClient.find(home).download(f"{what}/export", **query))

@@ -7,15 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from remem.home import Home
 from remem_cli.options import lab_options as lab
-from remem_cli.options.common import (
-    ConfigOption,
-    DataOption,
-    HistoryOption,
-    HomeOption,
-    JsonOption,
-    find_home,
-)
+from remem_cli.options.common import ConfigOption, DataOption, HistoryOption, HomeOption, JsonOption
 from remem_cli.options.file_options import reads_files
 from remem_cli.options.strategy_options import (
     GridOption,
@@ -26,6 +20,7 @@ from remem_cli.options.strategy_options import (
     plan_backtest,
     plan_portfolios,
 )
+from remem_cli.output import documents, printing
 
 if TYPE_CHECKING:
     from remem.files import ReadOptions
@@ -72,14 +67,14 @@ def compare(
     yes: lab.Yes = False,
 ) -> None:
     """Backtest the portfolios of your settings on the same candles, side by side."""
-    from remem_cli.output import backtests, documents, printing
+    from remem_cli.output import backtests
     from remem_lab.backtest.periods import parse_period
     from remem_lab.inputs.sources import Sources
     from remem_lab.research.runs.comparing import compare_portfolios
 
     printing.require_writable(report)
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
-    plans = plan_portfolios(config, find_home(home), portfolios, sets, flags)
+    plans = plan_portfolios(config, Home.at(home), portfolios, sets, flags)
     # A `debate` portfolio without a model of its own stays on rules, as it does live.
     plans = {name: backtests.with_llm(plan, llm and plan.name != "debate") for name, plan in plans.items()}
     llm = any(plan.llm for plan in plans.values())
@@ -142,7 +137,7 @@ def sweep(
     sentiment: lab.Sentiment = None,
 ) -> None:
     """Try a grid of parameters and settings: choose on earlier bars, and judge on later ones."""
-    from remem_cli.output import backtests, documents, printing
+    from remem_cli.output import backtests
     from remem_lab.backtest.periods import parse_period
     from remem_lab.inputs.sources import Sources
     from remem_lab.reports.sweeps import document
@@ -152,7 +147,7 @@ def sweep(
 
     printing.require_writable(report)
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
-    plan = plan_backtest(config, strategy, portfolio, sets, flags, find_home(home))
+    plan = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
     values = grid_values(grid, sets)
     first, last = parse_period(start, to)
     plans = Grid(replace(plan, start=first, end=last), values)

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from remem_cli.options.common import HomeOption, JsonOption, find_home
+from remem.home import Home
+from remem_cli.options.common import HomeOption, JsonOption
 from remem_cli.options.lab_options import ReportFile
 from remem_cli.options.strategy_options import SetOption, parsed_assignments
+from remem_cli.output import documents, printing
 
 if TYPE_CHECKING:
     from remem_lab.research.runs.repeating import Repeat
@@ -39,7 +41,6 @@ def list_runs(
     home: HomeOption = None,
 ) -> None:
     """List the stored runs, newest first."""
-    from remem_cli.output import documents
     from remem_lab.reports.runs import list_document, list_row
 
     store, damaged, name = _store(home), list[str](), strategy and Path(strategy).stem
@@ -56,7 +57,6 @@ def show(
     run: RunArgument = "last", report: ReportFile = None, as_json: JsonOption = False, home: HomeOption = None
 ) -> None:
     """Show a run's results, and all that went into it."""
-    from remem_cli.output import documents
     from remem_lab.reports.runs import run_document
 
     stored = _store(home).get(run)
@@ -72,7 +72,6 @@ def compare(
     home: HomeOption = None,
 ) -> None:
     """Show runs side by side, with what differs between them."""
-    from remem_cli.output import documents
     from remem_lab.research.runs.comparing import compare_runs
 
     found = compare_runs(_store(home), runs)
@@ -91,7 +90,7 @@ def repeat(
     home: HomeOption = None,
 ) -> None:
     """Run a stored run again, and say what has changed. It exits with 1 unless the result is the same."""
-    from remem_cli.output import backtests, documents
+    from remem_cli.output import backtests
     from remem_lab.research.runs import repeating
 
     given = repeating.StandIns(
@@ -108,8 +107,6 @@ def repeat(
 
 
 def _show_repeat(found: "Repeat") -> None:
-    from remem_cli.output import printing
-
     for change in found.changes:
         printing.console().print(change)
     rows = [
@@ -124,4 +121,4 @@ def _show_repeat(found: "Repeat") -> None:
 def _store(home: Path | None) -> "RunStore":
     from remem_lab.research.runs.store import RunStore
 
-    return RunStore(find_home(home).runs)
+    return RunStore(Home.at(home).runs)

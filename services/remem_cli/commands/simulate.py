@@ -1,10 +1,12 @@
 """`remem simulate`: serve the Binance stand-in."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from remem.times import interval_name, iso
 from remem_cli.commands.bot import LiveFromOption
 from remem_cli.options.common import HistoryOption
 from remem_cli.options.file_options import reads_files
@@ -42,10 +44,8 @@ def simulate(
 ) -> None:
     """Serve a stand-in for Binance, from candle files or a seeded synthetic market."""
     import asyncio
-    from contextlib import suppress
 
     from remem.runtime.web import listen, local_url, serve
-    from remem.times import interval_name, iso
     from remem_cli.bot.scenarios import read_scenario
     from remem_simulator import Simulator, parse_speed
     from remem_simulator.faults import parse_fault

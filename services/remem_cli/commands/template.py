@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from remem.errors import UserError
+from remem_cli.output.printing import write_file
 
 
 def register(app: typer.Typer) -> None:
@@ -17,7 +18,6 @@ def template(
 ) -> None:
     """Give the built-in prompt, as a Jinja template to edit and to name in `llm.template`."""
     from remem.llm.templates import built_in_source
-    from remem_cli.output.printing import write_file
 
     if out is None:
         typer.echo(built_in_source(), nl=False)

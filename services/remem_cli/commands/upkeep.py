@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from remem_cli.options.common import ConfigOption, HomeOption, JsonOption, find_home, open_settings
+from remem.home import Home
+from remem_cli.options.common import ConfigOption, HomeOption, JsonOption, open_settings
+from remem_cli.output.printing import console, require_writable
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE.tar.gz", help="The backup.")]
 DebateOption = Annotated[
@@ -31,9 +33,8 @@ def doctor(
     import asyncio
 
     from remem_cli.doctor.checks import examine
-    from remem_cli.output.printing import console
 
-    findings = asyncio.run(examine(find_home(home), config, debate=debate, notify=notify))
+    findings = asyncio.run(examine(Home.at(home), config, debate=debate, notify=notify))
     for finding in findings:
         style = {"ok": "green", "note": "yellow", "FAULT": "red"}[finding.level]
         console().print(f"{finding.level:<6}{finding.subject}: {finding.text}", style=style, soft_wrap=True)
@@ -44,7 +45,7 @@ def config(home: HomeOption = None, config: ConfigOption = None, as_json: JsonOp
     """Show the settings as TOML: what you set, and the defaults as comments. Secrets are hidden."""
     from remem.settings import listing
 
-    settings = open_settings(config, find_home(home))
+    settings = open_settings(config, Home.at(home))
     typer.echo(listing.as_json(settings) if as_json else listing.as_toml(settings))
 
 
@@ -53,7 +54,7 @@ def verify(home: HomeOption = None) -> None:
     from remem_cli.home.audit import audit_home
     from remem_cli.home.damage import advice
 
-    faults, summary = audit_home(find_home(home))
+    faults, summary = audit_home(Home.at(home))
     for fault in faults:
         typer.echo(f"FAULT {fault}")
     typer.echo(advice(faults) if faults else summary)
@@ -63,10 +64,9 @@ def verify(home: HomeOption = None) -> None:
 def backup(out: Archive, home: HomeOption = None) -> None:
     """Copy a whole home into one file. The bot may be running."""
     from remem_cli.home.backups import back_up
-    from remem_cli.output.printing import require_writable
 
     require_writable(out)
-    back_up(place := find_home(home), out)
+    back_up(place := Home.at(home), out)
     typer.echo(f"Saved {place.root} to {out} ({out.stat().st_size / 1e6:,.1f} MB).")
 
 
@@ -74,5 +74,5 @@ def restore(archive: Archive, home: HomeOption = None) -> None:
     """Unpack a backup into a new or empty home."""
     from remem_cli.home.backups import restore
 
-    restore(archive, place := find_home(home))
+    restore(archive, place := Home.at(home))
     typer.echo(f"Restored to {place.root}. It gets a new login link when it starts.")

@@ -28,9 +28,7 @@ _LEAST_FREE_BYTES = 10**9
 _LARGEST_DRIFT_S = 2
 
 
-async def examine(
-    home: Home, config: Path | None, *, debate: bool = False, notify: bool = False
-) -> list[Finding]:
+async def examine(home: Home, config: Path | None, *, debate: bool, notify: bool) -> list[Finding]:
     try:
         settings = open_settings(config, home)
     except UserError as error:

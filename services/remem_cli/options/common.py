@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from remem.home import Home
+
 if TYPE_CHECKING:
-    from remem.home import Home
     from remem.settings import Settings
 
 HomeOption = Annotated[
@@ -34,15 +35,7 @@ HistoryOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 
-def find_home(folder: Path | None, name: str = "live") -> Home:
-    from remem.home import Home
-
-    return Home.at(folder, name)
-
-
-def open_settings(
-    config: Path | None, home: Home | None = None, flags: dict[str, object] | None = None
-) -> Settings:
+def open_settings(config: Path | None, home: Home | None, flags: dict[str, object] | None = None) -> Settings:
     """`flags` has dotted keys, such as "broker.fee_bps". Those left at None are skipped."""
     from remem.settings import load_settings
 

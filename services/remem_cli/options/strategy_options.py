@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from remem.errors import UserError
+from remem.home import Home
 from remem_cli.options.common import open_settings
 
 if TYPE_CHECKING:
-    from remem.home import Home
     from remem.settings import Settings
     from remem_lab.backtest.backtesting import Backtest
 
@@ -56,8 +57,6 @@ def assignments(
     flag: str = "--set",
     form: str = "KEY=VALUE, such as days=60 or risk.stop_loss=0",
 ) -> dict[str, str]:
-    from remem.errors import UserError
-
     found = {}
     for each in given or ():
         key, equals, value = each.partition("=")
@@ -75,7 +74,6 @@ def parsed_assignments(sets: Sequence[str] | None) -> dict[str, object]:
 
 def grid_values(grids: Sequence[str], sets: Sequence[str] | None) -> dict[str, list[object]]:
     """A key that is given twice takes the values of both."""
-    from remem.errors import UserError
     from remem.settings.loading import parse_value
 
     values: dict[str, list[object]] = {}
@@ -97,7 +95,6 @@ def plan_backtest(
     home: Home | None = None,
 ) -> Backtest:
     """`flags` are settings by dotted key. Those left at None are skipped. A portfolio may be the home's."""
-    from remem.errors import UserError
     from remem_lab.backtest.backtesting import Backtest
 
     if strategy and portfolio:
@@ -117,7 +114,6 @@ def plan_portfolios(
     flags: Mapping[str, object],
 ) -> dict[str, Backtest]:
     """Without names, all that the settings run."""
-    from remem.errors import UserError
     from remem_lab.backtest.backtesting import Backtest
 
     values = parsed_assignments(sets)

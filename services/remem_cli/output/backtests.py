@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import typer
 
 from remem.errors import UserError
+from remem.home import Home
 from remem.market.candles import Candles
 from remem.settings.reasoning import DEFAULT_LLM
-from remem_cli.options.common import find_home
 from remem_cli.output import documents, printing
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.result import Result, as_csv
@@ -43,7 +43,7 @@ def check_flags(plan: Backtest, quantity: float | None, model: Path | None, *for
 
 def recorder(sources: Sources, home: Path | None, stores: bool) -> Recorder:
     """This reads the candles."""
-    return Recorder(RunStore(find_home(home).runs) if stores else None, sources.read_market(), sources)
+    return Recorder(RunStore(Home.at(home).runs) if stores else None, sources.read_market(), sources)
 
 
 def run(plan: Backtest, market: Sequence[Candles], sources: Sources, agree: Agree) -> Result:

@@ -24,8 +24,7 @@ def show(document: Document, as_json: object | None = None, page: Path | None = 
         for table in [*(surface.as_table() for surface in document.surfaces), *document.tables]:
             printing.print_table(table.title, table.header, table.rows, text=table.text)
         printing.console().print(document.headline, style="bold")
-    for warning in document.warnings:
-        typer.echo(f"Warning: {warning}", err=True)
+    printing.warn(document.warnings)
     if page:
         write_page(page, document)
 

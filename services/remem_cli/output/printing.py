@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import typer
+
 from remem.errors import UserError
 from remem.home import write_atomically
 from remem.progress import silent
@@ -59,6 +61,11 @@ def print_table(
     for row in rows:
         table.add_row(*row)
     console().print(table)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        typer.echo(f"Warning: {warning}", err=True)
 
 
 def require_writable(*paths: Path | None) -> None:
