@@ -17,15 +17,12 @@ class CheckpointWatch:
     def __init__(self, path: Path, prior_settings: PriorSettings) -> None:
         self._path, self._prior_settings = path, prior_settings
         self._seen: tuple[int, int] | None = None
-        self._policy: Policy | None = None
+        self.policy: Policy | None = None
+        """None until there is a checkpoint that fits: there is no trading on untrained weights."""
         self.refusal = ""
 
-    async def current(self, timescale: Timescale) -> Policy | None:
-        """None until there is a checkpoint that fits: there is no trading on untrained weights."""
-        await self._look(timescale)
-        return self._policy
-
-    async def _look(self, timescale: Timescale) -> None:
+    async def refresh(self, timescale: Timescale) -> None:
+        """Load the checkpoint if its file has changed."""
         try:
             status = self._path.stat()
         except FileNotFoundError:
@@ -34,7 +31,7 @@ class CheckpointWatch:
         if version == self._seen:
             return
         try:
-            self._policy = await asyncio.to_thread(Policy.load, self._path, timescale, self._prior_settings)
+            self.policy = await asyncio.to_thread(Policy.load, self._path, timescale, self._prior_settings)
             self.refusal = ""
         except UserError as error:
             self.refusal = f"A checkpoint was refused. {error}"

@@ -88,7 +88,7 @@ class DecisionLog:
             "missing": ",".join(grounds.explanation.missing),
             "debate_id": grounds.explanation.debate_id,
             "order_status": "pending" if decision.order else None,
-            "detail": to_json(_detail(decision, grounds) | self._share(grounds)).decode(),
+            "detail": to_json(_detail(decision, grounds) | self._store_once(grounds)).decode(),
         }
         added = self._database.execute(
             f"INSERT INTO decisions ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})",
@@ -96,8 +96,8 @@ class DecisionLog:
         )
         return _summary(row | {"id": added.lastrowid})
 
-    def _share(self, grounds: Grounds) -> dict[str, object]:
-        """Store what stays the same all day, unless it is there already. Answers the reference to it."""
+    def _store_once(self, grounds: Grounds) -> dict[str, object]:
+        """Store what a day's decisions have in common. Returns the keys that refer to it."""
         explanation, slow = grounds.explanation, grounds.explanation.slow
         if slow and slow.recall and grounds.slow_precedents:
             slow = slow.model_copy(update={"memory_ids": grounds.slow_precedents.found.ids})

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pydantic import TypeAdapter
 
 from remem.contracts.common import Page
-from remem.contracts.executor import MAIN, Event, Fill, TradeFilter
+from remem.contracts.executor import Event, Fill, TradeFilter
 from remem.contracts.feed import MarketInfo
 from remem.money import plain
 from remem.portfolio.state import Entry, Execution, PortfolioState
@@ -40,7 +40,7 @@ class Ledger:
         rows = self._database.execute("SELECT portfolio, body FROM books ORDER BY rowid")
         return {portfolio: _STATE.validate_json(body) for portfolio, body in rows}
 
-    def state(self, portfolio: str = MAIN) -> PortfolioState | None:
+    def state(self, portfolio: str) -> PortfolioState | None:
         body = self._database.scalar("SELECT body FROM books WHERE portfolio = ?", (portfolio,))
         return _STATE.validate_json(body) if body else None
 

@@ -25,13 +25,13 @@ _BARS_FOR_BUILT_INS = 2_000
 class MarketWatch:
     def __init__(self, market: MarketInfo, peers: Peers, settings: Settings, *, whole_history: bool) -> None:
         """A user's strategy may look as far back as the feed keeps bars."""
-        self.market, self._peers, self._settings = market, peers, settings
+        self.market, self._peers = market, peers
         scale = Timescale(market.interval)
         days = max(settings.market.keep_days, settings.market.history_days) * scale.stretch
         self.data = RecentMarket(
             scale, int(days * DAY) // scale.interval if whole_history else _BARS_FOR_BUILT_INS
         )
-        self._recall = PrecedentLookup(lambda: peers.memory, self.data, settings)
+        self._recall = PrecedentLookup(peers, self.data, settings)
         self.precedents: dict[str, PrecedentSummary] = {}
         """Of the latest bars."""
         self._last_closes: dict[str, int] = {}

@@ -7,7 +7,8 @@ import numpy as np
 import structlog
 
 from remem.contracts.feed import BarBatch
-from remem.contracts.memory import MemoryApi, PrecedentSummary
+from remem.contracts.memory import PrecedentSummary
+from remem.contracts.peers import Peers
 from remem.runtime.service import retry_until_available
 from remem.settings import Settings
 from remem.strategies.recent import RecentMarket, SlowPrecedents
@@ -20,13 +21,13 @@ Question = Callable[[], Awaitable[list[PrecedentSummary | None]]]
 class PrecedentLookup:
     """Lockstep waits for memory. Live, a decision goes on without it."""
 
-    def __init__(self, memory: Callable[[], MemoryApi], data: RecentMarket, settings: Settings) -> None:
-        self._memory, self._data, self._settings = memory, data, settings
+    def __init__(self, peers: Peers, data: RecentMarket, settings: Settings) -> None:
+        self._peers, self._data, self._settings = peers, data, settings
 
     async def fast(self, batch: BarBatch, states: Mapping[str, list[float]]) -> dict[str, PrecedentSummary]:
         boundary = self._data.timescale.boundary(batch.time)
         return await self._ask(
-            batch, list(states), lambda: self._memory().recall(boundary, [*states.values()])
+            batch, list(states), lambda: self._peers.memory.recall(boundary, [*states.values()])
         )
 
     async def slow(self, batch: BarBatch) -> dict[str, SlowPrecedents]:
@@ -42,7 +43,7 @@ class PrecedentLookup:
                 days[bar.symbol] = int(frame.known_at[row])
                 states.append(frame.states[row].tolist())
         found = await self._ask(
-            batch, list(days), lambda: self._memory().recall_slow([*days.values()], states)
+            batch, list(days), lambda: self._peers.memory.recall_slow([*days.values()], states)
         )
         return known | {symbol: SlowPrecedents(days[symbol], each) for symbol, each in found.items()}
 

@@ -145,9 +145,9 @@ class ExecutorService(Service):
 
     async def _refresh_policy(self, running: _Running) -> None:
         data = running.watch.data
-        data.checkpoint = policy = (
-            await self._checkpoints.current(data.timescale) if self._need_policy else None
-        )
+        if self._need_policy:
+            await self._checkpoints.refresh(data.timescale)
+        data.checkpoint = policy = self._checkpoints.policy
         if policy and self._store.get("policy", {}).get("name") != policy.name:
             time = running.portfolios.states[MAIN].time or running.watch.market.watermark
             text = f"Checkpoint {policy.name} is in force, with a trust of {policy.trust:.2f} in its tilt."
@@ -182,8 +182,7 @@ class ExecutorService(Service):
         return dict.fromkeys(waiting, "There is no trained model yet.") | self._running.trading.troubles
 
     async def update_gauges(self) -> None:
-        states = self._ledger.states()
-        metrics.gauge({name: states[name] for name in self._plans if name in states}, self._troubles())
+        metrics.gauge(self._running_states(), self._troubles())
 
     async def _on_debate(self, seq: int, update: DebateUpdate) -> None:
         with self._store.transaction():

@@ -11,9 +11,9 @@ _TOLERANCE = 2 * SECOND
 
 
 class MarketClock:
-    def __init__(self, speed: float = 1.0) -> None:
-        """`speed` is a simulator's market seconds per second."""
-        self.speed = speed
+    def __init__(self) -> None:
+        self.speed = 1.0
+        """Market seconds per wall second. Only a simulator's is not 1."""
         self.doubted = asyncio.Event()
         """Set when the stream has told a far later time than this clock's."""
         self._set(0)

@@ -40,7 +40,7 @@ def home_store(home: Home, interval: int) -> Iterator[CandleStore]:
         yield store
 
 
-def import_candles(store: CandleStore, series: Sequence[Candles], skip_bad_rows: bool = False) -> list[int]:
+def import_candles(store: CandleStore, series: Sequence[Candles], skip_bad_rows: bool) -> list[int]:
     """How many of each were new. One conflict with a stored candle refuses them all."""
     findings = Findings()
     for candles in series:

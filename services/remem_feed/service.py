@@ -103,7 +103,7 @@ class FeedService(Service):
             log.warning(text, service=self.name)
         self._trouble = text
 
-    def _all_is_well(self) -> None:
+    def _clear_trouble(self) -> None:
         self._trouble = ""
 
     async def _sit_out(self, seconds: float) -> None:
@@ -120,7 +120,7 @@ class FeedService(Service):
             await (self._replay if exchange.lockstep else self._follow)(session, stream, publisher)
 
     async def _replay(self, session: ExchangeSession, stream: Stream, publisher: BarPublisher) -> None:
-        self._all_is_well()
+        self._clear_trouble()
         speed = session.simulation.speed if session.simulation else None
         bar_s = publisher.market.interval / 1000 / speed if speed else 0
         patience_s = self.settings.exchange.silence_s + bar_s
@@ -131,7 +131,7 @@ class FeedService(Service):
         self._live = LiveMarket(session.rest, stream, publisher, session.clock, self._followed)
         try:
             await together(
-                self._live.follow(self.settings.exchange.silence_s, self._all_is_well),
+                self._live.follow(self.settings.exchange.silence_s, self._clear_trouble),
                 self._refresh(session, publisher),
                 session.daily.keep_up(publisher, session.clock),
             )

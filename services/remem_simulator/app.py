@@ -1,7 +1,7 @@
 """The simulator as one ASGI app: REST, streams, the archive and its own controls."""
 
 from collections import Counter
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -14,12 +14,11 @@ from remem.errors import UserError
 from remem.times import YEAR
 from remem_simulator.archive import SimulatedArchive
 from remem_simulator.exchange import SimulatedExchange
+from remem_simulator.faults import Cut
 from remem_simulator.refusals import error
 from remem_simulator.rest import Rest
 from remem_simulator.scenario import Scenario
 from remem_simulator.streams import Connection
-
-Cut = Literal["close", "drop", "shutdown"]
 
 
 class Simulator:

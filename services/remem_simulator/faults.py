@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from remem.errors import UserError
 from remem.market.candles import Bools, Candles, Ints
 
+Cut = Literal["close", "drop", "shutdown"]
+"""The ways in which a stream's connection can end."""
+
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -48,7 +51,7 @@ class Faults(_Strict):
     ping_s: float = Field(default=20, gt=0)
     pong_deadline_s: float = Field(default=60, gt=0)
     cut_after_s: float = Field(default=86_400, gt=0)
-    cut: Literal["close", "drop", "shutdown"] = "close"
+    cut: Cut = "close"
     refuse_rest: Literal[403, 418, 429, 451, 503] | None = None
     refuse_handshake: Literal[403, 451, 503] | None = None
     rate_limit: int | None = Field(default=None, ge=0)

@@ -14,7 +14,7 @@ from remem.runtime.service import together
 from remem.times import DAY, interval_name
 from remem_simulator import wire
 from remem_simulator.exchange import SimulatedExchange, closed, open_row
-from remem_simulator.faults import Bars
+from remem_simulator.faults import Bars, Cut
 from remem_simulator.refusals import blocked
 
 _UPDATE_MS = 2000
@@ -34,8 +34,8 @@ class Connection:
         names = socket.query_params.get("streams") or socket.path_params.get("names", "")
         self._subscribe([name for name in names.split("/") if name])
         self._opened = time.monotonic()
-        self.cut: str | None = None
-        """Set it to "close", "drop" or "shutdown" to end the connection in that way."""
+        self.cut: Cut | None = None
+        """Set it to end the connection in that way."""
 
     async def serve(self) -> None:
         faults = self._exchange.faults
@@ -67,7 +67,7 @@ class Connection:
             await self._socket.close(1001)
         raise _Over
 
-    def _end_due(self) -> str | None:
+    def _end_due(self) -> Cut | None:
         faults = self._exchange.faults
         if faults.stream_down:
             return "drop"

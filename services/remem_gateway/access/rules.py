@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection
 from remem.home import Home
 from remem.settings.feed import is_loopback_host
 
-_READS = ("GET", "HEAD")
+READS = ("GET", "HEAD")
 _OPEN_PATHS = ("/healthz", "/readyz", "/login")
 _SIGN_IN = "Send it as `Authorization: Bearer TOKEN`, or open the link that `remem login` prints."
 
@@ -46,7 +46,7 @@ class Access:
 
     def refusal(self, request: HTTPConnection) -> tuple[int, str] | None:
         """The status and the reason, or None for a request that may pass."""
-        path, reads = request.scope["path"], request.scope["method"] in _READS
+        path, reads = request.scope["path"], request.scope["method"] in READS
         if _from_another_site(request):
             return 403, "Requests from other web pages are refused."
         if (reads and (path in _OPEN_PATHS or path.startswith("/static/"))) or self.signed_in(request):
@@ -73,5 +73,5 @@ def _from_another_site(request: HTTPConnection) -> bool:
     headers = request.headers
     if "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host"):
         return True
-    follows_a_link = headers.get("sec-fetch-dest") == "document" and request.scope["method"] in _READS
+    follows_a_link = headers.get("sec-fetch-dest") == "document" and request.scope["method"] in READS
     return headers.get("sec-fetch-site") in ("cross-site", "same-site") and not follows_a_link

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from remem.contracts.common import Message, Progress
 from remem.contracts.executor import DecisionSummary
+from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR
 from remem.times import MINUTE
 
 _LATE = "late"
-_WITHOUT_A_BAR = ("closed", "delisted", "redenominated")
 _LONGEST_STALL_MS = 10 * MINUTE
 _LONGEST_GRACE_BARS = 1.5
 
@@ -65,7 +65,7 @@ class Watchdog:
         )
 
     def hear(self, decisions: Iterable[DecisionSummary], wall_time: int) -> None:
-        for decision in (each for each in decisions if each.reason not in _WITHOUT_A_BAR):
+        for decision in (each for each in decisions if each.reason not in CLOSED_WITHOUT_A_BAR):
             self._first_bar = self._first_bar or decision.time
             heard = self._symbols.get(decision.symbol, Heard(wall_time=wall_time))
             if decision.reason != _LATE:

@@ -67,7 +67,7 @@ Where = Annotated[TradeFilter, Depends(_filter)]
 @router.get("/portfolios", response_model=public(Page[PortfolioStatus]))
 async def portfolios(peers: Owners) -> Page[PortfolioStatus]:
     """All that are running, `main` first."""
-    return Page(items=await peers.executor.portfolios(), next_cursor=None)
+    return Page(items=await peers.executor.portfolios())
 
 
 @router.get("/portfolio", response_model=public(PortfolioStatus))

@@ -12,11 +12,11 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from remem.errors import UserError
+from remem_gateway.access.rules import READS
 
 HEADER = "X-Ignored-Parameters"
 KEY = "ignored_parameters"
 
-_READS = ("GET", "HEAD")
 _EMPTY_BODIES = (b"", b"{}", b"null")
 _MOST_NAMES = 20
 _LONGEST_NAME = 60
@@ -25,7 +25,7 @@ _LONGEST_NAME = 60
 async def check_parameters(request: Request) -> None:
     """A dependency of every route. It learns what the route takes from the route's signature."""
     route: APIRoute = request.scope["route"]
-    is_read = request.method in _READS
+    is_read = request.method in READS
     if request.query_params:
         known = [
             each.alias for each in get_flat_params(route.dependant) if isinstance(each.field_info, Query)

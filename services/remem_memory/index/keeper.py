@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import NoReturn, TypeVar
 
 import structlog
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
 
 from remem.errors import Unavailable
 from remem.memory.bank import MemoryBank
@@ -59,22 +58,11 @@ class IndexKeeper:
             await asyncio.sleep(_UPKEEP_S)
 
     async def _try_twice(self, work: Callable[[], T]) -> T:
-        """A failure makes the index be built again."""
-        twice = AsyncRetrying(
-            retry=retry_if_exception_type(IndexLost),
-            stop=stop_after_attempt(2),
-            after=_log_loss,
-            reraise=True,
-        )
-        try:
-            async for attempt in twice:
-                with attempt:
-                    result = await asyncio.to_thread(work) if self._index.remote else work()
-        except IndexLost:
-            self._is_unreachable = True
-            raise Unavailable(_UNREACHABLE) from None
-        return result
-
-
-def _log_loss(attempt: RetryCallState) -> None:
-    log.warning("Rebuilding the vector index", error=str(attempt.outcome and attempt.outcome.exception()))
+        """After a failure, the second try builds the index again."""
+        for _ in range(2):
+            try:
+                return await asyncio.to_thread(work) if self._index.remote else work()
+            except IndexLost as error:
+                log.warning("Rebuilding the vector index", error=str(error))
+        self._is_unreachable = True
+        raise Unavailable(_UNREACHABLE)
