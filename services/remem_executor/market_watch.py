@@ -33,7 +33,7 @@ class MarketWatch:
         )
         self._recall = PrecedentLookup(peers, self.data, settings)
         self.precedents: dict[str, PrecedentSummary] = {}
-        """Of the latest bars."""
+        """By symbol: what memory recalled for the latest bar."""
         self._last_closes: dict[str, int] = {}
         self._days = np.empty(0, dtype=np.int64)
 
@@ -78,7 +78,7 @@ class MarketWatch:
         )
 
     async def _add(self, bar: Bar, time: int) -> None:
-        """With the bars before it that no batch carried."""
+        """Add a bar, and first any earlier ones that no batch carried."""
         interval, last_close = self.market.interval, self.data.last_close(bar.symbol)
         if last_close < bar.open_time:
             oldest = bar.open_time - self.data.bars_kept * interval

@@ -25,7 +25,7 @@ from remem_executor.step_record import every_decision
 from remem_executor.views import equity_of
 
 _NOTABLE_CHANGE = 0.05
-"""Of a target, as a fraction of the symbol's share."""
+"""A target that moves by this fraction of the symbol's share is logged, even without a trade."""
 
 
 class Portfolios:
@@ -55,7 +55,7 @@ class Portfolios:
         return {name: engine.state for name, engine in self._engines.items()}
 
     def reload(self, name: str) -> None:
-        """After a command has changed its stored books."""
+        """Load a portfolio again, after a command has changed its stored books."""
         if state := self._ledger.state(name):
             self._engines[name] = self._engine(name, state)
 

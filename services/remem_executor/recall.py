@@ -31,7 +31,7 @@ class PrecedentLookup:
         )
 
     async def slow(self, batch: BarBatch) -> dict[str, SlowPrecedents]:
-        """Those known so far, brought up to date. A day is asked about until it has its answer."""
+        """Each symbol's slow precedents. Memory is asked about a new day on each bar until it answers."""
         known = self._data.latest.slow_precedents
         if batch.time < self._data.slow_since:
             return known

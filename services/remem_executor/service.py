@@ -119,7 +119,7 @@ class ExecutorService(Service):
         self._ledger.save_market(market)
 
     async def _wait_for_a_first_policy(self, running: _Running) -> None:
-        """So that all portfolios start on one bar. Once they have started, stops must not wait."""
+        """Wait only at the first start, so that all portfolios begin on one bar. Later, stops must run."""
         await self._refresh_policy(running)
         while (
             self._need_policy and not running.watch.data.policy() and not running.portfolios.states[MAIN].time
@@ -213,7 +213,7 @@ class ExecutorService(Service):
         return reading
 
     async def _catch_up_across_gaps(self, running: _Running, batch: BarBatch) -> None:
-        """With the bars that no batch carried, or that came while a portfolio was not running."""
+        """Give each portfolio the bars that no batch carried, or that came while it was not running."""
         feed, interval = self.peers.feed, running.watch.market.interval
         behind: dict[tuple[str, int], list[str]] = defaultdict(list)
         for name in self._plans:
@@ -312,7 +312,7 @@ class ExecutorService(Service):
         return Obeyed(**dict(await self.portfolio(portfolio)), message=message)
 
     async def _market_now(self) -> tuple[MarketInfo | None, bool]:
-        """And whether its bars have run out. A command must work without the feed too."""
+        """The market, and whether its bars have run out. Without the feed, it is the stored one."""
         with suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(_FEED_PATIENCE_S):
                 return await self.peers.feed.market(), (await self.peers.feed.health()).phase == "finished"

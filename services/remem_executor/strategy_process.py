@@ -51,7 +51,7 @@ class StrategyProcess:
             self._exchange = asyncio.create_task(self._start())
 
     def ask(self, portfolio: views.Portfolio) -> None:
-        """About the market as it is now."""
+        """Ask for targets on the market as it is now. The answer arrives in the background."""
         if self._child:
             question = Question(self._data.update_for(self._sent), portfolio)
             reply = self._child.ask_async(question, seconds=self._timeout_s)

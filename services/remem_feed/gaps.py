@@ -43,7 +43,7 @@ class GapFiller:
 
     @property
     def has_caught_up(self) -> bool:
-        """With the bars that closed before this connection."""
+        """Whether the bars that closed before this connection have been fetched."""
         return self._swept > 0
 
     def hold_back(self, rows: Mapping[str, Row]) -> dict[str, Row]:

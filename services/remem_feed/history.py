@@ -32,7 +32,7 @@ class CandleHistory:
         now: int | None,
         show: Callable[[Progress], None],
     ) -> None:
-        """At the first start, for a new symbol, and after a long stop.
+        """Fetch missing history: at the first start, for a new symbol, and after a long stop.
 
         `now` is None where the market waits for the bot.
         """
@@ -56,7 +56,7 @@ class CandleHistory:
             raise UserError("The exchange has no past candles of these symbols. Check market.symbols.")
 
     def _lacking(self, market: MarketInfo, symbol: str, now: int | None) -> tuple[int, int]:
-        """Less than a day's bars are left to be published, late."""
+        """The period to fetch. A gap shorter than a day is left for the live feed to publish late."""
         watermark = self._database.get("watermark", market.live_from)
         before, span = stored_market(self._database), self._candles.span(symbol)
         if before is None or symbol not in before.instruments or span is None:

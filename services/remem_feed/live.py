@@ -29,7 +29,7 @@ _BETWEEN_SYNCS_S = 1.0
 
 
 class LiveMarket:
-    """Lasts for one connection."""
+    """A new one is made for each connection to the stream."""
 
     def __init__(
         self,

@@ -92,7 +92,7 @@ class FeedService(Service):
                 raise
 
     def _note_outage(self, error: Exception) -> None:
-        """A user who has just started one process is watching. Everyone else is best served by waiting."""
+        """Log it and go on. Only a first `remem run` fails at once, since its user is watching."""
         new = not self._outbox.head
         text = f"{error} {_TO_THE_DEMO}" if new and isinstance(error, Unavailable) else str(error)
         unanswered = self.phase == "starting" or isinstance(error, RegionBlock)

@@ -162,7 +162,7 @@ class MemoryService(Service):
             self._store.set_cursor(TRADES, seq)
 
     async def _with_index(self, work: Callable[[], T], boundary: int = BEGINNING, day: int = BEGINNING) -> T:
-        """Once the bank has reached `boundary`, and slow memory `day`."""
+        """Do the work once the bank has reached `boundary`, and slow memory has reached `day`."""
 
         async def reach() -> None:
             def reached() -> bool:

@@ -46,7 +46,7 @@ MIGRATIONS = [
 ]
 
 ENDED_KEPT_DAYS = 400
-"""So long can old decisions show their precedents, and edits be undone."""
+"""For this long, old decisions can show their precedents, and edits can be undone."""
 _NEWS = TypeAdapter(list[NewsItem])
 
 

@@ -51,7 +51,7 @@ class PanelModel:
         self._idle.set()
 
     async def wait_for_its_verdict(self) -> None:
-        """For a replay. One that overran is not waited for again until it has spoken."""
+        """Hold a replay until the model answers. After a time-out, only once it has answered again."""
         patience_s = self._allowance.budget.settings.replay_wait_s
         while self._chat and self._worth_waiting_for and not self._idle.is_set():
             try:

@@ -138,7 +138,7 @@ async def _redis(settings: Settings, home: Home) -> Diagnosis:
 
 
 async def _qdrant(settings: Settings, home: Home) -> Diagnosis:
-    """By the client that memory uses, so that both reach the same address."""
+    """It uses the memory service's client, so that both reach the same address."""
     from remem_memory.index.server import ServerIndex
 
     try:

@@ -30,7 +30,7 @@ def require_stores(home: Home) -> None:
 
 
 def snapshot(store: Path, copy: Path) -> None:
-    """As of one moment, even while it is being written."""
+    """Make a consistent copy of a store, even while it is being written."""
     try:
         with reading(store) as source, closing(sqlite3.connect(copy)) as target:
             source.backup(target)

@@ -81,7 +81,7 @@ def _newest_copy(checkpoint: Path) -> Path | None:
 
 
 def _keep_a_copy(checkpoint: Path) -> None:
-    """So that one which the user put in place can be checked and put back too."""
+    """Copy the checkpoint under its digest, so that even a user's own can be checked and restored."""
     if checkpoint.exists():
         content = checkpoint.read_bytes()
         if not (copy := checkpoint.with_stem(digest(content))).exists():

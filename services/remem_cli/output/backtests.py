@@ -42,7 +42,7 @@ def check_flags(plan: Backtest, quantity: float | None, model: Path | None, *for
 
 
 def recorder(sources: Sources, home: Path | None, stores: bool) -> Recorder:
-    """This reads the candles."""
+    """Read the candles, and make the recorder of runs on them."""
     return Recorder(RunStore(Home.at(home).runs) if stores else None, sources.read_market(), sources)
 
 
@@ -54,7 +54,7 @@ def run(plan: Backtest, market: Sequence[Candles], sources: Sources, agree: Agre
 
 
 def run_for_free(plan: Backtest, market: Sequence[Candles], sources: Sources) -> Result:
-    """From recorded replies, if a language model speaks."""
+    """Run without spending: a language model's part must come from recorded replies."""
 
     def refuse(estimate: Estimate) -> None:
         raise UserError(
@@ -75,7 +75,7 @@ def run_if_spoken(plan: Backtest, market: Sequence[Candles], sources: Sources, a
 
 
 def with_llm(plan: Backtest, llm: bool, name: str | None = None) -> Backtest:
-    """A portfolio's own model speaks without being asked for."""
+    """Choose the language model. A portfolio's own is used even without --llm."""
     chosen = name or plan.llm or (DEFAULT_LLM if llm else "")
     return replace(plan, llm=chosen if chosen and plan.may_read_memory else "")
 

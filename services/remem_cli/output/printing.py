@@ -69,7 +69,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def require_writable(*paths: Path | None) -> None:
-    """Before long work, so that its result is not lost."""
+    """Check the output paths before long work, so that its result is not lost."""
     for path in filter(None, paths):
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):

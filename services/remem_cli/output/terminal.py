@@ -139,7 +139,7 @@ class Terminal:
         self._bars.update(self._tasks[key], description=label, completed=done, total=total)
 
     def _say(self, text: str, style: str | None = None) -> None:
-        """Once for as long as it holds, even if a number in it changes."""
+        """Print a message once while it keeps coming, even if a number in it changes."""
         key = re.sub(r"[\d,.]+", "", text)
         if key not in self._said:
             self._console.print(text, style=style)

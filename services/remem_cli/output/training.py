@@ -22,7 +22,7 @@ from remem_lab.rl.describing import describe_agent
 
 
 def check_trainable(plan: Backtest) -> None:
-    """Before any data is read."""
+    """Refuse a strategy that cannot be trained, before any data is read."""
     if plan.strategy not in ("hybrid", "rl"):
         raise UserError(f"There is nothing to train for {plan.strategy!r}. Give --strategy hybrid or rl.")
     if plan.needs_policy:

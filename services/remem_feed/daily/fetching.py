@@ -45,7 +45,7 @@ class DailyFetcher:
         return now // DAY != self._fetched_day
 
     async def keep_up(self, publisher: BarPublisher, clock: MarketClock) -> NoReturn:
-        """Beside a live stream, whose bars never wait for this."""
+        """Fetch each new day. It runs beside the live stream, whose bars never wait for it."""
 
         async def catch_up() -> None:
             await self.fetch(publisher.market, clock.now() - SETTLE_MS)
@@ -59,7 +59,7 @@ class DailyFetcher:
                 await asyncio.sleep(_POLL_S)
 
     def on_offer(self, reference: list[str]) -> list[str]:
-        """Less the symbols that the venue lacks. One that it once had is still learnt from."""
+        """The reference symbols that the venue has, or once had."""
         return [name for name in reference if name not in self._lacking or self._store.next_open(name)]
 
     async def _fetch_symbol(self, symbol: str, now: int) -> None:

@@ -137,7 +137,7 @@ def _to_position(decision: Decision) -> Levels:
 
 
 def _band_width(decision: Decision) -> float:
-    """Half of it, or zero where it had no say: a tilt, a changed target, an exit or an override."""
+    """Half the no-trade band's width. Zero for a tilt, a changed target, an exit or an override."""
     gate = decision.gate
     if gate is None or decision.override or decision.in_full or decision.reason == "tilt" or not gate.target:
         return 0.0

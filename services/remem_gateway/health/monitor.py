@@ -117,7 +117,7 @@ class Monitor:
         return ServiceHealth(**dict(health) | {"errors": self._errors.total(name)})
 
     async def health(self) -> Health:
-        """The whole bot's, for the probes. Asking also refreshes the gauges of services in this process."""
+        """The whole bot's health, for the probes. It also refreshes the gauges in this process."""
         return Health(service="gateway", phase=overall_phase(await self.survey()))
 
     async def status(self) -> Status:

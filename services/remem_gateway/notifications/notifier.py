@@ -37,7 +37,7 @@ class _Queue:
             metrics.NOTIFICATIONS.labels(self.channel.name, "dropped").inc()
 
     async def take(self) -> Notice:
-        """Nor does a halt or an outage wait behind fills, which a rate limit can hold up for minutes."""
+        """Halts and outages go first, since a rate limit can hold up fills for minutes."""
         while not self.waiting:
             self.woken.clear()
             await self.woken.wait()

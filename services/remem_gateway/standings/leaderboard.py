@@ -102,7 +102,7 @@ class Leaderboard:
     def _judged(
         self, standing: RankedStanding, portfolio: PortfolioStatus, past: _Past
     ) -> tuple[RankedStanding, list[float]]:
-        """With its yardstick's equity, which stands still until the standing starts, and after a halt."""
+        """The standing with its lead, and its yardstick's equity: flat before its start and after a halt."""
         first, cash = int(past.times.searchsorted(standing.started_at or 0)), float(standing.starting_equity)
         last = max(int(past.times.searchsorted(standing.halted_at or past.times[-1])), first)
         rows = slice(first, last + 1)

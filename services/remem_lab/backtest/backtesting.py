@@ -51,7 +51,7 @@ AnyStrategy: TypeAlias = (
 
 
 def train(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
-    """With the fit of the slow network that the live bot would have at the end of `market`."""
+    """Train the fast network, and fit the slow one as the live bot would at the end of `market`."""
     fast, days = _train_fast(market, replay), SlowHistory(replay.settings.slow, market, replay.history)
     return replace(fast, slow=for_period(days, fast.card.end, fast.card.end, replay.settings, replay.report))
 
@@ -66,7 +66,7 @@ def _train_fast(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
 
 
 def hold(data: PastMarket, settings: Settings) -> Run:
-    """Everything, in equal parts, whatever the user's limits."""
+    """Simulate buy-and-hold of every symbol in equal parts, ignoring the user's limits."""
     rules = rules_for(Hold(), settings.model_copy(update={"risk": RiskSettings()}))
     return Simulation(Hold(), data, rules).finish()
 
@@ -94,7 +94,7 @@ class Backtest:
 
     @classmethod
     def of_portfolio(cls, settings: Settings, name: str) -> Self:
-        """As that portfolio of the settings trades live."""
+        """A backtest with the strategy, parameters and limits of a portfolio in the settings."""
         if (portfolio := settings.running_portfolios.get(name)) is None:
             raise UserError(
                 f"There is no portfolio {name!r}. Choose among {', '.join(settings.running_portfolios)}."
@@ -121,7 +121,7 @@ class Backtest:
         )
 
     def with_model(self, path: Path | None, interval: int) -> Self:
-        """Each strategy that takes a checkpoint has its own kind. The others ignore it."""
+        """Return a copy with the checkpoint loaded, as an agent or a policy, if the strategy takes one."""
         if self.agent_recipe and (path := path or self.agent_recipe.model):
             return replace(self, agent=Agent.load(path.expanduser(), interval))
         if path and self.needs_policy:
@@ -144,7 +144,7 @@ class Backtest:
 
     @cached_property
     def built(self) -> Strategy:
-        """With its parameters. This runs a user's file."""
+        """The strategy, made with its parameters. This runs a user's file."""
         return self.source.build(self.params) if self.source else from_object(self.strategy, self.params)
 
     @property
@@ -184,14 +184,14 @@ class Backtest:
 
     @property
     def may_read_memory(self) -> bool:
-        """Or the debate. A user's class may, whatever it turns out to do."""
+        """Whether the strategy may read memory or the debate. True for every class of a user's."""
         return traits_of(self.built).may_read_memory
 
     def run(self, market: Sequence[Candles]) -> Result:
         return self.run_on(self.prepare(market))
 
     def prepare(self, market: Sequence[Candles]) -> PastMarket:
-        """All that the parameters and the limits do not change, with a policy if it needs one."""
+        """Do the work that does not depend on parameters or limits, such as training a policy."""
         market = periods.checked(market, self.end)
         start = self.first_open(market)
         if not any(candles.open_time[-1] >= start for candles in market):
@@ -266,7 +266,7 @@ class Backtest:
         return simulation.finish(self.report, timeout_s)
 
     def train_agent(self, market: Sequence[Candles]) -> Agent:
-        """For `rl`, under the costs and limits that it is to trade with."""
+        """Train the agent of `rl`, under the costs and limits that it is to trade with."""
         if self.agent_recipe is None:
             raise TypeError(f"{self.name} has no agent")
         days = list(self.slow_history(market).daily.values())  # whole, though training may cut the market
@@ -283,7 +283,7 @@ class Backtest:
         return Supplies(agent, recipe.seed)
 
     def first_debated(self, market: Sequence[Candles]) -> int:
-        """From when `speaker` is asked. An agent learns from its words, and a policy from the rules'."""
+        """When `speaker` is first asked. An agent trains on its verdicts, so for `rl` that is earlier."""
         start = self.first_open(market)
         return training_start(_before(market, start)) if self.trains_an_agent else start
 

@@ -16,7 +16,7 @@ class BarGrid:
     """Each matrix has a row for each time at which a bar closes, and a column for each symbol."""
 
     def __init__(self, market: Sequence[Candles], start: int) -> None:
-        """Of the bars that open at or after `start`."""
+        """The grid covers the bars that open at or after `start`."""
         self.market, self.symbols = market, [candles.symbol for candles in market]
         self.interval = market[0].interval
         self.tested = [candles.between(start) for candles in market]
@@ -31,7 +31,7 @@ class BarGrid:
         self._kept: tuple[slice, BarRows] | None = None
 
     def bars(self, rows: slice) -> "BarRows":
-        """The last ones are kept, as each configuration of a sweep asks for the same."""
+        """The last answer is cached, since each configuration of a sweep asks for the same rows."""
         if self._kept is None or self._kept[0] != rows:
             self._kept = rows, BarRows(self, rows)
         return self._kept[1]
@@ -67,7 +67,7 @@ class BarRows:
         self._made: dict[int, list[Prices]] = {}
 
     def at(self, row: int) -> list[Prices]:
-        """Of the symbols that have a bar."""
+        """The prices of the symbols that have a bar in that row."""
         if (bars := self._made.get(row)) is None:
             every = map(Prices, self._symbols, *self._prices[row].tolist())
             bars = [*(every if self._is_whole[row] else compress(every, self._has_bar[row].tolist()))]

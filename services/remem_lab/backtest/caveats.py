@@ -88,7 +88,7 @@ def _delistings(run: Run) -> Iterator[str]:
 
 
 def _early_ends(run: Run) -> Iterator[str]:
-    """Those that were closed have their warning already."""
+    """Warn of symbols whose bars end early, unless `_delistings` has warned of them."""
     closed = {order.symbol for order in run.orders if order.reason == "delisted"}
     longest_gap = Timescale(run.grid.interval).longest_gap
     for candles, is_delisted in zip(run.grid.market, run.listings.delisted[-1], strict=True):
@@ -104,7 +104,7 @@ def _early_ends(run: Run) -> Iterator[str]:
 
 
 def limit_warnings(run: Run) -> list[str]:
-    """Of the limits that cut or put off what the strategy wanted."""
+    """Warn of each limit that cut or delayed a trade that the strategy wanted."""
     return [*_caps(run), *_loss_limits(run), *_minimum_order(run)]
 
 

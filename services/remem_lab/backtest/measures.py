@@ -18,7 +18,7 @@ from remem_lab.backtest.yardstick_prices import in_one_denomination
 
 
 def curve_of(run: Run, bars: int | None = None) -> Curve:
-    """Over its first `bars`, or else up to its halt.
+    """The equity curve over the first `bars`, or by default up to the halt, if there was one.
 
     All that follows a halt is booked on the halt's bar: the closing sale, and what its remainder came to.
     """
@@ -50,14 +50,14 @@ def measure(run: Run, curve: Curve) -> dict[str, Any]:
 
 
 def measure_hold(hold: Run, curve: Curve) -> dict[str, Any]:
-    """Its curve ends with the strategy's halt, and so must its fills."""
+    """Measure buy-and-hold, counting only its fills up to the strategy's halt."""
     so_far = copy.copy(hold)
     so_far.executions = [each for each in hold.executions if each.time < curve.times[-1]]
     return measure(so_far, curve)
 
 
 def measure_yardstick(constant: Yardstick, run: Run, curve: Curve) -> dict[str, Any]:
-    """With the keys of `measure`. Its trades call no direction."""
+    """Measure the constant holding, with the keys of `measure`. It has no directional accuracy."""
     trades, results = np.abs(constant.trades), constant.realised() * run.starting_cash
     return _figures(run, curve, int(np.count_nonzero(trades)), float(trades.sum()), results)
 

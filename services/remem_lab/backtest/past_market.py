@@ -58,13 +58,13 @@ class PastMarket(MarketData):
     def of_inputs(
         cls, inputs: Sequence[PolicyInputs], start: int, slow: SlowHistory, universe: Universe | None
     ) -> Self:
-        """Where memory and the debate have been replayed already."""
+        """Build one from inputs for which memory and the debate have been replayed already."""
         data = cls([each.frame.candles for each in inputs], start, lambda _: inputs, slow, universe=universe)
         data._frames.update({each.frame.symbol: each.frame for each in inputs})
         return data
 
     def with_policy(self, policy: Policy | None) -> Self:
-        """All else stays shared."""
+        """Return a copy with that policy, which shares this one's caches."""
         other = copy.copy(self)
         other._policy = policy
         return other

@@ -12,7 +12,7 @@ _TRADING_SECTIONS = {"risk", "broker", "gate"}
 
 
 def preparation_key(plan: Backtest) -> str:
-    """Among plans with the same bars, period, notes and model: equal where `prepare` gives the same."""
+    """Plans with the same bars, period, notes and model can share `prepare` if their keys are equal."""
     trains = plan.needs_policy and plan.policy is None
     settings = plan.settings.model_dump_json(exclude=None if trains else _TRADING_SECTIONS)
     return f"{plan.needs_policy} {settings}"

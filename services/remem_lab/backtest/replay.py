@@ -154,7 +154,7 @@ class HistoricalReplay:
     async def _sources(
         self, frames: Sequence[FeatureFrame], holdings: Callable[[int], Holdings] | None = None
     ) -> PastSources:
-        """Memory is given everything ahead of time. It comes to light when it became known."""
+        """Memory is loaded with everything at once, and reveals each item only from its own time."""
         days, memory = SlowFrames.of(daily_bars([frame.candles for frame in frames], self.history)), None
         if self.remembers:
             memory = PastMemory(self.settings.memory, frames, self.settings.slow)
@@ -178,7 +178,7 @@ class HistoricalReplay:
 
 
 def _boundaries_of(frames: Sequence[FeatureFrame], first: int) -> Ints:
-    """Of the steps in which a bar closes, at or after `first`."""
+    """The start of each memory step in which a bar closes at or after `first`."""
     step = frames[0].timescale.step
     steps = [each.known_at[each.known_at >= first] // step for each in frames]
     firsts = [each[np.diff(each, prepend=-1) != 0] for each in steps]

@@ -63,7 +63,7 @@ class Result:
         return self.curves_beside(self.constant)
 
     def constant_at(self, exposure: float) -> Yardstick:
-        """Up to the halt, if there was one."""
+        """A constant holding at that exposure, up to the halt if there was one."""
         prices = price_grid(self.run.grid, self.run.listings, self.settings.broker)
         return yardstick(prices.first(len(self.curve.times)), exposure)
 

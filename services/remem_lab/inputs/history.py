@@ -10,5 +10,5 @@ from remem.market.daily import as_days
 
 
 def read_history(paths: Sequence[Path], options: ReadOptions) -> list[Candles]:
-    """As daily bars. --symbol and --interval speak of --data alone."""
+    """Read the files as daily bars. --symbol and --interval apply only to --data."""
     return as_days(read_candles(paths, replace(options, symbol=None, interval=None))) if paths else []

@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
     usd: float
     fewest_calls: int
     warning: str
-    """That recorded replies were missed, if they were."""
+    """Set if there are recorded replies, but none fits the next prompt."""
 
     def __str__(self) -> str:
         return (
@@ -44,7 +44,7 @@ class Estimate(NamedTuple):
 
 
 def count_debates(panel: Panel, settings: Settings, market: Sequence[Candles], start: int) -> int:
-    """Exactly: the schedule depends on prices alone."""
+    """The count is exact, since the schedule depends on prices alone."""
     scale = Timescale(market[0].interval)
     cadence = panel.cadence(settings.debate, scale)
     first = start + scale.interval
@@ -142,7 +142,7 @@ class LlmRun:
         return next(fault for fault, _ in self._faults.most_common() if fault)
 
     def _connect(self) -> Chat:
-        """Before each request that has no recorded reply."""
+        """Called before each request that has no recorded reply."""
         if not self._ceiling:
             estimate = self._estimate()
             self._require_a_model(estimate.warning)

@@ -82,7 +82,7 @@ def _hits_and_chance(counts: Floats) -> tuple[Floats, Floats]:
 
 
 def leads(own: Curves, rules: Curves, bill: float) -> dict[str, Any]:
-    """In return, after the model's bill, which is a fraction of the starting cash.
+    """The model's leads in return, after its `bill`, which is a fraction of the starting cash.
 
     The rules hold more or less than the model. So its rival is its own yardstick, with the rules' daily lead
     over theirs.

@@ -28,7 +28,7 @@ _CHARTS = {
 
 
 def updates_table(updates: Sequence[Mapping[str, float]]) -> ReportTable:
-    """Evenly spaced, with the first and the last."""
+    """A table of evenly spaced updates, including the first and the last."""
     shown = np.linspace(0, len(updates) - 1, min(len(updates), _MOST_ROWS)).round().astype(int)
     rows = [[format(updates[row][key], style) for key, (_, style) in _COLUMNS.items()] for row in shown]
     return ReportTable("PPO's updates", [title for title, _ in _COLUMNS.values()], rows)

@@ -52,7 +52,7 @@ def _leads(rows: Mapping[str, Any]) -> ReportTable:
 
 
 def _against_first(row: Mapping[str, Any]) -> str:
-    """With the days that both traded, where the first's halt left fewer than its own."""
+    """The lead over the first row. If that one halted sooner, it says how many days were compared."""
     lead = row["against_first"]
     return tables.lead_cell(lead) + (
         f" in {lead['days']:,} days" if lead and lead["days"] < row["days"] else ""

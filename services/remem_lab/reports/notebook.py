@@ -49,7 +49,7 @@ def progress() -> Iterator[Report]:
 
 
 def _drawing(chart: Chart) -> dict[str, Any]:
-    """In the coordinates of the picture."""
+    """A chart's axes and lines, in the coordinates of the SVG."""
     traces = [trace for trace in chart["data"] if "visible" not in trace]
     times, values = (np.concatenate([trace[axis] for trace in traces]) for axis in "xy")
     levels = _round_levels(min(values.min(), 0), max(values.max(), 0))
@@ -77,7 +77,7 @@ def _drawing(chart: Chart) -> dict[str, Any]:
 
 
 def _round_levels(low: float, high: float) -> Any:
-    """About five, which span those values."""
+    """About five round values for an axis that spans `low` to `high`."""
     rough = max(high - low, 1e-4) / 4
     step = min(
         each for each in np.array([1, 2, 5, 10]) * 10 ** math.floor(math.log10(rough)) if each >= rough

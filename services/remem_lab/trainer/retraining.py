@@ -142,7 +142,7 @@ def forecast_error(policy: Policy, streams: list[PolicyInputs], settings: Settin
 
 
 def train_in_child(job: Job, report: Report) -> JobResult:
-    """A challenge is in no hurry, and leaves the cores to the other services."""
+    """A challenge is not urgent, so it runs at a low priority."""
     if job.challenge and hasattr(os, "nice"):
         os.nice(10)
     return job.run(report)

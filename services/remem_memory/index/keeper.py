@@ -24,7 +24,7 @@ class IndexKeeper:
         """`turn` is held by whoever uses the bank."""
         self._index, self._turn = index, turn
         self._is_unreachable = False
-        """Until every collection is whole again, since work can succeed without calling the index."""
+        """Cleared only when every collection is whole, since work can succeed without the index."""
 
     def faults(self) -> list[str]:
         return self._index.refusals() + ([_UNREACHABLE] if self._is_unreachable else [])

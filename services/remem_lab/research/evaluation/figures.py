@@ -42,7 +42,7 @@ def judge(
 
 
 def _mean_of(seeds: Sequence[Curve]) -> Curve:
-    """For its daily returns alone. Each is the mean over the seeds that had not halted."""
+    """Average the daily returns over the seeds that had not halted. Use no other field of it."""
     daily = np.ma.masked_invalid([curve.daily_returns for curve in seeds]).mean(axis=0)
     return replace(seeds[0], daily_returns=daily.filled(np.nan), years=daily.count() / seeds[0].days_a_year)
 

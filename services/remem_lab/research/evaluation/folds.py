@@ -34,7 +34,7 @@ _HIDDEN = {
     "no_slow_memory": {"slow_memory": False},
     "no_network": {"network": False},
 }
-"""The fast network is trained without what a variant lacks. From the slow one, these parameters hide it."""
+"""The parameters that hide a part from the slow network. The fast one is trained without that part."""
 FIRST_TRAINING_SHARE = 0.4
 
 
@@ -52,7 +52,7 @@ class TradedFold(NamedTuple):
     halts: Sequence[Halt] = ()
     warnings: Sequence[str] = ()
     trust: float | None = None
-    """Of the policy, where there is one."""
+    """The policy's trust, or None for a strategy without a policy."""
 
     @classmethod
     def of(cls, parts: Sequence[Run], trust: float | None = None) -> "TradedFold":

@@ -35,7 +35,7 @@ def other_symbols(market: Sequence[Candles], time: int) -> list[Candles]:
 
 
 def same_past(backtest: Backtest, market: Sequence[Candles], time: int, seed: int = 0) -> bool:
-    """Under other prices after `time`, and under other symbols."""
+    """Whether the decisions up to `time` stay the same when later prices, or later listings, change."""
     repriced, other_days = (
         [other_future(c, time, seed) for c in each] for each in (market, backtest.history)
     )

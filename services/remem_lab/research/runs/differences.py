@@ -30,7 +30,7 @@ def in_fills(then: bytes, now: bytes) -> dict[str, list[Any]]:
 
 
 def in_inputs(then: Tree, now: Tree) -> list[str]:
-    """Of two specifications, in sentences."""
+    """Say in sentences how two specifications differ."""
     return [
         *_in_bars("bars", then["data"], now["data"]),
         *_in_bars("daily history", then["history"], now["history"]),
@@ -45,7 +45,7 @@ def in_inputs(then: Tree, now: Tree) -> list[str]:
 
 
 def _leaves(tree: Tree) -> Iterator[tuple[str, Any]]:
-    """Also of the tables in a list, such as a sweep's folds."""
+    """Like `dotted`, but it also goes into lists of tables, such as a sweep's folds."""
     for key, value in dotted(tree):
         if isinstance(value, list) and value and isinstance(value[0], Mapping):
             yield from _leaves({f"{key}.{place}": each for place, each in enumerate(value, start=1)})
@@ -83,7 +83,7 @@ def _in_strategy(then: Tree, now: Tree) -> Iterator[str]:
 
 
 def _in_values(then: Tree, now: Tree) -> Iterator[str]:
-    """Of the keys that both have."""
+    """Only keys that both have are compared."""
     values = dict(dotted(now))
     for key, value in dotted(then):
         if values.get(key, value) != value and HIDDEN not in repr(value):

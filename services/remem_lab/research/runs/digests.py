@@ -31,7 +31,7 @@ def of_json(value: object) -> str:
 
 
 def of_candles(candles: Candles) -> str:
-    """Of the values, so it does not matter how a file is named, laid out or packed."""
+    """Only the values count, and not how their file is named, laid out or packed."""
     return digest(np.ascontiguousarray(getattr(candles, name)).data for name in COLUMNS)
 
 
@@ -41,7 +41,7 @@ def of_notes(notes: Sequence[Note]) -> str:
 
 @cache
 def of_the_product() -> str:
-    """The version number does not change between releases, and this does."""
+    """A digest of the source, which shows changes that the version number does not."""
     packages = [Path(package.__path__[0]) for package in (remem, remem_lab)]
     return digest(path.read_bytes() for package in packages for path in sorted(package.rglob("*.py")))
 

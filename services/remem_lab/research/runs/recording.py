@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # a backtest need not load the sweep
 
 @dataclass(frozen=True)
 class Recorder:
-    """Of what is run on one set of bars. It sets each result's `run_id`, or adds to its warnings."""
+    """Stores the results of runs on one set of bars. It sets each one's `run_id`, or adds a warning."""
 
     runs: RunStore | None
     """None: nothing is stored, and no earlier try is known."""

@@ -85,7 +85,7 @@ def repeat(
     run_backtest: RunBacktest = _run_by_rules,
     report: Report = silent,
 ) -> Repeat:
-    """With the stored copies of its strategy and model. A result that differs is stored as a new run."""
+    """Rerun with the stored strategy and model. A result that differs is stored as a new run."""
     run = runs.get(wanted)
     specified, sources = run.specification, _sources(run, given)
     market = _as_far_as(given.market or _read(run, sources), specified["data"])

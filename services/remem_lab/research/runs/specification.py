@@ -69,7 +69,7 @@ def configuration(plan: Backtest) -> dict[str, Any]:
 
 
 def fingerprints(plans: Sequence[Backtest]) -> list[str]:
-    """The same for two plans that are one try. Another checkpoint, or an edited module, makes another."""
+    """A digest of each plan, to count distinct trials. A new checkpoint or an edited module changes it."""
     imports_of = cache(digests.of_modules_beside)
 
     def fingerprint(plan: Backtest) -> str:

@@ -42,7 +42,7 @@ class StoredRun:
     tries: list[str]
     """The fingerprint of each configuration that it tried."""
     caveats: Sequence[str] = ()
-    """What its figures would not say if it were run today."""
+    """Warnings that an earlier release measured it differently."""
     corrections: Mapping[str, object] = field(default_factory=dict)
     """Settings, by dotted key, that were in effect though its specification says otherwise."""
 
