@@ -26,11 +26,48 @@ class Outcomes:
     drawdown_z: Floats
     """The deepest fall below the starting close, in trailing volatilities. Never negative."""
 
+    @classmethod
+    def of(cls, index: Ints, log_return: Floats, realised: Floats, dip: Floats, trailing: Floats) -> Self:
+        """`realised` and `trailing` are volatilities over one horizon, and `dip` is a fall in logs."""
+        return cls(
+            index=index,
+            log_return=log_return.round(8),
+            return_z=(log_return / trailing).round(4),
+            log_vol_ratio=np.log(realised / trailing).round(4),
+            drawdown_z=(dip / trailing).round(4),
+        )
+
+    def as_rows(self) -> Floats:
+        """A row for each bar, with the four measures in the order above."""
+        return np.column_stack([self.log_return, self.return_z, self.log_vol_ratio, self.drawdown_z])
+
 
 @dataclass(frozen=True, eq=False)
-class FeatureFrame:
+class StateFrame:
+    """One symbol's candles, and the state after each. A bar without a state has a row of NaN."""
+
     candles: Candles
     states: Floats
+
+    def __len__(self) -> int:
+        return len(self.candles)
+
+    @property
+    def symbol(self) -> str:
+        return self.candles.symbol
+
+    @cached_property
+    def known_at(self) -> Ints:
+        return self.candles.known_at
+
+    @cached_property
+    def ready(self) -> Bools:
+        """Which bars have a state."""
+        return ~np.isnan(self.states[:, 0])
+
+
+class FeatureFrame(StateFrame):
+    """At the trading interval, with a row of `FEATURES` for each bar."""
 
     @classmethod
     def of(cls, candles: Candles) -> Self:
@@ -42,28 +79,12 @@ class FeatureFrame:
             Candles.join([first.candles, second.candles]), np.concatenate([first.states, second.states])
         )
 
-    def __len__(self) -> int:
-        return len(self.candles)
-
     def __getitem__(self, which: slice) -> Self:
         return type(self)(self.candles[which], self.states[which])
-
-    @property
-    def symbol(self) -> str:
-        return self.candles.symbol
 
     @cached_property
     def timescale(self) -> Timescale:
         return Timescale(self.candles.interval)
-
-    @cached_property
-    def known_at(self) -> Ints:
-        return self.candles.known_at
-
-    @cached_property
-    def ready(self) -> Bools:
-        """Which bars have a state."""
-        return ~np.isnan(self.states[:, 0])
 
     def outcomes(self, index: Ints) -> Outcomes:
         """Look one horizon past each bar in `index`. Bars without a state are left out."""
@@ -84,12 +105,5 @@ class FeatureFrame:
         realised = np.sqrt(variance + VOL_FLOOR**2 * scale.horizon / YEAR)
         spans = np.column_stack([index + 1, last + 1]).ravel()
         lowest = np.minimum.reduceat(np.append(self.candles.low, np.inf), spans)[::2]
-        trailing = horizon_vol(self.states[index], scale)
-        log_return = np.log(close[last] / close[index])
-        return Outcomes(
-            index=index,
-            log_return=log_return.round(8),
-            return_z=(log_return / trailing).round(4),
-            log_vol_ratio=np.log(realised / trailing).round(4),
-            drawdown_z=(np.maximum(np.log(close[index] / lowest), 0) / trailing).round(4),
-        )
+        log_return, dip = np.log(close[last] / close[index]), np.maximum(np.log(close[index] / lowest), 0)
+        return Outcomes.of(index, log_return, realised, dip, horizon_vol(self.states[index], scale))

@@ -4,8 +4,6 @@ A day's state is computed from the days up to it, back to the listing. So it is 
 live, where that day is the last one, and in a block.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -13,9 +11,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from remem.market import trend
-from remem.market.candles import Bools, Candles, Floats, Ints
+from remem.market.candles import Candles, Floats, Ints
 from remem.market.daily import redenominations
-from remem.market.frame import Outcomes
+from remem.market.frame import Outcomes, StateFrame
 from remem.market.state import LIMIT, REFERENCE_VOL, VOL_FLOOR
 from remem.times import DAY
 
@@ -43,13 +41,11 @@ _LONGEST_HOLE = 30 * DAY
 _VARIANCE_FLOOR = VOL_FLOOR**2 / _DAYS_A_YEAR
 
 
-@dataclass(frozen=True, eq=False)
-class SlowFrame:
-    """One symbol's daily candles, from its listing, with a row of `SLOW_FEATURES` for each."""
+class SlowFrame(StateFrame):
+    """One symbol's daily candles, from its listing, with a row of `SLOW_FEATURES` for each.
 
-    candles: Candles
-    states: Floats
-    """All NaN while the coin is too young, which it is again after a redenomination or a month's hole."""
+    A coin has no state while it is too young, which it is again after a redenomination or a month's hole.
+    """
 
     @classmethod
     def of(cls, daily: Candles) -> Self:
@@ -58,21 +54,6 @@ class SlowFrame:
             days = _Calendar.of(daily[life])
             states[life][JOINS_AFTER_DAYS - 1 :] = _describe(days)[days.of_bars[JOINS_AFTER_DAYS - 1 :]]
         return cls(daily, states)
-
-    def __len__(self) -> int:
-        return len(self.candles)
-
-    @property
-    def symbol(self) -> str:
-        return self.candles.symbol
-
-    @cached_property
-    def known_at(self) -> Ints:
-        return self.candles.known_at
-
-    @cached_property
-    def ready(self) -> Bools:
-        return ~np.isnan(self.states[:, 0])
 
     def rows_at(self, times: Ints) -> Ints:
         """For each time, the day that is in force then, or -1."""
@@ -94,14 +75,7 @@ class SlowFrame:
         index, known_at, results = (np.concatenate(column) for column in zip(*weeks, strict=True))
         log_return, variance, dip = results.T
         unit = slow_volatility(self.states[index]) * np.sqrt(HORIZON_DAYS / _DAYS_A_YEAR)
-        outcomes = Outcomes(
-            index=index,
-            log_return=log_return.round(8),
-            return_z=(log_return / unit).round(4),
-            log_vol_ratio=np.log(np.sqrt(variance) / unit).round(4),
-            drawdown_z=(dip / unit).round(4),
-        )
-        return outcomes, known_at
+        return Outcomes.of(index, log_return, np.sqrt(variance), dip, unit), known_at
 
     def _weeks_after(self, life: slice) -> tuple[Ints, Ints, Floats]:
         """The rows, when their outcome was known, and the week's log return, variance and deepest dip."""
@@ -169,7 +143,7 @@ def _describe(days: _Calendar) -> Floats:
     signals = [trend.breakout(days.close), trend.momentum(days.close), trend.crossover(days.close)]
     week_turnover, usual_turnover = (_trailing_mean(days.turnover, length) + 1e-9 for length in (7, 60))
     columns = [
-        *(_trailing_sum(days.log_returns, length) / np.sqrt(variance * length) for length in _RETURN_DAYS),
+        *(trailing_sum(days.log_returns, length) / np.sqrt(variance * length) for length in _RETURN_DAYS),
         *signals,
         np.mean(signals, axis=0),
         0.5 * np.log(recent_variance / variance),
@@ -179,11 +153,12 @@ def _describe(days: _Calendar) -> Floats:
     return np.column_stack(columns).clip(-LIMIT, LIMIT).round(4)
 
 
-def _trailing_sum(values: Floats, days: int) -> Floats:
+def trailing_sum(values: Floats, days: int) -> Floats:
+    """Of each value and the ones before it, `days` in all."""
     totals = np.cumsum(values)
     return np.concatenate([totals[:days], totals[days:] - totals[:-days]])
 
 
 def _trailing_mean(values: Floats, days: int) -> Floats:
     """Over all the days so far, while there are fewer."""
-    return _trailing_sum(values, days) / np.minimum(np.arange(1, len(values) + 1), days)
+    return trailing_sum(values, days) / np.minimum(np.arange(1, len(values) + 1), days)

@@ -100,10 +100,9 @@ class EpisodeMaker:
         starts = times[outcomes.index]
         # Over a weekend, only the next bar shows that the horizon has passed.
         known = times[np.searchsorted(times, starts + scale.horizon)]
-        results = np.column_stack([getattr(outcomes, name) for name in EpisodeOutcome._fields])
         leaves = known + self._times_in_sample(frame.symbol, starts)
         symbols = np.full(len(starts), frame.symbol)
-        return FastEpisodes(symbols, starts, known, frame.states[outcomes.index], results, leaves)
+        return FastEpisodes(symbols, starts, known, frame.states[outcomes.index], outcomes.as_rows(), leaves)
 
     def _times_in_sample(self, symbol: str, times: Ints) -> Ints:
         """Settled by the clock and never by the outcome. Symbols take turns, as they move together."""

@@ -23,11 +23,8 @@ class SlowEpisodes(EpisodeColumns):
     @classmethod
     def _of_frame(cls, frame: SlowFrame) -> Self:
         outcomes, known_at = frame.outcomes()
-        states = frame.states[outcomes.index]
-        results = np.column_stack([getattr(outcomes, name) for name in EpisodeOutcome._fields])
-        episodes = cls(
-            np.full(len(states), frame.symbol), frame.known_at[outcomes.index], known_at, states, results
-        )
+        states, times = frame.states[outcomes.index], frame.known_at[outcomes.index]
+        episodes = cls(np.full(len(states), frame.symbol), times, known_at, states, outcomes.as_rows())
         return episodes[slow_volatility(states) >= PEGGED_BELOW]
 
     @classmethod

@@ -6,7 +6,14 @@ from typing import Self
 import numpy as np
 
 from remem.market.candles import Bools, Floats, Ints
-from remem.market.slow import SLOW_COLUMN, STALE_AFTER, SlowFrame, slow_volatility, volatility_size
+from remem.market.slow import (
+    SLOW_COLUMN,
+    STALE_AFTER,
+    SlowFrame,
+    slow_volatility,
+    trailing_sum,
+    volatility_size,
+)
 from remem.market.state import REFERENCE_VOL
 from remem.memory.slow.episodes import PEGGED_BELOW
 from remem.policy.slow.history import SlowHistory
@@ -66,8 +73,7 @@ def _pool(history: SlowHistory, cut: int) -> Ints:
 
 
 def _recent_turnover(frame: SlowFrame) -> Floats:
-    totals = np.cumsum(frame.candles.volume * frame.candles.close)
-    return np.concatenate([totals[:_TURNOVER_BARS], totals[_TURNOVER_BARS:] - totals[:-_TURNOVER_BARS]])
+    return trailing_sum(frame.candles.volume * frame.candles.close, _TURNOVER_BARS)
 
 
 def _with_next_bar(rows: Ints, history: SlowHistory, cut: int) -> Ints:
