@@ -1,6 +1,8 @@
-"""From bytes to text."""
+"""Decodes bytes as text, and shortens text for messages."""
 
 import io
+from collections.abc import Collection
+from itertools import islice
 from typing import NamedTuple
 
 import chardet
@@ -27,3 +29,14 @@ def decode(content: bytes, encoding: str | None = None) -> Decoded:
         encoding = found["encoding"]
     file = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace")
     return Decoded(file.read().removeprefix("\ufeff"), file.encoding)
+
+
+def one_line(text: str, longest: int) -> str:
+    """Join the lines, drop what cannot be printed, and cut it to `longest` characters."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:longest]
+
+
+def first_few(items: Collection[object], most: int) -> str:
+    """Such as "a, b and 3 more"."""
+    named = ", ".join(map(str, islice(items, most)))
+    return f"{named} and {len(items) - most:,} more" if len(items) > most else named

@@ -8,6 +8,7 @@ from itertools import islice
 import polars as pl
 
 from remem.errors import UserError
+from remem.text import first_few
 
 Tell = Callable[[Iterable[str]], None]
 """Takes what was odd about a file. By default it is logged."""
@@ -29,9 +30,7 @@ class Findings:
 
     def note_rows(self, file: str, rows: pl.Series, what: str) -> None:
         if len(rows := rows.unique(maintain_order=True)):
-            named = ", ".join(map(str, rows[:_ROWS_NAMED]))
-            more = f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else ""
-            self.notes.append(f"{file}, row{'s' * (len(rows) > 1)} {named}{more}: {what}.")
+            self.notes.append(f"{file}, row{'s' * (len(rows) > 1)} {first_few(rows, _ROWS_NAMED)}: {what}.")
 
     def add_faults(self, count: int, descriptions: Iterable[str]) -> None:
         """Only the first few descriptions are drawn, so a wholly bad file is refused quickly."""

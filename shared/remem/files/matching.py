@@ -8,6 +8,7 @@ from remem.files.findings import counted
 from remem.files.names import plain_symbol
 from remem.files.records import TradeRecord
 from remem.symbols import DOLLAR_SIZED, split_symbol
+from remem.text import first_few
 
 _SYMBOLS_NAMED = 8
 _KRAKEN_COINS = {"XBT": "BTC", "XDG": "DOGE"}
@@ -40,6 +41,4 @@ def _match(written: str, symbols: Sequence[str]) -> str | None:
 
 
 def _listed(symbols: Sequence[str]) -> str:
-    more = len(symbols) - _SYMBOLS_NAMED
-    named = ", ".join(symbol[:40] for symbol in symbols[:_SYMBOLS_NAMED])
-    return f"{named} and {more:,} more" if more > 0 else named
+    return first_few([symbol[:40] for symbol in symbols], _SYMBOLS_NAMED)

@@ -14,6 +14,7 @@ from remem.market.regime import REGIMES
 from remem.market.slow import SLOW_COLUMN, SLOW_HORIZON
 from remem.market.state import COLUMN, window_names
 from remem.market.timescale import Timescale
+from remem.text import one_line
 from remem.times import DAY, HOUR, MINUTE
 
 Variables = dict[str, Any]
@@ -181,7 +182,7 @@ class Facts:
         """On one line, so that it cannot pass for a part of the prompt."""
         if self._setting.anonymous:
             text = self._symbols.sub(lambda match: self.names.get(match[0], "another asset"), text)
-        return "".join(filter(str.isprintable, " ".join(text.split())))[:_LONGEST_QUOTE]
+        return one_line(text, _LONGEST_QUOTE)
 
 
 def _slow(state: list[float] | None) -> Variables | None:

@@ -8,6 +8,7 @@ from remem.runtime.http import cannot_reach
 from remem.runtime.retries import RequestFailed
 from remem.settings.feed import is_loopback
 from remem.settings.reasoning import LlmSettings
+from remem.text import one_line
 
 FailureKind = Literal["passing", "day_quota", "lasting", "form"]
 """After a `form` failure the provider has learnt another way to ask."""
@@ -73,8 +74,7 @@ class Failures:
         """A server's words may echo the key, and may be a whole page."""
         if key := self.settings.api_key:
             reason = reason.replace(key.get_secret_value(), "***")
-        words = " ".join(_KEY_LIKE.sub("***", reason).split())
-        words = "".join(filter(str.isprintable, words))[:_LONGEST_REASON]
+        words = one_line(_KEY_LIKE.sub("***", reason), _LONGEST_REASON)
         return f'(HTTP {status}: "{words}")' if words and not words.startswith("<") else f"(HTTP {status})"
 
     def _about_the_url(self) -> str:

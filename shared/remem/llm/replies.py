@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import json_repair
 
 from remem.contracts.common import FIVE_ACTIONS, FiveAction
+from remem.text import one_line
 
 LONGEST_ANSWER = 100_000
 _LONGEST_TEXT, _MOST_CITED, _DEEPEST_WRAPPER = 600, 5, 3
@@ -172,5 +173,4 @@ def _confidence(given: object) -> float | None:
 
 
 def _tidy(given: object) -> str:
-    text = given if isinstance(given, str) else ""
-    return "".join(filter(str.isprintable, " ".join(text.split())))[:_LONGEST_TEXT]
+    return one_line(given, _LONGEST_TEXT) if isinstance(given, str) else ""

@@ -11,6 +11,7 @@ from remem.memory.notes import note_record, passages
 from remem.memory.records import Record
 from remem.memory.repository import MemoryRepository
 from remem.symbols import split_symbol
+from remem.text import first_few
 
 _REPEAT_WITHIN_DAYS = 2
 """In market time, of which a fast replay lets hours pass between two clicks."""
@@ -26,7 +27,7 @@ def known_symbols(written: Sequence[str], symbols: Collection[str]) -> list[str]
         if _bare(symbol) not in spellings:
             raise UserError(
                 f"The bot does not follow {symbol}, so nobody would read the note. "
-                f"Give one of {_listed(sorted(symbols))}, or no symbol for the whole market."
+                f"Give one of {first_few(sorted(symbols), _NAMES_LISTED)}, or no symbol for the whole market."
             )
     return list(dict.fromkeys(spellings[_bare(symbol)] for symbol in written))
 
@@ -38,17 +39,13 @@ def known_character(written: str | None, names: Sequence[str]) -> str | None:
         if name.casefold() == written.casefold():
             return name
     raise UserError(
-        f"There is no character {written}. Give one of {_listed(names)}, or none to tell them all."
+        f"There is no character {written}. Give one of {first_few(names, _NAMES_LISTED)}, "
+        "or none to tell them all."
     )
 
 
 def _bare(symbol: str) -> str:
     return re.sub(r"[\W_]", "", symbol.upper())
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_LISTED
-    return ", ".join(names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class UsersNotes:
