@@ -41,8 +41,8 @@ def test_correlation_and_r_squared_agree_with_a_regression():
 
 def test_sharpe_ratio_and_drawdown_of_a_worked_example():
     assert statistics.sharpe(np.array([0.03, -0.01]), 400) == pytest.approx(0.01 / 0.02 * 20)
-    assert statistics.max_drawdown(np.array([0.9, 1.2, 0.6, 1.5, 1.0])) == pytest.approx(0.5)
-    assert statistics.max_drawdown(np.array([0.9, 1.2])) == pytest.approx(0.1)
+    assert statistics.drawdowns(np.array([0.9, 1.2, 0.6, 1.5, 1.0])).max() == pytest.approx(0.5)
+    assert statistics.drawdowns(np.array([0.9, 1.2])).max() == pytest.approx(0.1)
 
 
 def test_flat_returns_give_zero_and_no_error():

@@ -1,6 +1,6 @@
 """What every contract uses."""
 
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -14,13 +14,7 @@ Phase = Literal["stopped", "starting", "backfilling", "remembering", "training",
 whose store is damaged is stopped."""
 
 FiveAction = Literal["significantly_decrease", "decrease", "hold", "increase", "significantly_increase"]
-FIVE_ACTIONS: tuple[FiveAction, ...] = (
-    "significantly_decrease",
-    "decrease",
-    "hold",
-    "increase",
-    "significantly_increase",
-)
+FIVE_ACTIONS: tuple[FiveAction, ...] = get_args(FiveAction)
 
 
 class Message(BaseModel):

@@ -6,6 +6,9 @@ from remem.contracts.common import Message, Monitored, Page
 
 Layer = Literal["short", "middle", "long"]
 Kind = Literal["episode", "headline", "sentiment", "note", "reflection", "feedback", "lesson", "trade"]
+NEWS_KINDS: tuple[Kind, ...] = ("headline", "sentiment")
+USERS_KINDS: tuple[Kind, ...] = ("note", "trade")
+"""The kinds that a user gives."""
 Operation = Literal["merge", "condense", "retire"]
 
 RECALL_FEATURES = (

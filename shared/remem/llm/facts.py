@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from remem.contracts.common import FIVE_ACTIONS
-from remem.contracts.memory import RECALL_FEATURES, SLOW_RECALL_FEATURES, Memory, PrecedentSummary
+from remem.contracts.memory import NEWS_KINDS, RECALL_FEATURES, SLOW_RECALL_FEATURES, Memory, PrecedentSummary
 from remem.debate.speakers import Case, Standpoint, Topic, Turn
 from remem.llm.charts import chart_of, price_text
 from remem.market.regime import REGIMES
@@ -159,7 +159,7 @@ class Facts:
         shown: Variables = {"news": [], "memories": []}
         taken: Counter[object] = Counter()
         for memory in {memory.id: memory for memory in memories}.values():
-            is_news = memory.kind in ("headline", "sentiment")
+            is_news = memory.kind in NEWS_KINDS
             family = "news" if is_news else (memory.timescale, memory.kind == "episode", memory.character)
             taken[family] += 1
             if taken[family] <= (self._detail.news if is_news else self._detail.memories):

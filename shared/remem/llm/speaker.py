@@ -30,7 +30,7 @@ class Voice:
         self._llm, self._is_default = llm_named(panel.llm, settings), panel.llm == DEFAULT_LLM
         running = panel.portfolio in settings.running_portfolios
         broker = (settings.of_portfolio(panel.portfolio) if running else settings).broker
-        round_trip_cost = 2 * float(broker.fee_bps + broker.slippage_bps) / 10_000
+        round_trip_cost = 2 * broker.fee_and_slippage_bps / 10_000
         self._setting = Setting(timescale, True, round_trip_cost)
         self.anonymous = True
         """Whether prompts hide symbols and price levels, as they do on any market but the real one."""

@@ -7,8 +7,8 @@ from itertools import repeat
 
 import numpy as np
 
-from remem.contracts.memory import Briefing, BriefingRequest, Memory, Weights
-from remem.memory.fresh_notes import NEWS, FreshNotes
+from remem.contracts.memory import NEWS_KINDS, Briefing, BriefingRequest, Memory, Weights
+from remem.memory.fresh_notes import FreshNotes
 from remem.memory.note_embeddings import NoteEmbeddings
 from remem.memory.ranking import Candidate, best, candidate_of
 from remem.memory.recall import Recall
@@ -81,7 +81,7 @@ class Briefings:
         fresh = self._fresh.news(request, as_of)
         if request.impartial:
             fresh += self._fresh.users_notes(request, as_of)
-        kept = [memory for memory in ranked if memory.kind not in NEWS]
+        kept = [memory for memory in ranked if memory.kind not in NEWS_KINDS]
         return [*(memory_of(record, self._layers, as_of) for record in fresh), *kept]
 
     def _candidate_notes(

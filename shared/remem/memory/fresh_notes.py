@@ -3,13 +3,11 @@
 import heapq
 from collections import defaultdict
 
-from remem.contracts.memory import BriefingRequest, Kind
+from remem.contracts.memory import USERS_KINDS, BriefingRequest, Kind
 from remem.memory.note_embeddings import NoteEmbeddings
 from remem.memory.records import Record
 from remem.memory.repository import MemoryRepository
 
-NEWS: tuple[Kind, ...] = ("headline", "sentiment")
-_USERS: tuple[Kind, ...] = ("note", "trade")
 _HALF_LIFE_DAYS: dict[Kind, float] = {"headline": 0.25, "sentiment": 1, "note": 30, "trade": 7}
 _STALE_AFTER_HALF_LIVES = 12
 _SHORTLIST = 32
@@ -33,7 +31,10 @@ class FreshNotes:
     def users_notes(self, request: BriefingRequest, as_of: int) -> list[Record]:
         symbols = (request.symbol, None)
         return [
-            note for kind in _USERS for symbol in symbols for note in self._best(kind, symbol, request, as_of)
+            note
+            for kind in USERS_KINDS
+            for symbol in symbols
+            for note in self._best(kind, symbol, request, as_of)
         ]
 
     def _best(self, kind: Kind, symbol: str | None, request: BriefingRequest, as_of: int) -> list[Record]:

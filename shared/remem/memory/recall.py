@@ -35,7 +35,7 @@ PROMOTED_NEIGHBOURS = 5
 _COLUMNS = np.array([COLUMN[name] for name in WEIGHTS])
 STEPS, _REACH = 64, 3
 _SCALES = np.array(list(WEIGHTS.values())) * STEPS
-_OUTCOME_STEPS = 10_000
+OUTCOME_STEPS = 10_000
 
 
 def state_vectors(states: Floats) -> Vectors:
@@ -56,15 +56,15 @@ def likeness(squared_distance: int) -> float:
 def outcome_terms(outcomes: Floats) -> Floats:
     """A row for each. As whole numbers, their sums are the same for a query alone or in a block."""
     results = outcomes.reshape(-1, len(EpisodeOutcome._fields))
-    _, return_z, vol, drawdown = np.rint(results * _OUTCOME_STEPS).T + 0.0
-    return np.column_stack([return_z, (return_z > 0) * _OUTCOME_STEPS, vol, vol**2, drawdown])
+    _, return_z, vol, drawdown = np.rint(results * OUTCOME_STEPS).T + 0.0
+    return np.column_stack([return_z, (return_z > 0) * OUTCOME_STEPS, vol, vol**2, drawdown])
 
 
 def sample_features(terms: Floats, found: Neighbours, neighbours: int) -> Floats:
     """The first columns of `RECALL_FEATURES`. A row is NaN if fewer than `neighbours` were found."""
     counts, (return_z, up_share, vol, vol_square, drawdown), distance = _means(terms, found)
-    variance_in_steps = vol_square * _OUTCOME_STEPS - vol**2 * _OUTCOME_STEPS**2
-    vol_spread = np.sqrt(np.maximum(variance_in_steps, 0)) / _OUTCOME_STEPS
+    variance_in_steps = vol_square * OUTCOME_STEPS - vol**2 * OUTCOME_STEPS**2
+    vol_spread = np.sqrt(np.maximum(variance_in_steps, 0)) / OUTCOME_STEPS
     features = np.column_stack([return_z, up_share, vol, vol_spread, drawdown, distance]).round(4)
     features[counts < neighbours] = np.nan
     return features
@@ -90,7 +90,7 @@ def _means(terms: Floats, found: Neighbours) -> tuple[Ints, Floats, Floats]:
         sums += terms.take(column, axis=0)
     counts = present.sum(axis=1)
     divisors = np.maximum(counts, 1)
-    return counts, sums.T / (divisors * _OUTCOME_STEPS), np.sqrt(squared.sum(axis=1) / divisors) / STEPS
+    return counts, sums.T / (divisors * OUTCOME_STEPS), np.sqrt(squared.sum(axis=1) / divisors) / STEPS
 
 
 class Recalled(NamedTuple):
@@ -159,7 +159,3 @@ def episode_vectors(records: Sequence[Record]) -> Vectors:
 
 def episode_terms(records: Sequence[Record]) -> Floats:
     return outcome_terms(np.array([record.result for record in records]))
-
-
-def mean_distance(found: Neighbours) -> Floats:
-    return np.asarray(np.sqrt(found.squared_distances.sum(axis=1) / found.ids.shape[1]) / STEPS)

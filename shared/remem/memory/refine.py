@@ -13,7 +13,7 @@ from statistics import fmean
 
 import numpy as np
 
-from remem.contracts.memory import Edit, Note, Operation
+from remem.contracts.memory import USERS_KINDS, Edit, Note, Operation
 from remem.market.regime import REGIMES, regime_of
 from remem.memory.notes import note_record, words
 from remem.memory.pins import event_side, event_size
@@ -29,7 +29,6 @@ _SHARED_WORDS = 0.8
 _NEGATIONS = frozenset(words("no not never t without denies denied false fake"))
 # A sentiment reading is a dated fact: the same words on another day are another fact.
 _MERGED_KINDS = ("headline", "reflection", "feedback")
-_USERS_KINDS = ("note", "trade")
 _PAST_TENSE = {"merge": "merged", "condense": "condensed", "retire": "retired"}
 
 
@@ -141,7 +140,7 @@ class Refiner:
 
 
 def _editable(record: Record) -> bool:
-    return not (record.pinned or record.protected or record.kind in _USERS_KINDS)
+    return not (record.pinned or record.protected or record.kind in USERS_KINDS)
 
 
 @lru_cache(maxsize=4_096)

@@ -24,9 +24,7 @@ class UnbalancedBooks(RuntimeError):
 
 def one_way_cost_bps(settings: BrokerSettings, tick: Amount | float, price: Amount) -> Amount:
     """A fill's expected cost. The whole spread counts, as fills round to a tick."""
-    return (
-        float(settings.fee_bps + settings.slippage_bps) + float(settings.spread_ticks) * tick / price * 10_000
-    )
+    return settings.fee_and_slippage_bps + float(settings.spread_ticks) * tick / price * 10_000
 
 
 @lru_cache(maxsize=2**16)  # a price is read several times for one order, and by each configuration of a sweep

@@ -9,7 +9,7 @@ import numpy as np
 
 from remem.market.candles import Floats, Ints
 from remem.market.timescale import Timescale
-from remem.scoring.statistics import max_drawdown, ratio, sharpe
+from remem.scoring.statistics import drawdowns, ratio, sharpe
 from remem.times import DAY, YEAR
 
 _SATURDAY = 2
@@ -79,7 +79,7 @@ class Curve:
 
     @property
     def drawdowns(self) -> Floats:
-        return np.asarray(1 - self.equity / np.maximum.accumulate(np.maximum(self.equity, 1)))
+        return drawdowns(self.equity)
 
     def after_bill(self, bill: float) -> Self:
         """`bill` is a fraction of the starting cash. Every day pays the same share of equity for it."""
@@ -96,7 +96,7 @@ class Curve:
         return replace(self, times=self.times[kept], equity=equity, exposure=self.exposure[kept], costs=costs)
 
     def figures(self) -> dict[str, float]:
-        net, drawdown, daily = float(self.equity[-1] - 1), max_drawdown(self.equity), self.traded_returns
+        net, drawdown, daily = float(self.equity[-1] - 1), float(self.drawdowns.max()), self.traded_returns
         costs = float(self.costs @ self.equity)
         downside = math.sqrt(np.mean(np.minimum(daily, 0) ** 2))
         return {

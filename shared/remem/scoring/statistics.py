@@ -45,9 +45,9 @@ def sharpe(returns: Floats, periods_a_year: float) -> float:
     return ratio(returns.mean(), returns.std()) * math.sqrt(periods_a_year)
 
 
-def max_drawdown(equity: Floats) -> float:
-    """Of equity that started at 1."""
-    return float((1 - equity / np.maximum.accumulate(np.maximum(equity, 1))).max())
+def drawdowns(equity: Floats) -> Floats:
+    """The fall from the peak so far at each point, for equity that started at 1."""
+    return np.asarray(1 - equity / np.maximum.accumulate(np.maximum(equity, 1)))
 
 
 def deflated_sharpe(returns: Floats, trials: int) -> float:

@@ -10,10 +10,10 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from remem.settings.portfolios import PORTFOLIO_SECTIONS
 from remem.settings.root import Settings
 
 _PROBLEMS_NAMED = 20
-_SECTIONS_OF_A_PORTFOLIO = ("risk", "broker", "gate")
 _ADVICE_ON_SYNTAX = {
     r"twice|overwrite": "It is there twice. Put its keys under one [header], each once.",
     r"Unescaped|hex value": "Put a Windows path in single quotes, or write it with forward slashes.",
@@ -81,7 +81,7 @@ def _down_to_a_key(name: str, value: object) -> str:
 def _unknown_in_portfolios(tree: dict[str, Any]) -> Iterator[str]:
     for name, portfolio in tree.get("portfolios", {}).items():
         known = set(_names(Settings, name))
-        for section in _SECTIONS_OF_A_PORTFOLIO:
+        for section in PORTFOLIO_SECTIONS:
             written = (f"portfolios.{name}.{section}.{key}" for key in dict(portfolio).get(section, {}))
             yield from (key for key in written if key not in known)
 
@@ -110,7 +110,7 @@ def _names(model: type[BaseModel], table: str | None) -> Iterator[str]:
     """Every dotted key. Those of [portfolios.NAME] and [llms.NAME] are included if `table` gives a NAME."""
     for key, field in model.model_fields.items():
         inner = _model_in(field.annotation)
-        if inner is None and key in _SECTIONS_OF_A_PORTFOLIO:
+        if inner is None and key in PORTFOLIO_SECTIONS:
             yield key
             inner = _model_in(Settings.model_fields[key].annotation)
             yield from (f"{key}.{name}" for name in (inner.model_fields if inner else ()))

@@ -7,6 +7,9 @@ from pydantic import AfterValidator, ValidationInfo
 from remem.contracts.executor import MAIN
 from remem.settings.section import Section, beside_the_settings
 
+PORTFOLIO_SECTIONS = ("risk", "broker", "gate")
+"""The sections whose keys a portfolio may set for itself."""
+
 
 def _located(strategy: str, info: ValidationInfo) -> str:
     return beside_the_settings(strategy, info) if strategy.endswith(".py") else strategy

@@ -13,7 +13,7 @@ from remem.settings.gateway import EVERY_PORTFOLIO, GatewaySettings, NotifySetti
 from remem.settings.lab import PriorSettings, TrainingSettings
 from remem.settings.memory import MemorySettings, QdrantSettings
 from remem.settings.passwords import passwords_in
-from remem.settings.portfolios import PortfolioSettings, with_defaults
+from remem.settings.portfolios import PORTFOLIO_SECTIONS, PortfolioSettings, with_defaults
 from remem.settings.reasoning import DebateSettings, EmbeddingSettings, LlmSettings
 from remem.settings.runtime import LogSettings, RedisSettings, ServicesSettings
 from remem.settings.section import Section
@@ -94,8 +94,8 @@ class Settings(Section):
     def of_portfolio(self, name: str) -> Self:
         """These settings, with that portfolio's own limits, broker and gate."""
         portfolio, changed = self.running_portfolios[name], {}
-        for key, own in (("risk", portfolio.risk), ("broker", portfolio.broker), ("gate", portfolio.gate)):
-            if own:
+        for key in PORTFOLIO_SECTIONS:
+            if own := getattr(portfolio, key):
                 shared = getattr(self, key)
                 changed[key] = shared.model_validate(shared.model_dump(exclude_unset=True) | own)
         return self.model_copy(update=changed)

@@ -22,6 +22,11 @@ class BrokerSettings(Section):
     quote_max_age_s: float = Field(default=5, ge=0)
     """An older quote is not used, and the order waits for the next open."""
 
+    @property
+    def fee_and_slippage_bps(self) -> float:
+        """The cost of one fill, without the spread."""
+        return float(self.fee_bps + self.slippage_bps)
+
 
 class GateSettings(Section):
     hurdle: float = Field(default=2, ge=0)

@@ -51,7 +51,7 @@ def fit_slow(history: SlowHistory, cut: int, settings: Settings, recipe: Recipe 
     if samples.days < _FEWEST_DAYS:
         return SlowFit(card, None)
     scaling = Scaling.of(SLOW_INPUTS, samples.inputs)
-    cost = float(settings.broker.fee_bps + settings.broker.slippage_bps) / 1e4
+    cost = settings.broker.fee_and_slippage_bps / 1e4
     network = _untrained(scaling, settings.training.seed)
     loss = _sharpe_loss(network, samples, scaling, cost, recipe.bound)
     weights, _, losses = train(network, loss, recipe.steps, recipe.learning_rate, recipe.weight_decay)
