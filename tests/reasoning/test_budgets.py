@@ -15,7 +15,7 @@ from remem_reasoning.embedding import SharedEmbedder
 from remem_reasoning.models import Models
 from tests.support.bots import make_settings
 from tests.support.servers import google_error
-from tests.support.speakers import PACIFIC_MIDNIGHT, full_cases, full_turn
+from tests.support.speakers import PACIFIC_MIDNIGHT, STANDPOINT, full_cases, full_turn
 
 HOUR_S, DAY_S = 3600, 86_400
 
@@ -47,9 +47,8 @@ class FreeKey:
         debate, cases = self.settings.debate, full_cases(symbols)
         transcript = Transcript(Agenda(0, topics := [case.topic for case in cases]))
         briefings = {(debate.characters[0].name, case.topic.symbol): case.briefing for case in cases}
-        await Discussion(debate, self.model.speaker, briefings, lambda *_: 1, {}, transcript, None).hold(
-            topics
-        )
+        speaker = self.model.speaker
+        await Discussion(debate, speaker, briefings, lambda *_: 1, {}, transcript, STANDPOINT).hold(topics)
         engine = DebateEngine(self.model.panel, debate, self.settings.timescale, sources=None)
         engine.conclude(transcript, taking_hours * HOUR_S * 1000, 1)
         self.model.finish(transcript)

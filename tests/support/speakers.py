@@ -8,7 +8,7 @@ import numpy as np
 from remem.contracts.common import FIVE_ACTIONS
 from remem.contracts.memory import Briefing, Memory
 from remem.debate.panels import Panel
-from remem.debate.speakers import Case, Speaker, Speech, Topic, Turn
+from remem.debate.speakers import Case, Speaker, Speech, Standpoint, Topic, Turn
 from remem.llm.budget import Budget
 from remem.llm.chat import GuardedChat
 from remem.llm.connect import open_provider
@@ -19,7 +19,7 @@ from remem.llm.vectors import VectorSource
 from remem.market.state import FEATURES
 from remem.runtime.database import Database
 from remem.settings.reasoning import Character
-from remem.times import DAY
+from remem.times import DAY, HOUR
 from tests.support.bots import make_settings
 
 PACIFIC_MIDNIGHT = 1_704_182_400
@@ -29,6 +29,7 @@ CASE = Case(
     Topic("BTCUSDT", "schedule", 43210.98, [0.0] * len(FEATURES), 0, 0.01),
     Briefing(precedents=None, memories=[MEMORY]),
 )
+STANDPOINT = Standpoint(horizon=4 * HOUR)
 
 
 def full_cases(count):
@@ -37,7 +38,7 @@ def full_cases(count):
 
 
 def full_turn():
-    return Turn(Character(name="Analyst"), "m", 1.0, 0, 1, full_cases(1))
+    return Turn(Character(name="Analyst"), "m", 1.0, 0, 1, full_cases(1), (), STANDPOINT)
 
 
 class Rig:
@@ -63,7 +64,7 @@ class Rig:
 
     async def speak(self, cases=0):
         character, model = self._settings.debate.characters[0], self._settings.llm.model
-        turn = Turn(character, model, 1.0, 1_704_067_200_000, 1, full_cases(cases) or [CASE])
+        turn = Turn(character, model, 1.0, 1_704_067_200_000, 1, full_cases(cases) or [CASE], (), STANDPOINT)
         self.answer = await self._speaker.speak(turn)
         return self.answer.opinions[0]
 

@@ -141,16 +141,12 @@ class EvidenceGatherer:
         length = HOUR if HOUR % interval == 0 else interval
         start = ((time - 1) // length - _FAST_BARS + 1) * length
         fast = await self._sources.candles(topic.symbol, start, time - interval + 1)
-        daily = None
-        if interval < DAY and (frame := frames.get(topic.symbol)):
-            daily = frame.candles[: _days_known(frame, time)][-_DAILY_BARS:]
-        if interval == DAY and (frame := frames.get(topic.symbol)):
-            fast = fast.filled_from(frame.candles[: _days_known(frame, time)])[-_DAILY_BARS:]
-        return Charts(fast.resampled(length), daily)
-
-
-def _days_known(frame: SlowFrame, time: int) -> int:
-    return int(frame.known_at.searchsorted(time, "right"))
+        if interval > DAY or not (frame := frames.get(topic.symbol)):
+            return Charts(fast.resampled(length), None)
+        days = frame.candles[: int(frame.known_at.searchsorted(time, "right"))]
+        if interval == DAY:
+            return Charts(fast.filled_from(days)[-_DAILY_BARS:], None)
+        return Charts(fast.resampled(length), days[-_DAILY_BARS:])
 
 
 def slow_states(frames: Mapping[str, SlowFrame], symbols: Sequence[str], times: Ints) -> Floats:

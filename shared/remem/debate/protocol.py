@@ -85,7 +85,7 @@ class Discussion:
     weight_of: Callable[[str, str], float]
     outcomes: Mapping[str, Sequence[str]]
     transcript: Transcript
-    standpoint: Standpoint | None
+    standpoint: Standpoint
     _votes: dict[str, dict[str, Opinion]] = field(default_factory=dict)
 
     async def hold(self, topics: list[Topic]) -> None:

@@ -88,9 +88,9 @@ class Turn:
     time: int
     round: int
     cases: list[Case]
-    outcomes: Sequence[str] = ()
+    outcomes: Sequence[str]
     """How the character's earlier calls turned out, for it to draw a lesson from."""
-    standpoint: Standpoint | None = None
+    standpoint: Standpoint
 
     def opinion(
         self,

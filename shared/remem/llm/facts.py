@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from remem.contracts.common import FIVE_ACTIONS
 from remem.contracts.memory import NEWS_KINDS, RECALL_FEATURES, SLOW_RECALL_FEATURES, Memory, PrecedentSummary
-from remem.debate.speakers import Case, Standpoint, Topic, Turn
+from remem.debate.speakers import Case, Topic, Turn
 from remem.llm.charts import chart_of, price_text
 from remem.market.regime import REGIMES
 from remem.market.slow import SLOW_COLUMN, SLOW_HORIZON
@@ -60,7 +60,7 @@ class Facts:
 
     def __init__(self, turn: Turn, setting: Setting, detail: Detail) -> None:
         self._turn, self._setting, self._detail = turn, setting, detail
-        self._standpoint = turn.standpoint or Standpoint(setting.timescale.horizon)
+        self._standpoint = turn.standpoint
         symbols = [case.topic.symbol for case in turn.cases]
         self.names = {
             symbol: f"asset_{number}" if setting.anonymous else symbol

@@ -16,9 +16,9 @@ FAST_SET, SLOW_SET = "fast-1", "slow-1"
 FEATURE_SETS: dict[str, tuple[str, ...]] = {FAST_SET: FEATURES, SLOW_SET: SLOW_FEATURES}
 
 
-def rearranged(values: Floats, names: Sequence[str], wanted: Sequence[str], absent: float = 0.0) -> Floats:
-    """Rows whose columns are `names`, as rows of `wanted`. A feature that they lack is `absent`."""
+def rearranged(values: Floats, names: Sequence[str], wanted: Sequence[str]) -> Floats:
+    """Rows whose columns are `names`, as rows of `wanted`. A feature that they lack is 0."""
     if tuple(names) == tuple(wanted):
         return values
-    padded = np.concatenate([values, np.full((*values.shape[:-1], 1), absent)], axis=-1)
+    padded = np.concatenate([values, np.zeros((*values.shape[:-1], 1))], axis=-1)
     return padded[..., [names.index(name) if name in names else -1 for name in wanted]]

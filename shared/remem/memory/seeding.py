@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Protocol, SupportsFloat
 
 import numpy as np
 
@@ -11,16 +10,8 @@ from remem.contracts.memory import Note
 from remem.market.frame import FeatureFrame
 from remem.times import DAY, interval_name
 
-
-class Trade(Protocol):
-    @property
-    def time(self) -> int: ...
-    @property
-    def symbol(self) -> str: ...
-    @property
-    def side(self) -> str: ...
-    @property
-    def size(self) -> SupportsFloat: ...
+Trade = tuple[int, str, str, float]
+"""Time, symbol, "buy" or "sell", and size, as in `remem.files.TradeRecord`."""
 
 
 def trade_notes(
@@ -32,9 +23,8 @@ def trade_notes(
     horizon has passed. The texts name no symbol, date or price.
     """
     by_symbol: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-    for trade in trades:
-        sign = 1 if trade.side.upper() == "BUY" else -1
-        by_symbol[trade.symbol][(trade.time // DAY + 1) * DAY] += sign * float(trade.size)
+    for time, symbol, side, size in trades:
+        by_symbol[symbol][(time // DAY + 1) * DAY] += size if side == "buy" else -size
     frame_of = {frame.symbol: frame for frame in frames}
     notes = []
     for symbol in sorted(by_symbol.keys() & frame_of.keys() if frames else by_symbol):

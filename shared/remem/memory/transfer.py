@@ -54,7 +54,7 @@ def read_lines(lines: Sequence[str], scale: Timescale) -> list[Record]:
 
 
 def _upgraded(line: _Line) -> _Line:
-    """The first release's exports do not name an episode's feature set."""
+    """The one place that knows older exports. In the first release's, an episode names no feature set."""
     if line.memory.kind == "episode":
         line.memory.feature_set = line.memory.feature_set or "fast-1"
     return line

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from remem.contracts.executor import Action
-from remem.contracts.feed import Instrument, Quote
+from remem.contracts.feed import Bar, Instrument, Quote
 from remem.portfolio.risk import Check
 from remem.portfolio.state import Execution, Order
 
@@ -15,28 +15,18 @@ CLOSED_WITHOUT_A_BAR = ("delisted", "redenominated", "closed")
 """The reasons for which a position is closed at its last price."""
 
 
-class Priced(Protocol):
-    """What a portfolio reads of a bar. A published `Bar` is one, and so is a `Prices`."""
-
-    @property
-    def symbol(self) -> str: ...
-    @property
-    def open(self) -> float: ...
-    @property
-    def low(self) -> float: ...
-    @property
-    def close(self) -> float: ...
-    @property
-    def quote(self) -> Quote | None: ...
-
-
 @dataclass(slots=True)
 class Prices:
+    """The part of a bar that a portfolio reads. Backtests make these, as they are cheaper than a `Bar`."""
+
     symbol: str
     open: float
     low: float
     close: float
     quote: Quote | None = None
+
+
+Priced = Bar | Prices
 
 
 class Listing(NamedTuple):

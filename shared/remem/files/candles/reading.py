@@ -67,9 +67,9 @@ def survey_bytes(name: str, content: bytes, options: ReadOptions) -> tuple[list[
     return _survey(unpack(Source(PurePath(name), content, asked_for=True)), name, options)
 
 
-def candles_from_frame(frame: Any, symbol: str | None = None, options: ReadOptions = INFER) -> Candles:
+def candles_from_frame(frame: Any, symbol: str | None = None) -> Candles:
     """One symbol's candles from a polars or pandas frame, checked as a file's are."""
-    options, findings = replace(options, symbol=symbol or options.symbol), Findings()
+    options, findings = ReadOptions(symbol=symbol), Findings()
     table = without_filler(table_from_frame("the frame", _as_polars(frame), CANDLES), findings)
     parts = list(rows_by_symbol(table, PurePath(), options, findings))
     found = _announce(_assemble(parts, "the frame", options, findings), findings.notes)
