@@ -18,7 +18,7 @@ from remem.times import YEAR
 
 
 class DebateEngine:
-    """Of one panel. For each bar: `review`, then `debate` its `agenda`, then `conclude`."""
+    """Runs one panel's debates. For each bar: `review`, then `debate` its `agenda`, then `conclude`."""
 
     def __init__(
         self,
@@ -122,7 +122,7 @@ class DebateEngine:
         return Topic(moment.symbol, trigger, moment.close, moment.state, moment.regime, volatility)
 
     def _filed(self, notes: list[Note]) -> list[Note]:
-        """Answers those that are for memory."""
+        """Return the notes to send to memory. A portfolio's own panel keeps them in its notebook."""
         if not self.panel.in_charge:
             return notes
         self.state.notebook.write(notes)

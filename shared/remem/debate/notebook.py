@@ -33,7 +33,7 @@ class Notebook:
 
 
 def _newest(notes: list[Memory], count: int) -> list[Memory]:
-    """So many for each character and layer."""
+    """The first `count` notes of each character and layer."""
     seen: Counter[tuple[str | None, str]] = Counter()
     kept = []
     for note in notes:

@@ -15,7 +15,7 @@ STRATEGY = "debate"
 
 @dataclass(frozen=True)
 class Panel:
-    """The characters, as they sit for one debate."""
+    """One series of debates: whose it is, which model speaks, and how often."""
 
     portfolio: str = SHARED
     llm: str = ""
@@ -60,7 +60,7 @@ def debate_read_by(portfolio: str, settings: Settings) -> str:
 
 
 def llm_named(name: str, settings: Settings) -> LlmSettings:
-    """One without a key has that of [llm], if it is on the same server."""
+    """A named model's settings. Without a key of its own it uses that of [llm], on the same server."""
     default = settings.llm
     llm = default if name == DEFAULT_LLM else settings.llms[name]
     if llm.api_key is None and (llm.provider, llm.base_url) == (default.provider, default.base_url):

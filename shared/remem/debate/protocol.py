@@ -62,7 +62,7 @@ class Transcript:
     doubt: str = ""
     """Why a model may have read only a part of its prompt."""
     left_out: str = ""
-    """That symbols did not fit in a model's prompt, if some did not."""
+    """A warning, if some symbols did not fit in a model's prompt."""
     expired: bool = False
     """Whether the verdicts came too late to be used."""
 
@@ -169,7 +169,7 @@ def _apart(opinions: list[Opinion]) -> bool:
 
 
 def _no_stronger_than(levels: Sequence[float], side: float) -> float:
-    """Sure votes for a plain change add up to a high stance, but nobody asked for a significant one."""
+    """Cap the verdict at the strongest vote: confident mild votes must not add up to a significant move."""
     strongest = max(levels) if side > 0 else min(levels)
     return strongest if 0 < strongest * side < side * side else side
 
@@ -189,7 +189,7 @@ def weighted_vote(ballots: Sequence[tuple[float, Values, Values]]) -> tuple[Valu
 
 
 def backers_of(action: FiveAction, votes: list[Opinion]) -> list[Opinion]:
-    """Everyone is behind a hold."""
+    """The votes on the action's side. For a hold, all of them."""
     return [opinion for opinion in votes if LEVEL[opinion.action] * LEVEL[action] > 0] or votes
 
 

@@ -50,7 +50,7 @@ class Recollection(Protocol):
 
 
 class Motion(NamedTuple):
-    """A topic as the rules take it up."""
+    """A topic with what the rules need to debate it: its signals and memories."""
 
     topic: Topic
     memory: Recollection

@@ -52,7 +52,7 @@ class Cadence:
 
     @classmethod
     def on_utc_boundaries(cls, period: int) -> Self:
-        """And at no other time. Weeks start on Monday."""
+        """Debate only when a UTC period starts, and not on a change of regime. Weeks start on Monday."""
         return cls(period, FIRST_MONDAY if period % WEEK == 0 else 0, on_regime_change=False)
 
 
@@ -67,7 +67,7 @@ class DebateSchedule:
     def advance(
         self, time: int, clear_regime: int, cadence: Cadence, *, postpone: bool = False
     ) -> str | None:
-        """Take in a bar that has a state. Answers why a debate is due, if one is."""
+        """Take in a bar that has a state. Returns why a debate is due, if one is."""
         changed = UNCLEAR not in (clear_regime, self.regime) and clear_regime != self.regime
         if clear_regime != UNCLEAR:
             self.regime = clear_regime

@@ -12,7 +12,7 @@ from remem.market.state import FEATURES
 from remem.settings.reasoning import RiskAttitude
 
 _FAST_WEIGHT, _SLOW_WEIGHT = 0.5, 0.7
-"""Of the two timescales, where there are both."""
+"""The weights of the fast and the slow signal, where there are both."""
 _USUAL_TREND = 0.4
 
 _Columns = Mapping[str, Floats]
@@ -29,7 +29,7 @@ class Readings(NamedTuple):
 
 
 def signal(attitude: RiskAttitude, readings: Readings) -> Floats:
-    """Of about unit size, and above zero for more. Precedents that are NaN count for nothing."""
+    """A signal of about unit size. Positive means buy. Precedents that are NaN count as zero."""
     fast = _fast_signal(attitude, readings.states, readings.recall)
     slow = slow_signal(attitude, readings.slow_states, readings.slow_recall)
     return np.where(np.isnan(slow), fast, _FAST_WEIGHT * fast + _SLOW_WEIGHT * slow)

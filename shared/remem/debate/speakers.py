@@ -58,11 +58,11 @@ class PastCall:
 
 @dataclass(frozen=True, slots=True)
 class Standpoint:
-    """Where a panel stands when it debates. Only a language model is told."""
+    """A panel's horizon, past calls and holdings. Only a language model's prompt shows them."""
 
     horizon: int
     symbols: Sequence[str] = ()
-    """All that it has met."""
+    """Every symbol that the panel has seen."""
     past_calls: Mapping[str, Sequence[PastCall]] = field(default_factory=dict)
     targets: Mapping[str, float] | None = None
     """None in the shared debate, which only advises."""
@@ -127,7 +127,7 @@ class Speech:
     failure: str = ""
     """Why the character abstained."""
     left_out: str = ""
-    """That symbols did not fit in the prompt, if some did not."""
+    """A warning, if some symbols did not fit in the prompt."""
     doubt: str = ""
 
 

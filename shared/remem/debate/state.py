@@ -97,7 +97,7 @@ class DebateState:
         return self.skills[speaker].credibility if speaker in self.skills else 1.0
 
     def enter(self, debate_id: int, time: int, result: DebateResult, horizon: int) -> float:
-        """Open a call on the verdict. Answers the recent stance."""
+        """Record the verdict as a call to be judged later. Returns the recent stance."""
         topic, verdict = result.topic, result.verdict
         call = Call(
             debate_id=debate_id,

@@ -15,7 +15,7 @@ from remem.runtime.database import Database
 from remem.settings.reasoning import DEFAULT_LLM, LlmSettings
 
 EMBEDDINGS = "(embeddings)"
-"""Among the spenders, which are otherwise portfolios. No portfolio can have this name."""
+"""The spender name for embeddings. The other spenders are portfolios, and none can have this name."""
 
 _HEAD_START_S = 3_600
 """Spending may run this far ahead of an even pace."""
@@ -47,7 +47,7 @@ def table_of(name: str) -> str:
 
 
 class Budget:
-    """Of one table of settings."""
+    """The spending and limits of one model: [llm], or an [llms.NAME] table."""
 
     def __init__(
         self,

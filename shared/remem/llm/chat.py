@@ -1,4 +1,4 @@
-"""One panel's line to a provider, within its share of the budget."""
+"""Sends one panel's requests to a provider, within its share of the budget."""
 
 import time
 from functools import partial
@@ -33,11 +33,11 @@ class GuardedChat:
 
     @property
     def waiting_s(self) -> float:
-        """For the reply that it awaits now."""
+        """How long the current request has waited for its reply. 0 if there is none."""
         return 0.0 if self._asked_at is None else time.monotonic() - self._asked_at
 
     def obstacle(self, turns: int) -> Silence | None:
-        """While one character's model is out, the others may still speak."""
+        """Why `turns` calls cannot be made now. An outage counts only if every model has one."""
         outages = [outage for client in self._clients.values() if (outage := client.outage())]
         shortfall = self.allowance.shortfall(turns, self._settings.dearest_call_usd)
         if len(outages) < len(self._clients):

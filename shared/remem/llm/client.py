@@ -25,7 +25,7 @@ for _purpose in ("debates", "embeddings"):
         REQUESTS.labels(_purpose, _outcome)
 
 MOST_REQUESTS = ATTEMPTS + len(get_args(Feature))
-"""For one answer: each refused feature takes one more."""
+"""The most that one answer can take: the attempts, and one more for each refused feature."""
 _LONGEST_WAIT_S = 90.0
 _FIRST_REST_S, _LONGEST_REST_S, _DAY_S = 60.0, 1800.0, 86_400.0
 

@@ -23,7 +23,7 @@ _BAD_REQUEST = (400, 422)
 
 
 class Dialect:
-    """Of one server. With a `database`, what is learnt survives a restart."""
+    """The features that one server's models refuse. With a `database`, they survive a restart."""
 
     def __init__(self, url: str, settings: LlmSettings, database: Database | None) -> None:
         """A refusal may be of one value alone, so another temperature or effort is tried afresh."""

@@ -32,7 +32,7 @@ _FILLERS = frozenset(re.findall(r"\w+", "a an and are as at be by for in is it o
 
 
 class Encoder:
-    """By itself it only names an embedder that is somewhere else."""
+    """The base of all encoders. Used directly, it names a model that this process cannot call."""
 
     def __init__(self, model: str, width: int | None) -> None:
         """`width` is None where only the first answer tells."""

@@ -30,7 +30,7 @@ class Detail(NamedTuple):
     bars: int
     news: int
     memories: int
-    """Of each other kind: fast precedents, slow ones, and notes."""
+    """How many of each kind other than news: fast precedents, slow ones, and notes."""
     calls: int
     indicators: bool = True
 
@@ -56,7 +56,7 @@ class Setting(NamedTuple):
 
 
 class Facts:
-    """Of one turn, at one level of detail."""
+    """The template's variables for one turn, at one level of detail."""
 
     def __init__(self, turn: Turn, setting: Setting, detail: Detail) -> None:
         self._turn, self._setting, self._detail = turn, setting, detail

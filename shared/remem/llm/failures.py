@@ -29,7 +29,7 @@ class ProviderError(RequestFailed):
 
 @dataclass(frozen=True)
 class Failures:
-    """Words one server's failures."""
+    """Builds the error messages for one server."""
 
     settings: LlmSettings
     table: str
@@ -71,7 +71,7 @@ class Failures:
         return ProviderError("passing", f"{url} does not answer as this API does; {self._about_the_url()}")
 
     def quoted(self, status: int, reason: str) -> str:
-        """A server's words may echo the key, and may be a whole page."""
+        """The status and the server's message, shortened and with any API key hidden."""
         if key := self.settings.api_key:
             reason = reason.replace(key.get_secret_value(), "***")
         words = one_line(_KEY_LIKE.sub("***", reason), _LONGEST_REASON)

@@ -19,7 +19,7 @@ MAX_REPLY_BYTES = 20_000_000
 _LONGEST_STRING, _LONGEST_LIST = 300, 5
 _CONTEXT_UNIT = 1_024
 _FEWEST_OF_THE_ESTIMATE = 0.4
-"""No tokenizer makes do with so few."""
+"""A server that counts under this share of our token estimate has probably cut the prompt."""
 _PROMPT_CUT = (
     "the server read only {tokens:,} tokens of the prompt; for Ollama set OLLAMA_CONTEXT_LENGTH to "
     "{needed:,} or more, or lower {table}.max_prompt_tokens"

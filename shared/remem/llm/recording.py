@@ -47,7 +47,7 @@ class RecordedChat:
         return reply
 
     def forget_the_last(self, count: int) -> None:
-        """So that the model is asked again once its server is mended."""
+        """Delete the last `count` replies used, so that they are asked for again once the server is fixed."""
         self._database.executemany(
             "DELETE FROM replies WHERE key = ?", [(key,) for key in self._used[-count:]]
         )

@@ -57,7 +57,7 @@ def read_views(text: str, names: Sequence[str]) -> Views:
 
 
 def _final_objects(text: str) -> list[dict[str, Any]]:
-    """Those about actions that follow the thinking. None, if the last is unfinished or still a thought."""
+    """The JSON objects about actions that follow the model's thinking. Empty if it is still thinking."""
     spans: list[str] = []
     thinking = False
     for piece, is_object in _pieces(text[-LONGEST_ANSWER:]):
@@ -134,7 +134,7 @@ def _by_asset(value: object, names: Sequence[str], depth: int) -> dict[str, Any]
 
 
 def _looks_like_an_opinion(value: object) -> bool:
-    """Under a name that was not asked about, it is on another asset."""
+    """An opinion under an unknown name is about another asset, and must not pass for a wrapper."""
     return "action" in _fields(value)
 
 

@@ -37,7 +37,7 @@ class Voice:
         self._template = PromptTemplate.load(self._llm.template)
         characters = settings.debate.characters
         self.turns = len(characters)
-        """In the first round."""
+        """How many calls the first round takes."""
         self.models = {self.model_for(character) for character in characters}
         self.name = "+".join(sorted({self.name_for(character) for character in characters}))
         if self._llm.template:
@@ -132,7 +132,7 @@ def _abstention(turn: Turn, case: Case) -> Opinion:
 
 
 def _with_symbols(text: str, prompt: Prompt) -> str:
-    """A later prompt numbers its assets afresh, and hides the symbols again."""
+    """Replace `asset_1` and the like with the real symbols, as a later prompt may number them otherwise."""
     symbols = {name: symbol for symbol, name in prompt.names.items()}
     return re.sub(
         r"\basset[_ ]?(\d+)\b", lambda match: symbols.get(f"asset_{match[1]}", match[0]), text, flags=re.I

@@ -1,4 +1,4 @@
-"""Checked, unit-length embeddings, with those of the fixed texts at hand."""
+"""Checks and normalises an encoder's embeddings, and caches those of the fixed texts."""
 
 from collections.abc import Sequence
 

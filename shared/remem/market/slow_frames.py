@@ -15,7 +15,7 @@ class SlowFrames(dict[str, SlowFrame]):
         return cls({symbol: SlowFrame.of(daily[symbol]) for symbol in sorted(daily)})
 
     def extend(self, daily: Mapping[str, list[Row]]) -> list[SlowFrame]:
-        """Take a batch's daily bars, and answer the frames that they changed."""
+        """Take a batch's daily bars, and return the frames that they changed."""
         changed = []
         for symbol, rows in daily.items():
             candles = Candles.from_rows(symbol, DAY, rows)

@@ -54,7 +54,7 @@ class Briefings:
     def reflections(
         self, character: Character, symbol: str, texts: Container[str], per_layer: int, as_of: int
     ) -> list[Record]:
-        """Those of its own with one of these texts that a briefing without a query would show."""
+        """The character's reflections with one of these texts, if a briefing would show them."""
         own = [*self._notes[symbol, character.name].values(), *self._notes[None, character.name].values()]
         layers = {note[0].layer for note in own if note[0].text in texts}
         rivals = [(note, 0.0) for note in own if note[0].layer in layers]
@@ -62,7 +62,7 @@ class Briefings:
         return [note for note in shown if note.text in texts and note.kind == "reflection"]
 
     def _leading(self, audience: _Audience, weights: Weights, per_layer: int, as_of: int) -> list[Record]:
-        """By recency and importance alone."""
+        """The audience's best notes, ranked by recency and importance alone."""
         return best(zip(self._notes[audience].values(), repeat(0.0)), weights, per_layer, as_of)
 
     def _best(
@@ -87,7 +87,7 @@ class Briefings:
     def _candidate_notes(
         self, request: BriefingRequest, leading: Callable[..., list[Record]], as_of: int
     ) -> dict[Record, float]:
-        """Those that lead on recency and importance, and those nearest to the query, with their relevancy."""
+        """The notes to rank, with their relevancy: the leading ones, and those nearest to the query."""
         audiences = [(symbol, who) for symbol in (request.symbol, None) for who in (request.character, None)]
         notes = [note for each in audiences for note in leading(each, request.weights, request.per_layer)]
         query = self._note_embeddings.query(request.query, request.embedder)

@@ -53,7 +53,7 @@ class VectorCollection:
                 self._to_remove.add(record.id)
 
     def write_some(self) -> None:
-        """One short call's worth of the waiting changes."""
+        """Write a small batch of the pending changes to the index."""
         with self._noticing_loss():
             # Edge only marks a removed point, so it would grow for ever if it were never built again.
             if not self._built or self._removals > max(len(self), _REMOVALS_TOLERATED):

@@ -17,7 +17,7 @@ from remem.memory.records import EpisodeOutcome, Record
 
 _ORDINARY_Z = 1.5
 _IMPORTANCE_PER_Z = 20.0
-# One episode in so many stays in the sample for so many days. The strides share no factor with 24 or 7,
+# Each pair (n, days) keeps every nth episode in the sample that long. No n shares a factor with 24 or 7,
 # so every hour of the week is kept equally often.
 _THINNING = ((25, 365), (5, 210), (1, 120))
 _RETURN_Z = EpisodeOutcome._fields.index("return_z")
@@ -105,7 +105,7 @@ class EpisodeMaker:
         return FastEpisodes(symbols, starts, known, frame.states[outcomes.index], outcomes.as_rows(), leaves)
 
     def _times_in_sample(self, symbol: str, times: Ints) -> Ints:
-        """Settled by the clock and never by the outcome. Symbols take turns, as they move together."""
+        """How long each episode stays in the sample. It depends on time and symbol, never on the outcome."""
         turns = times // self._layers.timescale.step + zlib.crc32(symbol.encode())
         kept = [turns % stride == 0 for stride, _ in _THINNING]
         return np.select(kept, [self._layers.days(days) for _, days in _THINNING])

@@ -39,11 +39,11 @@ class Layers:
     layered: bool = True
 
     def days(self, count: float) -> int:
-        """A length of time, given as it would be at the four-hour horizon."""
+        """`count` days in milliseconds, stretched if the horizon is longer than four hours."""
         return round(count * DAY * self.timescale.stretch)
 
     def rates(self, record: Record) -> tuple[float, float]:
-        """Of the decay of recency and of importance, per millisecond."""
+        """The decay rates of recency and of importance, per millisecond."""
         if record.slow:
             return 1 / (RULES["long"].recency_days * DAY), 0.0
         return self._rates[record.layer, record.pinned] if self.layered else (0.0, 0.0)
@@ -102,7 +102,7 @@ class Layers:
         return self.timescale.boundary(min(times) + self.timescale.step - 1) if times else None
 
     def move(self, record: Record, time: int) -> None:
-        """Make the move that `next_move` foretold."""
+        """Demote or purge the memory, or take it out of the sample, as `next_move` scheduled."""
         if record.sampled_until is not None and record.sampled_until <= time:
             record.sampled_until = None
             if record.live and (not record.promoted or self._has_faded(record, time)):

@@ -101,7 +101,7 @@ class MemoryLifecycle:
         self._arriving(record.known_at + delay).notes.append(record)
 
     def due(self, time: int) -> int:
-        """When something known at `time` enters. If that is too late for its own boundary: the next."""
+        """The first boundary at or after `time` that the bank has not yet reached."""
         return self.timescale.boundary(max(time, self.boundary + 1) + self.timescale.step - 1)
 
     def _arriving(self, time: int) -> _Arrivals:
@@ -112,7 +112,7 @@ class MemoryLifecycle:
         return self._arrivals[due]
 
     def _take_in(self, arrivals: _Arrivals) -> None:
-        """In an order that does not depend on who told the bank first."""
+        """Store the arrivals, sorted so that their ids do not depend on the order of delivery."""
         self._take_in_episodes(sorted(arrivals.episodes, key=_KEY))
         for note in sorted(arrivals.notes, key=_KEY):
             self.repository.add(note)

@@ -16,7 +16,7 @@ _BATCH = 64
 
 
 def text_vector(embedding: ArrayLike) -> Vectors:
-    """Of one length, so that distance ranks as the cosine does, and in the whole numbers an index takes."""
+    """Normalise an embedding, so that distance ranks as the cosine does, and round it for the index."""
     vector = np.asarray(embedding, dtype=np.float64)
     return np.rint(vector * (_STEPS / (np.linalg.norm(vector) or 1))).astype(np.float32)
 
@@ -61,7 +61,7 @@ class NoteEmbeddings:
             self.collection.include(record, True)
 
     def query(self, embedding: list[float] | None, embedder: str) -> Vectors | None:
-        """None if it cannot be compared with the notes' vectors."""
+        """The query as an index vector, or None if it cannot be compared with the notes' vectors."""
         if not embedding or embedder != self.embedder or not self.vectors:
             return None
         return text_vector(embedding) if len(embedding) == len(next(iter(self.vectors.values()))) else None

@@ -141,7 +141,7 @@ class PastRecall(Recall):
         return found, sample_features(self._sample_terms, found, self._neighbours)
 
     def features(self, states: Floats, as_of: Ints) -> Floats:
-        """What `find` would have told of each state at its own time, which memory must have reached."""
+        """The features that `find` gives each state at its `as_of`. Memory must have advanced that far."""
         queries, promoted = state_vectors(states), sorted(self._promoted_at, key=attrgetter("id"))
         spans = np.array([(self._promoted_at[each], _end_of(each)) for each in promoted]).reshape(-1, 2)
         search = SpanSearch(episode_vectors(promoted), spans, self._boundaries, PROMOTED_NEIGHBOURS)
@@ -159,7 +159,7 @@ class PastRecall(Recall):
         return memory.candidates(distances)
 
     def _nearest_in_sample(self, queries: Vectors, as_of: int) -> Neighbours:
-        """Queries of one time all find equally many."""
+        """The queries share one time, so each finds the same number of neighbours."""
         rows, squared = self._search.nearest(queries, np.full(len(queries), as_of))
         order = np.lexsort((rows, squared))[:, : np.count_nonzero(squared[0] < ABSENT)]
         ids = self._memory.episode_ids[self._rows[np.take_along_axis(rows, order, 1)]]

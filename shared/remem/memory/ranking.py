@@ -28,7 +28,7 @@ def candidate_of(record: Record, layers: Layers) -> Candidate:
 def best(
     candidates: Iterable[tuple[Candidate, float]], weights: Weights | Character, count: int, as_of: int
 ) -> list[Record]:
-    """So many of each family, by layer and then by score. Of two equal, the newer wins.
+    """The top `count` of each family, ordered by layer and then by score. The newer wins a tie.
 
     Each candidate comes with its relevancy. Its other scores fade as in `Layers.scores`.
     """

@@ -54,7 +54,7 @@ def likeness(squared_distance: int) -> float:
 
 
 def outcome_terms(outcomes: Floats) -> Floats:
-    """A row for each. As whole numbers, their sums are the same for a query alone or in a block."""
+    """The values to average, a row for each outcome. They are whole numbers, so their sums are exact."""
     results = outcomes.reshape(-1, len(EpisodeOutcome._fields))
     _, return_z, vol, drawdown = np.rint(results * OUTCOME_STEPS).T + 0.0
     return np.column_stack([return_z, (return_z > 0) * OUTCOME_STEPS, vol, vol**2, drawdown])
@@ -126,7 +126,7 @@ class Recall:
         return Recalled(sample, promoted, with_promoted(features, *self._terms(promoted)))
 
     def relevancies(self, recalled: Recalled, row: int) -> dict[Record, float]:
-        """Of the episodes that one query found."""
+        """The relevancy of each episode that the query in this row found."""
         return {
             self.episode(key): likeness(squared)
             for ids, distances in (recalled.sample, recalled.promoted)

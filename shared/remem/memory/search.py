@@ -14,13 +14,13 @@ from remem.memory.records import Record
 from remem.memory.views import memory_of, score_of
 
 _SHORTLIST = 20
-"""So many times the limit are scored in full."""
+"""A search scores the `_SHORTLIST * limit` most relevant memories in full."""
 
 
 def by_text(
     bank: MemoryBank, search: Search, query: Vectors | None, by_words: Mapping[int, float], now: int
 ) -> list[Memory]:
-    """By meaning. Where the query or a note has no vector, by the relevancy that its words give it."""
+    """Search notes by embedding. Where the query or a note has none, use its score in `by_words`."""
 
     def relevancy(note: Record) -> float:
         if query is not None and note.id in bank.note_embeddings.vectors:

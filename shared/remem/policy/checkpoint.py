@@ -57,7 +57,7 @@ class Checkpoint(ABC):
 
     @cached_property
     def encoded(self) -> bytes:
-        """The file."""
+        """The bytes of the checkpoint file."""
         card, weights = self._contents()
         tensors = {name: np.ascontiguousarray(each) for name, each in weights.items()}
         return safetensors.numpy.save(tensors, {self._kind.key: card.model_dump_json()})

@@ -31,7 +31,7 @@ class Account:
         self.broker.follow(listing.instruments)
 
     def settle(self, time: int, bars: Sequence[Priced], now: int | None = None) -> Step:
-        """All that these bars do before a strategy is asked."""
+        """Fill pending orders, check the stops and value the holdings, before the strategy is asked."""
         state, holdings = self.state, self.state.holdings
         step = Step(time, bars, now, now is not None and self.limits.is_late(time, now))
         if self.listing.delisted:

@@ -104,13 +104,13 @@ class Rebalancer:
                 holding.buy_after = max(holding.buy_after, decision.time + self._stop_wait)
 
     def _trim(self, decision: TradeDecision, allowed: float, instrument: Instrument) -> None:
-        """To the cap whatever else holds, and further only if the strategy's own sale may go ahead."""
+        """Always sell down to the cap. Sell further only if the strategy's own sale passes the checks."""
         if decision.target < allowed and not self._passes(decision, "SELL", instrument):
             decision.target, decision.answer = allowed, None
         self._force_sale(decision, "over_limit", instrument)
 
     def _force_sale(self, decision: TradeDecision, reason: str, instrument: Instrument) -> bool:
-        """Only a closed market holds it up."""
+        """Sell without the usual checks. Returns False if the symbol is not trading."""
         market = risk.check_market(instrument)
         decision.override, decision.checks = reason, (market,)
         decision.reason = reason if market.passed else market.name

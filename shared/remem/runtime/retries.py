@@ -19,7 +19,7 @@ def retrying(
 ) -> AsyncRetrying:
     """Call the result with a coroutine function and its arguments. The last failure is raised as it is.
 
-    A host's own pause is kept to. If it is over `longest_wait_s`, the request is given up at once.
+    It waits as long as the host asks. If that is over `longest_wait_s`, the request is given up at once.
     """
 
     def is_worth_retrying(error: BaseException) -> bool:

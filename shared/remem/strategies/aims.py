@@ -28,7 +28,7 @@ class Aims(NamedTuple):
 
     wanted: Floats
     targets: Floats
-    """What the caps leave of that."""
+    """`wanted`, cut to the exposure caps."""
     bands: Floats
     """How far a position may stray from its target before it is traded back."""
     caps: Floats

@@ -29,7 +29,7 @@ class TargetsRunner(Runner):
         self._band = NoTradeBand(context, changes_in_full=gate.keep_targets)
         self._has_band = gate.has_band or gate.keep_targets
         self._answers: list[tuple[int, Weights]] | None = None
-        """Each that differs from the one before, with its time, since a block was foreseen."""
+        """The time and weights of each changed answer since `foresee`. None outside a backtest."""
 
     def answer(self, step: Step) -> Weights | None:
         state, targets = self._state, self._fresh_targets(step)

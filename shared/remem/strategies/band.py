@@ -23,7 +23,7 @@ class NoTradeBand:
         self._changes_in_full = changes_in_full
 
     def widths(self, targets: Floats, shares: Floats, caps: Floats) -> Floats:
-        """To each side of the targets. They narrow under a small cap, or nothing would be bought."""
+        """The band's half-width at each target. It narrows under a small cap, or nothing would be bought."""
         if not self._settings.has_band:
             return np.full(targets.shape, math.inf if self._changes_in_full else 0.0)
         widths = np.maximum(self._settings.band * targets, self._settings.min_band * shares)

@@ -109,7 +109,7 @@ def name_of(given: object) -> str:
 
 
 def _only_strategy(module: ModuleType, path: Path) -> type[Strategy]:
-    """Those that another in the file builds on do not count."""
+    """The file's one `Strategy` subclass. A base class of another in the file does not count."""
     classes = {each for _, each in inspect.getmembers(module, inspect.isclass)}
     defined = {each for each in classes if issubclass(each, Strategy) and each.__module__ == module.__name__}
     found = defined - {base for each in defined for base in each.__bases__}

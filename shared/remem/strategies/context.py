@@ -25,7 +25,7 @@ class Supplies:
 
     agent: Agent | None = None
     seed: int = 0
-    """Of the agent's draws."""
+    """Seeds the agent's sampling of actions."""
     advice: Mapping[str, Sequence[Advice]] = field(default_factory=dict)
     """From the portfolio's own debate: by symbol, oldest first. The caller goes on adding to it."""
 

@@ -22,7 +22,7 @@ class Runner(ABC):
 
     @abstractmethod
     def answer(self, step: Step) -> Weights | None:
-        """Once the step's bars are settled. A symbol left out is closed, and None starts no new trade."""
+        """The weights to hold after this step's fills. A symbol left out is closed. None starts no trade."""
 
     @abstractmethod
     def foresee(self, block: Block) -> None:
@@ -30,11 +30,11 @@ class Runner(ABC):
 
     @abstractmethod
     def aims(self, block: Block) -> Aims:
-        """On the bars just taken: a block that it foresaw, or else the last step's."""
+        """Its targets and bands on the bars just stepped: the block from `foresee`, or else the last step."""
 
     @abstractmethod
     def explain(self, symbol: str, time: int) -> Explanation:
-        """For a symbol that it had a view on in the last step."""
+        """Why it chose its target, for a symbol that it had a view on in the last step."""
 
     def quiet_until(self) -> int:
         """From this time on it must be asked, whatever the prices."""
@@ -45,7 +45,7 @@ class Runner(ABC):
         return -math.inf, math.inf
 
     def aims_of(self, step: Step) -> dict[str, Aim]:
-        """For the symbols of the last step that it had a view on."""
+        """The target and band of each symbol that it had a view on in the last step."""
         if step.late:
             return {}
         block, present = self._block_of(step), self._state.weights()

@@ -52,7 +52,7 @@ class SignalStrategy(Strategy, ABC):
         return Explanation()
 
     def sized(self, weights: Weights, state: PortfolioState) -> Weights:
-        """Its last word on an answer."""
+        """Adjust the weights after the band, just before they are traded."""
         return weights
 
     def _runner(self, context: StrategyContext) -> Runner:

@@ -23,14 +23,14 @@ _STOP_AND_HALT = {"stop_loss", "max_drawdown"}
 @dataclass(frozen=True)
 class Traits:
     has_default_limits: bool = False
-    """Otherwise it obeys only those that the user wrote."""
+    """If False, it obeys only the risk limits that the user set."""
     is_baseline: bool = False
     """Others are compared with it, so a stop or a halt in the shared [risk] is not meant for it."""
     band: Literal["by default", "if written", "never"] = "if written"
     needs_policy: bool = False
     holds_own_debate: bool = False
     may_read_memory: bool = False
-    """Or a debate."""
+    """Whether it may read memory or a debate's verdicts."""
     may_hang: bool = False
 
     def rules(self, settings: Settings, own_limits: Collection[str] = ()) -> TradingRules:

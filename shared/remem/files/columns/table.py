@@ -16,7 +16,7 @@ from remem.files.limits import MAX_ROWS, MAX_SYMBOLS, check_count, check_lines
 
 _UNIT_SEPARATOR = "\x1f"
 _COLUMNS_BEYOND = 3
-"""So many are read past a table's last, to find rows that are too long."""
+"""How many columns are read past a table's last, to find rows that are too long."""
 _SUMMARY = r"(?i)^(grand )?(totals?|sum|summe|average|mean|count)\b"
 
 

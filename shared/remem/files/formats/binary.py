@@ -23,11 +23,11 @@ _STRAY_CELL = (
 )
 
 _idle: dict[threading.Timer, Child[Sheets]] = {}
-"""Each with the timer that will end it."""
+"""The idle child processes, by the timer that will end each."""
 
 
 def read_binary(name: str, content: bytes, packed_bytes: int, form: Form) -> list[Table]:
-    """Of a workbook, every sheet that holds a table of this form."""
+    """The file's table. From a workbook, one for each sheet that holds a table of this form."""
     sheets = _decode(name, content, packed_bytes)
     if content.startswith(COLUMNAR_STARTS):
         return [table_from_frame(name, sheets[""], form)]

@@ -64,7 +64,7 @@ def _with_clock(table: Table) -> pl.Series:
 
 
 def _are_epochs(numbers: pl.Series) -> bool:
-    """As opposed to day numbers, or dates such as 20240131 and 202401311230."""
+    """Whether these are Unix times, and not day numbers or dates such as 20240131 and 202401311230."""
     return bool((numbers >= 10**8).all()) and not re.match(_COMPACT, str(numbers[0]))
 
 

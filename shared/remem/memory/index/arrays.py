@@ -11,7 +11,7 @@ _FEWEST_QUERIES, _MOST_PAIRS = 16, 2**18
 """A block of distances that stays in the cache is searched twice as fast."""
 _GROUPS_PER_NEIGHBOUR = 8
 _FEW_POINTS, _FEW_PAIRS = 64, 2_000
-"""So few distances are quickest sorted whole."""
+"""Up to these sizes, a full sort is quicker than selecting the nearest first."""
 ABSENT = 2**21
 """Beyond any squared distance."""
 
@@ -56,7 +56,7 @@ class ArrayIndex(Index):
 
 
 def nearest_known(vectors: Vectors, known_at: Ints, queries: Vectors, as_of: Ints, count: int) -> Neighbours:
-    """Each query at its own time, by which `count` vectors must be known. The ids are rows of `vectors`.
+    """Search as of each query's time, when `count` vectors must be known. The ids are rows of `vectors`.
 
     It is quickest with the queries in order of time.
     """

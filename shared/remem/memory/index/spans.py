@@ -8,7 +8,7 @@ from remem.memory.index.base import Neighbours, Vectors
 
 _GROUP, _SHORTLISTED_PER_NEIGHBOUR = 20, 4
 _PLACE_BITS = 8
-"""A place in a shortlist takes so many of a key's 32 bits, and a distance the rest."""
+"""The low bits of a 32-bit sort key, which hold the shortlist position. The rest hold the distance."""
 
 
 class SpanSearch:
@@ -22,7 +22,7 @@ class SpanSearch:
         self._times, self._count, self._by_row = times, count, as_points(vectors)
         self._shortlist = _SHORTLISTED_PER_NEIGHBOUR * max(count, 16)
         self._rows: Ints = np.argsort(~always, kind="stable")
-        """Those that every query may find come first."""
+        """The vectors' rows, starting with those that are present at all of `times`."""
         self._points, self._steady = np.ascontiguousarray(self._by_row[self._rows].T), int(always.sum())
         firsts, ends = spans[~always].T
         self._penalties = ((times[:, None] < firsts) | (ends <= times[:, None])) * np.float32(ABSENT)
@@ -50,7 +50,7 @@ class SpanSearch:
     def _by_shortlist(self, queries: Vectors, as_of: Ints, groups: Ints, found: Neighbours) -> Ints:
         """Successive bars are alike, so each group is searched for among the points nearest to its middle.
 
-        Answers the queries for which the triangle inequality shows that no other point can be as near.
+        Returns the queries for which the triangle inequality shows that no other point can be as near.
         """
         grouped, count, length = queries[groups], self._count, self._shortlist
         middles = np.rint(grouped.mean(axis=1))

@@ -51,7 +51,7 @@ class SlowMemory:
         self.add(SlowEpisodes.of_frames(frames))
 
     def add(self, episodes: SlowEpisodes) -> int:
-        """Answers how many were new. A symbol has one episode a day, and the first stands."""
+        """Returns how many were new. A symbol has one episode a day, and the first stands."""
         ids, firsts = np.unique(self._ids_for(episodes), return_index=True)
         is_new = ~np.isin(ids, self.ids, assume_unique=True)
         ids, new = ids[is_new], episodes[firsts[is_new]]
@@ -79,14 +79,14 @@ class SlowMemory:
         return known if where.symbol is None else known & (self.episodes.symbol == where.symbol)
 
     def precedents(self, state: Floats, as_of: int) -> PrecedentSummary | None:
-        """Through the index. None while there are too few episodes."""
+        """Recall one state through the index. None while there are too few episodes."""
         if (question := (as_of, state.tobytes())) not in self._answers:
             self._answers = {key: answer for key, answer in self._answers.items() if key[0] >= as_of - DAY}
             self._answers[question] = self._search(state, as_of)
         return self._answers[question]
 
     def recall_block(self, states: Floats, as_of: Ints) -> Floats:
-        """In arrays: the features of `precedents` for each state at its own time, and NaN for None."""
+        """The features of `precedents` for many states, each at its own time. A row is NaN for None."""
         features = no_recall(len(states))
         known_counts = np.sort(self.episodes.known_at).searchsorted(as_of, "right")
         rows = np.flatnonzero(~np.isnan(states[:, 0]) & (known_counts >= self._neighbours))
@@ -111,7 +111,7 @@ class SlowMemory:
         )
 
     def _of_different_weeks(self, rows: Ints) -> Ints:
-        """The first few. Days of one week, in any coin, are mostly one event."""
+        """The nearest few rows, one for each week: days of one week, in any coin, are mostly one event."""
         firsts = np.unique(self.episodes.time[rows] // SLOW_HORIZON, return_index=True)[1]
         return rows[np.sort(firsts)[:_CITED]]
 

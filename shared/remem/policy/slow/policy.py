@@ -12,7 +12,7 @@ from remem.settings.slow import SlowSettings
 from remem.times import DAY
 
 REFIT_DELAY = DAY
-"""A fit applies so long after the last day that it saw. That is time enough to train it live."""
+"""The delay from the last day that a fit saw until it applies. It leaves time to train it live."""
 _USUAL_PERIOD = SlowSettings().refit_days
 
 

@@ -36,7 +36,7 @@ def train(
     decay: float,
     patience: int = 0,
 ) -> tuple[Weights, int, LearningCurve]:
-    """By AdamW, at that learning rate and weight decay. Answers the weights, their epoch and the losses.
+    """Train by AdamW, with `decay` as weight decay. Returns the weights, their epoch and the losses.
 
     With `patience`, it stops so many epochs after the best one, and keeps that. Otherwise it keeps the last.
     """
