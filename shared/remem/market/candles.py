@@ -47,8 +47,12 @@ class Candles:
         return len(self.open_time)
 
     def __getitem__(self, which: slice | Ints | Bools) -> Self:
-        prices = self.open[which], self.high[which], self.low[which], self.close[which]
-        return type(self)(self.symbol, self.interval, self.open_time[which], *prices, self.volume[which])
+        part = object.__new__(type(self))  # strategies slice on every bar, and a frozen `__init__` is slow
+        fields = vars(part)
+        fields["symbol"], fields["interval"] = self.symbol, self.interval
+        for name in COLUMNS:
+            fields[name] = getattr(self, name)[which]
+        return part
 
     @property
     def known_at(self) -> Ints:

@@ -60,6 +60,8 @@ class Rebalancer:
             trims = risk.trims(step.weights, self._limits)
             targets = trims | risk.capped(targets, step.weights | trims, self._limits)
         exits = risk.forced_exits(state, listing.symbols)
+        if not targets and not exits:
+            return []
         for bar in step.bars:
             if (symbol := bar.symbol) not in targets and symbol not in exits:
                 continue

@@ -1,10 +1,13 @@
 """Writes settings out: as a TOML file that explains itself, or as JSON. Neither shows a secret."""
 
+import ast
+import inspect
 import json
 import re
 from collections.abc import Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel, SecretStr
@@ -75,17 +78,30 @@ def _table(
     yield from ("", f"[[{path}]]" if repeated else f"[{path}]")
     yield from (f"## {line}" for line in _ABOUT_SECTIONS.get(path, ()))
     inner_tables: list[str] = []
-    for key, field in type(section).model_fields.items():
-        value, is_set = getattr(section, key), key in section.model_fields_set
+    docstrings = _key_docstrings(type(section)) if explain else {}
+    for key, value in section:
+        is_set = key in section.model_fields_set
         if only_set and not is_set:
             continue
-        about = [f"## {line}" for line in (field.description or "").splitlines()] if explain else []
+        about = [f"## {line}" for line in docstrings.get(key, "").splitlines()]
         if isinstance(value, list) and value and isinstance(value[0], BaseModel):
             lines = _repeated_tables(f"{path}.{key}", value)
             inner_tables += ["", *about, *(lines if is_set else map(_commented, lines))]
         else:
             yield from (*about, _assignment(key, value, is_set))
     yield from inner_tables
+
+
+def _key_docstrings(section: type[BaseModel]) -> dict[str, str]:
+    """Pydantic's `use_attribute_docstrings` reads them on import, which costs every command 0.1 s."""
+    docstrings = {}
+    for kind in reversed(section.__mro__[: section.__mro__.index(BaseModel)]):
+        (definition,) = ast.iter_child_nodes(ast.parse(inspect.getsource(kind)))
+        for statements in pairwise(ast.iter_child_nodes(definition)):
+            match statements:
+                case ast.AnnAssign(target=ast.Name(key)), ast.Expr(ast.Constant(str(text))):
+                    docstrings[key] = inspect.cleandoc(text)
+    return docstrings
 
 
 def _repeated_tables(path: str, tables: list[BaseModel]) -> Iterator[str]:

@@ -96,7 +96,7 @@ class AskingRunner(TargetsRunner):
             return None
         account = self._context.account
         market = views.Market(self._context.data, step.time, account.listing)
-        targets = self._ask(market, views.Portfolio.of(account))
+        targets = self._ask(market, views.Portfolio.of(account, step.weights))
         self._state.asked_at, self._due_at = step.time, next_due(step.time, self._period)
         return targets
 

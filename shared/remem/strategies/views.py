@@ -137,9 +137,10 @@ class Portfolio(NamedTuple):
     """What the strategy last asked for."""
 
     @classmethod
-    def of(cls, account: Account) -> Self:
+    def of(cls, account: Account, present: Mapping[str, float] | None = None) -> Self:
+        """`present` is the account's weights, where they are at hand."""
         state, listed, weights, entry_prices = account.state, account.listing.symbols, {}, {}
-        for symbol, weight in sorted(state.weights().items()):
+        for symbol, weight in sorted((present or state.weights()).items()):
             if weight:
                 weights[symbol], entry_prices[symbol] = weight, state.holdings[symbol].average_cost
             elif symbol in listed:
