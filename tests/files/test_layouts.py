@@ -242,3 +242,16 @@ def test_a_guessed_encoding_is_told_and_can_be_overruled(tmp_path):
     read_headlines(path, tell=notes.extend)
     assert "give --encoding" in notes[0]
     assert read_headlines(path, ReadOptions(encoding="cp1250"))[0].title == "Giełda zamknięta"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_a_named_wide_encoding_needs_no_byte_order_mark(tmp_path, encoding):
+    path = write(tmp_path, "time;title\n2024-03-01 10:00;Börse\n", f"{encoding}-le")
+    assert read_headlines(path, ReadOptions(encoding=encoding))[0].title == "Börse"
+
+
+def test_the_doubled_carriage_return_of_pythons_csv_on_windows_is_one_line_ending(tmp_path):
+    rows = ["time,title", '2024-03-01 10:00,"Up, up, up,', 'up, up, and away"', "soon 7,Down", ""]
+    assert len(read_headlines(write(tmp_path, "\r\r\n".join(rows[:3])))) == 1
+    with pytest.raises(UserError, match="row 3"):
+        read_headlines(write(tmp_path, "\r\r\n".join(rows)))

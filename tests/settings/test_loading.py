@@ -107,6 +107,7 @@ def test_geminis_key_goes_only_to_gemini_models_without_their_own(load, monkeypa
         ('{"days": 3, "on": null}', {"days": 3, "on": None}),
         ("['a, b', 2]", ["a, b", 2]),
         ('[a, "b, c", 3]', ["a", "b, c", 3]),
+        ('["a", {"b": 1}]', ["a", {"b": 1}]),
         ("[1, null]", [1, None]),
         ("[[1, 2], [3]]", [[1, 2], [3]]),
         ("[draft] buy", "[draft] buy"),

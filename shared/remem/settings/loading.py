@@ -24,7 +24,7 @@ _SPELLINGS: dict[str, Callable[[str], object]] = {
     r"true|false": lambda word: word.lower() == "true",
     r"[-+]?(0|[1-9][0-9_]{0,30})": int,
     r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[-+]?[0-9]{1,2})?": float,
-    r'[\[\s]*\{\s*"[^"]*"\s*:.*|\[(.*,)?\s*null\s*[],].*': json.loads,
+    r'(\[[^{]*)?\{\s*"[^"]*"\s*:.*|\[(.*,)?\s*null\s*[],].*': json.loads,
     r"\[[^][{]*\]": lambda items: [parse_value(item.strip()) for item in _ITEM.findall(items[1:-1])],
     r"[\[{\"'].*": lambda value: tomllib.loads(f"value = {value}")["value"],
 }
