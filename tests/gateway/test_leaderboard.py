@@ -87,11 +87,17 @@ async def test_a_halt_in_force_ends_the_yardstick_and_the_lead_and_its_closing_s
     state.equity = at_the_halt
     watch_losses(state, at_the_halt, RiskSettings(max_drawdown=0.18))
     state.update_standing(is_new_bar=False)
-    state.cash = Decimal(at_the_halt - 50)
+    state.cash = Decimal(at_the_halt + 500)  # a remainder too small to sell has risen since
     for time in range(halted_at + HOUR, END + 1, HOUR):
         state.mark(time)
         state.update_standing(is_new_bar=True)
-    standings = [standing_of("main", state)]
+
+    async def sold_at_a_cost_of_50(times):
+        before = await equity_at(times)
+        main = [at_the_halt - 50 if t > halted_at else e for t, e in zip(times, before["main"], strict=True)]
+        return before | {"main": main}
+
+    standings, peers.executor.equity_at = [standing_of("main", state)], sold_at_a_cost_of_50
     peers.executor.performance = answering(Performance(standings=standings, times=[START, END], equity={}))
     peers.reasoning.spending = answering(SimpleNamespace(models=[]))
     free = make_settings({"broker.fee_bps": 0, "broker.slippage_bps": 0, "broker.spread_ticks": 0})

@@ -61,10 +61,22 @@ def test_the_figures_are_those_of_a_test_that_ends_with_the_halt_less_the_closin
 
     assert (sale["side"], summary["fills"]) == ("SELL", short["fills"] + 1)
     assert summary["costs"] == pytest.approx(short["costs"] + float(sale["cost"]) / 10_000)
-    assert summary["net_return"] == pytest.approx(result.equity["equity"][-1] / 10_000 - 1)
+    assert summary["net_return"] == pytest.approx(result.equity["equity"][100] / 10_000 - 1)
     assert summary["net_return"] == pytest.approx(summary["by_symbol"]["BTCUSDT"]["net_return"])
     assert len(result.equity) == len(result.decisions) == 1_000
     assert result.equity["constant"][-1] / 10_000 - 1 == pytest.approx(summary["constant"]["net_return"])
+
+
+def test_what_a_remainder_too_small_to_sell_does_after_the_halt_changes_no_figure():
+    closes = [100.0] * 70 + [40.0] * 5 + [4_000.0] * 25
+    bars = {"BTCUSDT": frame_of(from_closes(closes, interval=DAY, start=FIRST))}
+    small = LIMITS | {"broker.cash": 25}
+    result = api.backtest(bars, Invested, settings=small, store=False)
+    short = api.backtest(bars, Invested, settings=small, end=end_of(73), store=False).summary
+    assert len(result.fills) > short["fills"]  # it is sold once it is worth enough
+    assert short["net_return"] == pytest.approx(-0.24, abs=0.01)
+    for key in ("net_return", "max_drawdown", "sharpe", "costs", "fills", "realised", "by_symbol"):
+        assert result.summary[key] == short[key]
 
 
 def test_the_halt_is_the_headline_in_the_terminal_the_page_the_notebook_and_the_store(workspace):
@@ -94,6 +106,30 @@ def test_nobody_is_ahead_of_frozen_cash(workspace):
     assert "in 100 days" in found._repr_html_()
 
 
+def test_a_lucky_week_before_a_halt_does_not_win_a_sweep():
+    returns = np.random.default_rng(0).normal(0.002, 0.01, 600)
+    returns[:9] = [*[0.03, 0.04] * 4, -0.04]
+    candles = from_closes((1_000 * np.exp(np.cumsum(returns))).round(2), interval=DAY, start=FIRST)
+    bars = {"BTCUSDT": frame_of(candles)}
+    swept = api.sweep(bars, Invested, {"risk.max_drawdown": [0.01, 0]}, store=False).summary
+    assert swept["results"][0]["halts"] > 0
+    assert [each["values"] for each in (*swept["folds"], swept["best"])] == [{"risk.max_drawdown": 0}] * 5
+
+
+def test_a_run_that_halted_too_soon_to_judge_does_not_take_a_comparisons_verdict(workspace):
+    class Churns(Strategy):
+        def targets(self, market, portfolio):
+            return {"BTCUSDT": 0.4 + 0.2 * (market.time // DAY % 2)}
+
+    api.backtest(frames(20), Invested, settings=LIMITS)
+    api.backtest(frames(20), Churns, settings={"broker.fee_bps": 100})
+    summary = api.compare_runs(1, 2).summary
+    brief, whole = summary["runs"].values()
+    assert (brief["days"], whole["days"]) == (21, 1_000)
+    assert brief["lead"] > whole["lead"]
+    assert summary["best"] == "#2 Churns"
+
+
 def test_a_halted_run_of_the_first_format_opens_as_it_was_and_says_that_it_is_thinned(workspace):
     for limit in (0.15, 0):
         api.backtest(frames(99), Invested, settings=LIMITS | {"risk.max_drawdown": limit})
@@ -103,7 +139,8 @@ def test_a_halted_run_of_the_first_format_opens_as_it_was_and_says_that_it_is_th
             ["Trading halted, and nobody"] if record["summary"].pop("halted") else []
         )
         path.write_text(json.dumps(record | {"format": 1}))
-    assert "`remem runs repeat 1` measures it anew" in workspace.run("runs show 1").stderr
+    for command in ("runs show 1", "runs list"):
+        assert "`remem runs repeat 1` measures it anew" in workspace.run(command).stderr
     assert [each[:12] for each in api.compare_runs(1, 2).warnings if "thinned" in each] == ["Run 1 halted"]
 
 
@@ -130,7 +167,8 @@ def test_each_seed_of_an_evaluation_has_a_yardstick_that_ends_with_its_own_halt(
     (fold,) = make_folds(market, 1)
     baselines = trade_baselines(market, fold, plan, BASELINES, 0.4, bars_traded=[[100], [300]])
     constant = [each.curve for each in baselines["constant"]]
-    assert [len(each.curve.times) for each in baselines["hold"]] == [100, 300]
+    for name in BASELINES:
+        assert [len(each.curve.times) for each in baselines[name]] == [100, 300]
     table = tabulate({"it": [each.curve for each in baselines["hold"]], "constant": constant}, "it")
     assert table["constant"]["days"] == 300
     assert table["constant"]["mean_exposure"] == pytest.approx(0.4, abs=0.001)

@@ -107,8 +107,10 @@ class Leaderboard:
         last = max(int(past.times.searchsorted(standing.halted_at or past.times[-1])), first)
         rows = slice(first, last + 1)
         constant = self._yardstick(standing, past, rows)
-        # Its present equity stands for the last, so that the sales after a halt count.
-        equity = np.append(past.equity[portfolio.name][first:last], float(standing.equity)) / cash
+        # The last value is that of the time after it, so that the sales after a halt count.
+        own = past.equity[portfolio.name]
+        closing = own[last + 1] if last + 1 < len(own) else float(standing.equity)
+        equity = np.append(own[first:last], closing) / cash
         bill = (standing.model_bill or 0.0) / cash if "USD" in portfolio.currency else 0.0
         lead = lead_of(past.times[rows], equity, constant, bill, len(past.equity))
         judged = standing.model_copy(update={"constant_return": float(constant[-1] - 1), "lead": lead})

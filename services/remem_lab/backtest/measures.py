@@ -1,6 +1,5 @@
 """The figures of a run. Returns, costs, drawdown and exposure are fractions of equity."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,7 +19,7 @@ from remem_lab.backtest.yardstick_prices import in_one_denomination
 def curve_of(run: Run, bars: int | None = None) -> Curve:
     """The equity curve over the first `bars`, or by default up to the halt, if there was one.
 
-    All that follows a halt is booked on the halt's bar: the closing sale, and what its remainder came to.
+    The bar after a halt, which has the closing sales, is booked on the halt's bar.
     """
     times, invested = run.grid.times, run.values().sum(axis=1)
     equity, costs = run.cash() + invested, np.zeros(len(times))
@@ -28,8 +27,8 @@ def curve_of(run: Run, bars: int | None = None) -> Curve:
     np.add.at(costs, places, [float(each.cost) for each in run.executions])
     exposure = invested / equity
     if bars is None:
-        bars = int(times.searchsorted(run.halted_at, "right")) if run.halted else len(times)
-        equity[bars - 1], costs[bars - 1] = equity[-1], costs[bars - 1 :].sum()
+        bars, closing = run.bars_traded, run.closing_row
+        equity[bars - 1], costs[bars - 1] = equity[closing], costs[bars - 1 : closing + 1].sum()
     equity, exposure, costs = equity[:bars], exposure[:bars], costs[:bars]
     return Curve.of(times, run.grid.interval, equity / run.starting_cash, exposure, costs / equity)
 
@@ -47,13 +46,6 @@ def measure(run: Run, curve: Curve) -> dict[str, Any]:
         "realised": float(sum(each.realised for each in run.executions)),
         "directional_accuracy": sum(calls) / len(calls) if calls else None,
     }
-
-
-def measure_hold(hold: Run, curve: Curve) -> dict[str, Any]:
-    """Measure buy-and-hold, counting only its fills up to the strategy's halt."""
-    so_far = copy.copy(hold)
-    so_far.executions = [each for each in hold.executions if each.time < curve.times[-1]]
-    return measure(so_far, curve)
 
 
 def measure_yardstick(constant: Yardstick, run: Run, curve: Curve) -> dict[str, Any]:
@@ -112,7 +104,7 @@ def by_symbol(run: Run, curve: Curve) -> dict[str, dict[str, float | None]]:
         closes = in_one_denomination(candles)[: candles.known_at.searchsorted(curve.times[-1], "right")]
         table[candles.symbol] = {
             "fills": len(fills),
-            "net_return": (float(flow) + float(value[-1])) / run.starting_cash,
+            "net_return": (float(flow) + float(value[run.closing_row])) / run.starting_cash,
             "costs": float(sum(each.cost for each in fills)) / run.starting_cash,
             "mean_exposure": float(np.mean(value[: len(curve.times)] / curve.equity)) / run.starting_cash,
             "price_change": float(closes[-1] / candles.open[0] - 1) if len(closes) else None,

@@ -78,7 +78,7 @@ class Result:
 
     @cached_property
     def _figures(self) -> dict[str, Any]:
-        run, curves, grid = self.run, self.curves, self.run.grid
+        run, curves, grid = self.run.up_to(self.run.closing_row), self.curves, self.run.grid
         return {
             "strategy": self.strategy,
             "params": to_jsonable_python(self.params, fallback=repr, inf_nan_mode="strings"),
@@ -88,7 +88,7 @@ class Result:
             "halted": measures.halt_of(run),
             **measures.measure(run, curves.own),
             "bar_accuracy": measures.bar_accuracy(run),
-            "hold": measures.measure_hold(self.hold, curves.hold),
+            "hold": measures.measure(self.hold.up_to(run.bars_traded - 1), curves.hold),
             "constant": measures.measure_yardstick(self.constant, run, curves.constant),
             "by_symbol": measures.by_symbol(run, curves.own),
             "by_month": measures.by_month(*curves),

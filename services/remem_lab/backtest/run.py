@@ -1,8 +1,10 @@
 """What a simulation did: its fills, and its decision on every symbol and bar."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +47,23 @@ class Run:
     @property
     def starting_cash(self) -> float:
         return float(self.rules.broker.cash)
+
+    @property
+    def bars_traded(self) -> int:
+        """How many rows of the grid it traded: all, or those up to its halt."""
+        times = self.grid.times
+        return int(times.searchsorted(self.halted_at, "right")) if self.halted else len(times)
+
+    @property
+    def closing_row(self) -> int:
+        """The last row that counts in its result. After a halt that is the next one, which has the sales."""
+        return min(self.bars_traded, len(self.grid.times) - 1)
+
+    def up_to(self, row: int) -> Self:
+        """A copy without the fills after that row."""
+        earlier = copy.copy(self)
+        earlier.executions = [each for each in self.executions if each.time < self.grid.times[row]]
+        return earlier
 
     def code_of(self, reason: str) -> int:
         return self.reason_codes.setdefault(reason, len(self.reason_codes))

@@ -68,6 +68,7 @@ def list_document(root: Path, runs: Sequence[Record], warnings: Sequence[str]) -
     headline = "See one with `remem runs show`, or several with `remem runs compare`."
     if not runs:
         return Document("Runs", "Run a backtest, and it is stored.", f"No such run is in {root}.", warnings)
+    warnings = [*warnings, *(caveat for run in runs for caveat in run["caveats"])]
     table = tables.with_halts(ReportTable("", header, cells, text=True), [run["summary"] for run in runs])
     return Document("Runs", headline, f"The newest runs in {root}.", warnings, [table])
 

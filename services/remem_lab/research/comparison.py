@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from remem.scoring.conclusions import conclude
+from remem.scoring.conclusions import FEWEST_DAYS, conclude
 from remem.scoring.curves import Curve, Curves
 from remem.scoring.leads import Lead, deflated_lead, lead_over
 from remem.times import parse_time
@@ -73,7 +73,7 @@ class Comparison:
             name: lead_over(each.after_its_bill, each.curves.constant) for name, each in self.entrants.items()
         }
         rows = {name: self._row(entrant, leads[name]) for name, entrant in self.entrants.items()}
-        best = max(leads, key=lambda name: leads[name].in_sharpe.value)
+        best = max(leads, key=lambda name: (leads[name].days >= FEWEST_DAYS, leads[name].in_sharpe.value))
         leader, (lead, low, high) = self.entrants[best], leads[best].in_sharpe
         deflated = deflated_lead(leader.after_its_bill, leader.curves.constant, self.tries)
         found = conclude(best, leads[best], deflated, seen_in_training=leader.model_saw_the_test)

@@ -78,6 +78,11 @@ class Curve:
         return sharpe(self.traded_returns, self.days_a_year)
 
     @property
+    def sharpe_with_idle_days(self) -> float:
+        """For ranking, which needs the same days for all. A lucky week before a halt must not come first."""
+        return sharpe(np.nan_to_num(self.daily_returns), self.days_a_year)
+
+    @property
     def drawdowns(self) -> Floats:
         return drawdowns(self.equity)
 

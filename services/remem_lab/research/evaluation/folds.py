@@ -148,21 +148,21 @@ def trade_baselines(
 ) -> dict[str, list[TradedFold]]:
     """`constant` is the yardstick for a mean exposure of `exposure`.
 
-    It and `hold` end where the tested strategy halted: `bars_traded` has a list for each seed, by part.
+    All end where the tested strategy halted: `bars_traded` has a list for each seed, by part.
     """
     rules = {name: Backtest(plan.settings, name, history=plan.history) for name in names if name in _RULES}
-    runs: dict[str, list[Run]] = {name: [] for name in rules}
-    holdings = {name: [TradedFold([]) for _ in bars_traded] for name in ("constant", "hold")}
+    baselines = {name: [TradedFold([]) for _ in bars_traded] for name in (*rules, "constant", "hold")}
     for part, data in enumerate(_parts(market, fold, rules["trend"])):
-        for name, rule in rules.items():
-            runs[name].append(rule.simulate(data))
-        grid, held = data.grid, hold(data, plan.settings)
-        prices = price_grid(grid, data.listings, plan.settings.broker)
+        runs = {name: rule.simulate(data) for name, rule in rules.items()} | {
+            "hold": hold(data, plan.settings)
+        }
+        grid, prices = data.grid, price_grid(data.grid, data.listings, plan.settings.broker)
         for seed, bars in enumerate(bars_traded):
             constant = yardstick(prices.first(bars[part]), exposure)
-            holdings["constant"][seed].parts.append(constant.curve(grid.times, grid.interval))
-            holdings["hold"][seed].parts.append(curve_of(held, bars[part]))
-    return holdings | {name: [TradedFold.of(parts)] for name, parts in runs.items()}
+            baselines["constant"][seed].parts.append(constant.curve(grid.times, grid.interval))
+            for name, run in runs.items():
+                baselines[name][seed].parts.append(curve_of(run, bars[part]))
+    return baselines
 
 
 def _parts(market: Sequence[Candles], fold: Fold, plan: Backtest) -> Iterator[PastMarket]:

@@ -86,10 +86,11 @@ def _score(plan: Backtest, windows: Sequence[PastMarket]) -> ConfigurationScore:
         "fills": sum(len(run.executions) for run in runs),
         "halts": sum(bool(run.halted) for run in runs),
     }
+    whole = Curve.chain(curves)
     return ConfigurationScore(
-        figures=Curve.chain(curves).figures() | counts,
-        sharpe_before=[Curve.chain(curves[:count]).sharpe for count in range(1, len(curves))],
-        sharpe_in_folds=Curve.chain(curves[1:]).sharpe,
+        figures=whole.figures() | counts | {"sharpe": whole.sharpe_with_idle_days},
+        sharpe_before=[Curve.chain(curves[:count]).sharpe_with_idle_days for count in range(1, len(curves))],
+        sharpe_in_folds=Curve.chain(curves[1:]).sharpe_with_idle_days,
         exposures=[float(curve.exposure.mean()) for curve in curves],
         bars=[len(curve.times) for curve in curves],
     )

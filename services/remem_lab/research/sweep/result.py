@@ -90,7 +90,8 @@ class Sweep:
             "constant": constant.figures(),
             "hold": held.figures(),
             "folds": [*map(self._fold, range(len(outcome.chosen)))],
-            "best": self._row(outcome.best) | {"constant": best.constant.figures()},
+            "best": self._row(outcome.best)
+            | {"sharpe": best.own.sharpe, "constant": best.constant.figures()},
             "results": [*map(self._row, outcome.scores)],
             "failed": [{"values": grid.choices[n], "error": error} for n, error in outcome.failures.items()],
         }
