@@ -1,6 +1,5 @@
 """Decodes bytes as text, and shortens text for messages."""
 
-import re
 from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
@@ -13,8 +12,6 @@ _ENCODINGS = (
     *("cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
 """One code page for Latin letters: given a choice, chardet takes Western files for Baltic or Czech ones."""
-_LINE_ENDING = re.compile(r"\r(?:\r?\n)?")
-"""Python's `csv` writes \\r\\r\\n on Windows, unless it is told not to."""
 CONTROL_CODES = r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f]"
 """A terminal's colours and the like, which come along with copied text."""
 
@@ -30,7 +27,9 @@ def decode(content: bytes, encoding: str | None = None) -> Decoded:
         found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
         encoding = found["encoding"] or "utf-8"
     text = content.decode(encoding, "replace").removeprefix("\ufeff")
-    return Decoded(_LINE_ENDING.sub("\n", text), encoding)
+    if "\r" in text:  # Python's `csv` writes two on Windows
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return Decoded(text, encoding)
 
 
 def one_line(text: str, longest: int) -> str:

@@ -30,12 +30,12 @@ class ListingHistory:
         self._listings = self._changes()
         self.rows: Ints = np.array(list(self._listings))
         """Where in the grid a listing begins."""
-        self._times = grid.times[self.rows].tolist()
+        self._later_starts = grid.times[self.rows[1:]].tolist()
         self._in_order = list(self._listings.values())
         require_one_quote(self._in_order[0].instruments.values(), "Backtest them apart.")
 
     def at(self, time: int) -> Listing:
-        return self._in_order[max(bisect_right(self._times, time) - 1, 0)]
+        return self._in_order[bisect_right(self._later_starts, time)]
 
     def _changes(self) -> dict[int, Listing]:
         grid, new_rules = self._grid, self._new_rules()

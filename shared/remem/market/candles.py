@@ -50,8 +50,9 @@ class Candles:
         part = object.__new__(type(self))  # strategies slice on every bar, and a frozen `__init__` is slow
         fields = vars(part)
         fields["symbol"], fields["interval"] = self.symbol, self.interval
-        for name in COLUMNS:
-            fields[name] = getattr(self, name)[which]
+        fields["open_time"], fields["volume"] = self.open_time[which], self.volume[which]
+        fields["open"], fields["close"] = self.open[which], self.close[which]
+        fields["high"], fields["low"] = self.high[which], self.low[which]
         return part
 
     @property

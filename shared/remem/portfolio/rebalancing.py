@@ -55,7 +55,7 @@ class Rebalancer:
     def decide(self, step: Step, listing: Listing) -> list[TradeDecision]:
         """Sales are ordered first, so that they fund the purchases."""
         state, holdings, decisions, purchases = self._state, self._state.holdings, [], []
-        targets, trims = self._unfilled(), {}
+        targets, trims = state.unfilled(), {}
         if self._has_caps:
             trims = risk.trims(step.weights, self._limits)
             targets = trims | risk.capped(targets, step.weights | trims, self._limits)
@@ -85,9 +85,6 @@ class Rebalancer:
         if purchases:
             self._buy(purchases, listing)
         return decisions
-
-    def _unfilled(self) -> dict[str, float]:
-        return {s: each.wanted for s, each in self._state.holdings.items() if each.wanted is not None}
 
     def _is_reached(self, decision: TradeDecision, holding: Holding) -> bool:
         """Prices may carry a position past its target while it waits. A purchase then becomes no sale."""

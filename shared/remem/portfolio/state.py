@@ -12,7 +12,7 @@ from remem.contracts.executor import PricedBy, Side
 from remem.money import ZERO
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Targets:
     """Fractions of equity by symbol, with what the decision page should say of them."""
 
@@ -190,6 +190,10 @@ class PortfolioState:
             symbol: 0.0 if each.price < each.dust_below else each.units * each.price / equity
             for symbol, each in self.holdings.items()
         }
+
+    def unfilled(self) -> dict[str, float]:
+        """The weights that the strategy has asked for and does not have yet."""
+        return {symbol: each.wanted for symbol, each in self.holdings.items() if each.wanted is not None}
 
     @property
     def reserved(self) -> Decimal:

@@ -51,7 +51,7 @@ def _checked(answer: object, market: Market, portfolio: Portfolio) -> Targets:
 
 def _weights(given: object, market: Market, portfolio: Portfolio) -> dict[str, float]:
     """Without zeros, and without symbols that the portfolio still shows though they have left the market."""
-    if not isinstance(given, dict | Mapping):
+    if not isinstance(given, (dict, Mapping)):
         raise ValueError(f"answered a {type(given).__name__}. Answer a dict of weights by symbol, or None.")
     weights = {}
     for symbol, value in given.items():

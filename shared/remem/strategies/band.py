@@ -45,8 +45,7 @@ class NoTradeBand:
                 changes[symbol] = target if in_full else _approach(target, weight, band)
         if not changes:
             return None
-        waiting = {symbol: each.wanted for symbol, each in holdings.items() if each.wanted is not None}
-        return present | waiting | changes
+        return {**present, **self._state.unfilled(), **changes}
 
     def leeway(self, symbols: Sequence[str], aims: Aims, rows: slice) -> tuple[Floats, Floats]:
         """On those rows, the least and the most weight that it would leave alone. NaN is no bound."""
