@@ -89,7 +89,7 @@ def test_no_gate_or_waiting_time_holds_it_up_and_skipping_changes_nothing(past, 
     plan = plan_for(with_odds(0.2, 0.4, 0.4)).changed({"broker.fee_bps": 100})
     run = plan.simulate(past)
     assert len(run.executions) > 0.3 * run.grid.has_bar.sum()
-    assert run.count("min_hold", "cooldown", "daily_loss", "halted", "warming_up") == 0
+    assert not any(map(run.count, ("min_hold", "cooldown", "daily_loss", "halted", "warming_up")))
     stepped = Simulation(plan.built, past, run.rules, Supplies(plan.agent), skips=False).finish()
     assert stepped.executions == run.executions
 

@@ -118,8 +118,9 @@ def test_the_settings_in_the_changelog_give_the_second_releases_result(market_da
     (path := tmp_path / "remem.toml").write_text(block)
     example = ROOT / "tests/fixtures/release-2/examples/rotation.py"
     market = read_candles(daily(market_data, "BTC", "ETH", "BNB", "SOL"))
-    summary = Backtest(load_settings(path), example).run(market).summary
-    assert (summary["net_return"], summary["fills"]) == (pytest.approx(1.15914, abs=1e-5), 34)
+    result = Backtest(load_settings(path), example).run(market)
+    summary, to_the_last_bar = result.summary, result.equity["equity"][-1] / 10_000 - 1
+    assert (to_the_last_bar, summary["fills"]) == (pytest.approx(1.15914, abs=1e-5), 34)
     assert summary["halted"]["time"] == "2018-02-12T00:00:00Z"
 
 
