@@ -94,7 +94,10 @@ class Portfolios:
         return {symbol: at for symbol, at in last.items() if at and batch.time - at > longest_gap}
 
     def catch_up(self, name: str, candles: Candles) -> None:
-        self._engines[name].account.catch_up(candles)
+        """It is stored at once, since a command loads the books again before they are next stepped."""
+        engine = self._engines[name]
+        engine.account.catch_up(candles)
+        self._ledger.save_state(name, engine.state)
 
     def preview(self, name: str, batch: BarBatch) -> views.Portfolio:
         """The portfolio as this batch will leave it for its strategy. Nothing is changed."""

@@ -221,8 +221,9 @@ class ExecutorService(Service):
                 behind[gap].append(name)
         for (symbol, since), names in behind.items():
             candles = await fetch_candles(feed, symbol, interval, since - interval, batch.time - interval)
-            for name in names:
-                running.portfolios.catch_up(name, candles)
+            with self._store.transaction():
+                for name in names:
+                    running.portfolios.catch_up(name, candles)
 
     async def _commit(
         self,
