@@ -244,3 +244,19 @@ def test_the_commands_take_a_file_and_its_parameters(tmp_path):
     assert table["constant"]["mean_exposure"] == pytest.approx(table["rotation"]["mean_exposure"], abs=0.005)
     assert found["verdict"].startswith("No edge")
     assert "risk.max_symbol_exposure cut the strategy's target to 50%" in found["warnings"][0]
+
+
+@pytest.mark.parametrize("length", ["4h", "1d", "1w"])
+def test_a_longer_bar_of_bars_on_another_grid_holds_no_later_price(length):
+    closes = 100.0 + np.arange(15 * 24)
+    starts = {"FULLUSDT": START, "HALFUSDT": START + HOUR // 2}
+    market = [from_closes(closes, symbol=name, interval=HOUR, start=start) for name, start in starts.items()]
+    gaps = []
+
+    def look(market, portfolio):
+        for symbol in market.symbols:
+            if len(longer := market.bars(symbol, length)):
+                gaps.append(market.bars(symbol).close[-1] - longer.close[-1])
+
+    run(look, market=market)
+    assert min(gaps) == 0

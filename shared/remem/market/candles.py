@@ -72,10 +72,14 @@ class Candles:
         return both[np.unique(both.open_time, return_index=True)[1]]
 
     def resampled(self, interval: int) -> Self:
-        """Longer bars, whose length is a multiple of these. The first and the last may be incomplete."""
+        """Longer bars, whose length is a multiple of these. The first and the last may be incomplete.
+
+        A bar that straddles a boundary, such as an hour from 03:30, goes to the period in which it closes.
+        So a longer bar holds nothing from after its end.
+        """
         if interval == self.interval or not len(self):
             return replace(self, interval=interval)
-        opens, firsts = np.unique(period_start(self.open_time, interval), return_index=True)
+        opens, firsts = np.unique(period_start(self.known_at - 1, interval), return_index=True)
         lasts = np.append(firsts[1:], len(self)) - 1
         high, low = np.maximum.reduceat(self.high, firsts), np.minimum.reduceat(self.low, firsts)
         volume = np.add.reduceat(self.volume, firsts).round(8)
