@@ -1,10 +1,11 @@
 """The memory service: turns bars, news and debate updates into memories, and answers recall."""
 
 import asyncio
+import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NoReturn, TypeVar
 
 import numpy as np
@@ -82,6 +83,8 @@ class MemoryService(Service):
         self._file = MemoryStore(self._store, self._bank)
         self._notes = UsersNotes(self._bank.repository)
         self._now: int = self._store.get("now", 0)
+        self._failed_saves: asyncio.Queue[sqlite3.Error] = asyncio.Queue()
+        self._is_ahead_of_the_file = False
         self._days = SlowFrames()
         self._days_until = BEGINNING
         """Slow memory has every day that had been published by this time."""
@@ -99,7 +102,8 @@ class MemoryService(Service):
         self.phase, self.progress = "trading", None
         batches = self._batches.run(lambda: self.report_committed(self._batches.cursor))
         upkeep = self._keeper.keep_in_step(self._bank)
-        await together(batches, self._debate_updates.run(), self._trades.run(), upkeep, self._embed_notes())
+        followers = batches, self._debate_updates.run(), self._trades.run()
+        await together(*followers, upkeep, self._embed_notes(), self._fail_with_a_save())
 
     async def close(self) -> None:
         async with self._turn:
@@ -123,7 +127,7 @@ class MemoryService(Service):
             self.progress = Progress(label="Filling memory", done=done, total=len(stops))
             async with self._turn:
                 edits = self._bank.advance(min(stop, market.live_from))
-                with self._store.transaction():
+                with self._saving():
                     self._file.save(edits)
                     self._store.put("now", self._now)
             await asyncio.sleep(0)
@@ -137,7 +141,7 @@ class MemoryService(Service):
                 self._now = batch.watermark
                 self._days_until = max(self._days_until, batch.time)
                 self._turn.notify_all()
-                with self._store.transaction():
+                with self._saving():
                     if new_days:
                         self._bank.slow.observe(new_days)
                     if batch.news:
@@ -152,7 +156,7 @@ class MemoryService(Service):
 
     async def _on_debate_update(self, seq: int, update: DebateUpdate) -> None:
         async with self._turn:
-            with self._store.transaction():
+            with self._saving():
                 self._file.expect_debate_update(update)
                 self._store.set_cursor(DEBATE_UPDATES, seq)
 
@@ -192,7 +196,7 @@ class MemoryService(Service):
                         return
                     async with self._turn:
                         note_embeddings.take(notes, embeddings)
-                        with self._store.transaction():
+                        with self._saving():
                             self._file.save_vectors(notes)
                 await asyncio.sleep(0)
 
@@ -333,9 +337,28 @@ class MemoryService(Service):
             raise Unavailable("Memory is still being filled. Try again in a moment.")
 
     async def _change(self, change: Callable[[], T]) -> T:
-        """A change that cannot be written is refused, but stays in the bank until a commit succeeds."""
         async with self._turn:
-            with self._store.transaction():
+            with self._saving():
                 result = change()
                 self._file.save()
         return result
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        """A transaction that writes from the bank.
+
+        If it fails, the bank holds what the file does not. Nothing more is saved until `run` has started
+        again and loaded the file, so a change that was refused is never stored later.
+        """
+        if self._is_ahead_of_the_file:
+            raise Unavailable("Memory could not write to its store, and is starting again. Try again soon.")
+        try:
+            with self._store.transaction():
+                yield
+        except sqlite3.Error as error:
+            self._is_ahead_of_the_file = True
+            self._failed_saves.put_nowait(error)
+            raise
+
+    async def _fail_with_a_save(self) -> NoReturn:
+        raise await self._failed_saves.get()

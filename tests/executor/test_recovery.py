@@ -67,8 +67,14 @@ async def test_a_full_disk_halts_trading_until_there_is_room(home, undisturbed):
             return "disk is full" in str((await executor.health()).degraded)
 
         await until(says_so)
+        assert (await executor.health()).phase == "stopped"
         assert verify_home(home)[0] == []
         executor._store.execute("PRAGMA max_page_count = 1000000")
+
+        async def is_ready():
+            return (await executor.health()).phase == "trading"
+
+        await until(is_ready)
 
     assert await replay(home, meanwhile=fill_the_disk) == undisturbed
 

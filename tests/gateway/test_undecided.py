@@ -231,3 +231,13 @@ async def test_a_model_that_never_worked_is_notified_and_a_chosen_lack_is_not():
     assert bot.told == []
     await bot.trade(3 * LASTING)
     assert bot.told == [fault]
+
+
+@pytest.mark.parametrize(
+    ("name", "phase"), [("executor", "stopped"), ("feed", "stopped"), ("lab", "trading")]
+)
+async def test_the_bot_is_not_ready_while_a_service_that_trading_needs_is_down(bot, name, phase):
+    getattr(bot.peers, name).up = False
+    assert (await bot.monitor.health()).phase == phase
+    getattr(bot.peers, name).up = True
+    assert (await bot.monitor.health()).phase == "trading"

@@ -1,11 +1,13 @@
 import asyncio
 import shutil
+import sqlite3
+from contextlib import suppress
 
 import pytest
 
 from remem.contracts.executor import TradeFilter
 from remem.contracts.memory import MemoryFilter, Note, Search
-from remem.errors import UserError
+from remem.errors import Unavailable, UserError
 from remem.home import Home, write_atomically
 from remem.runtime.web import listen, local_url
 from remem.times import HOUR
@@ -145,3 +147,19 @@ async def test_a_lost_index_is_rebuilt_and_decisions_go_on_meanwhile(tmp_path, c
                 await until((home.cache / "vectors/sample").exists)
                 await asyncio.sleep(1)
             await until(lambda: newest_lacks([]))
+
+
+async def test_a_note_that_a_full_disk_refused_is_never_stored_later(tmp_path):
+    async with memory_on(Home(tmp_path)) as memory:
+        memory._store.execute("PRAGMA query_only = true")
+        with pytest.raises(sqlite3.OperationalError):
+            await memory.add_notes(NOTES[:1])
+        memory._store.execute("PRAGMA query_only = false")
+
+        async def takes_another():
+            with suppress(Unavailable):
+                return await memory.add_notes(NOTES[1:])
+
+        await until(takes_another)
+        stored = await memory.memories(MemoryFilter(kind="note"), 10, None)
+    assert [each.text for each in stored.items] == [NOTES[1].text]

@@ -19,6 +19,7 @@ from remem_gateway.optional_calls import if_available
 
 SAMPLE_EVERY_S = 5.0
 _PHASES: tuple[Phase, ...] = get_args(Phase)
+_NEEDED_TO_TRADE = ("feed", "executor")
 _CLOCK_ORIGIN_MS = wall_ms() - time.monotonic() * 1000
 
 
@@ -63,7 +64,7 @@ class Status(Message):
 def overall_phase(services: list[ServiceHealth]) -> Phase:
     """The earliest phase. Only the feed knows that a replay has run out."""
     # Trading goes on while any other service is stopped.
-    counted = (each for each in services if each.phase != "stopped" or each.service in ("feed", "executor"))
+    counted = (each for each in services if each.phase != "stopped" or each.service in _NEEDED_TO_TRADE)
     earliest = min((health.phase for health in counted), key=_PHASES.index)
     ran_out = any(health.service == "feed" and health.phase == "finished" for health in services)
     return "finished" if ran_out and earliest == "trading" else earliest
@@ -118,7 +119,9 @@ class Monitor:
 
     async def health(self) -> Health:
         """The whole bot's health, for the probes. It also refreshes the gauges in this process."""
-        return Health(service="gateway", phase=overall_phase(await self.survey()))
+        services = await self.survey()
+        is_down = any(not each.up for each in services if each.service in _NEEDED_TO_TRADE)
+        return Health(service="gateway", phase="stopped" if is_down else overall_phase(services))
 
     async def status(self) -> Status:
         services, market, portfolio, memory, debates = await asyncio.gather(

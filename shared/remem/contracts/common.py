@@ -11,7 +11,7 @@ CONTRACT_VERSION = 2
 
 Phase = Literal["stopped", "starting", "backfilling", "remembering", "training", "trading", "finished"]
 """A first start goes from starting to trading. A replay whose data has run out is finished, and a service
-whose store is damaged is stopped."""
+that has failed, or whose store is damaged or cannot be written, is stopped."""
 
 FiveAction = Literal["significantly_decrease", "decrease", "hold", "increase", "significantly_increase"]
 FIVE_ACTIONS: tuple[FiveAction, ...] = get_args(FiveAction)

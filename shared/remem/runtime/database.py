@@ -36,6 +36,7 @@ class Database:
         """
         self.path = path
         self._committed: list[Callable[[], None]] = []
+        self.commits = 0
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             if not path.exists():
@@ -84,6 +85,7 @@ class Database:
         except BaseException:
             self._connection.rollback()
             raise
+        self.commits += 1
         for callback in self._committed:
             callback()
 

@@ -58,6 +58,8 @@ class Service(ABC):
         self._started_at = wall_ms()
         self._errors = 0
         self._failure = ("", 0.0)
+        self._waits_to_restart = False
+        self._commits_at_store_failure: int | None = None
         self._lag_ms = 0
         self._latency_ms = 0.0
         for counter in (metrics.ERRORS, metrics.SET_ASIDE):
@@ -122,7 +124,7 @@ class Service(ABC):
 
     async def _run_until_it_fails(self) -> float:
         """Returns how many seconds it lasted."""
-        started = time.monotonic()
+        started, self._waits_to_restart = time.monotonic(), False
         try:
             await self.run()
             await asyncio.Event().wait()
@@ -154,13 +156,21 @@ class Service(ABC):
 
     def _note_failure(self, error: Exception) -> None:
         self.count_error()
+        self._waits_to_restart = True
         if is_store_failure(error):
+            self._commits_at_store_failure = self._database.commits if self._database else None
             text = f"The {self.name} service cannot use its store ({error}) and has stopped until it can."
         else:
             text = f"The {self.name} service restarted after an error ({type(error).__name__}); see the log."
         self._failure = (text, time.monotonic() + _FAILURE_SHOWN_S)
         expected = is_store_failure(error) or isinstance(error, Unavailable)
         log.error(text, service=self.name, error=str(error), exc_info=not expected)
+
+    @property
+    def _is_stopped(self) -> bool:
+        """After a failure of its store it tries again and again, and counts as stopped until it can write."""
+        cannot_write = self._database is not None and self._database.commits == self._commits_at_store_failure
+        return self._waits_to_restart or cannot_write
 
     async def health(self) -> Health:
         """Answers whatever state the store is in."""
@@ -172,14 +182,14 @@ class Service(ABC):
                 await self.update_gauges()
         except sqlite3.Error as error:
             degraded.append(f"The {self.name} service cannot read its store ({error}). Run `remem verify`.")
-        if time.monotonic() < self._failure[1]:
+        if self._is_stopped or time.monotonic() < self._failure[1]:
             degraded.append(self._failure[0])
         if not self.bus.up:
             degraded.append("Redis is unreachable: the services poll each other, which is slower.")
         metrics.DEGRADED.labels(self.name).set(len(set(degraded) - set(expected)))
         return Health(
             service=self.name,
-            phase=self.phase,
+            phase="stopped" if self._is_stopped else self.phase,
             progress=self.progress,
             degraded=degraded,
             expected=expected,
