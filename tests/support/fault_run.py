@@ -28,6 +28,7 @@ from remem.strategies import Strategy
 class Alternating(Strategy):
     def targets(self, market, portfolio):
         while (trouble := Path({switch!r}).read_text()) == "hang":
+            Path({switch!r}).with_name("strategy-waits").touch()
             time.sleep(0.05)
         if trouble == "raise":
             raise ValueError("as asked")
@@ -49,6 +50,7 @@ def free_run_settings(folder, webhook_url):
         "training.retrain_days": 0,
         "executor.strategy_timeout_s": 2,
         "portfolios.mine.strategy": folder / "mine.py",
+        "portfolios.mine.risk.stop_loss": 0.003,
         "portfolios.no_memory.enabled": False,
         "portfolios.no_strategy.enabled": False,
         "portfolios.averages.strategy": "sma",

@@ -42,6 +42,7 @@ class Saboteur:
     def plan(self, count):
         """Rounds of one fault each."""
         rest = ["freeze", "lose_redis", "empty_redis", "duplicate", "empty_index", "cut_stream"]
+        rest += ["command_during_recall"]
         faults = ["kill"] * (count // 2) + [rest[number % len(rest)] for number in range(count - count // 2)]
         self._random.shuffle(faults)
         return [[fault] for fault in faults]
@@ -64,6 +65,26 @@ class Saboteur:
         process.send_signal(signal.SIGSTOP)
         time.sleep(self._random.uniform(0.5, 4))
         process.send_signal(signal.SIGCONT)
+
+    def command_during_recall(self):
+        """The executor has taken in a batch, and waits for memory."""
+        memory = self._stack.children["memory"].process
+        memory.send_signal(signal.SIGSTOP)
+        try:
+            time.sleep(self._random.uniform(0.6, 1))
+            self._interrupt("main")
+        finally:
+            memory.send_signal(signal.SIGCONT)
+
+    def _interrupt(self, portfolio):
+        """A command that changes nothing, but makes the executor load the books again."""
+        self._obey("resume", portfolio=portfolio)
+
+    def _obey(self, command, **query):
+        """Whether it was carried out. A refusal with a reason is an answer too."""
+        reply = self._stack.api.http.post(f"control/{command}", params=query)
+        assert reply.status_code in (200, 422, 503), reply.text
+        return reply.status_code == 200
 
     def lose_redis(self):
         self._redis.stop()
@@ -107,6 +128,7 @@ class FreeRunSaboteur(Saboteur):
         **dict.fromkeys([*_BAR_FAULTS, "quiet_symbol", "command", "cut_stream", "refuse_rest"], 30),
         **dict.fromkeys([*_SWITCHES, "quiet_symbol_and_no_rest", "halt_symbol", "refuse_handshake"], 15),
         **dict.fromkeys(["freeze", "lose_redis", "empty_redis", "duplicate", "flood_stream"], 15),
+        **dict.fromkeys(["command_during_answer", "command_during_recall"], 25),
         **dict.fromkeys(["empty_index", "lose_index", "sleep", "delist", "fill_disk", "break_strategy"], 8),
         "kill": 14,
         **dict.fromkeys(["damage_checkpoint", "damage_gateway_store", "back_up"], 2),
@@ -209,15 +231,30 @@ class FreeRunSaboteur(Saboteur):
         self._qdrant.down = False
 
     def command(self):
-        portfolio = self._random.choice(self._portfolios)
-        self._obey(self._random.choice(["pause", "flatten"]), portfolio=portfolio)
+        self._interrupt(self._random.choice(self._portfolios))
+
+    def command_during_answer(self):
+        folder = self._home.root.parent
+        (waiting := folder / "strategy-waits").unlink(missing_ok=True)
+        (folder / "strategy-trouble").write_text("hang")
+        with suppress(AssertionError):  # another fault of this round may keep the bars away
+            eventually(waiting.exists, 4 * self._bar_s)
+        self._interrupt("mine", meanwhile=lambda: (folder / "strategy-trouble").write_text(""))
+
+    def _interrupt(self, portfolio, meanwhile=lambda: None):
+        """Whatever the executor was doing, a pause that it has confirmed must hold."""
+        is_paused = self._obey(self._random.choice(["pause", "flatten"]), portfolio=portfolio)
+        purchases = self._last_purchase(portfolio)
+        meanwhile()
         time.sleep(self._random.uniform(0, 2) * self._bar_s)
+        if is_paused:
+            assert self._api.get("portfolio", portfolio=portfolio)["paused"]
+            assert self._last_purchase(portfolio) == purchases
         self._obey("resume", portfolio=portfolio)
 
-    def _obey(self, command, **query):
-        """A refusal with a reason is an answer too."""
-        reply = self._api.http.post(f"control/{command}", params=query)
-        assert reply.status_code in (200, 422, 503), reply.text
+    def _last_purchase(self, portfolio):
+        found = self._api.get("decisions", portfolio=portfolio, action="BUY", limit=1)["items"]
+        return [each["id"] for each in found]
 
     def flood_stream(self):
         gateway = self._stack.children["gateway"].process.pid

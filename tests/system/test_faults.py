@@ -54,6 +54,8 @@ def test_running_free_every_undecided_symbol_is_named_and_told_of_and_the_books_
             saboteur.strike("kill", "hole", "empty_index")
             saboteur.strike("bar_time_ahead", "break_strategy", "cut_stream")
             saboteur.strike("flood_stream", "refuse_rest")
+            saboteur.strike("command_during_answer")
+            saboteur.strike("command_during_recall")
             saboteur.strike("fill_disk", "flat_candle")
             with saboteur.misbehaving(quiet_symbol="ETHUSDT"):
                 eventually(lambda: "ETHUSDT" in witness.looks[-1].undecided)
