@@ -6,6 +6,7 @@ from typing import Any
 from remem.errors import UserError
 from remem.policy.rl.agent import Agent
 from remem.settings import Settings
+from remem.settings.passwords import hide_secret_parameters
 from remem.strategies.base import Strategy, rules_for, traits_of
 from remem.strategies.catalog import StrategySource
 from remem.strategies.context import NO_SUPPLIES, Supplies, TradingRules
@@ -34,10 +35,14 @@ class Plan:
         return self.source.path.name if self.source.path else self.source.name
 
     @property
+    def shown_params(self) -> dict[str, Any]:
+        return hide_secret_parameters(self.params)
+
+    @property
     def version(self) -> str:
         """Changes with the code, an agent's weights and the parameters."""
         digest = self.supplies.agent.name if self.supplies.agent else self.source.digest
-        return f"{self.label} {digest} {sorted(self.params.items())}"
+        return f"{self.label} {digest} {sorted(self.shown_params.items())}"
 
 
 def plan_portfolios(settings: Settings) -> dict[str, Plan]:

@@ -9,6 +9,8 @@ from collections.abc import Awaitable
 import structlog
 
 from remem.child import Child, ChildEnded, ChildTimedOut
+from remem.settings import Settings
+from remem.settings.loading import own_variables
 from remem.strategies import views
 from remem.strategies.recent import RecentMarket
 from remem.strategies.relay import RelayedAnswer
@@ -25,8 +27,9 @@ _FIRST_REST_S, _LONGEST_REST_S = 5.0, 600.0
 class StrategyProcess:
     """It has one exchange under way at most, which goes on in the background."""
 
-    def __init__(self, portfolio: str, plan: Plan, data: RecentMarket, timeout_s: float) -> None:
-        self._portfolio, self._plan, self._data, self._timeout_s = portfolio, plan, data, timeout_s
+    def __init__(self, portfolio: str, plan: Plan, data: RecentMarket, settings: Settings) -> None:
+        self._portfolio, self._plan, self._data = portfolio, plan, data
+        self._timeout_s, self._withheld = settings.executor.strategy_timeout_s, own_variables(settings)
         self._child: Child[Started | RelayedAnswer | Failure] | None = None
         self._exchange: asyncio.Task[None] | None = None
         self._answer: RelayedAnswer | None = None
@@ -73,7 +76,7 @@ class StrategyProcess:
 
     async def _start(self) -> None:
         try:
-            self._child = Child(StrategyWorker())
+            self._child = Child(StrategyWorker(), withheld=self._withheld)
         except OSError as error:
             self._give_up(Failure(f"Its process cannot be started: {error.strerror}."))
             return

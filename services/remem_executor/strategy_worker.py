@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from remem.errors import UserError
 from remem.market.timescale import Timescale
 from remem.strategies import views
-from remem.strategies.base import period_of
+from remem.strategies.base import own_imports, period_of
 from remem.strategies.catalog import StrategySource
 from remem.strategies.recent import MarketUpdate, RecentMarket
 from remem.strategies.relay import RelayedAnswer
@@ -51,7 +51,8 @@ class StrategyWorker:
         self._data.take(question.market)
         latest, shown = self._data.latest, dict(question.portfolio.weights)
         market = views.Market(self._data, latest.time, latest.listing)
-        targets = self._strategy._ask(market, question.portfolio)
+        with own_imports(self._strategy):
+            targets = self._strategy._ask(market, question.portfolio)
         answered = targets.weights.items() if targets else ()
         return RelayedAnswer(
             latest.time, targets, frozenset(s for s, weight in answered if weight == shown[s])

@@ -26,7 +26,7 @@ class Trading:
     ) -> None:
         self._names, self._portfolios, self._settings = list(plans), portfolios, settings
         self._processes = {
-            name: StrategyProcess(name, plan, data, settings.executor.strategy_timeout_s)
+            name: StrategyProcess(name, plan, data, settings)
             for name, plan in plans.items()
             if plan.is_users_own
         }

@@ -36,7 +36,7 @@ def portfolio_of(
     return PortfolioStatus(
         name=name,
         strategy=plan.label,
-        params=plan.params,
+        params=plan.shown_params,
         time=state.time or None,
         currency=state.currency,
         starting_cash=state.starting_cash,

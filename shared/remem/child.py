@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
@@ -38,23 +38,26 @@ class ChildTimedOut(ChildEnded):
     """It was ended at its time limit."""
 
 
-def environment() -> dict[str, str]:
-    """The variables of every child."""
-    return {**os.environ, "RUST_BACKTRACE": "0"}  # one takes a second to print
+def environment(withheld: Collection[str] = ()) -> dict[str, str]:
+    """The variables of a child: this process's, but for the names in `withheld`."""
+    passed = {name: value for name, value in os.environ.items() if name not in withheld}
+    return passed | {"RUST_BACKTRACE": "0"}  # one takes a second to print
 
 
 class Child(Generic[T]):
     """A process that calls `work` for each question, one at a time, and ends when this process does.
 
     `work`, its arguments and what it returns or raises are pickled. An object keeps its state between calls.
-    What it prints goes to standard error, unless it is `quiet`.
+    What it prints goes to standard error, unless it is `quiet`. It lacks the `withheld` variables.
     """
 
-    def __init__(self, work: Callable[..., T], *, quiet: bool = False) -> None:
+    def __init__(
+        self, work: Callable[..., T], *, quiet: bool = False, withheld: Collection[str] = ()
+    ) -> None:
         self._unsent = [pickle.dumps(work)]
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOT, *_import_path()],
-            env=environment(),
+            env=environment(withheld),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL if quiet else None,

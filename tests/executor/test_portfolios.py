@@ -6,6 +6,7 @@ import pytest
 
 from remem.contracts.executor import TradeFilter
 from remem.errors import UserError
+from remem.settings.passwords import HIDDEN
 from remem.times import MINUTE
 from tests.support.bots import home_with, running, settings_for, until
 from tests.support.homes import verify_home
@@ -179,3 +180,47 @@ async def test_stops_sell_with_no_checkpoint_at_all(home):
     await replay(home, {"risk.max_drawdown": 0}, 12, look, market)
     (fault,) = verify_home(home)[0]
     assert "current.safetensors is damaged" in fault
+
+
+@pytest.mark.parametrize("commands", [["pause"], ["pause", "resume"], ["clear-halt"]], ids=" ".join)
+async def test_no_command_during_an_answer_erases_a_stop_that_was_hit_while_it_was_down(
+    home, tmp_path, commands
+):
+    asked, answer = tmp_path / "asked", tmp_path / "answer"
+    waits = f"while not os.path.exists({str(answer)!r}): open({str(asked)!r}, 'w').close(); time.sleep(0.02)"
+    values = strategy_file(tmp_path, "mine", waits) | {"portfolios.mine.risk.stop_loss": 0.05}
+    dipped = fallen(fallen(MARKET, 8, 0.9), 12, 1 / 0.9)
+    await replay(home, values, 4, by_name, dipped)
+    await replay(home, values | {"portfolios.mine.enabled": False}, 16, by_name, dipped)
+    cut = dipped._replace(market=[c.between(end=MARKET.live_from + 20 * MINUTE) for c in dipped.market])
+    with served(simulator_of(cut)) as url:
+        async with running(settings_for(url, MARKET.symbols, values), home, SERVICES) as services:
+            executor = services["executor"]
+            await until(asked.exists, "the question")
+            for command in commands:
+                await executor.control(command, "mine")
+            answer.touch()
+            await until(lambda: services["feed"].phase == "finished", "the replay's end")
+            sales = await executor.decisions(TradeFilter(portfolio="mine", action="SELL"), 10, None)
+    assert [(each.reason, each.time) for each in sales.items] == [
+        ("stop_loss", MARKET.live_from + 17 * MINUTE)
+    ]
+
+
+async def test_a_strategy_finds_none_of_the_bots_secrets_in_its_environment_nor_its_own_in_the_store(
+    home, tmp_path, monkeypatch
+):
+    hook, token = "http://127.0.0.1:9/hook/0f-the-bot", "t0ken-of-the-strategy"
+    secrets = {"GEMINI_API_KEY": "a-key", "REMEM_LLMS__OTHER__API_KEY": "b-key", "COPY_OF_THE_HOOK": hook}
+    for name, value in (secrets | {"MY_DATA_KEY": "mine"}).items():
+        monkeypatch.setenv(name, value)
+    seen = tmp_path / "seen"
+    values = strategy_file(tmp_path, "mine", f"open({str(seen)!r}, 'w').write(str(dict(os.environ)))")
+    source = tmp_path / "mine.py"
+    source.write_text(source.read_text().replace("(Strategy):\n", "(Strategy):\n    token: str\n"))
+    values |= {"notify.webhook_url": hook, "portfolios.mine.params.token": token}
+    mine = (await replay(home, values, 7, by_name))["mine"]
+    assert "'MY_DATA_KEY': 'mine'" in seen.read_text()
+    assert [name for name in secrets if name in seen.read_text()] == []
+    assert mine.params == {"token": HIDDEN}
+    assert not any(token.encode() in path.read_bytes() for path in home.root.glob("*.sqlite3*"))

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -199,7 +198,6 @@ def test_an_edited_module_beside_the_strategy_is_named(workspace):
     )
     workspace.run(MINE)
     (workspace.folder / "sizes_beside.py").write_text("WEIGHT = 0.125")
-    del sys.modules["sizes_beside"]
     assert api.repeat().changes == ["The module sizes_beside, beside the strategy, has been edited since."]
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from remem.errors import UserError
 from remem.settings import Settings
+from remem.times import iso
 from remem_cli.options.strategy_options import grid_values
 from remem_lab import api
 from remem_lab.backtest.backtesting import Backtest
@@ -16,7 +17,7 @@ from remem_lab.reports import sweeps
 from remem_lab.research.runs.specification import fingerprints
 from tests.support.agents import random_agent
 from tests.support.markets import frame_of, scenario
-from tests.support.sweeps import ECHO_DAYS, Momentum, daily_market
+from tests.support.sweeps import ECHO_DAYS, MOMENTUM_FILE, Momentum, daily_market
 
 pytestmark = pytest.mark.slow
 
@@ -73,7 +74,7 @@ def test_all_that_was_tried_on_the_same_bars_deflates_the_sharpe_ratio(workspace
     assert api.sweep(bars, Momentum, narrow).summary == first
     api.sweep(bars, Momentum, {"days": [20, 30, 40]})
     api.backtest(bars, "sma")
-    api.backtest(daily_market(9, days=100), "hold")
+    api.backtest(daily_market(9, days=100, symbols=("OTHERUSDT",)), "hold")
     later = api.sweep(bars, Momentum, narrow, trials=10).summary
     assert [first["configurations"], later["configurations"]] == [2, 2 + 2 + 1 + 10]
     assert later["deflated_sharpe"] < first["deflated_sharpe"] - 0.05
@@ -124,15 +125,32 @@ def test_a_sweep_that_may_choose_its_own_fee_says_that_it_is_flattered(workspace
     assert found.warnings[0].startswith("broker.fee_bps is a cost")
 
 
-def test_another_checkpoint_or_an_edited_module_is_another_try(workspace, monkeypatch):
+def test_another_checkpoint_or_an_edited_module_is_another_try(workspace):
     agents = [random_agent(), random_agent(actor__bias=[1, 0, 0])]
     assert len(set(fingerprints([Backtest(Settings(), "rl", agent=each) for each in agents * 2]))) == 2
 
     (helper := workspace.folder / "levels.py").write_text("HIGH = 1")
-    monkeypatch.setitem(sys.modules, "levels", SimpleNamespace(__file__=str(helper)))
-    before = fingerprints(plans := [Backtest(Settings(), "momentum.py")])
+    (workspace.folder / "levelled.py").write_text(f"import levels{MOMENTUM_FILE}")
+    before = fingerprints([Backtest(Settings(), "levelled.py")])
     helper.write_text("HIGH = 2")
-    assert fingerprints(plans) != before
+    assert fingerprints([Backtest(Settings(), "levelled.py")]) != before
+
+
+def test_tries_on_overlapping_bars_count_and_so_does_another_period(workspace):
+    def tries(days, data=workspace.frames, **period):
+        return api.sweep(data, Momentum, {"days": days}, workers=1, **period).summary["configurations"]
+
+    symbol, frame = next(iter(workspace.frames.items()))
+    early, middle, late = (iso(frame["open_time"][row]) for row in (20, 100, -1))
+    assert tries([3, 4, 5, 6]) == tries([3, 4]) == 4
+    assert tries([7, 8], end=late) == 6
+    assert tries([3, 4], start=early) == 8
+    assert tries([3, 4], end=middle) == 10
+    assert tries([3, 4], {symbol: frame[1:], "OTHERUSDT": frame}) == 12
+    assert tries([3, 4], {"THIRDUSDT": frame}) == 2
+    assert api.compare_runs(1, 3).summary["configurations"] == 12
+    evaluated = workspace.json("evaluate --data bars --strategy momentum.py --workers 1")
+    assert evaluated["configurations"] == 13
 
 
 def test_the_surface_averages_over_the_other_keys(workspace):

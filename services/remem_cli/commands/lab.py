@@ -137,7 +137,7 @@ def evaluate(
     folds: lab.Folds = 4,
     seeds: Annotated[int, typer.Option(min=1, max=50, help="Trainings for each fold.")] = 3,
     ablations: Annotated[bool, typer.Option(help="Also test with each part taken out.")] = True,
-    trials: Annotated[int, typer.Option(min=0, help="Other configurations you have tried on this data.")] = 0,
+    trials: Annotated[int, typer.Option(min=0, help="Tries of yours that were not stored.")] = 0,
     workers: lab.Workers = lab.DEFAULT_WORKERS,
     dask: lab.Dask = None,
     fee_bps: lab.Fee = None,
@@ -155,11 +155,14 @@ def evaluate(
     from remem.files import read_candles
     from remem_cli.output import backtests
     from remem_lab.inputs.history import read_history
+    from remem_lab.inputs.sources import Sources
     from remem_lab.llm.with_model import evaluate_with_model
     from remem_lab.reports.llm import llm_sentences
     from remem_lab.reports.tables import evaluation_tables
     from remem_lab.research.evaluation.evaluate import evaluate
     from remem_lab.research.evaluation.workers import open_workers
+    from remem_lab.research.runs.recording import Recorder
+    from remem_lab.research.runs.store import RunStore
 
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure)
     tested = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
@@ -167,6 +170,7 @@ def evaluate(
     tested = replace(tested, history=read_history(history or (), options))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
     tested = backtests.with_llm(tested, llm, llm_name)
+    trials += Recorder(RunStore(Home.at(home).runs), market, Sources()).other_tries([tested])
     with printing.progress(shown=not tested.llm) as report:
         how: dict[str, Any] = {"folds": folds, "seeds": seeds, "earlier_trials": trials, "report": report}
         if tested.llm:

@@ -24,7 +24,7 @@ from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.settings.trading import RiskSettings
-from remem.strategies.base import Strategy, parameters_of, rules_for, traits_of
+from remem.strategies.base import Strategy, own_imports, parameters_of, rules_for, traits_of
 from remem.strategies.catalog import StrategySource, from_object, name_of
 from remem.strategies.context import NO_SUPPLIES, Supplies, TradingRules
 from remem.strategies.function import ExposureFunction
@@ -263,7 +263,8 @@ class Backtest:
             return simulate_debate(self.built, data, self.rules, self.replay())
         simulation = Simulation(self.built, data, self.rules, supplies or self._supplies_for(data))
         timeout_s = self.settings.executor.strategy_timeout_s if traits.may_hang else None
-        return simulation.finish(self.report, timeout_s)
+        with own_imports(self.built):
+            return simulation.finish(self.report, timeout_s)
 
     def train_agent(self, market: Sequence[Candles]) -> Agent:
         """Train the agent of `rl`, under the costs and limits that it is to trade with."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel, SecretStr
 
-from remem.settings.passwords import HIDDEN, hide_passwords
+from remem.settings.passwords import HIDDEN, hide_passwords, hide_secret_parameters
 from remem.settings.portfolios import DEFAULT_PORTFOLIOS, PortfolioSettings
 from remem.settings.reasoning import LlmSettings
 from remem.settings.root import Settings
@@ -79,8 +79,9 @@ def _table(
     yield from (f"## {line}" for line in _ABOUT_SECTIONS.get(path, ()))
     inner_tables: list[str] = []
     docstrings = _key_docstrings(type(section)) if explain else {}
-    for key, value in section:
+    for key, given in section:
         is_set = key in section.model_fields_set
+        value = hide_secret_parameters(given) if key == "params" else given
         if only_set and not is_set:
             continue
         about = [f"## {line}" for line in docstrings.get(key, "").splitlines()]
@@ -161,7 +162,10 @@ def _quoted(text: str) -> str:
 
 def _masked(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _masked(item) for key, item in value.items()}
+        return {
+            key: hide_secret_parameters(item) if key == "params" else _masked(item)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
         return [_masked(item) for item in value]
     return hide_passwords(value) if isinstance(value, str) else value

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from remem.errors import UserError
 from remem.settings.mistakes import explain_syntax, explain_values, suggestion
+from remem.settings.passwords import SHORTEST_SECRET
 from remem.settings.root import Settings
 from remem.text import decode
 
@@ -59,6 +60,18 @@ def with_overrides(settings: Settings, overrides: Mapping[str, object]) -> Setti
     tree = settings.model_dump(exclude_unset=True)
     _assign_all(tree, overrides)
     return _validate(tree)
+
+
+def own_variables(settings: Settings) -> set[str]:
+    """The names in the environment that hold a setting or a secret of the bot's, for a strategy to lack."""
+    secrets = [secret for secret in settings.secrets() if len(secret) >= SHORTEST_SECRET]
+    return {
+        name
+        for name, value in os.environ.items()
+        if (name.startswith(_PREFIX) and "__" in name)
+        or name == "GEMINI_API_KEY"
+        or any(secret in value for secret in secrets)
+    }
 
 
 def parse_value(text: str) -> object:

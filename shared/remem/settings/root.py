@@ -12,7 +12,7 @@ from remem.settings.feed import ExchangeSettings, MarketSettings, NewsSettings
 from remem.settings.gateway import EVERY_PORTFOLIO, GatewaySettings, NotifySettings
 from remem.settings.lab import PriorSettings, TrainingSettings
 from remem.settings.memory import MemorySettings, QdrantSettings
-from remem.settings.passwords import passwords_in
+from remem.settings.passwords import SHORTEST_SECRET, passwords_in, secret_parameters
 from remem.settings.portfolios import PORTFOLIO_SECTIONS, PortfolioSettings, with_defaults
 from remem.settings.reasoning import DebateSettings, EmbeddingSettings, LlmSettings
 from remem.settings.runtime import LogSettings, RedisSettings, ServicesSettings
@@ -111,7 +111,8 @@ class Settings(Section):
 
     def secrets(self) -> list[str]:
         """Every secret value, so that logs can be scrubbed of them."""
-        return list(_secrets_in(self))
+        in_params = secret_parameters([portfolio.params for portfolio in self.portfolios.values()])
+        return [*_secrets_in(self), *(each for each in in_params if len(each) >= SHORTEST_SECRET)]
 
 
 def _secrets_in(value: object) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """What every strategy is: parameters, a pace, and an answer."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from typing import Any, ClassVar, Self, get_origin, get_type_hints
 
@@ -9,10 +10,12 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from remem.errors import UserError
 from remem.portfolio.state import Targets
 from remem.settings import Settings
+from remem.settings.passwords import hide_secret_parameters
 from remem.strategies.answers import checked_answer
 from remem.strategies.asking import AskingRunner
 from remem.strategies.context import StrategyContext, TradingRules
 from remem.strategies.data import MarketData
+from remem.strategies.imports import OwnModules
 from remem.strategies.runner import Runner
 from remem.strategies.traits import AgentRecipe, Traits
 from remem.strategies.views import Market, Portfolio
@@ -31,6 +34,8 @@ class Strategy:
     """It is asked on the first bar, and then at each such UTC boundary. None: on every bar."""
 
     _traits: ClassVar[Traits] = Traits(may_read_memory=True, may_hang=True)
+    _modules: ClassVar[OwnModules | None] = None
+    """What a strategy from a user's file has imported from beside it."""
 
     def __init__(self, **parameters: object) -> None:
         self._set(parameters)
@@ -75,6 +80,16 @@ def traits_of(strategy: Strategy) -> Traits:
     return strategy._traits
 
 
+def own_imports(strategy: Strategy) -> AbstractContextManager[None]:
+    """Ask a strategy within this, as it may import a module at any time."""
+    return strategy._modules.in_use() if strategy._modules else nullcontext()
+
+
+def module_digests(strategy: Strategy) -> dict[str, str]:
+    """By name, for each module that it has imported from beside its file so far."""
+    return dict(sorted(strategy._modules.digests.items())) if strategy._modules else {}
+
+
 def rules_for(strategy: Strategy, settings: Settings, own_limits: Collection[str] = ()) -> TradingRules:
     return strategy._traits.rules(settings, own_limits)
 
@@ -94,7 +109,8 @@ def _annotated_attributes(kind: type) -> Mapping[str, Any]:
 
 
 def parameters_of(strategy: Strategy) -> dict[str, Any]:
-    return {name: getattr(strategy, name) for name in parameter_types(type(strategy))}
+    """To show or to store: secret ones are hidden."""
+    return hide_secret_parameters({name: getattr(strategy, name) for name in parameter_types(type(strategy))})
 
 
 def configured(strategy: Strategy, parameters: Mapping[str, object]) -> Strategy:
@@ -119,4 +135,5 @@ def _converted(value: object, kind: Any, name: str) -> object:
     try:
         return TypeAdapter(tuple[kind], config=config).validate_python((value,))[0]
     except ValidationError as error:
-        raise UserError(f"{name} cannot be {value!r}: {error.errors()[0]['msg']}.") from None
+        (shown,) = hide_secret_parameters({name: value}).values()
+        raise UserError(f"{name} cannot be {shown!r}: {error.errors()[0]['msg']}.") from None

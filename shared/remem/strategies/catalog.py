@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from hashlib import sha256
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Self
@@ -18,6 +18,7 @@ from remem.strategies.debate import DebateStrategy
 from remem.strategies.function import FunctionStrategy
 from remem.strategies.hold import Hold
 from remem.strategies.hybrid import Hybrid
+from remem.strategies.imports import OwnModules, digest_of
 from remem.strategies.rl import Rl
 from remem.strategies.slow_trend import SlowTrend
 from remem.strategies.sma import Sma
@@ -64,26 +65,34 @@ class StrategySource:
 
     @property
     def digest(self) -> str:
-        return sha256(self.code).hexdigest()[:12]
+        return digest_of(self.code)
 
     def build(self, parameters: Mapping[str, object]) -> Strategy:
         """This runs a user's file."""
         if self.path is None:
             return configured(BUILT_IN[self.name](), parameters)
-        kind = _only_strategy(self._run(self.path), self.path)
-        try:
-            return configured(kind(), parameters)
-        except UserError:
-            raise
-        except Exception as error:
-            raise StrategyError(f"Making a {kind.__name__} {describe_failure(error)}") from error
+        with self._modules.in_use():
+            kind = _only_strategy(self._run(self.path), self.path)
+            kind._modules = self._modules
+            try:
+                return configured(kind(), parameters)
+            except UserError:
+                raise
+            except Exception as error:
+                raise StrategyError(f"Making a {kind.__name__} {describe_failure(error)}") from error
+
+    @cached_property
+    def _modules(self) -> OwnModules:
+        """Its builds share them, so that a sweep imports each once."""
+        return OwnModules((self.path or Path()).parent)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_modules"}
 
     def _run(self, path: Path) -> ModuleType:
-        """The file may import those beside it."""
-        module = sys.modules[f"strategy_{self.digest}"] = ModuleType(f"strategy_{self.digest}")
+        name = f"strategy_{digest_of(bytes(path) + self.code)}"
+        module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
         try:
             exec(compile(self.code, path, "exec"), vars(module))
         except (Exception, SystemExit) as error:

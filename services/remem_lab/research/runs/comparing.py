@@ -13,7 +13,7 @@ from remem_lab.backtest.preparation import Preparations, preparation_key
 from remem_lab.backtest.result import Result
 from remem_lab.research.comparison import Comparison, Entrant, on_the_same_days
 from remem_lab.research.runs.recording import Recorder
-from remem_lab.research.runs.store import RunStore, StoredRun
+from remem_lab.research.runs.store import RunStore, StoredRun, Try
 
 MOST_RUNS = 20
 
@@ -56,7 +56,7 @@ def compare_runs(store: RunStore, wanted: Sequence[int | str]) -> Comparison:
         raise UserError("Name two runs or more to compare, such as `remem runs compare 1 last`.")
     entrants = {name: Entrant(run.summary, run.curves, run.id) for name, run in runs.items()}
     data = [run.specification["data"] for run in runs.values()]
-    tries = set[str]().union(
+    tries = set[Try]().union(
         *(store.tried_on(each) for place, each in enumerate(data) if each not in data[:place])
     )
     first, *others = entrants.values()

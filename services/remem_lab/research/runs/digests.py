@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import json
-import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -44,20 +43,6 @@ def of_the_product() -> str:
     """A digest of the source, which shows changes that the version number does not."""
     packages = [Path(package.__path__[0]) for package in (remem, remem_lab)]
     return digest(path.read_bytes() for package in packages for path in sorted(package.rglob("*.py")))
-
-
-def of_modules_beside(file: Path) -> dict[str, str]:
-    """By name: those in a strategy file's folder that have been imported, but not the running program."""
-    found = {}
-    for name, module in list(sys.modules.items()):
-        origin = getattr(module, "__dict__", {}).get("__file__")
-        if not isinstance(origin, str) or not origin.startswith(str(file.parent)) or name.startswith("__"):
-            continue
-        top = file.parent / name.partition(".")[0]
-        if Path(origin) != file and (Path(origin) == top.with_suffix(".py") or top in Path(origin).parents):
-            with suppress(OSError):
-                found[name] = digest([Path(origin).read_bytes()])
-    return dict(sorted(found.items()))
 
 
 def source_of(strategy: object) -> str:

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from remem.market.candles import Candles
+from remem.times import iso
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.result import Result, as_csv
 from remem_lab.inputs.sources import Sources
 from remem_lab.research.runs import specification, store
-from remem_lab.research.runs.store import Kind, RunStore
+from remem_lab.research.runs.store import Kind, RunStore, tries_of
 
 if TYPE_CHECKING:  # a backtest need not load the sweep
     from remem_lab.research.sweep.grid import Grid
@@ -44,12 +45,13 @@ class Recorder:
             self._add(self.runs, "sweep", grid.base, more, found, specification.fingerprints(grid.plans), {})
 
     def other_tries(self, plans: Sequence[Backtest]) -> int:
-        """How many configurations besides these have been run on the same bars."""
+        """How many stored tries besides these are on overlapping bars. The plans share one period."""
         if self.runs is None:
             return 0
-        data = specification.describe_bars(periods.checked(self.market, plans[0].end))
-        earlier = self.runs.tried_on(data)
-        return len(earlier.difference(specification.fingerprints(plans))) if earlier else 0
+        start, end = plans[0].start, plans[0].end
+        data = specification.describe_bars(periods.checked(self.market, end))
+        own = tries_of(specification.fingerprints(plans), data, None if start is None else iso(start))
+        return len(self.runs.tried_on(data) - own)
 
     def _add(
         self,

@@ -108,7 +108,7 @@ def repeat(
             recorder.backtest(plan, result, portfolio)
     then = specified | {"settings": run.settings_in_effect}
     changes = differences.in_inputs(then, specification.specify(plan, market, sources))
-    return Repeat(run.id, result, [*changes, *_edited_since(run, given)], differing)
+    return Repeat(run.id, result, [*changes, *_edited_since(run, given), *_not_stored(run, given)], differing)
 
 
 def _cleaned(result: Result | Sweep, plan: Backtest) -> dict[str, Any]:
@@ -176,6 +176,12 @@ def _changed_defaults(run: StoredRun, plan: Backtest) -> dict[str, Any]:
 def _known(values: Mapping[str, Any]) -> dict[str, Any]:
     """Without the secrets, which were not stored."""
     return {key: value for key, value in values.items() if HIDDEN not in repr(value)}
+
+
+def _not_stored(run: StoredRun, given: StandIns) -> Iterator[str]:
+    asked = run.specification["asked"]["params"]
+    for name in sorted(asked.keys() - _known(asked).keys() - (given.values or {}).keys()):
+        yield f"The parameter {name} is secret, and was not stored. Give it again with --set."
 
 
 def _strategy(run: StoredRun) -> StrategySource:

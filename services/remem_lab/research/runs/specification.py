@@ -1,10 +1,8 @@
 """All that went into a run, as JSON that holds no secret."""
 
 import platform
-import re
 import sys
 from collections.abc import Sequence
-from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -12,8 +10,8 @@ from pydantic_core import to_jsonable_python
 
 from remem.market.candles import Candles
 from remem.settings import Settings
-from remem.settings.passwords import HIDDEN, hide_passwords
-from remem.strategies.base import parameters_of
+from remem.settings.passwords import HIDDEN, SHORTEST_SECRET, hide_passwords, hide_secret_parameters
+from remem.strategies.base import module_digests, parameters_of
 from remem.times import interval_name, iso
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
@@ -32,15 +30,12 @@ _UNREAD_SECTIONS = {
     "log",
 }
 """No backtest reads these. What a portfolio's table says is in its plan."""
-_SECRET_NAME = re.compile(r"(^|[_.])(api_?key|secret|password|(api|access|auth)_token)$", re.IGNORECASE)
-_SHORTEST_SECRET = 8
-"""A shorter one, such as a local server's "none", would match ordinary words."""
 
 
 def specify(plan: Backtest, market: Sequence[Candles], sources: Sources) -> dict[str, Any]:
     """`asked` has what the user chose. `params` and `settings` have every value in effect."""
     asked = {
-        "params": dict(plan.params),
+        "params": hide_secret_parameters(plan.params),
         "settings": _settings_tree(plan.settings, only_set=True),
         "own_limits": plan.own_limits,
         "llm": plan.llm,
@@ -70,10 +65,9 @@ def configuration(plan: Backtest) -> dict[str, Any]:
 
 def fingerprints(plans: Sequence[Backtest]) -> list[str]:
     """A digest of each plan, to count distinct trials. A new checkpoint or an edited module changes it."""
-    imports_of = cache(digests.of_modules_beside)
 
     def fingerprint(plan: Backtest) -> str:
-        imports = imports_of(plan.source.path) if plan.source and plan.source.path else {}
+        imports = module_digests(plan.built)
         strategy = [plan.name, strategy_digest(plan), imports, plan.llm, plan.model and plan.model.name]
         return digests.of_json([*strategy, configuration(plan), sorted(plan.own_limits)])
 
@@ -87,7 +81,7 @@ def describe_strategy(plan: Backtest) -> dict[str, Any]:
         "kind": "object" if plan.source is None else "file" if path else "built_in",
         "file": path and str(path),
         "digest": strategy_digest(plan),
-        "imports": digests.of_modules_beside(path) if path else {},
+        "imports": module_digests(plan.built),
     }
 
 
@@ -114,20 +108,19 @@ def describe_bars(market: Sequence[Candles]) -> dict[str, dict[str, Any]]:
 
 
 def without_secrets(value: object, settings: Settings) -> Any:
-    """As JSON. Hidden are the settings' secrets wherever they occur, and text under a name like `api_key`."""
-    secrets = [each for each in settings.secrets() if len(each) >= _SHORTEST_SECRET]
+    """As JSON, with the settings' secrets and the passwords of URLs hidden wherever they occur."""
+    secrets = [each for each in settings.secrets() if len(each) >= SHORTEST_SECRET]
 
-    def cleaned(item: Any, name: str) -> Any:
+    def cleaned(item: Any) -> Any:
         if isinstance(item, dict):
-            return {key: cleaned(inner, key) for key, inner in item.items()}
+            return {key: cleaned(inner) for key, inner in item.items()}
         if isinstance(item, list):
-            return [cleaned(inner, name) for inner in item]
-        if not isinstance(item, str) or not item:
+            return [*map(cleaned, item)]
+        if not isinstance(item, str):
             return item
-        is_secret = _SECRET_NAME.search(name) or any(secret in item for secret in secrets)
-        return HIDDEN if is_secret else hide_passwords(item)
+        return HIDDEN if any(secret in item for secret in secrets) else hide_passwords(item)
 
-    return cleaned(to_jsonable_python(value, fallback=repr, inf_nan_mode="strings"), "")
+    return cleaned(to_jsonable_python(value, fallback=repr, inf_nan_mode="strings"))
 
 
 def _settings_tree(settings: Settings, *, only_set: bool = False) -> dict[str, Any]:

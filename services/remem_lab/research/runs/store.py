@@ -5,11 +5,11 @@ import io
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -18,7 +18,7 @@ from remem.errors import UserError
 from remem.scoring.curves import Curve, Curves
 from remem.times import iso, wall_ms
 from remem_lab.assignments import dotted
-from remem_lab.research.runs.digests import digest
+from remem_lab.research.runs.digests import digest, of_json
 from remem_lab.research.runs.upgrading import amendments
 
 FORMAT = 2
@@ -27,6 +27,14 @@ _RECORD, _CURVES = "run.json", "curves.npz"
 _CHART_BUCKETS = 400
 
 Kind = Literal["backtest", "sweep"]
+
+
+class Try(NamedTuple):
+    """One configuration on one period. The same on other bars, or from another start, is another try."""
+
+    configuration: str
+    bars: str
+    start: str | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,10 +166,13 @@ class RunStore:
             except UserError as error:
                 on_damage(str(error))
 
-    def tried_on(self, data: Mapping[str, Any]) -> set[str]:
-        """The fingerprints of all that has been run on these very bars."""
+    def tried_on(self, data: Mapping[str, Any]) -> set[Try]:
+        """All that has been tried on bars that share a symbol and some time with these."""
         return {
-            each for run in self.newest_first() if run.specification["data"] == data for each in run.tries
+            each
+            for run in self.newest_first()
+            if _overlap(run.specification["data"], data)
+            for each in tries_of(run.tries, run.specification["data"], run.specification["asked"]["from"])
         }
 
     def files(self) -> list[Path]:
@@ -189,11 +200,24 @@ class RunStore:
             if record["format"] > FORMAT:
                 raise UserError(f"Run {number} was stored by a newer release. Upgrade to read it.")
             parts = {key: record[key] for key in ("kind", "created", "specification", "summary", "tries")}
-            return StoredRun(number, folder, **parts, **amendments(number, record))
+            return StoredRun(number, folder, **parts | amendments(number, record))
         except PermissionError:
             raise UserError(f"Cannot read run {number} in {folder}. Check its permissions.") from None
         except (OSError, ValueError, LookupError, TypeError):
             raise _damaged(folder) from None
+
+
+def tries_of(fingerprints: Iterable[str], data: Mapping[str, Any], start: str | None) -> set[Try]:
+    bars = of_json(data)
+    return {Try(fingerprint, bars, start) for fingerprint in fingerprints}
+
+
+def _overlap(data: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Both are as a specification describes bars. Its times sort as text."""
+    return any(
+        data[symbol]["from"] < other[symbol]["to"] and other[symbol]["from"] < data[symbol]["to"]
+        for symbol in data.keys() & other.keys()
+    )
 
 
 def _damaged(folder: Path) -> UserError:

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from remem.settings.passwords import hide_secret_parameters
+
+_HOLD_PARAMETERS = ("params", "grid", "values")
 _OBEYED_ONLY_THEIR_OWN_LIMITS = ("hold", "sma", "rl")
 _LIMITS = ("stop_loss", "min_hold_minutes", "cooldown_minutes", "daily_loss", "max_drawdown")
 
@@ -12,8 +15,24 @@ def amendments(number: int, record: Mapping[str, Any]) -> dict[str, Any]:
     if record["format"] > 1:
         return {}
     return {
+        "specification": _with_parameters_hidden(record["specification"]),
+        "summary": _with_parameters_hidden(record["summary"]),
         "caveats": _caveats(number, record["summary"]),
         "corrections": _corrections(record["specification"]),
+    }
+
+
+def _with_parameters_hidden(value: Any) -> Any:
+    """Fewer names counted as secret then."""
+    if isinstance(value, list):
+        return [*map(_with_parameters_hidden, value)]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: hide_secret_parameters(inner)
+        if key in _HOLD_PARAMETERS and isinstance(inner, dict)
+        else _with_parameters_hidden(inner)
+        for key, inner in value.items()
     }
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import product
 
 from remem.errors import UserError
+from remem.settings.passwords import hide_secret_parameters
 from remem_lab.backtest.backtesting import Backtest
 
 MOST_CONFIGURATIONS = 10_000
@@ -16,17 +17,18 @@ class Grid:
 
     def __init__(self, base: Backtest, values: Mapping[str, Iterable[object]]) -> None:
         """Each configuration is checked here, so that a mistake shows before the work begins."""
-        self.values = {key: _distinct(key, given) for key, given in values.items()}
-        if not self.values:
+        tried = {key: _distinct(key, given) for key, given in values.items()}
+        if not tried:
             raise UserError("A sweep needs values to try. Give some, such as --grid days=10,20,40.")
-        if (count := math.prod(map(len, self.values.values()))) > MOST_CONFIGURATIONS:
+        if (count := math.prod(map(len, tried.values()))) > MOST_CONFIGURATIONS:
             raise UserError(
                 f"The grid has {count:,} configurations, and a sweep takes at most {MOST_CONFIGURATIONS:,}. "
                 "Give fewer values."
             )
-        self.choices = [dict(zip(self.values, each, strict=True)) for each in product(*self.values.values())]
+        choices = [dict(zip(tried, each, strict=True)) for each in product(*tried.values())]
         base = replace(base, strategy=base.source or base.strategy)  # a file is read once, and can be sent
-        self.plans = [_checked(base, choice) for choice in self.choices]
+        self.plans = [_checked(base, choice) for choice in choices]
+        self.values, self.choices = hide_secret_parameters(tried), [*map(hide_secret_parameters, choices)]
 
     @property
     def base(self) -> Backtest:
