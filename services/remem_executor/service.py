@@ -87,6 +87,7 @@ class ExecutorService(Service):
         )
         self._advice = AdviceStore(store)
         self._running: _Running | None = None
+        self._batch_in_hand: BarBatch | None = None
         self._missing: set[str] = set()
         self._awaits_refit = False
 
@@ -194,6 +195,7 @@ class ExecutorService(Service):
     async def _on_batch(self, seq: int, batch: BarBatch) -> None:
         if not (running := self._running):
             raise RuntimeError("batches are followed only once the portfolios are loaded")
+        self._batch_in_hand = batch
         with self.handling(batch):
             if batch.market_revision > running.watch.market.revision:
                 await self._follow_market(running.watch, await retry_until_available(self.peers.feed.market))
@@ -204,6 +206,7 @@ class ExecutorService(Service):
             await self._wait_for_the_refit(running, batch)
             await self._catch_up_across_gaps(running, batch)
             await running.trading.take(batch, partial(self._commit, running, seq, batch))
+        self._batch_in_hand = None
 
     def _sentiment(self, batch: BarBatch) -> float | None:
         for item in batch.news:
@@ -302,7 +305,9 @@ class ExecutorService(Service):
         market, has_ended = await self._market_now()
         if market is None or self._ledger.state(self._running_name(portfolio)) is None:
             raise Unavailable("There is no portfolio until the history is fetched. Try again in a moment.")
-        steering = Steering(self.settings, self._plans, self._ledger, self._log, market, has_ended)
+        steering = Steering(
+            self.settings, self._plans, self._ledger, self._log, market, has_ended, self._batch_in_hand
+        )
         with self._store.transaction():
             message, activities = steering.obey(command, portfolio, symbol)
             self._outbox.append(as_trades(activities))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from remem.contracts.executor import MAIN, Activity, Command
-from remem.contracts.feed import MarketInfo
+from remem.contracts.feed import BarBatch, MarketInfo
 from remem.market.timescale import Timescale
 from remem.portfolio import controls
 from remem.portfolio.account import Account
@@ -29,6 +29,8 @@ class Steering:
     market: MarketInfo
     has_ended: bool
     """No bar will come any more, as at the end of a replay."""
+    batch: BarBatch | None
+    """The one that the executor is at work on. The orders that its bars have filled cannot be cancelled."""
 
     def obey(self, command: Command, name: str, symbol: str | None) -> tuple[str, dict[str, Activity]]:
         """What to tell the user, and what happened in each portfolio."""
@@ -52,6 +54,9 @@ class Steering:
         account = Account(state, plan.rules.broker, plan.rules.risk, Timescale(self.market.interval))
         account.follow(listing)
         step = Step(state.time or self.market.watermark)
+        if batch := self.batch:
+            filled = account.fill_early(batch.time, batch.bars, batch.now())
+            step.executions, step.expired = filled.executions, filled.expired
         message = controls.obey(account, command, symbol, self._unsellable(state), step)
         state.update_standing(is_new_bar=False)
         grounds = [Grounds(plan.label, share_of(listing))] * len(step.decisions)

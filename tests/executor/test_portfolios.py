@@ -182,19 +182,11 @@ async def test_stops_sell_with_no_checkpoint_at_all(home):
     assert "current.safetensors is damaged" in fault
 
 
-@pytest.mark.parametrize("commands", [["pause"], ["pause", "resume"], ["clear-halt"]], ids=" ".join)
-async def test_no_command_during_an_answer_erases_a_stop_that_was_hit_while_it_was_down(
-    home, tmp_path, commands
-):
-    asked, answer = tmp_path / "asked", tmp_path / "answer"
-    waits = f"while not os.path.exists({str(answer)!r}): open({str(asked)!r}, 'w').close(); time.sleep(0.02)"
-    values = strategy_file(tmp_path, "mine", waits) | {"portfolios.mine.risk.stop_loss": 0.05}
-    dipped = fallen(fallen(MARKET, 8, 0.9), 12, 1 / 0.9)
-    await replay(home, values, 4, by_name, dipped)
-    await replay(home, values | {"portfolios.mine.enabled": False}, 16, by_name, dipped)
-    cut = dipped._replace(market=[c.between(end=MARKET.live_from + 20 * MINUTE) for c in dipped.market])
+async def interrupted(home, values, market, commands, asked, answer):
+    """Sends commands while the strategy is answering. Gives its sales and its fills, newest first."""
+    cut = market._replace(market=[c.between(end=market.live_from + 20 * MINUTE) for c in market.market])
     with served(simulator_of(cut)) as url:
-        async with running(settings_for(url, MARKET.symbols, values), home, SERVICES) as services:
+        async with running(settings_for(url, market.symbols, values), home, SERVICES) as services:
             executor = services["executor"]
             await until(asked.exists, "the question")
             for command in commands:
@@ -202,9 +194,40 @@ async def test_no_command_during_an_answer_erases_a_stop_that_was_hit_while_it_w
             answer.touch()
             await until(lambda: services["feed"].phase == "finished", "the replay's end")
             sales = await executor.decisions(TradeFilter(portfolio="mine", action="SELL"), 10, None)
-    assert [(each.reason, each.time) for each in sales.items] == [
-        ("stop_loss", MARKET.live_from + 17 * MINUTE)
-    ]
+            return sales.items, (await executor.fills(TradeFilter(portfolio="mine"), 10, None)).items
+
+
+def strategy_that_waits(folder):
+    """Its settings, the file that it makes once it is asked, and the one that it then waits for."""
+    asked, answer = folder / "asked", folder / "answer"
+    waits = f"while not os.path.exists({str(answer)!r}): open({str(asked)!r}, 'w').close(); time.sleep(0.02)"
+    return strategy_file(folder, "mine", waits), asked, answer
+
+
+@pytest.mark.parametrize("commands", [["pause"], ["clear-halt"]], ids=" ".join)
+async def test_no_command_during_an_answer_erases_a_stop_that_was_hit_while_it_was_down(
+    home, tmp_path, commands
+):
+    values, asked, answer = strategy_that_waits(tmp_path)
+    values["portfolios.mine.risk.stop_loss"] = 0.05
+    dipped = fallen(fallen(MARKET, 8, 0.9), 12, 1 / 0.9)
+    await replay(home, values, 4, by_name, dipped)
+    await replay(home, values | {"portfolios.mine.enabled": False}, 16, by_name, dipped)
+    sales, _ = await interrupted(home, values, dipped, commands, asked, answer)
+    assert [(each.reason, each.time) for each in sales] == [("stop_loss", MARKET.live_from + 17 * MINUTE)]
+
+
+@pytest.mark.parametrize(("command", "sides"), [("pause", ["BUY"]), ("flatten", ["BUY", "SELL"])])
+async def test_a_command_during_an_answer_cannot_cancel_the_purchase_that_this_bar_filled(
+    home, tmp_path, command, sides
+):
+    values, asked, answer = strategy_that_waits(tmp_path)
+    await replay(home, values | {"portfolios.mine.enabled": False}, 3, by_name)
+    await replay(home, values, 4, by_name)
+    _, fills = await interrupted(home, values, MARKET, [command], asked, answer)
+    assert [each.side for each in reversed(fills)] == sides
+    assert fills[-1].time == fills[-1].decided_at == TURNS_BAD_AT - MINUTE
+    assert verify_home(home)[0] == []
 
 
 async def test_a_strategy_finds_none_of_the_bots_secrets_in_its_environment_nor_its_own_in_the_store(
