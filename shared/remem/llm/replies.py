@@ -1,13 +1,13 @@
 """Reads a model's reply. Whatever has a clear meaning is read, nothing is guessed, and nothing is trusted."""
 
+# ruff: noqa: RUF001
+
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-import json_repair
-
 from remem.contracts.common import FIVE_ACTIONS, FiveAction
+from remem.llm.loose_json import Fields, load_object, plain_name, plain_text
 from remem.text import one_line
 
 LONGEST_ANSWER = 100_000
@@ -15,8 +15,11 @@ _LONGEST_TEXT, _MOST_CITED, _DEEPEST_WRAPPER = 600, 5, 3
 
 _THINKING_ENDS = re.compile(r"[<\[◁]/(?:think|thinking|thought|reasoning)[>\]▷]|<\|channel\|>final", re.I)
 _THINKING_STARTS = re.compile(r"[<\[◁](?:think|thinking|thought|reasoning)[>\]▷]", re.I)
-_OBJECT_STARTS = re.compile(r"""\{\s*(?:["'“]|//|\w+\s*:|$)""")
-_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]', re.S)
+_OBJECT_STARTS = re.compile(r"""[{｛]\s*(?:["'“”＂‘＇]|//|\w+\s*[:：]|$)""")
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}｛｝]', re.S)
+_UNFINISHED = '{"opinions": {}}'
+_WORD = re.compile(r"[^\W\d_]+")
+_JOINING_WORDS = {"json", "and", "or"}
 _ABOUT_ACTIONS = re.compile(r"action|opinions", re.I)
 _NUMBER = re.compile(r"(\d*[.,]?\d+)\s*(%|percent|/\s*100?)?")
 
@@ -46,31 +49,40 @@ class Views(NamedTuple):
 
 def read_views(text: str, names: Sequence[str]) -> Views:
     """The reply's final answer. A draft is never fallen back on, even if the answer is unusable."""
-    objects = _final_objects(text)
-    if len(objects) > 1 and all(_name_in(each) for each in objects):
-        objects = [{"opinions": objects}]
-    if not objects:
-        return Views({})
-    given = _by_asset(objects[-1], names, _DEEPEST_WRAPPER)
-    opinions = {name: view for name in names if (view := _view(given.get(_plain(name))))}
-    return Views(opinions, _tidy(objects[-1].get("lesson")))
+    answers = _answers(text, names) or [[{}]]
+    if not all(_names_in(each) for answer in answers for each in answer):
+        answers = answers[-1:]  # only objects that each name their asset may have prose between them
+    given: dict[str, list[Fields]] = {}
+    for answer in answers:
+        by_asset: dict[str, list[Fields]] = {}
+        for name, opinion in _opinions_in(answer, [*map(plain_name, names)], _DEEPEST_WRAPPER):
+            by_asset.setdefault(name, []).append(opinion)
+        given |= by_asset
+    opinions = {name: view for name in names if (view := _view(given.get(plain_name(name), [])))}
+    return Views(opinions, _last_text(answers[-1], "lesson"))
 
 
-def _final_objects(text: str) -> list[dict[str, Any]]:
-    """The JSON objects about actions that follow the model's thinking. Empty if it is still thinking."""
-    spans: list[str] = []
+def _answers(text: str, names: Sequence[str]) -> list[list[Fields]]:
+    """The JSON objects about actions that follow the model's thinking. Empty if it is still thinking.
+
+    Objects with no prose between them are one answer, since nothing says that the later is a correction.
+    """
+    joining = _JOINING_WORDS | set(_WORD.findall(" ".join(names).lower()))
+    answers: list[list[str]] = [[]]
     thinking = False
     for piece, is_object in _pieces(text[-LONGEST_ANSWER:]):
-        if is_object and _ABOUT_ACTIONS.search(piece):
-            spans.append(piece)
+        if piece == _UNFINISHED:
+            answers.append([piece])
+        elif is_object and _ABOUT_ACTIONS.search(plain_text(piece)):
+            answers[-1].append(piece)
         elif not is_object:
             *before, after = _THINKING_ENDS.split(piece)
             if before:
-                spans, thinking = [], False
+                answers, thinking = [[]], False
             thinking = thinking or bool(_THINKING_STARTS.search(after))
-    if thinking:
-        return []
-    return [_loaded(span) for span in spans]
+            if set(_WORD.findall(after.lower())) - joining:
+                answers.append([])
+    return [] if thinking else [[*map(load_object, spans)] for spans in answers if spans]
 
 
 def _pieces(text: str) -> Iterator[tuple[str, bool]]:
@@ -82,7 +94,7 @@ def _pieces(text: str) -> Iterator[tuple[str, bool]]:
             yield text[start.start() : end], True
             position = end
             continue
-        yield '{"opinions": {}}', True
+        yield _UNFINISHED, True
         rest_of_thought = list(_THINKING_ENDS.finditer(text, start.start()))
         position = rest_of_thought[-1].start() if rest_of_thought else len(text)
     yield text[position:], False
@@ -91,67 +103,69 @@ def _pieces(text: str) -> Iterator[tuple[str, bool]]:
 def _end_of_object(text: str, start: int) -> int | None:
     depth = 0
     for token in _STRING_OR_BRACE.finditer(text, start):
-        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        depth += {"{": 1, "｛": 1, "}": -1, "｝": -1}.get(token[0], 0)
         if depth == 0:
             return token.end()
     return None
 
 
-def _loaded(span: str) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
-        return _fields(json_repair.loads(span))
-    return {}
+def _names_in(fields: Fields) -> set[str]:
+    """The asset that an opinion says it is about. Several, if it says so twice."""
+    said = ({plain_name(name) for name in fields.get(key, []) if name} for key in ("asset", "symbol", "name"))
+    return next(filter(None, said), set())
 
 
-def _fields(value: object) -> dict[str, Any]:
-    return {_plain(key): item for key, item in value.items()} if isinstance(value, dict) else {}
+def _objects_in(value: object) -> Iterator[Fields]:
+    if isinstance(value, dict):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _objects_in(item)
 
 
-def _plain(name: object) -> str:
-    """ "Asset 1" and "asset_1" are the same name, as are "BTC/USDT" and "BTCUSDT"."""
-    return re.sub(r"[\W_]", "", str(name)).lower()
+def _opinions_in(value: object, names: Sequence[str], depth: int) -> Iterator[tuple[str, Fields]]:
+    """Each with its asset. They may come with their wrapper, without it, in another one, or as a list."""
+    for fields in _objects_in(value):
+        if "action" in fields and "opinions" not in fields:
+            about = _names_in(fields) or set(names if len(names) == 1 else ())
+            yield from ((name, fields if len(about) == 1 else {"action": [None]}) for name in about)
+            continue
+        yield from ((name, opinion) for name in names for opinion in _objects_in(fields.get(name)))
+        if depth and "opinions" in fields:
+            yield from _opinions_in(fields["opinions"], names, depth - 1)
+        elif depth and not fields.keys() & names:
+            yield from _opinions_in(_wrapped_in(fields), names, depth - 1)
 
 
-def _name_in(fields: dict[str, Any]) -> str:
-    return _plain(fields.get("asset") or fields.get("symbol") or fields.get("name") or "")
-
-
-def _by_asset(value: object, names: Sequence[str], depth: int) -> dict[str, Any]:
-    """Opinions may come with their wrapper, without it, in another one, or as a list."""
-    if isinstance(value, list):
-        rows = [_fields(row) for row in value]
-        return _by_asset(value[0], names, depth) if len(rows) == 1 else {_name_in(row): row for row in rows}
-    fields = _fields(value)
-    if "action" in fields and "opinions" not in fields:
-        return {_name_in(fields) or (_plain(names[0]) if len(names) == 1 else ""): fields}
-    if not depth or ("opinions" not in fields and fields.keys() & map(_plain, names)):
-        return fields
-    wrapped = [inner for inner in fields.values() if isinstance(inner, dict | list)]
-    if "opinions" in fields:
-        return _by_asset(fields["opinions"], names, depth - 1)
-    is_wrapper = len(wrapped) == 1 and not _looks_like_an_opinion(wrapped[0])
-    return _by_asset(wrapped[0], names, depth - 1) if is_wrapper else {}
-
-
-def _looks_like_an_opinion(value: object) -> bool:
+def _wrapped_in(fields: Fields) -> list[Any]:
     """An opinion under an unknown name is about another asset, and must not pass for a wrapper."""
-    return "action" in _fields(value)
+    wrapped = [values for values in fields.values() if any(isinstance(each, dict | list) for each in values)]
+    if len(wrapped) != 1 or any(isinstance(each, dict) and "action" in each for each in wrapped[0]):
+        return []
+    return wrapped[0]
 
 
-def _view(given: object) -> View | None:
-    fields = _fields(given)
-    action, confidence = _action(fields.get("action")), _confidence(fields.get("confidence"))
-    if action is None or confidence is None:
+def _view(opinions: list[Fields]) -> View | None:
+    """All that was said of one asset. Repeats must agree on the action, and the lowest confidence counts."""
+    actions = {_action(given) for given in _values(opinions, "action")}
+    confidences = [each for each in map(_confidence, _values(opinions, "confidence")) if each is not None]
+    if len(actions) != 1 or (action := actions.pop()) is None or not confidences:
         return None
-    rationale = fields.get("rationale") or fields.get("reason") or fields.get("reasoning")
-    cited = [int(number) for number in re.findall(r"\d{1,9}", str(fields.get("cited") or ""))]
+    cited = [
+        int(number) for number in re.findall(r"\d{1,9}", str([*filter(None, _values(opinions, "cited"))]))
+    ]
     cited = list(dict.fromkeys(cited))[:_MOST_CITED]
-    return View(action, confidence, _tidy(rationale), cited, _tidy(fields.get("feedback")))
+    rationale = _last_text(opinions, "reasoning", "reason", "rationale")
+    return View(action, min(confidences), rationale, cited, _last_text(opinions, "feedback"))
+
+
+def _values(objects: list[Fields], *keys: str) -> list[Any]:
+    return [value for key in keys for fields in objects for value in fields.get(key, [])]
 
 
 def _action(given: object) -> FiveAction | None:
     """One word for the side, and at most emphasis beside it: "do not sell" is not a sale."""
-    text = re.sub(r"([a-z])([A-Z])", r"\1 \2", given).lower() if isinstance(given, str) else ""
+    text = re.sub(r"([a-z])([A-Z])", r"\1 \2", plain_text(given)).lower() if isinstance(given, str) else ""
     words = set(re.findall(r"[^\W_]+", text.replace("no change", "hold").replace("no_change", "hold")))
     side_words = words - _EMPHASIS - _FILLER
     if len(side_words) != 1 or (side := _SIDES.get(side_words.pop())) is None:
@@ -161,7 +175,7 @@ def _action(given: object) -> FiveAction | None:
 
 def _confidence(given: object) -> float | None:
     """Above 10 it is a percentage. Between 1 and 10 it may be one or a mark out of ten, so it is refused."""
-    text = str(given).strip().lower()
+    text = plain_text(given).strip().lower()
     if not (match := _NUMBER.fullmatch(text[:40])):
         return _CONFIDENCE_IN_WORDS.get(text)
     number, unit = float(match[1].replace(",", ".")), match[2]
@@ -172,5 +186,6 @@ def _confidence(given: object) -> float | None:
     return round(number, 4) if number <= 1 else None
 
 
-def _tidy(given: object) -> str:
-    return one_line(given, _LONGEST_TEXT) if isinstance(given, str) else ""
+def _last_text(objects: list[Fields], *keys: str) -> str:
+    texts = [value for value in _values(objects, *keys) if value and isinstance(value, str)]
+    return one_line(texts[-1], _LONGEST_TEXT) if texts else ""
