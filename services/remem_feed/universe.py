@@ -23,17 +23,8 @@ async def symbols_to_trade(rest: BinanceRest, settings: MarketSettings) -> list[
 
 
 async def choose_universe(rest: BinanceRest, settings: MarketSettings, now: int) -> list[str]:
-    """The last 24 hours' turnover makes a shortlist, so that daily bars are not fetched for every pair."""
-    turnovers = await rest.turnovers()
-    named = [name for name in turnovers if name.endswith(settings.quote) and not is_derived(name, turnovers)]
-    length = max(_SHORTLISTED_A_PLACE * settings.universe, _SHORTEST_SHORTLIST)
-    shortlist = sorted(named, key=lambda symbol: -turnovers[symbol])[:length]
-    instruments = (await rest.exchange_info(shortlist)).instruments if shortlist else {}
-    daily = {
-        symbol: await rest.days(symbol, now - LOOKBACK - _SPARE, now)
-        for symbol in shortlist
-        if (rules := instruments.get(symbol)) and rules.status == "TRADING" and rules.quote == settings.quote
-    }
+    shortlist = await _shortlist(rest, settings)
+    daily = {symbol: await rest.days(symbol, now - LOOKBACK - _SPARE, now) for symbol in shortlist}
     if not (chosen := most_traded(daily, settings.universe, now)):
         raise UserError(
             f"The exchange has no {settings.quote} pair with {LOOKBACK // DAY} days of bars. "
@@ -41,3 +32,23 @@ async def choose_universe(rest: BinanceRest, settings: MarketSettings, now: int)
         )
     log.info("Chose the most traded pairs", symbols=chosen)
     return sorted(chosen)
+
+
+async def _shortlist(rest: BinanceRest, settings: MarketSettings) -> list[str]:
+    """The coins most traded in the last 24 hours, so that daily bars are not fetched for every pair."""
+    turnovers = await rest.turnovers()
+    named = [name for name in turnovers if name.endswith(settings.quote) and not is_derived(name, turnovers)]
+    ranked = sorted(named, key=lambda symbol: -turnovers[symbol])
+    length = max(_SHORTLISTED_A_PLACE * settings.universe, _SHORTEST_SHORTLIST)
+    shortlist: list[str] = []
+    for first in range(0, len(ranked), length):
+        info = await rest.exchange_info(batch := ranked[first : first + length])
+        listed = (info.instruments[name] for name in batch if name in info.instruments)
+        shortlist += [
+            rules.symbol
+            for rules in listed
+            if rules.status == "TRADING" and rules.quote == settings.quote and rules.symbol not in info.shares
+        ]
+        if len(shortlist) >= length:
+            break
+    return shortlist[:length]

@@ -57,6 +57,8 @@ class Faults(_Strict):
     rate_limit: int | None = Field(default=None, ge=0)
     retry_after_s: int = Field(default=1, ge=1)
     status: dict[str, str] = {}
+    tokenised_shares: list[str] = []
+    """Symbols that are marked as such, beside those whose names are known."""
     zero_step: bool = False
     unknown_filter: bool = False
     archive_unit: Literal["ms", "us"] | None = None

@@ -68,12 +68,14 @@ class Rest:
         except (ValueError, TypeError):
             raise Refused(-1100, "Illegal characters found in parameter 'symbols'.") from None
         limit = {"rateLimitType": "REQUEST_WEIGHT", "interval": "MINUTE", "intervalNum": 1}
+        hidden: wire.Json = {"permissionSets": []} if query.get("showPermissionSets") == "false" else {}
+        listings = (exchange.listing(name) for name in map(self._known, names or exchange.symbols))
         return {
             "timezone": "UTC",
             "serverTime": exchange.now(),
             "rateLimits": [limit | {"limit": wire.WEIGHT_LIMIT}],
             "exchangeFilters": [],
-            "symbols": [exchange.listing(name) for name in map(self._known, names or exchange.symbols)],
+            "symbols": [listing | hidden for listing in listings],
             "simulator": exchange.description,
         }
 

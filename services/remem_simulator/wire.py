@@ -5,6 +5,7 @@ from typing import Any
 
 from remem.contracts.feed import Instrument
 from remem.market.candles import Candles, Row
+from remem.market.tokenised_shares import SHARES_GROUP, is_named_as_a_share
 from remem.money import ZERO, plain, to_decimal
 from remem.times import interval_name
 from remem_simulator.faults import Faults
@@ -91,6 +92,7 @@ def symbol_entry(instrument: Instrument, status: str, faults: Faults) -> Json:
     ]
     if faults.unknown_filter:
         filters.append({"filterType": "NOT_YET_INVENTED", "stepSize": "any"})
+    is_a_share = is_named_as_a_share(instrument.symbol) or instrument.symbol in faults.tokenised_shares
     return {
         "symbol": instrument.symbol,
         "status": status,
@@ -105,7 +107,7 @@ def symbol_entry(instrument: Instrument, status: str, faults: Faults) -> Json:
         "isSpotTradingAllowed": True,
         "filters": filters,
         "permissions": [],
-        "permissionSets": [["SPOT"]],
+        "permissionSets": [["SPOT", SHARES_GROUP] if is_a_share else ["SPOT"]],
     }
 
 

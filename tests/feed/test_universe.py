@@ -2,15 +2,20 @@
 
 from dataclasses import replace
 
+import httpx2
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from remem.errors import UserError
 from remem.files import read_candles
+from remem.market.tokenised_shares import is_named_as_a_share
 from remem.market.universe import is_derived, monthly_universe, most_traded
+from remem.settings.feed import MarketSettings
 from remem.times import DAY, HOUR, parse_time
 from remem_cli.main import app
+from remem_feed.binance.rest import BinanceRest
+from remem_feed.universe import symbols_to_trade
 from remem_simulator import Scenario, Simulator
 from tests.support.bots import as_environment, until
 from tests.support.feeds import batches, feed_of, portfolios, replayed
@@ -52,6 +57,8 @@ def copy_of_aaa(leverage):
         pytest.param(coin("USDC", 9), id="a stablecoin"),
         pytest.param(coin("WBTC", 9), id="a wrapped coin"),
         pytest.param(coin("AAAUP", 9), id="a leveraged token"),
+        pytest.param(coin("SPCXB", 9), id="a tokenised share"),
+        pytest.param(coin("SOXLB", 9), id="a tokenised fund"),
         pytest.param(coin("ZZZ", 9, first_day=41), id="too young"),
         pytest.param(coin("ZZZ", 9, last_day=99), id="delisted"),
         pytest.param(
@@ -67,6 +74,12 @@ def test_the_universe_leaves_out(rival):
 
 def test_a_coin_whose_name_only_ends_like_a_leveraged_tokens_stays():
     assert not is_derived("JUPUSDT", ["BTCUSDT", "JUPUSDT"])
+
+
+def test_no_coin_of_the_archive_is_taken_for_a_tokenised_share(market_data):
+    symbols = {path.name.split("-")[0] for path in (market_data / "universe_1d").glob("*.csv.gz")}
+    assert {"BNBUSDT", "ARBUSDT", "SHIBUSDT"} <= symbols
+    assert not any(map(is_named_as_a_share, {*symbols, "MUB"}))
 
 
 def test_no_months_choice_changes_when_the_later_bars_are_taken_away():
@@ -121,6 +134,26 @@ async def test_each_start_chooses_anew_and_a_coin_that_has_left_is_fed_until_it_
         {"chosen": ["BBB", "CCC"], "fed": ["AAA", "BBB", "CCC"], "held": ["BBB", "CCC"]},
         {"chosen": ["BBB", "CCC"], "fed": ["BBB", "CCC"], "held": ["BBB", "CCC"]},
     ]
+
+
+async def test_shares_that_only_the_exchange_marks_are_left_out_and_crowd_no_coin_off_the_shortlist():
+    shares = {f"NEW{number}B": (9e6, 9e6) for number in range(55)}
+    simulator = exchange(shares | {"SPCXB": (9e6, 9e6), "BNB": (3, 3), "SHIB": (2, 2), "AAA": (1, 1)})
+    with served(simulator) as url:
+        marked = [f"{name}USDT" for name in shares]
+        httpx2.post(f"{url}/simulator/faults", json={"tokenised_shares": marked}).raise_for_status()
+        async with BinanceRest(url) as rest:
+            assert await symbols_to_trade(rest, MarketSettings(universe=2)) == ["BNBUSDT", "SHIBUSDT"]
+            assert (await rest.exchange_info([])).shares == {*marked, "SPCXBUSDT"}
+
+
+def test_the_simulator_hides_the_marker_from_a_client_that_asks_for_no_permission_sets():
+    with served(exchange({"SPCXB": (1, 1)})) as url:
+        shown = [
+            httpx2.get(f"{url}/api/v3/exchangeInfo{query}").json()["symbols"][0]["permissionSets"]
+            for query in ("", "?showPermissionSets=false")
+        ]
+    assert shown == [[["SPOT", "TRD_GRP_261"]], []]
 
 
 async def test_a_venue_with_no_pair_in_the_quote_says_so(tmp_path):

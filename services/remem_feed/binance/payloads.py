@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from remem.contracts.feed import Instrument, Quote
 from remem.market.candles import Row
+from remem.market.tokenised_shares import SHARES_GROUP
 from remem.money import ZERO
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -42,6 +43,8 @@ class ExchangeInfo(NamedTuple):
     weight_limit: int | None
     """A minute's request weight."""
     simulation: SimulatorInfo | None
+    shares: frozenset[str]
+    """The symbols that are marked as tokenised shares or funds."""
 
 
 def milliseconds(stamp: int) -> int:
@@ -83,7 +86,12 @@ def exchange_info(payload: dict[str, Any]) -> ExchangeInfo:
         instruments={entry["symbol"]: instrument(entry) for entry in payload["symbols"]},
         weight_limit=min(limits, default=None),
         simulation=SimulatorInfo(**payload["simulator"]) if "simulator" in payload else None,
+        shares=frozenset(entry["symbol"] for entry in payload["symbols"] if _is_a_share(entry)),
     )
+
+
+def _is_a_share(entry: dict[str, Any]) -> bool:
+    return any(SHARES_GROUP in groups for groups in entry.get("permissionSets") or [])
 
 
 def turnovers(tickers: list[dict[str, Any]]) -> dict[str, float]:

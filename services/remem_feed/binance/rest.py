@@ -82,7 +82,8 @@ class BinanceRest:
         self._weight_limit = parts[0].weight_limit or self._weight_limit
         self._simulated = parts[0].simulation is not None
         instruments = {symbol: rules for part in parts for symbol, rules in part.instruments.items()}
-        return parts[0]._replace(instruments=instruments)
+        shares = frozenset(symbol for part in parts for symbol in part.shares)
+        return parts[0]._replace(instruments=instruments, shares=shares)
 
     async def turnovers(self) -> dict[str, float]:
         """Each pair's quote volume in the last 24 hours. It weighs as much as forty pages of rows."""
@@ -124,6 +125,7 @@ class BinanceRest:
         await self._call("/simulator/resume", dict, {"time": time}, method="POST")
 
     async def _exchange_info(self, symbols: Sequence[str]) -> payloads.ExchangeInfo:
+        """`showPermissionSets=false` would shorten the answer, but hide which pairs are tokenised shares."""
         query = {"symbols": json.dumps(symbols, separators=(",", ":"), ensure_ascii=False)} if symbols else {}
         return await self._call("/api/v3/exchangeInfo", payloads.exchange_info, query)
 

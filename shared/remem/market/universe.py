@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from remem.market.candles import Candles, Floats
+from remem.market.tokenised_shares import is_named_as_a_share
 from remem.symbols import DOLLAR_SIZED, split_symbol
 from remem.times import DAY, YEAR
 
@@ -61,10 +62,11 @@ def monthly_universe(daily: Mapping[str, Candles], size: int) -> list[tuple[int,
 
 
 def is_derived(symbol: str, others: Collection[str]) -> bool:
-    """Whether its name marks it as pegged, wrapped, or a leveraged token on one of `others`."""
+    """Whether its name marks it as pegged, wrapped, a share, or a leveraged token on one of `others`."""
     base, quote = split_symbol(symbol)
     underlyings = (base.removesuffix(suffix) for suffix in _LEVERAGED if base.endswith(suffix))
-    return base in _PEGGED or any(not name or name + quote in others for name in underlyings)
+    is_leveraged = any(not name or name + quote in others for name in underlyings)
+    return base in _PEGGED or is_leveraged or is_named_as_a_share(symbol)
 
 
 def _turnover(candles: Candles, end: int) -> float:
