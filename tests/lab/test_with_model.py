@@ -78,13 +78,56 @@ def test_the_estimate_is_a_ceiling_even_if_all_disagree_and_are_asked_twice(mode
     prices = {"llms.m.input_usd_per_million": 1, "llms.m.output_usd_per_million": 2, "debate.every_bars": 48}
     result = run(model, tmp_path, prices, None, estimates.append)
     (estimate,), account = estimates, result.summary["llm"]
-    assert estimate.calls - 10 == account["calls"] == len(model.chats) == 2 * account["unusable"]
+    assert estimate.calls - 11 == account["calls"] == len(model.chats) == 2 * account["unusable"]
     assert 0 < account["bill_usd"] <= estimate.usd
     assert f"{account['unusable']} of the model's {account['calls']} replies could not" in result.warnings[-1]
     lead = (result.summary["net_return"] - account["bill_usd"] / 10_000) - result.summary["constant"][
         "net_return"
     ]
     assert account["lead_over_constant"] == {"value": pytest.approx(lead, abs=2e-4), "interval": None}
+
+
+OWN_KEY = {"cost": 0, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.05}}
+
+
+@pytest.mark.parametrize("usage", [OWN_KEY, {"cost": 0.05}])
+@pytest.mark.parametrize("prices", [{}, {"input_usd_per_million": 1.5, "output_usd_per_million": 7.5}])
+def test_a_reported_cost_stops_it_at_the_budget_and_is_its_bill(model, tmp_path, usage, prices):
+    model.usage, values = usage, {f"llms.m.{key}": price for key, price in prices.items()}
+    for _ in range(2):
+        with pytest.raises(UserError, match=r"today's budget of \$1 is spent \(llms.m.daily_usd\)"):
+            run(model, tmp_path, values, "12h")
+        assert len(model.chats) == 20
+    account = run(model, tmp_path, values | {"llms.m.daily_usd": 5}, "12h").summary["llm"]
+    assert (account["replayed"], account["bill_usd"]) == (20, pytest.approx(0.05 * len(model.chats)))
+
+
+def test_it_asks_again_before_reported_costs_pass_the_dollars_that_were_agreed(model, tmp_path):
+    model.usage, asked = {"cost": 0.05}, []
+    result = run(model, tmp_path, agree=lambda estimate: asked.append((len(model.chats), estimate)))
+    (_, first), (calls_so_far, second) = asked
+    assert (first.usd, calls_so_far, second.revised) == (0, 1, True)
+    assert "reports up to $0.0500 a call" in second.warning
+    assert 0 < result.summary["llm"]["bill_usd"] <= second.usd
+
+
+@pytest.mark.parametrize("actions", [("decrease", "increase"), ("increase", "decrease")])
+def test_a_model_that_contradicts_itself_is_asked_once_more_and_trades_nothing(model, tmp_path, actions):
+    opinions = ", ".join(f'"asset_1": {{"action": "{action}", "confidence": 1}}' for action in actions)
+    model.script.append(completion('{"asset_1": {"action": "hold", "confidence": 1}}'))
+    model.always = completion(f'{{"opinions": {{{opinions}}}}}')
+    summary = run(model, tmp_path).summary
+    assert (summary["fills"], summary["llm"]["unusable"]) == (0, len(model.chats) - 1)
+    assert len(model.chats) == 1 + 2 * (6 * 3 - 1)
+
+
+def test_replies_in_full_width_marks_give_the_result_of_plain_ones(model, tmp_path):
+    plain, opinions = run(model, tmp_path), model.opinions
+    model.opinions = lambda body: opinions(body).replace(": ", "\uff1a").replace(", ", "\uff0c")
+    (tmp_path / "wide").mkdir()
+    wide = run(model, tmp_path / "wide")
+    assert (len(wide.fills) > 0, wide.summary["llm"]["unusable"]) == (True, 0)
+    assert wide.fills.equals(plain.fills)
 
 
 def test_it_stops_early_if_no_reply_can_be_used_and_asks_again_once_that_is_mended(model, tmp_path):

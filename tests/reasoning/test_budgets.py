@@ -89,6 +89,14 @@ async def test_spent_dollars_are_told_with_the_time_at_which_they_return(model, 
     assert status.silent_until == (PACIFIC_MIDNIGHT + DAY_S) * 1000
 
 
+async def test_reported_costs_spend_the_budget_of_a_server_without_prices(model, tmp_path):
+    model.usage = {"cost": 0, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.05}}
+    bot = FreeKey(model, tmp_path, {"llm.provider": "openai", "llm.model": "m"})
+    await bot.debate(turns=25)
+    assert len(model.chats) == 20
+    assert bot.model.status().reason == "today's budget of $1 is spent (llm.daily_usd)"
+
+
 async def test_a_model_whose_verdicts_come_too_late_is_a_fault_until_one_is_in_time(model, tmp_path):
     bot = FreeKey(model, tmp_path, {"llm.daily_calls": 500})
     await bot.hold_whole_debate(taking_hours=5)

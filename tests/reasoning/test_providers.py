@@ -8,6 +8,7 @@ from starlette.responses import JSONResponse, Response
 
 from remem.errors import Unavailable
 from remem.llm.encoders import _embedding_server
+from remem.runtime.database import Database
 from tests.support.bots import make_settings
 from tests.support.processes import free_port
 from tests.support.servers import (
@@ -216,6 +217,136 @@ async def test_a_prompt_that_ollama_cut_is_noticed_from_its_count_of_tokens(mode
     model.always = completion(GOOD, prompt_tokens=300)
     assert (await rig.speak(cases=4)).action == "decrease"
     assert "OLLAMA_CONTEXT_LENGTH" in rig.answer.doubt
+
+
+@pytest.mark.parametrize(
+    ("symbols", "counted", "was_cut"),
+    [
+        *((4, counted, True) for counted in (2050, 2051, 2060, 1026, 1027, 1538, 2002, 2048, 4095, 4096)),
+        *((4, counted, False) for counted in (3071, 3072, 3074, 4000, 4098, 4099)),
+        *((2, counted, False) for counted in (2050, 2051)),
+        *((8, counted, True) for counted in (3074, 3003, 2000)),
+        *((8, counted, False) for counted in (5119, 5120, 6144, 4098)),
+    ],
+)
+async def test_a_cut_prompt_is_told_from_a_whole_one_of_a_like_count(
+    model, tmp_path, symbols, counted, was_cut
+):
+    """By our estimate, the prompts on 2, 4 and 8 symbols take 2,500, 4,700 and 6,700 tokens."""
+    model.always = completion(GOOD, prompt_tokens=counted)
+    rig = Rig(model, tmp_path, **OPENAI)
+    assert (await rig.speak(cases=symbols)).action == (None if was_cut else "decrease")
+    assert ("OLLAMA_CONTEXT_LENGTH" in rig.answer.failure, rig.answer.doubt) == (was_cut, "")
+
+
+@pytest.mark.parametrize("kind", ["insufficient_quota", None])
+@pytest.mark.parametrize(
+    ("code", "way_out"),
+    [
+        ("insufficient_quota", "add some"),
+        ("credit_balance_exhausted", "add some"),
+        ("organization_usage_limit_exceeded", "raise that limit"),
+        *(
+            (f"{whose}_spend_limit_exceeded", "raise that limit")
+            for whose in ("organization", "project", "api_key")
+        ),
+    ],
+)
+async def test_a_429_about_billing_is_not_retried(model, tmp_path, code, kind, way_out):
+    model.always = openai_error(429, "Refused.", code=code, type=kind)
+    rig = Rig(model, tmp_path, **OPENAI)
+    await rig.speak()
+    assert len(model.chats) == 1
+    assert rig.answer.failure.startswith("the account has no credit")
+    assert way_out in rig.answer.failure
+
+
+async def test_a_429_is_told_by_its_type_where_its_code_is_new(model, tmp_path):
+    model.script.append(openai_error(429, "Slow down.", code="rate_limit_exceeded", type="requests"))
+    model.script.append(openai_error(429, "Refused.", code="not_yet_invented", type="insufficient_quota"))
+    rig = Rig(model, tmp_path, **OPENAI)
+    await rig.speak()
+    assert len(model.chats) == 2
+    assert "no credit" in rig.answer.failure
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        (openai_error(404, "No endpoints found for openai/m.", code=404), "no such model"),
+        (openai_error(404, "This model is no longer available."), "no such model"),
+        (openai_error(404, "Gone.", code="model_not_found"), "no such model"),
+        (openai_error(410, "m has reached its end of life."), "no such model"),
+        (openai_error(400, "The model `m` has been decommissioned."), "no such model"),
+        (openai_error(200, "No endpoints found.", code=404), "no such model"),
+        (openai_error(404, "No endpoints found matching your data policy."), "the account's settings"),
+    ],
+)
+async def test_a_model_that_is_not_served_is_not_blamed_on_the_address(model, tmp_path, reply, words):
+    model.always = reply
+    rig = Rig(model, tmp_path, **OPENAI)
+    await rig.speak()
+    assert len(model.chats) == 1
+    assert words in rig.answer.failure
+    assert rig.answer.failure.endswith("llm.model")
+
+
+@pytest.mark.parametrize(
+    ("reply", "action"),
+    [
+        (completion("", message={"reasoning_content": GOOD}), "decrease"),
+        (completion(None, message={"reasoning": f"{GOOD}\n"}), "decrease"),
+        (completion("\n\n", message={"reasoning_content": GOOD}), "decrease"),
+        (completion(GOOD.replace("decrease", "hold"), message={"reasoning_content": GOOD}), "hold"),
+        (completion(GOOD, message={"reasoning": {"effort": "low"}}), "decrease"),
+        (completion("", message={"reasoning_content": f"A draft: {GOOD}"}), None),
+        (completion("", message={"reasoning_content": f"{GOOD} No, wait."}), None),
+        (completion("", "length", message={"reasoning_content": GOOD}), None),
+        (completion("I cannot say.", message={"reasoning_content": GOOD}), None),
+    ],
+)
+async def test_thinking_is_the_answer_only_if_it_is_json_alone_and_nothing_follows(
+    model, tmp_path, reply, action
+):
+    model.always = reply
+    assert (await Rig(model, tmp_path, **OPENAI).speak()).action == action
+
+
+def effort_in(body):
+    level = body.get("generationConfig", {}).get("thinkingConfig", {}).get("thinking_level", "")
+    return body.get("reasoning_effort", level.lower())
+
+
+@pytest.mark.parametrize(
+    ("provider", "effort", "taken", "sent"),
+    [
+        ("gemini", "none", {"low", "high"}, ["minimal", "low"]),
+        ("gemini", "minimal", {"low", "high"}, ["minimal", "low"]),
+        ("gemini", "medium", {"low", "high"}, ["medium", "low"]),
+        ("gemini", "minimal", {"minimal", "low"}, ["minimal"]),
+        ("gemini", "minimal", set(), ["minimal", "low", ""]),
+        ("gemini", "", set(), ["low", ""]),
+        ("openai", "minimal", {"low", "high"}, ["minimal", "low"]),
+        ("openai", "none", {"low", "high"}, ["none", "low"]),
+        ("openai", "xhigh", {"low", "high"}, ["xhigh", "high"]),
+    ],
+)
+async def test_a_refused_effort_gives_way_to_the_nearest(model, tmp_path, provider, effort, taken, sent):
+    refusal = {
+        "gemini": google_error(400, "INVALID_ARGUMENT", message="Thinking level MINIMAL is not supported."),
+        "openai": openai_error(400, "Unsupported value for this model.", param="reasoning_effort"),
+    }[provider]
+    model.refuse = lambda body: None if effort_in(body) in {"", *taken} else refusal
+    for _ in range(2):
+        rig = Rig(model, tmp_path, provider=provider, model="m", reasoning_effort=effort)
+        assert (await rig.speak()).action == "increase"
+    assert [*map(effort_in, model.chats)] == [*sent, sent[-1]]
+
+
+async def test_a_level_that_the_release_learnt_to_leave_out_becomes_the_nearest(model, tmp_path):
+    Database(tmp_path / "store", [""]).put(f"refused:{model.url}:None:none", {"m": ["reasoning_effort"]})
+    await Rig(model, tmp_path, model="m", reasoning_effort="none").speak()
+    assert [*map(effort_in, model.chats)] == ["low"]
 
 
 async def test_thinking_that_is_counted_only_in_the_total_is_charged(model, tmp_path):

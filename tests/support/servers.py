@@ -7,6 +7,7 @@ import threading
 import zlib
 from collections import deque
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import numpy as np
 from starlette.applications import Starlette
@@ -74,8 +75,8 @@ def openai_error(status, message, **fields):
     return JSONResponse({"error": {"message": message, **fields}}, status)
 
 
-def completion(text, finish="stop", **usage):
-    choice = {"message": {"content": text}, "finish_reason": finish}
+def completion(text, finish="stop", message=None, **usage):
+    choice = {"message": {"content": text} | (message or {}), "finish_reason": finish}
     return JSONResponse({"choices": [choice], "usage": usage or None})
 
 
@@ -88,13 +89,14 @@ class LanguageModel:
     """Gemini's routes and an OpenAI-compatible server's. `script` holds the next replies; then it behaves.
 
     `refuse` may answer a request's body with an error. `action` may be a function of the body and the asset.
+    `usage` goes into each answer of the OpenAI-compatible routes.
     """
 
     def __init__(self):
         self.script, self.always, self.refuse = deque(), None, lambda body: None
         self.chats, self.embeddings, self.keys = [], [], set()
         self.action, self.rationale = "increase", "The trend looks steady."
-        self.offered = ["m", "stand-in"]
+        self.offered, self.usage = ["m", "stand-in"], {}
         self.app = any_route(self._answer)
 
     def opinions(self, body):
@@ -122,7 +124,7 @@ class LanguageModel:
         self.chats.append(body)
         if self.script or self.always:
             return self.script.popleft() if self.script else self.always
-        reply = candidate if path.endswith(":generateContent") else completion
+        reply = candidate if path.endswith(":generateContent") else partial(completion, **self.usage)
         return self.refuse(body) or reply(self.opinions(body))
 
     def _embed(self, body):
@@ -133,7 +135,7 @@ class LanguageModel:
             rows = [
                 {"index": n, "embedding": vector(t, body["model"], 48)} for n, t in enumerate(body["input"])
             ]
-            return JSONResponse({"data": rows[::-1]})
+            return JSONResponse({"data": rows[::-1], "usage": self.usage})
         if len(body["requests"]) > 100:
             return google_error(400, "INVALID_ARGUMENT")
         vectors = (

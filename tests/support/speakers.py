@@ -42,11 +42,12 @@ def full_turn():
 
 
 class Rig:
-    def __init__(self, model, folder, /, now=None, **llm):
+    def __init__(self, model, folder, /, now=None, embedding=None, **llm):
         given = {"api_key": "key", "base_url": model.url, "backoff_s": 0.001, "timeout_s": 20} | llm
-        embedding = {"embedding.provider": given.get("provider", "gemini"), "embedding.model": "e"}
+        embedding = {"provider": given.get("provider", "gemini"), "model": "e"} | (embedding or {})
         self._settings = settings = make_settings(
-            {f"llm.{key}": value for key, value in given.items()} | embedding
+            {f"llm.{key}": value for key, value in given.items()}
+            | {f"embedding.{key}": value for key, value in embedding.items()}
         )
         store, voice = (
             Database(folder / "store", [""]),

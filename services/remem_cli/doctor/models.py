@@ -96,7 +96,7 @@ async def _embedder(settings: Settings, budget: Budget) -> Diagnosis:
             return "note", 'None: notes match by words. Set embedding.provider = "local".'
         if not isinstance(encoder, RemoteEncoder):
             return "ok", f"{encoder.model} runs on this machine."
-        await encoder.provider.check(encoder.model)
-        return "ok", f"{encoder.model} is offered."
+        doubt = await encoder.provider.check(encoder.model)
+        return "ok", f"{encoder.model} is offered." + (doubt and f" Note that {doubt}.")
     finally:
         await encoder.close()

@@ -86,8 +86,9 @@ def agreement(agreed: bool) -> Agree:
             typer.echo(estimate.warning, err=True)
         typer.echo(f"The model's part will take {estimate}. The daily budget still holds.", err=True)
         if not (agreed or (sys.stdin.isatty() and typer.confirm("Go on?", err=True))):
+            spent = "Nothing more was spent" if estimate.revised else "Nothing was spent"
             raise UserError(
-                "Nothing was spent. Add --yes to agree. A shorter period costs less, "
+                f"{spent}. Add --yes to agree. A shorter period costs less, "
                 "and so does --set every=1d for `debate`."
             )
 

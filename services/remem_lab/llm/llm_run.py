@@ -34,7 +34,9 @@ class Estimate(NamedTuple):
     usd: float
     fewest_calls: int
     warning: str
-    """Set if there are recorded replies, but none fits the next prompt."""
+    """Set if there are recorded replies but none fits the next prompt, or if it is `revised`."""
+    revised: bool = False
+    """Whether it replaces one that the reported costs would have passed."""
 
     def __str__(self) -> str:
         return (
@@ -63,7 +65,7 @@ class LlmRun:
         replies: Path,
         agree: Callable[[Estimate], None],
     ) -> None:
-        """`agree` is told the estimate before anything is spent, and raises to refuse."""
+        """`agree` is told the estimate before any spending, and again if it rises. It raises to refuse."""
         self._debate, self._llm, self._agree = settings.debate, llm_named(panel.llm, settings), agree
         self._voice, self._debates = Voice(panel, settings, scale), debates
         self._database = Database(replies, MIGRATIONS, any_thread=True)  # a notebook's replays have their own
@@ -72,7 +74,7 @@ class LlmRun:
         self._speaker = LlmSpeaker(self._voice, self._chat)
         self._provider: Provider | None = None
         self._line: GuardedChat | None = None
-        self._ceiling = 0
+        self._ceiling, self._ceiling_usd, self._agreed_call_usd = 0, 0.0, 0.0
         self._debated: set[int] = set()
         self._faults: Counter[str] = Counter()
         """Replies, by why they could not be used. The empty reason counts the usable ones."""
@@ -146,8 +148,14 @@ class LlmRun:
         if not self._ceiling:
             estimate = self._estimate()
             self._require_a_model(estimate.warning)
-            self._agree(estimate)
-            self._ceiling = estimate.calls
+            self._agree_on(estimate)
+        dearest, spent_usd = self._dearest_call_usd, self._chat.spent.cost_usd
+        if dearest > self._agreed_call_usd and spent_usd + dearest > self._ceiling_usd:
+            warning = (
+                f"The provider reports up to ${dearest:.4f} a call, which is more than the prices give. "
+                f"${spent_usd:,.2f} is spent so far."
+            )
+            self._agree_on(self._estimate()._replace(warning=warning, revised=True))
         if self._chat.spent.calls + MOST_REQUESTS > self._ceiling:
             raise UserError(
                 f"Retries have used up the {self._ceiling:,} calls that you agreed to. The replies so far "
@@ -157,6 +165,16 @@ class LlmRun:
             self._provider = open_provider(self._llm, self._budget.table, self._database)
             self._line = GuardedChat(self._provider, self._budget.share("backtest"), self._voice.models)
         return self._line
+
+    @property
+    def _dearest_call_usd(self) -> float:
+        return self._budget.dearest_call_usd(self._voice.models)
+
+    def _agree_on(self, estimate: Estimate) -> None:
+        self._agree(estimate)
+        self._ceiling = self._chat.spent.calls + estimate.calls
+        self._ceiling_usd = self._chat.spent.cost_usd + estimate.usd
+        self._agreed_call_usd = self._dearest_call_usd
 
     def _estimate(self) -> Estimate:
         """Every debate may go to a second round, and every reply may have to be asked for again."""
@@ -168,7 +186,7 @@ class LlmRun:
                 f"{self._database.path} holds {unused:,} recorded replies, but none to the next prompt. "
                 "They were given to another model, template, period or release. They are kept."
             )
-        return Estimate(calls, calls * self._llm.dearest_call_usd, first_rounds, warning)
+        return Estimate(calls, calls * self._dearest_call_usd, first_rounds, warning)
 
     def _require_a_model(self, warning: str) -> None:
         if not self._llm.enabled:

@@ -1,9 +1,10 @@
 """A model's hard daily budget, in calls and dollars. It follows the wall clock and survives restarts."""
 
+import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -33,12 +34,16 @@ class Silence(NamedTuple):
 
 class _Account(BaseModel):
     day: str = ""
+    zone: str = ""
+    """Where that day is reckoned."""
     today: Usage = Usage()
     total: Usage = Usage()
     today_by_spender: dict[str, Usage] = {}
     total_by_spender: dict[str, Usage] = {}
     closed: dict[str, str] = {}
-    """By model: why the provider takes no more requests today."""
+    """By key, server and model: why the provider takes no more requests today."""
+    dearest_usd: dict[str, float] = {}
+    """By server and model: the highest cost that was reported for a request today."""
 
 
 def table_of(name: str) -> str:
@@ -60,22 +65,24 @@ class Budget:
         self._database, self._key = database, "budget" if name == DEFAULT_LLM else f"budget:{name}"
         self.failure_watchers: list[Callable[[], None]] = []
         """Each is called for every request that fails."""
-        self._zone = ZoneInfo("America/Los_Angeles") if settings.provider == "gemini" else UTC
-        self._stored = _Account.model_validate(database.get(self._key, {}))
+        self._zone = "America/Los_Angeles" if settings.provider == "gemini" else "UTC"
+        self._stored = _Account.model_validate({"zone": self._zone} | database.get(self._key, {}))
 
     @property
     def account(self) -> _Account:
-        """The day turns when the provider's quota does, and a clock set back does not turn it."""
-        day = datetime.fromtimestamp(self.clock(), self._zone).date().isoformat()
-        if day > self._stored.day:
-            kept = self._stored
-            self._stored = _Account(day=day, total=kept.total, total_by_spender=kept.total_by_spender)
+        """The day turns when the provider's quota does. No clock set back turns it, nor a new provider."""
+        if self._date_in(self._stored.zone) > self._stored.day:
+            kept, day = self._stored, self._date_in(self._zone)
+            self._stored = _Account(
+                day=day, zone=self._zone, total=kept.total, total_by_spender=kept.total_by_spender
+            )
         return self._stored
 
     @property
     def day(self) -> tuple[float, float]:
         """When the account's day starts and ends."""
-        start = datetime.combine(date.fromisoformat(self.account.day), datetime.min.time(), self._zone)
+        account = self.account
+        start = datetime.combine(date.fromisoformat(account.day), datetime.min.time(), ZoneInfo(account.zone))
         return start.timestamp(), (start + timedelta(days=1)).timestamp()
 
     @property
@@ -84,7 +91,7 @@ class Budget:
 
     @property
     def usd_left(self) -> float:
-        return max(self.settings.daily_usd - self.account.today.cost_usd, 0.0)
+        return _left(self.settings.daily_usd, self.account.today)
 
     def share(self, portfolio: str, among: int = 1) -> "Allowance":
         return Allowance(self, portfolio, self.settings.call_limit // among, self.settings.daily_usd / among)
@@ -101,9 +108,28 @@ class Budget:
             by_spender[spender] = _plus(by_spender.get(spender, Usage()), usage)
         self._database.put(self._key, account.model_dump())
 
-    def close_for_today(self, model: str, why: str) -> None:
-        self.account.closed[model] = why
+    def note_reported_cost(self, server: LlmSettings, model: str, usd: float) -> None:
+        """It is stored with the charge that follows."""
+        dearest, served = self.account.dearest_usd, _served(server, model)
+        dearest[served] = max(dearest.get(served, 0.0), round(usd, 9))
+
+    def worst_usd(self, server: LlmSettings, model: str, most_tokens: tuple[int, int]) -> float:
+        """What a request may cost: by the prices, or as much as the server has reported for one today."""
+        return max(server.cost_usd(*most_tokens), self.account.dearest_usd.get(_served(server, model), 0.0))
+
+    def dearest_call_usd(self, models: Iterable[str]) -> float:
+        most = self.settings.max_prompt_tokens, self.settings.max_output_tokens
+        return max(self.worst_usd(self.settings, model, most) for model in models)
+
+    def why_closed(self, server: LlmSettings, model: str) -> str:
+        return self.account.closed.get(_quota(server, model), "")
+
+    def close_for_today(self, server: LlmSettings, model: str, why: str) -> None:
+        self.account.closed[_quota(server, model)] = why
         self._database.put(self._key, self.account.model_dump())
+
+    def _date_in(self, zone: str) -> str:
+        return datetime.fromtimestamp(self.clock(), ZoneInfo(zone)).date().isoformat()
 
 
 @dataclass(frozen=True)
@@ -130,7 +156,7 @@ class Allowance:
 
     @property
     def usd_left(self) -> float:
-        return min(max(self.usd - self.today.cost_usd, 0.0), self.budget.usd_left)
+        return min(_left(self.usd, self.today), self.budget.usd_left)
 
     def shortfall(self, calls: int, usd: float) -> Silence | None:
         """Why that much cannot be spent today."""
@@ -167,6 +193,21 @@ class Allowance:
     def settle(self, worst_usd: float, actual: Usage) -> None:
         correction = actual.model_copy(update={"calls": 0, "cost_usd": actual.cost_usd - worst_usd})
         self.budget.charge(self.spender, correction)
+
+
+def _served(server: LlmSettings, model: str) -> str:
+    return f"{model} at {server.base_url or server.provider}"
+
+
+def _quota(server: LlmSettings, model: str) -> str:
+    """It holds enough of the key's hash to tell one key from the next, and no more."""
+    key = server.api_key.get_secret_value() if server.api_key else ""
+    return f"{_served(server, model)} for {hashlib.sha256(key.encode()).hexdigest()[:8]}"
+
+
+def _left(usd: float, spent: Usage) -> float:
+    """Rounded as sums of `Usage` are, so that the last request that fits is not lost to a float's error."""
+    return max(round(usd - spent.cost_usd, 9), 0.0)
 
 
 def _plus(spent: Usage, more: Usage) -> Usage:

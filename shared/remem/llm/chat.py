@@ -22,7 +22,7 @@ class GuardedChat:
         self.allowance = allowance
         self._provider, self._settings = provider, allowance.budget.settings
         self._clients = {
-            model: RateLimitedClient(model, allowance, self._settings.cost_usd) for model in sorted(models)
+            model: RateLimitedClient(model, allowance, self._settings) for model in sorted(models)
         }
         self._asked_at: float | None = None
 
@@ -39,7 +39,7 @@ class GuardedChat:
     def obstacle(self, turns: int) -> Silence | None:
         """Why `turns` calls cannot be made now. An outage counts only if every model has one."""
         outages = [outage for client in self._clients.values() if (outage := client.outage())]
-        shortfall = self.allowance.shortfall(turns, self._settings.dearest_call_usd)
+        shortfall = self.allowance.shortfall(turns, self.allowance.budget.dearest_call_usd(self._clients))
         if len(outages) < len(self._clients):
             return shortfall
         outage = min(outages, key=lambda each: each.until or 0)

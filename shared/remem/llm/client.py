@@ -14,6 +14,7 @@ from remem.llm.dialect import Feature
 from remem.llm.failures import Failures, ProviderError
 from remem.llm.provider import Embedded, Reply
 from remem.runtime.retries import ATTEMPTS, retrying
+from remem.settings.reasoning import LlmSettings
 
 log = structlog.get_logger()
 
@@ -33,17 +34,17 @@ _FIRST_REST_S, _LONGEST_REST_S, _DAY_S = 60.0, 1800.0, 86_400.0
 class RateLimitedClient:
     """One for each spender and model, since providers keep a quota for each model."""
 
-    def __init__(self, model: str, allowance: Allowance, price: Callable[[int, int], float]) -> None:
-        """`price` gives the dollars for so many tokens in and out."""
-        self._model, self.allowance, self._price = model, allowance, price
-        self._budget, self._settings = allowance.budget, allowance.budget.settings
+    def __init__(self, model: str, allowance: Allowance, settings: LlmSettings) -> None:
+        """`settings` are those of the server that is asked, which for embeddings may not be the budget's."""
+        self._model, self.allowance = model, allowance
+        self._budget, self._settings = allowance.budget, settings
         self._purpose = "embeddings" if allowance.spender == EMBEDDINGS else "debates"
         self._rest_s, self._resting_until = _FIRST_REST_S, 0.0
         self.failure = ""
         """Why the last call failed, until one succeeds."""
 
     def outage(self) -> Silence | None:
-        if why := self._budget.account.closed.get(self._model):
+        if why := self._budget.why_closed(self._settings, self._model):
             return Silence(why, self._budget.day[1])
         if self._budget.clock() < self._resting_until:
             return Silence(self.failure, self._resting_until)
@@ -57,7 +58,7 @@ class RateLimitedClient:
             raise Unavailable(outage.why)
         retried = retrying(self._settings.backoff_s, longest_wait_s=_LONGEST_WAIT_S)
         try:
-            result: T = await retried(self._in_an_accepted_form, request, self._price(*most_tokens), spent)
+            result: T = await retried(self._in_an_accepted_form, request, most_tokens, spent)
         except ProviderError as error:
             self._rest(error)
             raise
@@ -65,10 +66,11 @@ class RateLimitedClient:
         return result
 
     async def _in_an_accepted_form(
-        self, request: Callable[[], Awaitable[T]], worst_usd: float, spent: list[Usage]
+        self, request: Callable[[], Awaitable[T]], most_tokens: tuple[int, int], spent: list[Usage]
     ) -> T:
         """Each refusal of the form takes one of a few features out of the request, so this ends."""
         while True:
+            worst_usd = self._budget.worst_usd(self._settings, self._model, most_tokens)
             try:
                 return await self._send(request, worst_usd, spent)
             except ProviderError as error:
@@ -85,27 +87,31 @@ class RateLimitedClient:
         try:
             async with asyncio.timeout(self._settings.timeout_s):
                 result = await request()
-            usage, outcome = self._usage(result), "ok"
+            usage, outcome = self._usage(result.input_tokens, result.output_tokens, result.cost_usd), "ok"
             return result
         except TimeoutError:
             raise Failures(self._settings, self._budget.table).timed_out() from None
-        except ProviderError:
-            usage = Usage(calls=1)
+        except ProviderError as error:
+            usage = self._usage(0, 0, error.cost_usd)
             raise
         finally:
             REQUESTS.labels(self._purpose, outcome).inc()
             spent.append(usage)
             self.allowance.settle(worst_usd, usage)
 
-    def _usage(self, result: Reply | Embedded) -> Usage:
-        input_tokens, output_tokens = max(result.input_tokens, 0), max(result.output_tokens, 0)
-        cost_usd = self._price(input_tokens, output_tokens) if result.cost_usd is None else result.cost_usd
+    def _usage(self, input_tokens: int, output_tokens: int, cost_usd: float | None) -> Usage:
+        """A reported cost outranks the prices."""
+        input_tokens, output_tokens = max(input_tokens, 0), max(output_tokens, 0)
+        if cost_usd is None:
+            cost_usd = self._settings.cost_usd(input_tokens, output_tokens)
+        else:
+            self._budget.note_reported_cost(self._settings, self._model, cost_usd)
         return Usage(calls=1, input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost_usd)
 
     def _rest(self, error: ProviderError) -> None:
         self.failure = str(error)
         if error.kind == "day_quota":
-            self._budget.close_for_today(self._model, self.failure)
+            self._budget.close_for_today(self._settings, self._model, self.failure)
             return
         rest_s = _LONGEST_REST_S if error.kind == "lasting" else max(self._rest_s, error.retry_after_s)
         self._resting_until = self._budget.clock() + min(rest_s, _DAY_S)

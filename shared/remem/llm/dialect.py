@@ -7,13 +7,24 @@ from remem.runtime.database import Database
 from remem.settings.reasoning import LlmSettings
 
 Feature = Literal[
-    "max_tokens", "temperature", "reasoning_effort", "system_message", "schema_bounds", "schema", "json_mode"
+    "max_tokens",
+    "temperature",
+    "reasoning_effort",
+    "nearest_effort",
+    "system_message",
+    "schema_bounds",
+    "schema",
+    "json_mode",
 ]
 
+_NEAREST_EFFORT = {"none": "low", "minimal": "low", "medium": "low", "xhigh": "high"}
+"""For the efforts that only some models take. Sent no effort, a model thinks at medium or high."""
+_ABOUT_EFFORT = r"reasoning.effort|think(ing)?\b|thinking.(level|config)|reasoning is mandatory"
 _COMPLAINTS: dict[Feature, str] = {
     "max_tokens": r"max_tokens\W.*(not |un)supported|unsupported\W.*max_tokens|use \W?max_completion_tokens",
     "temperature": r"temperature",
-    "reasoning_effort": r"reasoning.effort|think(ing)?\b|thinking.(level|config)",
+    "reasoning_effort": _ABOUT_EFFORT,
+    "nearest_effort": _ABOUT_EFFORT,
     "system_message": r"(system|developer).(role|instruction|message)|role\W.*\Wsystem\W",
     "schema_bounds": r"maxLength|maxItems",
     "schema": r"response.?format|schema|structured.output|json.mode|\bstrict\b",
@@ -45,3 +56,16 @@ class Dialect:
                     self._database.put(self._key, self._refused)
                 return feature
         return None
+
+
+def ways_to_send(effort: str) -> set[Feature]:
+    if effort in _NEAREST_EFFORT:
+        return {"reasoning_effort", "nearest_effort"}
+    return {"reasoning_effort"} if effort else set()
+
+
+def accepted_effort(effort: str, features: set[Feature]) -> str:
+    """That effort, or else the nearest that the model takes. Empty if it takes neither."""
+    if "reasoning_effort" in features:
+        return effort
+    return _NEAREST_EFFORT[effort] if "nearest_effort" in features else ""

@@ -121,8 +121,8 @@ def open_encoder(settings: Settings, budget: Budget | None) -> Encoder:
             price = (
                 0 if server.provider == "openai" and is_nearby(server.base_url) else _ASSUMED_USD_PER_MILLION
             )
-        allowance = budget.for_embeddings(choice.daily_calls)
-        client = RateLimitedClient(server.model, allowance, lambda tokens, _: tokens * price / 1e6)
+        server = server.model_copy(update={"input_usd_per_million": price})
+        client = RateLimitedClient(server.model, budget.for_embeddings(choice.daily_calls), server)
         provider = open_provider(server, "embedding")
         width = GEMINI_WIDTH if server.provider == "gemini" else None
         return RemoteEncoder(provider, client, server.model, width)

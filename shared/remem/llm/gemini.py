@@ -8,7 +8,7 @@ import httpx2
 from google import genai
 from google.genai import errors, types
 
-from remem.llm.dialect import Dialect, Feature
+from remem.llm.dialect import Dialect, Feature, accepted_effort, ways_to_send
 from remem.llm.failures import Failures, ProviderError
 from remem.llm.provider import CUT_OFF, GEMINI_WIDTH, Embedded, Reply, Request, estimate_tokens
 from remem.runtime.database import Database
@@ -34,10 +34,11 @@ class GeminiProvider:
         key = settings.api_key.get_secret_value() if settings.api_key else ""
         self._client = genai.Client(vertexai=False, api_key=key, http_options=options)
         self._settings, self._table = settings, table
+        self._level = _THINKING_LEVELS.get(settings.reasoning_effort, settings.reasoning_effort)
         self._failures, self._dialect = Failures(settings, table), Dialect(url, settings, database)
 
     async def chat(self, request: Request) -> Reply:
-        wanted: set[Feature] = {"reasoning_effort", "system_message", "schema", "json_mode"}
+        wanted: set[Feature] = {"system_message", "schema", "json_mode", *ways_to_send(self._level)}
         if self._settings.temperature is not None:
             wanted.add("temperature")
         features = self._dialect.features(request.model, wanted)
@@ -77,16 +78,15 @@ class GeminiProvider:
         await self._client.aio.aclose()
 
     def _config(self, request: Request, features: set[Feature]) -> types.GenerateContentConfig:
-        effort = self._settings.reasoning_effort
-        level = types.ThinkingLevel(_THINKING_LEVELS.get(effort, effort).upper())
-        thinking = types.ThinkingConfig(thinking_level=level)
+        level = accepted_effort(self._level, features).upper()
+        thinking = types.ThinkingConfig(thinking_level=types.ThinkingLevel(level)) if level else None
         return types.GenerateContentConfig(
             system_instruction=(request.system or None) if "system_message" in features else None,
             max_output_tokens=self._settings.max_output_tokens,
             temperature=self._settings.temperature if "temperature" in features else None,
             response_mime_type="application/json" if "json_mode" in features else None,
             response_json_schema=request.schema if "schema" in features else None,
-            thinking_config=thinking if "reasoning_effort" in features else None,
+            thinking_config=thinking,
             automatic_continuation=False,  # it has no cap, and each of its requests is billed
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         )

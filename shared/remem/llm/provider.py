@@ -45,7 +45,7 @@ class Provider(Protocol):
     async def embed(self, model: str, texts: list[str]) -> Embedded: ...
 
     async def check(self, model: str) -> str:
-        """Ask, free of charge, whether the model exists. Returns a warning, or an empty string."""
+        """Ask whether the model exists, for a few tokens at most. Returns a warning, or an empty string."""
 
     async def close(self) -> None: ...
 

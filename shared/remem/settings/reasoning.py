@@ -183,10 +183,6 @@ class LlmSettings(Section):
         reply = reply if self.output_usd_per_million is None else self.output_usd_per_million
         return (input_tokens * prompt + output_tokens * reply) / 1e6
 
-    @property
-    def dearest_call_usd(self) -> float:
-        return self.cost_usd(self.max_prompt_tokens, self.max_output_tokens)
-
 
 class EmbeddingSettings(Section):
     provider: Literal["auto", "gemini", "openai", "local", "hashing"] = "auto"
