@@ -92,6 +92,7 @@ REPEATS = {
     "a list under the name": '{"opinions": {"asset_1": [<1>, <2>]}}',
     "a bare list": "[<named 1>, <named 2>]",
     "a bare list without names": "```json\n[<1>, <2>]\n```",
+    "a bare list with a comment": "[<named 1>, // my view\n<named 2>]",
     "lines": "<named 1>\n<named 2>",
     "whole replies": '```json\n{"opinions": {"asset_1": <1>}}\n```\n```json\n{"asset_1": <2>}\n```',
     "alternatives": "<1> or <2>",
@@ -140,7 +141,7 @@ def test_opinions_that_name_their_assets_may_be_told_and_corrected_in_prose():
     assert [view.action for view in opinions.values()] == ["decrease", "hold"]
 
 
-TEXT = "趋势：向下，量能“很弱”，见【1】、｛注｝（１０％）。 At 10:30, action: none"
+TEXT = "趋势：向下，量能“很弱”，“缩量”，3天，见【1】、｛注｝（１０％）。 At 10:30, action: none"
 PLAIN = (
     '{"opinions": {"asset_1": {"rationale": "<>", "action": "decrease", "confidence": 0.8, "cited": [1, 2], '
     '"feedback": ""}, "asset_2": {"confidence": "60%", "action": "hold"}}, "lesson": "<>"}'
@@ -170,7 +171,7 @@ def test_full_width_marks_are_read_as_plain_ones_and_texts_keep_theirs(marks):
 
 @pytest.mark.parametrize("reply", [PLAIN, WIDE["colons and commas"]])
 def test_a_text_with_unescaped_quotes_keeps_its_marks(reply):
-    text = '他说"好，很好"，所以：卖出'
+    text = '他说"好，很好"，3天后"跌"，所以：卖出'
     view = read_views(reply.replace("<>", text), ["asset_1"]).opinions["asset_1"]
     assert (view.action, view.rationale) == ("decrease", text)
 

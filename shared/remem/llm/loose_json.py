@@ -19,13 +19,15 @@ _COMMA, _COLON, _CLOSERS, _OPENERS = ",，、", ":：", r"}\]｝］】", r"{\[�
 _QUOTES = "\"'“”＂‘＇"
 
 _BARE_KEY = rf"[A-Za-z_]\w*+\s*+[{_COLON}]"
-_NEXT_ITEM = rf"\s*+(?:[{_QUOTES}{_OPENERS}{_CLOSERS}\d-]|//|true|false|null|{_BARE_KEY})"
+_BARE_ITEM = rf"(?:-?[\d.．]++|true|false|null)\s*+[{_COMMA}{_CLOSERS}]"
+_NEXT_ITEM = rf"\s*+(?:[{_QUOTES}{_OPENERS}{_CLOSERS}]|//|{_BARE_ITEM}|{_BARE_KEY})"
 _AFTER_A_STRING = rf"(?=\s*+(?:[{_COLON}{_CLOSERS}]|[{_COMMA}]{_NEXT_ITEM}|//)|\s++[{_QUOTES}])"
 """Models leave quotes in a text unescaped, so a quote ends a string only where JSON goes on after it."""
 
 
-def _string(opens: str, closes: str) -> str:
-    return rf"{opens}(?:\\.|[^\\])*?(?:{closes}{_AFTER_A_STRING}|\\?\Z)"
+def _string(opens: str, closes: str, whole: str = r"\\.") -> str:
+    """No string ends inside what `whole` matches."""
+    return rf"{opens}(?:{whole}|[^\\])*?(?:{closes}{_AFTER_A_STRING}|\\?\Z)"
 
 
 _TOKEN = re.compile(
@@ -33,7 +35,9 @@ _TOKEN = re.compile(
         (
             _string('"', '"'),
             _string(r"(?<!\w)'", "'"),
-            "(?P<wide>{}|{})".format(_string("[“”＂]", '[“”＂"]'), _string(r"(?<!\w)[‘＇]", "[’＇]")),
+            "(?P<wide>{}|{})".format(
+                _string("[“”＂]", '[“”＂"]', r"\\.|“[^“”]*+”"), _string(r"(?<!\w)[‘＇]", "[’＇]")
+            ),
             rf"[{_COMMA}](?!{_NEXT_ITEM})",  # in a text without quotes
             r"(?P<mark>[^\x00-\x7f])",
         )

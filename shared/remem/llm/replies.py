@@ -18,6 +18,7 @@ _THINKING_STARTS = re.compile(r"[<\[◁](?:think|thinking|thought|reasoning)[>\]
 _OBJECT_STARTS = re.compile(r"""[{｛]\s*(?:["'“”＂‘＇]|//|\w+\s*[:：]|$)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}｛｝]', re.S)
 _UNFINISHED = '{"opinions": {}}'
+_COMMENT = re.compile(r"//.*")
 _WORD = re.compile(r"[^\W\d_]+")
 _JOINING_WORDS = {"json", "and", "or"}
 _ABOUT_ACTIONS = re.compile(r"action|opinions", re.I)
@@ -80,7 +81,7 @@ def _answers(text: str, names: Sequence[str]) -> list[list[Fields]]:
             if before:
                 answers, thinking = [[]], False
             thinking = thinking or bool(_THINKING_STARTS.search(after))
-            if set(_WORD.findall(after.lower())) - joining:
+            if set(_WORD.findall(_COMMENT.sub("", after).lower())) - joining:
                 answers.append([])
     return [] if thinking else [[*map(load_object, spans)] for spans in answers if spans]
 
