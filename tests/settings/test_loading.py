@@ -43,7 +43,7 @@ def load(tmp_path):
         ("[market]\ninterval = \u201c5m\u201d", "line 2 holds a left double quotation mark"),
         ("[risk]\nstop_loss = 0,1", "takes a decimal point"),
         ('[portfolios.a]\nstrategy = "C:\\my\\idea.py"', "Windows path in single quotes"),
-        ("[a]\nb = " + "[" * 5000, "is not valid TOML"),
+        ("[a]\nb = " + "[" * 5000, "is nested more than 16 levels deep"),
         ("#" * 1_000_001, "over the limit of 1 MB"),
     ],
     ids=lambda text: text[:40],

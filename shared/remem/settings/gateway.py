@@ -1,10 +1,10 @@
 """Settings of the gateway."""
 
-import json
 import re
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic_core import from_json
 
 from remem.settings.section import Section, Words
 
@@ -16,7 +16,7 @@ def _split_addresses(value: object) -> object:
     """An address may hold commas itself, as a mail's list of recipients does."""
     if isinstance(value, str) and not value.lstrip().startswith("["):
         return [address for address in re.split(r"[\s,]+(?=\w+://)", value.strip()) if address]
-    return json.loads(value) if isinstance(value, str) else value
+    return from_json(value) if isinstance(value, str) else value
 
 
 class GatewaySettings(Section):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from remem.errors import UserError
+from remem.settings.limits import check_depth, read_toml, too_deep
 from remem.settings.mistakes import explain_syntax, explain_values, suggestion
 from remem.settings.passwords import SHORTEST_SECRET
 from remem.settings.root import Settings
@@ -19,15 +19,16 @@ from remem.text import decode
 FILE_NAME = "remem.toml"
 MAX_FILE_BYTES = 1_000_000
 _PREFIX = "REMEM_"
+_TYPED = "A value in a flag or a REMEM_ variable"
 _ITEM = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|[^,\s])[^,]*""")
 """One item of a list. A comma within its quotes belongs to it."""
 _SPELLINGS: dict[str, Callable[[str], object]] = {
     r"true|false": lambda word: word.lower() == "true",
     r"[-+]?(0|[1-9][0-9_]{0,30})": int,
     r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[-+]?[0-9]{1,2})?": float,
-    r'(\[[^{]*)?\{\s*"[^"]*"\s*:.*|\[(.*,)?\s*null\s*[],].*': json.loads,
+    r'(\[[^{]*)?\{\s*"[^"]*"\s*:.*|\[(.*,)?\s*+null\s*[],].*': json.loads,
     r"\[[^][{]*\]": lambda items: [parse_value(item.strip()) for item in _ITEM.findall(items[1:-1])],
-    r"[\[{\"'].*": lambda value: tomllib.loads(f"value = {value}")["value"],
+    r"[\[{\"'].*": lambda value: read_toml(f"value = {value}", _TYPED)["value"],
 }
 """How a typed value looks, and what reads it: a boolean, numbers, JSON, a flat list and TOML."""
 
@@ -82,9 +83,13 @@ def parse_value(text: str) -> object:
     typed = text.strip()
     readers = (read for look, read in _SPELLINGS.items() if re.fullmatch(look, typed, re.I | re.S))
     try:
-        return read(typed) if (read := next(readers, None)) else text
-    except (ValueError, RecursionError):
+        value = read(typed) if (read := next(readers, None)) else text
+    except RecursionError:
+        raise too_deep(_TYPED) from None
+    except ValueError:
         return text
+    check_depth(value, _TYPED)
+    return value
 
 
 def _find(home: Path | None) -> Path | None:
@@ -96,8 +101,8 @@ def _find(home: Path | None) -> Path | None:
 def read_file(file: Path) -> Tree:
     text = _text_of(file)
     try:
-        tree = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+        tree = read_toml(text, file)
+    except ValueError as error:
         raise UserError(explain_syntax(file, text, error)) from None
     for key, value in tree.items():
         if not isinstance(value, dict | list):
@@ -160,6 +165,7 @@ def _assign_all(tree: Tree, values: Mapping[str, object]) -> None:
 def _assign(tree: Tree, keys: Sequence[str], value: Any) -> None:
     for key in reversed(keys):
         value = {key: value}
+    check_depth(value, f"The setting {'.'.join(keys)[:60]}")
     _merge(tree, value)
 
 

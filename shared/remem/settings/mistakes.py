@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -55,7 +56,7 @@ def _stray_character(text: str, error: Exception) -> tuple[int, str] | None:
 def explain_values(tree: dict[str, Any], error: ValidationError) -> str:
     problems = error.errors()
     # The check across sections has no place of its own, and runs only once each section is sound.
-    unknown = [] if problems[0]["loc"] else list(_unknown_in_portfolios(tree))
+    unknown = [] if problems[0]["loc"] else [*islice(_unknown_in_portfolios(tree), _PROBLEMS_NAMED)]
     lines = [*map(_unknown, unknown)] or [*map(_explain, problems[:_PROBLEMS_NAMED])]
     return "\n".join(dict.fromkeys(lines))
 

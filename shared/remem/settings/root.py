@@ -11,6 +11,7 @@ from remem.market.timescale import Timescale
 from remem.settings.feed import ExchangeSettings, MarketSettings, NewsSettings
 from remem.settings.gateway import EVERY_PORTFOLIO, GatewaySettings, NotifySettings
 from remem.settings.lab import PriorSettings, TrainingSettings
+from remem.settings.limits import MAX_NAMED_TABLES
 from remem.settings.memory import MemorySettings, QdrantSettings
 from remem.settings.passwords import SHORTEST_SECRET, passwords_in, secret_parameters
 from remem.settings.portfolios import PORTFOLIO_SECTIONS, PortfolioSettings, with_defaults
@@ -53,6 +54,8 @@ class Settings(Section):
     def _have_plain_names(cls, tables: dict[str, Section]) -> dict[str, Section]:
         if not all(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name) for name in tables):
             raise ValueError("a name takes up to 40 letters, digits, dashes and underscores")
+        if len(tables) > MAX_NAMED_TABLES:
+            raise ValueError(f"there may be up to {MAX_NAMED_TABLES:,} of these tables. Remove some")
         return tables
 
     @model_validator(mode="after")

@@ -1,6 +1,5 @@
 """What every section of the settings is built from."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -12,6 +11,7 @@ from pydantic import (
     ValidatorFunctionWrapHandler,
     field_validator,
 )
+from pydantic_core import from_json
 
 
 class Section(BaseModel):
@@ -68,7 +68,7 @@ def _split(value: object) -> object:
     if not isinstance(value, str):
         return value
     if value.lstrip().startswith("["):
-        return json.loads(value)
+        return from_json(value)
     return [part.strip() for part in value.split(",") if part.strip()]
 
 
