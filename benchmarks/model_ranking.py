@@ -32,7 +32,7 @@ def one_seed(seed, names):
         own, constant = found["strategies"]["debate"], found["strategies"]["constant"]
         yield (
             name,
-            own["sharpe"] - constant["sharpe"],
+            (own["sharpe"] or 0) - (constant["sharpe"] or 0),
             constant["lead_interval"],
             "evidence of an edge" in found["verdict"],
         )

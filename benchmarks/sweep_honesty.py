@@ -20,7 +20,7 @@ def on_noise(seeds):
             daily_market(seed, days=365), Momentum, HUNDRED, settings=FREE, folds=2, store=False
         ).summary
         claims += [seed] * found["edge"]
-        with_hindsight.append(found["best"]["sharpe"] - found["best"]["constant"]["sharpe"])
+        with_hindsight.append((found["best"]["sharpe"] or 0) - (found["best"]["constant"]["sharpe"] or 0))
         in_folds.append(found["lead"])
         print(
             f"Noise, seeds 0 to {seed}: an edge was claimed on {len(claims)} {claims}. Mean lead in Sharpe: "

@@ -96,7 +96,10 @@ class MarketWatch:
         seen = {symbol: close for symbol, close in self._last_closes.items() if close}
         delisted: frozenset[str] = frozenset()
         if self.market.source != "exchange":
-            ended = is_delisted(np.array(list(seen.values()), dtype=np.int64), time, self._days)
+            names, closes = [*seen], np.array([[*seen.values()]], dtype=np.int64)
+            (ended,) = is_delisted(
+                closes, np.array([time]), self._days, lambda at: self.data.candles(names[at])
+            )
             delisted = frozenset(symbol for symbol, gone in zip(seen, ended.tolist(), strict=True) if gone)
         symbols = frozenset(self.market.symbols).intersection(seen) - delisted
         listing, before = Listing(self.market.instruments, symbols, delisted), self.data.latest.listing

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from remem.market.daily import redenominations
+from remem.market.calendar import Calendar
+from remem.market.candles import Bools, Candles
+from remem.market.daily import redenominations, splits
 from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem.policy.rl.agent import Agent
 from remem.times import DAY, iso
 from remem_lab.backtest.run import Run
 
-_SPLIT_RATIO = 1.45
 _ROUNDING = 1e-6
 _MOST_OF_A_KIND = 5
 
@@ -41,20 +42,24 @@ def _times(count: int) -> str:
 
 def _splits(run: Run) -> Iterator[str]:
     for candles in run.grid.tested:
-        ratios = candles.close[1:] / candles.close[:-1]
-        joined = np.diff(candles.open_time) <= Timescale(candles.interval).longest_gap
-        for at in np.flatnonzero(joined & (np.abs(np.log(ratios)) > np.log(_SPLIT_RATIO)))[:3]:
+        for row in splits(candles)[:3]:
             yield (
-                f"{candles.symbol} moves {ratios[at] - 1:+.0%} in the bar of "
-                f"{iso(candles.open_time[at + 1])}. "
+                f"{candles.symbol} opens {candles.open[row] / candles.close[row - 1] - 1:+.0%} from its last "
+                f"close in the bar of {iso(candles.open_time[row])}. "
                 "If that is a split, it is counted as a real gain or loss: use prices adjusted for splits."
             )
 
 
+def _tested_with_holes(run: Run) -> Iterator[tuple[Candles, Bools]]:
+    """Each symbol's tested bars, and whether a hole follows each. Earlier bars show its calendar too."""
+    for whole, tested in zip(run.grid.market, run.grid.tested, strict=True):
+        yield tested, Calendar(whole.open_time, whole.interval).holes[len(whole) - len(tested) :]
+
+
 def _holes(run: Run) -> Iterator[str]:
-    for candles in run.grid.tested:
+    for candles, is_hole in _tested_with_holes(run):
         gaps = np.diff(candles.open_time)
-        if (holes := np.flatnonzero(gaps > Timescale(candles.interval).longest_gap)).size:
+        if (holes := np.flatnonzero(is_hole)).size:
             worst = holes[gaps[holes].argmax()]
             carried = " Positions are carried through it, unwatched." if gaps[worst] > DAY else ""
             yield (
@@ -65,17 +70,18 @@ def _holes(run: Run) -> Iterator[str]:
 
 
 def _redenominations(run: Run) -> Iterator[str]:
-    for candles in run.grid.tested:
+    for candles, is_hole in _tested_with_holes(run):
         for row in redenominations(candles):
             ratio = candles.open[row] / candles.close[row - 1]
+            gap, cause = ("hole", "redenomination") if is_hole[row - 1] else ("closure", "split")
             handling = (
-                f"{ratio:,.0f} times its last price, as after a redenomination or a reused ticker. "
-                "That is not counted as a gain: a position is closed at the last price before the hole."
+                f"{ratio:,.0f} times its last price, as after a {cause} or a reused ticker. "
+                f"That is not counted as a gain: a position is closed at the last price before the {gap}."
                 if ratio > 1
-                else f"1/{1 / ratio:,.0f} of its last price. If that is a redenomination, a position held "
+                else f"1/{1 / ratio:,.0f} of its last price. If that is a {cause}, a position held "
                 "across it shows a loss that is not real: use adjusted prices."
             )
-            yield f"{candles.symbol} comes back from a hole on {iso(candles.open_time[row])} at {handling}"
+            yield f"{candles.symbol} comes back from a {gap} on {iso(candles.open_time[row])} at {handling}"
 
 
 def _delistings(run: Run) -> Iterator[str]:
@@ -95,11 +101,7 @@ def _early_ends(run: Run) -> Iterator[str]:
         last = int(candles.open_time[-1]) + candles.interval
         ended = is_delisted or run.grid.times[-1] - last > max(longest_gap, DAY)
         if ended and candles.symbol not in closed and last >= run.grid.times[0]:
-            fate = (
-                "It counts as delisted a week later."
-                if is_delisted
-                else "A position stays at its last price."
-            )
+            fate = "It counts as delisted." if is_delisted else "A position stays at its last price."
             yield f"{candles.symbol} has no bars after {iso(last)}, though others go on. {fate}"
 
 

@@ -23,7 +23,7 @@ class ListingHistory:
         self._grid, self.universe = grid, universe
         self.instruments = [InstrumentHistory(candles) for candles in grid.market]
         days = trading_days(np.concatenate([candles.known_at for candles in grid.market]))
-        self.delisted: Bools = is_delisted(grid.closed_at(), grid.times[:, None], days)
+        self.delisted: Bools = is_delisted(grid.closed_at(), grid.times, days, grid.market.__getitem__)
         self.traded: Bools = (grid.latest >= 0) & ~self.delisted
         if universe is not None:
             self.traded &= _members(universe, grid)

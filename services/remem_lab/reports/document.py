@@ -26,7 +26,7 @@ class Surface(NamedTuple):
 
     def shades(self) -> dict[str, list[float]]:
         """From -1 at the lowest value to 1 at the highest. Values that hardly differ stay pale."""
-        known = [each for values in self.rows.values() for each in values if each is not None]
+        known = [each for values in self.rows.values() for each in values if each is not None] or [0]
         middle, reach = (max(known) + min(known)) / 2, max((max(known) - min(known)) / 2, 0.1)
         return {
             row: [0.0 if value is None else (value - middle) / reach for value in values]

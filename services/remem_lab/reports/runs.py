@@ -60,7 +60,7 @@ def list_document(root: Path, runs: Sequence[Record], warnings: Sequence[str]) -
             " ".join(filter(None, ["sweep of" * (run["kind"] == "sweep"), run["name"], row["set"]])),
             f"{tables.symbols_of(row, most=2)} {row['interval']} {row['from'][:10]} to {row['to'][:10]}",
             *(f"{row[key]:+.1%}" for key in ("net_return", "constant_return")),
-            f"{row['sharpe']:.2f}",
+            tables.ratio_cell(row["sharpe"]),
         ]
         for run, row in zip(runs, map(list_row, runs), strict=True)
     ]

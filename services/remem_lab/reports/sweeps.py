@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations, islice
-from statistics import fmean
 from typing import Any
 
-from remem.scoring.curves import Curves
+from remem.scoring.curves import Curves, mean_sharpe
 from remem_lab.assignments import describe, value_text
 from remem_lab.reports import charts, tables
 from remem_lab.reports.document import Document, Surface
@@ -20,7 +19,7 @@ _SURFACES = {
 
 
 def document(summary: Mapping[str, Any], curves: Curves) -> Document:
-    ranked = sorted(summary["results"], key=lambda row: -row["sharpe"])
+    ranked = sorted(summary["results"], key=lambda row: -(row["sharpe"] or 0))
     shown = [
         _ranking("The best over all the bars, with hindsight", ranked[:_LEADERS]),
         _folds(summary),
@@ -66,7 +65,7 @@ def _folds(summary: Mapping[str, Any]) -> ReportTable:
         [
             f"{fold['from'][:10]} to {fold['to'][:10]}",
             describe(fold["values"]),
-            *(f"{fold[key]:.2f}" for key in ("sharpe_before", "sharpe")),
+            *(tables.ratio_cell(fold[key]) for key in ("sharpe_before", "sharpe")),
             *(f"{fold[key]:+.1%}" for key in ("net_return", "constant_return")),
         ]
         for fold in summary["folds"]
@@ -98,12 +97,10 @@ def _surface(summary: Mapping[str, Any], keys: tuple[str, ...], figure: str, tit
         down, *across = (value_text(row["values"][key]) for key in keys)
         return down, across[0] if across else "Sharpe"
 
-    found = defaultdict[tuple[str, str], list[float]](list)
+    found = defaultdict[tuple[str, str], list[float | None]](list)
     for row in summary["results"]:
         found[place(row)].append(row[figure])
     down, *across = ([*map(value_text, summary["grid"][key])] for key in keys)
     columns = across[0] if across else ["Sharpe"]
-    rows = {
-        row: [fmean(found[row, column]) if found[row, column] else None for column in columns] for row in down
-    }
+    rows = {row: [mean_sharpe(found[row, column]) for column in columns] for row in down}
     return Surface(title, " \\ ".join(keys), columns, rows, place(summary["best"]))

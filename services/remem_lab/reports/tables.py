@@ -81,6 +81,14 @@ def symbols_of(summary: Mapping[str, Any], most: int = 12) -> str:
     return ", ".join(symbols) if len(symbols) <= most else f"{len(symbols)} symbols"
 
 
+def ratio_cell(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def _span(interval: Sequence[float] | None) -> str:
+    return "-" if interval is None else "{:+.2f} to {:+.2f}".format(*interval)
+
+
 def lead_cell(row: Mapping[str, Any] | None) -> str:
     return "-" if row is None else "{:+.2f} ({:+.2f} to {:+.2f})".format(row["lead"], *row["lead_interval"])
 
@@ -146,7 +154,7 @@ def evaluation_tables(evaluation: Mapping[str, Any]) -> list[ReportTable]:
     spans = [
         [
             name,
-            *("{:+.2f} to {:+.2f}".format(*row[key]) for key in ("sharpe_interval", "lead_interval")),
+            *(_span(row[key]) for key in ("sharpe_interval", "lead_interval")),
         ]
         for name, row in strategies.items()
     ]

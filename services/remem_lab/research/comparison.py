@@ -110,7 +110,7 @@ class Comparison:
                 "halted": (row.get("halted") or {}).get("time"),
             }
             for name, row in self.summary[self.kind].items()
-        )
+        ).cast({"sharpe": pl.Float64})
 
     def _row(self, entrant: Entrant, lead: Lead) -> dict[str, Any]:
         own, first = entrant.after_its_bill, next(iter(self.entrants.values()))

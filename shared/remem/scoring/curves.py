@@ -3,17 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from statistics import fmean
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from remem.market.calendar import Calendar
 from remem.market.candles import Floats, Ints
-from remem.market.timescale import Timescale
-from remem.scoring.statistics import drawdowns, ratio, sharpe
+from remem.scoring.statistics import drawdowns, ratio_or_none
 from remem.times import DAY, YEAR
 
-_SATURDAY = 2
-"""The epoch began on a Thursday."""
 _LEAST_LEFT = 1e-6
 """Of the equity, after a bill that is larger than all of it. A return of -100% has no logarithm."""
 
@@ -31,23 +30,23 @@ class Curve:
     daily_returns: Floats
     """For every day of the test, with NaN for those after a halt, so that two curves' days line up.
 
-    A return across a hole of more than a day counts in `equity`, but is no day's return.
+    A return across a closure or a hole belongs to the day after it, so together they make up `equity`.
     """
     years: float
-    """Without the holes and the time after a halt."""
+    """Without the holes of more than a day, and the time after a halt."""
 
     @classmethod
     def of(cls, times: Ints, interval: int, equity: Floats, exposure: Floats, costs: Floats) -> Self:
         """`times` are those of the whole test. After a halt the values end before they do."""
-        bars, scale = len(equity), Timescale(interval)
+        bars = len(equity)
         gaps, days = np.diff(times[:bars], prepend=times[0] - interval), (times - 1) // DAY
         day_numbers = np.cumsum(np.diff(days, prepend=days[0]) > 0)
-        rests_on_saturdays = not (days % 7 == _SATURDAY).any()
-        whole = gaps <= max(scale.longest_gap, 5 * DAY if rests_on_saturdays else DAY)
         growth = np.diff(np.log(equity), prepend=0)
-        daily = np.expm1(np.bincount(day_numbers[:bars], growth * whole))
+        daily = np.expm1(np.bincount(day_numbers[:bars], growth))
         idle = np.full(day_numbers[-1] + 1 - len(daily), np.nan)
-        years = float(np.where(whole, gaps, interval).sum() / YEAR)
+        if (untested := gaps > max(interval, DAY)).any():
+            untested[1:] &= Calendar(times - interval, interval).holes[: bars - 1]
+        years = float(np.where(untested, interval, gaps).sum() / YEAR)
         return cls(times[:bars], equity, exposure, costs, np.append(daily, idle), years)
 
     @classmethod
@@ -74,13 +73,18 @@ class Curve:
         return min(len(self.traded_returns) / self.years, YEAR / DAY)
 
     @property
-    def sharpe(self) -> float:
-        return sharpe(self.traded_returns, self.days_a_year)
+    def sharpe(self) -> float | None:
+        return self._annual_ratio(self.traded_returns, self.traded_returns.std())
 
     @property
-    def sharpe_with_idle_days(self) -> float:
+    def sharpe_with_idle_days(self) -> float | None:
         """For ranking, which needs the same days for all. A lucky week before a halt must not come first."""
-        return sharpe(np.nan_to_num(self.daily_returns), self.days_a_year)
+        returns = np.nan_to_num(self.daily_returns)
+        return self._annual_ratio(returns, returns.std())
+
+    def _annual_ratio(self, returns: Floats, risk: float) -> float | None:
+        daily = ratio_or_none(returns.mean(), risk)
+        return None if daily is None else daily * math.sqrt(self.days_a_year)
 
     @property
     def drawdowns(self) -> Floats:
@@ -100,7 +104,8 @@ class Curve:
         costs = np.diff(paid, prepend=0) / equity
         return replace(self, times=self.times[kept], equity=equity, exposure=self.exposure[kept], costs=costs)
 
-    def figures(self) -> dict[str, float]:
+    def figures(self) -> dict[str, Any]:
+        """A ratio with nothing to divide by is None."""
         net, drawdown, daily = float(self.equity[-1] - 1), float(self.drawdowns.max()), self.traded_returns
         costs = float(self.costs @ self.equity)
         downside = math.sqrt(np.mean(np.minimum(daily, 0) ** 2))
@@ -111,8 +116,8 @@ class Curve:
             "costs_a_month": float(self.costs.sum()) / (12 * self.years),
             "max_drawdown": drawdown,
             "sharpe": self.sharpe,
-            "sortino": ratio(daily.mean(), downside) * math.sqrt(self.days_a_year),
-            "calmar": ratio(math.log1p(net) / self.years, drawdown),
+            "sortino": self._annual_ratio(daily, downside),
+            "calmar": ratio_or_none(math.log1p(net) / self.years, drawdown),
             "mean_exposure": float(self.exposure.mean()),
         }
 
@@ -123,6 +128,11 @@ class Curves(NamedTuple):
     own: Curve
     hold: Curve
     constant: Curve
+
+
+def mean_sharpe(ratios: Sequence[float | None]) -> float | None:
+    """Staying in cash counts as 0 beside those that traded, lest their mean be flattered."""
+    return None if all(each is None for each in ratios) else fmean(each or 0 for each in ratios)
 
 
 def extremes(values: Floats, buckets: int) -> Ints:

@@ -1,4 +1,4 @@
-"""The statistics behind validation and evaluation. Each is 0 where it has nothing to go on."""
+"""The statistics behind validation and evaluation. Each float is 0 where it has nothing to go on."""
 
 import math
 from statistics import NormalDist
@@ -10,8 +10,13 @@ from remem.market.candles import Floats, Ints
 _NORMAL = NormalDist()
 
 
+def ratio_or_none(top: float, bottom: float) -> float | None:
+    """For a figure that is shown, where 0 would be a verdict."""
+    return float(top / bottom) if bottom > 1e-12 else None
+
+
 def ratio(top: float, bottom: float) -> float:
-    return float(top / bottom) if bottom > 1e-12 else 0.0
+    return ratio_or_none(top, bottom) or 0.0
 
 
 def correlation(first: Floats, second: Floats) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from remem.scoring.conclusions import FEWEST_DAYS, conclude
-from remem.scoring.curves import Curve
+from remem.scoring.curves import Curve, mean_sharpe
 from remem.scoring.leads import bounded_sharpe, deflated_lead, lead_over
 from remem_lab.research.evaluation.folds import ABLATIONS, SLOW_ABLATIONS
 
@@ -21,9 +21,10 @@ def tabulate(curves: Mapping[str, Sequence[Curve]], tested: str) -> dict[str, di
     table = {}
     for name, seeds in curves.items():
         figures = [curve.figures() for curve in seeds]
-        row: dict[str, Any] = {key: float(np.mean([each[key] for each in figures])) for key in figures[0]}
+        row: dict[str, Any] = {key: _mean([each[key] for each in figures]) for key in figures[0]}
+        row["sharpe"] = mean_sharpe([each["sharpe"] for each in figures])
         row["net_return_by_seed"] = [each["net_return"] for each in figures]
-        row["sharpe_interval"] = bounded_sharpe(means[name]).interval
+        row["sharpe_interval"] = None if row["sharpe"] is None else bounded_sharpe(means[name]).interval
         row |= lead_over(means[tested], means[name]).as_json()
         if tested == "hybrid":
             row["hybrid_lead_interval"] = row["lead_interval"]
@@ -39,6 +40,12 @@ def judge(
     deflated = deflated_lead(own, constant, trials)
     found = conclude(tested, lead_over(own, constant), deflated)
     return deflated, f"{found.sentence} {_in_words(table, tested)}"
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    """Over the seeds that have the figure."""
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None
 
 
 def _mean_of(seeds: Sequence[Curve]) -> Curve:
@@ -57,12 +64,15 @@ def _in_words(table: Mapping[str, Mapping[str, Any]], tested: str) -> str:
     ablations = (
         f" It did measurably {', and '.join(parts)}." if parts else " No part made a measurable difference."
     )
-    rule = f"{table['trend']['sharpe']:.2f} for the trend rule"
+    sharpes = {
+        name: "undefined" if row["sharpe"] is None else f"{row['sharpe']:.2f}" for name, row in table.items()
+    }
+    rule = f"{sharpes['trend']} for the trend rule"
     if "slow_trend" in table and tested != "slow_trend":
-        rule = f"{table['slow_trend']['sharpe']:.2f} for the slow trend rule"
+        rule = f"{sharpes['slow_trend']} for the slow trend rule"
     return (
-        f"Its Sharpe ratio was {own['sharpe']:.2f}, "
-        f"against {constant['sharpe']:.2f} for a constant "
+        f"Its Sharpe ratio was {sharpes[tested]}, "
+        f"against {sharpes['constant']} for a constant "
         f"{constant['mean_exposure']:.0%} holding and {rule}. "
         f"It made {own['net_return']:+.1%} with a worst drawdown of {own['max_drawdown']:.1%}; holding "
         f"everything made {held['net_return']:+.1%} with {held['max_drawdown']:.1%}."

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from remem.errors import UserError
@@ -34,11 +34,11 @@ class Setup:
 class ConfigurationScore(NamedTuple):
     """Of one configuration, traded from fresh cash in each period."""
 
-    figures: dict[str, float]
+    figures: dict[str, Any]
     """Over all the periods."""
-    sharpe_before: list[float]
+    sharpe_before: list[float | None]
     """For each period but the first: over those before it."""
-    sharpe_in_folds: float
+    sharpe_in_folds: float | None
     exposures: list[float]
     """The mean in each period, up to its halt."""
     bars: list[int]

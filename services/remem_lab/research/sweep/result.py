@@ -60,7 +60,7 @@ class Sweep:
     def results(self) -> pl.DataFrame:
         """One row for each configuration that ran: its values, then its figures."""
         rows = [{**row.pop("values"), **row} for row in self.summary["results"]]
-        return pl.DataFrame(rows, infer_schema_length=None, strict=False)
+        return pl.DataFrame(rows, infer_schema_length=None, strict=False).cast({pl.Null: pl.Float64})
 
     @cached_property
     def _summary(self) -> dict[str, Any]:
@@ -126,9 +126,9 @@ class Sweep:
         name, own, constant = self._grid.base.name, self.curves.own.figures(), self.curves.constant.figures()
         return (
             f"Traded in each fold with what had done best before it, {name} made "
-            f"{own['net_return']:+.1%} at a Sharpe ratio of {own['sharpe']:.2f}. A constant "
+            f"{own['net_return']:+.1%} {_at_sharpe(own, 'a Sharpe ratio of ')}. A constant "
             f"{constant['mean_exposure']:.0%} holding made {constant['net_return']:+.1%} "
-            f"at {constant['sharpe']:.2f}."
+            f"{_at_sharpe(constant)}."
         )
 
     def _failures(self) -> Iterator[str]:
@@ -159,6 +159,10 @@ class Sweep:
         from remem_lab.reports import notebook, sweeps
 
         return notebook.cell(sweeps.document(self.summary, self.curves))
+
+
+def _at_sharpe(figures: dict[str, Any], name: str = "") -> str:
+    return "with no Sharpe ratio" if figures["sharpe"] is None else f"at {name}{figures['sharpe']:.2f}"
 
 
 def _chained(traded: Sequence[TradedPeriod]) -> Curves:

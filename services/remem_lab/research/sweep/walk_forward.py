@@ -44,11 +44,12 @@ def sweep(
     setup = Setup(market, _periods(market, grid.base, folds))
     try:
         scores, failures = _score(setup, grid, workers, report)
+        # Staying in cash has no Sharpe ratio, and ranks as 0.
         chosen = [
-            max(scores, key=lambda number: scores[number].sharpe_before[fold])
+            max(scores, key=lambda number: scores[number].sharpe_before[fold] or 0)
             for fold in range(len(setup.periods) - 1)
         ]
-        best = max(scores, key=lambda number: scores[number].figures["sharpe"])
+        best = max(scores, key=lambda number: scores[number].figures["sharpe"] or 0)
         in_folds, of_best = _trade(setup, grid, scores, chosen, best, workers, report)
     finally:
         jobs.forget()
