@@ -255,3 +255,11 @@ def test_the_doubled_carriage_return_of_pythons_csv_on_windows_is_one_line_endin
     assert len(read_headlines(write(tmp_path, "\r\r\n".join(rows[:3])))) == 1
     with pytest.raises(UserError, match="row 3"):
         read_headlines(write(tmp_path, "\r\r\n".join(rows)))
+
+
+@pytest.mark.parametrize("last", ["4", '"4"'])
+@pytest.mark.parametrize("empty", [1, 3, 40])
+def test_a_cell_past_the_last_column_is_named_however_many_empty_ones_come_first(tmp_path, last, empty):
+    text = f"date,open,high,low,close\n2024-03-01,5,9,1,{last},, ,,\n2024-03-02,5,9,1,4{',' * empty},7\n"
+    with pytest.raises(UserError, match="row 3 has more fields"):
+        last_bars(write(tmp_path, text))

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from remem.errors import UserError
+from remem.files.candles.adjusting import adjusted, refuse_an_adjusted_close_alone
 from remem.files.candles.grid import infer_interval, is_monthly, on_grid
 from remem.files.columns.forms import CANDLES, PRICES
 from remem.files.columns.table import Table
@@ -50,7 +51,10 @@ class SymbolRows:
 def rows_by_symbol(
     table: Table, path: PurePath, options: ReadOptions, findings: Findings
 ) -> Iterator[SymbolRows]:
-    table = typed(_with_volume(_priced(table, findings), findings), CANDLES, options, findings)
+    form = replace(CANDLES, numbers=(*CANDLES.numbers, "unadjusted"))
+    table = adjusted(
+        typed(_with_volume(_priced(table, findings), findings), form, options, findings), findings
+    )
     for symbol, guessed, rows in _by_symbol(table, path, findings):
         interval = _interval(rows, path, options, findings)
         yield SymbolRows(symbol, guessed, interval, rows)
@@ -67,6 +71,7 @@ def checked(part: SymbolRows, findings: Findings) -> Table:
             "another, give it, as in --columns time,low,high,open,close,volume for Coinbase."
         )
     elif part.interval >= DAY:
+        refuse_an_adjusted_close_alone(table)
         table = _widened(table, findings)
     for reason, impossible in _IMPOSSIBLE.items():
         mask = table.frame.select(impossible).to_series()
@@ -155,6 +160,10 @@ def _interval(table: Table, path: PurePath, options: ReadOptions, findings: Find
 
 
 def _aligned(table: Table, interval: int, findings: Findings) -> Table:
+    # A daily bar at midnight keeps its date, in any zone.
+    if interval >= DAY and "local" in table.frame:
+        dated = pl.when(pl.col("local") % DAY == 0).then("local").otherwise("time")
+        table = replace(table, frame=table.frame.with_columns(time=dated))
     times = table.frame["time"].to_numpy()
     last_instants = bool(
         np.all(times % SECOND == SECOND - 1) and np.all((times + 1) % min(interval, DAY) == 0)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from remem.market.calendar import FRIDAY, SATURDAY, SUNDAY, Calendar, weekdays
 from remem.market.candles import Ints
-from remem.market.timescale import Timescale
 from remem.times import DAY, HOUR, MINUTE, SECOND
 
 _FEW_GAPS = 10
@@ -32,8 +32,7 @@ def is_monthly(interval: int) -> bool:
 def on_grid(times: Ints, interval: int) -> Ints:
     """Each time moved to the opening of the bar that it falls in."""
     if interval >= DAY:
-        # A day that opens at 15:00 UTC or later is tomorrow's: midnight in Tokyo, or forex's evening open.
-        return (times + 9 * HOUR) // DAY * DAY
+        return (times + DAY - _turn_of_the_day(times, interval)) // DAY * DAY
     # Hourly bars may open at half past, as New York's do. Keep the offset that most bars share.
     offsets, counts = np.unique(times % interval, return_counts=True)
     usual = int(offsets[counts.argmax()])
@@ -42,13 +41,21 @@ def on_grid(times: Ints, interval: int) -> Ints:
     return (times - offset + jitter) // interval * interval + offset
 
 
+def _turn_of_the_day(times: Ints, interval: int) -> int:
+    """The time of day in UTC from which a bar is tomorrow's, as at midnight in Tokyo or forex's evening open.
+
+    Midnight in Sydney and morning in New York are both 14:00, so where there are weekends they decide.
+    """
+    days = np.bincount(weekdays(times), minlength=7)
+    if interval == DAY and 2 * days[SATURDAY] < max(days[FRIDAY], days[SUNDAY]):
+        if 2 * days[FRIDAY] < days[SUNDAY]:
+            return 10 * HOUR
+        if 2 * days[SUNDAY] < days[FRIDAY] and len(times) > 5:
+            return DAY
+    return 15 * HOUR
+
+
 def find_holes(times: Ints, interval: int) -> list[tuple[int, int]]:
     """The open time of each hole's first missing bar, and how many are missing."""
-    gaps = np.diff(times)
-    # Daily bars that never skip a weekend are of a market that never closes, where every gap is a hole.
-    weekend_share = np.mean((times // DAY + 3) % 7 == 5) if len(times) else 0
-    longest = interval if weekend_share > 0.1 else Timescale(interval).longest_gap
-    return [
-        (int(times[at]) + interval, -(-int(gaps[at]) // interval) - 1)
-        for at in np.flatnonzero(gaps > longest)
-    ]
+    missing = Calendar(times, interval).missing
+    return [(int(times[at]) + interval, int(missing[at])) for at in np.flatnonzero(missing)]

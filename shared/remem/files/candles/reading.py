@@ -1,6 +1,6 @@
 """Candles from files, folders and data frames."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, groupby
@@ -14,8 +14,9 @@ from remem.errors import UserError
 from remem.files.candles.bars import SymbolRows, checked, rows_by_symbol
 from remem.files.candles.grid import find_holes
 from remem.files.candles.merge import merge
-from remem.files.columns.forms import CANDLES
-from remem.files.columns.table import table_from_frame, without_filler
+from remem.files.candles.unread_symbols import ReadAgain, symbol_advice
+from remem.files.columns.forms import CANDLES, Form
+from remem.files.columns.table import Table, table_from_frame, without_filler
 from remem.files.findings import Findings, counted, warn
 from remem.files.formats.sources import Source, sources_at, unpack
 from remem.files.formats.tables import tables_in
@@ -58,13 +59,13 @@ def read_candles(paths: Sequence[Path], options: ReadOptions = INFER) -> list[Ca
 
 def survey_candles(paths: Sequence[Path], options: ReadOptions = INFER) -> tuple[list[Survey], list[str]]:
     """What `read_candles` reads, and the notes on the files, without logging."""
-    sources = chain.from_iterable(sources_at(Path(path)) for path in paths)
-    return _survey(sources, ", ".join(map(str, paths)), options)
+    where = ", ".join(map(str, paths))
+    return _survey(lambda: chain.from_iterable(sources_at(Path(path)) for path in paths), where, options)
 
 
 def survey_bytes(name: str, content: bytes, options: ReadOptions) -> tuple[list[Survey], list[str]]:
     """The same for a file that is already in memory."""
-    return _survey(unpack(Source(PurePath(name), content, asked_for=True)), name, options)
+    return _survey(lambda: unpack(Source(PurePath(name), content, asked_for=True)), name, options)
 
 
 def candles_from_frame(frame: Any, symbol: str | None = None) -> Candles:
@@ -72,7 +73,7 @@ def candles_from_frame(frame: Any, symbol: str | None = None) -> Candles:
     options, findings = ReadOptions(symbol=symbol), Findings()
     table = without_filler(table_from_frame("the frame", _as_polars(frame), CANDLES), findings)
     parts = list(rows_by_symbol(table, PurePath(), options, findings))
-    found = _announce(_assemble(parts, "the frame", options, findings), findings.notes)
+    found = _announce(_assemble(parts, "the frame", options, findings, lambda _: ()), findings.notes)
     if len(found) > 1:
         raise UserError(f"The frame holds {', '.join(c.symbol for c in found)}. Choose one with symbol=.")
     return found[0]
@@ -102,24 +103,35 @@ def _announce(surveys: list[Survey], notes: list[str]) -> list[Candles]:
     return [survey.candles for survey in surveys]
 
 
-def _survey(sources: Iterable[Source], where: str, options: ReadOptions) -> tuple[list[Survey], list[str]]:
+def _survey(
+    sources: Callable[[], Iterable[Source]], where: str, options: ReadOptions
+) -> tuple[list[Survey], list[str]]:
+    def read_again(form: Form) -> Iterator[Table]:
+        return (table for _, table in tables_in(sources(), form, options, Findings()))
+
     findings = Findings()
     parts = [
         part
-        for source, table in tables_in(sources, CANDLES, options, findings)
+        for source, table in tables_in(sources(), CANDLES, options, findings)
         for part in rows_by_symbol(table, source.path, options, findings)
     ]
-    return _assemble(parts, where, options, findings), findings.notes
+    return _assemble(parts, where, options, findings, read_again), findings.notes
 
 
-def _assemble(parts: list[SymbolRows], where: str, options: ReadOptions, findings: Findings) -> list[Survey]:
+def _assemble(
+    parts: list[SymbolRows], where: str, options: ReadOptions, findings: Findings, read_again: ReadAgain
+) -> list[Survey]:
     parts = _of_one_interval(_of_symbol(parts, options.symbol), options.interval)
-    surveys = []
+    surveys, disputed = [], list[Table]()
     for symbol, group in groupby(sorted(parts, key=attrgetter("symbol")), attrgetter("symbol")):
         own = list(group)
-        candles, duplicates = merge(symbol, own[0].interval, [checked(s, findings) for s in own], findings)
+        tables = [checked(part, findings) for part in own]
+        candles, duplicates = merge(symbol, own[0].interval, tables, findings)
+        if len(candles) + duplicates < sum(table.frame.height for table in tables):
+            disputed += tables
         if len(candles):
             surveys.append(Survey(candles, duplicates, find_holes(candles.open_time, candles.interval)))
+    findings.hint = findings.hint or symbol_advice(disputed, read_again)
     findings.settle(options.skip_bad_rows)
     if not surveys:
         advice = "Give a CSV, JSON, Parquet, Feather or Excel file of candles, or a folder or zip of them."

@@ -39,6 +39,13 @@ _TIME = (
     "datum|fecha|data day ts t"
 )
 _SYMBOL = "symbol ticker pair instrument market asset coin"
+_CODE = "(ts|stock|sec|security|wind|ticker)(code|symbol) secid|orderbookid|instid|股票代码|证券代码|代码"
+_PUBLISHED = "(publish(ed)?|publication|pub|post(ed)?|creat(ed|ion)|released?|article|news|seen)"
+_ZONE = "time?zone(name|id)?|tz(name|info)?|zone|(utc|tz|timezone)offset"
+ADJUSTED = re.compile(r"(?i)(?<!un)(adj|ajust|aggiust|bereinigt)|(?<!不)复权|調整")
+"""In the title of a price that allows for dividends and splits."""
+SHARED_FIELDS = ("time", "symbol", "zone")
+"""What `--columns` says of these may be meant for another file."""
 
 CANDLES = Form(
     "candles",
@@ -50,7 +57,8 @@ CANDLES = Form(
         "close": "clos(e|ing)(price|last)?|priceclose c last(price)? close(usdt?|eur|bid) price",
         "volume": "volume base(asset)?vol(ume)?|volume(base|from) tickvol(ume)? vol v "
         "vol(ume)?(?!ma|usd|eur|to|quote|atility|weighted)[a-z]+ volume(usd[tc]?|eur)",
-        "symbol": f"{_SYMBOL} fund code",
+        "symbol": f"{_SYMBOL} fund code {_CODE}",
+        "zone": _ZONE,
     },
     required=("time", *PRICES),
     numbers=(*PRICES, "volume"),
@@ -59,16 +67,23 @@ CANDLES = Form(
 HEADLINES = Form(
     "headlines",
     {
-        "time": f"knownat|firstseen published(at|on|date)?|pubdate|createdat {_TIME}",
-        "title": "title headline text news",
+        "time": "knownat|firstseen published(at|on|date)?|pubdate|createdat "
+        f"{_PUBLISHED}(at|on|date(time)?|timestamp)(utc|gmt)?|date(time)?(of)?{_PUBLISHED} {_TIME} "
+        f"(provider)?{_PUBLISHED}(time)?(utc|gmt)?|time{_PUBLISHED}",
+        "title": "title headline text news (article|news|story)(title|headline)|headlines? note|content|body",
         "source": "source(name)? publisher site",
         "url": "url link",
+        "zone": _ZONE,
     },
     required=("time", "title"),
 )
 SENTIMENT = Form(
     "index values",
-    {"time": _TIME, "value": "fng(value|index)? fear(and)?greed(index|value)? value score sentiment index"},
+    {
+        "time": _TIME,
+        "value": "fng(value|index)? fear(and)?greed(index|value)? value score sentiment index",
+        "zone": _ZONE,
+    },
     required=("time", "value"),
     numbers=("value",),
     by_position=("value",),
@@ -76,12 +91,18 @@ SENTIMENT = Form(
 TRADES = Form(
     "trades",
     {
-        "time": f"{_TIME} executedat|createdat (filled|trade|transaction|order)time(utc)?",
-        "symbol": f"{_SYMBOL} product(id)? (spot|trading|currency)pairs?",
+        "time": f"{_TIME} executedat|createdat "
+        "(transaction|execution|activity|fill|order|run)date(time)?(utc)? "
+        "(filled|fill|trade|transaction|execution|exec|order)time(utc)?",
+        "symbol": f"{_SYMBOL} product(id)? (spot|trading|currency)pairs? {_CODE} "
+        "(base|crypto)(asset|coin|currency)?|token|security|stock|code currency",
         "side": "side direction action buysell (trade|transaction)?type",
         # A holdings file has both the change and the number of shares held.
         "size": "size deltashares|shareschange quantity|qty quantitytransacted "
-        "(filled|executed|exec)(quantity|qty|amount) shares units executed filled amount volume|vol",
+        "(filled|executed|exec)(quantity|qty|amount) shares units "
+        "(no|nr|num|number|qty|quantity)?(of)?(shares|units|coins)|(share|unit)(count|quantity|qty) "
+        "executed filled amount volume|vol",
+        "zone": _ZONE,
     },
     required=("time", "symbol", "size"),
     numbers=("size",),
@@ -94,16 +115,29 @@ def match_titles(cells: Cells, form: Form) -> dict[str, int]:
     columns = _chosen(cells, form)
     free = sorted((at, plain_title(cell)) for cell, at in first_places.items() if at not in columns.values())
     for wanted, patterns in form.spellings.items():
-        found = (at for spelling in _compiled(patterns) for at, name in free if spelling.fullmatch(name))
-        if wanted not in columns and (at := next(found, None)) is not None:
+        if wanted not in columns and (at := _first_match(patterns, free)) is not None:
             columns[wanted] = at
     if "time" in columns and ("date" in plain_title(cells[columns["time"]]) or "time" in form.given_titles):
+        # As Trade Time goes with Trade Date.
+        own_clock = plain_title(cells[columns["time"]]).replace("date", "time")
         for at, name in free:
-            if name in ("time", "timeutc", "hour", "clock"):
+            if name in ("time", "timeutc", "hour", "clock", own_clock) and at != columns["time"]:
                 columns.setdefault("clock", at)
     if cells and plain_title(cells[0]) in _INDEX_TITLES and 0 not in columns.values():
         columns.setdefault("time", 0)
+    if [price for price in PRICES if price in columns and ADJUSTED.search(cells[columns[price]] or "")] == [
+        "close"
+    ]:
+        others = [(at, name) for at, name in free if at not in columns.values()]
+        if (at := _first_match(form.spellings["close"], others)) is not None:
+            columns["unadjusted"] = at
     return columns
+
+
+def _first_match(patterns: str, titles: list[tuple[int, str]]) -> int | None:
+    return next(
+        (at for spelling in _compiled(patterns) for at, name in titles if spelling.fullmatch(name)), None
+    )
 
 
 @cache

@@ -48,9 +48,10 @@ def _titles(form: Form, pairs: list[str]) -> dict[str, str]:
     return titles
 
 
-def advice(form: Form) -> str:
+def advice(form: Form, missing: Sequence[str]) -> str:
     fields = form.required + tuple(name for name in form.numbers if name not in form.required)
+    by_title = ",".join(f"{name}=ITS TITLE" for name in missing)
     return (
         f"Say what its columns hold, in the file's order and with - for one to skip, as in "
-        f"--columns {','.join(fields)}, or by title, as in --columns '{form.required[-1]}=ITS TITLE'."
+        f"--columns {','.join(fields)}, or by title, as in --columns '{by_title}'."
     )

@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from remem.errors import UserError
-from remem.files.columns.forms import CANDLES, PRICES, Cells, Form, match_titles, plain_title
+from remem.files.columns.forms import CANDLES, PRICES, SHARED_FIELDS, Cells, Form, match_titles, plain_title
 from remem.files.columns.given import advice
 from remem.files.limits import check_width
 
@@ -32,12 +32,20 @@ class Layout:
     first_row: int
     """The index of the row after the header."""
     width: int
-    time_title: str = ""
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """By field, where a header names them."""
+    unread: tuple[str, ...] = ()
+    """The titles of the other columns."""
     symbols: tuple[str, ...] = ()
     is_assumed: bool = False
     """Nothing names the columns, so they are taken in the usual order."""
     repeated: tuple[str, ...] = ()
     """The titles that were read and that another column has too."""
+
+    @property
+    def time_title(self) -> str:
+        """With that of the clock, where date and time of day are apart."""
+        return " ".join(self.titles[name] for name in ("time", "clock") if name in self.titles)
 
 
 def find_layout(name: str, rows: Sequence[Cells], form: Form) -> Layout | None:
@@ -60,17 +68,19 @@ def find_header(rows: Sequence[Cells], form: Form) -> Layout | None:
                 title for at in columns.values() if (title := cells[at]) and cells.count(title) > 1
             )
             first_row = index if _is_data(cells, columns, form) else index + 1
-            return Layout(columns, first_row, len(cells), cells[columns["time"]] or "", repeated=repeated)
+            titles = {name: cells[at] or "" for name, at in columns.items()}
+            unread = tuple(title for at, title in enumerate(cells) if title and at not in columns.values())
+            return Layout(columns, first_row, len(cells), titles, unread, repeated=repeated)
     return None
 
 
 def _has_the_given_titles(columns: dict[str, int], cells: Cells, form: Form) -> bool:
-    """A mistyped title must not give way to a guess. Time and symbol may be meant for another file."""
+    """A mistyped title must not give way to a guess."""
     return all(
         name in columns
         and (title.isdigit() or (cells[columns[name]] or "").strip().casefold() == title.casefold())
         for name, title in form.given_titles.items()
-        if name not in ("time", "symbol")
+        if name not in SHARED_FIELDS
     )
 
 
@@ -80,8 +90,18 @@ def _as_given(rows: Sequence[Cells], form: Form) -> Layout | None:
     for index, cells in enumerate(rows):
         if len(cells) > max(columns[name] for name in form.required) and _is_a_time(cells[columns["time"]]):
             width = max(len(cells), len(form.given_order), len(rows[index - 1]) if index else 0)
-            return Layout(columns, _first_record(rows, index), width)
+            first = _first_record(rows, index)
+            return Layout(
+                columns | _unadjusted(rows[first - 1] if first else (), columns, form), first, width
+            )
     return None
+
+
+def _unadjusted(header: Cells, columns: dict[str, int], form: Form) -> dict[str, int]:
+    """The header that the user's names stand in for still shows whether the close alone is adjusted."""
+    numbers = {name: str(at + 1) for name, at in columns.items()}
+    found = match_titles(header, replace(form, given_titles=numbers))
+    return {name: at for name, at in found.items() if name == "unadjusted"}
 
 
 def _first_record(rows: Sequence[Cells], dated_row: int) -> int:
@@ -154,13 +174,15 @@ def _by_ticker(titles: Cells, tickers: Cells, form: Form) -> dict[str, dict[str,
     for ticker, own in places.items():
         found = match_titles([titles[at] for at in own], form) if len(own) >= len(PRICES) else {}
         if all(price in found for price in PRICES):
-            groups[ticker] = {name: own[at] for name, at in found.items() if name in form.numbers}
+            groups[ticker] = {
+                name: own[at] for name, at in found.items() if name in (*form.numbers, "unadjusted")
+            }
     return groups
 
 
 def find_bare_rows(rows: Sequence[Cells], form: Form) -> Layout | None:
     """A table without a header, in Binance's order. Columns under unknown names are never guessed."""
-    if not form.by_position or form.given_order or form.given_titles.keys() - {"time", "symbol"}:
+    if not form.by_position or form.given_order or form.given_titles.keys() - SHARED_FIELDS:
         return None
     needed = len(form.required) - 1
     for index, row in enumerate(rows):
@@ -196,12 +218,12 @@ def no_table(name: str, rows: Sequence[Cells], form: Form) -> UserError:
         return NoTable(
             f"{name} has no row that fits --columns {','.join(form.given_order)}; it has {seen!r}."
         )
-    missing = [field for field in form.required if field not in match_titles(best, form)]
+    missing = [wanted for wanted in form.required if wanted not in match_titles(best, form)]
     kind = UserError if len(missing) <= len(form.required) // 2 else NoTable
     if not missing:
         titles = " or ".join(map(repr, form.given_titles.values()))
         return kind(f"{name} has no column {titles}; it has {seen!r}. Check --columns.")
     return kind(
         f"{name} has no column for {', '.join(missing)}; it has {seen!r}. "
-        f"A file of {form.what} needs {', '.join(form.required)}. {advice(form)}"
+        f"A file of {form.what} needs {', '.join(form.required)}. {advice(form, missing)}"
     )

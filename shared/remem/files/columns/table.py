@@ -15,8 +15,6 @@ from remem.files.findings import Findings
 from remem.files.limits import MAX_ROWS, MAX_SYMBOLS, check_count, check_lines
 
 _UNIT_SEPARATOR = "\x1f"
-_COLUMNS_BEYOND = 3
-"""How many columns are read past a table's last, to find rows that are too long."""
 _SUMMARY = r"(?i)^(grand )?(totals?|sum|summe|average|mean|count)\b"
 
 
@@ -108,8 +106,7 @@ def gather(name: str, rows: Iterable[Cells], layout: Layout) -> pl.DataFrame:
 
 def split_lines(name: str, text: bytes, separator: str, layout: Layout) -> pl.DataFrame:
     """The wanted cells of UTF-8 text that has a row on each line and no quoting."""
-    titles = [str(at) for at in range(layout.width + _COLUMNS_BEYOND)]
-    beyond = titles[layout.width :]
+    titles = [str(at) for at in range(layout.width)]
     scan = pl.scan_csv(
         b"\n" + text,  # polars would take text that starts with x^ for zlib's
         has_header=False,
@@ -123,19 +120,29 @@ def split_lines(name: str, text: bytes, separator: str, layout: Layout) -> pl.Da
     ).with_row_index("row", layout.first_row + 1)
     if b"#" in text:
         scan = scan.filter(~_is_a_comment(layout).fill_null(False))
-    frame = scan.select(
-        "row", *beyond, **{field: titles[at] for field, at in layout.columns.items()}
-    ).collect()
-    for cells in (frame[title] for title in beyond if frame[title].count()):
-        if len(too_long := frame["row"].filter(cells.str.strip_chars() != "")):
-            raise UserError(
-                f"{name}, row {too_long[0]} has more fields than the table's {layout.width}. "
-                "Put quotes around values that contain the separator."
-            )
+    frame = scan.select("row", **{field: titles[at] for field, at in layout.columns.items()}).collect()
+    if len(too_long := frame["row"].filter(frame["row"].is_in(_long_lines(text, separator, layout.width)))):
+        raise UserError(
+            f"{name}, row {too_long[0]} has more fields than the table's {layout.width}. "
+            "Put quotes around values that contain the separator."
+        )
     # A row costs a hundred bytes to check, however short it is.
     if max(frame[field].count() for field in layout.columns) > 100_000 + len(text) // 16:
         raise UserError(f"{name} has over 100,000 rows that are too short to be records. Export it again.")
-    return pl.DataFrame([frame[field] for field in ("row", *layout.columns)])
+    return frame
+
+
+def _long_lines(text: bytes, separator: str, width: int) -> list[int]:
+    """The numbers of those with anything in a cell past the last column."""
+    mark = separator.encode()
+    all_else = bytes(set(range(256)) - {*mark, *b"\n"})
+    if mark * width not in text.translate(None, all_else):
+        return []
+    return [
+        number
+        for number, line in enumerate(io.BytesIO(text), start=1)
+        if any(rest.replace(mark, b"").strip() for rest in line.split(mark, width)[width:])
+    ]
 
 
 def _is_a_comment(layout: Layout) -> pl.Expr:

@@ -19,13 +19,13 @@ def typed(table: Table, form: Form, options: ReadOptions, findings: Findings) ->
         return table
     numbers = parse_numbers(table, [field for field in form.numbers if field in table.frame], options.decimal)
     times = parse_times(table, options)
-    if not times.has_nulls() and all(np.isfinite(column.to_numpy()).all() for column in numbers):
-        columns = {column.name: column for column in (*table.frame, times, *numbers)}
+    if not times["time"].has_nulls() and all(np.isfinite(column.to_numpy()).all() for column in numbers):
+        columns = {column.name: column for column in (*table.frame, *times, *numbers)}
         return replace(table, frame=pl.DataFrame(columns))
-    values = pl.DataFrame([times, *numbers.select(pl.when(pl.all().is_finite()).then(pl.all()))])
+    values = pl.DataFrame([times["time"], *numbers.select(pl.when(pl.all().is_finite()).then(pl.all()))])
     bad = values.select(pl.any_horizontal(pl.all().is_null())).to_series()
     findings.add_faults(int(bad.sum()), (_describe(table, values, index) for index in bad.arg_true()))
-    return replace(table, frame=table.frame.with_columns(values)).keep(~bad)
+    return replace(table, frame=table.frame.with_columns(times).with_columns(values)).keep(~bad)
 
 
 def _describe(table: Table, values: pl.DataFrame, index: int) -> str:

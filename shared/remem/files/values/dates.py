@@ -14,6 +14,11 @@ _EPOCH = date(1970, 1, 1)
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "ut": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _ZONE_HOURS |= {"ict": 7, "hkt": 8, "sgt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11}
+_REGIONS = {"et": "America/New_York", "pt": "America/Los_Angeles"}
+_OFFSET = re.compile(
+    r"(?i)(?:[a-z]{1,5}[ ,(]+)?(?:utc|gmt)? ?([-+])([01]?\d)(?::?([0-5]\d)(?::00)?)?(?:utc|gmt|z|[ ,()\[].*)?"
+)
+"""A zone's name may stand on either side of it, and adds nothing."""
 
 
 def parse_date(text: str, day_first: bool) -> int | None:
@@ -43,12 +48,12 @@ def parse_date(text: str, day_first: bool) -> int | None:
 
 def parse_zone(text: str) -> int | str | None:
     """A fixed offset from UTC in milliseconds, the name of a zone with rules, or None if it is neither."""
-    text = text.strip(" ()[]")
+    text = text.replace("\u2212", "-").strip(" ,;()[]")
     if text.lower() in _ZONE_HOURS:
         return _ZONE_HOURS[text.lower()] * HOUR
-    if match := re.fullmatch(r"(?i)(?:utc|gmt)? ?([-+])([01]?\d)(?::?([0-5]\d))?(?: .*|\[.*)?", text):
+    if match := _OFFSET.fullmatch(text):
         return (int(match[2]) * HOUR + int(match[3] or 0) * MINUTE) * (-1 if match[1] == "-" else 1)
     try:
-        return ZoneInfo(text).key
+        return ZoneInfo(_REGIONS.get(text.lower(), text)).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         return None

@@ -23,20 +23,26 @@ _MOMENT = (
 _TITLE_ZONE = r"(?:UTC|GMT) ?[-+][\d:]+|\b[A-Z][a-z]+/[A-Z]\w+|(?<=[(\[ _])[A-Z]{1,3}T\b"
 
 
-def parse_times(table: Table, options: ReadOptions) -> pl.Series:
-    """Null where a cell is not a time."""
-    column = _with_clock(table)
+def parse_times(table: Table, options: ReadOptions) -> pl.DataFrame:
+    """`time`, null where a cell is not one. Where the place is known, `local` has what its clock showed."""
+    column, local = _with_clock(table), None
     if _are_milliseconds(column):
-        return column.alias("time")
-    if isinstance(column.dtype, pl.Datetime | pl.Date):
-        times = column.dt.epoch("ms")
-        if not getattr(column.dtype, "time_zone", None):
-            times = _to_utc(times, _default_zone(table, options), table)
+        if not options.timezone:
+            return column.to_frame("time")
+        times = column
+    elif isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        times, local = column.dt.epoch("ms"), column.dt.replace_time_zone(None).dt.epoch("ms")
+    elif isinstance(column.dtype, pl.Datetime | pl.Date):
+        local = column.dt.epoch("ms")
+        times = _apply_zones(local, _zone_column(table), table, options)
     elif column.dtype.is_integer() and _are_epochs(column):
         times = _from_epoch(column)
     else:
-        times = _from_text(column.cast(pl.String), table, options)
-    return pl.select(time=pl.when(times.is_between(_EARLIEST, _LATEST)).then(times)).to_series()
+        times, local = _from_text(column.cast(pl.String), table, options)
+    frame = pl.select(time=pl.when(times.is_between(_EARLIEST, _LATEST)).then(times))
+    if local is None and options.timezone:
+        local = _from_utc(frame["time"], _default_zone(table, options))
+    return frame if local is None else frame.with_columns(local=local)
 
 
 def _are_milliseconds(column: pl.Series) -> bool:
@@ -84,7 +90,8 @@ def _from_epoch(numbers: pl.Series) -> pl.Series:
     ).to_series()
 
 
-def _from_text(text: pl.Series, table: Table, options: ReadOptions) -> pl.Series:
+def _from_text(text: pl.Series, table: Table, options: ReadOptions) -> tuple[pl.Series, pl.Series | None]:
+    """The times in UTC, and as they were written unless they are epochs."""
     text = text.str.normalize("NFKC").str.strip_chars("'=\"")
     compact = text.str.contains(_COMPACT)
     bare = text.str.replace_all(r"[ ,.'](\d{3})\b", "$1") if _is_grouped(text) else text
@@ -94,11 +101,17 @@ def _from_text(text: pl.Series, table: Table, options: ReadOptions) -> pl.Series
     whole = bare.cast(pl.Int64, strict=False).fill_null(numbers.round().cast(pl.Int64, strict=False))
     epochs = pl.select(pl.when(numbers.is_not_null()).then(_from_epoch(whole))).to_series()
     if not epochs.has_nulls():
-        return epochs
+        return epochs, None
     seconds = ((numbers - _SERIAL_OF_1970) * (DAY // SECOND)).round().cast(pl.Int64, strict=False)
     serials = pl.select(pl.when(numbers.is_between(*_SERIALS)).then(seconds * SECOND)).to_series()
     local, zones = _from_calendar(text, table, options)
-    return epochs.fill_null(_apply_zones(serials.fill_null(local), zones, table, options))
+    local = serials.fill_null(local)
+    # A date alone names a day, whatever the zone beside it.
+    beside = pl.select(
+        pl.when(text.str.contains(":") | (local % DAY != 0)).then(_zone_column(table))
+    ).to_series()
+    times = epochs.fill_null(_apply_zones(local, zones.fill_null(beside), table, options))
+    return times, local.fill_null(times)
 
 
 def _is_grouped(text: pl.Series) -> bool:
@@ -120,6 +133,8 @@ def _from_calendar(text: pl.Series, table: Table, options: ReadOptions) -> tuple
     text = text.str.replace(r"^(\d{8})[T ]?(\d\d)(\d\d)(\d\d)(Z?)$", "$1 $2:$3:$4$5")
     text = text.str.replace(r"^(\d{8})[T ]?(\d\d)(\d\d)(Z?)$", "$1 $2:$3$4")
     text = text.str.replace(r"(?i) (\d{1,2})[- ]?([ap]m)$", " $1:00 $2")
+    # C's and Twitter's order, with the year last.
+    text = text.str.replace(r"^(\w{3} \w{3} +\d+) (\d\d:.*) (\d{4})$", "$1 $3 $2")
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
     hour = pl.col("hour").cast(pl.Int64, strict=False).fill_null(0)
     afternoon = pl.col("half").str.to_lowercase() == "p"
@@ -151,6 +166,17 @@ def _days(dates: pl.Series, table: Table, options: ReadOptions) -> dict[str, int
     )
 
 
+def _zone_column(table: Table) -> pl.Series:
+    """Each row's zone, where the table has a column of them and the title of its times states none."""
+    if "zone" not in table.frame or re.search(f"{_TITLE_ZONE}|(?i:utc|gmt)", table.layout.time_title[:100]):
+        return pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
+    zones = (
+        table.frame["zone"].cast(pl.String).str.replace(r"^(-?\d\d?)\.0$", "$1").str.replace(r"^\d", "+$0")
+    )
+    # Programs that give an offset in minutes disagree on its sign, so it must not pass for hours.
+    return zones.str.replace(r"^[-+]\d{3}$", "${0}min")
+
+
 def _apply_zones(local: pl.Series, zones: pl.Series, table: Table, options: ReadOptions) -> pl.Series:
     times = pl.Series([None], dtype=pl.Int64).new_from_index(0, len(local))
     for text in zones.filter(local.is_not_null()).unique(maintain_order=True).head(50):
@@ -177,6 +203,13 @@ def _default_zone(table: Table, options: ReadOptions) -> int | str:
             "Name it with --timezone, such as America/New_York or +07:00."
         )
     return zone
+
+
+def _from_utc(times: pl.Series, zone: int | str) -> pl.Series:
+    if isinstance(zone, int):
+        return times + zone
+    zoned = times.cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(zone)
+    return zoned.dt.replace_time_zone(None).dt.epoch("ms")
 
 
 def _to_utc(local: pl.Series, zone: int | str, table: Table) -> pl.Series:

@@ -1,0 +1,188 @@
+"""Local dates, zones, adjusted prices and the titles that vendors give their columns."""
+
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import pytest
+
+from remem.errors import UserError
+from remem.files import ReadOptions, read_candles, read_headlines, read_trades
+from remem.settings import Settings
+from remem.times import iso
+from remem_lab.backtest.backtesting import Backtest
+
+CASES = Path(__file__).parents[1] / "fixtures/cases"
+WEEKDAYS = [day for at in range(12) if (day := date(2024, 4, 1) + timedelta(at)).weekday() < 5]
+"""The clocks change among them in Sydney and Auckland."""
+ZONES = ["Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland", "Asia/Tokyo", "Pacific/Honolulu"]
+
+
+def write(folder, text):
+    (path := folder / "file.csv").write_text(text)
+    return path
+
+
+def bars_at(folder, stamps):
+    return write(folder, "date,open,high,low,close\n" + "".join(f"{stamp},5,9,1,4\n" for stamp in stamps))
+
+
+def dates(path, **options):
+    (candles,) = read_candles([path], ReadOptions(**options))
+    return [date.fromisoformat(iso(time).removesuffix("T00:00:00Z")) for time in candles.open_time]
+
+
+def local(zone, hour=0, days=WEEKDAYS):
+    return [datetime(day.year, day.month, day.day, hour, tzinfo=ZoneInfo(zone)) for day in days]
+
+
+def test_daily_bars_from_sydney_keep_their_dates():
+    found = dates(CASES / "AUS-midnight-plus-ten-1d.csv")
+    assert (found[0], found[-1]) == (date(2024, 6, 3), date(2024, 6, 14))
+
+
+@pytest.mark.parametrize("zone", [*ZONES, "Pacific/Kiritimati"])
+def test_a_daily_bar_at_local_midnight_keeps_its_date(tmp_path, zone):
+    days = [WEEKDAYS[0] + timedelta(at) for at in range(14)]
+    stamps = local(zone, days=days)
+    assert dates(bars_at(tmp_path, stamps)) == days
+    assert dates(bars_at(tmp_path, days), timezone=zone) == days
+    assert dates(bars_at(tmp_path, [int(each.timestamp()) for each in stamps]), timezone=zone) == days
+    frame = pl.DataFrame({"date": stamps, "open": 5, "high": 9, "low": 1, "close": 4})
+    frame.write_parquet(path := tmp_path / "file.parquet")
+    assert dates(path) == days
+
+
+@pytest.mark.parametrize(
+    ("zone", "hour"), [*((zone, 0) for zone in ZONES), ("America/New_York", 10), ("America/New_York", 16)]
+)
+def test_weekends_show_the_dates_of_daily_bars_that_were_saved_in_utc(tmp_path, zone, hour):
+    assert dates(bars_at(tmp_path, [int(each.timestamp()) for each in local(zone, hour)])) == WEEKDAYS
+
+
+@pytest.mark.parametrize("columns", ["close=Adj Close", "close=6", "time,open,high,low,-,close,volume"])
+def test_open_high_and_low_are_adjusted_with_the_close(columns):
+    market = read_candles([CASES / "DIV-yahoo-adjusted.csv"], ReadOptions(columns=[columns]))
+    assert market[0].rows()[0][1:] == (97, 97.485, 96.515, 97, 1000)
+    assert Backtest(Settings(), "hold").run(market).summary["net_return"] == pytest.approx(-0.0011, abs=1e-4)
+
+
+@pytest.mark.parametrize("columns", ["close=adjClose", "open=adjOpen,high=adjHigh,low=adjLow,close=adjClose"])
+def test_prices_are_adjusted_once(tmp_path, columns):
+    rows = "2024-03-01,8,12,4,12,2,3,1,3\n2024-03-02,2,3,1,3,2,3,1,3\n"
+    path = write(tmp_path, f"date,open,high,low,close,adjOpen,adjHigh,adjLow,adjClose\n{rows}")
+    (candles,) = read_candles([path], ReadOptions(columns=[columns]))
+    assert [row[1:5] for row in candles.rows()] == [(2, 3, 1, 3)] * 2
+
+
+def test_tickers_side_by_side_are_each_adjusted(tmp_path):
+    titles = ",".join(f"{title},{title}" for title in ("Adj Close", "Close", "High", "Low", "Open"))
+    rows = "".join(f"2024-03-0{day},4,2,8,8,12,12,4,4,8,8\n" for day in (1, 2))
+    path = write(tmp_path, f"Price,{titles}\nTicker{',AAA,BBB' * 5}\n{rows}")
+    market = read_candles([path], ReadOptions(columns=["close=Adj Close"]))
+    assert [each.rows()[0][1:5] for each in market] == [(4, 6, 2, 4), (2, 3, 1, 2)]
+
+
+@pytest.mark.parametrize(("title", "days"), [("Adj Close", 2), ("Fechamento", 10)])
+def test_an_adjusted_close_alone_is_refused(tmp_path, title, days):
+    rows = "".join(f"{day},100,101,99,97\n" for day in WEEKDAYS[:days])
+    with pytest.raises(UserError, match="open, high and low are not adjusted"):
+        read_candles(
+            [write(tmp_path, f"date,open,high,low,{title}\n{rows}")], ReadOptions(columns=["close=5"])
+        )
+
+
+def test_tushares_codes_are_symbols():
+    market = read_candles([CASES / "tushare-two-stocks.csv"])
+    assert [(each.symbol, len(each), each.close[-1]) for each in market] == [
+        ("999001.SZ", 10, 12),
+        ("999002.SH", 10, 31.82),
+    ]
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "json"])
+@pytest.mark.parametrize("skip", [False, True])
+def test_the_column_that_tells_conflicting_rows_apart_is_offered(tmp_path, kind, skip):
+    frame = pl.read_csv(CASES / "tushare-two-stocks.csv").rename({"ts_code": "Papier"}).sort("Papier")
+    getattr(frame.select(pl.exclude("Papier"), "Papier"), f"write_{kind}")(path := tmp_path / f"two.{kind}")
+    with pytest.raises(UserError, match="--columns 'symbol=Papier'"):
+        read_candles([path], ReadOptions(skip_bad_rows=skip))
+    assert len(read_candles([path], ReadOptions(columns=["symbol=Papier"]))) == 2
+
+
+def test_no_column_is_offered_for_a_plain_conflict(tmp_path):
+    rows = "2024-03-01,5,9,1,4,7\n2024-03-02,5,9,1,4,8\n2024-03-02,5,9,1,3,9\n"
+    with pytest.raises(UserError, match="conflicting") as refusal:
+        read_candles([write(tmp_path, f"date,open,high,low,close,trades\n{rows}")])
+    assert "symbol=" not in str(refusal.value)
+
+
+def test_a_column_of_zones_is_followed():
+    assert [(iso(time), *rest) for time, *rest in read_trades(CASES / "trades-zone-column.csv")] == [
+        ("2023-03-06T23:30:00Z", "DEMO", "buy", 2.5),
+        ("2023-04-19T23:45:00Z", "DEMO", "sell", 1.2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("time,tz", "2025-03-14 11:30,Asia/Tokyo"),
+        ("time,UTC offset", "2025-03-14 04:30,2"),
+        ("time,Time Zone", "2025-03-14 02:30Z,Asia/Tokyo"),
+        ("Time (UTC),timezone", "2025-03-14 02:30,Asia/Tokyo"),
+        ("time,timezone", "2025-03-14 02:30,"),
+        ("Date,Time (CET)", "2025-03-14,03:30"),
+        ("Publish Date,Publish Time", "2025-03-14,02:30"),
+        ("Publication date,Time", "2025-03-14,02:30"),
+        ("datePublished", "2025-03-14 02:30"),
+        ("time_published", "20250314T023000"),
+        ("created_utc", "1741919400"),
+        ("date", '"03/14/2025, 03:30 AM, +0100 CET"'),
+        ("date", "2025-03-14 02:30:00 +0000UTC"),
+        ("date", "2025-03-13 21:30 EST (UTC-5)"),
+        ("date", "2025-03-13 21:30 \u221205:00"),
+        ("date", "2025-03-13 22:30 ET"),
+        ("date", "2025-03-13 21:30 Etc/GMT+5"),
+        ("date", "Fri Mar 14 02:30:00 +0000 2025"),
+    ],
+)
+def test_each_way_to_give_a_headlines_time_gives_the_same_one(tmp_path, header, row):
+    (headline,) = read_headlines(write(tmp_path, f"{header},title\n{row},Fees fall\n"))
+    assert iso(headline.time) == "2025-03-14T02:30:00Z"
+
+
+@pytest.mark.parametrize("zone", ["IST", "-300", "Mars/Olympus"])
+def test_a_doubtful_zone_in_a_column_is_refused(tmp_path, zone):
+    with pytest.raises(UserError, match="does not name one time zone"):
+        read_headlines(write(tmp_path, f"time,timezone,title\n2025-03-14 02:30,{zone},Fees fall\n"))
+
+
+@pytest.mark.parametrize(
+    ("case", "times"),
+    [
+        ("publish-date", ["2023-03-06T09:00:00Z", "2023-03-20T17:30:00Z"]),
+        ("offset-and-utc", ["2025-03-14T02:30:00Z", "2025-03-17T19:05:00Z"]),
+    ],
+)
+def test_a_vendors_headlines_are_read(case, times):
+    assert [iso(each.time) for each in read_headlines(CASES / f"news-{case}.csv")] == times
+
+
+def test_a_number_of_shares_is_the_size():
+    trades = read_trades(CASES / "trades-no-of-shares.csv")
+    assert [(each.side, each.size) for each in trades] == [("buy", 2.5), ("sell", 1.2)]
+
+
+@pytest.mark.parametrize("title", ["Number of shares", "# of Shares", "Share count", "No. of units"])
+def test_a_count_of_shares_goes_before_an_amount_of_money(tmp_path, title):
+    path = write(
+        tmp_path, f"Run Date,Action,Currency,Security,Amount,{title}\n2023-03-06,Buy,USD,DEMO,250,2.5\n"
+    )
+    assert read_trades(path)[0][1:] == ("DEMO", "buy", 2.5)
+
+
+def test_advice_names_the_field_that_is_missing(tmp_path):
+    with pytest.raises(UserError, match="--columns 'time=ITS TITLE'"):
+        read_headlines(write(tmp_path, "Wann,Title\n2023-03-06 09:00,Fees fall\n"))
