@@ -186,3 +186,27 @@ def test_a_count_of_shares_goes_before_an_amount_of_money(tmp_path, title):
 def test_advice_names_the_field_that_is_missing(tmp_path):
     with pytest.raises(UserError, match="--columns 'time=ITS TITLE'"):
         read_headlines(write(tmp_path, "Wann,Title\n2023-03-06 09:00,Fees fall\n"))
+
+
+@pytest.mark.parametrize("spelling", ["{:.1f}", '"{:,}"'])
+def test_a_date_that_was_taken_for_an_amount_is_read(tmp_path, spelling):
+    assert dates(bars_at(tmp_path, [spelling.format(int(f"{day:%Y%m%d}")) for day in WEEKDAYS])) == WEEKDAYS
+
+
+def test_a_total_that_sums_the_dates_too_is_no_symbol(tmp_path):
+    text = (
+        CASES / "tushare-two-stocks.csv"
+    ).read_text() + "Total,404802158,426,434,419,427,426,1,3,125,267\n"
+    assert [each.symbol for each in read_candles([write(tmp_path, text)])] == ["999001.SZ", "999002.SH"]
+
+
+def test_a_whole_day_number_among_fractions_is_a_midnight(tmp_path):
+    headlines = read_headlines(write(tmp_path, "time,title\n45730.5,Fees fall\n45734,Fees rise\n"))
+    assert [iso(each.time) for each in headlines] == ["2025-03-14T12:00:00Z", "2025-03-18T00:00:00Z"]
+
+
+@pytest.mark.parametrize("clock", ["01:45:00", "0.0729166667"])
+def test_a_spreadsheets_statement_is_read(tmp_path, clock):
+    rows = f",,,-\n45036,{clock},\uff24\uff25\uff2d\uff2f,1.2-\n"
+    ((time, *rest),) = read_trades(write(tmp_path, f"Transaction Date,Time,Symbol,Size\n{rows}"))
+    assert (iso(time), *rest) == ("2023-04-20T01:45:00Z", "DEMO", "sell", 1.2)

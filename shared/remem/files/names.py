@@ -1,6 +1,7 @@
 """What a file's name says about its symbol and interval."""
 
 import re
+import unicodedata
 from pathlib import PurePath
 
 from remem.files.formats.sources import DATA_SUFFIXES
@@ -18,6 +19,7 @@ _NOISE = re.compile(
 
 def plain_symbol(text: str) -> str:
     """`btc/usdt`, `BTC-USDT`, `BINANCE:BTCUSDT` and `BTC/USDT:USDT` are all `BTCUSDT`."""
+    text = unicodedata.normalize("NFKC", text)
     longest = text.partition(":")[0] if "/" in text else text.rpartition(":")[2]
     return re.sub(r"[\s/_-]", "", longest).upper()
 

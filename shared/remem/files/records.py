@@ -112,7 +112,9 @@ def _is_a_date_alone(table: Table) -> pl.Expr:
     if "clock" in table.frame:
         return pl.lit(False)
     text = pl.col("time").cast(pl.String).fill_null("")
-    without_clock = ~text.str.contains(_CLOCK)
+    # Among a spreadsheet's day numbers with fractions, a whole one is a midnight.
+    is_midnight = text.str.contains(r"^\d{5}$") & text.str.contains(r"^\d{5}[.,]0*[1-9]").any()
+    without_clock = ~(text.str.contains(_CLOCK) | is_midnight)
     return without_clock | (without_clock | text.str.contains(_MIDNIGHT)).all()
 
 

@@ -33,11 +33,13 @@ class Form:
 _INDEX_TITLES = ("", "index", "price", "attributes", "unnamed0")
 """pandas saves its index without a name, and yfinance under the word Price."""
 _DECORATION = re.compile(r"^\s*\d\w?\. |\(.*?\)|\[.*?\]|(?<=\w)\W*(utc|gmt)[-+].*|[\W_]")
-_TIME = (
+_MOMENT = (
     "open(ing)?time(stamp)?(ms|utc)? timeopen (period)?start(time)? unix(time)?(stamp)?(ms)? epoch(ms)? "
-    "(utc)?datetime(utc)? (trade|trading)?date(utc)? timestamp(ms|utc)? (gmt|utc|local)?time(utc|ms)? "
-    "datum|fecha|data day ts t"
+    "(utc)?datetime(utc)? (trade|trading)?date(utc)? timestamp(ms|utc)?"
 )
+_MAYBE_A_CLOCK = "(gmt|utc|local)?time(utc|ms)? datum|fecha|data day ts t"
+"""Any title of a date goes before these."""
+_TIME = f"{_MOMENT} {_MAYBE_A_CLOCK}"
 _SYMBOL = "symbol ticker pair instrument market asset coin"
 _CODE = "(ts|stock|sec|security|wind|ticker)(code|symbol) secid|orderbookid|instid|股票代码|证券代码|代码"
 _PUBLISHED = "(publish(ed)?|publication|pub|post(ed)?|creat(ed|ion)|released?|article|news|seen)"
@@ -50,7 +52,7 @@ SHARED_FIELDS = ("time", "symbol", "zone")
 CANDLES = Form(
     "candles",
     {
-        "time": f"{_TIME} close?time(stamp)?|timeclose",
+        "time": f"{_TIME} tradetime close?time(stamp)?|timeclose",
         "open": "open(ing)?(price)?|priceopen o first open(usdt?|eur|bid)",
         "high": "high(est)?(price)?|pricehigh h max high(usdt?|eur|bid)",
         "low": "low(est)?(price)?|pricelow l min low(usdt?|eur|bid)",
@@ -67,8 +69,8 @@ CANDLES = Form(
 HEADLINES = Form(
     "headlines",
     {
-        "time": "knownat|firstseen published(at|on|date)?|pubdate|createdat "
-        f"{_PUBLISHED}(at|on|date(time)?|timestamp)(utc|gmt)?|date(time)?(of)?{_PUBLISHED} {_TIME} "
+        "time": f"knownat|firstseen published(at|on|date)?|pubdate|createdat {_MOMENT} "
+        f"{_PUBLISHED}(at|on|date(time)?|timestamp)(utc|gmt)?|date(time)?(of)?{_PUBLISHED} {_MAYBE_A_CLOCK} "
         f"(provider)?{_PUBLISHED}(time)?(utc|gmt)?|time{_PUBLISHED}",
         "title": "title headline text news (article|news|story)(title|headline)|headlines? note|content|body",
         "source": "source(name)? publisher site",
@@ -91,9 +93,8 @@ SENTIMENT = Form(
 TRADES = Form(
     "trades",
     {
-        "time": f"{_TIME} executedat|createdat "
-        "(transaction|execution|activity|fill|order|run)date(time)?(utc)? "
-        "(filled|fill|trade|transaction|execution|exec|order)time(utc)?",
+        "time": f"{_MOMENT} (transaction|execution|activity|fill|run)date(time)?(utc)? {_MAYBE_A_CLOCK} "
+        "executedat|createdat (filled|fill|trade|transaction|execution|exec|order)time(utc)? orderdate",
         "symbol": f"{_SYMBOL} product(id)? (spot|trading|currency)pairs? {_CODE} "
         "(base|crypto)(asset|coin|currency)?|token|security|stock|code currency",
         "side": "side direction action buysell (trade|transaction)?type",

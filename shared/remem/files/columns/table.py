@@ -167,6 +167,13 @@ def without_filler(table: Table, findings: Findings) -> Table:
     table = replace(table, frame=frame)
     fields = pl.exclude("row")
     table = table.keep(frame.select(pl.any_horizontal(fields.is_not_null())).to_series())
+    if "symbol" in frame:
+        # Dates such as 20240131 get summed too. A symbol that is really called so has more than one row.
+        symbol = pl.col("symbol").cast(pl.String)
+        is_total = symbol.str.contains(r"^([Gg]rand )?[Tt]otals?:?$") & symbol.is_unique()
+        table = table.drop(
+            table.frame.select(is_total.fill_null(False)).to_series(), findings, "not data, skipped"
+        )
     if frame["time"].dtype != pl.String:
         return table
     text, time = fields.cast(pl.String), pl.col("time")
@@ -174,5 +181,6 @@ def without_filler(table: Table, findings: Findings) -> Table:
     wordy = time.is_not_null() & ~pl.any_horizontal(text.str.contains(r"^\W*\d").fill_null(False))
     summary = pl.any_horizontal(text.str.contains(_SUMMARY).fill_null(False))
     alone = pl.sum_horizontal(fields.is_not_null()) == 1
-    filler = table.frame.select((undated & (wordy | summary)) | (alone & wordy)).to_series()
+    marks_alone = ~pl.any_horizontal(text.str.contains(r"\w").fill_null(False))
+    filler = table.frame.select((undated & (wordy | summary)) | (alone & wordy) | marks_alone).to_series()
     return table.drop(filler, findings, "not data, skipped")

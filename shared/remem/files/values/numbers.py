@@ -28,7 +28,7 @@ def parse_numbers(table: Table, fields: Sequence[str], decimal: str | None) -> p
 def _tidy(text: pl.Expr) -> pl.Expr:
     text = text.str.normalize("NFKC").str.to_lowercase().str.replace("\u2212", "-", literal=True)
     text = text.str.replace_all(r"[\s'\u2019\p{Sc}]|usd[tc]?$|eur$", "").str.replace(r"^\((.*)\)$", "-$1")
-    return text.str.replace_many(_SCALES)
+    return text.str.replace(r"^([\d.,]+)-$", "-$1").str.replace_many(_SCALES)
 
 
 def _fits(text: pl.Expr, mark: str) -> pl.Expr:

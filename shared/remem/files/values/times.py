@@ -16,6 +16,8 @@ _SERIAL_OF_1970 = 25_569
 _SERIALS = (10_000, 80_000)
 """A spreadsheet's day numbers, from 1927 to 2119."""
 _COMPACT = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(?:[T ]?([0-2]\d)([0-5]\d)([0-5]\d)?)?(Z?)$"
+_COMPACT_AS_A_NUMBER = r"^(19|20)[ ,.']?(\d{3})[ ,.']?(\d{3})(?:[.,]0+)?$"
+"""20240131 after a spreadsheet or a data frame has taken it for an amount."""
 _MOMENT = (
     r"(?i)^(?P<date>.+?)(?:(?:T|[\s,_]+(?:at )?)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\b\.?)?\s*(?P<zone>.+)?)?$"
@@ -32,7 +34,10 @@ def parse_times(table: Table, options: ReadOptions) -> pl.DataFrame:
         times = column
     elif isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         times, local = column.dt.epoch("ms"), column.dt.replace_time_zone(None).dt.epoch("ms")
-    elif isinstance(column.dtype, pl.Datetime | pl.Date):
+    elif isinstance(column.dtype, pl.Date):
+        local = column.dt.epoch("ms")
+        times = _to_utc(local, _default_zone(table, options), table)
+    elif isinstance(column.dtype, pl.Datetime):
         local = column.dt.epoch("ms")
         times = _apply_zones(local, _zone_column(table), table, options)
     elif column.dtype.is_integer() and _are_epochs(column):
@@ -58,8 +63,13 @@ def _with_clock(table: Table) -> pl.Series:
     if "clock" not in table.frame:
         return table.frame["time"]
     date = pl.col("time").cast(pl.String).str.replace(r"[ T]00:00:00(\.0+)?$", "")
-    # A spreadsheet keeps a time of day as a moment on its day zero.
+    serial = date.str.extract(r"^(\d{5})(?:\.0+)?$").cast(pl.Int32, strict=False)
+    date = (serial - _SERIAL_OF_1970).cast(pl.Date).cast(pl.String).fill_null(date)
+    # A spreadsheet keeps a time of day as a moment on its day zero, or as a fraction.
     clock = pl.col("clock").cast(pl.String).str.replace(r"^(1899|1900|1904)-\d\d-\d\d ", "")
+    part_of_a_day = clock.str.extract(r"^(0[.,]\d+)$").str.replace(",", ".").cast(pl.Float64, strict=False)
+    moment = ((part_of_a_day * (DAY // SECOND)).round() * SECOND).cast(pl.Int64).cast(pl.Datetime("ms"))
+    clock = moment.dt.to_string("%T").fill_null(clock)
     clock = pl.when(clock.str.contains(r"^\d{4}$")).then(clock + "00").otherwise(clock)
     clock = pl.when(clock.str.contains(r"^\d{1,2}$")).then(clock + ":00").otherwise(clock)
     clock = pl.when(clock.str.contains(r"^\d{5}$")).then("0" + clock).otherwise(clock)
@@ -92,7 +102,7 @@ def _from_epoch(numbers: pl.Series) -> pl.Series:
 
 def _from_text(text: pl.Series, table: Table, options: ReadOptions) -> tuple[pl.Series, pl.Series | None]:
     """The times in UTC, and as they were written unless they are epochs."""
-    text = text.str.normalize("NFKC").str.strip_chars("'=\"")
+    text = text.str.normalize("NFKC").str.strip_chars("'=\"").str.replace(_COMPACT_AS_A_NUMBER, "$1$2$3")
     compact = text.str.contains(_COMPACT)
     bare = text.str.replace_all(r"[ ,.'](\d{3})\b", "$1") if _is_grouped(text) else text
     bare = bare.str.replace(",", ".", literal=True)
