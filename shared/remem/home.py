@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from remem.errors import UserError
+from remem.privacy import close_home
 
 STORES = ("feed", "memory", "reasoning", "executor")
 """The stores that hold a record. The gateway's holds only cursors."""
@@ -53,12 +54,22 @@ class Home:
         return self.root / "gateway.url"
 
     @property
+    def last_start(self) -> Path:
+        """Holds the settings that the bot last ran with, less their secrets."""
+        return self.root / "last-start.toml"
+
+    @property
     def secrets(self) -> Path:
         return self.root / "secrets"
 
+    def make_private(self) -> None:
+        """Make the home if it is missing, and close what the bot keeps there to other users."""
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        close_home(self.root)
+
     def create(self) -> None:
         try:
-            self.root.mkdir(parents=True, exist_ok=True)
+            self.make_private()
         except OSError as error:
             raise UserError(
                 f"Cannot use {self.root} as the home ({error.strerror}). Choose another folder with --home."

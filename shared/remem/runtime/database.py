@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from remem.errors import UserError
+from remem.privacy import close_to_others
 
 Migration = str | Callable[[sqlite3.Connection], None]
 """An SQL script, or a function. Each is one transaction, so a function neither commits nor runs scripts.
@@ -41,6 +42,8 @@ class Database:
         try:
             if not path.exists():
                 _create(path, migrations[0])
+            # SQLite gives a new log the store's own permissions.
+            close_to_others(path, Path(f"{path}-wal"), Path(f"{path}-shm"))
             self._connection = sqlite3.connect(
                 path, isolation_level=None, timeout=10, check_same_thread=not any_thread
             )

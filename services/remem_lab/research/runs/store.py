@@ -15,6 +15,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from remem.errors import UserError
+from remem.home import Home
 from remem.scoring.curves import Curve, Curves
 from remem.times import iso, wall_ms
 from remem_lab.assignments import dotted
@@ -124,7 +125,8 @@ class RunStore:
             "files": {name: digest([content]) for name, content in contents.items()},
         }
         contents[_RECORD] = json.dumps(record, indent=1).encode()
-        self.root.mkdir(parents=True, exist_ok=True)
+        Home(self.root.parent).make_private()
+        self.root.mkdir(mode=0o700, exist_ok=True)
         draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=self.root))  # which only its owner may read
         try:
             for name, content in contents.items():
