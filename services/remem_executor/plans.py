@@ -21,6 +21,7 @@ class Plan:
     """For a user's file the plain base class, since that code never runs in the executor's process."""
     rules: TradingRules
     supplies: Supplies = NO_SUPPLIES
+    folder: str = ""
 
     @property
     def is_users_own(self) -> bool:
@@ -55,7 +56,7 @@ def plan_portfolios(settings: Settings) -> dict[str, Plan]:
         except UserError as error:
             raise UserError(f"Setting portfolios.{name}: {error}") from None
         rules = rules_for(strategy, settings.of_portfolio(name), settings.own_limits(name))
-        plans[name] = Plan(source, portfolio.params, strategy, rules, supplies)
+        plans[name] = Plan(source, portfolio.params, strategy, rules, supplies, portfolio.folder)
     return plans
 
 

@@ -9,6 +9,7 @@ from collections.abc import Awaitable
 import structlog
 
 from remem.child import Child, ChildEnded, ChildTimedOut
+from remem.errors import described
 from remem.settings import Settings
 from remem.settings.loading import own_variables
 from remem.strategies import views
@@ -82,7 +83,11 @@ class StrategyProcess:
             return
         self._sent = {}
         start = Start(
-            self._plan.source, self._plan.params, self._data.timescale.interval, self._data.bars_kept
+            self._plan.source,
+            self._plan.params,
+            self._data.timescale.interval,
+            self._data.bars_kept,
+            self._plan.folder,
         )
         await self._receive(self._child.ask_async(start, seconds=_IMPORT_S + self._timeout_s), starting=True)
 
@@ -100,7 +105,9 @@ class StrategyProcess:
             )
         except Exception as error:  # such as an answer that cannot be pickled
             self._give_up(
-                Failure(f"Its process failed ({error!r}), and is started again.", traceback.format_exc())
+                Failure(
+                    f"Its process failed ({described(error)}), and is started again.", traceback.format_exc()
+                )
             )
         else:
             if isinstance(reply, Started):

@@ -1,5 +1,6 @@
 """The child process in which a user's strategy runs, and the messages that it exchanges with the executor."""
 
+import os
 import traceback
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ class Start(NamedTuple):
     params: dict[str, Any]
     interval: int
     bars_kept: int
+    folder: str = ""
 
 
 class Started(NamedTuple):
@@ -43,6 +45,13 @@ class StrategyWorker:
             return _failure(error)
 
     def _start(self, start: Start) -> Started:
+        try:
+            if start.folder:
+                os.chdir(start.folder)
+        except OSError as error:
+            raise UserError(
+                f"Cannot work in {start.folder}: {error.strerror}. Correct its `folder`."
+            ) from None
         self._strategy = start.source.build(start.params)
         self._data = RecentMarket(Timescale(start.interval), start.bars_kept)
         return Started(period_of(self._strategy.every))

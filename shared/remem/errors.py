@@ -7,3 +7,8 @@ class UserError(Exception):
 
 class Unavailable(Exception):
     """A peer cannot answer now. Retry later, or carry on without it."""
+
+
+def described(error: BaseException) -> str:
+    """Its kind and its message. A library's `repr` may lack the message, and its `str` may be empty."""
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -37,7 +37,7 @@ def run_demo(
         }
         defaults = {"training.seed": seed, "market.history_days": min(history / DAY, 7300)}
         settings = load_settings(config, fixed, defaults=defaults, home=home.root)
-        run_bot(settings, home, beside=lambda: serve(simulator, listener))
+        run_bot(settings, home, config, lambda: serve(simulator, listener), passing=["exchange"])
 
 
 def _home_name(scenario: Scenario, simulator: Simulator, seed: int, own_history: bool) -> str:

@@ -1,10 +1,12 @@
 """Runs the whole bot, or one service of it, until it is told to stop."""
 
 import asyncio
+import os
 import signal
 import socket
 from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any, cast
 
 from fastapi import FastAPI
@@ -17,7 +19,10 @@ from remem.runtime.rpc import rpc_router
 from remem.runtime.service import together
 from remem.runtime.web import listen, local_url, probe_router, serve
 from remem.settings import Settings
+from remem.settings.loading import find_file
 from remem_cli.bot.wiring import SERVICES, peer_token, wired
+from remem_cli.home.continuity import check_start
+from remem_cli.home.last_start import LastStart
 from remem_cli.home.repair import repair
 from remem_cli.output.printing import warn, write_file
 from remem_cli.output.terminal import Terminal
@@ -27,11 +32,21 @@ from remem_gateway.service import GatewayService
 Job = Coroutine[Any, Any, object]
 
 
-def run_bot(settings: Settings, home: Home, beside: Callable[[], Job] | None = None) -> None:
-    """Every service in this process, with progress on the terminal and the log in a file."""
+def run_bot(
+    settings: Settings,
+    home: Home,
+    config: Path | None,
+    beside: Callable[[], Job] | None = None,
+    passing: Collection[str] = (),
+) -> None:
+    """Every service in this process, with progress on the terminal and the log in a file.
+
+    `passing` are the keys of the settings that hold for this start alone.
+    """
 
     async def run(public: socket.socket) -> None:
         async with wired(SERVICES, settings, home) as services:
+            start.write(home)
             gateway = cast(GatewayService, services["gateway"])
             terminal = Terminal(gateway, login_link(local_url(public), home), home)
             jobs = [serve(gateway.app, public), terminal.run()]
@@ -41,18 +56,20 @@ def run_bot(settings: Settings, home: Home, beside: Callable[[], Job] | None = N
                 await gateway.tell_of_the_end(str(error) if isinstance(error, UserError) else "See its log.")
                 raise
 
-    with _claimed(SERVICES, home), _public_port(settings, home) as public:
+    with _claimed(SERVICES, settings, home, config, passing) as start, _public_port(settings, home) as public:
         configure_logs(settings.log.level, _secrets(settings, home), home.log)
         _until_stopped(run(public), *([beside()] if beside else []))
     with suppress(OSError):
         print(f"Stopped. The same command resumes from {home.root}.", flush=True)
 
 
-def run_service(name: str, settings: Settings, home: Home) -> None:
+def run_service(name: str, settings: Settings, home: Home, config: Path | None) -> None:
     """One service, which reaches the others over Redis and HTTP, and logs to standard error."""
 
     async def run(private: socket.socket, public: socket.socket | None) -> None:
         async with wired([name], settings, home) as services:
+            if name == "executor":
+                start.write(home)
             service = services[name]
             app = FastAPI(openapi_url=None)
             app.include_router(probe_router(service))
@@ -71,7 +88,7 @@ def run_service(name: str, settings: Settings, home: Home) -> None:
             "Separate services talk over Redis. Set redis.url (REMEM_REDIS__URL=redis://127.0.0.1:6379), "
             "or use `remem run`, which needs none."
         )
-    with _claimed([name], home), ExitStack() as stack:
+    with _claimed([name], settings, home, config) as start, ExitStack() as stack:
         configure_logs(settings.log.level, _secrets(settings, home))
         private = listen(settings.services.host, settings.services.port(name), f"services.{name}")
         public = stack.enter_context(_public_port(settings, home)) if name == "gateway" else None
@@ -79,12 +96,18 @@ def run_service(name: str, settings: Settings, home: Home) -> None:
 
 
 @contextmanager
-def _claimed(names: Collection[str], home: Home) -> Iterator[None]:
+def _claimed(
+    names: Collection[str], settings: Settings, home: Home, config: Path | None, passing: Collection[str] = ()
+) -> Iterator[LastStart]:
+    """Gives the record of this start, to be written once the services have accepted the settings."""
+    os.umask(0o077)  # whatever the bot and its children write is for its owner alone
     with ExitStack() as stack:
         for name in names:
             stack.enter_context(home.claim(name))
         warn(repair(home, names))
-        yield
+        start = LastStart.of(settings, config or find_file(home.root), passing)
+        warn(check_start(home, settings, start, is_chosen=config is not None))
+        yield start
 
 
 @contextmanager

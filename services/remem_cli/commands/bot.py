@@ -30,7 +30,7 @@ def run(home: HomeOption = None, port: PortOption = None, config: ConfigOption =
     from remem_cli.bot.running import run_bot
 
     folder = Home.at(home)
-    run_bot(open_settings(config, folder, {"gateway.port": port}), folder)
+    run_bot(open_settings(config, folder, {"gateway.port": port}), folder, config)
 
 
 def demo(
@@ -71,4 +71,4 @@ def serve(
     from remem_cli.bot.running import run_service
 
     folder = Home.at(home)
-    run_service(name, open_settings(config, folder, {"gateway.port": port}), folder)
+    run_service(name, open_settings(config, folder, {"gateway.port": port}), folder, config)

@@ -14,8 +14,9 @@ from remem.errors import UserError
 from remem.home import SECRET, Home
 from remem.runtime.database import Migration
 from remem.runtime.integrity import damage_of, reading
-from remem.settings.loading import FILE_NAME
+from remem.settings.loading import home_files
 from remem.settings.loading import read_file as read_settings_file
+from remem_cli.home.last_start import LastStart
 from remem_executor import schema
 from remem_feed import store as feed
 from remem_gateway import service as gateway
@@ -63,6 +64,7 @@ def home_faults(home: Home) -> list[Fault]:
         *secret_faults(home),
         *_faults(home.gateway_url, _address_damage, "rebuild"),
         *settings_faults(home),
+        *last_start_faults(home),
         *_run_faults(home),
     ]
 
@@ -96,7 +98,12 @@ def secret_faults(home: Home) -> Iterator[Fault]:
 
 
 def settings_faults(home: Home) -> Iterator[Fault]:
-    return _faults(home.root / FILE_NAME, _settings_damage, "by hand")
+    for path in home_files(home.root):
+        yield from _faults(path, _settings_damage, "by hand")
+
+
+def last_start_faults(home: Home) -> Iterator[Fault]:
+    return _faults(home.last_start, _last_start_damage, "rebuild")
 
 
 def run_files(home: Home) -> list[Path]:
@@ -116,7 +123,7 @@ def _faults(path: Path, damage: Callable[[Path], str | None], remedy: Remedy) ->
     try:
         if found := damage(path) if path.stat().st_size else "it is empty":
             yield Fault(path, f"is damaged: {found}", remedy)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return
     except (OSError, sqlite3.Error) as error:
         yield Fault(path, f"cannot be read: {getattr(error, 'strerror', None) or error}", "by hand")
@@ -170,6 +177,14 @@ def _secret_damage(path: Path) -> str | None:
 
 def _address_damage(path: Path) -> str | None:
     return None if re.fullmatch(rb"http://\S+:\d+\s*", path.read_bytes()) else "it holds no address"
+
+
+def _last_start_damage(path: Path) -> str | None:
+    try:
+        LastStart.read(Home(path.parent))
+    except ValueError:
+        return "it is cut short or overwritten"
+    return None
 
 
 def _settings_damage(path: Path) -> str | None:

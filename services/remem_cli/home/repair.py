@@ -14,6 +14,7 @@ from remem_cli.home.damage import (
     advice,
     checkpoint_faults,
     digest,
+    last_start_faults,
     secret_faults,
     settings_faults,
     sound_copies,
@@ -30,6 +31,7 @@ def repair(home: Home, services: Collection[str]) -> list[str]:
     with FileLock(home.root / "locks" / "repair.lock"):  # every service reads the secrets
         faults += secret_faults(home)
         faults += checkpoint_faults(home) if "lab" in services else []
+        faults += last_start_faults(home) if "executor" in services else []
         try:
             told = [_rebuild(home, fault) for fault in faults]
             if "lab" in services:

@@ -63,6 +63,15 @@ def as_toml(settings: Settings) -> str:
     return "\n".join(lines)
 
 
+def tree_as_toml(tree: Mapping[str, Any], path: str = "") -> str:
+    """Plain values, under a heading for each table."""
+    tables = {key: value for key, value in tree.items() if isinstance(value, dict)}
+    lines = [f"{_key(key)} = {_toml(value, False)}\n" for key, value in tree.items() if key not in tables]
+    heading = f"\n[{path.removesuffix('.')}]\n" if path and (lines or not tables) else ""
+    inner = (tree_as_toml(table, f"{path}{_key(key)}.") for key, table in tables.items())
+    return "".join([heading, *lines, *inner])
+
+
 def _named_tables(path: str, tables: Mapping[str, BaseModel]) -> Iterator[str]:
     yield from ("", f"## {_ABOUT_NAMED_TABLES[path]}")
     for place, (name, table) in enumerate((tables or _EXAMPLES[path]).items()):

@@ -17,6 +17,8 @@ from remem.settings.root import Settings
 from remem.text import decode
 
 FILE_NAME = "remem.toml"
+RESTORED = "restored"
+"""The folder of a home for what a backup brought from outside it."""
 MAX_FILE_BYTES = 1_000_000
 _PREFIX = "REMEM_"
 _TYPED = "A value in a flag or a REMEM_ variable"
@@ -44,11 +46,11 @@ def load_settings(
 ) -> Settings:
     """`overrides` and `defaults` have dotted keys, such as "broker.fee_bps", and skip None values.
 
-    Without `file`, the working folder's `remem.toml` is read, or else the home's, or else REMEM_CONFIG_DIR's.
+    Without `file`, the one that `find_file` gives is read.
     """
     tree: Tree = {}
     _assign_all(tree, defaults or {})
-    file = file or _find(home)
+    file = file or find_file(home)
     _merge(tree, read_file(file) if file else {})
     _assign_environment(tree)
     _assign_all(tree, overrides or {})
@@ -92,10 +94,29 @@ def parse_value(text: str) -> object:
     return value
 
 
-def _find(home: Path | None) -> Path | None:
-    folders = filter(None, [Path(), home, os.environ.get("REMEM_CONFIG_DIR")])
-    candidates = (Path(folder, FILE_NAME) for folder in folders)
-    return next((path for path in candidates if path.is_file()), None)
+def home_files(home: Path) -> list[Path]:
+    """Where a home may have settings: its own, and those that a backup brought from outside it."""
+    return [home / FILE_NAME, home / RESTORED / FILE_NAME]
+
+
+def find_file(home: Path | None) -> Path | None:
+    """The working folder's `remem.toml`, or else the home's, REMEM_CONFIG_DIR's, or a restored one."""
+    own, restored = home_files(home) if home else (None, None)
+    working, fallback = Path(FILE_NAME), None
+    if folder := os.environ.get("REMEM_CONFIG_DIR"):
+        fallback = Path(folder, FILE_NAME)
+    # Under Compose the working folder is REMEM_CONFIG_DIR, and keeps that rank.
+    first = None if fallback and fallback.absolute() == working.absolute() else working
+    for path in filter(None, [first, own, fallback, restored]):
+        try:
+            if path.is_file():
+                return path
+        except OSError as error:
+            raise UserError(
+                f"Cannot look for {FILE_NAME} in {path.absolute().parent}: {error.strerror}. "
+                "Let the bot's user enter that folder. Under Compose, run `chmod o+rx .` in the checkout."
+            ) from None
+    return None
 
 
 def read_file(file: Path) -> Tree:

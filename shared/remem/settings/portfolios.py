@@ -15,6 +15,10 @@ def _located(strategy: str, info: ValidationInfo) -> str:
     return beside_the_settings(strategy, info) if strategy.endswith(".py") else strategy
 
 
+def _folder_located(folder: str, info: ValidationInfo) -> str:
+    return folder and beside_the_settings(folder, info)
+
+
 def _with_model_located(params: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
     if (info.data or {}).get("strategy") == "rl" and isinstance(params.get("model"), str):
         return params | {"model": beside_the_settings(params["model"], info)}
@@ -26,6 +30,8 @@ class PortfolioSettings(Section):
     """A built-in strategy, or a .py file of your own. Empty: the one that this name runs by default."""
     params: Annotated[dict[str, Any], AfterValidator(_with_model_located)] = {}
     """The strategy's parameters."""
+    folder: Annotated[str, AfterValidator(_folder_located)] = ""
+    """The working folder of a .py strategy while it trades. Empty: the one that the bot is started from."""
     llm: str = ""
     """For `debate`: the name of an [llms.NAME] table, or "default" for [llm]. Empty: the rules speak."""
     enabled: bool = True
