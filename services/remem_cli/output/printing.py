@@ -18,12 +18,19 @@ from remem.progress import silent
 if TYPE_CHECKING:  # Rich is slow to import, and --json into a pipe needs none of it
     from rich.console import Console
     from rich.progress import Progress
+    from rich.table import Table
+
+
+_UNLIMITED = 100_000
 
 
 def console() -> Console:
+    """Without a terminal there is no edge to wrap at."""
     from rich.console import Console
 
-    return Console(highlight=False, markup=False, emoji=False)
+    return Console(
+        highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else _UNLIMITED
+    )
 
 
 def progress_bars() -> Progress:
@@ -60,7 +67,21 @@ def print_table(
         table.add_column(name, justify="right" if place and not text else "left", overflow="fold")
     for row in rows:
         table.add_row(*row)
-    console().print(table)
+    out = console()
+    if out.measure(table, options=out.options.update_width(_UNLIMITED)).maximum > out.width:
+        _narrow(table)
+    out.print(table)
+
+
+def _narrow(table: Table) -> None:
+    """Take the room from gaps, headings and sentences, before any name or number is split."""
+    from rich.cells import cell_len
+
+    table.padding = (0, 0)
+    for column in table.columns:
+        cells = [str(cell) for cell in column.cells]
+        if not any(" " in cell for cell in cells):
+            column.width = max(map(cell_len, [*cells, *str(column.header).split(), " "]))
 
 
 def warn(warnings: Iterable[str]) -> None:
