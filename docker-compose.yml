@@ -14,7 +14,10 @@ x-service: &service
   volumes:
     - home:/data
     # For remem.toml and strategies/. Mounted one by one, either would be made as root if it were missing.
-    - .:/project:ro
+    # `z` lets containers read it under SELinux, and does nothing elsewhere.
+    - .:/project:ro,z
+  # So that a path in a command reads as it does on the host.
+  working_dir: /project
   # A model on this machine, such as Ollama, is at http://host.docker.internal:11434/v1.
   extra_hosts: ["host.docker.internal:host-gateway"]
   depends_on:
@@ -26,6 +29,7 @@ x-service: &service
 x-environment: &environment
   REMEM_HOME: /data
   REMEM_CONFIG_DIR: /project
+  REMEM_REPLIES: /data/replies.sqlite3
   REMEM_REDIS__URL: redis://redis:6379
   REMEM_QDRANT__URL: http://qdrant:6333
   REMEM_SERVICES__HOST: 0.0.0.0
@@ -98,6 +102,7 @@ services:
     logging: *logging
     environment:
       QDRANT__TELEMETRY_DISABLED: "true"
+      QDRANT__LOG_LEVEL: WARN  # at INFO it logs every request
     volumes: ["qdrant:/qdrant/storage"]
     healthcheck:
       <<: *probe
@@ -109,7 +114,7 @@ services:
     command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus, --storage.tsdb.retention.time=30d]
     restart: unless-stopped
     logging: *logging
-    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro,z", "prometheus:/prometheus"]
     healthcheck: {<<: *probe, test: [CMD, promtool, query, instant, "http://127.0.0.1:9090", "1"]}
 
   grafana:
@@ -124,7 +129,7 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
     ports: ["127.0.0.1:3000:3000"]
-    volumes: ["./deploy/grafana:/etc/remem:ro", "grafana:/var/lib/grafana"]
+    volumes: ["./deploy/grafana:/etc/remem:ro,z", "grafana:/var/lib/grafana"]
     healthcheck: {<<: *probe, test: [CMD, wget, -q, --spider, "http://127.0.0.1:3000/api/health"]}
 
 volumes:

@@ -15,7 +15,7 @@ COPY README.md LICENSE ./
 COPY shared shared
 COPY services services
 COPY deploy/probe.py /probe.py
-RUN pip install --no-deps . && useradd --uid 10001 --home-dir /data --no-create-home remem && install -d -o remem /data
+RUN pip install --no-deps . && useradd --uid 10001 --home-dir /data --no-create-home remem && install -d -m 700 -o remem /data
 
 USER 10001
 WORKDIR /data

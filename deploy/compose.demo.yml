@@ -1,5 +1,6 @@
 # The same stack on a synthetic market, with volumes of its own:
-#   docker compose -f docker-compose.yml -f deploy/compose.demo.yml up
+#   export COMPOSE_FILE=docker-compose.yml:deploy/compose.demo.yml
+#   docker compose up
 name: remem-demo
 
 x-on-the-simulator: &on-the-simulator

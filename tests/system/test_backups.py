@@ -1,5 +1,6 @@
 """A backup holds all that a bot needs to go on, and a start never changes a portfolio unasked."""
 
+import gzip
 import io
 import json
 import os
@@ -19,7 +20,7 @@ from remem_cli.home.backups import back_up, restore
 from remem_cli.home.continuity import check_start
 from remem_cli.home.last_start import LastStart
 from remem_cli.home.repair import repair
-from tests.support.bots import ROOT, Demo, as_environment
+from tests.support.bots import ROOT, Demo, as_environment, home_with
 from tests.support.homes import STORED, truncate, verify_home
 from tests.support.markets import scenario, write_market
 from tests.support.processes import REMEM, remem
@@ -36,7 +37,7 @@ class Rotation(Strategy):
     token: str = ""
     days: int = 1
 
-    def decide(self, market, portfolio):
+    def targets(self, market, portfolio):
         beside = json.loads((Path(__file__).parent / "weights.json").read_text())
         here = json.loads(Path("tables/tilt.json").read_text())
         return {symbol: scaled(beside * here) for symbol in market.symbols}
@@ -114,9 +115,10 @@ def moved(tmp_path, monkeypatch):
     return move
 
 
-def test_a_bot_whose_files_lay_in_the_working_folder_goes_on_from_another_one(tmp_path):
+def test_a_bot_whose_files_lay_in_the_working_folder_goes_on_from_another_one(tmp_path, checkpoint):
     work, elsewhere = write(tmp_path / "work", PROJECT), write(tmp_path / "elsewhere", {"unrelated": ""})
     market = scenario(hours=1)
+    home_with(work / "home", checkpoint)
     replay = ("--data", write_market(tmp_path / "data", market.market))
     replay += ("--live-from", iso(market.live_from), "--speed", 60)
     with Demo(work, *replay, settings={"risk.stop_loss": 0.07, "embedding.provider": "hashing"}) as demo:
@@ -124,6 +126,7 @@ def test_a_bot_whose_files_lay_in_the_working_folder_goes_on_from_another_one(tm
         piped = subprocess.run(
             [*REMEM, "backup", "-", "--home", demo.home.root], capture_output=True, cwd=elsewhere, check=True
         )
+    assert b"hush" not in gzip.decompress(piped.stdout)
     assert b"portfolios.main.params.token" in piped.stderr
     for path in demo.home.root.rglob("*"):
         assert not path.stat().st_mode & 0o077, path

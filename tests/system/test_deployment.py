@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -10,6 +12,8 @@ from packaging.utils import canonicalize_name
 
 from remem.settings import load_settings
 from tests.support.bots import ROOT
+from tests.support.homes import UNPRIVILEGED
+from tests.support.processes import REMEM
 
 
 @pytest.mark.parametrize("overlay", [[], ["-f", "deploy/compose.demo.yml"]])
@@ -36,11 +40,42 @@ def test_the_stack_reads_the_users_settings_and_strategies_and_reaches_the_host(
     for service in (each for each in services.values() if "build" in each):
         mounts = {each["target"]: (each["source"], each.get("read_only")) for each in service["volumes"]}
         assert mounts[service["environment"]["REMEM_CONFIG_DIR"]] == (str(ROOT), True)
+        assert service["working_dir"] == service["environment"]["REMEM_CONFIG_DIR"]
         assert service["extra_hosts"] == ["host.docker.internal=host-gateway"]
 
     (tmp_path / "remem.toml").write_text('[portfolios.mine]\nstrategy = "strategies/mine.py"')
     monkeypatch.setenv("REMEM_CONFIG_DIR", str(tmp_path))
     assert load_settings().portfolios["mine"].strategy == str(tmp_path / "strategies/mine.py")
+
+
+def test_the_manuals_export_selects_the_synthetic_stack_whose_mounts_suit_selinux(program):
+    manual = (ROOT / "docs/operations.md").read_text()
+    chosen = os.environ | dict(re.findall(r"^export (COMPOSE_FILE)=(\S+)$", manual, re.M))
+    command = [program("docker-compose"), "config", "--format", "json"]
+    stack = json.loads(subprocess.check_output(command, cwd=ROOT, env=chosen))
+    assert (stack["name"], stack["volumes"]["home"]["name"]) == ("remem-demo", "remem-demo_home")
+    assert stack["services"]["qdrant"]["environment"]["QDRANT__LOG_LEVEL"] == "WARN"
+    mounts = [each for service in stack["services"].values() for each in service.get("volumes", [])]
+    assert {each["bind"]["selinux"] for each in mounts if each["type"] == "bind"} == {"z"}
+    pages = manual + (ROOT / "docs/api.md").read_text()
+    named = re.findall(r"docker compose (?:exec|run|logs) (?:-\S+ )*(\w+)", pages)
+    assert set(named) == {"gateway", "grafana"} <= set(stack["services"])
+    assert "docker compose restart" not in pages  # it keeps a container's old environment
+
+
+@pytest.mark.parametrize("is_the_working_folder", [False, True])
+def test_a_checkout_that_cannot_be_entered_is_named_with_its_cure(tmp_path, is_the_working_folder):
+    (checkout := tmp_path / "checkout").mkdir(mode=0o700)
+    done = subprocess.run(
+        ["sh", "-c", 'chmod 0 "$REMEM_CONFIG_DIR" && exec "$@"', "-", *UNPRIVILEGED, *REMEM, "config"],
+        cwd=checkout if is_the_working_folder else tmp_path,
+        env=os.environ | {"REMEM_CONFIG_DIR": str(checkout)},
+        capture_output=True,
+        text=True,
+    )
+    checkout.chmod(0o700)
+    assert done.stderr.startswith(f"Error: Cannot look for remem.toml in {checkout}: Permission denied.")
+    assert "chmod o+rx" in done.stderr
 
 
 def test_the_lock_pins_every_dependency_within_its_range_and_nothing_for_cuda():

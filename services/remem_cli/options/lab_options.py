@@ -51,7 +51,10 @@ Debates = Annotated[
     Path | None,
     typer.Option(metavar="FILE.jsonl", help="Write its prompts and replies.", rich_help_panel=_MEMORY),
 ]
-Replies = Annotated[Path, typer.Option(help="Where its replies are recorded.", rich_help_panel=_MEMORY)]
+Replies = Annotated[
+    Path,
+    typer.Option(envvar="REMEM_REPLIES", help="Where its replies are recorded.", rich_help_panel=_MEMORY),
+]
 Yes = Annotated[bool, typer.Option("--yes", help="Agree to its cost.", rich_help_panel=_MEMORY)]
 
 
