@@ -4,16 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
 import numpy as np
-import structlog
 
 from remem.contracts.feed import BarBatch
 from remem.contracts.memory import PrecedentSummary
 from remem.contracts.peers import Peers
+from remem.errors import described
+from remem.runtime.outage import Outage
 from remem.runtime.service import retry_until_available
 from remem.settings import Settings
 from remem.strategies.recent import RecentMarket, SlowPrecedents
-
-log = structlog.get_logger()
 
 Question = Callable[[], Awaitable[list[PrecedentSummary | None]]]
 
@@ -23,6 +22,7 @@ class PrecedentLookup:
 
     def __init__(self, peers: Peers, data: RecentMarket, settings: Settings) -> None:
         self._peers, self._data, self._settings = peers, data, settings
+        self._outage = Outage("Deciding without memory", "Deciding with memory again")
 
     async def fast(self, batch: BarBatch, states: Mapping[str, list[float]]) -> dict[str, PrecedentSummary]:
         boundary = self._data.timescale.boundary(batch.time)
@@ -59,6 +59,7 @@ class PrecedentLookup:
                 async with asyncio.timeout(self._settings.executor.recall_timeout_s):
                     found = await question()
             except Exception as error:  # whatever is wrong with memory, the decision is still due
-                log.warning("Deciding without memory", error=repr(error))
+                self._outage.begin(described(error))
                 return {}
+            self._outage.end()
         return {symbol: each for symbol, each in zip(symbols, found, strict=True) if each}

@@ -104,6 +104,8 @@ class FeedService(Service):
         self._trouble = text
 
     def _clear_trouble(self) -> None:
+        if self._trouble:
+            log.warning("The exchange is back", service=self.name)
         self._trouble = ""
 
     async def _sit_out(self, seconds: float) -> None:

@@ -71,7 +71,7 @@ class MemoryService(Service):
         self._turn = asyncio.Condition()
         """Held by whoever uses the bank, and notified of each batch."""
         self._embedding = asyncio.Lock()
-        self._keeper = IndexKeeper(self._index, self._turn)
+        self._keeper = IndexKeeper(self._index, self._turn, lockstep=self.settings.exchange.lockstep)
         self._next_count = 0.0
         self._load()
         self._loaded_afresh = True
@@ -202,6 +202,9 @@ class MemoryService(Service):
 
     def degraded(self) -> list[str]:
         return self._keeper.faults()
+
+    def lacks_a_server(self) -> bool:
+        return bool(self._keeper.faults())
 
     async def update_gauges(self) -> None:
         if time.monotonic() > self._next_count:

@@ -241,3 +241,14 @@ async def test_the_bot_is_not_ready_while_a_service_that_trading_needs_is_down(b
     assert (await bot.monitor.health()).phase == phase
     getattr(bot.peers, name).up = True
     assert (await bot.monitor.health()).phase == "trading"
+
+
+@pytest.mark.parametrize(
+    ("lockstep", "silent", "phase"),
+    [(True, "memory", "waiting"), (True, "lab", "trading"), (False, "memory", "trading")],
+)
+async def test_only_a_replay_waits_for_a_service_and_only_for_one_that_it_needs(lockstep, silent, phase):
+    bot = Bot(lockstep)
+    await bot.trade(2)
+    getattr(bot.peers, silent).up = False
+    assert (await bot.after(0)).phase == phase

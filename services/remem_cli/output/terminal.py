@@ -12,6 +12,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 
 from remem.contracts.common import Health
 from remem.contracts.executor import Fill, PortfolioStatus, TradeFilter
+from remem.errors import described
 from remem.home import Home
 from remem.money import plain
 from remem.times import iso
@@ -71,9 +72,10 @@ class Terminal:
 
     def _log_failure(self, attempt: RetryCallState) -> None:
         error = attempt.outcome.exception() if attempt.outcome else None
-        if repr(error) != self._last_failure:
+        failure = described(error) if error else ""
+        if failure != self._last_failure:
             log.warning("The terminal's display failed", exc_info=error)
-        self._last_failure = repr(error)
+        self._last_failure = failure
 
     async def _display(self) -> None:
         deadline = time.monotonic() + _QUIET_START_S

@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
-from typing import get_args
+from typing import Literal, get_args
 
 from remem.contracts.common import Health, Message, Monitored, Phase, Progress
 from remem.contracts.executor import DecisionSummary, PortfolioStatus, TradingState
 from remem.contracts.feed import MarketInfo, MarketSource
 from remem.contracts.peers import APIS, Peers
+from remem.runtime.lockstep import READERS
 from remem.settings import Settings
 from remem.times import interval_name, wall_ms
 from remem_gateway import metrics
@@ -44,7 +45,8 @@ class Counts(Message):
 
 
 class Status(Message):
-    phase: Phase
+    phase: Phase | Literal["waiting"]
+    """A replay is waiting while it lacks a service or a server. `degraded` says which."""
     progress: Progress | None
     market_time: int | None
     source: MarketSource | None
@@ -70,6 +72,11 @@ def overall_phase(services: list[ServiceHealth]) -> Phase:
     return "finished" if ran_out and earliest == "trading" else earliest
 
 
+def _holds_up_replay(health: ServiceHealth) -> bool:
+    is_out = not health.up or health.phase == "stopped"
+    return health.service in ("feed", *READERS) and (is_out or health.holds_up_replay)
+
+
 def _progress(services: list[ServiceHealth]) -> Progress | None:
     in_order = sorted(services, key=lambda health: _PHASES.index(health.phase))
     return next((health.progress for health in in_order if health.progress), None)
@@ -85,7 +92,7 @@ class Monitor:
         errors: ErrorTally,
         clock: Callable[[], int] = steady_ms,
     ) -> None:
-        self._peers, self._gateway = peers, gateway
+        self._peers, self._gateway, self._lockstep = peers, gateway, settings.exchange.lockstep
         self._symbols = [] if settings.market.universe else settings.market.symbols
         """Those that the feed last named. A universe is not known before it has."""
         pace = Pace(
@@ -133,8 +140,10 @@ class Monitor:
         )
         self.undecided = undecided = await self._find_undecided(services, market, portfolio)
         troubles = (sentence for health in services for sentence in health.degraded)
+        phase = overall_phase(services)
+        is_waiting = self._lockstep and phase == "trading" and any(map(_holds_up_replay, services))
         return Status(
-            phase=overall_phase(services),
+            phase="waiting" if is_waiting else phase,
             progress=_progress(services),
             market_time=market.watermark if market else None,
             source=market.source if market else None,

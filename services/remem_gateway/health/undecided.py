@@ -36,6 +36,8 @@ def _reason(symbol: str, heard: Heard, symptoms: Symptoms) -> str:
             return f"the {name} service does not answer"
         if (phase := symptoms.healths[name].phase) != "trading":
             return f"the {name} service is {'waiting for a checkpoint' if phase == 'training' else phase}"
+    if any(health.holds_up_replay for health in symptoms.healths.values()):
+        return "the replay waits for a server"
     instrument = symptoms.market.instruments.get(symbol) if symptoms.market else None
     if instrument and instrument.status != "TRADING":
         return f"the exchange lists it as {instrument.status}"

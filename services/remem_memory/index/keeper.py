@@ -2,32 +2,32 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import NoReturn, TypeVar
-
-import structlog
 
 from remem.errors import Unavailable
 from remem.memory.bank import MemoryBank
 from remem.memory.index.base import Index, IndexLost
-
-log = structlog.get_logger()
+from remem.runtime.outage import Outage
 
 T = TypeVar("T")
 
 _UPKEEP_S = 2.0
-_UNREACHABLE = "The vector index is unreachable: decisions go on without memory."
 
 
 class IndexKeeper:
-    def __init__(self, index: Index, turn: asyncio.Condition) -> None:
+    def __init__(self, index: Index, turn: asyncio.Condition, *, lockstep: bool = False) -> None:
         """`turn` is held by whoever uses the bank."""
+        self._effect = "the replay waits for it" if lockstep else "decisions go on without memory"
+        self._unreachable = f"The vector index is unreachable: {self._effect}."
+        self._outage = Outage("The vector index is lost", "The vector index is whole again")
         self._index, self._turn = index, turn
         self._is_unreachable = False
         """Cleared only when every collection is whole, since work can succeed without the index."""
 
     def faults(self) -> list[str]:
-        return self._index.refusals() + ([_UNREACHABLE] if self._is_unreachable else [])
+        return [f"{each}. Meanwhile {self._effect}." for each in self._index.refusals()] + (
+            [self._unreachable] if self._is_unreachable else []
+        )
 
     async def run(self, work: Callable[[], T], first: Callable[[], Awaitable[None]] | None = None) -> T:
         """Do work that may call the index, in the same turn as `first`. Raises `Unavailable`."""
@@ -48,13 +48,18 @@ class IndexKeeper:
     async def keep_in_step(self, bank: MemoryBank) -> NoReturn:
         """Write ahead of the next recall, and notice an index that was emptied."""
         while True:
-            with suppress(Unavailable):
+            try:
                 for collection in bank.collections:
                     await self.run(collection.check)
                     while collection.stale:
                         await self.run(collection.write_some)
                         await asyncio.sleep(0)
+            except Unavailable as error:
+                self._outage.begin(str(error))
+            else:
                 self._is_unreachable = False
+                if not self._index.refusals():
+                    self._outage.end()
             await asyncio.sleep(_UPKEEP_S)
 
     async def _try_twice(self, work: Callable[[], T]) -> T:
@@ -63,6 +68,6 @@ class IndexKeeper:
             try:
                 return await asyncio.to_thread(work) if self._index.remote else work()
             except IndexLost as error:
-                log.warning("Rebuilding the vector index", error=str(error))
+                self._outage.begin(str(error))
         self._is_unreachable = True
-        raise Unavailable(_UNREACHABLE)
+        raise Unavailable(self._unreachable)

@@ -48,8 +48,7 @@ class ServerIndex(QdrantIndex):
             if not refused and not isinstance(error, ResourceExhaustedResponse):
                 raise IndexLost(detail) from error
             self._refusals[action] = (
-                f"Qdrant refuses to {action}, so decisions go on without memory. "
-                f"Check qdrant.api_key and the server's limits. It said: {detail}"
+                f"Qdrant refuses to {action}. Check qdrant.api_key and the server's limits. It said: {detail}"
             )
             raise Unavailable(self._refusals[action]) from error
         self._refusals.pop(action, None)

@@ -46,6 +46,8 @@ class Health(Message):
     """Those of the sentences that tell of no fault. They are shown, and never notified."""
     notes: list[str] = []
     """Plain sentences that tell of no trouble, such as which model speaks."""
+    holds_up_replay: bool = False
+    """In lockstep, it lacks a server that the next bar needs. `degraded` says which."""
     lag_ms: int | None = None
     """Wall time from the last handled batch's publication to its commit. None while it is down."""
     latency_ms: float | None = None

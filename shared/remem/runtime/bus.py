@@ -16,6 +16,8 @@ class Bus(Protocol):
     """No method raises when the transport is down: `up` turns false, and readers ask the owner."""
 
     up: bool
+    trouble: str
+    """Why it was last down."""
 
     async def publish(self, topic: str, seq: int, body: str) -> None: ...
 
@@ -30,7 +32,7 @@ class Bus(Protocol):
 class LocalBus:
     """The bus within one process."""
 
-    up = True
+    up, trouble = True, ""
 
     def __init__(self, cap: int) -> None:
         self._cap = cap

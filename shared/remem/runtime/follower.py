@@ -9,7 +9,7 @@ import structlog
 from pydantic import BaseModel, ValidationError
 
 from remem.contracts.common import Publisher
-from remem.errors import Unavailable, UserError
+from remem.errors import Unavailable, UserError, described
 from remem.runtime import metrics
 from remem.runtime.bus import Bus, Delivery
 from remem.runtime.database import Database
@@ -132,9 +132,11 @@ class Follower(Generic[M]):
 
     def _set_aside(self, seq: int, body: str, error: Exception) -> None:
         with self._database.transaction():
-            row = (self._topic, seq, body, repr(error))
+            row = (self._topic, seq, body, described(error))
             self._database.execute("INSERT OR REPLACE INTO set_aside VALUES (?, ?, ?, ?)", row)
             self._database.set_cursor(self._topic, seq)
         self.cursor = seq
         metrics.SET_ASIDE.labels(self._reader).inc()
-        log.error("Set a message aside", reader=self._reader, topic=self._topic, seq=seq, error=repr(error))
+        log.error(
+            "Set a message aside", reader=self._reader, topic=self._topic, seq=seq, error=described(error)
+        )

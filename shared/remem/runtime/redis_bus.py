@@ -6,19 +6,19 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-import structlog
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
 from remem.contracts.common import CONTRACT_VERSION
-from remem.errors import UserError
+from remem.errors import UserError, described
 from remem.runtime.bus import Delivery
-
-log = structlog.get_logger()
+from remem.runtime.outage import Outage
+from remem.settings.passwords import HIDDEN, passwords_in
 
 _TIMEOUT_S = 3.0
+_LONGEST_QUOTE = 300
 _LONGEST_BLOCK_S = 2.0  # a blocking read must end before the timeout
 
 
@@ -41,12 +41,15 @@ class RedisBus:
         self._prefix = f"remem:{namespace}:{CONTRACT_VERSION}:"
         self._joined: set[tuple[str, str]] = set()
         self._retry_at = 0.0
-        self.up = True
+        self._url, self.up, self.trouble = url, True, ""
+        self._outage = Outage("Redis is unavailable", "Redis is back")
+        self._refuses_messages = False
+        """A full or read-only server still answers reads, and is not back until it takes a message."""
 
     async def publish(self, topic: str, seq: int, body: str) -> None:
         # A frozen server would cost a timeout a message, so it is tried again only now and then.
         if self.up or time.monotonic() >= self._retry_at:
-            async with self._watching():
+            async with self._watching(is_a_message=True):
                 await self._redis.xadd(self._prefix + topic, {"seq": seq, "body": body}, maxlen=self._cap)
 
     async def receive(self, topic: str, group: str, wait_s: float) -> list[Delivery]:
@@ -77,19 +80,30 @@ class RedisBus:
             self._joined.add((topic, group))
 
     @asynccontextmanager
-    async def _watching(self) -> AsyncIterator[None]:
+    async def _watching(self, *, is_a_message: bool = False) -> AsyncIterator[None]:
         """The client's own timeout uses `wait_for`, which can swallow a cancellation and so hang a stop."""
         try:
             async with asyncio.timeout(_TIMEOUT_S):
                 yield
         except (RedisError, OSError) as error:
-            if self.up:
-                log.warning("Redis is unavailable; reading from the owners", error=repr(error))
-            self.up = False
+            self.up, self.trouble = False, trouble_of(error, self._url)
+            self._refuses_messages |= is_a_message and isinstance(error, ResponseError)
+            self._outage.begin(self.trouble)
             self._retry_at = time.monotonic() + _TIMEOUT_S
             self._joined.clear()
         else:
             self.up = True
+            self._refuses_messages &= not is_a_message
+            if not self._refuses_messages:
+                self._outage.end()
+
+
+def trouble_of(error: Exception, url: str) -> str:
+    """The server's or the client's own words, without the password."""
+    text = " ".join(described(error).split())
+    for password in passwords_in(url):
+        text = text.replace(password, HIDDEN)
+    return text[:_LONGEST_QUOTE].removesuffix(".")
 
 
 def _delivery(receipt: str, fields: dict[str, str]) -> Delivery:

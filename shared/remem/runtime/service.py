@@ -81,6 +81,10 @@ class Service(ABC):
         """Plain sentences that tell of no trouble."""
         return []
 
+    def lacks_a_server(self) -> bool:
+        """Whether one is lost that a replay cannot do without. `degraded` says which."""
+        return False
+
     async def update_gauges(self) -> None:  # noqa: B027
         """Called whenever the service's health is asked for."""
 
@@ -184,8 +188,12 @@ class Service(ABC):
             degraded.append(f"The {self.name} service cannot read its store ({error}). Run `remem verify`.")
         if self._is_stopped or time.monotonic() < self._failure[1]:
             degraded.append(self._failure[0])
+        in_lockstep = self.settings.exchange.lockstep
         if not self.bus.up:
-            degraded.append("Redis is unreachable: the services poll each other, which is slower.")
+            effect = (
+                "the replay waits for it" if in_lockstep else "the services poll each other, which is slower"
+            )
+            degraded.append(f"Redis is unreachable: {effect}. {self.bus.trouble}.")
         metrics.DEGRADED.labels(self.name).set(len(set(degraded) - set(expected)))
         return Health(
             service=self.name,
@@ -194,6 +202,7 @@ class Service(ABC):
             degraded=degraded,
             expected=expected,
             notes=notes,
+            holds_up_replay=in_lockstep and (self.lacks_a_server() or not self.bus.up),
             lag_ms=self._lag_ms,
             latency_ms=round(self._latency_ms, 2),
             errors=self._errors,
