@@ -1,5 +1,6 @@
 """What each portfolio in the settings is to run, and by which rules."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ from remem.strategies.base import Strategy, rules_for, traits_of
 from remem.strategies.catalog import StrategySource
 from remem.strategies.context import NO_SUPPLIES, Supplies, TradingRules
 from remem.strategies.traits import Traits
+
+_AGENTS_PATH = re.compile(r"""\('model', (['"]).*?\1\)""")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,12 @@ class Plan:
         """Changes with the code, an agent's weights and the parameters."""
         digest = self.supplies.agent.name if self.supplies.agent else self.source.digest
         return f"{self.label} {digest} {sorted(self.shown_params.items())}"
+
+    def has_version(self, stored: str) -> bool:
+        """An agent is known by its weights, so its file may move, as it does in a restore."""
+        if self.supplies.agent:
+            return _AGENTS_PATH.sub("", stored) == _AGENTS_PATH.sub("", self.version)
+        return stored == self.version
 
 
 def plan_portfolios(settings: Settings) -> dict[str, Plan]:

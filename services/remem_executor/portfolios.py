@@ -170,7 +170,8 @@ class Portfolios:
     def _adopt_strategy(self, name: str, state: PortfolioState) -> None:
         """Another strategy, or changed code or parameters, takes over the positions and is asked at once."""
         plan = self._plans[name]
-        changed = state.strategy != plan.label or state.strategy_version not in ("", plan.version)
+        is_same_version = not state.strategy_version or plan.has_version(state.strategy_version)
+        changed = state.strategy != plan.label or not is_same_version
         if changed and state.time:
             text = f"The strategy has changed, and {plan.label} now runs this portfolio."
             self._ledger.add_event(name, state.time, "strategy", text)

@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import tarfile
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -20,6 +21,7 @@ from remem_cli.home.backups import back_up, restore
 from remem_cli.home.continuity import check_start
 from remem_cli.home.last_start import LastStart
 from remem_cli.home.repair import repair
+from remem_executor.plans import plan_portfolios
 from tests.support.bots import ROOT, Demo, as_environment, home_with
 from tests.support.homes import STORED, truncate, verify_home
 from tests.support.markets import scenario, write_market
@@ -266,6 +268,14 @@ def test_a_released_home_is_backed_up_with_the_settings_at_hand_or_says_what_it_
         assert restore(archive, whole) == []
         settings, warnings = start(whole)
         assert (settings.portfolios["mine"].strategy, warnings) == (str(whole.root / "restored/swing.py"), [])
+
+
+def test_a_restored_agent_counts_as_the_same_strategy_unless_its_parameters_change(released, moved):
+    before = plan_portfolios(start(released)[0])["paper"]
+    after = plan_portfolios(start(moved(released)[0])[0])["paper"]
+    assert before.params != after.params
+    assert after.has_version(before.version)
+    assert not after.has_version(replace(before, params=before.params | {"seed": 5}).version)
 
 
 @pytest.mark.parametrize("is_recorded", [False, True])
