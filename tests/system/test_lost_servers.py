@@ -55,7 +55,8 @@ async def test_protected_mode_is_quoted_as_a_refusal(redis_server, logged, tmp_p
     monkeypatch.setattr(asyncio, "open_connection", as_another_host)
     doctor, line = await said_of(redis_server.url, logged, tmp_path)
     assert doctor.startswith("It refuses")
-    assert all("protected mode" in each for each in (doctor, line))
+    assert "protected mode" in doctor
+    assert "protected mode" in line
 
 
 async def test_a_refusal_that_repeats_the_password_is_quoted_without_it(logged, tmp_path):

@@ -125,16 +125,13 @@ async def _send_a_notification(settings: Settings, home: Home) -> Diagnosis:
 
 async def _redis(settings: Settings, home: Home) -> Diagnosis:
     from redis import RedisError
-    from redis.asyncio import Redis
 
-    from remem.runtime.redis_bus import trouble_of
+    from remem.runtime.redis_bus import client_of, trouble_of
 
     url = settings.redis.url.get_secret_value() if settings.redis.url else ""
     try:
-        async with Redis.from_url(url, protocol=2) as client:
+        async with client_of(url) as client:
             await client.ping()
-    except ValueError:
-        return "FAULT", "Setting redis.url must look like redis://127.0.0.1:6379."
     except RedisError as error:
         if isinstance(error.__context__, OSError):
             return "FAULT", f"It does not answer. Start it, or correct redis.url. {trouble_of(error, url)}."

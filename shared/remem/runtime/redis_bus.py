@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from redis.asyncio import Redis
@@ -22,21 +23,27 @@ _LONGEST_QUOTE = 300
 _LONGEST_BLOCK_S = 2.0  # a blocking read must end before the timeout
 
 
+def client_of(url: str) -> Any:
+    try:
+        return Redis.from_url(
+            url,
+            protocol=2,
+            decode_responses=True,
+            encoding_errors="replace",
+            socket_timeout=None,
+            socket_connect_timeout=_TIMEOUT_S,
+            retry=Retry(NoBackoff(), 0),
+            # A protected server hangs up as it refuses, and a greeting's second write would lose its words.
+            driver_info=None,
+        )
+    except ValueError:
+        raise UserError("Setting redis.url must look like redis://127.0.0.1:6379.") from None
+
+
 class RedisBus:
     def __init__(self, url: str, cap: int, namespace: str) -> None:
         """`namespace` keeps apart the bots that share a server."""
-        try:
-            self._redis: Any = Redis.from_url(
-                url,
-                protocol=2,
-                decode_responses=True,
-                encoding_errors="replace",
-                socket_timeout=None,
-                socket_connect_timeout=_TIMEOUT_S,
-                retry=Retry(NoBackoff(), 0),
-            )
-        except ValueError:
-            raise UserError("Setting redis.url must look like redis://127.0.0.1:6379.") from None
+        self._redis = client_of(url)
         self._cap = cap
         self._prefix = f"remem:{namespace}:{CONTRACT_VERSION}:"
         self._joined: set[tuple[str, str]] = set()
@@ -73,10 +80,14 @@ class RedisBus:
     async def _join(self, topic: str, group: str) -> None:
         """Start the group afresh at the stream's end. What it missed, it reads from the owner."""
         if (topic, group) not in self._joined:
-            async with self._redis.pipeline(transaction=False) as pipeline:
-                pipeline.xgroup_destroy(self._prefix + topic, group)
-                pipeline.xgroup_create(self._prefix + topic, group, id="$", mkstream=True)
-                await pipeline.execute(raise_on_error=False)
+            create = partial(self._redis.xgroup_create, self._prefix + topic, group, id="$", mkstream=True)
+            try:
+                await create()
+            except ResponseError as error:
+                if not str(error).startswith("BUSYGROUP"):
+                    raise
+                await self._redis.xgroup_destroy(self._prefix + topic, group)
+                await create()
             self._joined.add((topic, group))
 
     @asynccontextmanager
