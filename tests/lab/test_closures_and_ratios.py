@@ -63,6 +63,12 @@ def test_a_fall_across_a_hole_counts_and_the_hole_is_no_time_tested(interval):
     assert "has 1 hole" in result.warnings[0]
 
 
+def test_a_rise_between_stretches_that_lie_months_apart_is_no_days_return():
+    falling = from_closes(np.linspace(100, 90, 300), interval=DAY)
+    summary = held(scaled_from(falling, 150, 3)[np.r_[:30, 270:300]]).summary
+    assert summary["sharpe"] < 0 < summary["net_return"]
+
+
 @pytest.mark.parametrize(("days", "sales"), [(9, 0), (20, 1)])
 def test_a_stock_beside_a_coin_is_not_delisted_during_its_holidays(days, sales):
     coin, stock = (random_walk(70, symbol=symbol, interval=DAY, price=50) for symbol in ("BTCUSD", "STOCK"))

@@ -16,6 +16,7 @@ from remem_lab import api
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.inputs.sources import Sources
 from remem_lab.research.runs import digests
+from remem_lab.research.runs.differences import in_figures
 from remem_lab.research.runs.store import RunStore
 from tests.support.markets import scenario, write_market
 from tests.support.servers import any_route, served
@@ -189,6 +190,11 @@ def test_an_edited_strategy_is_named_and_its_stored_copy_runs(workspace):
     assert "has been edited since" in stored.changes[0]
     assert not edited.identical
     assert "strategy's code has changed" in edited.changes[0]
+
+
+def test_a_ratio_that_was_stored_as_zero_and_is_now_null_is_no_difference():
+    then = {"sortino": 0.0, "calmar": 1.5, "fills": 0}
+    assert in_figures(then, {"sortino": None, "calmar": None}) == {"calmar": [1.5, None], "fills": [0, None]}
 
 
 def test_an_edited_module_beside_the_strategy_is_named(workspace):

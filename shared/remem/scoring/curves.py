@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from remem.market.calendar import Calendar
+from remem.market.calendar import LONGEST_CLOSURE, Calendar
 from remem.market.candles import Floats, Ints
 from remem.scoring.statistics import drawdowns, ratio_or_none
 from remem.times import DAY, YEAR
@@ -30,7 +30,8 @@ class Curve:
     daily_returns: Floats
     """For every day of the test, with NaN for those after a halt, so that two curves' days line up.
 
-    A return across a closure or a hole belongs to the day after it, so together they make up `equity`.
+    A return across a closure or a hole belongs to the day after it. That across a longer hole than any
+    closure counts only in `equity`: a year's rise is no day's return.
     """
     years: float
     """Without the holes of more than a day, and the time after a halt."""
@@ -41,7 +42,7 @@ class Curve:
         bars = len(equity)
         gaps, days = np.diff(times[:bars], prepend=times[0] - interval), (times - 1) // DAY
         day_numbers = np.cumsum(np.diff(days, prepend=days[0]) > 0)
-        growth = np.diff(np.log(equity), prepend=0)
+        growth = np.diff(np.log(equity), prepend=0) * (gaps <= max(LONGEST_CLOSURE, 2 * interval))
         daily = np.expm1(np.bincount(day_numbers[:bars], growth))
         idle = np.full(day_numbers[-1] + 1 - len(daily), np.nan)
         if (untested := gaps > max(interval, DAY)).any():

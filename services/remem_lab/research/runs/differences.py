@@ -14,12 +14,13 @@ Tree = Mapping[str, Any]
 
 
 def in_figures(then: Tree, now: Tree) -> dict[str, list[Any]]:
-    """A figure that a later release has added is no difference."""
+    """A figure that a later release has added is no difference, nor is a ratio that was 0 for want of null."""
     figures = dict(_leaves(now))
     return {
         key: [value, figures.get(key)]
         for key, value in _leaves(then)
         if figures.get(key) != value and not key.startswith(_NOT_RESULTS)
+        if (value, figures.get(key, value)) != (0, None)
     }
 
 
