@@ -63,10 +63,12 @@ def test_a_fall_across_a_hole_counts_and_the_hole_is_no_time_tested(interval):
     assert "has 1 hole" in result.warnings[0]
 
 
-def test_a_rise_between_stretches_that_lie_months_apart_is_no_days_return():
-    falling = from_closes(np.linspace(100, 90, 300), interval=DAY)
-    summary = held(scaled_from(falling, 150, 3)[np.r_[:30, 270:300]]).summary
-    assert summary["sharpe"] < 0 < summary["net_return"]
+@pytest.mark.parametrize("factor", [0.7, 3])
+def test_a_move_across_a_hole_of_months_counts_with_the_time_that_it_took(factor):
+    flat = from_closes(100 + np.arange(365) % 2 / 10, interval=DAY)
+    result = held(scaled_from(flat, 150, factor)[np.r_[:30, 335:365]])
+    assert result.curve.years == pytest.approx(1)
+    assert result.summary["sharpe"] == pytest.approx(np.sign(factor - 1), abs=0.05)
 
 
 @pytest.mark.parametrize(("days", "sales"), [(9, 0), (20, 1)])

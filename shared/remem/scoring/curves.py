@@ -30,11 +30,13 @@ class Curve:
     daily_returns: Floats
     """For every day of the test, with NaN for those after a halt, so that two curves' days line up.
 
-    A return across a closure or a hole belongs to the day after it. That across a longer hole than any
-    closure counts only in `equity`: a year's rise is no day's return.
+    A return across a closure or a hole belongs to the day after it, so together they make up `equity`.
     """
     years: float
-    """Without the holes of more than a day, and the time after a halt."""
+    """Without the holes of more than a day, and the time after a halt.
+
+    A hole of weeks with a position carried through it does count, or a year's rise would pass for a day's.
+    """
 
     @classmethod
     def of(cls, times: Ints, interval: int, equity: Floats, exposure: Floats, costs: Floats) -> Self:
@@ -42,11 +44,12 @@ class Curve:
         bars = len(equity)
         gaps, days = np.diff(times[:bars], prepend=times[0] - interval), (times - 1) // DAY
         day_numbers = np.cumsum(np.diff(days, prepend=days[0]) > 0)
-        growth = np.diff(np.log(equity), prepend=0) * (gaps <= max(LONGEST_CLOSURE, 2 * interval))
+        growth = np.diff(np.log(equity), prepend=0)
         daily = np.expm1(np.bincount(day_numbers[:bars], growth))
         idle = np.full(day_numbers[-1] + 1 - len(daily), np.nan)
         if (untested := gaps > max(interval, DAY)).any():
             untested[1:] &= Calendar(times - interval, interval).holes[: bars - 1]
+            untested &= (gaps <= LONGEST_CLOSURE) | (growth == 0)
         years = float(np.where(untested, interval, gaps).sum() / YEAR)
         return cls(times[:bars], equity, exposure, costs, np.append(daily, idle), years)
 

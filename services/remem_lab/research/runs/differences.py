@@ -14,7 +14,7 @@ Tree = Mapping[str, Any]
 
 
 def in_figures(then: Tree, now: Tree) -> dict[str, list[Any]]:
-    """A figure that a later release has added is no difference, nor is a ratio that was 0 for want of null."""
+    """A figure that a later release has added is no difference, nor is a 0 that is now null."""
     figures = dict(_leaves(now))
     return {
         key: [value, figures.get(key)]
