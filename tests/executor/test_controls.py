@@ -4,7 +4,8 @@ import pytest
 
 from remem.errors import UserError
 from remem.portfolio import controls
-from remem.portfolio.steps import Step
+from remem.portfolio.steps import Prices, Step
+from remem.times import MINUTE
 from tests.support.portfolios import OwnStrategy, Trader
 
 PRICES = [100.0, 10.0]
@@ -87,3 +88,15 @@ def test_closing_leaves_the_time_of_a_missed_bar_free_for_its_own_decision(trade
     trader.bars([100.0, None], [0.5, 0.5], minutes=30)
     controls.obey(trader.account, "close", "ETHUSDT", {"ETHUSDT"}, step := Step(trader.time))
     assert [decision.time for decision in step.decisions] == [trader.time + 1]
+
+
+def test_a_fill_that_is_booked_early_for_a_command_leaves_the_books_as_the_bar_alone_would():
+    undisturbed, interrupted = OwnStrategy(), OwnStrategy()
+    for trader in (undisturbed, interrupted):
+        trader.bar(100.0, 1.0)
+    time = interrupted.time + MINUTE
+    assert interrupted.account.fill_early(time, [Prices("BTCUSDT", 92.0, 92.0, 92.0)], time).executions
+    for trader in (undisturbed, interrupted):
+        trader.state.update_standing(is_new_bar=False)
+        trader.account.settle(time, [Prices("BTCUSDT", 92.0, 92.0, 92.0)], time)
+    assert interrupted.state == undisturbed.state

@@ -56,13 +56,12 @@ class Account:
         return step
 
     def fill_early(self, time: int, bars: Sequence[Priced], now: int) -> Step:
-        """Only the fills of bars that have come and are not yet settled. `settle` does the rest later."""
+        """Only the fills of bars that have come and are not yet settled. `settle` values them later."""
         step = Step(time, bars, now, self.limits.is_late(time, now))
         opens = {bar.symbol: bar.open for bar in bars}
         for order in self.state.pending_orders:
             if order.decided_at < time:
                 self._fill_at_open(step, order, opens.get(order.symbol))
-        self.state.mark(self.state.time)
         return step
 
     def trade(self, step: Step, weights: Mapping[str, float] | None) -> None:
