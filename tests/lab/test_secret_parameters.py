@@ -26,6 +26,7 @@ class Mine(Strategy):
         *("token", "TOKEN", "bot_token", "accessToken", "apikey", "api_key", "apiKey", "binance_key", "key"),
         *("secret", "client_secret", "password", "db_pass", "pwd", "passphrase", "private_key", "auth"),
         *("Authorization", "x-api-key", "credentials", "cookie", "webhook", "webhook_url", "token_2"),
+        *("api_key_binance", "token_telegram", "password_db", "secret_id", "jwt", "seed_phrase", "APIKey"),
     ],
 )
 def test_a_value_under_a_secrets_name_is_hidden_at_any_depth(name):
@@ -35,6 +36,8 @@ def test_a_value_under_a_secrets_name_is_hidden_at_any_depth(name):
 
 def test_ordinary_parameters_stay_readable():
     given = {"sort_key": "volume", "max_tokens": 500, "token": "BTC", "use_token": True, "bypass": "no"}
+    given |= {"low_pass": 10, "min_pass": 3, "cost_per_token": 0.1, "rank_key": "return_30d", "author": "me"}
+    given |= {"tokens": ["BTC-USDT", "RENDER", "1INCH"], "base_token": "btc", "keyword": "halving-news"}
     assert hide_secret_parameters(given) == given
     assert hide_secret_parameters({"password": 1234, "credentials": {"user": "me"}}) == {
         "password": HIDDEN,
@@ -64,6 +67,18 @@ def test_no_output_report_or_stored_file_holds_it(workspace):
         assert SECRET.encode() not in path.read_bytes(), path
     assert "token is secret, and was not stored" in api.repeat(1).changes[-1]
     assert workspace.json(f"runs repeat 1 --set token={SECRET}")["identical"]
+
+
+def test_a_failure_that_quotes_it_does_not_show_it(workspace):
+    look_up = "        {0.2: 0}[0.2 if self.weight < 0.3 else self.token]\n"
+    (workspace.folder / "mine.py").write_text(
+        STRATEGY.replace("        return {", look_up + "        return {")
+    )
+    found = api.sweep(
+        workspace.frames, "mine.py", {"weight": [0.2, 0.4]}, params={"token": SECRET}, workers=1
+    )
+    assert f"KeyError: '{HIDDEN}'" in found.summary["failed"][0]["error"]
+    assert SECRET not in (workspace.runs / "1/run.json").read_text() + found._repr_html_()
 
 
 def test_one_that_an_earlier_release_stored_in_clear_is_not_shown(workspace):

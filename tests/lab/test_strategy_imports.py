@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -90,6 +91,17 @@ def test_the_programs_own_module_of_that_name_is_neither_used_nor_lost(tmp_path,
     monkeypatch.setitem(sys.modules, "sizing", own := SimpleNamespace(WEIGHT=0.9))
     assert exposure_of(write(tmp_path, 0.4)) == 0.4
     assert sys.modules["sizing"] is own
+
+
+def test_a_parameter_may_be_of_a_helpers_class_as_the_program_imported_it(tmp_path, monkeypatch):
+    (tmp_path / "levels_beside.py").write_text("import enum\nclass Level(enum.Enum):\n    HIGH = 0.4")
+    source = STRATEGY.format(on_loading="from levels_beside import Level", on_asking="")
+    source = source.replace("sizing.WEIGHT", "self.level.value").replace("y):\n", "y):\n    level: Level\n")
+    (tmp_path / "sized.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    params = {"level": import_module("levels_beside").Level.HIGH}
+    summary = api.backtest(BARS, tmp_path / "sized.py", params=params, store=False).summary
+    assert round(summary["mean_exposure"], 1) == 0.4
 
 
 def test_a_file_named_like_a_library_does_not_replace_it(tmp_path):

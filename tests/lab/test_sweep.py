@@ -153,6 +153,13 @@ def test_tries_on_overlapping_bars_count_and_so_does_another_period(workspace):
     assert evaluated["configurations"] == 13
 
 
+def test_a_strategys_tries_on_another_file_of_the_same_coins_count_and_another_strategys_do_not(workspace):
+    early, late = ({"BTCUSDT": workspace.frames["BTCUSDT"][rows]} for rows in (slice(150), slice(150, None)))
+    api.backtest(early, "hold")
+    api.sweep(early, Momentum, {"days": [3, 4, 5]}, workers=1)
+    assert api.sweep(late, Momentum, {"days": [3, 4, 5]}, workers=1).summary["configurations"] == 6
+
+
 def test_the_surface_averages_over_the_other_keys(workspace):
     found = api.sweep(
         workspace.frames, Momentum, {"days": [5, 20], "skip": [0, 3, 9], "broker.fee_bps": [0, 80]}

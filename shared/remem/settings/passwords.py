@@ -11,20 +11,22 @@ SHORTEST_SECRET = 8
 
 # A password may hold @ or /, so it runs to the last @. A user name on its own is a token.
 _IN_URL = re.compile(
-    r"(?:(?<=://)|^(?![\w+.-]+://))[^\s:/@]*:(?!\d+/)(?P<password>\S+)(?=@)"
+    r"(?:(?<=://)|^(?![\w+.-]+://))[^\s:/@]*:(?!\d+/)(?P<password>\S{1,1024})(?=@)"
     r"|(?<=://)(?P<token>[^\s:/@]+)(?=@)"
     r"|[?&][\w-]{0,40}(?:key|token|secret|pass|password|auth|sig|signature)=(?P<key>[^&#\s]+)",
     re.IGNORECASE,
 )
 
+# These three are matched against a name's words in lower case, with a space between them.
 _SECRET_NAME = re.compile(
-    r"webhook|(token|secret|pass(word|wd|phrase)|credentials?|authorization|bearer|cookie|mnemonic"
-    r"|(api|access|secret|private|licen[cs]e)_?key|(^|_)(pass|pwd|auth|dsn))s?(_?\d+)?$"
+    r"secret|passw(or)?d|passphrase|credential|authori[sz]ation|webhook|mnemonic|seed phrase|token\b"
+    r"|(api|access|private|licen[cs]e) ?key|\b(pwd|auth|bearer|cookie|jwt|dsn)\b|\bpass$"
 )
-_MAY_BE_SECRET_NAME = re.compile(r"key$|tokens$")
-"""`sort_key` and `max_tokens` hold no secret, and `binance_key` does. Only the value tells them apart."""
-_LIKE_A_KEY = re.compile(r"(?=.*[\d-])\S{8,}|\S{20,}")
-_A_COIN = re.compile(r"[A-Z]{2,5}(USD[TC]?)?")
+_KEY_NAME = re.compile(r"(key|keys|tokens)\b")
+"""Secret only where the value is long enough for a key."""
+_HARMLESS_NAME = re.compile(r"\b(sort|rank|group|cache|column|feature|price) keys?$|\b(low|high|band) pass$")
+_A_COIN = re.compile(r"(\d*[A-Z]{2,6}|[a-z]{2,4})([-/_]?(USD[TC]?|usd[tc]?))?")
+_LEAST_SECRET_NUMBER = 100_000
 
 
 def passwords_in(text: str) -> list[str]:
@@ -65,11 +67,14 @@ def _hidden(value: Any, names: list[str]) -> Any:
 
 
 def _is_secret(name: str, value: object) -> bool:
-    if value is None or isinstance(value, bool) or (isinstance(value, str) and not value):
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+    if value is None or isinstance(value, bool | float) or _HARMLESS_NAME.search(words):
         return False
-    name = re.sub(r"[-. ]", "_", name.lower())
-    if _MAY_BE_SECRET_NAME.search(name) and isinstance(value, str) and _LIKE_A_KEY.fullmatch(value):
-        return True
-    if name.endswith("tokens") or (name.endswith("token") and _A_COIN.fullmatch(str(value))):
-        return False
-    return bool(_SECRET_NAME.search(name))
+    if isinstance(value, int):
+        return bool(_SECRET_NAME.search(words)) and ("passw" in words or value >= _LEAST_SECRET_NUMBER)
+    if isinstance(value, str):
+        if not value or ("token" in words and _A_COIN.fullmatch(value)):
+            return False
+        if _KEY_NAME.search(words) and len(value) >= SHORTEST_SECRET and " " not in value:
+            return True
+    return bool(_SECRET_NAME.search(words))

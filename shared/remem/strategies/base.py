@@ -10,8 +10,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from remem.errors import UserError
 from remem.portfolio.state import Targets
 from remem.settings import Settings
-from remem.settings.passwords import hide_secret_parameters
-from remem.strategies.answers import checked_answer
+from remem.settings.passwords import HIDDEN, hide_secret_parameters, secret_parameters
+from remem.strategies.answers import StrategyError, checked_answer
 from remem.strategies.asking import AskingRunner
 from remem.strategies.context import StrategyContext, TradingRules
 from remem.strategies.data import MarketData
@@ -59,7 +59,12 @@ class Strategy:
         """Each call gets a shallow copy of the strategy, so that a restart cannot change what it knows."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        return checked_answer(twin.targets, type(self).__name__, market, portfolio)
+        try:
+            return checked_answer(twin.targets, type(self).__name__, market, portfolio)
+        except StrategyError as error:
+            for secret in secrets_of(self):
+                error.args = (str(error).replace(secret, HIDDEN),)
+            raise
 
     def _runner(self, context: StrategyContext) -> Runner:
         return AskingRunner(context, self._period(), self._ask)
@@ -110,7 +115,16 @@ def _annotated_attributes(kind: type) -> Mapping[str, Any]:
 
 def parameters_of(strategy: Strategy) -> dict[str, Any]:
     """To show or to store: secret ones are hidden."""
-    return hide_secret_parameters({name: getattr(strategy, name) for name in parameter_types(type(strategy))})
+    return hide_secret_parameters(_values_of(strategy))
+
+
+def secrets_of(strategy: Strategy) -> list[str]:
+    """The texts that `parameters_of` hides."""
+    return list(secret_parameters(_values_of(strategy)))
+
+
+def _values_of(strategy: Strategy) -> dict[str, Any]:
+    return {name: getattr(strategy, name) for name in parameter_types(type(strategy))}
 
 
 def configured(strategy: Strategy, parameters: Mapping[str, object]) -> Strategy:

@@ -71,6 +71,7 @@ class StrategySource:
         """This runs a user's file."""
         if self.path is None:
             return configured(BUILT_IN[self.name](), parameters)
+        parameters = {name: self._modules.adopted(value) for name, value in parameters.items()}
         with self._modules.in_use():
             kind = _only_strategy(self._run(self.path), self.path)
             kind._modules = self._modules

@@ -1,5 +1,6 @@
 """Keeps the modules that a user's strategy imports from beside it apart from every other strategy's."""
 
+import pickle
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -46,6 +47,17 @@ class OwnModules:
                 self._folders, sys.path[:] = self._search_path(), self._outer_path
                 self._modules = self._take_out(self._names)
                 sys.modules.update(hidden)
+
+    def adopted(self, value: object) -> object:
+        """A parameter of a class from beside the strategy is made again, with its own copy of the class."""
+        items = [*value.values()] if isinstance(value, dict) else value
+        kinds = map(type, items) if isinstance(items, list | tuple) else [type(value)]
+        homes = {kind.__module__.partition(".")[0] for kind in kinds} - {"builtins"}
+        if not homes or not homes & self._names_in(self._folders):
+            return value
+        pickled = pickle.dumps(value)
+        with self.in_use():
+            return pickle.loads(pickled)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

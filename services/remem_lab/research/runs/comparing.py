@@ -56,8 +56,9 @@ def compare_runs(store: RunStore, wanted: Sequence[int | str]) -> Comparison:
         raise UserError("Name two runs or more to compare, such as `remem runs compare 1 last`.")
     entrants = {name: Entrant(run.summary, run.curves, run.id) for name, run in runs.items()}
     data = [run.specification["data"] for run in runs.values()]
+    names = {run.strategy for run in runs.values()}
     tries = set[Try]().union(
-        *(store.tried_on(each) for place, each in enumerate(data) if each not in data[:place])
+        *(store.tried_on(each, names) for place, each in enumerate(data) if each not in data[:place])
     )
     first, *others = entrants.values()
     caveats = [caveat for run in runs.values() for caveat in run.caveats]

@@ -45,13 +45,13 @@ class Recorder:
             self._add(self.runs, "sweep", grid.base, more, found, specification.fingerprints(grid.plans), {})
 
     def other_tries(self, plans: Sequence[Backtest]) -> int:
-        """How many stored tries besides these are on overlapping bars. The plans share one period."""
+        """How many stored tries besides these count against them. The plans share one period."""
         if self.runs is None:
             return 0
         start, end = plans[0].start, plans[0].end
         data = specification.describe_bars(periods.checked(self.market, end))
         own = tries_of(specification.fingerprints(plans), data, None if start is None else iso(start))
-        return len(self.runs.tried_on(data) - own)
+        return len(self.runs.tried_on(data, {plan.name for plan in plans}) - own)
 
     def _add(
         self,

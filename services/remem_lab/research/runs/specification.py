@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from remem.market.candles import Candles
 from remem.settings import Settings
 from remem.settings.passwords import HIDDEN, SHORTEST_SECRET, hide_passwords, hide_secret_parameters
-from remem.strategies.base import module_digests, parameters_of
+from remem.strategies.base import module_digests, parameters_of, secrets_of
 from remem.times import interval_name, iso
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
@@ -69,7 +69,9 @@ def fingerprints(plans: Sequence[Backtest]) -> list[str]:
     def fingerprint(plan: Backtest) -> str:
         imports = module_digests(plan.built)
         strategy = [plan.name, strategy_digest(plan), imports, plan.llm, plan.model and plan.model.name]
-        return digests.of_json([*strategy, configuration(plan), sorted(plan.own_limits)])
+        return digests.of_json(
+            [*strategy, configuration(plan), sorted(plan.own_limits), *secrets_of(plan.built)]
+        )
 
     return [*map(fingerprint, plans)]
 

@@ -5,7 +5,7 @@ import io
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -61,7 +61,11 @@ class StoredRun:
 
     @property
     def name(self) -> str:
-        return str(self.specification.get("portfolio") or self.specification["strategy"]["name"])
+        return str(self.specification.get("portfolio") or self.strategy)
+
+    @property
+    def strategy(self) -> str:
+        return str(self.specification["strategy"]["name"])
 
     @property
     def grid(self) -> dict[str, list[Any]]:
@@ -168,12 +172,13 @@ class RunStore:
             except UserError as error:
                 on_damage(str(error))
 
-    def tried_on(self, data: Mapping[str, Any]) -> set[Try]:
-        """All that has been tried on bars that share a symbol and some time with these."""
+    def tried_on(self, data: Mapping[str, Any], strategies: Collection[str]) -> set[Try]:
+        """Any strategy's tries on bars that overlap these, and those strategies' own on any period."""
         return {
             each
             for run in self.newest_first()
             if _overlap(run.specification["data"], data)
+            or (run.strategy in strategies and run.specification["data"].keys() & data.keys())
             for each in tries_of(run.tries, run.specification["data"], run.specification["asked"]["from"])
         }
 
