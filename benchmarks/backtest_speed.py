@@ -78,6 +78,12 @@ class Cases:
         files = [path for path in sorted((self._data / "history_1d").iterdir()) if "PEPE" not in path.name]
         return [*REMEM, "sweep", *_data_flags(files), "--strategy", "slow_trend", *HUNDRED, "--json"]
 
+    def symbols_30(self):
+        return _backtest([_apart(_write_basket, self._folder / "30", 30)])
+
+    def symbols_300(self):
+        return _backtest([_apart(_write_basket, self._folder / "300", 300)])
+
     def backtrader_tenfold(self):
         return [*BACKTRADER, self._tenfold]
 
@@ -96,8 +102,23 @@ class Cases:
     @cached_property
     def _tenfold(self):
         """Synthetic, as no real file is so long."""
-        with ProcessPoolExecutor(1) as apart:  # a child's peak memory is never below its parent's
-            return apart.submit(_write_tenfold, self._folder / "BTCUSDT-1m.csv.gz").result()
+        return _apart(_write_tenfold, self._folder / "BTCUSDT-1m.csv.gz")
+
+
+def _apart(write, *arguments):
+    """In another process, since a child's peak memory is never below its parent's."""
+    with ProcessPoolExecutor(1) as apart:
+        return apart.submit(write, *arguments).result()
+
+
+def _write_basket(folder, symbols):
+    """1,500 daily bars of each."""
+    from remem.times import DAY, parse_time
+    from remem_simulator.synthetic import symbol_names, synthetic_market
+    from tests.support.markets import write_market
+
+    market = synthetic_market(1, 1_500, symbol_names(symbols), interval=DAY, start=parse_time("2020-01-01"))
+    return write_market(folder, market)
 
 
 def _write_tenfold(path):

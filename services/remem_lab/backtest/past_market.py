@@ -2,9 +2,12 @@
 
 import copy
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from operator import attrgetter
 from typing import Self
+
+import numpy as np
 
 from remem.contracts.memory import Note
 from remem.contracts.reasoning import Advice
@@ -53,6 +56,7 @@ class PastMarket(MarketData):
         self._resampled: dict[tuple[str, int], Candles] = {}
         self._frames: dict[str, FeatureFrame] = {}
         self._inputs: dict[str, PolicyInputs] = {}
+        self._recalled_for: BarGrid | None = None
 
     @classmethod
     def of_inputs(
@@ -115,6 +119,10 @@ class PastMarket(MarketData):
         return self.slow.frames.get(symbol) or SlowFrame.of(self.daily(symbol))
 
     def slow_recall(self, symbol: str, days: Ints) -> Floats:
+        if self._recalled_for is not self.grid:  # all symbols in one block, which is much quicker
+            with self._replaying():
+                self.slow.recall(self._traded_days())
+            self._recalled_for = self.grid
         return self.slow.recall(self.slow.first_rows[symbol] + days)
 
     def advice(self, symbol: str) -> Sequence[Advice]:
@@ -139,10 +147,24 @@ class PastMarket(MarketData):
 
     def _replayed(self, symbol: str) -> PolicyInputs:
         if not self._inputs:
-            self.is_replaying = True
-            try:
+            with self._replaying():
                 inputs = self._replay(self.frames())
-            finally:
-                self.is_replaying = False
             self._inputs.update({each.frame.symbol: each for each in inputs})
         return self._inputs[symbol]
+
+    def _traded_days(self) -> Ints:
+        """The rows of the slow history that are in force while their symbols are traded."""
+        rows = []
+        for symbol, traded in zip(self.grid.symbols, self.listings.traded.T, strict=True):
+            days = self.slow_frame(symbol).rows_at(self.grid.times[traded])
+            rows.append(self.slow.first_rows.get(symbol, 0) + np.unique(days[days >= 0]))
+        return np.concatenate(rows)
+
+    @contextmanager
+    def _replaying(self) -> Iterator[None]:
+        """This time does not count against a strategy."""
+        self.is_replaying = True
+        try:
+            yield
+        finally:
+            self.is_replaying = False

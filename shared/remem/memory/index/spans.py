@@ -5,6 +5,7 @@ import numpy as np
 from remem.market.candles import Bools, Ints
 from remem.memory.index.arrays import ABSENT, as_points, blocks, nearest_keys, partial_distances, unpacked
 from remem.memory.index.base import Neighbours, Vectors
+from remem.memory.index.cells import CellSearch
 
 _GROUP, _SHORTLISTED_PER_NEIGHBOUR = 20, 4
 _PLACE_BITS = 8
@@ -26,6 +27,7 @@ class SpanSearch:
         self._points, self._steady = np.ascontiguousarray(self._by_row[self._rows].T), int(always.sum())
         firsts, ends = spans[~always].T
         self._penalties = ((times[:, None] < firsts) | (ends <= times[:, None])) * np.float32(ABSENT)
+        self._cells = CellSearch(vectors, spans, count)
 
     def nearest(self, queries: Vectors, as_of: Ints) -> Neighbours:
         """The ids are rows of the vectors, in no order. If there are too few, the rest are `ABSENT` away."""
@@ -35,6 +37,7 @@ class SpanSearch:
             for block in blocks(len(groups), max(size, _GROUP * self._shortlist)):
                 left[self._by_shortlist(queries, as_of, groups[block], found)] = -1
             left = left[left >= 0]
+        left = self._cells.fill(found, queries, as_of, left)
         for block in blocks(len(left), size):
             own = left[block]
             partial = self._partial_distances(queries[own], as_of[own])

@@ -12,7 +12,8 @@ from remem.market.slow import SLOW_HORIZON, SlowFrame
 from remem.memory.collection import VectorCollection
 from remem.memory.index.arrays import nearest_known
 from remem.memory.index.base import Index, Neighbours, Vectors
-from remem.memory.records import Record
+from remem.memory.index.cells import CellSearch
+from remem.memory.records import LATEST_TIME, Record
 from remem.memory.slow.episodes import SlowEpisodes
 from remem.memory.slow.recall import WEIGHTS, no_recall, outcome_terms, slow_vectors, summarise
 from remem.times import DAY
@@ -23,7 +24,7 @@ _ID_OF_1970, _MOST_SYMBOLS = 5_000_000_000, 10_000
 LOWEST_SLOW_ID = 3_000_000_000
 
 _CITED = 8
-_QUERIES_AT_ONCE = 2_048
+_QUERIES_AT_ONCE = 8_192
 
 
 class _Point(NamedTuple):
@@ -88,15 +89,20 @@ class SlowMemory:
     def recall_block(self, states: Floats, as_of: Ints) -> Floats:
         """The features of `precedents` for many states, each at its own time. A row is NaN for None."""
         features = no_recall(len(states))
-        known_counts = np.sort(self.episodes.known_at).searchsorted(as_of, "right")
+        known_at = self.episodes.known_at
+        known_counts = np.sort(known_at).searchsorted(as_of, "right")
         rows = np.flatnonzero(~np.isnan(states[:, 0]) & (known_counts >= self._neighbours))
         rows = rows[np.argsort(as_of[rows], kind="stable")]
-        vectors, known_at = self._vectors, self.episodes.known_at
+        spans = np.column_stack([known_at, np.full(len(known_at), LATEST_TIME)])
+        cells = CellSearch(self._vectors, spans, self._neighbours)
         for first in range(0, len(rows), _QUERIES_AT_ONCE):
             part = rows[first : first + _QUERIES_AT_ONCE]
-            found = nearest_known(
-                vectors, known_at, slow_vectors(states[part]), as_of[part], self._neighbours
-            )
+            queries, times = slow_vectors(states[part]), as_of[part]
+            found = Neighbours(*np.empty((2, len(part), self._neighbours), dtype=np.int64))
+            if len(left := cells.fill(found, queries, times, np.arange(len(part)))):
+                found.ids[left], found.squared_distances[left] = nearest_known(
+                    self._vectors, known_at, queries[left], times[left], self._neighbours
+                )
             features[part] = summarise(self._terms, found)
         return features
 
