@@ -12,6 +12,7 @@ from remem.contracts.executor import (
     Action,
     Decision,
     DecisionSummary,
+    Evidence,
     Fill,
     Forecast,
     Gate,
@@ -201,6 +202,21 @@ class DecisionLog:
                 update={"parts": target_parts(decision, gate, detail.get("parts", {}))}
             )
         return decision.model_copy(update={"why": why(decision)})
+
+    def evidence(self, after: int, limit: int) -> Evidence | None:
+        query = """
+            SELECT fills.id, debate_id, json_extract(detail, '$.memories')
+            FROM fills LEFT JOIN decisions ON decisions.id = decision_id
+            WHERE fills.id > ? ORDER BY fills.id LIMIT ?
+        """
+        if not (rows := self._database.execute(query, (after, limit)).fetchall()):
+            return None
+        fills, debates, memories = zip(*rows, strict=True)
+        return Evidence(
+            last_fill_id=fills[-1],
+            debates=sorted(set(debates) - {None}),
+            memories=sorted({key for ids in memories for key in from_json(ids or "[]")}),
+        )
 
     def compact(self, portfolios: Iterable[str], before: int) -> None:
         """Fold up to six hours of the oldest holds into daily counts, and thin their equity to hourly."""

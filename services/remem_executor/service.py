@@ -18,6 +18,7 @@ from remem.contracts.executor import (
     Decision,
     DecisionSummary,
     Event,
+    Evidence,
     Fill,
     Holdings,
     Obeyed,
@@ -295,6 +296,9 @@ class ExecutorService(Service):
     async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]:
         self._require_books(where.portfolio)
         return self._ledger.fills(where, limit, cursor)
+
+    async def evidence(self, after: int, limit: int) -> Evidence | None:
+        return self._log.evidence(after, limit)
 
     async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]:
         self._require_books(portfolio)

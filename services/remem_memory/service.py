@@ -40,6 +40,7 @@ from remem.memory.lifecycle import BEGINNING
 from remem.memory.records import Record
 from remem.memory.slow.episodes import SlowEpisodes
 from remem.memory.users_notes import UsersNotes, known_character, known_symbols
+from remem.runtime.forgetting import Forgetting
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.times import iso
 from remem_memory.index import open_index
@@ -72,6 +73,7 @@ class MemoryService(Service):
         """Held by whoever uses the bank, and notified of each batch."""
         self._embedding = asyncio.Lock()
         self._keeper = IndexKeeper(self._index, self._turn, lockstep=self.settings.exchange.lockstep)
+        self._forgetting = Forgetting(self._store, self.peers, "memories", lambda now: self._file.forget(now))
         self._next_count = 0.0
         self._load()
         self._loaded_afresh = True
@@ -101,9 +103,9 @@ class MemoryService(Service):
             await self._remember_history(market)
         self.phase, self.progress = "trading", None
         batches = self._batches.run(lambda: self.report_committed(self._batches.cursor))
-        upkeep = self._keeper.keep_in_step(self._bank)
+        upkeep = self._keeper.keep_in_step(self._bank), self._embed_notes(), self._forgetting.run()
         followers = batches, self._debate_updates.run(), self._trades.run()
-        await together(*followers, upkeep, self._embed_notes(), self._fail_with_a_save())
+        await together(*followers, *upkeep, self._fail_with_a_save())
 
     async def close(self) -> None:
         async with self._turn:
@@ -129,6 +131,7 @@ class MemoryService(Service):
                 edits = self._bank.advance(min(stop, market.live_from))
                 with self._saving():
                     self._file.save(edits)
+                    self._file.forget(self._bank.boundary)  # there is no fill yet
                     self._store.put("now", self._now)
             await asyncio.sleep(0)
 
@@ -153,6 +156,7 @@ class MemoryService(Service):
                         self._file.save()
                     self._store.put("now", self._now)
                     self._store.set_cursor(BAR_BATCHES, seq)
+        self._forgetting.reach(batch.time)
 
     async def _on_debate_update(self, seq: int, update: DebateUpdate) -> None:
         async with self._turn:

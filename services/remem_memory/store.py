@@ -15,6 +15,7 @@ from remem.memory.lifecycle import BEGINNING
 from remem.memory.records import RECORD, Record
 from remem.memory.slow.memory import LOWEST_SLOW_ID
 from remem.runtime.database import Database
+from remem.runtime.forgetting import EVIDENCE_MIGRATION
 from remem.runtime.paging import conditions, page_of
 from remem_memory.census import CENSUS_MIGRATION, CensusStore
 from remem_memory.slow_store import SLOW_MIGRATION, SlowStore
@@ -43,10 +44,11 @@ MIGRATIONS = [
     UPDATE memories SET body = json_set(body, '$.feature_set', 'fast-1')
     WHERE kind = 'episode' AND json_extract(body, '$.feature_set') IS NULL
     """,
+    EVIDENCE_MIGRATION,
 ]
 
 ENDED_KEPT_DAYS = 400
-"""For this long, old decisions can show their precedents, and edits can be undone."""
+"""For this long, a memory that has ended can be looked up, and an edit undone. A fill's precedents stay."""
 _NEWS = TypeAdapter(list[NewsItem])
 
 
@@ -123,16 +125,19 @@ class MemoryStore:
         write.executemany("REPLACE INTO edits VALUES (?, ?, ?)", rows)
         marks = {"boundary": bank.boundary, "episodes": bank.last_episodes}
         write.put("marks", marks | {"memory": bank.repository.last_id, "edit": bank.refiner.last_id})
-        forgotten = bank.boundary - bank.layers.days(ENDED_KEPT_DAYS)
         write.execute("DELETE FROM inbox WHERE due <= ?", (bank.boundary,))
         write.execute("DELETE FROM deeds WHERE step < ?", (bank.boundary - bank.layers.days(2),))
-        write.execute("DELETE FROM memories WHERE NOT held AND ended_at < ?", (forgotten,))
-        if edits:
-            write.execute("DELETE FROM edits WHERE time < ?", (forgotten,))
         write.after_commit(self._changed.clear)
         write.after_commit(self._outdated.clear)
         self._slow.save()
         self.census.take_if_due()
+
+    def forget(self, now: int) -> None:
+        write, before = self._database, now - self._bank.layers.days(ENDED_KEPT_DAYS)
+        write.execute(
+            "DELETE FROM memories WHERE NOT held AND ended_at < ? AND id NOT IN evidence", (before,)
+        )
+        write.execute("DELETE FROM edits WHERE time < ?", (before,))
 
     def save_vectors(self, records: Sequence[Record]) -> None:
         """A note keeps its old embedder's vector until it has the new one's."""

@@ -10,6 +10,7 @@ from remem.contracts.reasoning import SHARED, Advice, Debate, Exchange, Review
 from remem.debate.state import DebateState
 from remem.debate.transcripts import export_line, reviewed
 from remem.runtime.database import Database, Migration, rename_keys, rewrite_json
+from remem.runtime.forgetting import EVIDENCE_MIGRATION
 from remem.runtime.paging import conditions, page_of
 
 
@@ -43,6 +44,7 @@ MIGRATIONS: list[Migration] = [
     rename_keys("outbox", "body", {"strategies": "advice"}),
     rename_keys("meta", "value", {"seats": "schedules", "journal": "reflections"}, "key = 'minutes'"),
     _complete_exchanges,
+    EVIDENCE_MIGRATION,
 ]
 
 _DEBATE_STATE = TypeAdapter(DebateState)
@@ -84,7 +86,7 @@ class DebateArchive:
             """
             UPDATE debates SET exchanges = NULL,
                 body = json_set(body, '$.opinions', json('[]'), '$.compacted', json('true'))
-            WHERE exchanges IS NOT NULL AND time < ?
+            WHERE exchanges IS NOT NULL AND time < ? AND id NOT IN evidence
             """,
             (before,),
         )

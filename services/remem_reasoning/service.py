@@ -33,6 +33,7 @@ from remem.debate.schedule import Moment, moments_of
 from remem.debate.transcripts import debate_of
 from remem.errors import UserError
 from remem.market.state import FEATURES
+from remem.runtime.forgetting import Forgetting
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.settings.reasoning import DEFAULT_LLM
@@ -62,6 +63,7 @@ class ReasoningService(Service):
         self._batches = self.follow(BAR_BATCHES, BarBatch, lambda: self.peers.feed, self._on_batch)
         self._models, self._days = Models(self.settings, store), TradedDays()
         self._embedder = SharedEmbedder(self.settings, store, self._models.budgets[DEFAULT_LLM])
+        self._forgetting = Forgetting(store, self.peers, "debates", self._forget)
         self._turn = asyncio.Lock()
         """Held from a change of a debate's state until it is committed."""
         self._load()
@@ -99,6 +101,7 @@ class ReasoningService(Service):
         await together(
             self._follow_batches(embedder_tried),
             self._embedder.prepare(embedder_tried),
+            self._forgetting.run(),
             *map(self._let_speak, models),
         )
 
@@ -131,6 +134,7 @@ class ReasoningService(Service):
                     for commit in commits:
                         commit()
                     self._store.set_cursor(BAR_BATCHES, seq)
+        self._forgetting.reach(batch.time)
         await self._outbox.flush()
 
     async def _step(self, engine: DebateEngine, batch: BarBatch, moments: list[Moment]) -> Callable[[], None]:
@@ -183,12 +187,15 @@ class ReasoningService(Service):
         update = engine.conclude(transcript, self._batch.now(), number)
         debate = debate_of(transcript, number, engine.panel.portfolio, settings.timescale.boundary(time))
         self._archive.add(debate, transcript.exchanges, update.advice)
-        days = (settings.debate.keep_days, settings.market.keep_days * settings.timescale.stretch)
-        self._archive.compact(*(time - int(count * DAY) for count in days))
         self._outbox.append(update)
         if not engine.panel.in_charge:
             DEBATES.labels("llm" if transcript.model_spoke else RULES).inc()
         log.debug("Debated", **debate.model_dump(include={"id", "portfolio", "speakers", "degraded"}))
+
+    def _forget(self, now: int) -> None:
+        settings = self.settings
+        days = (settings.debate.keep_days, settings.market.keep_days * settings.timescale.stretch)
+        self._archive.compact(*(now - int(count * DAY) for count in days))
 
     def degraded(self) -> list[str]:
         faults = [fault for model in self._models.by_portfolio.values() for fault in model.faults()]

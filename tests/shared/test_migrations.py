@@ -16,8 +16,9 @@ from remem.errors import UserError
 from remem.market.timescale import Timescale
 from remem.memory.transfer import read_lines
 from remem.runtime.database import Database
-from remem.times import MINUTE
+from remem.times import MINUTE, NEVER
 from remem_cli.home.damage import MIGRATIONS
+from remem_executor.decision_log import DecisionLog
 from remem_executor.ledger import Ledger
 from remem_reasoning.archive import DebateArchive
 
@@ -141,3 +142,14 @@ def test_the_second_releases_trades_keep_each_portfolios_activity(stores):
 def test_a_home_that_kept_no_changes_of_symbols_starts_with_its_last_ones(stores):
     ledger = Ledger(stores.open("executor"))
     assert ledger.listings() == [(ledger.market().live_from, ["AAAUSDT", "BBBUSDT"])]
+
+
+def test_an_old_homes_fills_name_their_evidence_which_is_then_spared(stores):
+    evidence = DecisionLog(stores.open("executor")).evidence(0, 10_000)
+    assert evidence.debates
+    assert evidence.memories
+    assert stores.open("memory").scalar("SELECT count(*) FROM evidence") == 0
+    reasoning = stores.open("reasoning")
+    reasoning.executemany("INSERT INTO evidence VALUES (?)", [(key,) for key in evidence.debates])
+    (archive := DebateArchive(reasoning)).compact(NEVER, NEVER)
+    assert [key for key in range(1, archive.next_id()) if archive.get(key).opinions] == evidence.debates

@@ -287,6 +287,14 @@ class Trades(Message):
         return self.activities.get(portfolio) or Activity()
 
 
+class Evidence(Message):
+    """The ids of what some fills' decisions rested on."""
+
+    last_fill_id: int
+    debates: list[int]
+    memories: list[int]
+
+
 class TradeFilter(Message):
     portfolio: str = MAIN
     symbol: str | None = None
@@ -323,6 +331,9 @@ class ExecutorApi(Publisher, Protocol):
     async def decision(self, decision_id: int) -> Decision | None: ...
 
     async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]: ...
+
+    async def evidence(self, after: int, limit: int) -> Evidence | None:
+        """Of the next fills after that id, in every portfolio. None if there are no more."""
 
     async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]: ...
 
