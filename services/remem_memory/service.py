@@ -53,6 +53,8 @@ Addressed = TypeVar("Addressed", Note, NoteChange)
 
 MEMORIES = Gauge("remem_memory_memories", "Live memories", ["layer"])
 _STEPS_A_COMMIT = 120
+_COMMITS_A_READ = 6
+"""History is read in pieces: the room for years of episodes, made at once, is never given back."""
 _BOUNDARY_WAIT_S = 10.0
 _EMBED_EVERY_S = 2.0
 
@@ -120,13 +122,15 @@ class MemoryService(Service):
 
     async def _remember_history(self, market: MarketInfo) -> None:
         self.phase, self._now = "remembering", market.live_from
-        for done, symbol in enumerate(market.symbols):
-            self.progress = Progress(label="Reading history", done=done, total=len(market.symbols))
-            await self._intake.catch_up(symbol, market.live_from)
         stride = _STEPS_A_COMMIT * self._bank.timescale.step
-        stops = range(market.history_start, market.live_from + stride, stride)
+        stops = range(max(market.history_start, self._bank.boundary), market.live_from + stride, stride)
         for done, stop in enumerate(stops):
             self.progress = Progress(label="Filling memory", done=done, total=len(stops))
+            if done % _COMMITS_A_READ == 0:
+                for symbol in market.symbols:
+                    await self._intake.catch_up(
+                        symbol, min(stop + _COMMITS_A_READ * stride, market.live_from)
+                    )
             async with self._turn:
                 edits = self._bank.advance(min(stop, market.live_from))
                 with self._saving():
