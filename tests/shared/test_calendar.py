@@ -75,3 +75,28 @@ def test_a_few_days_without_a_weekend_show_no_closures():
 def test_a_few_saturday_bars_change_nothing():
     times = np.union1d(MARKETS["daily"][0], START + np.array([5, 19]) * DAY)
     assert missing(times, DAY) == []
+
+
+@pytest.mark.parametrize(
+    ("market", "day", "hours", "bars"),
+    [
+        ("one session", 15, 74, 23),
+        ("one session", 18, 74, 9),
+        ("one session", 15, 24, 7),
+        ("forex", 15, 50, 50),
+    ],
+)
+def test_a_gap_that_is_mid_session_at_both_ends_is_a_hole(market, day, hours, bars):
+    assert missing(without(MARKETS[market][0], day + 16 / 24, hours * HOUR), HOUR) == [bars]
+
+
+@pytest.mark.parametrize("market", ["one session", "half past", "clocks change"])
+@pytest.mark.parametrize("day", [15, 64])
+def test_a_half_day_before_a_holiday_is_no_hole(market, day):
+    assert missing(without(MARKETS[market][0], day + 18 / 24, 30 * HOUR), HOUR) == []
+
+
+@pytest.mark.parametrize(("interval", "days", "first", "length"), [(HOUR, 12, 2, 7), (DAY, 19, 5, 8)])
+def test_a_hole_that_swallows_every_saturday_is_no_closure(interval, days, first, length):
+    times = without(every(interval, days), first, length * DAY)
+    assert missing(times, interval) == [length * DAY // interval]

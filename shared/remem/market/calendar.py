@@ -5,10 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from remem.market.candles import Bools, Ints
-from remem.times import DAY
+from remem.times import DAY, HOUR
 
 LONGEST_CLOSURE = 13 * DAY
 """From one bar to the next. Taipei closes so long for the lunar new year."""
+_LONGEST_WEEKEND = 5 * DAY
+"""From one bar to the next, as over Easter."""
 FRIDAY, SATURDAY, SUNDAY = 4, 5, 6
 _USUAL_SHARE = 0.75
 """Of the most bars that any time of day has. It is high, since a daily break moves when the clocks change."""
@@ -17,6 +19,14 @@ _USUAL_SHARE = 0.75
 def weekdays(times: Ints) -> Ints:
     """In UTC, with 0 for Monday."""
     return (times // DAY + 3) % 7
+
+
+def _is_a_usual_time(times: Ints) -> Bools:
+    """Which are at midnight, or at a time of day that recurs among them, give or take a change of clocks."""
+    clocks, places, counts = np.unique(times % DAY, return_inverse=True, return_counts=True)
+    usual = clocks[(counts == counts.max()) | (counts > max(1, counts.max() / 20))]
+    apart = np.abs((clocks[:, None] - usual + DAY // 2) % DAY - DAY // 2).min(axis=1)
+    return np.asarray((apart <= HOUR) | (clocks == 0))[places]
 
 
 class Calendar:
@@ -33,6 +43,10 @@ class Calendar:
         first, last = self._times[[0, -1]] // DAY
         whole_days = np.arange(first + 1, last) * DAY
         saturdays = whole_days[weekdays(whole_days) == SATURDAY]
+        # A Saturday inside a longer gap says nothing, since the weekdays around it are missing too.
+        middles = saturdays + (DAY - self._interval) // 2
+        after, before = self._times.searchsorted(middles), self._times.searchsorted(middles, "right") - 1
+        saturdays = saturdays[self._times[after] - self._times[before] <= _LONGEST_WEEKEND]
         bars = self._times.searchsorted(saturdays + DAY) - self._times.searchsorted(saturdays)
         return bool(len(saturdays) and bars.mean() < len(self._times) / (last - first + 1) / 2)
 
@@ -45,6 +59,10 @@ class Calendar:
             return absent
         usual = self._usual_bars_before(self._times[1:]) - self._usual_bars_before(self._times[:-1], 1)
         is_closure = (gaps <= LONGEST_CLOSURE) & ((usual < absent) | (gaps > DAY))
+        if self._interval < DAY and is_closure.any():
+            stops, starts = self._times[:-1][is_closure] + self._interval, self._times[1:][is_closure]
+            # A half day may end early, or begin late, but an outage alone is mid-session at both ends.
+            is_closure[is_closure] = _is_a_usual_time(stops) | _is_a_usual_time(starts)
         return np.where(is_closure, 0, np.minimum(usual, absent))
 
     @property
