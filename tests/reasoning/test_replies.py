@@ -169,6 +169,13 @@ def test_full_width_marks_are_read_as_plain_ones_and_texts_keep_theirs(marks):
     assert views.lesson == TEXT
 
 
+@pytest.mark.parametrize("number", ["0。8", "０。８", "0｡8", "0．8", '"0。8"'])
+def test_a_full_stop_between_digits_is_a_decimal_point(number):
+    reply = f'{{"asset_1"：{{"action"："sell"，"confidence"：{number}，"rationale"："跌了3。5天后再看。"}}}}'
+    view = read_views(f'{{"opinions"：{reply}}}', ["asset_1"]).opinions["asset_1"]
+    assert view[:3] == ("decrease", 0.8, "跌了3。5天后再看。")
+
+
 @pytest.mark.parametrize("reply", [PLAIN, WIDE["colons and commas"]])
 def test_a_text_with_unescaped_quotes_keeps_its_marks(reply):
     text = '他说"好，很好"，3天后"跌"，所以：卖出'

@@ -15,11 +15,13 @@ Fields = dict[str, list[Any]]
 
 _PLAIN_MARKS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN_MARKS |= str.maketrans("、【】\u3000", ",[] ")
+_DECIMAL_STOP = r"(?<=\d)[。｡](?=\d)"
+"""A Chinese keyboard's full stop, typed for a decimal point."""
 _COMMA, _COLON, _CLOSERS, _OPENERS = ",，、", ":：", r"}\]｝］】", r"{\[｛［【"
 _QUOTES = "\"'“”＂‘＇"
 
 _BARE_KEY = rf"[A-Za-z_]\w*+\s*+[{_COLON}]"
-_BARE_ITEM = rf"(?:-?[\d.．]++|true|false|null)\s*+[{_COMMA}{_CLOSERS}]"
+_BARE_ITEM = rf"(?:-?[\d.．。｡]++|true|false|null)\s*+[{_COMMA}{_CLOSERS}]"
 _NEXT_ITEM = rf"\s*+(?:[{_QUOTES}{_OPENERS}{_CLOSERS}]|//|{_BARE_ITEM}|{_BARE_KEY})"
 _AFTER_A_STRING = rf"(?=\s*+(?:[{_COLON}{_CLOSERS}]|[{_COMMA}]{_NEXT_ITEM}|//)|\s++[{_QUOTES}])"
 """Models leave quotes in a text unescaped, so a quote ends a string only where JSON goes on after it."""
@@ -39,6 +41,7 @@ _TOKEN = re.compile(
                 _string("[“”＂]", '[“”＂"]', r"\\.|“[^“”]*+”"), _string(r"(?<!\w)[‘＇]", "[’＇]")
             ),
             rf"[{_COMMA}](?!{_NEXT_ITEM})",  # in a text without quotes
+            rf"(?P<point>{_DECIMAL_STOP})",
             r"(?P<mark>[^\x00-\x7f])",
         )
     ),
@@ -70,13 +73,15 @@ def plain_name(name: object) -> str:
 
 def plain_text(value: object) -> str:
     """With full-width letters, digits and marks as their plain forms."""
-    return unicodedata.normalize("NFKC", str(value))
+    return re.sub(_DECIMAL_STOP, ".", unicodedata.normalize("NFKC", str(value)))
 
 
 def _in_plain_marks(token: re.Match[str]) -> str:
     """What is inside a string stays as it is."""
     if token["wide"]:
         return '"' + _ESCAPE_OR_QUOTE.sub(lambda found: found[1] or r"\"", token[0][1:-1]) + '"'
+    if token["point"]:
+        return "."
     return token[0].translate(_PLAIN_MARKS) if token["mark"] else token[0]
 
 
