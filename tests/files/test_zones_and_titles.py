@@ -1,6 +1,6 @@
 """Local dates, zones, adjusted prices and the titles that vendors give their columns."""
 
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -210,3 +210,131 @@ def test_a_spreadsheets_statement_is_read(tmp_path, clock):
     rows = f",,,-\n45036,{clock},\uff24\uff25\uff2d\uff2f,1.2-\n"
     ((time, *rest),) = read_trades(write(tmp_path, f"Transaction Date,Time,Symbol,Size\n{rows}"))
     assert (iso(time), *rest) == ("2023-04-20T01:45:00Z", "DEMO", "sell", 1.2)
+
+
+def days_from(first, last, weekend=(5, 6)):
+    start = date.fromisoformat(first)
+    days = (start + timedelta(at) for at in range((date.fromisoformat(last) - start).days + 1))
+    return [day for day in days if day.weekday() not in weekend]
+
+
+SAVED_AS = {
+    "epochs": lambda stamp: int(stamp.timestamp()),
+    "UTC": lambda stamp: stamp.astimezone(UTC),
+    "local": lambda stamp: stamp,
+}
+
+
+@pytest.mark.parametrize("saved", SAVED_AS)
+@pytest.mark.parametrize(
+    ("zone", "hour", "first", "last"),
+    [
+        ("Europe/London", 0, "2023-11-01", "2024-04-30"),
+        ("Europe/London", 0, "2024-03-01", "2024-04-01"),
+        ("Europe/London", 0, "2024-10-23", "2024-12-31"),
+        ("Australia/Sydney", 10, "2024-05-01", "2024-10-31"),
+        ("Australia/Sydney", 0, "2024-04-03", "2024-10-08"),
+        ("America/New_York", 10, "2024-10-01", "2024-11-05"),
+        ("America/New_York", 16, "2024-02-01", "2024-03-12"),
+    ],
+)
+def test_daily_bars_keep_their_dates_when_the_clocks_change(tmp_path, saved, zone, hour, first, last):
+    days = days_from(first, last)
+    assert dates(bars_at(tmp_path, map(SAVED_AS[saved], local(zone, hour, days)))) == days
+
+
+@pytest.mark.parametrize("saved", SAVED_AS)
+def test_a_market_from_sunday_to_thursday_keeps_its_dates(tmp_path, saved):
+    days = days_from("2024-06-02", "2024-06-27", weekend=(4, 5))
+    path = bars_at(tmp_path, map(SAVED_AS[saved], local("Asia/Riyadh", 15, days)))
+    assert dates(path, timezone=None if saved == "local" else "Asia/Riyadh") == days
+
+
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "America/New_York"])
+def test_sydneys_midnights_keep_their_dates_in_another_zones_time(tmp_path, zone):
+    stamps = [stamp.astimezone(ZoneInfo(zone)) for stamp in local("Australia/Sydney")]
+    assert dates(bars_at(tmp_path, stamps)) == WEEKDAYS
+
+
+def test_forexs_evening_open_is_the_next_days(tmp_path):
+    evenings = local("America/New_York", 17, [day - timedelta(1) for day in WEEKDAYS])
+    assert dates(bars_at(tmp_path, evenings)) == WEEKDAYS
+
+
+def test_a_given_zone_dates_bars_without_weekends_that_were_saved_in_utc(tmp_path):
+    days = days_from("2024-06-03", "2024-06-16", weekend=())
+    path = bars_at(tmp_path, map(SAVED_AS["UTC"], local("Australia/Sydney", days=days)))
+    assert dates(path, timezone="Australia/Sydney") == days
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "json"])
+@pytest.mark.parametrize(
+    "cells",
+    [[0, 1, 2], [1], [-1, 1], [1.0], ["demand"], ["Asia", "Japan"], ["Extreme Fear"], ["N/A"], [None]],
+)
+def test_a_column_called_zone_may_hold_something_else(tmp_path, kind, cells):
+    times = [f"2024-03-01T{hour:02}:00:00" for hour in range(12)]
+    frame = pl.DataFrame(
+        {"time": times, "open": 5, "high": 9, "low": 1, "close": 4, "Zone": cells * (12 // len(cells))}
+    )
+    getattr(frame, f"write_{kind}")(path := tmp_path / f"file.{kind}")
+    (candles,) = read_candles([path])
+    assert [iso(time) for time in candles.open_time] == [f"{time}Z" for time in times]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "columns"),
+    [
+        ("time,zone", "2025-07-14 11:30,Asia/Tokyo", []),
+        ("time,zone", "2025-07-14 11:30,JST", []),
+        ("time,zone", "2025-07-14 11:30,+09:00", []),
+        ("time,zone", "2025-07-14 11:30,9", ["zone=zone"]),
+        ("time,zone", "2025-07-14 11:30,9", ["time,zone,title"]),
+        ("time,zone,timezone", "2025-07-14 11:30,Asia,Asia/Tokyo", []),
+        ("time,Timezone", "2025-07-13 22:30,Eastern Standard Time", []),
+        ("time,Timezone", "2025-07-13 19:30,Pacific Daylight Time", []),
+    ],
+)
+def test_a_column_that_clearly_holds_zones_is_followed(tmp_path, header, row, columns):
+    path = write(tmp_path, f"{header},title\n{row},Fees fall\n")
+    assert iso(read_headlines(path, ReadOptions(columns=columns))[0].time) == "2025-07-14T02:30:00Z"
+
+
+@pytest.mark.parametrize(("zone", "clock"), [("Asia/Kolkata", "02:30"), ("UTC", "08:00")])
+def test_the_ways_out_of_an_unknown_zone_work(tmp_path, zone, clock):
+    path = write(tmp_path, "time,Timezone,title\n2025-03-14 08:00,India Standard Time,Fees fall\n")
+    with pytest.raises(UserError, match=f"--timezone.*{zone}"):
+        read_headlines(path)
+    assert iso(read_headlines(path, ReadOptions(timezone=zone))[0].time) == f"2025-03-14T{clock}:00Z"
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (",news", "2025-03-14 02:30:00,Fees fall"),
+        (",article,title", "2025-03-14 02:30:00,All about fees,Fees fall"),
+        ("ts,created_date,title", "1741919400,2025-03-14,Fees fall"),
+        ("time,release_date,title", "2025-03-14 02:30:00,2025-02-01,Fees fall"),
+    ],
+)
+def test_a_headline_takes_its_exact_time(tmp_path, header, row):
+    (headline,) = read_headlines(write(tmp_path, f"{header}\n{row}\n"))
+    assert (iso(headline.time), headline.title) == ("2025-03-14T02:30:00Z", "Fees fall")
+
+
+@pytest.mark.parametrize("title", ["ts", "executed_at"])
+def test_a_trade_takes_its_exact_time(tmp_path, title):
+    path = write(tmp_path, f"Activity Date,{title},Symbol,Side,Qty\n2025-03-14,1741919400,DEMO,buy,2\n")
+    assert iso(read_trades(path)[0].time) == "2025-03-14T02:30:00Z"
+
+
+@pytest.mark.parametrize("size", ["Quantity", "Shares Traded", "Traded Qty"])
+def test_a_name_is_the_symbol_beside_the_prices_currency(tmp_path, size):
+    path = write(tmp_path, f"Date,Name,Side,{size},Price,Currency\n2024-03-01,BTC,buy,2,400,USD\n")
+    assert read_trades(path)[0][1:] == ("BTC", "buy", 2)
+
+
+def test_the_prices_currency_is_no_symbol(tmp_path):
+    path = write(tmp_path, "Date,Papier,Side,Quantity,Price,Currency\n2024-03-01,BTC,buy,2,400,USD\n")
+    with pytest.raises(UserError, match="--columns 'symbol=ITS TITLE'"):
+        read_trades(path)

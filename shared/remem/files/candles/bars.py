@@ -18,6 +18,7 @@ from remem.files.limits import MAX_SYMBOLS, check_count
 from remem.files.names import interval_in, plain_symbol, symbol_in
 from remem.files.options import ReadOptions
 from remem.files.values.cells import refuse, typed
+from remem.market.candles import Ints
 from remem.money import plain, to_decimal
 from remem.times import DAY, SECOND, interval_name, parse_interval
 
@@ -160,8 +161,10 @@ def _interval(table: Table, path: PurePath, options: ReadOptions, findings: Find
 
 
 def _aligned(table: Table, interval: int, findings: Findings) -> Table:
+    offsets: Ints | int = 0
     # A daily bar at midnight keeps its date, in any zone.
     if interval >= DAY and "local" in table.frame:
+        offsets = (table.frame["local"] - table.frame["time"]).to_numpy()
         dated = pl.when(pl.col("local") % DAY == 0).then("local").otherwise("time")
         table = replace(table, frame=table.frame.with_columns(time=dated))
     times = table.frame["time"].to_numpy()
@@ -173,7 +176,7 @@ def _aligned(table: Table, interval: int, findings: Findings) -> Table:
         times = -(-times // SECOND) * SECOND - interval
     elif not np.any(times % min(interval, DAY)):
         return table
-    opens = on_grid(times, interval)
+    opens = on_grid(times, interval, offsets)
     moved = opens != times
     # A moved row that lands on a punctual one is a stray, not a late stamp.
     stray = pl.Series(moved & np.isin(opens, opens[~moved]))

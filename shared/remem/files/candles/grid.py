@@ -1,13 +1,17 @@
 """The bar interval, and the times at which bars of that interval open."""
 
+from typing import Literal
+
 import numpy as np
 
 from remem.market.calendar import FRIDAY, SATURDAY, SUNDAY, Calendar, weekdays
-from remem.market.candles import Ints
+from remem.market.candles import Bools, Ints
 from remem.times import DAY, HOUR, MINUTE, SECOND
 
 _FEW_GAPS = 10
 _MONTH = 28 * DAY
+_AUCKLAND_MIDNIGHT, _TOKYO_MIDNIGHT = 11, 15
+"""Hours in UTC. No market's day begins before Auckland's in summer."""
 
 
 def infer_interval(times: Ints, stated: int | None) -> int | None:
@@ -29,30 +33,48 @@ def is_monthly(interval: int) -> bool:
     return interval >= _MONTH
 
 
-def on_grid(times: Ints, interval: int) -> Ints:
-    """Each time moved to the opening of the bar that it falls in."""
+def on_grid(times: Ints, interval: int, offsets: Ints | int = 0) -> Ints:
+    """Each time moved to the opening of the bar that it falls in. `offsets` are their zones', from UTC."""
     if interval >= DAY:
-        return (times + DAY - _turn_of_the_day(times, interval)) // DAY * DAY
+        return (times // DAY + _are_tomorrows(times, interval, offsets)) * DAY
     # Hourly bars may open at half past, as New York's do. Keep the offset that most bars share.
-    offsets, counts = np.unique(times % interval, return_counts=True)
-    usual = int(offsets[counts.argmax()])
+    phases, counts = np.unique(times % interval, return_counts=True)
+    usual = int(phases[counts.argmax()])
     offset = usual if usual % MINUTE == 0 else 0
     jitter = interval // 10
     return (times - offset + jitter) // interval * interval + offset
 
 
-def _turn_of_the_day(times: Ints, interval: int) -> int:
-    """The time of day in UTC from which a bar is tomorrow's, as at midnight in Tokyo or forex's evening open.
+def _are_tomorrows(times: Ints, interval: int, offsets: Ints | int) -> Bools:
+    """Which bars belong to the next day in UTC, as at midnight in Tokyo or forex's evening open.
 
-    Midnight in Sydney and morning in New York are both 14:00, so where there are weekends they decide.
+    Midnight in Sydney and morning in New York are both 14:00, so where there are weekends they decide. They
+    do so for each hour, since midnight in London is on either side of UTC's as the clocks change.
     """
-    days = np.bincount(weekdays(times), minlength=7)
-    if interval == DAY and 2 * days[SATURDAY] < max(days[FRIDAY], days[SUNDAY]):
-        if 2 * days[FRIDAY] < days[SUNDAY]:
-            return 10 * HOUR
-        if 2 * days[SUNDAY] < days[FRIDAY] and len(times) > 5:
-            return DAY
-    return 15 * HOUR
+    hours, days = times % DAY // HOUR, weekdays(times)
+    late: Bools = hours >= _TOKYO_MIDNIGHT
+    counts = np.bincount(days, minlength=7)
+    if interval != DAY or 2 * counts[SATURDAY] >= max(counts[FRIDAY], counts[SUNDAY]):
+        return late
+    doubtful = hours >= _AUCKLAND_MIDNIGHT
+    # From Cairo to Muscat, markets do trade from Sunday to Thursday.
+    may_move = late | (offsets < 2 * HOUR) | (offsets > 4 * HOUR)
+    for hour in np.unique(hours[doubtful]):
+        own = hours == hour
+        first_day = _start_of_the_week(days[own]) or _start_of_the_week(days[doubtful])
+        if first_day == "Sunday":
+            late[own] = may_move[own]
+        elif first_day == "Monday" and len(times) > 5:
+            late[own] = False
+    return late
+
+
+def _start_of_the_week(days: Ints) -> Literal["Sunday", "Monday"] | None:
+    """None where these weekdays do not show it."""
+    fridays, sundays = np.sum(days == FRIDAY), np.sum(days == SUNDAY)
+    if 2 * fridays < sundays:
+        return "Sunday"
+    return "Monday" if 2 * sundays < fridays else None
 
 
 def find_holes(times: Ints, interval: int) -> list[tuple[int, int]]:

@@ -43,7 +43,10 @@ _TIME = f"{_MOMENT} {_MAYBE_A_CLOCK}"
 _SYMBOL = "symbol ticker pair instrument market asset coin"
 _CODE = "(ts|stock|sec|security|wind|ticker)(code|symbol) secid|orderbookid|instid|股票代码|证券代码|代码"
 _PUBLISHED = "(publish(ed)?|publication|pub|post(ed)?|creat(ed|ion)|released?|article|news|seen)"
-_ZONE = "time?zone(name|id)?|tz(name|info)?|zone|(utc|tz|timezone)offset"
+_PUBLISHED_ALONE = "(publish(ed)?|posted|created|released|seen)"
+"""News, Article or Post with no word for a time is the text."""
+_QUOTE_CURRENCY = "(quote|counter)currency"
+_ZONE = "time?zone(name|id)?|tz(name|info)?|(utc|tz|timezone)offset zone"
 ADJUSTED = re.compile(r"(?i)(?<!un)(adj|ajust|aggiust|bereinigt)|(?<!不)复权|調整")
 """In the title of a price that allows for dividends and splits."""
 SHARED_FIELDS = ("time", "symbol", "zone")
@@ -69,9 +72,9 @@ CANDLES = Form(
 HEADLINES = Form(
     "headlines",
     {
-        "time": f"knownat|firstseen published(at|on|date)?|pubdate|createdat {_MOMENT} "
+        "time": f"knownat|firstseen published(at|on|date)?|pubdate|createdat {_MOMENT} ts|timems "
         f"{_PUBLISHED}(at|on|date(time)?|timestamp)(utc|gmt)?|date(time)?(of)?{_PUBLISHED} {_MAYBE_A_CLOCK} "
-        f"(provider)?{_PUBLISHED}(time)?(utc|gmt)?|time{_PUBLISHED}",
+        f"((provider)?{_PUBLISHED}time|{_PUBLISHED_ALONE})(utc|gmt)?|time{_PUBLISHED}",
         "title": "title headline text news (article|news|story)(title|headline)|headlines? note|content|body",
         "source": "source(name)? publisher site",
         "url": "url link",
@@ -93,13 +96,16 @@ SENTIMENT = Form(
 TRADES = Form(
     "trades",
     {
-        "time": f"{_MOMENT} (transaction|execution|activity|fill|run)date(time)?(utc)? {_MAYBE_A_CLOCK} "
-        "executedat|createdat (filled|fill|trade|transaction|execution|exec|order)time(utc)? orderdate",
+        "time": f"{_MOMENT} ts|timems|executedat "
+        f"(transaction|execution|activity|fill|run)date(time)?(utc)? {_MAYBE_A_CLOCK} "
+        "createdat (filled|fill|trade|transaction|execution|exec|order)time(utc)? orderdate",
         "symbol": f"{_SYMBOL} product(id)? (spot|trading|currency)pairs? {_CODE} "
-        "(base|crypto)(asset|coin|currency)?|token|security|stock|code currency",
+        "(base|crypto)(asset|coin|currency)?|token|security|stock|code "
+        "(security|stock|asset|coin|instrument)?name",
         "side": "side direction action buysell (trade|transaction)?type",
         # A holdings file has both the change and the number of shares held.
-        "size": "size deltashares|shareschange quantity|qty quantitytransacted "
+        "size": "size deltashares|shareschange quantity|qty "
+        "(quantity|qty|shares|units)(transacted|traded)|traded(quantity|qty|shares|units) "
         "(filled|executed|exec)(quantity|qty|amount) shares units "
         "(no|nr|num|number|qty|quantity)?(of)?(shares|units|coins)|(share|unit)(count|quantity|qty) "
         "executed filled amount volume|vol",
@@ -113,11 +119,15 @@ TRADES = Form(
 def match_titles(cells: Cells, form: Form) -> dict[str, int]:
     """The place of each field that these titles name."""
     first_places = {cell: at for at, cell in reversed(list(enumerate(cells)))}
-    columns = _chosen(cells, form)
+    columns = chosen_columns(cells, form)
     free = sorted((at, plain_title(cell)) for cell, at in first_places.items() if at not in columns.values())
     for wanted, patterns in form.spellings.items():
         if wanted not in columns and (at := _first_match(patterns, free)) is not None:
             columns[wanted] = at
+    # Bitvavo's Currency is the coin, as a second one for the price shows. Elsewhere it is the price's.
+    is_a_pair = form.what == TRADES.what and _first_match(_QUOTE_CURRENCY, free) is not None
+    if is_a_pair and (at := _first_match("currency", free)) is not None:
+        columns.setdefault("symbol", at)
     if "time" in columns and ("date" in plain_title(cells[columns["time"]]) or "time" in form.given_titles):
         # As Trade Time goes with Trade Date.
         own_clock = plain_title(cells[columns["time"]]).replace("date", "time")
@@ -146,7 +156,7 @@ def _compiled(patterns: str) -> list[re.Pattern[str]]:
     return [re.compile(pattern) for pattern in patterns.split()]
 
 
-def _chosen(cells: Cells, form: Form) -> dict[str, int]:
+def chosen_columns(cells: Cells, form: Form) -> dict[str, int]:
     titles = [(cell or "").strip().casefold() for cell in cells] if form.given_titles else []
     columns = {}
     for wanted, title in form.given_titles.items():

@@ -6,7 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from remem.errors import UserError
-from remem.files.columns.forms import CANDLES, PRICES, SHARED_FIELDS, Cells, Form, match_titles, plain_title
+from remem.files.columns.forms import (
+    CANDLES,
+    PRICES,
+    SHARED_FIELDS,
+    Cells,
+    Form,
+    chosen_columns,
+    match_titles,
+    plain_title,
+)
 from remem.files.columns.given import advice
 from remem.files.limits import check_width
 
@@ -41,6 +50,8 @@ class Layout:
     """Nothing names the columns, so they are taken in the usual order."""
     repeated: tuple[str, ...] = ()
     """The titles that were read and that another column has too."""
+    chosen: tuple[str, ...] = ()
+    """The fields whose columns the user picked from the header."""
 
     @property
     def time_title(self) -> str:
@@ -70,7 +81,8 @@ def find_header(rows: Sequence[Cells], form: Form) -> Layout | None:
             first_row = index if _is_data(cells, columns, form) else index + 1
             titles = {name: cells[at] or "" for name, at in columns.items()}
             unread = tuple(title for at, title in enumerate(cells) if title and at not in columns.values())
-            return Layout(columns, first_row, len(cells), titles, unread, repeated=repeated)
+            chosen = tuple(chosen_columns(cells, form))
+            return Layout(columns, first_row, len(cells), titles, unread, repeated=repeated, chosen=chosen)
     return None
 
 

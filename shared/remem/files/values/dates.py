@@ -15,6 +15,12 @@ _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "ut": 0, "cet": 1, "cest": 2, "eet": 
 _ZONE_HOURS |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _ZONE_HOURS |= {"ict": 7, "hkt": 8, "sgt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11}
 _REGIONS = {"et": "America/New_York", "pt": "America/Los_Angeles"}
+# Windows calls a region by its standard time all year round.
+_REGIONS |= {
+    f"{region} {season}time": f"America/{city}"
+    for region, city in (("eastern", "New_York"), ("central", "Chicago"), ("pacific", "Los_Angeles"))
+    for season in ("", "standard ", "daylight ")
+}
 _OFFSET = re.compile(
     r"(?i)(?:[a-z]{1,5}[ ,(]+)?(?:utc|gmt)? ?([-+])([01]?\d)(?::?([0-5]\d)(?::00)?)?(?:utc|gmt|z|[ ,()\[].*)?"
 )

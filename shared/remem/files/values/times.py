@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from remem.errors import UserError
+from remem.files.columns.forms import plain_title
 from remem.files.columns.table import Table
 from remem.files.options import ReadOptions
 from remem.files.values.dates import parse_date, parse_zone
@@ -23,6 +24,9 @@ _MOMENT = (
     r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\b\.?)?\s*(?P<zone>.+)?)?$"
 )
 _TITLE_ZONE = r"(?:UTC|GMT) ?[-+][\d:]+|\b[A-Z][a-z]+/[A-Z]\w+|(?<=[(\[ _])[A-Z]{1,3}T\b"
+_CLEAR_ZONE = r"/|^[A-Z]{2,3}T$|UTC|GMT|^[-+]\d\d:?\d\d$| Time$"
+"""Japan and Z are zones too, but may well mean something else."""
+_MOST_ZONES = 50
 
 
 def parse_times(table: Table, options: ReadOptions) -> pl.DataFrame:
@@ -45,8 +49,10 @@ def parse_times(table: Table, options: ReadOptions) -> pl.DataFrame:
     else:
         times, local = _from_text(column.cast(pl.String), table, options)
     frame = pl.select(time=pl.when(times.is_between(_EARLIEST, _LATEST)).then(times))
-    if local is None and options.timezone:
-        local = _from_utc(frame["time"], _default_zone(table, options))
+    if options.timezone:
+        there = _from_utc(frame["time"], _default_zone(table, options))
+        # A time that was saved in UTC shows no more of its place than an epoch does.
+        local = there if local is None else there.zip_with((local == times) & (local % DAY != 0), local)
     return frame if local is None else frame.with_columns(local=local)
 
 
@@ -176,9 +182,22 @@ def _days(dates: pl.Series, table: Table, options: ReadOptions) -> dict[str, int
     )
 
 
+def _has_zones(table: Table) -> bool:
+    """A column that is titled just Zone may hold an indicator or a region, so its cells must show it."""
+    if "zone" not in table.frame:
+        return False
+    if "zone" in table.layout.chosen or plain_title(table.layout.titles.get("zone")) != "zone":
+        return True
+    cells = table.frame["zone"].cast(pl.String).drop_nulls()
+    if cells.str.contains(r"^[-+]?\d{1,3}([.,]\d+)?$").any():
+        return False
+    likely = cells.filter(cells.str.contains(_CLEAR_ZONE)).unique(maintain_order=True).head(_MOST_ZONES)
+    return 2 * cells.is_in([text for text in likely if parse_zone(text) is not None]).sum() > len(cells)
+
+
 def _zone_column(table: Table) -> pl.Series:
     """Each row's zone, where the table has a column of them and the title of its times states none."""
-    if "zone" not in table.frame or re.search(f"{_TITLE_ZONE}|(?i:utc|gmt)", table.layout.time_title[:100]):
+    if not _has_zones(table) or re.search(f"{_TITLE_ZONE}|(?i:utc|gmt)", table.layout.time_title[:100]):
         return pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
     zones = (
         table.frame["zone"].cast(pl.String).str.replace(r"^(-?\d\d?)\.0$", "$1").str.replace(r"^\d", "+$0")
@@ -189,12 +208,13 @@ def _zone_column(table: Table) -> pl.Series:
 
 def _apply_zones(local: pl.Series, zones: pl.Series, table: Table, options: ReadOptions) -> pl.Series:
     times = pl.Series([None], dtype=pl.Int64).new_from_index(0, len(local))
-    for text in zones.filter(local.is_not_null()).unique(maintain_order=True).head(50):
+    for text in zones.filter(local.is_not_null()).unique(maintain_order=True).head(_MOST_ZONES):
         zone = parse_zone(text) if text else None
         if zone is None and text and not options.timezone:
             raise UserError(
                 f"{table.where(zones.index_of(text) or 0)}: {text!r} does not name one time zone. "
-                "Name it with --timezone, such as Asia/Kolkata or +05:30."
+                "Name it with --timezone, such as Asia/Kolkata or +05:30, or UTC to take the times as they "
+                "are. That holds for every file of the command; for this one alone, write such a name in it."
             )
         moved = _to_utc(local, _default_zone(table, options) if zone is None else zone, table)
         times = moved.zip_with(zones.eq_missing(text), times)
