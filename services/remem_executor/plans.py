@@ -45,14 +45,17 @@ class Plan:
     @property
     def version(self) -> str:
         """Changes with the code, an agent's weights and the parameters."""
+        return self._version_with(self.shown_params)
+
+    def _version_with(self, params: dict[str, Any]) -> str:
         digest = self.supplies.agent.name if self.supplies.agent else self.source.digest
-        return f"{self.label} {digest} {sorted(self.shown_params.items())}"
+        return f"{self.label} {digest} {sorted(params.items())}"
 
     def has_version(self, stored: str) -> bool:
         """An agent is known by its weights, so its file may move, as it does in a restore."""
         if self.supplies.agent:
             return _AGENTS_PATH.sub("", stored) == _AGENTS_PATH.sub("", self.version)
-        return stored == self.version
+        return stored in (self.version, self._version_with(self.params))  # an earlier release hid nothing
 
 
 def plan_portfolios(settings: Settings) -> dict[str, Plan]:

@@ -39,7 +39,8 @@ def close_home(root: Path) -> None:
         for name, written in _FOLDERS.items():
             entries = list((root / name).glob("*"))
             own = [path for path in entries if re.fullmatch(written, path.name)]
-            close_to_others(*own, *[root / name] * (is_own or own == entries))
+            is_shared = own != entries and (not is_own or (root / name).is_symlink())
+            close_to_others(*own, *[root / name] * (not is_shared))
         if is_own:
             close_to_others(root)
 

@@ -85,3 +85,11 @@ def test_a_store_outside_any_home_is_private_with_its_log(tmp_path, is_released)
     with closing(Database(path, [""])) as store:
         store.put("reply", "text")
         assert open_to_others(tmp_path, [path.name, f"{path.name}-wal", f"{path.name}-shm"]) == []
+
+
+def test_a_shared_folder_that_a_home_links_to_stays_open(tmp_path):
+    shared = fill(tmp_path / "var", ["web.log", "remem.log"])
+    (root := tmp_path / "home").mkdir()
+    (root / "logs").symlink_to(shared)
+    Home(root).create()
+    assert open_to_others(tmp_path, ["home", "var/web.log", "var/remem.log"]) == ["var/web.log"]

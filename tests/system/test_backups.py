@@ -9,6 +9,8 @@ import subprocess
 import tarfile
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +19,8 @@ from remem.home import Home
 from remem.settings import Settings, load_settings
 from remem.settings.loading import find_file
 from remem.times import iso
+from remem_cli.bot import running
+from remem_cli.bot.demo import run_demo
 from remem_cli.home.backups import back_up, restore
 from remem_cli.home.continuity import check_start
 from remem_cli.home.last_start import LastStart
@@ -371,3 +375,100 @@ def test_under_compose_the_checkouts_settings_outrank_restored_ones_but_not_the_
     assert find_file(home.root) == checkout / "remem.toml"
     write(home.root, {"remem.toml": ""})
     assert find_file(home.root) == home.root / "remem.toml"
+
+
+def test_a_file_of_keys_is_left_out_and_named_however_a_strategy_leads_to_it(home, moved, tmp_path):
+    private = {
+        "me/.aws/config": "hush",
+        "me/keys/binance.txt": "hush",
+        "me/diary.txt": "hush",
+        "me/given.pem": "hush",
+        "work/api_key.txt": "hush",
+        "work/feed.json": '{"apiKey": "hush-in-json"}',
+        "work/signing": "-----BEGIN PRIVATE KEY-----\nhush",
+        "work/strategies/prod.toml": '[redis]\nurl = "redis://:hush@127.0.0.1"',
+        "work/strategies/prod.env": "A=hush",
+    }
+    data = {"key_levels.csv": "1", "tokens.json": '{"token": "BTC-USDT", "key": "momentum_30d"}'}
+    data["coins.yml"] = "token: ethereum\ntoken_weight: 0.3333333"
+    named = ["../me/.aws/config", "../me/keys", f"{tmp_path}/me/diary.txt", f"{tmp_path}/me/library"]
+    named += ["api_key.txt", "feed.json", "signing", "linked", *data]
+    settings = f'[portfolios.mine]\nstrategy = "mine.py"\nparams.file = "{tmp_path}/me/given.pem"'
+    write(tmp_path, private | {"me/library/tools.py": "", "work/.env": "hush"})
+    work = write(tmp_path / "work", data | {"mine.py": f"FILES = {named}", "remem.toml": settings})
+    (work / "linked").symlink_to(".env")
+    start(home)
+    new, said = moved(home)
+    assert [name for name, held in contents(tmp_path / "bot.tar.gz").items() if b"hush" in held] == []
+    for name in (*private, "linked", "library"):
+        assert name.rpartition("/")[2] in said
+    assert {name: (new.root / "restored" / name).read_text() for name in data} == data
+
+
+def test_a_secret_parameter_that_a_release_stored_is_dropped_or_named(released, moved, tmp_path, monkeypatch):
+    monkeypatch.setenv("REMEM_PORTFOLIOS__MINE__PARAMS__TOKEN", "hush-parameter")
+    plan = plan_portfolios(load_settings())["mine"]
+    version = f"swing.py {plan.source.digest} {sorted(plan.params.items())}"
+    assert plan.has_version(version)
+    with closing(sqlite3.connect(released.store("executor"))) as store, store:
+        change = "UPDATE books SET body = json_set(body, '$.strategy_version', ?) WHERE portfolio = 'mine'"
+        store.execute(change, [version])
+    record = json.loads((run := released.runs / "1/run.json").read_text())
+    record["specification"]["params"]["token"] = "hush-parameter"
+    run.write_text(json.dumps(record))
+    new, said = moved(released)
+    held = contents(tmp_path / "bot.tar.gz")
+    assert [name for name in held if b"hush" in held[name]] == ["runs/1/run.json"]
+    assert f"secret parameter in clear: in {released.runs}, 1." in said
+    assert verify_home(new)[0] == []
+
+
+def test_a_new_strategy_does_not_replace_a_restored_one_of_the_same_name(home, moved, tmp_path):
+    write(tmp_path / "work", PROJECT)
+    start(home)
+    new, _ = moved(home)
+    second = write(tmp_path / "second", {"rotation.py": "SECOND = 1"}) / "rotation.py"
+    with (new.root / "restored/remem.toml").open("a") as file:
+        file.write(f'\n[portfolios.second]\nstrategy = "{second}"\n')
+    start(new)
+    after = load_settings(home=moved(new, "newer")[0].root).portfolios
+    assert [Path(after[name].strategy).read_text() for name in ("main", "second")] == [ROTATION, "SECOND = 1"]
+
+
+def test_a_home_that_was_moved_keeps_its_own_settings_and_strategies(home, moved, tmp_path):
+    write(home.root, {"remem.toml": '[portfolios.main]\nstrategy = "mine.py"\n', "mine.py": ""})
+    start(home)
+    new, said = moved(Home(home.root.rename(tmp_path / "renamed")))
+    assert (load_settings(home=new.root).portfolios["main"].strategy, said) == (str(new.root / "mine.py"), "")
+
+
+@pytest.mark.parametrize("config", [None, Path("remem.toml")])
+def test_a_start_with_the_file_but_without_a_portfolios_variables_stops(released, monkeypatch, config):
+    with monkeypatch.context() as patch:
+        patch.setenv("REMEM_PORTFOLIOS__MAIN__PARAMS__MEMORY", "false")
+        start(released, config)
+    with pytest.raises(UserError, match=r"(?s)lacks some.*main: it ran hybrid.*Set those variables again"):
+        start(released, config)
+
+
+def test_another_folders_settings_swap_no_strategy_of_a_released_home(released, tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path / "other", {"remem.toml": "[risk]\nstop_loss = 0.1"}))
+    assert len(start(released)[1]) == 4
+    released.last_start.unlink()
+    with closing(sqlite3.connect(released.store("executor"))) as store, store:
+        store.execute("UPDATE books SET body = json_set(body, '$.strategy', 'sma') WHERE portfolio = 'main'")
+    with pytest.raises(UserError, match="main: it ran sma, and hybrid takes over"):
+        start(released)
+
+
+def test_a_plain_demo_starts_after_one_that_tried_other_portfolios(released, tmp_path, monkeypatch):
+    start(released)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Home, "at", lambda *_: released)
+    monkeypatch.setattr(os, "umask", lambda _: 0)
+    monkeypatch.setattr(running, "configure_logs", lambda *_: None)
+    monkeypatch.setattr(running, "_until_stopped", lambda *jobs: [job.close() for job in jobs])
+    demo = partial(run_demo, scenario(hours=1), None, 0, port=0, config=None, own_history=False)
+    demo(folder=None)
+    with pytest.raises(UserError, match="No settings file was found"):
+        demo(folder=released.root)

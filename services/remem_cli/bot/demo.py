@@ -37,7 +37,8 @@ def run_demo(
         }
         defaults = {"training.seed": seed, "market.history_days": min(history / DAY, 7300)}
         settings = load_settings(config, fixed, defaults=defaults, home=home.root)
-        run_bot(settings, home, config, lambda: serve(simulator, listener), passing=["exchange"])
+        # Every demo without --home shares one, so the portfolios that an earlier one tried may rest.
+        run_bot(settings, home, config, lambda: serve(simulator, listener), ["exchange"], may_stop=not folder)
 
 
 def _home_name(scenario: Scenario, simulator: Simulator, seed: int, own_history: bool) -> str:

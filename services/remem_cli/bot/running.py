@@ -38,10 +38,11 @@ def run_bot(
     config: Path | None,
     beside: Callable[[], Job] | None = None,
     passing: Collection[str] = (),
+    may_stop: bool = False,
 ) -> None:
     """Every service in this process, with progress on the terminal and the log in a file.
 
-    `passing` are the keys of the settings that hold for this start alone.
+    `passing` are the keys of the settings that hold for this start alone. `may_stop` is `check_start`'s.
     """
 
     async def run(public: socket.socket) -> None:
@@ -56,7 +57,8 @@ def run_bot(
                 await gateway.tell_of_the_end(str(error) if isinstance(error, UserError) else "See its log.")
                 raise
 
-    with _claimed(SERVICES, settings, home, config, passing) as start, _public_port(settings, home) as public:
+    claim = _claimed(SERVICES, settings, home, config, passing, may_stop)
+    with claim as start, _public_port(settings, home) as public:
         configure_logs(settings.log.level, _secrets(settings, home), home.log)
         _until_stopped(run(public), *([beside()] if beside else []))
     with suppress(OSError):
@@ -97,7 +99,12 @@ def run_service(name: str, settings: Settings, home: Home, config: Path | None) 
 
 @contextmanager
 def _claimed(
-    names: Collection[str], settings: Settings, home: Home, config: Path | None, passing: Collection[str] = ()
+    names: Collection[str],
+    settings: Settings,
+    home: Home,
+    config: Path | None,
+    passing: Collection[str] = (),
+    may_stop: bool = False,
 ) -> Iterator[LastStart]:
     """Gives the record of this start, to be written once the services have accepted the settings."""
     os.umask(0o077)  # whatever the bot and its children write is for its owner alone
@@ -106,7 +113,7 @@ def _claimed(
             stack.enter_context(home.claim(name))
         warn(repair(home, names))
         start = LastStart.of(settings, config or find_file(home.root), passing)
-        warn(check_start(home, settings, start, is_chosen=config is not None))
+        warn(check_start(home, settings, start, is_chosen=config is not None, may_stop=may_stop))
         yield start
 
 

@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import shutil
+import sqlite3
 import stat
 import tarfile
 import tempfile
@@ -29,6 +30,7 @@ from remem_cli.home.damage import (
     settings_faults,
     store_faults,
 )
+from remem_cli.home.private import drop_versions_in_clear
 
 FORMAT = 2
 _OWNER_READS_AND_WRITES = 0o600
@@ -89,6 +91,9 @@ def _copy_home(home: Home, copy: Home, belongings: dict[str, Path | bytes]) -> l
         if home.store(name).exists():
             snapshot(home.store(name), copy.store(name))
             copy.store(name).chmod(_OWNER_READS_AND_WRITES)
+    if copy.store("executor").exists():
+        with suppress(sqlite3.Error):  # the audit names a store that cannot be read
+            drop_versions_in_clear(copy.store("executor"))
     names = [path.name for path in copy.root.glob("*.sqlite3")]
     own = {
         path.relative_to(home.root).as_posix(): path for path in (*checkpoint_files(home), *run_files(home))

@@ -18,6 +18,7 @@ from remem.settings.listing import tree_as_toml
 from remem.settings.loading import FILE_NAME, RESTORED, Tree, find_file, home_files, read_file
 from remem_cli.home.continuity import lost_portfolios
 from remem_cli.home.last_start import LastStart
+from remem_cli.home.private import is_private, runs_in_clear
 from remem_cli.home.strategy_files import files_in, tidy, used_by
 
 MANIFEST = "backup.json"
@@ -52,26 +53,37 @@ def gather(home: Home, config: Path | None, out: Path | None) -> Belongings:
     paths = {path for path in root.iterdir() if path.suffix in _OWN_SUFFIXES and path.is_file()}
     for folder in (root / RESTORED, *(each / "strategies" for each in folders)):
         paths.update(files_in(folder, is_barred))
+    in_use, fixed = set(named), set[Path]()
     for portfolio in tree.get("portfolios", {}).values():
         if start and (strategy := tidy(Path(portfolio.get("strategy", "")))).suffix == ".py":
             working = tidy(Path(portfolio.pop("folder", "") or start.folder))
             folders.append(strategy.parent)
-            used = used_by(strategy, _texts_in(portfolio.get("params", {})), [*folders, working], is_barred)
+            texts = _texts_in(portfolio.get("params", {}))
+            used, far = used_by(strategy, texts, [*folders, working], is_barred)
             paths |= used
+            in_use |= used
+            fixed |= far
             if any(_may_be_read_from(working, path, root) for path in used - {strategy}):
                 portfolio["folder"] = str(working)
-    paths.update(named)
+    if private := {path for path in paths - {*named} if is_private(path, folders)}:
+        found.notes.append(f"Left out, since they seem to hold secrets: {_listed(private)}.")
+    paths = paths - private | {*named}
+    if fixed := fixed - paths - private:
+        found.notes.append(f"Left out, since a strategy looks for them on this machine: {_listed(fixed)}.")
+    if runs := set(runs_in_clear(home)):
+        found.notes.append(f"These runs are kept with a secret parameter in clear: {_listed(runs)}.")
     if unread := {path for path in paths if not os.access(path, os.R_OK)}:
         found.notes.append(f"Left out, since they are missing or cannot be read: {_listed(unread)}.")
     working_folders = {
         Path(each["folder"]) for each in tree.get("portfolios", {}).values() if each.get("folder")
     }
-    names = _names_in_backup(paths - unread, working_folders | ({file.parent} if file else set()), root)
+    places = working_folders | ({file.parent} if file else set())
+    names = _names_in_backup(paths - unread, places, root, in_use)
     found.files |= {name: path for path, name in names.items() if path in paths}
     if start:
         _add_settings(found, start, tree, names, root)
         found.notes += _files_to_point_at(start, names)
-    held = {*paths, *filter(None, [file, out])}
+    held = {*paths, *private, *filter(None, [file, out])}
     if others := {path for folder in folders for path in _left_out(folder, held, root)}:
         found.notes.append(f"Left out, since no setting or strategy was seen to use them: {_listed(others)}.")
     return found
@@ -128,14 +140,17 @@ def _texts_in(value: Any) -> Iterator[str]:
             yield from _texts_in(each)
 
 
-def _names_in_backup(files: set[Path], folders: set[Path], root: Path) -> dict[Path, str]:
-    """A file from elsewhere replaces the copy of it that an earlier restore left."""
+def _names_in_backup(files: set[Path], folders: set[Path], root: Path, in_use: set[Path]) -> dict[Path, str]:
+    """A file from elsewhere replaces the copy of it that an earlier restore left, unless that is in use."""
     paths = files | folders
     inside = {path: path.relative_to(root).as_posix() for path in sorted(paths) if path.is_relative_to(root)}
     if not (outside := sorted(paths - inside.keys())):
         return inside
     base = os.path.commonpath([path if path in folders else path.parent for path in outside])
-    return inside | {path: (RESTORED / path.relative_to(base)).as_posix() for path in outside}
+    taken, place = {name for path, name in inside.items() if path in in_use}, Path(RESTORED)
+    while any((place / path.relative_to(base)).as_posix() in taken for path in outside):
+        place /= "added"
+    return inside | {path: (place / path.relative_to(base)).as_posix() for path in outside}
 
 
 def _add_settings(

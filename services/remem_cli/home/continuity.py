@@ -15,16 +15,23 @@ from remem_cli.home.last_start import LastStart
 _BOOKS = "SELECT portfolio, json_extract(body, '$.strategy'), json_extract(body, '$.time') FROM books"
 
 
-def check_start(home: Home, settings: Settings, start: LastStart, *, is_chosen: bool) -> list[str]:
-    """Raises unless the user meant each change, by editing the file or choosing one. Returns warnings."""
+def check_start(
+    home: Home, settings: Settings, start: LastStart, *, is_chosen: bool, may_stop: bool = False
+) -> list[str]:
+    """Raises unless the user meant each change, by editing the file or choosing one. Returns warnings.
+
+    With `may_stop`, only a portfolio that would go on with another strategy holds up the start.
+    """
     last = last_start(home)
     own_file = last.file if last else next(filter(Path.is_file, reversed(home_files(home.root))), None)
     lost = lost_portfolios(home, settings, last)
-    is_edited = start.file is not None and (
-        start.file.resolve() == own_file.resolve() if own_file else last is None
-    )
-    if lost and not (is_chosen or is_edited):
-        raise UserError(_refusal(home, start, own_file, lost, from_environment=last is not None))
+    is_own = bool(start.file and own_file and start.file.resolve() == own_file.resolve())
+    may_stop |= bool(start.file and not own_file and not last)  # it may be the bot's own file, edited
+    unmeant = lost if not may_stop or lost.keys() & settings.running_portfolios.keys() else {}
+    if is_own:
+        unmeant = {name: fate for name, fate in unmeant.items() if last and name in last.from_environment}
+    if unmeant and (is_own or not is_chosen):
+        raise UserError(_refusal(home, start, own_file, unmeant, last, is_own))
     warnings = [f"The settings no longer have portfolio {name}: {fate}." for name, fate in lost.items()]
     if own_file and not start.file:
         warnings.append(f"No {FILE_NAME} was found. The last start read {own_file}; name it with --config.")
@@ -74,14 +81,21 @@ def _stored_strategies(home: Home) -> dict[str, tuple[str, bool]]:
 
 
 def _refusal(
-    home: Home, start: LastStart, own_file: Path | None, lost: dict[str, str], from_environment: bool
+    home: Home,
+    start: LastStart,
+    own_file: Path | None,
+    lost: dict[str, str],
+    last: LastStart | None,
+    is_own: bool,
 ) -> str:
-    found = (
-        f"{start.file} is not the file that this bot ran with" if start.file else "No settings file was found"
-    )
-    if own_file:
+    found = "No settings file was found"
+    if start.file:
+        is_known = not is_own and (own_file or last)
+        lack = "is not the file" if is_known else "lacks some of the settings"
+        found = f"{start.file} {lack} that this bot ran with"
+    if own_file and not is_own:
         way_back = f"Its settings were in {own_file}. Name that file with --config."
-    elif from_environment:
+    elif last:
         way_back = "Its settings came from the environment. Set those variables again."
     else:
         way_back = f"Start from the folder with its {FILE_NAME}, or name that file with --config."

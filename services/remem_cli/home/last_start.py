@@ -1,5 +1,6 @@
 """The settings that a home's bot last ran with, less their secrets."""
 
+import os
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ class LastStart:
     """The keys that must be given again."""
     addresses: list[str]
     """The keys that were left out as being the machine's own."""
+    from_environment: list[str]
+    """The portfolios whose strategy, parameters or model the file alone would not give."""
 
     @classmethod
     def of(cls, settings: Settings, file: Path | None, passing: Collection[str] = ()) -> Self:
@@ -44,28 +47,33 @@ class LastStart:
         for key in passing:
             _take(tree, key)
         addresses = [key for key in _OF_THE_MACHINE if not _take(written, key) and _take(tree, key)]
+        from_environment = _beyond_the_file(tree, written)
         secrets: list[str] = []
         tree = _without_secrets(tree, "", secrets)
         if "notify.telegram_token" in secrets and _take(tree, "notify.telegram_chat"):
             secrets.append("notify.telegram_chat")  # it is refused without the token
-        return cls(file and file.absolute(), Path.cwd(), tree, secrets, addresses)
+        return cls(file and file.absolute(), Path.cwd(), tree, secrets, addresses, from_environment)
 
     @classmethod
     def read(cls, home: Home) -> Self | None:
         """None for a home that no start has written it in. Raises `ValueError` if it is damaged."""
         try:
             stored = tomllib.loads(home.last_start.read_text(encoding="utf-8"))
+            if (was := stored["start"].get("home")) and was != os.path.normpath(home.root):
+                stored = _moved(stored, Path(was), home.root)
             start, settings = stored["start"], stored["settings"]
             file = Path(start["file"]) if start["file"] else None
-            return cls(file, Path(start["folder"]), settings, start["secrets"], start["addresses"])
+            lists = start["secrets"], start["addresses"], start.get("from_environment", [])
+            return cls(file, Path(start["folder"]), settings, *lists)
         except FileNotFoundError:
             return None
-        except (LookupError, TypeError) as error:
+        except (LookupError, TypeError, AttributeError) as error:
             raise ValueError("it is cut short or overwritten") from error
 
     def write(self, home: Home) -> None:
-        start = {"format": FORMAT, "file": str(self.file or ""), "folder": str(self.folder)}
-        lists = {"secrets": self.secrets, "addresses": self.addresses}
+        places = {"home": os.path.normpath(home.root), "file": self.file or "", "folder": self.folder}
+        start = {"format": FORMAT} | {key: str(path) for key, path in places.items()}
+        lists = {key: getattr(self, key) for key in ("from_environment", "secrets", "addresses")}
         # [start] comes last, so that a file that was cut short is known by its lack.
         text = _PREFACE + tree_as_toml({"settings": self.settings, "start": start | lists})
         try:
@@ -74,6 +82,26 @@ class LastStart:
             raise UserError(
                 f"Cannot write {home.last_start}: {error.strerror}. Check the disk and the permissions."
             ) from None
+
+
+def _beyond_the_file(tree: Tree, written: Tree) -> list[str]:
+    def choices(table: Tree) -> set[str]:
+        return {key for key in ("strategy", "llm") if table.get(key)} | {
+            f"params.{key}" for key in table.get("params", {})
+        }
+
+    in_file = written.get("portfolios", {})
+    tables = tree.get("portfolios", {}).items()
+    return [name for name, table in tables if choices(table) - choices(in_file.get(name, {}))]
+
+
+def _moved(value: Any, was: Path, root: Path) -> Any:
+    """A home that is moved, copied or mounted elsewhere takes its own files along."""
+    if isinstance(value, dict):
+        return {key: _moved(inner, was, root) for key, inner in value.items()}
+    if isinstance(value, str) and (path := Path(os.path.normpath(value))).is_relative_to(was):
+        return str(root / path.relative_to(was))
+    return value
 
 
 def _take(tree: Tree, dotted: str) -> bool:

@@ -43,24 +43,32 @@ def files_in(path: Path, is_barred: Callable[[Path], bool]) -> list[Path]:
 
 def used_by(
     strategy: Path, texts: Iterable[str], folders: Sequence[Path], is_barred: Callable[[Path], bool]
-) -> set[Path]:
+) -> tuple[set[Path], set[Path]]:
     """All that it imports or names, and all that those do. `texts` are its parameters' values.
 
     A name is looked for beside the file that has it, beside the strategy, and in `folders`.
+    What lies elsewhere, and is named by its whole path, is given apart: the code would never read a copy.
+    Only a file in a parameter can be pointed at anew.
     """
     found: set[Path] = set()
-    waiting = [(strategy, [*texts, *_names_in(strategy)])]
+    far: set[Path] = set()
+    given = set(texts)
+    waiting = [(strategy, [*given, *_names_in(strategy)])]
     while waiting:
         source, names = waiting.pop()
         places = list(dict.fromkeys([source.parent, strategy.parent, *folders]))
-        for path in {tidy(path) for name in set(names) for path in _matches(name, places)}:
+        for name, path in {(each, tidy(to)) for each in set(names) for to in _matches(each, places)}:
             if any(place.is_relative_to(path) for place in places):
                 continue  # such as "." or "/"
+            is_far = name.startswith(("/", "~")) and not any(map(path.is_relative_to, places))
+            if is_far and not (name in given and path.is_file()):
+                far.add(path)
+                continue
             for file in set(files_in(path, is_barred)) - found:
                 found.add(file)
                 if file.suffix == ".py":
                     waiting.append((file, list(_names_in(file))))
-    return found
+    return found, far
 
 
 def _matches(name: str, places: Sequence[Path]) -> Iterator[Path]:
@@ -68,7 +76,7 @@ def _matches(name: str, places: Sequence[Path]) -> Iterator[Path]:
         return
     with suppress(OSError, ValueError, RuntimeError):
         if (path := Path(name).expanduser()).is_absolute():
-            yield from [path] * (path.is_file() and path.stat().st_size > 0)  # not a device, nor all of /usr
+            yield from [path] * (path.is_dir() or path.stat().st_size > 0)  # not a device
             return
         for place in places:
             if "*" not in name:
