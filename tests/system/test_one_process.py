@@ -20,6 +20,7 @@ def held(api):
     return portfolio, api.all("memories"), api.get("characters"), api.get("performance")
 
 
+@pytest.mark.timeout(600)  # it replays 35 hours nearly twice
 def test_the_demo_equals_a_backtest_across_a_restart_and_a_move(tmp_path):
     market = scenario(hours=32, history_days=3)
     market = market._replace(live_from=market.live_from - 3 * 3_600_000)  # where the demo ends the history

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -102,6 +103,7 @@ def _table(
     yield from inner_tables
 
 
+@cache
 def _key_docstrings(section: type[BaseModel]) -> dict[str, str]:
     """Pydantic's `use_attribute_docstrings` reads them on import, which costs every command 0.1 s."""
     docstrings = {}
