@@ -17,6 +17,8 @@ from tests.support.bots import make_settings
 from tests.support.servers import google_error
 from tests.support.speakers import PACIFIC_MIDNIGHT, STANDPOINT, full_cases, full_turn
 
+pytestmark = pytest.mark.slow
+
 HOUR_S, DAY_S = 3600, 86_400
 
 

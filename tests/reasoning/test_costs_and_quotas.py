@@ -11,6 +11,8 @@ from remem.runtime.database import Database
 from tests.support.servers import LanguageModel, openai_error, quota_error, served
 from tests.support.speakers import PACIFIC_MIDNIGHT, Rig
 
+pytestmark = pytest.mark.slow
+
 OPENAI = {"provider": "openai", "model": "m"}
 PRICES = {"input_usd_per_million": 1.5, "output_usd_per_million": 7.5}
 FIVE_CENTS = {

@@ -22,6 +22,8 @@ from tests.support.servers import (
 )
 from tests.support.speakers import PACIFIC_MIDNIGHT, Rig
 
+pytestmark = pytest.mark.slow
+
 GOOD = json.dumps({"opinions": {"asset_1": {"action": "decrease", "confidence": 0.6}}})
 OPENAI = {"provider": "openai", "model": "m"}
 
