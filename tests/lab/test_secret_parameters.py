@@ -88,3 +88,8 @@ def test_one_that_an_earlier_release_stored_in_clear_is_not_shown(workspace):
     path.write_text(json.dumps(json.loads(path.read_text().replace(HIDDEN, SECRET)) | {"format": 1}))
     assert json.dumps(workspace.json("runs show 1")).count(HIDDEN) == 3
     assert SECRET not in workspace.run("runs show 1").output
+
+
+def test_a_password_in_a_url_is_hidden_however_long_it_is():
+    given = {"cache": f"redis://me:{'x' * 2_000}@127.0.0.1"}
+    assert hide_secret_parameters(given) == {"cache": f"redis://me:{HIDDEN}@127.0.0.1"}

@@ -11,7 +11,7 @@ SHORTEST_SECRET = 8
 
 # A password may hold @ or /, so it runs to the last @. A user name on its own is a token.
 _IN_URL = re.compile(
-    r"(?:(?<=://)|^(?![\w+.-]+://))[^\s:/@]*:(?!\d+/)(?P<password>\S{1,1024})(?=@)"
+    r"(?:(?<=://)|^(?![\w+.-]+://))[^\s:/@]*:(?!\d+/)(?P<password>\S+)(?=@)"
     r"|(?<=://)(?P<token>[^\s:/@]+)(?=@)"
     r"|[?&][\w-]{0,40}(?:key|token|secret|pass|password|auth|sig|signature)=(?P<key>[^&#\s]+)",
     re.IGNORECASE,
