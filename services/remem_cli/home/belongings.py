@@ -16,6 +16,7 @@ from remem.privacy import BOTS_OWN
 from remem.settings import load_settings
 from remem.settings.listing import tree_as_toml
 from remem.settings.loading import FILE_NAME, RESTORED, Tree, find_file, home_files, read_file
+from remem.text import first_few
 from remem_cli.home.continuity import lost_portfolios
 from remem_cli.home.last_start import LastStart
 from remem_cli.home.private import is_private, runs_in_clear
@@ -212,6 +213,5 @@ def _listed(paths: set[Path]) -> str:
     lists = []
     for folder in sorted({path.parent for path in paths}):
         names = sorted(path.name for path in paths if path.parent == folder)
-        more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
-        lists.append(f"in {folder}, {', '.join(names[:_MOST_NAMED])}{more}")
+        lists.append(f"in {folder}, {first_few(names, _MOST_NAMED)}")
     return "; ".join(lists)
