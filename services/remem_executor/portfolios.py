@@ -10,7 +10,7 @@ from remem.market.candles import Candles
 from remem.portfolio.risk import stop_price
 from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Step, TradeDecision
-from remem.strategies import views
+from remem.strategies import Portfolio
 from remem.strategies.aims import Aim, Explanation
 from remem.strategies.data import share_of
 from remem.strategies.debate import holdings_of
@@ -99,10 +99,10 @@ class Portfolios:
         engine.account.catch_up(candles)
         self._ledger.save_state(name, engine.state)
 
-    def preview(self, name: str, batch: BarBatch) -> views.Portfolio:
+    def preview(self, name: str, batch: BarBatch) -> Portfolio:
         """The portfolio as this batch will leave it for its strategy. Nothing is changed."""
         trial = self._engines[name].preview(batch.time, self.undecided(name, batch), batch.now())
-        return views.Portfolio.of(trial)
+        return Portfolio.of(trial)
 
     def trade(
         self, batch: BarBatch, answers: Mapping[str, RelayedAnswer | None], failing: Collection[str]

@@ -12,7 +12,7 @@ from remem.child import Child, ChildEnded, ChildTimedOut
 from remem.errors import described
 from remem.settings import Settings
 from remem.settings.loading import own_variables
-from remem.strategies import views
+from remem.strategies import Portfolio
 from remem.strategies.recent import RecentMarket
 from remem.strategies.relay import RelayedAnswer
 from remem_executor.plans import Plan
@@ -54,7 +54,7 @@ class StrategyProcess:
         if self._child is None and not self.is_busy and time.monotonic() >= self._resting_until:
             self._exchange = asyncio.create_task(self._start())
 
-    def ask(self, portfolio: views.Portfolio) -> None:
+    def ask(self, portfolio: Portfolio) -> None:
         """Ask for targets on the market as it is now. The answer arrives in the background."""
         if self._child:
             question = Question(self._data.update_for(self._sent), portfolio)

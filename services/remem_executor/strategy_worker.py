@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from remem.errors import UserError
 from remem.market.timescale import Timescale
-from remem.strategies import views
+from remem.strategies import Market, Portfolio
 from remem.strategies.base import own_imports, period_of
 from remem.strategies.catalog import StrategySource
+from remem.strategies.indicators import Indicators
 from remem.strategies.recent import MarketUpdate, RecentMarket
 from remem.strategies.relay import RelayedAnswer
 
@@ -27,7 +28,7 @@ class Started(NamedTuple):
 
 class Question(NamedTuple):
     market: MarketUpdate
-    portfolio: views.Portfolio
+    portfolio: Portfolio
 
 
 class Failure(NamedTuple):
@@ -59,7 +60,7 @@ class StrategyWorker:
     def _answer(self, question: Question) -> RelayedAnswer:
         self._data.take(question.market)
         latest, shown = self._data.latest, dict(question.portfolio.weights)
-        market = views.Market(self._data, latest.time, latest.listing)
+        market = Market(self._data, latest.time, latest.listing, Indicators(self._data))
         with own_imports(self._strategy):
             targets = self._strategy._ask(market, question.portfolio)
         answered = targets.weights.items() if targets else ()

@@ -47,7 +47,7 @@ class PastMarket(MarketData):
         self._candles = {candles.symbol: read_only(candles) for candles in market}
         self.grid = BarGrid(list(self._candles.values()), start)
         self.listings = ListingHistory(self.grid, universe)
-        self.is_replaying = False
+        self.is_preparing = False
         self._replay, self.slow = replay, slow
         self._sentiment = sorted(
             (note.known_at or 0, note.text) for note in notes if note.kind == "sentiment"
@@ -120,7 +120,7 @@ class PastMarket(MarketData):
 
     def slow_recall(self, symbol: str, days: Ints) -> Floats:
         if self._recalled_for is not self.grid:  # all symbols in one block, which is much quicker
-            with self._replaying():
+            with self.preparing():
                 self.slow.recall(self._traded_days())
             self._recalled_for = self.grid
         return self.slow.recall(self.slow.first_rows[symbol] + days)
@@ -140,6 +140,14 @@ class PastMarket(MarketData):
     def policy(self) -> Policy | None:
         return self._policy
 
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        self.is_preparing = True
+        try:
+            yield
+        finally:
+            self.is_preparing = False
+
     def _frame(self, symbol: str) -> FeatureFrame:
         if symbol not in self._frames:
             self._frames[symbol] = FeatureFrame.of(self._candles[symbol])
@@ -147,7 +155,7 @@ class PastMarket(MarketData):
 
     def _replayed(self, symbol: str) -> PolicyInputs:
         if not self._inputs:
-            with self._replaying():
+            with self.preparing():
                 inputs = self._replay(self.frames())
             self._inputs.update({each.frame.symbol: each for each in inputs})
         return self._inputs[symbol]
@@ -159,12 +167,3 @@ class PastMarket(MarketData):
             days = self.slow_frame(symbol).rows_at(self.grid.times[traded])
             rows.append(self.slow.first_rows.get(symbol, 0) + np.unique(days[days >= 0]))
         return np.concatenate(rows)
-
-    @contextmanager
-    def _replaying(self) -> Iterator[None]:
-        """This time does not count against a strategy."""
-        self.is_replaying = True
-        try:
-            yield
-        finally:
-            self.is_replaying = False

@@ -53,7 +53,7 @@ class Simulation:
             self.advance(int(self._grid.times[-1]), report)
             return self.run
         try:
-            with must_advance(lambda: clock.monotonic() if self._data.is_replaying else self._row, timeout_s):
+            with must_advance(lambda: clock.monotonic() if self._data.is_preparing else self._row, timeout_s):
                 return self.finish(report)
         except Stuck:
             name, time = type(self.engine.strategy).__name__, iso(self._grid.times[self._row])

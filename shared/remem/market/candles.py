@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from remem.errors import UserError
 from remem.times import FIRST_MONDAY, WEEK, interval_name
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -86,6 +89,22 @@ class Candles:
         return type(self)(
             self.symbol, interval, opens, self.open[firsts], high, low, self.close[lasts], volume
         )
+
+    def to_polars(self) -> "pl.DataFrame":
+        """A frame with these columns. `open_time` is a time in UTC."""
+        import polars as pl  # slow to import, and a live strategy may never need it
+
+        frame = pl.DataFrame({name: getattr(self, name) for name in COLUMNS})
+        return frame.with_columns(pl.col("open_time").cast(pl.Datetime("ms", "UTC")))
+
+    def to_pandas(self) -> Any:
+        """A frame of the prices and the volume, indexed by `open_time` in UTC."""
+        try:
+            import pandas as pd
+        except ModuleNotFoundError:
+            raise UserError("This needs `pip install pandas`. Or use to_polars().") from None
+        index = pd.DatetimeIndex(self.open_time.astype("datetime64[ms]"), tz="UTC", name="open_time")
+        return pd.DataFrame({name: getattr(self, name) for name in COLUMNS[1:]}, index)
 
     def rows(self) -> list[Row]:
         return list(zip(*(getattr(self, name).tolist() for name in COLUMNS), strict=True))

@@ -2,6 +2,7 @@
 
 from remem.portfolio.state import Targets
 from remem.strategies.base import Strategy
-from remem.strategies.views import Market, Portfolio
+from remem.strategies.portfolio_view import Portfolio
+from remem.strategies.views import Market
 
 __all__ = ["Market", "Portfolio", "Strategy", "Targets"]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from remem.errors import UserError
 from remem.portfolio.state import Targets
-from remem.strategies.views import Market, Portfolio
+from remem.strategies.portfolio_view import Portfolio
+from remem.strategies.views import Market
 from remem.times import iso
 
 _ZERO, _OVER_ONE = 1e-9, 1e-4

@@ -9,14 +9,16 @@ from remem.market.candles import Floats, period_start
 from remem.portfolio.risk import within_caps
 from remem.portfolio.state import Targets
 from remem.portfolio.steps import Step
-from remem.strategies import views
 from remem.strategies.aims import Aims, Block, Explanation
 from remem.strategies.band import NoTradeBand
 from remem.strategies.context import StrategyContext
 from remem.strategies.data import share_of
+from remem.strategies.indicators import Indicators
+from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.runner import Runner, Weights
+from remem.strategies.views import Market
 
-Ask = Callable[[views.Market, views.Portfolio], Targets | None]
+Ask = Callable[[Market, Portfolio], Targets | None]
 
 
 class TargetsRunner(Runner):
@@ -87,6 +89,7 @@ class AskingRunner(TargetsRunner):
         """`period` is how often to ask, in milliseconds."""
         super().__init__(context)
         self._period, self._ask, self._due_at = period, ask, next_due(self._state.asked_at, period)
+        self._indicators = Indicators(context.data)
 
     def quiet_until(self) -> int:
         return 0 if self._keeps_targets else self._due_at
@@ -95,8 +98,8 @@ class AskingRunner(TargetsRunner):
         if step.late or step.time < self._due_at:
             return None
         account = self._context.account
-        market = views.Market(self._context.data, step.time, account.listing)
-        targets = self._ask(market, views.Portfolio.of(account, step.weights))
+        market = Market(self._context.data, step.time, account.listing, self._indicators)
+        targets = self._ask(market, Portfolio.of(account, step.weights))
         self._state.asked_at, self._due_at = step.time, next_due(step.time, self._period)
         return targets
 

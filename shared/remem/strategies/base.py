@@ -16,9 +16,10 @@ from remem.strategies.asking import AskingRunner
 from remem.strategies.context import StrategyContext, TradingRules
 from remem.strategies.data import MarketData
 from remem.strategies.imports import OwnModules
+from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.runner import Runner
 from remem.strategies.traits import AgentRecipe, Traits
-from remem.strategies.views import Market, Portfolio
+from remem.strategies.views import Market
 from remem.times import parse_interval
 
 Answer = Mapping[str, float] | Targets | None

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -70,6 +71,10 @@ class MarketData(ABC):
 
     @abstractmethod
     def policy(self) -> Policy | None: ...
+
+    def preparing(self) -> AbstractContextManager[None]:
+        """Work for many bars at once is done within this. Its time does not count against a strategy."""
+        return nullcontext()
 
     @cached_property
     def kept(self) -> dict[object, tuple[object, object]]:

@@ -9,9 +9,9 @@ import numpy as np
 from remem.contracts.executor import Holdings
 from remem.contracts.reasoning import Advice
 from remem.portfolio.account import Account
-from remem.strategies import views
 from remem.strategies.aims import Explanation
 from remem.strategies.context import StrategyContext
+from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.signals import Signals, SignalStrategy
 from remem.strategies.traits import Traits
 
@@ -49,7 +49,7 @@ def _in_force(advice: Sequence[Advice], start: int, end: int) -> Sequence[Advice
 
 
 def holdings_of(account: Account) -> Holdings:
-    state, view = account.state, views.Portfolio.of(account)
+    state, view = account.state, Portfolio.of(account)
     return Holdings(
         time=state.time,
         net_return=state.equity / float(state.standing_start.equity or state.starting_cash) - 1,

@@ -1,10 +1,10 @@
-"""What a strategy is shown: the market as it was known at one time, and its own portfolio."""
+"""What a strategy is shown of the market: all that was known at one time."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple, Self, SupportsFloat
+from functools import cached_property, lru_cache
+from typing import Self, SupportsFloat
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from remem.market.candles import Candles
 from remem.market.slow import SLOW_FEATURES, SLOW_HORIZON, slow_volatility
 from remem.market.state import feature_names, horizon_vol
 from remem.policy import in_force
-from remem.portfolio.account import Account
 from remem.portfolio.steps import Listing
 from remem.strategies.data import MarketData
+from remem.strategies.indicator_values import Values
+from remem.strategies.indicators import Function, Indicators
 from remem.times import YEAR, interval_name, parse_interval
 
 _length_of = lru_cache(parse_interval)
@@ -53,12 +54,16 @@ class Precedents:
 class Market:
     """Nothing in it was unknown at `time`."""
 
-    def __init__(self, data: MarketData, time: int, listing: Listing) -> None:
-        self._data, self._listed = data, listing.symbols
+    def __init__(self, data: MarketData, time: int, listing: Listing, indicators: Indicators) -> None:
+        """A backtest makes one for every bar, so all else is worked out when it is asked for."""
+        self._data, self._listed, self._indicators = data, listing.symbols, indicators
         self.time = time
         """When the latest bar closed, in milliseconds since the epoch, UTC."""
-        self.symbols = sorted(self._listed)
+
+    @cached_property
+    def symbols(self) -> list[str]:
         """Those that are listed by now, and may be traded."""
+        return sorted(self._listed)
 
     def bars(self, symbol: str, interval: str | None = None) -> Candles:
         """Closed bars, oldest first, at the trading interval or any multiple of it. They are read-only."""
@@ -68,6 +73,19 @@ class Market:
             raise UserError(f"Bars of {interval} cannot be made from bars of {interval_name(own)}.")
         candles = self._data.resampled(self._known(symbol), length)
         return candles[: int(candles.open_time.searchsorted(self.time - length, "right"))]
+
+    def indicator(
+        self, function: Function, symbol: str, interval: str | None = None, **parameters: object
+    ) -> Values:
+        """What `function(bars, **parameters)` gives for the closed bars: a value for each, oldest first."""
+        call = (function, symbol, interval, *parameters.items())
+        try:
+            worked_out = self._indicators.by_call[call]
+        except (KeyError, TypeError):
+            worked_out = None
+        if worked_out:
+            return worked_out.known_at(self.time)
+        return self._indicators.known_at(self.time, call, parameters, self.bars(symbol, interval))
 
     def features(self, symbol: str) -> dict[str, float]:
         """The market state after this bar, by name. Empty while the symbol warms up, or has no bar."""
@@ -122,28 +140,3 @@ class Market:
             return False
         candles = self._data.candles(symbol)
         return len(candles) > 0 and bool(candles.open_time[0] + candles.interval <= self.time)
-
-
-class Portfolio(NamedTuple):
-    """After this bar's fills, and valued at its closes."""
-
-    equity: float
-    cash: float
-    weights: dict[str, float]
-    """Fractions of equity, for every symbol of the market. A remainder too small to sell is 0."""
-    entry_prices: dict[str, float]
-    """The average cost of each open position, fees included."""
-    targets: dict[str, float]
-    """What the strategy last asked for."""
-
-    @classmethod
-    def of(cls, account: Account, present: Mapping[str, float] | None = None) -> Self:
-        """`present` is the account's weights, where they are at hand."""
-        state, listed, weights, entry_prices = account.state, account.listing.symbols, {}, {}
-        for symbol, weight in sorted((present or state.weights()).items()):
-            if weight:
-                weights[symbol], entry_prices[symbol] = weight, state.holdings[symbol].average_cost
-            elif symbol in listed:
-                weights[symbol] = 0.0
-        targets = dict(state.targets.weights) if state.targets else {}
-        return cls(state.equity, float(state.cash), weights, entry_prices, targets)

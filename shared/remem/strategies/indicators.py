@@ -1,0 +1,83 @@
+"""A strategy's indicators: each is worked out once for all the bars, and revealed bar by bar."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from remem.errors import UserError
+from remem.market.candles import Candles
+from remem.strategies.data import MarketData
+from remem.strategies.fingerprints import fingerprint, is_its_own_fingerprint
+from remem.strategies.indicator_values import Lines, Values, lines_of, require_same_past
+
+Function = Callable[..., object]
+
+_MOST_KEPT, _MOST_BYTES = 20_000, 2**30
+"""A parameter that keeps changing makes ever more indicators. Past either limit, all are dropped."""
+
+
+class Indicator:
+    """The values of one function, on one symbol's bars."""
+
+    def __init__(self, lines: Lines, candles: Candles) -> None:
+        self._lines, self._only = lines, lines.only
+        self._opens, self._interval, self._bars = candles.open_time.data, candles.interval, len(candles)
+        self._first_open = self._opens[0] if self._bars else 0
+
+    def known_at(self, time: int) -> Values:
+        last_open = time - self._interval
+        row = (last_open - self._first_open) // self._interval  # right unless there are holes
+        if not (0 <= row < self._bars and self._opens[row] == last_open):
+            row = bisect_right(self._opens, last_open) - 1
+        return self._lines.first(row + 1) if self._only is None else self._only[: row + 1]
+
+
+class Indicators:
+    """Those of one instance of a strategy, on bars that do not change."""
+
+    def __init__(self, data: MarketData) -> None:
+        self._data = data
+        self.by_call: dict[Hashable, Indicator] = {}
+        """By function, symbol, interval and parameters, where those alone tell which indicator is meant."""
+        self._whole: dict[Hashable, Indicator] = {}
+        self._first_asked: dict[Hashable, int] = {}
+        self._bytes = 0
+
+    def known_at(
+        self, time: int, call: tuple[Any, ...], parameters: Mapping[str, object], known: Candles
+    ) -> Values:
+        """`call` is a key of `by_call`, and `known` has the bars that have closed by `time`.
+
+        Only an indicator that is asked for at a second time is worth working out for the later bars too.
+        """
+        function = call[0]
+        if not callable(function):
+            raise UserError(
+                f"market.indicator takes a function of bars first, and got {function!r}. "
+                'Call it as market.indicator(rsi, "BTCUSDT"), with `def rsi(bars): ...`.'
+            )
+        key = (fingerprint(function), known.symbol, known.interval, fingerprint(parameters))
+        if key not in self._whole:
+            self._make_room()
+            if self._first_asked.setdefault(key, time) == time:
+                return lines_of(function, known, parameters).first(len(known))
+            self._whole[key] = self._worked_out(function, known, parameters)
+        if all(map(is_its_own_fingerprint, (function, *parameters.values()))):
+            self.by_call[call] = self._whole[key]
+        return self._whole[key].known_at(time)
+
+    def _worked_out(self, function: Function, known: Candles, parameters: Mapping[str, object]) -> Indicator:
+        candles = self._data.resampled(known.symbol, known.interval)
+        with self._data.preparing(), np.errstate(all="ignore"):
+            lines = lines_of(function, candles, parameters)
+            require_same_past(function, candles, parameters, lines, len(known))
+        self._bytes += sum(each.nbytes for each in lines.arrays)
+        return Indicator(lines, candles)
+
+    def _make_room(self) -> None:
+        if len(self._first_asked) > _MOST_KEPT or self._bytes > _MOST_BYTES:
+            for kept in (self.by_call, self._whole, self._first_asked):
+                kept.clear()
+            self._bytes = 0
