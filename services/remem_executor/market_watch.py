@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,6 +36,7 @@ class MarketWatch:
         self.precedents: dict[str, PrecedentSummary] = {}
         """By symbol: what memory recalled for the latest bar."""
         self._last_closes: dict[str, int] = {}
+        self._last_watched: dict[str, Bar] = {}
         self._days = np.empty(0, dtype=np.int64)
 
     async def load(self, market: MarketInfo, decided_at: Mapping[str, int]) -> None:
@@ -53,17 +55,40 @@ class MarketWatch:
             self._days = np.union1d(
                 self._days, trading_days(np.concatenate([each.known_at for each in series]))
             )
+        for symbol in market.watched.keys() - self.data.watched:
+            await self._load_watched(symbol, until)
+        self.data.watched = frozenset(market.watched)
         self.data.latest = Latest(until, self._listing(until))
+
+    async def _load_watched(self, symbol: str, until: int) -> None:
+        days = await retry_until_available(lambda: self._peers.feed.daily(symbol, 0, until - DAY + 1))
+        self.data.add_daily(Candles.from_rows(symbol, DAY, days))
+        await self._fetch(symbol, until - self.data.bars_kept * self.market.interval, until)
 
     async def take(
         self, batch: BarBatch, advice: Mapping[str, list[Advice]], sentiment: float | None
     ) -> None:
-        for symbol, rows in batch.daily.items():
+        for symbol, rows in (batch.daily | batch.watched_daily).items():
             self.data.add_daily(Candles.from_rows(symbol, DAY, rows))
-        if not batch.bars:
-            return
+        for bar in batch.watched:
+            await self._add(bar)
+            self._last_watched[bar.symbol] = bar
+        if batch.bars:
+            await self._take_traded(batch, advice, sentiment)
+        if states := self._watched_states():
+            self.data.latest = replace(self.data.latest, states=self.data.latest.states | states)
+
+    def _watched_states(self) -> dict[str, list[float]]:
+        """A watched bar may come before the traded ones of its time, with them, or after."""
+        opened_at, bars = self.data.latest.time - self.market.interval, self._last_watched.values()
+        return {bar.symbol: bar.state for bar in bars if bar.state and bar.open_time == opened_at}
+
+    async def _take_traded(
+        self, batch: BarBatch, advice: Mapping[str, list[Advice]], sentiment: float | None
+    ) -> None:
         for bar in batch.bars:
-            await self._add(bar, batch.time)
+            await self._add(bar)
+            self._last_closes[bar.symbol] = max(batch.time, self._last_closes.get(bar.symbol, 0))
         self._days = np.union1d(self._days, trading_days(np.array([batch.time])))
         states = {bar.symbol: bar.state for bar in batch.bars if bar.state}
         self.precedents, slow = await asyncio.gather(
@@ -77,7 +102,7 @@ class MarketWatch:
             batch.time, self._listing(batch.time), states, recall, known_advice, sentiment, slow
         )
 
-    async def _add(self, bar: Bar, time: int) -> None:
+    async def _add(self, bar: Bar) -> None:
         """Add a bar, and first any earlier ones that no batch carried."""
         interval, last_close = self.market.interval, self.data.last_close(bar.symbol)
         if last_close < bar.open_time:
@@ -85,7 +110,6 @@ class MarketWatch:
             await self._fetch(bar.symbol, max(last_close, oldest), bar.open_time)
         row = (bar.open_time, bar.open, bar.high, bar.low, bar.close, bar.volume)
         self.data.add(Candles.from_rows(bar.symbol, interval, [row]))
-        self._last_closes[bar.symbol] = max(time, self._last_closes.get(bar.symbol, 0))
 
     async def _fetch(self, symbol: str, start: int, end: int) -> None:
         feed, interval = self._peers.feed, self.market.interval

@@ -59,7 +59,7 @@ class CandleHistory:
         """The period to fetch. A gap shorter than a day is left for the live feed to publish late."""
         watermark = self._database.get("watermark", market.live_from)
         before, span = stored_market(self._database), self._candles.span(symbol)
-        if before is None or symbol not in before.instruments or span is None:
+        if before is None or symbol not in before.known or span is None:
             start, end = max(history_start(self._settings, watermark), market.history_start), watermark
         else:
             start = end = span[1] + market.interval
@@ -77,6 +77,6 @@ class CandleHistory:
         length = self._settings.market.keep_days * DAY * self._settings.timescale.stretch
         kept_from = min(now - int(length), history_start(self._settings, now))
         NewsStore(self._database).forget(kept_from)
-        for symbol in market.instruments:
+        for symbol in market.known:
             self._candles.compact(symbol, now, (self._database.get("fetched_from"), kept_from))
             await asyncio.sleep(0)

@@ -36,13 +36,16 @@ def settle_market(
     interval = settings.timescale.interval
     _check_mode(settings, simulation)
     instruments = choose_instruments(symbols, info, before.instruments if before else {})
+    watched = watched_instruments(settings.market.watch, info, before.known if before else {})
     reference = [symbol for symbol in reference if symbol not in symbols]
     speed = simulation.free_speed if simulation else 1.0
     store.claim_venue(venue_of(settings, info))
     if simulation:
         _claim_simulation(database, simulation)
     if before:
-        market = revised(before, instruments=instruments, symbols=symbols, reference=reference)
+        market = revised(
+            before, instruments=instruments, symbols=symbols, reference=reference, watched=watched
+        )
         return market.model_copy(update={"speed": speed})
     live_from = simulation.live_from if simulation else now // interval * interval
     return MarketInfo(
@@ -51,6 +54,7 @@ def settle_market(
         instruments=instruments,
         symbols=symbols,
         reference=reference,
+        watched=watched,
         history_start=max(history_start(settings, live_from), simulation.start if simulation else 0),
         live_from=live_from,
         watermark=live_from,
@@ -73,19 +77,26 @@ def history_start(settings: Settings, end: int) -> int:
 def choose_instruments(
     symbols: list[str], info: ExchangeInfo, before: dict[str, Instrument]
 ) -> dict[str, Instrument]:
-    """A symbol that has left the exchange keeps its last rules, since a position in it may remain."""
-    instruments = {}
-    for symbol in dict.fromkeys([*before, *symbols]):
-        if symbol in info.instruments:
-            instruments[symbol] = info.instruments[symbol]
-        elif symbol in before:
-            instruments[symbol] = before[symbol].model_copy(update={"status": "DELISTED"})
-        else:
-            near = difflib.get_close_matches(symbol, info.instruments, n=1)
-            hint = f"Did you mean {near[0]}?" if near else "Write it as BTCUSDT is."
-            raise UserError(f"The exchange has no symbol {symbol} (in market.symbols). {hint}")
+    instruments = {name: _rules_of(name, info, before, "market.symbols") for name in [*before, *symbols]}
     require_one_quote(instruments.values(), "Keep market.symbols to one quote asset, or use another --home.")
     return instruments
+
+
+def watched_instruments(
+    symbols: list[str], info: ExchangeInfo, before: dict[str, Instrument]
+) -> dict[str, Instrument]:
+    return {symbol: _rules_of(symbol, info, before, "market.watch") for symbol in symbols}
+
+
+def _rules_of(symbol: str, info: ExchangeInfo, before: dict[str, Instrument], setting: str) -> Instrument:
+    """A symbol that has left the exchange keeps its last rules, since a position in it may remain."""
+    if symbol in info.instruments:
+        return info.instruments[symbol]
+    if symbol in before:
+        return before[symbol].model_copy(update={"status": "DELISTED"})
+    near = difflib.get_close_matches(symbol, info.instruments, n=1)
+    hint = f"Did you mean {near[0]}?" if near else "Write it as BTCUSDT is."
+    raise UserError(f"The exchange has no symbol {symbol} (in {setting}). {hint}")
 
 
 def _check_mode(settings: Settings, simulation: SimulatorInfo | None) -> None:

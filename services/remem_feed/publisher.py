@@ -32,6 +32,8 @@ class BarPublisher:
         self._last_timely: dict[str, int] = {}
         self.impossible: set[str] = set()
         """The symbols whose last bar was refused."""
+        self.only_watched: set[str] = set()
+        """The watched symbols, but for those that a portfolio has yet to sell."""
         self.adopt(market)
 
     def adopt(self, market: MarketInfo) -> None:
@@ -42,7 +44,8 @@ class BarPublisher:
         self.watermark: int = self._database.get("watermark", market.watermark)
 
     def trading(self, symbols: Sequence[str]) -> list[str]:
-        return [symbol for symbol in symbols if self.market.instruments[symbol].status == "TRADING"]
+        known = self.market.known
+        return [symbol for symbol in symbols if known[symbol].status == "TRADING"]
 
     def last_timely(self, symbol: str) -> int:
         """When the last bar closed that came in time to be traded on. At a start, the last stored one."""
@@ -64,10 +67,14 @@ class BarPublisher:
         rows: Mapping[str, Row],
         quote: Callable[[str], Quote | None] | None = None,
         debate_seq: int | None = None,
+        earlier: Sequence[tuple[str, Row]] = (),
     ) -> None:
-        """`rows` closed at `time`; repeated and impossible ones are dropped. Lockstep gives `debate_seq`."""
+        """`rows` closed at `time`; repeated and impossible ones are dropped.
+
+        Lockstep gives `debate_seq`, and as `earlier` the watched rows that closed since the last batch.
+        """
         watermark = max(self.watermark, now, time)
-        fresh = [(symbol, row) for symbol, row in sorted(rows.items()) if self._admit(symbol, row)]
+        fresh = [each for each in (*earlier, *sorted(rows.items())) if self._admit(*each)]
         late = self._risk.is_late(time, watermark)
         self._last_timely |= {symbol: self.last_timely(symbol) if late else time for symbol, _ in fresh}
         bars = [self._bar(symbol, row, quote(symbol) if quote else None) for symbol, row in fresh]
@@ -76,13 +83,17 @@ class BarPublisher:
             if debate_seq is None and time % DAY == 0:
                 self._close_day(time - DAY, (symbol for symbol, _ in fresh))
             self._database.put("watermark", watermark)
+            days, watched = self._daily.release(time), self.market.watched
+            not_learnt = watched.keys() - self.market.reference
             batch = BarBatch(
                 time=time,
                 watermark=watermark,
                 sent_at=wall_ms(),
                 speed=self.market.speed,
-                bars=bars,
-                daily=self._daily.release(time),
+                bars=[bar for bar in bars if bar.symbol not in self.only_watched],
+                daily={symbol: each for symbol, each in days.items() if symbol not in not_learnt},
+                watched=[bar for bar in bars if bar.symbol in watched],
+                watched_daily={symbol: each for symbol, each in days.items() if symbol in watched},
                 news=self._news.release(watermark),
                 lockstep=debate_seq is not None,
                 debate_seq=debate_seq or 0,

@@ -1,5 +1,6 @@
 """Follows a simulator in lockstep."""
 
+from remem.market.candles import Row
 from remem.runtime.lockstep import Barrier
 from remem.runtime.outbox import Outbox
 from remem_feed.binance.stream import Stream
@@ -17,15 +18,21 @@ async def replay(
     patience_s: float,
 ) -> None:
     """Returns when the data has run out and every service has committed the last bar."""
+    watched: list[tuple[str, Row]] = []
+    after = publisher.watermark
     while True:
         # The next bar is fetched while the services work on this one, and shown to them only afterwards.
-        step = await stream.next_bar(publisher.watermark, patience_s)
+        step = await stream.next_bar(after, patience_s)
         debate_seq = await barrier.wait(outbox.head)
         if step is None:
             return
-        if step.instruments:
-            market = publisher.market
-            publisher.adopt(revised(market, instruments=market.instruments | step.instruments))
+        after, market = step.time, publisher.market
+        if changed := {name: rules for name, rules in step.instruments.items() if name in market.instruments}:
+            publisher.adopt(revised(market, instruments=market.instruments | changed))
+        if step.rows and step.rows.keys() <= publisher.only_watched:
+            watched += step.rows.items()  # as in a backtest, only a traded bar moves time on
+            continue
         if daily.is_due(step.time):
             await daily.fetch(publisher.market, step.time)
-        await publisher.publish(step.time, step.time, step.rows, stream.quote, debate_seq)
+        await publisher.publish(step.time, step.time, step.rows, stream.quote, debate_seq, watched)
+        watched = []

@@ -15,6 +15,7 @@ from remem.market.candles import Row
 from remem.runtime.lockstep import Barrier
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, together
+from remem.settings.feed import MarketSettings
 from remem.times import DAY
 from remem_feed import metrics
 from remem_feed.binance.rest import BinanceRest, RegionBlock, UnknownSymbol
@@ -62,8 +63,7 @@ class FeedService(Service):
 
     async def run(self) -> None:
         self._publisher, self._followed = None, []
-        market, wanted = stored_market(self._store), self.settings.market
-        if market and (wanted.universe or market.symbols == wanted.symbols):
+        if (market := stored_market(self._store)) and _is_as_wanted(market, self.settings.market):
             self._publisher = self._publisher_of(market)
         async with BinanceRest(self.settings.exchange.rest_url, self.count_error) as rest:
             self._session = ExchangeSession(self._store, self.settings, rest)
@@ -152,7 +152,9 @@ class FeedService(Service):
 
     async def _open_market(self, session: ExchangeSession) -> BarPublisher:
         market = await session.ask_market()
-        followed = await self._symbols_to_follow(market)
+        traded = await self._symbols_to_trade(market)
+        watched = [symbol for symbol, rules in market.watched.items() if rules.status != "DELISTED"]
+        followed = list(dict.fromkeys([*traded, *watched]))
         market = await session.fetch_history(market, followed, self._show_backfill)
         self.progress, self._followed = None, followed
         if self._publisher is None:
@@ -160,10 +162,11 @@ class FeedService(Service):
             self._publisher = self._publisher_of(market)
         self._publisher.adopt(market)
         self._publisher.reload()
+        self._publisher.only_watched = market.watched.keys() - traded
         return self._publisher
 
-    async def _symbols_to_follow(self, market: MarketInfo) -> list[str]:
-        """A symbol that the user has removed is followed until its position is sold."""
+    async def _symbols_to_trade(self, market: MarketInfo) -> list[str]:
+        """A symbol that the user has removed, or now only watches, is traded until its position is sold."""
         removed = {symbol for symbol in market.instruments if symbol not in market.symbols}
         if removed:
             with suppress(Unavailable):
@@ -185,7 +188,8 @@ class FeedService(Service):
             while time.monotonic() < due and not session.rest.trouble:
                 await asyncio.sleep(1)
             publisher.adopt(await until_rest_answers()(session.ask_market))
-            if back := set(publisher.trading(publisher.market.symbols)) - set(self._followed):
+            wanted = [*publisher.market.symbols, *publisher.market.watched]
+            if back := set(publisher.trading(wanted)) - set(self._followed):
                 raise Unavailable(f"Connecting anew, since the exchange lists {', '.join(back)} again.")
 
     async def _poll_news(self) -> NoReturn:
@@ -219,7 +223,8 @@ class FeedService(Service):
         if (publisher := self._publisher) and self.phase == "trading":
             now = self._now(publisher)
             sentences += stale_symbols(publisher, self._followed, now, self._live, not self._trouble)
-            sentences += halted_symbols(publisher, sorted({*publisher.market.symbols, *self._followed}))
+            wanted = {*publisher.market.symbols, *publisher.market.watched, *self._followed}
+            sentences += halted_symbols(publisher, sorted(wanted))
         return sentences + (self._poller.degraded() if self._poller else [])
 
     async def outbox(self, after: int, limit: int) -> list[tuple[int, str]]:
@@ -240,6 +245,11 @@ class FeedService(Service):
 
     async def closes(self, symbol: str, times: list[int]) -> list[tuple[int, float]]:
         return closes_by(self._candles, DailyStore(self._store), symbol, times)
+
+
+def _is_as_wanted(market: MarketInfo, wanted: MarketSettings) -> bool:
+    trades_them = bool(wanted.universe) or market.symbols == wanted.without_watched(wanted.symbols)
+    return trades_them and list(market.watched) == wanted.watch
 
 
 def _pause_s(state: RetryCallState) -> float:

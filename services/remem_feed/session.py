@@ -31,7 +31,8 @@ class ExchangeSession:
         self._database, self._settings, self.rest = database, settings, rest
         self.clock, self.daily = MarketClock(), DailyFetcher(database, rest)
         self._history, self._lockstep = CandleHistory(database, settings), settings.exchange.lockstep
-        self._symbols = None if settings.market.universe else settings.market.symbols
+        wanted = settings.market
+        self._symbols = None if wanted.universe else wanted.without_watched(wanted.symbols)
         self.simulation: SimulatorInfo | None = None
 
     async def ask_market(self) -> MarketInfo:
@@ -74,7 +75,11 @@ class ExchangeSession:
         return self.clock.now() if self._lockstep else self.clock.now() - SETTLE_MS
 
     async def _exchange_info(self, before: MarketInfo | None) -> ExchangeInfo:
-        known = {*(self._symbols or ()), *(before.instruments if before else ())}
+        known = {
+            *(self._symbols or ()),
+            *self._settings.market.watch,
+            *(before.instruments if before else ()),
+        }
         return await self.rest.exchange_info(sorted(known))
 
     async def _resume_simulator(self, simulation: SimulatorInfo, before: MarketInfo | None) -> bool:

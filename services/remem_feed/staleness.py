@@ -50,8 +50,10 @@ def _cause(
 
 
 def halted_symbols(publisher: BarPublisher, symbols: Sequence[str]) -> list[str]:
+    known = publisher.market.known
     return [
-        f"The exchange lists {symbol} as {status}, so it is not traded."
+        f"The exchange lists {symbol} as {status}, so it "
+        f"{'has no new bars' if symbol in publisher.market.watched else 'is not traded'}."
         for symbol in symbols
-        if (status := publisher.market.instruments[symbol].status) != "TRADING"
+        if (status := known[symbol].status) != "TRADING"
     ]

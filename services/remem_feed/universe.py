@@ -18,7 +18,7 @@ _SPARE = 5 * DAY
 async def symbols_to_trade(rest: BinanceRest, settings: MarketSettings) -> list[str]:
     """Those that a start would trade now. Only a universe needs the exchange."""
     if not settings.universe:
-        return settings.symbols
+        return settings.without_watched(settings.symbols)
     return await choose_universe(rest, settings, await rest.server_time() - SETTLE_MS)
 
 
@@ -38,7 +38,7 @@ async def _shortlist(rest: BinanceRest, settings: MarketSettings) -> list[str]:
     """The coins most traded in the last 24 hours, so that daily bars are not fetched for every pair."""
     turnovers = await rest.turnovers()
     named = [name for name in turnovers if name.endswith(settings.quote) and not is_derived(name, turnovers)]
-    ranked = sorted(named, key=lambda symbol: -turnovers[symbol])
+    ranked = sorted((name for name in named if name not in settings.watch), key=lambda name: -turnovers[name])
     length = max(_SHORTLISTED_A_PLACE * settings.universe, _SHORTEST_SHORTLIST)
     shortlist: list[str] = []
     for first in range(0, len(ranked), length):

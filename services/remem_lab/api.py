@@ -238,7 +238,7 @@ def trading_env(
 
     recorder = _recorder(data, history, model=None, store=False, home=None)
     (plan,) = _supplied([_plan("rl", None, settings)], recorder, history, start, end)
-    market, first = periods.checked(recorder.market, plan.end), plan.start or 0
+    market, first = plan.traded(recorder.market), plan.start or 0
     if not periods.between(market, first):
         raise UserError(f"No bar opens between `start` and `end`. {periods.span_of(market)}")
     replay = HistoricalReplay(plan.settings, history=plan.history)

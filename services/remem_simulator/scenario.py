@@ -50,16 +50,18 @@ def prepare(
     symbols: Sequence[str] = SYMBOLS,
     history: Sequence[Candles] = (),
     years: float = 0,
+    watch: Sequence[str] = (),
 ) -> Scenario:
     """A replay of `files`, with `history` as daily bars.
 
     Without files: a synthetic market of `days` and `symbols`, after `years` of daily bars.
+    The symbols of `watch` are served too, and have no say in the period.
     """
     if files:
-        return _replay(files, as_days(history), live_from)
+        return _replay(files, as_days(history), live_from, watch)
     if history:
         raise UserError("The synthetic market makes its own history. Give --data too, or drop --history.")
-    market = _synthetic(seed, days, symbols)
+    market = _synthetic(seed, days, list(dict.fromkeys([*symbols, *watch])))
     period = (START, int(market[0].known_at[-1]))
     if live_from is None:
         live_from = min(_usual_split(period, market[0].interval), SYNTHETIC_LIVE_FROM)
@@ -67,26 +69,34 @@ def prepare(
     return Scenario(market, live_from, "synthetic", synthetic_history(seed, market, years) if years else [])
 
 
-def _replay(files: Sequence[Candles], history: Sequence[Candles], live_from: int | None) -> Scenario:
-    """It starts with the period that all files share, unless `live_from` lies outside that.
+def _replay(
+    files: Sequence[Candles], history: Sequence[Candles], live_from: int | None, watch: Sequence[str]
+) -> Scenario:
+    """It starts with the period that all traded files share, unless `live_from` lies outside that.
 
     It goes on while any symbol has bars, so symbols may list late, end early and come back.
     """
     require_one_interval(files)
-    interval, shared = files[0].interval, _shared_period(files)
+    traded = [candles for candles in files if candles.symbol not in watch] or files
+    interval, shared = files[0].interval, _shared_period(traded)
     if live_from is None:
         if shared is None:
             raise UserError(
-                f"The files share no period ({_spans(files)}). "
+                f"The files share no period ({_spans(traded)}). "
                 "Give files that overlap in time, or say where trading starts with --live-from."
             )
         live_from = _usual_split(shared, interval)
-    covered = _stretches(np.unique(np.concatenate([candles.open_time for candles in files])), interval)
+    covered = _stretches(np.unique(np.concatenate([candles.open_time for candles in traded])), interval)
     start, end = next((period for period in covered if live_from < period[1]), covered[-1])
     if shared and shared[0] < live_from < shared[1]:
         start = shared[0]
     live_from = _within((start, end), live_from, interval)
     market = [part for candles in files if (part := candles.between(start, end))]
+    if missing := sorted({*watch} - {candles.symbol for candles in market}):
+        raise UserError(
+            f"market.watch names {', '.join(missing)}, and --data has no bars of it from {iso(start)} to "
+            f"{iso(end)}. Add its candles, or take it out of market.watch."
+        )
     older = [candles for candles in files if candles.open_time[0] < start]
     return Scenario(market, live_from, "replay", list(daily_bars(older, history).values()))
 

@@ -1,5 +1,6 @@
 """What `demo` and `simulate` are told to replay."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from remem.files import ReadOptions, read_candles
@@ -18,6 +19,7 @@ def read_scenario(
     live_from: str | None,
     days: float = SYNTHETIC_DAYS,
     symbols: int = len(SYMBOLS),
+    watch: Sequence[str] = (),
 ) -> Scenario:
     return prepare(
         read_candles(data, options) if data else None,
@@ -27,4 +29,5 @@ def read_scenario(
         symbols=symbol_names(symbols),
         history=read_history(history or (), options),
         years=SYNTHETIC_YEARS,
+        watch=watch,
     )

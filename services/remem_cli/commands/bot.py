@@ -57,7 +57,8 @@ def demo(
     from remem_simulator import parse_speed
 
     pace = parse_speed(speed)
-    scenario = read_scenario(data, history, options, seed, live_from)
+    watch = open_settings(config, Home.at(home, "demo")).market.watch
+    scenario = read_scenario(data, history, options, seed, live_from, watch=watch)
     run_demo(scenario, pace, seed, home, port, config, own_history=bool(history))
 
 

@@ -61,7 +61,7 @@ def import_(
 def download(
     symbols: Annotated[
         list[str] | None,
-        typer.Option("--symbol", help="A symbol to fetch. Repeatable.", show_default="those traded"),
+        typer.Option("--symbol", help="A symbol to fetch. Repeatable.", show_default="traded and watched"),
     ] = None,
     interval: Annotated[
         str | None, typer.Option(help="The bar interval.", show_default="market.interval")
@@ -84,7 +84,9 @@ def download(
     from remem_feed.destinations import CandleFolder, home_store
 
     place = Home.at(home)
-    chosen = {"market.symbols": ",".join(symbols), "market.universe": 0} if symbols else {}
+    chosen = (
+        {"market.symbols": ",".join(symbols), "market.universe": 0, "market.watch": []} if symbols else {}
+    )
     settings = open_settings(config, place, {**chosen, "market.interval": interval})
     bars = settings.timescale.interval
     with nullcontext(CandleFolder(out.expanduser(), bars)) if out else home_store(place, bars) as destination:

@@ -45,14 +45,13 @@ def train(
     """Train the hybrid's policy, or the rl agent, on candle files."""
     from remem.files import read_candles
     from remem_cli.output import training
-    from remem_lab.backtest import periods
     from remem_lab.inputs.history import read_history
 
     printing.require_writable(out)
     flags = lab.as_settings(fee_bps, slippage_bps, seed=seed)
     plan = plan_backtest(config, strategy, None, sets, flags)
     training.check_trainable(plan)
-    market = periods.checked(read_candles(data, options), parse_time(to) if to else None)
+    market = replace(plan, end=parse_time(to) if to else None).traded(read_candles(data, options))
     plan = replace(plan, history=read_history(history or (), options))
     training.show(training.train(plan, market, out), out, as_json)
 
@@ -152,9 +151,7 @@ def evaluate(
     yes: lab.Yes = False,
 ) -> None:
     """Test walk-forward whether a strategy has an edge, and which parts of the hybrid help."""
-    from remem.files import read_candles
     from remem_cli.output import backtests
-    from remem_lab.inputs.history import read_history
     from remem_lab.inputs.sources import Sources
     from remem_lab.llm.with_model import evaluate_with_model
     from remem_lab.reports.llm import llm_sentences
@@ -166,11 +163,12 @@ def evaluate(
 
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure)
     tested = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
-    market = read_candles(data, options)
-    tested = replace(tested, history=read_history(history or (), options))
+    sources = Sources(data, options, history or ())
+    market = sources.read_market()
+    (tested,) = sources.supply([tested], market)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
     tested = backtests.with_llm(tested, llm, llm_name)
-    trials += Recorder(RunStore(Home.at(home).runs), market, Sources()).other_tries([tested])
+    trials += Recorder(RunStore(Home.at(home).runs), market, sources).other_tries([tested])
     with printing.progress(shown=not tested.llm) as report:
         how: dict[str, Any] = {"folds": folds, "seeds": seeds, "earlier_trials": trials, "report": report}
         if tested.llm:

@@ -19,7 +19,7 @@ from remem_cli.home.damage import advice, home_faults
 from remem_cli.options.common import open_settings
 from remem_feed.binance.rest import BinanceRest
 from remem_feed.binance.stream import open_stream
-from remem_feed.listing import choose_instruments
+from remem_feed.listing import choose_instruments, watched_instruments
 from remem_feed.universe import symbols_to_trade
 from remem_gateway.notifications.channels import Undelivered, open_channels
 from remem_gateway.notifications.notices import Notice
@@ -74,7 +74,9 @@ async def _exchange(settings: Settings, home: Home) -> Diagnosis:
     try:
         async with BinanceRest(exchange.rest_url) as rest:
             symbols = await symbols_to_trade(rest, settings.market)
-            instruments = choose_instruments(symbols, await rest.exchange_info(symbols), {})
+            info = await rest.exchange_info([*symbols, *settings.market.watch])
+            instruments = choose_instruments(symbols, info, {})
+            watched_instruments(settings.market.watch, info, {})
         async with open_stream(exchange.stream_url, symbols[:1], settings.timescale.interval):
             pass
     except Unavailable as error:

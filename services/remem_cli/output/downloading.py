@@ -25,7 +25,7 @@ async def download_with_progress(
         progress.update(tasks[tally.symbol], completed=tally.done, total=tally.wanted)
 
     async with BinanceRest(settings.exchange.rest_url) as rest:
-        symbols = await symbols_to_trade(rest, settings.market)
+        symbols = [*await symbols_to_trade(rest, settings.market), *settings.market.watch]
         tasks = {symbol: progress.add_task(symbol, total=None) for symbol in symbols}
         first, last = download_range(settings, start, end, await market_time(rest))
         destination.claim_venue(await _venue(settings, rest))

@@ -1,4 +1,4 @@
-"""Keeps the daily bars of the traded and reference symbols up to date."""
+"""Keeps the daily bars of the traded, watched and reference symbols up to date."""
 
 import asyncio
 import time
@@ -31,7 +31,7 @@ class DailyFetcher:
         self, market: MarketInfo, now: int, show: Callable[[Progress], None] = lambda _: None
     ) -> None:
         """Store the days that had closed by `now`. The next batch carries them."""
-        symbols = [*market.symbols, *market.reference]
+        symbols = list(dict.fromkeys([*market.symbols, *market.watched, *market.reference]))
         try:
             for done, symbol in enumerate(symbols):
                 show(Progress(label="Fetching daily bars", done=done, total=len(symbols)))

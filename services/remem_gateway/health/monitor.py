@@ -93,7 +93,10 @@ class Monitor:
         clock: Callable[[], int] = steady_ms,
     ) -> None:
         self._peers, self._gateway, self._lockstep = peers, gateway, settings.exchange.lockstep
-        self._symbols = [] if settings.market.universe else settings.market.symbols
+        wanted = settings.market
+        self._symbols = (
+            [] if wanted.universe else [name for name in wanted.symbols if name not in wanted.watch]
+        )
         """Those that the feed last named. A universe is not known before it has."""
         pace = Pace(
             settings.timescale.interval, settings.risk.stale_after_s * 1000, settings.exchange.lockstep

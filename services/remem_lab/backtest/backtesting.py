@@ -91,6 +91,8 @@ class Backtest:
     llm: str = ""
     """The name of the model that is to speak. `remem_lab.llm.with_model` makes the `speaker` of it."""
     listener: Listener | None = None
+    watched: Sequence[Candles] = ()
+    """The bars of `market.watch`, once `watching` has set them apart from the market."""
 
     @classmethod
     def of_portfolio(cls, settings: Settings, name: str) -> Self:
@@ -187,18 +189,33 @@ class Backtest:
         """Whether the strategy may read memory or the debate. True for every class of a user's."""
         return traits_of(self.built).may_read_memory
 
+    def traded(self, market: Sequence[Candles]) -> list[Candles]:
+        """The bars that open before `end`, in order of symbol, without the watched symbols."""
+        market = periods.checked(market, self.end)
+        symbols = set(self.settings.market.without_watched([candles.symbol for candles in market]))
+        return [candles for candles in market if candles.symbol in symbols]
+
+    def watching(self, market: Sequence[Candles]) -> Self:
+        """Return a copy that keeps the watched symbols of `market`, so that it can be run on the others."""
+        return replace(self, watched=self._watched_in(market))
+
+    def _watched_in(self, market: Sequence[Candles]) -> list[Candles]:
+        given = {candles.symbol: candles for candles in (*self.watched, *market)}
+        return [given[name].between(end=self.end) for name in self.settings.market.watch if name in given]
+
     def run(self, market: Sequence[Candles]) -> Result:
         return self.run_on(self.prepare(market))
 
     def prepare(self, market: Sequence[Candles]) -> PastMarket:
         """Do the work that does not depend on parameters or limits, such as training a policy."""
-        market = periods.checked(market, self.end)
+        market, watched = self.traded(market), self._watched_in(market)
         start = self.first_open(market)
         if not any(candles.open_time[-1] >= start for candles in market):
             raise UserError(f"No bar opens between --from and --to. {periods.span_of(market)}")
         replay = partial(self.replay().run, start=start, every_bar_from=start)
         days = self.slow_history(market)
-        data = PastMarket(market, start, replay, days, notes=self.notes, universe=self.universe(market, days))
+        universe = self.universe(market, days)
+        data = PastMarket(market, start, replay, days, notes=self.notes, universe=universe, watched=watched)
         if not self.needs_policy:
             return data
         if self.policy:

@@ -12,6 +12,7 @@ import numpy as np
 from remem.contracts.memory import Note
 from remem.contracts.reasoning import Advice
 from remem.market.candles import Candles, Floats, Ints
+from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
 from remem.market.slow import SlowFrame
 from remem.market.timescale import Timescale
@@ -41,11 +42,14 @@ class PastMarket(MarketData):
         *,
         notes: Sequence[Note] = (),
         universe: Universe | None = None,
+        watched: Sequence[Candles] = (),
     ) -> None:
         """Bars that open before `start` are known, but not traded."""
         self.timescale = Timescale(market[0].interval)
         self._candles = {candles.symbol: read_only(candles) for candles in market}
         self.grid = BarGrid(list(self._candles.values()), start)
+        self._traded, self.watched = list(self._candles), frozenset(candles.symbol for candles in watched)
+        self._candles |= {candles.symbol: read_only(candles) for candles in watched}
         self.listings = ListingHistory(self.grid, universe)
         self.is_preparing = False
         self._replay, self.slow = replay, slow
@@ -55,6 +59,7 @@ class PastMarket(MarketData):
         self._policy: Policy | None = None
         self._resampled: dict[tuple[str, int], Candles] = {}
         self._frames: dict[str, FeatureFrame] = {}
+        self._watched_days: dict[str, SlowFrame] = {}
         self._inputs: dict[str, PolicyInputs] = {}
         self._recalled_for: BarGrid | None = None
 
@@ -81,13 +86,13 @@ class PastMarket(MarketData):
         return other
 
     def frames(self) -> list[FeatureFrame]:
-        return [*map(self._frame, self._candles)]
+        return [*map(self._frame, self._traded)]
 
     def listing(self, time: int) -> Listing:
         return self.listings.at(time)
 
     def symbols(self) -> list[str]:
-        return list(self._candles)
+        return list(self._traded)
 
     def candles(self, symbol: str) -> Candles:
         return self._candles[symbol]
@@ -98,6 +103,8 @@ class PastMarket(MarketData):
     def daily(self, symbol: str) -> Candles:
         if (symbol, DAY) not in self._resampled:
             days = self.slow.daily.get(symbol) or Candles.from_rows(symbol, DAY, [])
+            if symbol in self.watched:
+                days = daily_bars([self._candles[symbol]], [days])[symbol]
             self._resampled[symbol, DAY] = read_only(days)
         return self._resampled[symbol, DAY]
 
@@ -116,7 +123,11 @@ class PastMarket(MarketData):
         return self._replayed(symbol).recall[rows]
 
     def slow_frame(self, symbol: str) -> SlowFrame:
-        return self.slow.frames.get(symbol) or SlowFrame.of(self.daily(symbol))
+        if symbol not in self.watched:
+            return self.slow.frames.get(symbol) or SlowFrame.of(self.daily(symbol))
+        if symbol not in self._watched_days:
+            self._watched_days[symbol] = SlowFrame.of(self.daily(symbol))
+        return self._watched_days[symbol]
 
     def slow_recall(self, symbol: str, days: Ints) -> Floats:
         if self._recalled_for is not self.grid:  # all symbols in one block, which is much quicker

@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from remem.errors import UserError
 from remem.files import ReadOptions, read_candles
 from remem.files.options import INFER
 from remem.market.candles import Candles
+from remem.text import first_few
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.inputs.history import read_history
 from remem_lab.inputs.notes import read_notes
@@ -36,7 +38,10 @@ class Sources:
 
     def supply(self, plans: Sequence[Backtest], market: Sequence[Candles]) -> list[Backtest]:
         """Give each plan the history, the notes and, if it uses one, the model."""
-        notes = read_notes(market, self.options, self.news, self.sentiment, self.trades, self.notes)
+        for plan in plans:
+            _require_watched(plan, market)
+        traded = [candles for candles in market if candles.symbol not in plans[0].settings.market.watch]
+        notes = read_notes(traded, self.options, self.news, self.sentiment, self.trades, self.notes)
         history = read_history(self.history, self.options)
         # Where `hybrid` and `rl` run side by side, the model is the hybrid's. An agent has its parameter.
         for_an_agent = None if self.model and any(plan.needs_policy for plan in plans) else self.model
@@ -58,3 +63,14 @@ class Sources:
         paths: dict[str, Any] = {name: [*map(Path, stored[name])] for name in _LISTS}
         paths |= {name: stored[name] and Path(stored[name]) for name in _FILES}
         return cls(options=ReadOptions(**stored["options"]), **paths)
+
+
+def _require_watched(plan: Backtest, market: Sequence[Candles]) -> None:
+    """A misspelt name would leave the symbol that was meant to be traded."""
+    symbols = [candles.symbol for candles in market]
+    if missing := [symbol for symbol in plan.settings.market.watch if symbol not in symbols]:
+        raise UserError(
+            f"market.watch names {', '.join(missing)}, and the data has only {first_few(symbols, 10)}. "
+            "Add its candles to --data, or watch none with --set 'market.watch=[]'."
+        )
+    plan.settings.market.without_watched(symbols)

@@ -66,7 +66,7 @@ class _Spoken:
 
 def run_with_model(plan: Backtest, market: Sequence[Candles], replies: Path, agree: Agree) -> Result:
     """The model is `plan.llm`, or else [llm]. The rules then take its place, as its rival."""
-    market = periods.checked(market, plan.end)
+    market, plan = plan.traded(market), plan.watching(market)
     spoken = _Spoken.of(plan, market, [(plan.first_debated(market), None)], replies, agree)
     with closing(spoken.llm):
         result = spoken.plan.run(market)
@@ -84,7 +84,7 @@ def evaluate_with_model(
     plan: Backtest, market: Sequence[Candles], replies: Path, agree: Agree, *, folds: int = 4, **options: Any
 ) -> dict[str, Any]:
     """One process keeps the budget and the recording, so all jobs run in it. It leaves out the ablations."""
-    market = periods.checked(market)
+    market, plan = plan.traded(market), plan.watching(market)
     parts = [
         (replace(plan, start=start).first_debated(market), end)
         for fold in make_folds(market, folds, in_parts=not plan.settings.market.universe)

@@ -88,13 +88,17 @@ class BarBatch(Message):
     In lockstep a day comes in the first batch at or after its close. Live it may come later, and years may
     come at once. `fetch_daily` may have given some already, so merge them with `Candles.filled_from`.
     """
+    watched: list[Bar] = []
+    """Bars for strategies alone, oldest first. In lockstep, also those since the last traded bar."""
+    watched_daily: dict[str, list[Row]] = {}
+    """Like `daily`, for the watched symbols."""
     news: list[NewsItem] = []
     lockstep: bool = False
     """The market stands still until every service has committed this batch."""
     debate_seq: int = 0
     """In lockstep: reasoning's outbox held this many messages when the batch was released."""
     market_revision: int = 0
-    """Changes when the instruments, symbols or reference list of `MarketInfo` do."""
+    """Changes when the instruments or any list of symbols of `MarketInfo` do."""
 
     def now(self) -> int:
         """Market time, counting how long the batch has waited. In lockstep the market waited too."""
@@ -115,11 +119,13 @@ class MarketInfo(Message):
     source: MarketSource
     interval: int
     instruments: dict[str, Instrument]
-    """Every symbol that the feed follows or has followed."""
+    """Every symbol that is traded, or ever was."""
     symbols: list[str]
     """Those to trade now."""
     reference: list[str] = []
     """Symbols with daily bars alone, which are learnt from and never traded."""
+    watched: dict[str, Instrument] = {}
+    """Symbols that strategies read, and that are neither traded nor learnt from."""
     history_start: int
     live_from: int
     """Bars that open before this are history, read by pages. Later ones are published as batches."""
@@ -127,6 +133,11 @@ class MarketInfo(Message):
     revision: int = 0
     speed: float = 1.0
     """Market seconds per wall second: more than one where a simulator runs free."""
+
+    @property
+    def known(self) -> dict[str, Instrument]:
+        """Traded or watched."""
+        return self.instruments | self.watched
 
 
 class FeedApi(Publisher, Protocol):

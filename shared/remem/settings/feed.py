@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -66,6 +67,8 @@ class MarketSettings(Section):
         default=["BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT", "PEPEUSDT"], min_length=1, max_length=500
     )
     """The symbols to trade. They must share one quote asset."""
+    watch: Words = Field(default=[], max_length=100)
+    """Symbols that strategies can read and never trade, even if `symbols` has them. Any quote asset."""
     universe: int = Field(default=0, ge=0, le=100)
     """Trade this many of the most traded pairs, chosen at each start, in place of `symbols`. 0: off."""
     quote: Annotated[str, AfterValidator(str.upper)] = Field(default="USDT", min_length=1)
@@ -79,7 +82,7 @@ class MarketSettings(Section):
     keep_days: float = Field(default=400, ge=10, le=36500)
     """How long fetched bars and news are kept. Never less than `history_days`; longer for bars over 30m."""
 
-    @field_validator("symbols", "reference")
+    @field_validator("symbols", "watch", "reference")
     @classmethod
     def _as_the_exchange_spells_them(cls, symbols: list[str]) -> list[str]:
         names = [_as_one_word(exchange_spelling(symbol.strip())) for symbol in symbols]
@@ -94,6 +97,15 @@ class MarketSettings(Section):
             return interval_name(parse_interval(interval))
         except UserError as error:
             raise ValueError(str(error)) from None
+
+    def without_watched(self, symbols: Sequence[str]) -> list[str]:
+        """Those that are left to trade. Raises `UserError` if there are none."""
+        if not (traded := [symbol for symbol in symbols if symbol not in self.watch]):
+            raise UserError(
+                f"market.watch names every symbol ({', '.join(symbols)}), which leaves none to trade. "
+                "Take one out of it, or add another."
+            )
+        return traded
 
 
 class ExchangeSettings(Section):

@@ -59,7 +59,15 @@ def _weights(given: object, market: Market, portfolio: Portfolio) -> dict[str, f
         if symbol in market._listed:
             if weight := _weight(symbol, value):
                 weights[str(symbol)] = weight
-        elif symbol not in portfolio.weights and symbol not in portfolio.targets:
+        elif symbol in portfolio.weights or symbol in portfolio.targets:
+            continue
+        elif symbol in market.watched:
+            if _weight(symbol, value):
+                raise ValueError(
+                    f"answered a weight for {symbol}, which is watched and never traded. "
+                    "To trade it, take it out of market.watch."
+                )
+        else:
             raise ValueError(
                 f"answered a weight for the unknown symbol {symbol!r}. "
                 f"`market.symbols` has {', '.join(sorted(market._listed))}."

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
@@ -21,6 +21,8 @@ class MarketData(ABC):
     """It may hold bars that have not closed yet. Strategies get it through views that hide those."""
 
     timescale: Timescale
+    watched: Collection[str]
+    """Symbols with candles, states and a slow frame, but no listing, recall or advice."""
 
     @abstractmethod
     def listing(self, time: int) -> Listing:
@@ -28,7 +30,7 @@ class MarketData(ABC):
 
     @abstractmethod
     def symbols(self) -> list[str]:
-        """All that it has candles of, whether or not they are listed yet."""
+        """All but the watched that it has candles of, whether or not they are listed yet."""
 
     @abstractmethod
     def candles(self, symbol: str) -> Candles:

@@ -1,7 +1,7 @@
 """The market as a running bot knows it: history so far, and what the services said of the latest bars."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -47,12 +47,13 @@ class MarketUpdate:
     candles: list[Candles]
     daily: list[Candles]
     latest: Latest
+    watched: Collection[str]
 
 
 class RecentMarket(MarketData):
     def __init__(self, timescale: Timescale, bars_kept: int) -> None:
         self.timescale, self.bars_kept = timescale, bars_kept
-        self.latest = Latest()
+        self.latest, self.watched = Latest(), ()
         self.checkpoint: Policy | None = None
         self._bars: dict[str, _GrowingCandles] = {}
         self._history: dict[str, Candles] = {}
@@ -88,20 +89,21 @@ class RecentMarket(MarketData):
             return parts
 
         bars = [each.candles for each in self._bars.values()]
-        return MarketUpdate(unsent(bars, 0), unsent(list(self._history.values()), DAY), self.latest)
+        days = unsent(list(self._history.values()), DAY)
+        return MarketUpdate(unsent(bars, 0), days, self.latest, self.watched)
 
     def take(self, update: MarketUpdate) -> None:
         for candles in update.candles:
             self.add(candles)
         for days in update.daily:
             self.add_daily(days)
-        self.latest = update.latest
+        self.latest, self.watched = update.latest, update.watched
 
     def listing(self, time: int) -> Listing:
         return self.latest.listing
 
     def symbols(self) -> list[str]:
-        return list(self._bars)
+        return [symbol for symbol in self._bars if symbol not in self.watched]
 
     def candles(self, symbol: str) -> Candles:
         bars = self._bars.get(symbol)

@@ -65,6 +65,11 @@ class Market:
         """Those that are listed by now, and may be traded."""
         return sorted(self._listed)
 
+    @cached_property
+    def watched(self) -> list[str]:
+        """Those of `market.watch` that have a bar by now. They can be read, and never traded."""
+        return sorted(filter(self._has_a_bar, self._data.watched))
+
     def bars(self, symbol: str, interval: str | None = None) -> Candles:
         """Closed bars, oldest first, at the trading interval or any multiple of it. They are read-only."""
         own = self._data.timescale.interval
@@ -97,7 +102,7 @@ class Market:
 
     def precedents(self, symbol: str) -> Precedents | None:
         """None while memory knows too little, or does not answer."""
-        if (row := self._data.row_of(self._known(symbol), self.time)) is None:
+        if (row := self._data.row_of(self._known(symbol), self.time)) is None or symbol in self._data.watched:
             return None
         recall = dict(zip(RECALL_FEATURES, self._data.recall(symbol, row)[0].tolist(), strict=True))
         return Precedents.of(recall, horizon_vol(self._data.states(symbol, row)[0], self._data.timescale))
@@ -109,7 +114,9 @@ class Market:
 
     def slow_precedents(self, symbol: str) -> Precedents | None:
         """Of the last closed day, over the next week. None until a traded symbol has a year of daily bars."""
-        frame = self._data.slow_frame(self._known(symbol))
+        if self._known(symbol) in self._data.watched:
+            return None
+        frame = self._data.slow_frame(symbol)
         days = frame.rows_at(np.array([self.time]))
         if days[0] < 0 or self.time < self._data.slow_since or not self._data.row_of(symbol, self.time):
             return None
@@ -120,7 +127,9 @@ class Market:
 
     def verdict(self, symbol: str) -> Verdict | None:
         """The debate's verdict in force: its `action`, `stance` (-1 to 1), `confidence` and `text`."""
-        advice = self._data.advice(self._known(symbol))
+        if self._known(symbol) in self._data.watched:
+            return None
+        advice = self._data.advice(symbol)
         index = int(in_force(advice, np.array([self.time]))[0])
         return advice[index].verdict if index >= 0 else None
 
@@ -131,12 +140,17 @@ class Market:
 
     def _known(self, symbol: str) -> str:
         if symbol not in self._listed and not self._has_traded(symbol):
-            raise UserError(f"There is no symbol {symbol!r}. `market.symbols` has {', '.join(self.symbols)}.")
+            watched = f", and `market.watched` has {', '.join(self.watched)}" if self.watched else ""
+            raise UserError(
+                f"There is no symbol {symbol!r}. `market.symbols` has {', '.join(self.symbols)}{watched}."
+            )
         return symbol
 
     def _has_traded(self, symbol: str) -> bool:
         """One that lists later must look like one that does not exist."""
-        if symbol not in self._data.listing(self.time).instruments:
-            return False
+        is_known = symbol in self._data.watched or symbol in self._data.listing(self.time).instruments
+        return is_known and self._has_a_bar(symbol)
+
+    def _has_a_bar(self, symbol: str) -> bool:
         candles = self._data.candles(symbol)
         return len(candles) > 0 and bool(candles.open_time[0] + candles.interval <= self.time)

@@ -55,7 +55,7 @@ def evaluate(
 
     Where a language model speaks, `bill` gives its cost so far, as a fraction of the starting cash.
     """
-    market, settings = periods.checked(market), tested.settings
+    market, tested, settings = tested.traded(market), tested.watching(market), tested.settings
     name, trains = f"{tested.name} (tested)" if tested.name in BASELINES else tested.name, tested.needs_policy
     days = daily_bars(market, tested.history)  # of every symbol, whichever of them a fold trades
     tested = replace(tested, strategy=tested.source or tested.strategy, history=[*days.values()])

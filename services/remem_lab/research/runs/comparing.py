@@ -7,7 +7,6 @@ from typing import Any
 from remem.errors import UserError
 from remem.progress import Report, silent
 from remem_lab.assignments import dotted, value_text
-from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.preparation import Preparations, preparation_key
 from remem_lab.backtest.result import Result
@@ -28,11 +27,10 @@ def compare_portfolios(
     run_apart: RunApart = lambda _: None,
 ) -> Comparison:
     """All start on the same bar. Each is stored as a backtest, and one that fails does not end the others."""
-    market = periods.checked(recorder.market, next(iter(plans.values())).end)
-    start = max(plan.first_open(market) for plan in plans.values())
+    start = max(plan.first_open(plan.traded(recorder.market)) for plan in plans.values())
     plans = {name: replace(plan, start=start) for name, plan in plans.items()}
     tries = len(plans) + recorder.other_tries(list(plans.values()))
-    shared, entrants, failed = Preparations(market), {}, {}
+    shared, entrants, failed = Preparations(recorder.market), {}, {}
     for done, name in enumerate(sorted(plans, key=lambda name: preparation_key(plans[name]))):
         report(f"Backtesting {name}", done, len(plans))
         try:

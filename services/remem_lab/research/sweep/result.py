@@ -65,7 +65,7 @@ class Sweep:
     @cached_property
     def _summary(self) -> dict[str, Any]:
         grid, outcome, (own, held, constant) = self._grid, self._outcome, self.curves
-        market, periods = outcome.setup.market, outcome.setup.periods
+        market, periods = grid.base.traded(outcome.setup.market), outcome.setup.periods
         tries, best = len(grid.plans) + self._earlier_tries, _chained(outcome.of_best)
         lead, deflated = lead_over(own, constant), deflated_lead(best.own, best.constant, tries)
         found = conclude(grid.base.name, lead, deflated, seen_in_training=self._model_saw_the_folds)

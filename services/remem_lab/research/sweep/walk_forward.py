@@ -40,8 +40,7 @@ def sweep(
     report: Report = silent,
 ) -> Sweep:
     """Without `workers` it runs in this process."""
-    market = periods.checked(market, grid.base.end)
-    setup = Setup(market, _periods(market, grid.base, folds))
+    setup = Setup(market, _periods(grid.base.traded(market), grid.base, folds))
     try:
         scores, failures = _score(setup, grid, workers, report)
         # Staying in cash has no Sharpe ratio, and ranks as 0.
