@@ -98,6 +98,7 @@ def _audit_gaps(database: Database) -> Iterator[str]:
     query = """SELECT symbol, time FROM (
                    SELECT symbol, time, time - lag(time) OVER (PARTITION BY symbol ORDER BY time) AS apart
                    FROM decisions WHERE portfolio = ? AND time >= ?
+                       AND time % 1000 = 0  -- a stop is decided between two closes
                        AND reason NOT IN ('delisted', 'redenominated', 'closed')) AS later
                WHERE apart > ? AND NOT EXISTS (
                    SELECT 1 FROM events

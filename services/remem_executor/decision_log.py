@@ -53,7 +53,6 @@ class Grounds:
     boundary: int | None = None
     explanation: Explanation = field(default_factory=Explanation)
     slow_precedents: SlowPrecedents | None = None
-    stop_price: float = 0.0
 
 
 def target_of(decision: TradeDecision, aim: Aim | None) -> float:
@@ -184,6 +183,7 @@ class DecisionLog:
             note=detail.get("note", ""),
             numbers=detail.get("numbers", {}),
             stop_price=detail.get("stop"),
+            limit_price=detail.get("limit"),
             state=dict(zip(feature_names(timescale), detail.get("state") or (), strict=False)),
             boundary=detail.get("boundary"),
             memory_ids=detail.get("memories", []),
@@ -278,8 +278,10 @@ def _detail(decision: TradeDecision, grounds: Grounds) -> dict[str, object]:
     detail["trade"] = [decision.override, planned, ordered, decision.order and plain(decision.order.quantity)]
     if decision.order and aim and _is_in_full(decision, aim):
         detail["in_full"] = True
-    if decision.override == "stop_loss" and grounds.stop_price:
-        detail["stop"] = float(f"{grounds.stop_price:.8g}")
+    if decision.trigger:
+        detail["stop"] = float(f"{decision.trigger:.8g}")
+    if decision.order and decision.order.limit:
+        detail["limit"] = decision.order.limit
     return detail
 
 

@@ -4,7 +4,10 @@ from remem.contracts.executor import Decision, Gate
 from remem.money import plain, to_decimal
 
 _WITHOUT_THE_GATE = {
-    "stop_loss": "Sold {symbol}: the price fell through the stop-loss.",
+    "stop_loss": "Sold {symbol}: the price fell through the stop-loss{at}.",
+    "stop": "Sold {symbol}: the price fell to the strategy's stop{at}.",
+    "trail": "Sold {symbol}: the price fell to the strategy's trailing stop{at}.",
+    "take_profit": "Sold {symbol}: the price rose through the strategy's take-profit{at}.",
     "halt_exit": "Sold {symbol}: the drawdown limit has halted trading.",
     "flatten": "Sold {symbol}: you asked to flatten the portfolio.",
     "symbol_removed": "Sold {symbol}: it is no longer among the symbols to trade.",
@@ -17,9 +20,11 @@ _WITHOUT_THE_GATE = {
     "no_model": "Held {symbol}: there is no trained model, so only the limits sell.",
     "model_silent": "Held {symbol}: its language model has given no verdict. Status says why.",
     "strategy_failed": "Held {symbol}: the strategy is failing, so only the limits sell.",
+    "order_resting": "Held {symbol}: its limit order is waiting for its price.",
     "not_traded": "Held {symbol}: it is no longer among the symbols to trade.",
 }
 _ORDER_FATES = {"expired": "The order expired unfilled.", "cancelled": "You cancelled the order."}
+_LIMIT_ORDER_FATES = {"filled": "It has filled.", "cancelled": "It was replaced or cancelled unfilled."}
 _INPUT_NAMES = {"strategy": "verdict", "slow_memory": "slow memory"}
 _MOVERS = {
     "network": "the network",
@@ -31,7 +36,8 @@ _MOVERS = {
 
 
 def why(decision: Decision) -> str:
-    sentences = [_cause(decision), _ORDER_FATES.get(decision.order_status or "", "")]
+    fates = _ORDER_FATES | (_LIMIT_ORDER_FATES if decision.limit_price else {})
+    sentences = [_cause(decision), fates.get(decision.order_status or "", "")]
     if decision.missing:
         missing = " or ".join(_INPUT_NAMES.get(name, name) for name in decision.missing)
         sentences.append(f"Decided without {missing} input.")
@@ -44,17 +50,18 @@ def _percent(decision: Decision, weight: float) -> str:
 
 def _cause(decision: Decision) -> str:
     symbol, gate = decision.symbol, decision.gate
-    if decision.reason == "stop_loss" and decision.stop_price:
-        stop = plain(to_decimal(decision.stop_price))
-        return f"Sold {symbol}: the price fell through the stop-loss at {stop}."
     if decision.reason in _WITHOUT_THE_GATE:
-        return _WITHOUT_THE_GATE[decision.reason].format(symbol=symbol)
+        at = f" at {plain(to_decimal(decision.stop_price))}" if decision.stop_price else ""
+        return _WITHOUT_THE_GATE[decision.reason].format(symbol=symbol, at=at)
     position, target = _percent(decision, decision.weight), _percent(decision, decision.target_weight)
     gap = f"the position was {position} of equity and the target {target}"
     refusal = next((check for check in decision.checks if not check.passed), None)
     if refusal:
         return f"Held {symbol}, though {gap}. {refusal.detail}"
     verb = {"BUY": "Bought", "SELL": "Sold", "HOLD": "Held"}[decision.action]
+    if decision.limit_price:
+        limit = plain(to_decimal(decision.limit_price))
+        verb = f"Placed a limit order at {limit} to {decision.action.lower()}"
     if gate is None:
         return f"{verb} {symbol}: {gap}, which the strategy had asked for earlier."
     if decision.reason == "tilt":

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pydantic import TypeAdapter
 
 from remem.contracts.common import Page
-from remem.contracts.executor import Event, Fill, TradeFilter
+from remem.contracts.executor import Event, Fill, PortfolioRoundTrip, RoundTrip, TradeFilter
 from remem.contracts.feed import MarketInfo
 from remem.money import plain
 from remem.portfolio.state import Entry, Execution, PortfolioState
@@ -15,7 +15,7 @@ from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
 
 _STATE = TypeAdapter(PortfolioState)
-_FILL_COLUMNS = tuple(Fill.model_fields)
+_FILL_COLUMNS, _TRIP_COLUMNS = tuple(Fill.model_fields), tuple(PortfolioRoundTrip.model_fields)
 
 
 class Ledger:
@@ -57,14 +57,19 @@ class Ledger:
     def add_fill(self, portfolio: str, execution: Execution, decision_id: int | None) -> Fill:
         fill_id = 1 + (self._database.scalar("SELECT max(id) FROM fills") or 0)
         fields = {"id": fill_id, "decision_id": decision_id, "portfolio": portfolio, **asdict(execution)}
-        fill = Fill.model_validate(fields)
-        self._database.execute(
-            f"INSERT INTO fills ({', '.join(_FILL_COLUMNS)}) VALUES ({', '.join('?' * len(_FILL_COLUMNS))})",
-            list(fill.model_dump(mode="json").values()),
-        )
+        fill = Fill.model_validate(fields | {"decided_at": min(execution.decided_at, execution.time)})
+        self._insert("fills", fill.model_dump(mode="json"))
         for entry in execution.entries:
             self._post(portfolio, fill_id, entry)
         return fill
+
+    def add_round_trip(self, portfolio: str, trip: RoundTrip) -> None:
+        self._insert("round_trips", {"portfolio": portfolio, **dict(trip)})
+
+    def _insert(self, table: str, row: Mapping[str, object]) -> None:
+        self._database.execute(
+            f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values())
+        )
 
     def _post(self, portfolio: str, fill_id: int | None, entry: Entry) -> None:
         row = (portfolio, fill_id, entry.asset, plain(entry.amount), entry.kind)
@@ -92,6 +97,24 @@ class Ledger:
     def _fills(self, clause: str, values: list[object]) -> list[Fill]:
         rows = self._database.execute(f"SELECT {', '.join(_FILL_COLUMNS)} FROM fills WHERE {clause}", values)
         return [Fill.model_validate(dict(zip(_FILL_COLUMNS, row, strict=True))) for row in rows]
+
+    def round_trips(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[PortfolioRoundTrip]:
+        clause, values = conditions(
+            {
+                "portfolio = ?": where.portfolio,
+                "symbol = ?": where.symbol,
+                "exit_reason = ?": where.reason,
+                "closed >= ?": where.start,
+                "closed < ?": where.end,
+                "id < ?": cursor,
+            }
+        )
+        query = f"SELECT {', '.join(_TRIP_COLUMNS)} FROM round_trips WHERE {clause} ORDER BY id DESC LIMIT ?"
+        rows = self._database.execute(query, [*values, limit + 1])
+        trips = [
+            PortfolioRoundTrip.model_validate(dict(zip(_TRIP_COLUMNS, row, strict=True))) for row in rows
+        ]
+        return page_of(trips, limit)
 
     def add_equity(self, time: int, states: Mapping[str, PortfolioState]) -> None:
         values = json.dumps({portfolio: round(state.equity, 8) for portfolio, state in states.items()})

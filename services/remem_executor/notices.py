@@ -41,4 +41,5 @@ def of_limits(name: str, before: PortfolioState, after: PortfolioState) -> Itera
         yield "reducing", f"{after.reducing} No more buying until midnight UTC."
     if after.halted and not before.halted:
         command = "remem clear-halt" if name == MAIN else f"remem clear-halt --portfolio {name}"
-        yield "halt", f"{after.halted} Selling everything. Run `{command}` to trade again."
+        what_next = f"Selling everything, and cancelling every resting order. Run `{command}` to trade again."
+        yield "halt", f"{after.halted} {what_next}"

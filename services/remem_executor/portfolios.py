@@ -7,8 +7,7 @@ from remem.contracts.executor import MAIN, Activity, Holdings, PositionLeft, Tra
 from remem.contracts.feed import Bar, BarBatch
 from remem.engine import Engine
 from remem.market.candles import Candles
-from remem.portfolio.risk import stop_price
-from remem.portfolio.state import PortfolioState
+from remem.portfolio.state import NO_EXITS, NOTHING_KEPT, PortfolioState
 from remem.portfolio.steps import Step, TradeDecision
 from remem.strategies import Portfolio
 from remem.strategies.aims import Aim, Explanation
@@ -93,11 +92,12 @@ class Portfolios:
         last = {bar.symbol: holdings[bar.symbol].decided_at for bar in self.undecided(name, batch)}
         return {symbol: at for symbol, at in last.items() if at and batch.time - at > longest_gap}
 
-    def catch_up(self, name: str, candles: Candles) -> None:
+    def catch_up(self, name: str, candles: Candles) -> Activity:
         """It is stored at once, since a command loads the books again before they are next stepped."""
-        engine = self._engines[name]
-        engine.account.catch_up(candles)
-        self._ledger.save_state(name, engine.state)
+        account, step = self._engines[name].account, Step(int(candles.known_at.max(initial=0)))
+        account.catch_up(candles, step)
+        grounds = [Grounds(self._plans[name].label, share_of(account.listing))] * len(step.decisions)
+        return write_step(name, account.state, step, grounds, [], self._ledger, self._log)
 
     def preview(self, name: str, batch: BarBatch) -> Portfolio:
         """The portfolio as this batch will leave it for its strategy. Nothing is changed."""
@@ -159,7 +159,6 @@ class Portfolios:
             boundary=data.timescale.boundary(decision.time),
             explanation=explanation,
             slow_precedents=data.latest.slow_precedents.get(symbol),
-            stop_price=stop_price(engine.state.holdings[symbol], engine.rules.risk),
         )
 
     def _engine(self, name: str, state: PortfolioState) -> Engine:
@@ -177,9 +176,14 @@ class Portfolios:
             self._ledger.add_event(name, state.time, "strategy", text)
             state.asked_at = 0
         if state.strategy != plan.label:
-            state.targets, state.speaker, state.strategy_state = None, "", {}
+            state.targets, state.speaker, state.strategy_state, state.kept = None, "", {}, NOTHING_KEPT
+            step = Step(state.time)
             for holding in state.holdings.values():
+                if holding.order and holding.order.limit:
+                    step.cancel(holding)
                 holding.want(None)
+                holding.exits, holding.limit = NO_EXITS, 0.0
+            write_step(name, state, step, [], [], self._ledger, self._log)
         state.strategy, state.strategy_version = plan.label, plan.version
 
 
@@ -201,6 +205,8 @@ def write_step(
         ledger.add_fill(name, each, log.close_order(name, each.symbol, each.decided_at, "filled"))
         for each in step.executions
     ]
+    for trip in step.round_trips:
+        ledger.add_round_trip(name, trip)
     for decision, summary in zip(step.decisions, decisions, strict=True):
         state.holdings[decision.symbol].logged = decision.reason, summary.target
     state.decisions += len(decisions)

@@ -84,4 +84,28 @@ MIGRATIONS: list[Migration] = [
     """,
     upgrades.hand_targets_to_strategies,
     upgrades.complete_first_decisions,
+    # Resting orders: an entry and its stop can both fill on the bar after one decision.
+    """
+    CREATE TABLE earlier_fills AS SELECT * FROM fills;
+    DROP TABLE fills;
+    CREATE TABLE fills (
+        id INTEGER PRIMARY KEY, decision_id INTEGER UNIQUE, portfolio TEXT NOT NULL, symbol TEXT NOT NULL,
+        side TEXT NOT NULL, time INTEGER NOT NULL, decided_at INTEGER NOT NULL, quantity TEXT NOT NULL,
+        price TEXT NOT NULL, reference_price TEXT NOT NULL, fee TEXT NOT NULL, fee_asset TEXT NOT NULL,
+        cost TEXT NOT NULL, realised TEXT NOT NULL, priced_by TEXT NOT NULL,
+        UNIQUE (portfolio, symbol, decided_at, priced_by)
+    );
+    INSERT INTO fills SELECT * FROM earlier_fills;
+    DROP TABLE earlier_fills;
+    CREATE INDEX fills_of_portfolio ON fills (portfolio);
+
+    CREATE TABLE round_trips (
+        id INTEGER PRIMARY KEY, portfolio TEXT NOT NULL, symbol TEXT NOT NULL, side TEXT NOT NULL,
+        opened INTEGER NOT NULL, closed INTEGER NOT NULL, entry_price REAL NOT NULL, exit_price REAL NOT NULL,
+        net_return REAL NOT NULL, exit_reason TEXT NOT NULL, quantity REAL NOT NULL, profit REAL NOT NULL,
+        best_return REAL, worst_return REAL, fills INTEGER NOT NULL
+    );
+    CREATE INDEX round_trips_of_portfolio ON round_trips (portfolio)
+    """,
+    upgrades.find_round_trips,
 ]

@@ -23,6 +23,7 @@ from remem.contracts.executor import (
     Holdings,
     Obeyed,
     Performance,
+    PortfolioRoundTrip,
     PortfolioStatus,
     TradeFilter,
     Trades,
@@ -226,8 +227,9 @@ class ExecutorService(Service):
         for (symbol, since), names in behind.items():
             candles = await fetch_candles(feed, symbol, interval, since - interval, batch.time - interval)
             with self._store.transaction():
-                for name in names:
-                    running.portfolios.catch_up(name, candles)
+                trades = as_trades({name: running.portfolios.catch_up(name, candles) for name in names})
+                if trades.activities:
+                    self._outbox.append(trades)
 
     async def _commit(
         self,
@@ -296,6 +298,12 @@ class ExecutorService(Service):
     async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]:
         self._require_books(where.portfolio)
         return self._ledger.fills(where, limit, cursor)
+
+    async def round_trips(
+        self, where: TradeFilter, limit: int, cursor: int | None
+    ) -> Page[PortfolioRoundTrip]:
+        self._require_books(where.portfolio)
+        return self._ledger.round_trips(where, limit, cursor)
 
     async def evidence(self, after: int, limit: int) -> Evidence | None:
         return self._log.evidence(after, limit)

@@ -53,10 +53,9 @@ class Steering:
         plan, listing = self.plans[name], Listing(self.market.instruments, frozenset(self.market.symbols))
         account = Account(state, plan.rules.broker, plan.rules.risk, Timescale(self.market.interval))
         account.follow(listing)
-        step = Step(state.time or self.market.watermark)
-        if batch := self.batch:
-            filled = account.fill_early(batch.time, batch.bars, batch.now())
-            step.executions, step.expired = filled.executions, filled.expired
+        batch = self.batch
+        step = account.fill_early(batch.time, batch.bars, batch.now()) if batch else Step(0)
+        step.time = state.time or self.market.watermark
         message = controls.obey(account, command, symbol, self._unsellable(state), step)
         state.update_standing(is_new_bar=False)
         grounds = [Grounds(plan.label, share_of(listing))] * len(step.decisions)

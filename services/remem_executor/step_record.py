@@ -14,7 +14,7 @@ _LATE = Check("late", False, "The bar arrived too late to trade on.")
 def every_decision(
     account: Account, step: Step, aims: Mapping[str, Aim], why_no_view: str
 ) -> list[tuple[TradeDecision, Aim | None]]:
-    """One for each bar, after one for each position closed at its last price. Each has the aim behind it."""
+    """One for each bar, after those for sales within it or at a last price. Each has the aim behind it."""
     made = {each.symbol: each for each in step.decisions if each.time == step.time}
     record: list[tuple[TradeDecision, Aim | None]] = [
         (each, None) for each in step.decisions if each.time != step.time
@@ -47,4 +47,6 @@ def _hold(account: Account, step: Step, symbol: str, reason: str) -> TradeDecisi
         decision.reason, decision.checks = "late", (_LATE,)
     elif symbol not in account.listing.symbols:
         decision.reason = "not_traded"
+    elif holding.order and holding.order.limit:
+        decision.reason = "order_resting"
     return decision

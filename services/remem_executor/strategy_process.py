@@ -54,10 +54,10 @@ class StrategyProcess:
         if self._child is None and not self.is_busy and time.monotonic() >= self._resting_until:
             self._exchange = asyncio.create_task(self._start())
 
-    def ask(self, portfolio: Portfolio) -> None:
+    def ask(self, portfolio: Portfolio, state: str) -> None:
         """Ask for targets on the market as it is now. The answer arrives in the background."""
         if self._child:
-            question = Question(self._data.update_for(self._sent), portfolio)
+            question = Question(self._data.update_for(self._sent), portfolio, state)
             reply = self._child.ask_async(question, seconds=self._timeout_s)
             self._exchange = asyncio.create_task(self._receive(reply))
 

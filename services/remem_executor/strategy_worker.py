@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 from remem.errors import UserError
 from remem.market.timescale import Timescale
+from remem.portfolio.state import Kept
 from remem.strategies import Market, Portfolio
-from remem.strategies.base import own_imports, period_of
+from remem.strategies.base import kept_state_of, own_imports, period_of
 from remem.strategies.catalog import StrategySource
 from remem.strategies.indicators import Indicators
+from remem.strategies.kept_state import copies_of
 from remem.strategies.recent import MarketUpdate, RecentMarket
 from remem.strategies.relay import RelayedAnswer
 
@@ -29,6 +31,8 @@ class Started(NamedTuple):
 class Question(NamedTuple):
     market: MarketUpdate
     portfolio: Portfolio
+    state: str
+    """What the strategy is to have on `self` as it is asked."""
 
 
 class Failure(NamedTuple):
@@ -55,6 +59,11 @@ class StrategyWorker:
             ) from None
         self._strategy = start.source.build(start.params)
         self._data = RecentMarket(Timescale(start.interval), start.bars_kept)
+        self._kept = kept_state_of(self._strategy)
+        self._last: RelayedAnswer | None = None
+        self._state_now: str | None = ""
+        """None while the strategy may have changed itself and given no answer."""
+        self._before: tuple[int, dict[str, object]] | None = None
         return Started(period_of(self._strategy.every))
 
     def _answer(self, question: Question) -> RelayedAnswer:
@@ -62,11 +71,28 @@ class StrategyWorker:
         latest, shown = self._data.latest, dict(question.portfolio.weights)
         market = Market(self._data, latest.time, latest.listing, Indicators(self._data))
         with own_imports(self._strategy):
+            self._go_back_to(question.state, latest.time)
             targets = self._strategy._ask(market, question.portfolio)
+        self._state_now, forgotten = self._kept.written()
+        if targets is None and self._last and self._last.asked_at == latest.time and self._last.targets:
+            return self._last._replace(targets=None)  # its first answer stands, with the state that it left
         answered = targets.weights.items() if targets else ()
-        return RelayedAnswer(
-            latest.time, targets, frozenset(s for s, weight in answered if weight == shown[s])
-        )
+        untouched = frozenset(symbol for symbol, weight in answered if weight == shown[symbol])
+        kept = Kept(self._state_now, question.state, forgotten)
+        self._last = RelayedAnswer(latest.time, targets, untouched, kept)
+        return self._last
+
+    def _go_back_to(self, state: str, time: int) -> None:
+        """While a bar is missing it may be asked again, so then even what is no plain data is put aside."""
+        strategy, attributes = self._strategy, vars(self._strategy)
+        if self._before and self._before[0] == time:
+            attributes.clear()
+            attributes.update(self._before[1])
+        elif state != self._state_now:
+            self._kept.restore(state)
+        is_whole = all(self._data.last_close(symbol) >= time for symbol in self._data.latest.listing.symbols)
+        self._before = None if is_whole else (time, copies_of(attributes, strategy, strategy))
+        self._state_now = None
 
 
 def _failure(error: UserError) -> Failure:

@@ -69,11 +69,13 @@ class Trading:
 
     def _ask_if_due(self, name: str, batch: BarBatch, earlier: RelayedAnswer | None) -> bool:
         process = self._processes[name]
-        asked_at = earlier.asked_at if earlier else self._portfolios.states[name].asked_at
-        has_stragglers = batch.time == asked_at  # its last answer was given without these bars
-        is_due = batch.time >= next_due(asked_at, process.period) or has_stragglers or process.trouble
+        last = earlier or self._portfolios.states[name]
+        has_stragglers = batch.time == last.asked_at  # its last answer was given without these bars
+        is_retried = process.trouble and batch.time > last.asked_at
+        is_due = batch.time >= next_due(last.asked_at, process.period) or has_stragglers or is_retried
         if is_due and process.is_ready and not self._settings.risk.is_late(batch.time, batch.now()):
-            process.ask(self._portfolios.preview(name, batch))
+            state = last.kept.before if has_stragglers else last.kept.after
+            process.ask(self._portfolios.preview(name, batch), state)
             return True
         return False
 
@@ -81,5 +83,5 @@ class Trading:
 def _latest(earlier: RelayedAnswer | None, fresh: RelayedAnswer | None) -> RelayedAnswer | None:
     """A fresh None keeps the targets of an answer that came too late for its own bar."""
     if earlier and fresh and not fresh.targets:
-        return earlier._replace(asked_at=fresh.asked_at)
+        return earlier._replace(asked_at=fresh.asked_at, kept=fresh.kept)
     return fresh or earlier

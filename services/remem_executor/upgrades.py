@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import defaultdict
 from typing import Any
 
 from remem.runtime.database import rewrite_json
@@ -98,6 +99,69 @@ def _planned(gate: list[float], action: str, exposure: float, target: float) -> 
     if exposure < band / 2:
         return target
     return target - band / 2 if target > exposure else target + band / 2
+
+
+def find_round_trips(connection: sqlite3.Connection) -> None:
+    """Work the round trips out from the fills. Their highs and lows were not recorded.
+
+    The books also had a flag for a stop-loss that was reached, where they now name the kind of stop.
+    """
+    under_way: dict[tuple[str, str], dict[str, float]] = {}
+    held: dict[tuple[str, str], float] = defaultdict(float)
+    query = """SELECT f.portfolio, f.symbol, side, f.time, quantity, f.price, fee, fee_asset, reason
+               FROM fills f LEFT JOIN decisions d ON d.id = decision_id ORDER BY f.id"""
+    least_values = _least_order_values(connection)
+    for portfolio, symbol, side, time, *amounts, fee_asset, reason in connection.execute(query).fetchall():
+        key, (quantity, price, fee) = (portfolio, symbol), map(float, amounts)
+        coin_fee = fee if side == "BUY" and symbol.startswith(fee_asset) else 0.0
+        coins = quantity - coin_fee if side == "BUY" else -quantity
+        held[key] += coins
+        if side == "BUY" and key not in under_way:
+            under_way[key] = defaultdict(float, opened=time, high=price, low=price)
+        if (trip := under_way.get(key)) is None:
+            continue
+        sums = {"bought": quantity, "bought_for": quantity * price, "paid": quantity * price + fee - coin_fee}
+        if side == "SELL":
+            sums = {"sold": quantity, "sold_for": quantity * price, "received": quantity * price - fee}
+        for name, amount in (sums | {"units": coins, "fills": 1}).items():
+            trip[name] += amount
+        trip.update(high=max(trip["high"], price), low=min(trip["low"], price))
+        if side == "SELL" and held[key] * price < least_values.get(symbol, 0.01):
+            reason = "strategy" if reason in (None, "rebalance", "tilt") else reason
+            _store_round_trip(connection, key, under_way.pop(key), time, price, reason)
+
+    for portfolio, body in connection.execute(
+        "SELECT portfolio, body FROM books WHERE json_valid(body)"
+    ).fetchall():
+        books = json.loads(body)
+        for symbol, holding in books["holdings"].items():
+            holding["exit_due"] = "stop_loss" if holding.pop("stop_hit", False) else ""
+            holding["trip"] = under_way.get((portfolio, symbol), {})
+        connection.execute("UPDATE books SET body = ? WHERE portfolio = ?", (json.dumps(books), portfolio))
+
+
+def _least_order_values(connection: sqlite3.Connection) -> dict[str, float]:
+    """By symbol: a position worth less cannot be sold."""
+    stored = connection.execute("SELECT value FROM meta WHERE key = 'market'").fetchone()
+    instruments = json.loads(stored[0])["instruments"] if stored else {}
+    return {symbol: max(float(rules["min_notional"]), 0.01) for symbol, rules in instruments.items()}
+
+
+def _store_round_trip(
+    connection: sqlite3.Connection,
+    key: tuple[str, str],
+    trip: dict[str, float],
+    time: int,
+    price: float,
+    reason: str,
+) -> None:
+    profit = trip["received"] + trip["units"] * price - trip["paid"]
+    prices = trip["bought_for"] / trip["bought"], trip["sold_for"] / trip["sold"]
+    figures = profit / trip["paid"], reason, trip["bought"], profit, trip["fills"]
+    connection.execute(
+        "INSERT INTO round_trips VALUES (NULL, ?, ?, 'long', ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)",
+        (*key, trip["opened"], time, *prices, *figures),
+    )
 
 
 def _share(connection: sqlite3.Connection) -> float:

@@ -1,16 +1,17 @@
 """Portfolios as a user sees them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-from remem.contracts.executor import Performance, PortfolioStatus, Position, Standing
+from remem.contracts.executor import OpenOrder, OrderKind, Performance, PortfolioStatus, Position, Standing
 from remem.contracts.feed import MarketInfo
 from remem.money import ZERO, to_decimal
 from remem.portfolio.broker import Broker
-from remem.portfolio.risk import stop_price, trading_state
-from remem.portfolio.state import PortfolioState
-from remem.strategies.context import TradingRules
+from remem.portfolio.resting import STOPS, exits_of
+from remem.portfolio.risk import trading_state
+from remem.portfolio.state import Holding, PortfolioState
+from remem.settings.trading import RiskSettings
 from remem_executor.plans import Plan
 
 
@@ -33,6 +34,10 @@ def portfolio_of(
     policy: Mapping[str, Any],
     problem: str,
 ) -> PortfolioStatus:
+    if market:
+        Broker(state, plan.rules.broker).follow(
+            market.instruments
+        )  # which tells each holding when it is dust
     return PortfolioStatus(
         name=name,
         strategy=plan.label,
@@ -48,7 +53,7 @@ def portfolio_of(
         record_equity=rounded(state.record_equity),
         fees=state.fees,
         costs=state.costs,
-        positions=positions_of(state, market, plan.rules) if market else [],
+        positions=_positions(state, plan.rules.risk) if market else [],
         state=trading_state(state),
         state_reason=state.halted or state.reducing,
         paused=state.paused,
@@ -59,6 +64,8 @@ def portfolio_of(
         fills=state.fills,
         problem=problem,
         speaker=state.speaker,
+        orders=[order for each in state.holdings.items() for order in _open_orders(*each, plan.rules.risk)],
+        forgotten=list(state.kept.forgotten),
     )
 
 
@@ -82,14 +89,14 @@ def curves_of(
     return curves
 
 
-def positions_of(state: PortfolioState, market: MarketInfo, rules: TradingRules) -> list[Position]:
-    Broker(state, rules.broker).follow(market.instruments)  # which tells each holding when it is dust
+def _positions(state: PortfolioState, limits: RiskSettings) -> list[Position]:
     equity = equity_of(state)
     positions = []
     for symbol, holding in state.holdings.items():
         if holding.quantity:
             price, dust = to_decimal(holding.price), holding.is_dust
-            value, stop = holding.quantity * price, stop_price(holding, rules.risk)
+            stops = [order.price for order in exits_of(holding, limits) if order.kind in STOPS]
+            value = holding.quantity * price
             positions.append(
                 Position(
                     symbol=symbol,
@@ -99,11 +106,36 @@ def positions_of(state: PortfolioState, market: MarketInfo, rules: TradingRules)
                     weight=round(float(value / equity), 6),
                     average_cost=rounded(holding.average_cost),
                     unrealised=value - holding.basis,
-                    stop=rounded(stop) if stop and not dust else None,
+                    stop=rounded(max(stops)) if stops and not dust else None,
                     dust=dust,
+                    opened=None if dust else holding.trip.opened or None,
                 )
             )
     return positions
+
+
+def _open_orders(symbol: str, holding: Holding, limits: RiskSettings) -> Iterator[OpenOrder]:
+    """Its order to trade, and then the exits of the position that it has or is about to open."""
+    quantity, awaits_entry = holding.quantity, holding.is_dust
+    if order := holding.order:
+        limit = rounded(order.limit) if order.limit else None
+        kind: OrderKind = "limit" if limit else "market"
+        yield OpenOrder(symbol=symbol, kind=kind, side=order.side, price=limit, quantity=order.quantity)
+    if awaits_entry:
+        if not (order and order.side == "BUY"):
+            return
+        quantity = order.quantity
+    for each in exits_of(holding, limits):
+        follows_the_entry = awaits_entry and each.kind in ("trail", "stop_loss")
+        yield OpenOrder(
+            symbol=symbol,
+            kind=each.kind,
+            side=each.side,
+            price=None if follows_the_entry else rounded(each.price),
+            quantity=quantity,
+            trail=holding.exits.trail if each.kind == "trail" else None,
+            awaits_entry=awaits_entry,
+        )
 
 
 def standing_of(portfolio: str, state: PortfolioState) -> Standing:

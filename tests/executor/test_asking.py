@@ -5,14 +5,15 @@ from types import SimpleNamespace
 import pytest
 
 from remem.contracts.feed import Bar, BarBatch
-from remem.portfolio.state import Targets
+from remem.portfolio.state import Kept
+from remem.portfolio.targets import Allocation
 from remem.settings import Settings
 from remem.strategies.relay import RelayedAnswer
 from remem.times import DAY, HOUR, MINUTE, parse_time, wall_ms
 from remem_executor import trading
 
 MIDNIGHT = parse_time("2024-01-02")
-ANSWER = RelayedAnswer(MIDNIGHT, Targets({"BTCUSDT": 0.4}))
+ANSWER = RelayedAnswer(MIDNIGHT, Allocation({"BTCUSDT": 0.4}))
 
 
 class DailyStrategy:
@@ -26,8 +27,8 @@ class DailyStrategy:
     async def wait(self, seconds):
         pass
 
-    def ask(self, portfolio):
-        self.questions += 1
+    def ask(self, portfolio, state):
+        self.questions, self.asked_from = self.questions + 1, state
 
     def take_answer(self):
         answer, self.answer = self.answer, None
@@ -36,7 +37,7 @@ class DailyStrategy:
 
 @pytest.fixture
 def executor(monkeypatch):
-    strategy, state, applied = DailyStrategy(), SimpleNamespace(asked_at=0), []
+    strategy, state, applied = DailyStrategy(), SimpleNamespace(asked_at=0, kept=Kept("after", "before")), []
     monkeypatch.setattr(trading, "StrategyProcess", lambda *_: strategy)
     portfolios = SimpleNamespace(
         states={"mine": state}, undecided=lambda _, batch: batch.bars, preview=lambda *_: None
@@ -67,7 +68,7 @@ async def test_a_late_answer_outlasts_batches_without_bars(executor):
 async def test_it_is_asked_again_when_a_straggler_completes_its_bar(executor):
     executor.state.asked_at = MIDNIGHT
     await executor.take(MIDNIGHT, "ETHUSDT")
-    assert executor.strategy.questions == 1
+    assert (executor.strategy.questions, executor.strategy.asked_from) == (1, "before")
     await executor.take(MIDNIGHT + MINUTE, "BTCUSDT", "ETHUSDT")
     assert executor.strategy.questions == 1
 
@@ -75,4 +76,4 @@ async def test_it_is_asked_again_when_a_straggler_completes_its_bar(executor):
 async def test_one_that_failed_to_start_is_asked_before_its_next_boundary(executor):
     executor.state.asked_at, executor.strategy.trouble = MIDNIGHT, "Its process ended."
     await executor.take(MIDNIGHT + HOUR, "BTCUSDT")
-    assert executor.strategy.questions == 1
+    assert (executor.strategy.questions, executor.strategy.asked_from) == (1, "after")

@@ -23,26 +23,30 @@ def broker_for(rules, price, **settings):
     return broker, state
 
 
+def at_open(broker, order, price, time):
+    return broker.fill_at_market(order, price, time, "open")
+
+
 def test_a_tiny_price_keeps_its_digits_and_pays_its_spread():
     broker, _ = broker_for(PEPE, 0.0000088, slippage_bps=0)
-    fill = broker.fill_at_open(broker.buy("PEPEUSDT", 100 / Decimal("0.0000088"), 0, CASH), 0.0000088, 0)
+    fill = at_open(broker, broker.buy("PEPEUSDT", 100 / Decimal("0.0000088"), 0, CASH), 0.0000088, 0)
     assert fill.quantity == 11363636
     assert (plain(fill.reference_price), plain(fill.price)) == ("0.0000088", "0.00000881")
 
 
 def test_a_sale_leaves_no_unsellable_rest():
     broker, state = broker_for(BTC, 60_000.0, fee_asset="quote", **FRICTIONLESS)
-    broker.fill_at_open(broker.buy("BTCUSDT", Decimal("0.0002"), 0, CASH), 60_000.0, 0)
-    assert broker.fill_at_open(
-        broker.sell("BTCUSDT", Decimal("0.00015"), 1), 60_000.0, 1
-    ).quantity == Decimal("0.0002")
+    at_open(broker, broker.buy("BTCUSDT", Decimal("0.0002"), 0, CASH), 60_000.0, 0)
+    assert at_open(broker, broker.sell("BTCUSDT", Decimal("0.00015"), 1), 60_000.0, 1).quantity == Decimal(
+        "0.0002"
+    )
     assert state.holdings["BTCUSDT"].quantity == 0
 
 
 def test_a_fee_in_the_coin_received():
     broker, state = broker_for(BTC, 100_000.0, **FRICTIONLESS)
-    broker.fill_at_open(broker.buy("BTCUSDT", Decimal("0.01"), 0, CASH), 100_000.0, 0)
-    sale = broker.fill_at_open(broker.sell("BTCUSDT", Decimal("0.01"), 1), 100_000.0, 1)
+    at_open(broker, broker.buy("BTCUSDT", Decimal("0.01"), 0, CASH), 100_000.0, 0)
+    sale = at_open(broker, broker.sell("BTCUSDT", Decimal("0.01"), 1), 100_000.0, 1)
     assert (sale.quantity, sale.quantity * sale.price - sale.fee) == (Decimal("0.00999"), Decimal("998.001"))
     assert sale.realised == state.cash - 10_000 == Decimal("-1.999")
 
@@ -67,7 +71,7 @@ def test_balances_always_equal_their_entries_and_never_go_negative(orders, fee_a
         order = (
             broker.buy("BTCUSDT", quantity, 0, state.cash) if buying else broker.sell("BTCUSDT", quantity, 0)
         )
-        if fill := order and broker.fill_at_open(order, float(next_open), 0):
+        if fill := order and at_open(broker, order, float(next_open), 0):
             assert fill.quantity % BTC.step == fill.price % BTC.tick == 0
             for entry in fill.entries:
                 totals[entry.asset] += entry.amount

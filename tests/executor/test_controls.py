@@ -95,8 +95,8 @@ def test_a_fill_that_is_booked_early_for_a_command_leaves_the_books_as_the_bar_a
     for trader in (undisturbed, interrupted):
         trader.bar(100.0, 1.0)
     time = interrupted.time + MINUTE
-    assert interrupted.account.fill_early(time, [Prices("BTCUSDT", 92.0, 92.0, 92.0)], time).executions
+    assert interrupted.account.fill_early(time, [Prices("BTCUSDT", 92.0, 92.0, 92.0, 92.0)], time).executions
     for trader in (undisturbed, interrupted):
         trader.state.update_standing(is_new_bar=False)
-        trader.account.settle(time, [Prices("BTCUSDT", 92.0, 92.0, 92.0)], time)
+        trader.account.settle(time, [Prices("BTCUSDT", 92.0, 92.0, 92.0, 92.0)], time)
     assert interrupted.state == undisturbed.state

@@ -114,9 +114,9 @@ def test_a_strategy_that_is_asked_again_for_a_straggler_sees_nothing_of_its_firs
     trader = OwnStrategy(symbols=2)
     trader.bars([100.0, 10.0], [0, 0.5], minutes=2)
     time, quote = trader.time + MINUTE, Quote(bid=100, ask=100, time=trader.time + MINUTE)
-    trader.engine.preview(time, [Prices("BTCUSDT", 100.0, 100.0, 100.0)])
+    trader.engine.preview(time, [Prices("BTCUSDT", 100.0, 100.0, 100.0, 100.0)])
     assert len(trader.bars([100.0, None], [0.1, 0.5], quotes=(quote, None)).executions) == 1
-    shown = trader.engine.preview(time, [Prices("ETHUSDT", 30.0, 30.0, 30.0)]).state.weights()
+    shown = trader.engine.preview(time, [Prices("ETHUSDT", 30.0, 30.0, 30.0, 30.0)]).state.weights()
     assert shown == pytest.approx({"BTCUSDT": 0, "ETHUSDT": 0.75}, abs=0.001)
 
 

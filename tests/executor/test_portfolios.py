@@ -214,7 +214,7 @@ async def test_no_command_during_an_answer_erases_a_stop_that_was_hit_while_it_w
     await replay(home, values, 4, by_name, dipped)
     await replay(home, values | {"portfolios.mine.enabled": False}, 16, by_name, dipped)
     sales, _ = await interrupted(home, values, dipped, commands, asked, answer)
-    assert [(each.reason, each.time) for each in sales] == [("stop_loss", MARKET.live_from + 17 * MINUTE)]
+    assert [(each.reason, each.time) for each in sales] == [("stop_loss", MARKET.live_from + 9 * MINUTE - 1)]
 
 
 @pytest.mark.parametrize(("command", "sides"), [("pause", ["BUY"]), ("flatten", ["BUY", "SELL"])])

@@ -26,12 +26,13 @@ def test_the_minimum_hold_and_the_cooldown():
     assert trader.bar(100.0, 0.5) == ("BUY", "rebalance")
 
 
-def test_a_stop_breached_on_a_late_bar_sells_on_the_first_fresh_one_even_when_paused():
+def test_a_stop_fills_on_a_late_bar_too_and_even_when_paused():
     trader = Trader()
     trader.bar(100.0, 0.2, minutes=2)
     trader.obey("pause")
-    assert trader.bar(80.0, 0.2, late=HOUR) == ("HOLD", "late")
-    assert trader.bar(95.0, 0.2) == ("SELL", "stop_loss")
+    step = trader.bars([80.0], [0.2], late=HOUR)
+    assert [each.reason for each in step.decisions] == ["stop_loss", "late"]
+    assert [each.reference_price for each in step.executions] == [80]
 
 
 def test_a_drawdown_sells_everything_and_halts_until_cleared():
@@ -92,7 +93,7 @@ def test_a_cap_holds_while_the_strategy_is_failing(limit):
 def test_after_a_stop_the_symbol_stays_closed_until_the_strategy_next_answers():
     trader = OwnStrategy(stop_loss=0.1)
     trader.bar(100.0, 0.5, minutes=2)
-    assert trader.bar(80.0, None) == ("SELL", "stop_loss")
+    assert trader.bars([80.0], None).round_trips[0].exit_reason == "stop_loss"
     trader.bar(80.0, None, minutes=300)
     assert trader.state.fills == 2
     assert trader.bar(80.0, 0.5) == ("BUY", "rebalance")

@@ -13,7 +13,6 @@ from remem.contracts.executor import Forecast
 from remem.contracts.feed import Quote
 from remem.market.timescale import Timescale
 from remem.portfolio import controls
-from remem.portfolio.risk import stop_price
 from remem.portfolio.steps import Step
 from remem.runtime.database import Database
 from remem.strategies.aims import Explanation
@@ -76,7 +75,6 @@ class Logged:
             self.equities[decision.id] = self.state.equity + float(sum(each.cost for each in at_once))
 
     def _grounds(self, decision):
-        stop = stop_price(self.state.holdings[decision.symbol], self.engine.rules.risk)
         aim = self.aims.get(decision.symbol) if decision.time == self.time else None
         explanation = self.engine.runner.explain(decision.symbol, decision.time) if aim else Explanation()
         if aim and isinstance(self, Trader):
@@ -85,9 +83,7 @@ class Logged:
                 for k in (1, 0.9 if explanation.gate.trust else 1)
             )
             explanation = replace(explanation, checkpoint="c", forecast=whole, without={"memory": masked})
-        return Grounds(
-            "hybrid", share_of(self.account.listing), aim, explanation=explanation, stop_price=stop
-        )
+        return Grounds("hybrid", share_of(self.account.listing), aim, explanation=explanation)
 
     def decisions(self):
         ids = [key for (key,) in self.database.execute("SELECT id FROM decisions")]
@@ -304,6 +300,6 @@ def test_a_sale_that_stops_inside_the_band_says_where_and_why():
 def test_a_stop_has_its_price_and_a_row_for_the_override():
     options, script = WAYS_TO_EACH_REASON["stop_loss"]
     stop = next(each for each in logged(own=True, **options).play(script) if each.reason == "stop_loss")
-    assert named(waterfall_of(stop).to_target) == {"strategy": 25, "override": -25}
+    assert named(waterfall_of(stop).to_target) == {"position": 23.06, "override": -23.06}
     assert stop.stop_price == pytest.approx(95, rel=0.003)
     assert f"stop-loss at {stop.stop_price}" in stop.why

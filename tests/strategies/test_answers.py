@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from remem.portfolio.targets import Allocation
 from remem.strategies import Portfolio, Strategy, Targets
 from remem.strategies.answers import StrategyError
 
@@ -16,16 +17,16 @@ def answer_of(function):
         def targets(self, market, portfolio):
             return function(portfolio)
 
-    return Mine()._ask(MARKET, Portfolio(100, 50, WEIGHTS, {}, WEIGHTS))
+    return Mine()._ask(MARKET, Portfolio(100, 50, WEIGHTS, {}, WEIGHTS, {}, {}))
 
 
 def test_repeating_its_own_targets_still_works_after_a_coin_has_left():
-    assert answer_of(lambda portfolio: portfolio.targets) == Targets({"BTCUSDT": 0.3})
+    assert answer_of(lambda portfolio: portfolio.targets) == Allocation({"BTCUSDT": 0.3})
 
 
 def test_half_of_a_surrogate_pair_is_made_storable():
     half = "moon \ud83d"
-    assert answer_of(lambda _: Targets({}, half, {half: 1})) == Targets({}, "moon ?", {"moon ?": 1})
+    assert answer_of(lambda _: Targets({}, half, {half: 1})) == Allocation({}, "moon ?", {"moon ?": 1})
 
     def fail(_):
         raise ValueError(half)
@@ -35,7 +36,7 @@ def test_half_of_a_surrogate_pair_is_made_storable():
 
 
 def test_an_optimisers_round_off_is_forgiven():
-    assert answer_of(lambda _: {"BTCUSDT": 1.0, "ETHUSDT": -1e-10}) == Targets({"BTCUSDT": 1.0})
+    assert answer_of(lambda _: {"BTCUSDT": 1.0, "ETHUSDT": -1e-10}) == Allocation({"BTCUSDT": 1.0})
     scaled = answer_of(lambda _: {"BTCUSDT": 0.60003, "ETHUSDT": 0.40002})
     assert scaled.weights == pytest.approx({"BTCUSDT": 0.6, "ETHUSDT": 0.4}, abs=1e-12)
 

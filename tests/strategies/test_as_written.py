@@ -114,14 +114,15 @@ def test_a_weekly_purchase_is_made_every_week_and_nothing_is_sold(market_data):
 
 
 def test_the_settings_in_the_changelog_give_the_second_releases_result(market_data, tmp_path):
+    """The figures are the release's own, without the stop-loss, which it sold at the next open."""
     block = (ROOT / "CHANGELOG.md").read_text().split("```toml")[1].split("```")[0]
     (path := tmp_path / "remem.toml").write_text(block)
     example = ROOT / "tests/fixtures/release-2/examples/rotation.py"
     market = read_candles(daily(market_data, "BTC", "ETH", "BNB", "SOL"))
-    result = Backtest(load_settings(path), example).run(market)
+    result = Backtest(load_settings(path), example).changed({"risk.stop_loss": 0}).run(market)
     summary, to_the_last_bar = result.summary, result.equity["equity"][-1] / 10_000 - 1
-    assert (to_the_last_bar, summary["fills"]) == (pytest.approx(1.15914, abs=1e-5), 34)
-    assert summary["halted"]["time"] == "2018-02-12T00:00:00Z"
+    assert (to_the_last_bar, summary["fills"]) == (pytest.approx(2.04842, abs=1e-5), 108)
+    assert "Equity fell 30.4% from its peak" in summary["halted"]["reason"]
 
 
 def test_a_function_is_traded_as_written_too():

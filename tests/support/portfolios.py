@@ -11,8 +11,9 @@ from remem.engine import Engine
 from remem.market.candles import Candles
 from remem.market.timescale import Timescale
 from remem.portfolio import controls
-from remem.portfolio.state import PortfolioState, Targets
+from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Listing, Prices, Step
+from remem.portfolio.targets import Allocation
 from remem.settings.trading import BrokerSettings, GateSettings, RiskSettings
 from remem.strategies.context import TradingRules
 from remem.strategies.hybrid import Hybrid, Tilts, through_the_gate
@@ -64,7 +65,7 @@ class _ByHand:
     def bars(self, prices, wishes, minutes=1, late=0, quotes=(None, None)):
         """The last step of that many, with its holds. A price of None is no bar."""
         bars = [
-            Prices(symbol, price, price, price, quote)
+            Prices(symbol, price, price, price, price, quote)
             for symbol, price, quote in zip(self.state.holdings, prices, quotes, strict=False)
             if price is not None
         ]
@@ -114,4 +115,4 @@ class OwnStrategy(_ByHand):
             answer = {
                 symbol: weight for symbol, weight in zip(self.state.holdings, weights, strict=True) if weight
             }
-            self.engine.strategy.answer = RelayedAnswer(self.time, Targets(answer))
+            self.engine.strategy.answer = RelayedAnswer(self.time, Allocation(answer))

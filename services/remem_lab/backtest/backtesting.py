@@ -147,6 +147,9 @@ class Backtest:
     @cached_property
     def built(self) -> Strategy:
         """The strategy, made with its parameters. This runs a user's file."""
+        return self._new_instance()
+
+    def _new_instance(self) -> Strategy:
         return self.source.build(self.params) if self.source else from_object(self.strategy, self.params)
 
     @property
@@ -278,9 +281,10 @@ class Backtest:
         traits = traits_of(self.built)
         if traits.holds_own_debate:
             return simulate_debate(self.built, data, self.rules, self.replay())
-        simulation = Simulation(self.built, data, self.rules, supplies or self._supplies_for(data))
+        strategy = self._new_instance() if traits.may_hang else self.built  # a user's own keeps state
+        simulation = Simulation(strategy, data, self.rules, supplies or self._supplies_for(data))
         timeout_s = self.settings.executor.strategy_timeout_s if traits.may_hang else None
-        with own_imports(self.built):
+        with own_imports(strategy):
             return simulation.finish(self.report, timeout_s)
 
     def train_agent(self, market: Sequence[Candles]) -> Agent:

@@ -62,7 +62,8 @@ class BarRows:
         self._has_bar, self._closes = grid.has_bar[rows], grid.closes[rows]
         opens = grid.gather([candles.open for candles in grid.market], rows)
         self._lows = np.where(self._has_bar, grid.gather([each.low for each in grid.market], rows), np.inf)
-        self._prices = np.stack([opens, self._lows, self._closes], axis=1)
+        self._highs = grid.gather([each.high for each in grid.market], rows) * self._has_bar
+        self._prices = np.stack([opens, self._highs, self._lows, self._closes], axis=1)
         self._is_whole: list[bool] = np.asarray(self._has_bar.all(axis=1)).tolist()
         self._made: dict[int, list[Prices]] = {}
 
@@ -75,5 +76,5 @@ class BarRows:
         return bars
 
     def ahead(self, rows: slice) -> PricesAhead:
-        prices = self._closes[rows], self._lows[rows]
+        prices = self._closes[rows], self._highs[rows], self._lows[rows]
         return PricesAhead(self._times[rows], self._symbols, self._closed_at[rows], *prices)

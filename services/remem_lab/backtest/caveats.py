@@ -138,7 +138,7 @@ def _minimum_order(run: Run) -> Iterator[str]:
 
 def _loss_limits(run: Run) -> Iterator[str]:
     limits = run.rules.risk
-    if stops := run.count("stop_loss"):
+    if stops := run.sales_for("stop_loss"):
         yield (
             f"The stop-loss of {limits.stop_loss:.0%} sold a position {_times(stops)}, whatever the strategy "
             "wanted. risk.stop_loss = 0 turns it off."

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from remem.contracts.executor import RoundTrip
 from remem.market.candles import Floats
 from remem.portfolio.state import Execution
 from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR, TradeDecision
@@ -28,6 +29,9 @@ class Run:
     executions: list[Execution] = field(default_factory=list)
     orders: list[TradeDecision] = field(default_factory=list)
     """The decisions that were not holds."""
+    round_trips: list[RoundTrip] = field(default_factory=list)
+    open_trips: list[RoundTrip] = field(default_factory=list)
+    """The positions that were left at the end, as if each had ended at its last close without costs."""
     too_small: int = 0
     """How often a position was not opened, as its order was below the exchange's minimum."""
     halted: str = ""
@@ -63,6 +67,7 @@ class Run:
         """A copy without the fills after that row."""
         earlier = copy.copy(self)
         earlier.executions = [each for each in self.executions if each.time < self.grid.times[row]]
+        earlier.round_trips = [each for each in self.round_trips if each.closed < self.grid.times[row]]
         return earlier
 
     def code_of(self, reason: str) -> int:
@@ -99,6 +104,9 @@ class Run:
         """How many decisions gave that reason."""
         code = self.reason_codes.get(reason)
         return 0 if code is None else int(np.count_nonzero(self.reasons == code))
+
+    def sales_for(self, reason: str) -> int:
+        return sum(order.reason == reason for order in self.orders)
 
     def fills_by_symbol(self) -> dict[str, list[Execution]]:
         fills: dict[str, list[Execution]] = {symbol: [] for symbol in self.grid.symbols}

@@ -53,10 +53,10 @@ class Simulation:
             self.advance(int(self._grid.times[-1]), report)
             return self.run
         try:
-            with must_advance(lambda: clock.monotonic() if self._data.is_preparing else self._row, timeout_s):
+            with must_advance(self._position, timeout_s):
                 return self.finish(report)
         except Stuck:
-            name, time = type(self.engine.strategy).__name__, iso(self._grid.times[self._row])
+            name, time = type(self.engine.strategy).__name__, iso(self._bar_in_hand())
             raise StrategyError(
                 f"{name}, at {time}, gave no answer within {timeout_s:g} s. "
                 "If it does need longer, raise executor.strategy_timeout_s."
@@ -70,6 +70,16 @@ class Simulation:
             report("Trading", self._row, len(self._grid.times))
             self._trade(slice(self._row, min(self._row + size, end)))
         self.run.halted, self.run.halted_at = self.engine.state.halted, self.engine.state.halted_at
+        self.run.open_trips = self.engine.state.open_trips()
+
+    def _position(self) -> float:
+        return clock.monotonic() if self._data.is_preparing else self._bar_in_hand()
+
+    def _bar_in_hand(self) -> int:
+        """A strategy is asked about quiet bars before the simulation has moved to them."""
+        return max(
+            int(self._grid.times[min(self._row, len(self._grid.times) - 1)]), self.engine.state.asked_at
+        )
 
     def _trade(self, rows: slice) -> None:
         engine, block, bars = self.engine, self._block(rows), self._grid.bars(rows)
@@ -81,6 +91,7 @@ class Simulation:
             step = engine.step(times[self._row - rows.start], bars.at(self._row - rows.start))
             decisions += step.decisions
             executions += step.executions
+            self.run.round_trips += step.round_trips
             self._row += 1
         self.run.record(rows, engine.runner.aims(block), decisions)
 
@@ -98,7 +109,7 @@ class Simulation:
         end = min(self._must_step[bisect_left(self._must_step, first)], block.stop, due)
         while self._row < end:
             rows = slice(self._row - block.start, min(self._row + window, end) - block.start)
-            self._row += skip(account, bars.ahead(rows), *runner.leeway(rows))
+            self._row += skip(account, bars.ahead(rows), runner.leeway(rows), runner.sit_out)
             if self._row - block.start < rows.stop:
                 break
             window *= 4

@@ -17,8 +17,9 @@ from remem.policy.history import PolicyInputs
 from remem.policy.rl.agent import Action
 from remem.policy.rl.observations import LIMIT, STATE_FEATURES, EmbeddingSpace, observe
 from remem.policy.slow.history import SlowHistory
-from remem.portfolio.state import PortfolioState, Targets
+from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Prices
+from remem.portfolio.targets import Allocation
 from remem.settings.slow import SlowSettings
 from remem.strategies.context import TradingRules
 from remem.strategies.relay import Relay, RelayedAnswer
@@ -120,17 +121,23 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
             raise UserError(f"There are no bars of {symbol!r} to trade. Choose among {', '.join(symbols)}.")
         return symbols[symbol]
 
-    def _targets_for(self, action: Action) -> Targets | None:
+    def _targets_for(self, action: Action) -> Allocation | None:
         """Buy leaves a position that is held as it is."""
         if action == Action.HOLD or not self._history.seen.ready[self._row]:
             return None
         symbol = self._history.candles.symbol
-        return Targets({symbol: self._books.weights()[symbol] or 1.0} if action == Action.BUY else {})
+        return Allocation({symbol: self._books.weights()[symbol] or 1.0} if action == Action.BUY else {})
 
     def _look(self) -> None:
         """The agent must see what the bar does to its books before it answers, and so before the step."""
         candles, row = self._history.candles, self._row
-        bar = Prices(candles.symbol, candles.open.item(row), candles.low.item(row), candles.close.item(row))
+        bar = Prices(
+            candles.symbol,
+            candles.open.item(row),
+            candles.high.item(row),
+            candles.low.item(row),
+            candles.close.item(row),
+        )
         self._bar = candles.open_time.item(row) + candles.interval, [bar]
         self._books = self._engine.preview(*self._bar).state
 

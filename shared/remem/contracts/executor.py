@@ -12,8 +12,10 @@ Side = Literal["BUY", "SELL"]
 Action = Literal["BUY", "SELL", "HOLD"]
 TradingState = Literal["active", "reducing", "halted"]
 Command = Literal["pause", "resume", "flatten", "clear-halt", "close"]
-PricedBy = Literal["quote", "open", "last"]
-"""The bid or ask, the next bar's open, or the last price of a symbol that no longer trades."""
+PricedBy = Literal["quote", "open", "last", "limit", "stop", "take_profit"]
+"""The bid or ask, the next bar's open, a resting order, or the last price of a symbol that has no bars."""
+OrderKind = Literal["market", "limit", "stop", "trail", "take_profit", "stop_loss"]
+"""`stop_loss` is the stop of [risk]. The four before it are those of a `Target`."""
 
 
 class Fill(Message):
@@ -24,11 +26,13 @@ class Fill(Message):
     symbol: str
     side: Side
     time: int
+    """For a fill within a bar: when that bar opened."""
     decided_at: int
+    """For a stop or a take-profit: the last close at which it was still resting."""
     quantity: Money
     price: Money
     reference_price: Money
-    """The price before spread and slippage: the quote's middle, or the bar's open."""
+    """The price before spread and slippage: the quote's middle, the bar's open or the order's own."""
     fee: Money
     fee_asset: str
     cost: Money
@@ -36,6 +40,48 @@ class Fill(Message):
     realised: Money
     """What a sale made over the average cost of what it sold, fees included."""
     priced_by: PricedBy
+
+
+class RoundTrip(Message):
+    """A position from flat to flat. Returns are fractions."""
+
+    symbol: str
+    side: Literal["long"]
+    opened: int
+    closed: int
+    """The times of its first and its last fill."""
+    entry_price: float
+    exit_price: float
+    """The average prices of its purchases and of its sales, before fees."""
+    net_return: float
+    """`profit`, over all that its purchases cost."""
+    exit_reason: str
+    """"strategy", the kind of order that ended it, or the limit or the command that did."""
+    quantity: float
+    """All that was bought."""
+    profit: float
+    """After costs, in the quote asset."""
+    best_return: float | None
+    worst_return: float | None
+    """The highest and the lowest price on the way, against `entry_price`. None if they were not recorded."""
+    fills: int
+
+
+class PortfolioRoundTrip(RoundTrip):
+    id: int
+    portfolio: str
+
+
+class OpenOrder(Message):
+    symbol: str
+    kind: OrderKind
+    side: Side
+    price: Money | None
+    """None for a market order, and for a stop that is measured from an entry which has not filled."""
+    quantity: Money
+    trail: float | None = None
+    awaits_entry: bool = False
+    """An exit that takes effect once the symbol's purchase has filled."""
 
 
 class Forecast(Message):
@@ -127,6 +173,9 @@ class Decision(DecisionSummary):
     numbers: dict[str, float] = {}
     """The numbers that it attached."""
     stop_price: float | None = None
+    """The price of the stop or the take-profit that made this sale."""
+    limit_price: float | None = None
+    """That of its order, if that is a limit order."""
     state: dict[str, float] = {}
     boundary: int | None = None
     memory_ids: list[int] = []
@@ -171,8 +220,10 @@ class Position(Message):
     average_cost: Money
     unrealised: Money
     stop: Money | None
+    """The highest of its stops."""
     dust: bool
     """Too small to sell. It counts in equity and blocks nothing."""
+    opened: int | None = None
 
 
 class PortfolioStatus(Message):
@@ -206,6 +257,9 @@ class PortfolioStatus(Message):
     """Why its strategy is not answering, if it is not."""
     speaker: str = ""
     """For `debate`: the model that runs it, or "rules"."""
+    orders: list[OpenOrder] = []
+    forgotten: list[str] = []
+    """The attributes of its strategy that are no plain data, and so will not come back after a restart."""
 
 
 class Holdings(Message):
@@ -331,6 +385,11 @@ class ExecutorApi(Publisher, Protocol):
     async def decision(self, decision_id: int) -> Decision | None: ...
 
     async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]: ...
+
+    async def round_trips(
+        self, where: TradeFilter, limit: int, cursor: int | None
+    ) -> Page[PortfolioRoundTrip]:
+        """Newest first. The filter's reason is the exit's, and its times are those of the closing."""
 
     async def evidence(self, after: int, limit: int) -> Evidence | None:
         """Of the next fills after that id, in every portfolio. None if there are no more."""

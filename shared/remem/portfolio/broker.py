@@ -65,37 +65,49 @@ class Broker:
         price, _ = self._priced(sale.symbol, "SELL", self._holdings[sale.symbol].price)
         return sale.quantity * price * self._kept_of_a_sale
 
-    def buy(self, symbol: str, quantity: Decimal, time: int, funds: Decimal) -> Order | None:
-        """Order as much as `funds` pay for. None if that is below the minimum."""
+    def buy(
+        self, symbol: str, quantity: Decimal, time: int, funds: Decimal, limit: float = 0.0
+    ) -> Order | None:
+        """Order as much as `funds` pay for. None if that is below the minimum. A `limit` of 0 is none."""
         holding = self._holdings[symbol]
         price, _ = self._priced(symbol, "BUY", holding.price)
+        if limit:
+            price = min(price, to_decimal(limit))
         if quantity := self._affordable(symbol, quantity, price, funds):
-            holding.order = Order(symbol, "BUY", quantity, quantity * price * self._paid_to_buy, time)
+            reserved, crosses = quantity * price * self._paid_to_buy, limit > holding.price
+            holding.order = Order(symbol, "BUY", quantity, reserved, time, limit=limit, crosses=crosses)
         return holding.order
 
-    def sell(self, symbol: str, quantity: Decimal, time: int) -> Order | None:
+    def sell(self, symbol: str, quantity: Decimal, time: int, limit: float = 0.0) -> Order | None:
         """Order a sale of `quantity`, or of everything if the rest could never be sold."""
         holding, lots = self._holdings[symbol], self.lots[symbol]
-        _, price = self._priced(symbol, "SELL", holding.price)
+        _, price = self._priced(symbol, "SELL", max(holding.price, limit))
         if quantity >= holding.quantity or not lots.allowed(holding.quantity - quantity, price):
             quantity = holding.quantity
         if quantity := lots.allowed(quantity, price):
-            holding.order = Order(symbol, "SELL", quantity, ZERO, time)
+            crosses = 0 < limit < holding.price
+            holding.order = Order(symbol, "SELL", quantity, ZERO, time, limit=limit, crosses=crosses)
         return holding.order
 
-    def fill_at_open(self, order: Order, open_price: float, time: int) -> Execution | None:
-        price, reference = self._priced(order.symbol, order.side, open_price)
-        return self._fill(order, price, reference, time, "open")
+    def exit_order(self, symbol: str, price: float, time: int, reason: str) -> Order | None:
+        """For as much of the position as one order may sell at that price."""
+        quantity = self.lots[symbol].allowed(self._holdings[symbol].quantity, to_decimal(price))
+        return Order(symbol, "SELL", quantity, ZERO, time, reason=reason) if quantity else None
+
+    def fill_at_market(self, order: Order, price: float, time: int, priced_by: PricedBy) -> Execution | None:
+        """Less the spread and slippage."""
+        return self._fill(order, *self._priced(order.symbol, order.side, price), time, priced_by)
+
+    def fill_at_limit(self, order: Order, price: float, time: int, priced_by: PricedBy) -> Execution | None:
+        """At that very price, unless the order crossed the spread. Even then it gets its limit or better."""
+        slipped, reference = self._priced(order.symbol, order.side, price)
+        better = min if order.side == "BUY" else max
+        paid = better(slipped, to_decimal(order.limit)) if order.crosses else reference
+        return self._fill(order, paid, reference, time, priced_by)
 
     def fill_at_quote(self, order: Order, quote: Quote, time: int) -> Execution | None:
         price = quote.ask if order.side == "BUY" else quote.bid
         return self._fill(order, price, (quote.bid + quote.ask) / 2, time, "quote")
-
-    def close_at_last_price(self, symbol: str, time: int) -> Execution | None:
-        """Sell all that is held, whatever the lot rules, where no market is left to sell it in."""
-        holding = self._holdings[symbol]
-        price, reference = self._priced(symbol, "SELL", holding.price)
-        return self._fill(Order(symbol, "SELL", holding.quantity, ZERO, time), price, reference, time, "last")
 
     def _priced(self, symbol: str, side: Side, price: float) -> tuple[Decimal, Decimal]:
         return _slipped(price, side, self.lots[symbol].tick, self._slippage, self._half_spread)

@@ -1,6 +1,7 @@
 """What a user's commands do to a portfolio."""
 
 from collections.abc import Collection
+from itertools import chain
 
 from remem.contracts.executor import Command
 from remem.errors import UserError
@@ -21,9 +22,10 @@ def obey(
     match command:
         case "pause":
             cancelled = _pause(account, symbol, symbols, step)
-            return f"Paused{_on(symbol)}: only stops and other risk exits trade.{cancelled}"
+            staying = _exits(account, symbols, "stay in place")
+            return f"Paused{_on(symbol)}: only stops and other risk exits trade.{cancelled}{staying}"
         case "flatten":
-            cancelled = _pause(account, symbol, symbols, step)
+            cancelled = _pause(account, symbol, symbols, step) + _exits(account, symbols, "are cancelled")
             return f"{_flatten(account, symbols, unsellable)} Trading is paused{_on(symbol)}.{cancelled}"
         case "resume":
             return _resume(account, symbol, symbols)
@@ -40,13 +42,22 @@ def _on(symbol: str | None) -> str:
 def _pause(account: Account, symbol: str | None, symbols: list[str], step: Step) -> str:
     state = account.state
     (state.holdings[symbol] if symbol else state).paused = True
-    purchases = [order for order in state.pending_orders if order.side == "BUY" and order.symbol in symbols]
-    for order in purchases:
-        state.holdings[order.symbol].order = None
-        state.holdings[order.symbol].note_exit()
-    step.cancelled += purchases
-    names = ", ".join(order.symbol for order in purchases)
-    return f" The pending purchase of {names} is cancelled." if purchases else ""
+    orders = [order for order in state.pending_orders if order.symbol in symbols]
+    kinds = {
+        "pending purchase of": [order.symbol for order in orders if order.side == "BUY" and not order.limit],
+        "limit order for": [order.symbol for order in orders if order.limit],
+    }
+    for each in chain(*kinds.values()):
+        step.cancel(holding := state.holdings[each])
+        holding.want(None)
+        holding.exited = True
+    return "".join(f" The {kind} {', '.join(names)} is cancelled." for kind, names in kinds.items() if names)
+
+
+def _exits(account: Account, symbols: list[str], fate: str) -> str:
+    holdings = account.state.holdings
+    guarded = [each for each in symbols if any(holdings[each].exits) and not holdings[each].is_dust]
+    return f" The strategy's stops and take-profits on {', '.join(guarded)} {fate}." if guarded else ""
 
 
 def _flatten(account: Account, symbols: list[str], unsellable: Collection[str]) -> str:

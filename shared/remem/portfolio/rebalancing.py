@@ -1,7 +1,7 @@
 """Turns a strategy's answer into orders, within the risk limits. Weights are fractions of equity."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from remem.contracts.executor import Side
@@ -9,10 +9,10 @@ from remem.contracts.feed import Instrument
 from remem.portfolio import risk
 from remem.portfolio.broker import Broker
 from remem.portfolio.risk import Check
-from remem.portfolio.state import Holding, Order, PortfolioState
+from remem.portfolio.state import NO_EXITS, Exits, Holding, Order, PortfolioState
 from remem.portfolio.steps import SAME_WEIGHT, Listing, Step, TradeDecision
+from remem.portfolio.targets import Allocation, Target
 from remem.settings.trading import RiskSettings
-from remem.times import MINUTE
 
 _AS_GOOD_AS_REACHED = 0.01
 """A position within this fraction of its target, and less than the smallest order away, is left alone."""
@@ -26,31 +26,74 @@ _LARGE_ENOUGH, _TOO_SMALL = (
 
 
 class Rebalancer:
-    def __init__(self, state: PortfolioState, broker: Broker, limits: RiskSettings, stop_wait: int) -> None:
-        """`stop_wait` is how long after a stop-loss a symbol may not be bought."""
-        self._state, self._broker, self._limits, self._stop_wait = state, broker, limits, stop_wait
-        self._min_hold = round(limits.min_hold_minutes * MINUTE)
-        self._cooldown = round(limits.cooldown_minutes * MINUTE)
+    def __init__(self, state: PortfolioState, broker: Broker, limits: RiskSettings) -> None:
+        self._state, self._broker, self._limits = state, broker, limits
         self._has_caps = min(limits.max_symbol_exposure, limits.max_total_exposure) < 1
         caps = f"{limits.max_total_exposure:.0%} in all and {limits.max_symbol_exposure:.0%} a symbol"
         self._has_room = Check("exposure_limit", True, f"There is room under the caps of {caps}.")
         self._no_room = Check("exposure_limit", False, f"There is no room under the caps of {caps}.")
 
+    def rest(self, answer: Allocation, step: Step) -> None:
+        """An answer's resting orders replace those of the one before.
+
+        A limit order that is asked for again keeps its place. A position that is to be closed keeps its
+        exits until it is, as a pause or a minimum hold may put that off.
+        """
+        for symbol, holding in self._state.holdings.items():
+            weight, target = answer.weights.get(symbol, 0.0), answer.orders.get(symbol)
+            holding.limit, holding.stopped_out = (target and target.limit) or 0.0, False
+            if (
+                (order := holding.order)
+                and order.limit
+                and (order.answer, order.limit) != (weight, holding.limit)
+            ):
+                step.cancel(holding)
+                holding.want(None)
+            if weight or target or not step.weights[symbol]:
+                holding.exits = _exits_in(target)
+
+    def changes_nothing(
+        self, answer: Allocation, present: Mapping[str, float], equity: float, prices: Sequence[float]
+    ) -> bool:
+        """Whether `rest` and `take` would leave all as it is. `prices` are in the order of the holdings."""
+        weights, orders = answer.weights, answer.orders
+        for (symbol, holding), price in zip(self._state.holdings.items(), prices, strict=False):
+            weight, exits = weights.get(symbol, 0.0), _exits_in(orders.get(symbol)) if orders else NO_EXITS
+            if holding.order or holding.exits != exits:
+                return False
+            if weight != (now := present.get(symbol, 0.0)) and self._differs(
+                symbol, weight, now, equity, price
+            ):
+                return False
+        return True
+
+    def withdraw_barred(self, step: Step, listing: Listing) -> None:
+        """Cancel the limit orders that could not be placed now. Their answers are tried again on each bar."""
+        state = self._state
+        for symbol, holding in state.holdings.items():
+            if (order := holding.order) and order.limit:
+                checks = risk.check_order(state, holding, listing.instruments[symbol], order.side, step.time)
+                if symbol not in listing.symbols or state.halted:
+                    step.cancel(holding)
+                    holding.note_exit()
+                elif not all(check.passed for check in checks):
+                    step.cancel(holding)
+
     def take(self, weights: Mapping[str, float], present: Mapping[str, float]) -> None:
         """An answer replaces whatever was left unfilled of the one before."""
+        equity = self._state.equity
         for symbol, holding in self._state.holdings.items():
-            weight = weights.get(symbol, 0.0)
+            weight, now = weights.get(symbol, 0.0), present[symbol]
             is_changing = holding.order and holding.order.answer is not None
-            if is_changing or (weight != present[symbol] and self._differs(symbol, weight, present[symbol])):
+            if is_changing or (weight != now and self._differs(symbol, weight, now, equity, holding.price)):
                 holding.want(weight)
             elif holding.wanted is not None:
                 holding.want(None)
 
-    def _differs(self, symbol: str, weight: float, present: float) -> bool:
+    def _differs(self, symbol: str, weight: float, present: float, equity: float, price: float) -> bool:
         if (gap := abs(weight - present)) > _AS_GOOD_AS_REACHED * weight:
             return gap > SAME_WEIGHT
-        value, price = gap * self._state.equity, self._state.holdings[symbol].price
-        return gap > SAME_WEIGHT and self._broker.lots[symbol].can_order(value, price)
+        return gap > SAME_WEIGHT and self._broker.lots[symbol].can_order(gap * equity, price)
 
     def decide(self, step: Step, listing: Listing) -> list[TradeDecision]:
         """Sales are ordered first, so that they fund the purchases."""
@@ -71,9 +114,13 @@ class Rebalancer:
                 symbol, step.time, holding.price, weight, target, "rebalance", holding.wanted
             )
             if symbol in exits:
+                step.cancel(holding)
                 self._exit(decision, exits[symbol], instrument)
             elif symbol in trims and target < weight:
+                step.cancel(holding)
                 self._trim(decision, trims[symbol], instrument)
+            elif holding.order and holding.order.limit:
+                continue
             elif symbol not in listing.symbols or self._is_reached(decision, holding):
                 holding.want(None)
                 continue
@@ -92,19 +139,22 @@ class Rebalancer:
         holding.wanted_side = holding.wanted_side or side
         if side != holding.wanted_side or (side == "SELL" and holding.is_dust):
             return True
+        if side == "BUY" and _has_passed_an_exit(holding):
+            return True
         is_capped = decision.target != decision.answer and decision.target > 0
-        return is_capped and not self._differs(decision.symbol, decision.target, decision.weight)
+        return is_capped and not self._differs(
+            decision.symbol, decision.target, decision.weight, self._state.equity, holding.price
+        )
 
     def _exit(self, decision: TradeDecision, reason: str, instrument: Instrument) -> None:
         holding, decision.target, decision.answer = self._state.holdings[decision.symbol], 0.0, None
         if self._force_sale(decision, reason, instrument):
             holding.note_exit()
-            if holding.stop_hit:
-                holding.buy_after = max(holding.buy_after, decision.time + self._stop_wait)
 
     def _trim(self, decision: TradeDecision, allowed: float, instrument: Instrument) -> None:
         """Always sell down to the cap. Sell further only if the strategy's own sale passes the checks."""
-        if decision.target < allowed and not self._passes(decision, "SELL", instrument):
+        has_a_limit = self._state.holdings[decision.symbol].limit
+        if decision.target < allowed and (has_a_limit or not self._passes(decision, "SELL", instrument)):
             decision.target, decision.answer = allowed, None
         self._force_sale(decision, "over_limit", instrument)
 
@@ -119,10 +169,11 @@ class Rebalancer:
 
     def _sell(self, decision: TradeDecision) -> None:
         holding = self._state.holdings[decision.symbol]
-        quantity = self._quantity_of(decision) if decision.target else holding.quantity
-        if order := self._note(decision, self._broker.sell(decision.symbol, quantity, decision.time)):
+        limit = 0.0 if decision.override else holding.limit
+        price = max(holding.price, limit)
+        quantity = self._quantity_of(decision, price) if decision.target else holding.quantity
+        if order := self._note(decision, self._broker.sell(decision.symbol, quantity, decision.time, limit)):
             order.enough = _FILLED_ENOUGH * quantity
-            holding.buy_after = max(holding.buy_after, decision.time + self._cooldown)
         elif decision.answer is not None:
             holding.want(None)
 
@@ -136,32 +187,35 @@ class Rebalancer:
             within_cap = self._has_room if room > 0 else self._no_room
             if not self._passes(decision, "BUY", listing.instruments[symbol], within_cap):
                 continue
-            quantity = self._quantity_of(decision)
+            price = min(holding.price, holding.limit or math.inf)
+            quantity = self._quantity_of(decision, price)
             allowed = quantity
             if total_cap < 1:
-                allowed = min(quantity, self._broker.lots[symbol].worth(room, holding.price))
-            if order := self._note(decision, self._broker.buy(symbol, allowed, decision.time, funds)):
+                allowed = min(quantity, self._broker.lots[symbol].worth(room, price))
+            order = self._broker.buy(symbol, allowed, decision.time, funds, holding.limit)
+            if order := self._note(decision, order):
                 is_short = order.quantity < quantity and self._a_sale_waits()
                 order.enough = quantity if is_short else _FILLED_ENOUGH * quantity
-                holding.sell_after = decision.time + self._min_hold
                 funds -= order.reserved
                 committed += float(order.reserved)
             elif not self._a_sale_waits():
                 holding.want(None)
 
     def _a_sale_waits(self) -> bool:
-        state = self._state
-        return any(
-            each.wanted is not None and not each.order and each.wanted * state.equity < each.value
-            for each in state.holdings.values()
-        )
+        for each in self._state.holdings.values():
+            if order := each.order:
+                if order.limit and order.side == "SELL":
+                    return True
+            elif each.wanted is not None and each.wanted * self._state.equity < each.value:
+                return True
+        return False
 
     def _means(self) -> tuple[Decimal, float]:
-        """The cash to spend and the value invested, once the pending orders have filled."""
+        """The cash to spend and the value invested, once all but the limit sales have filled."""
         state = self._state
         funds, committed = state.cash, state.invested
         for holding in state.holdings.values():
-            if (order := holding.order) is None:
+            if (order := holding.order) is None or (order.limit and order.side == "SELL"):
                 continue
             if order.side == "SELL":
                 funds += self._broker.proceeds(order)
@@ -171,9 +225,11 @@ class Rebalancer:
                 committed += float(order.reserved)
         return funds, committed
 
-    def _quantity_of(self, decision: TradeDecision) -> Decimal:
-        value = abs(decision.target - decision.weight) * self._state.equity
-        return self._broker.lots[decision.symbol].worth(value, decision.price)
+    def _quantity_of(self, decision: TradeDecision, price: float) -> Decimal:
+        """What it takes to have the target weight at that price."""
+        gain = self._state.holdings[decision.symbol].units * (price - decision.price)
+        value = (decision.target - decision.weight) * self._state.equity - (1 - decision.target) * gain
+        return self._broker.lots[decision.symbol].worth(abs(value), price)
 
     def _passes(self, decision: TradeDecision, side: Side, instrument: Instrument, *more: Check) -> bool:
         holding = self._state.holdings[decision.symbol]
@@ -187,9 +243,25 @@ class Rebalancer:
     def _note(self, decision: TradeDecision, order: Order | None) -> Order | None:
         decision.checks += (_LARGE_ENOUGH if order else _TOO_SMALL,)
         if order:
-            size = float(order.quantity) * decision.price / self._state.equity
-            order.answer = decision.answer
+            price = order.limit if order.limit and not order.crosses else decision.price
+            size = float(order.quantity) * price / self._state.equity
+            order.answer, order.reason = (
+                decision.answer,
+                decision.override or ("limit" if order.limit else "strategy"),
+            )
+            if not order.limit:  # or else its fill does
+                risk.start_wait(self._state.holdings[order.symbol], order.side, decision.time, self._limits)
             decision.order, decision.ordered = order, size if order.side == "BUY" else -size
         else:
             decision.reason = "below_minimum"
         return order
+
+
+def _exits_in(target: Target | None) -> Exits:
+    return Exits(target.stop or 0.0, target.take_profit or 0.0, target.trail or 0.0) if target else NO_EXITS
+
+
+def _has_passed_an_exit(holding: Holding) -> bool:
+    """A purchase that has had to wait is given up if it would be sold again at once."""
+    price = min(holding.price, holding.limit or math.inf)
+    return price <= holding.exits.stop or 0 < holding.exits.take_profit < price

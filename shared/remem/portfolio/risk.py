@@ -11,7 +11,7 @@ from remem.contracts.feed import Instrument
 from remem.market.candles import Floats
 from remem.portfolio.state import Holding, PortfolioState
 from remem.settings.trading import RiskSettings
-from remem.times import DAY, iso
+from remem.times import DAY, MINUTE, iso
 
 DRIFT_ALLOWED = 0.02
 """How far, in fractions of equity, rising prices may carry a position past its cap before it is trimmed."""
@@ -97,17 +97,17 @@ def forced_exits(state: PortfolioState, traded: Collection[str]) -> dict[str, st
     """
     exits = {}
     for symbol, holding in state.holdings.items():
-        if holding.stop_hit or holding.flatten or state.halted or symbol not in traded:
+        if holding.exit_due or holding.flatten or state.halted or symbol not in traded:
             if holding.is_dust:
-                holding.stop_hit = holding.flatten = False
+                holding.exit_due, holding.flatten = "", False
             else:
                 exits[symbol] = _why_forced(state, holding)
     return exits
 
 
 def _why_forced(state: PortfolioState, holding: Holding) -> str:
-    if holding.stop_hit:
-        return "stop_loss"
+    if holding.exit_due:
+        return holding.exit_due
     if state.halted:
         return "halt_exit"
     return "flatten" if holding.flatten else "symbol_removed"
@@ -127,6 +127,14 @@ def check_order(
         Check("daily_loss", False, state.reducing) if state.reducing else _NOT_REDUCING,
         _wait(_COOLED_DOWN, holding.buy_after, time),
     )
+
+
+def start_wait(holding: Holding, side: Side, time: int, settings: RiskSettings) -> None:
+    """A purchase starts the minimum hold, and a sale the cooldown."""
+    if side == "BUY":
+        holding.sell_after = time + round(settings.min_hold_minutes * MINUTE)
+    else:
+        holding.buy_after = max(holding.buy_after, time + round(settings.cooldown_minutes * MINUTE))
 
 
 def check_market(rules: Instrument) -> Check:

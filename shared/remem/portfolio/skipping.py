@@ -1,17 +1,19 @@
 """Finds the bars on which a portfolio would do nothing, so that a backtest need not step them.
 
-A bar is quiet if nothing is left to fill, and every position is clear of its band, its stop and the caps, and
-equity of the loss limits. Whatever is in doubt is stepped.
+A bar is quiet if no market order is left to fill, and every position is clear of its band, its resting orders
+and the caps, and equity of the loss limits. Whatever is in doubt is stepped.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from remem.market.candles import Floats, Ints
+from remem.market.candles import Bools, Floats, Ints
 from remem.portfolio import risk
 from remem.portfolio.account import Account
+from remem.portfolio.resting import resting_orders, waits_below
+from remem.portfolio.state import Holding
 from remem.times import DAY
 
 _MARGIN = 1e-9
@@ -25,23 +27,40 @@ class PricesAhead(NamedTuple):
     closed_at: Ints
     """The time of each symbol's latest bar, or 0 before its first."""
     closes: Floats
+    highs: Floats
     lows: Floats
-    """Infinite where there is no bar."""
+    """Where there is no bar, the high is 0 and the low infinite."""
+
+
+class QuietBars(NamedTuple):
+    """The portfolio as each of these bars would leave it."""
+
+    times: Ints
+    symbols: Sequence[str]
+    closes: Floats
+    equity: Floats
+    weights: Floats
 
 
 def is_at_rest(account: Account) -> bool:
-    holdings = account.state.holdings.values()
     return not any(
-        each.order or each.wanted is not None or each.stop_hit or each.flatten for each in holdings
+        (not each.order.limit if each.order else each.wanted is not None) or each.exit_due or each.flatten
+        for each in account.state.holdings.values()
     )
 
 
-def skip(account: Account, ahead: PricesAhead, least: Floats | float, most: Floats | float) -> int:
+def skip(
+    account: Account,
+    ahead: PricesAhead,
+    leeway: tuple[Floats | float, Floats | float],
+    sit_out: Callable[[QuietBars], int],
+) -> int:
     """Take an account that is at rest through the leading quiet bars, and count them.
 
-    The strategy leaves a weight alone while it is between `least` and `most`. NaN is no bound.
+    The strategy leaves a weight alone while it is within `leeway`, where NaN is no bound. `sit_out` says on
+    how many of the quiet bars it has nothing else to ask for.
     """
-    state, limits = account.state, account.limits
+    state, limits, (least, most) = account.state, account.limits, leeway
     holdings = [state.holdings[symbol] for symbol in ahead.symbols]
     values = ahead.closes * [each.units for each in holdings]
     equity = np.add.accumulate(values, axis=1)[:, -1] + float(state.cash)  # in the order that `mark` adds
@@ -52,7 +71,9 @@ def skip(account: Account, ahead: PricesAhead, least: Floats | float, most: Floa
     may_stay = [symbol in account.listing.symbols and not state.halted for symbol in ahead.symbols]
     busy = (weights < least * (1 + _MARGIN)) | (weights > most * (1 - _MARGIN))
     busy |= weights > np.where(may_stay, cap, 0)
-    busy |= (weights > 0) & (ahead.lows <= [risk.stop_price(each, limits) for each in holdings])
+    for column, holding in enumerate(holdings):
+        if holding.order or (holding.dust_below < np.inf and (limits.stop_loss or any(holding.exits))):
+            busy[:, column] |= _may_fill(account, holding, ahead.highs[:, column], ahead.lows[:, column])
     loud = busy.any(axis=1) | (weights.sum(axis=1) > limits.max_total_exposure + risk.DRIFT_ALLOWED - _MARGIN)
     if limits.max_drawdown and not state.halted:
         loud |= equity <= peaks * (1 - limits.max_drawdown + _MARGIN)
@@ -60,11 +81,30 @@ def skip(account: Account, ahead: PricesAhead, least: Floats | float, most: Floa
         loud |= ahead.times > (state.day + 1) * DAY
         loud |= equity <= state.day_start_equity * (1 - limits.daily_loss + _MARGIN)
 
-    if count := int(loud.argmax()) if loud.any() else len(loud):
-        last = count - 1
-        for column, holding in enumerate(holdings):
-            holding.price = ahead.closes.item(last, column)
-            holding.decided_at = ahead.closed_at.item(last, column)
-        state.peak_equity = peaks.item(last)
-        state.mark(ahead.times.item(last))
+    rows = slice(int(loud.argmax()) if loud.any() else len(loud))
+    quiet = QuietBars(ahead.times[rows], ahead.symbols, ahead.closes[rows], equity[rows], weights[rows])
+    if count := sit_out(quiet):
+        _pass_through(account, holdings, ahead, count)
+        state.peak_equity = peaks.item(count - 1)
     return count
+
+
+def _may_fill(account: Account, holding: Holding, highs: Floats, lows: Floats) -> Bools:
+    reached = np.zeros(len(lows), dtype=bool)
+    for order in resting_orders(holding, account.limits, highs.max()):
+        reached |= lows <= order.price if waits_below(order) else highs >= order.price
+    if holding.exits.trail and holding.trip.fills:
+        highest = np.maximum.accumulate(np.append(holding.trip.high, highs[:-1]))
+        reached |= lows <= highest * (1 - holding.exits.trail)
+    return reached
+
+
+def _pass_through(account: Account, holdings: Sequence[Holding], ahead: PricesAhead, count: int) -> None:
+    last = count - 1
+    highs, lows = ahead.highs[:count].max(axis=0).tolist(), ahead.lows[:count].min(axis=0).tolist()
+    for column, holding in enumerate(holdings):
+        holding.price = ahead.closes.item(last, column)
+        holding.decided_at = ahead.closed_at.item(last, column)
+        if holding.trip.fills:
+            holding.trip.see(highs[column], lows[column])
+    account.state.mark(ahead.times.item(last))

@@ -8,17 +8,10 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from remem.contracts.executor import PricedBy, Side
+from remem.contracts.executor import PricedBy, RoundTrip, Side
 from remem.money import ZERO
-
-
-@dataclass(slots=True)
-class Targets:
-    """Fractions of equity by symbol, with what the decision page should say of them."""
-
-    weights: dict[str, float]
-    reason: str = ""
-    numbers: dict[str, float] = field(default_factory=dict)
+from remem.portfolio.round_trips import Trip
+from remem.portfolio.targets import Allocation
 
 
 @dataclass(slots=True)
@@ -33,6 +26,36 @@ class Order:
     """The weight that the strategy asked for. None for a sale that only a limit or a command calls for."""
     enough: Decimal = ZERO
     """A smaller fill leaves that answer unfilled."""
+    limit: float = 0.0
+    """With one, it rests until a bar trades through that price. Without, it is a market order."""
+    crosses: bool = False
+    """Its limit was beyond the price when it was placed, so it pays the spread and slippage of a taker."""
+    reason: str = "strategy"
+    """What a round trip that it ends gives as its exit reason."""
+
+
+class Exits(NamedTuple):
+    """The strategy's own orders to sell a whole position, as `Target` describes them. 0 is none."""
+
+    stop: float = 0.0
+    take_profit: float = 0.0
+    trail: float = 0.0
+
+
+NO_EXITS = Exits()
+
+
+class Kept(NamedTuple):
+    """What a user's strategy has assigned to itself, as `remem.strategies.kept_state` writes it."""
+
+    after: str = ""
+    before: str = ""
+    """Before its last answer. It is asked from this if a late bar of the same time comes."""
+    forgotten: tuple[str, ...] = ()
+    """The attributes that are no plain data, and so are not in it."""
+
+
+NOTHING_KEPT = Kept()
 
 
 class Entry(NamedTuple):
@@ -70,6 +93,13 @@ class Execution:
         trade = Entry(self.base, coins, "trade"), Entry(self.quote, -coins * self.price, "trade")
         return *trade, Entry(self.fee_asset, -self.fee, "fee")
 
+    @property
+    def changes(self) -> tuple[Decimal, Decimal]:
+        """What it did to the balances of the coin and of cash."""
+        coins = self.quantity if self.side == "BUY" else -self.quantity
+        cash = -coins * self.price
+        return (coins, cash - self.fee) if self.fee_asset == self.quote else (coins - self.fee, cash)
+
 
 @dataclass(slots=True)
 class Holding:
@@ -84,7 +114,13 @@ class Holding:
     price: float = 0.0
     """The last close."""
     decided_at: int = 0
+    filled_until: int = 0
+    """The close of the last bar that has filled its orders ahead of being decided, or 0."""
+    trip: Trip = field(default_factory=Trip)
     order: Order | None = None
+    exits: Exits = NO_EXITS
+    limit: float = 0.0
+    """For the orders that trade to `wanted`."""
     wanted: float | None = None
     """The weight that the strategy has asked for, until it is filled."""
     wanted_side: Side | None = None
@@ -93,7 +129,10 @@ class Holding:
     """A limit or a command overruled the last answer. A built-in strategy clears this as it asks again."""
     sell_after: int = 0
     buy_after: int = 0
-    stop_hit: bool = False
+    stopped_out: bool = False
+    """One of the strategy's own exits has filled since it last answered."""
+    exit_due: str = ""
+    """The kind of stop that was reached, while some of the position is still to be sold."""
     flatten: bool = False
     """The user has asked for it to be sold, and it is not yet."""
     paused: bool = False
@@ -116,7 +155,7 @@ class Holding:
     def note_exit(self) -> None:
         """The symbol stays closed until the strategy next answers."""
         self.want(None)
-        self.exited = True
+        self.exited, self.exits, self.limit = True, NO_EXITS, 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,11 +205,12 @@ class PortfolioState:
     started_at: int = 0
     decisions: int = 0
     """How many were stored, compacted ones included."""
-    targets: Targets | None = None
+    targets: Allocation | None = None
     """The last answer of a user's strategy."""
     asked_at: int = 0
+    kept: Kept = NOTHING_KEPT
     strategy_state: dict[str, dict[str, float]] = field(default_factory=dict)
-    """What the strategy keeps from bar to bar, by name and then by symbol. Nothing here reads it."""
+    """What a built-in strategy keeps from bar to bar, by name and then by symbol. Nothing here reads it."""
 
     @classmethod
     def opened(cls, currency: str, cash: Decimal) -> "PortfolioState":
@@ -181,6 +221,8 @@ class PortfolioState:
         """Bars can be settled on it, and leave this one as it is."""
         trial = copy.copy(self)
         trial.holdings = {symbol: copy.copy(holding) for symbol, holding in self.holdings.items()}
+        for holding in trial.holdings.values():
+            holding.trip = copy.copy(holding.trip)
         return trial
 
     def weights(self) -> dict[str, float]:
@@ -190,6 +232,14 @@ class PortfolioState:
             symbol: 0.0 if each.price < each.dust_below else each.units * each.price / equity
             for symbol, each in self.holdings.items()
         }
+
+    def open_trips(self) -> list[RoundTrip]:
+        """As if each ended at its last close, without costs."""
+        return [
+            each.trip.ended(symbol, each.decided_at, each.price, "open")
+            for symbol, each in self.holdings.items()
+            if each.trip.fills
+        ]
 
     def unfilled(self) -> dict[str, float]:
         """The weights that the strategy has asked for and does not have yet."""

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from remem.contracts.executor import Action
+from remem.contracts.executor import Action, RoundTrip
 from remem.contracts.feed import Bar, Instrument, Quote
 from remem.portfolio.risk import Check
-from remem.portfolio.state import Execution, Order
+from remem.portfolio.state import Execution, Holding, Order
 
 SAME_WEIGHT = 1e-9
 """Fractions of equity that differ by less are the same."""
@@ -21,6 +21,7 @@ class Prices:
 
     symbol: str
     open: float
+    high: float
     low: float
     close: float
     quote: Quote | None = None
@@ -58,6 +59,8 @@ class TradeDecision:
     """The reason for a sale that outranks the strategy, even if it could not be ordered."""
     ordered: float = 0.0
     """The change that the order makes, once cash and lots have had their say."""
+    trigger: float = 0.0
+    """The price of the stop or take-profit that made it."""
 
     @property
     def is_cut(self) -> bool:
@@ -85,3 +88,11 @@ class Step:
     executions: list[Execution] = field(default_factory=list)
     expired: list[Order] = field(default_factory=list)
     cancelled: list[Order] = field(default_factory=list)
+    round_trips: list[RoundTrip] = field(default_factory=list)
+    """Those that its fills ended."""
+
+    def cancel(self, holding: Holding) -> None:
+        """Withdraw the holding's order, if it has one."""
+        if holding.order:
+            self.cancelled.append(holding.order)
+            holding.order = None

@@ -3,11 +3,13 @@
 import math
 import traceback
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from numbers import Number
 from pathlib import Path
 
 from remem.errors import UserError
-from remem.portfolio.state import Targets
+from remem.portfolio.targets import Allocation, Target
+from remem.strategies.order_checks import ORDER_FIELDS, checked_level, require_possible
 from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.views import Market
 from remem.times import iso
@@ -17,13 +19,22 @@ _ZERO, _OVER_ONE = 1e-9, 1e-4
 _LONGEST_REASON, _LONGEST_NAME, _MOST_NUMBERS = 500, 60, 50
 
 
+@dataclass(slots=True)
+class Targets:
+    """Fractions of equity or `Target`s by symbol, with what the decision page should say of them."""
+
+    weights: Mapping[str, float | Target]
+    reason: str = ""
+    numbers: Mapping[str, float] = field(default_factory=dict)
+
+
 class StrategyError(UserError):
     """A strategy failed. Its cause, where it has one, is the exception that the strategy raised."""
 
 
 def checked_answer(
     targets: Callable[[Market, Portfolio], object], name: str, market: Market, portfolio: Portfolio
-) -> Targets | None:
+) -> Allocation | None:
     try:
         answer = targets(market, portfolio)
     except (Exception, SystemExit) as error:
@@ -43,17 +54,35 @@ def describe_failure(error: BaseException) -> str:
     return f"failed{place}: {_storable(' '.join(text.split()), _LONGEST_REASON).rstrip('.:')}."
 
 
-def _checked(answer: object, market: Market, portfolio: Portfolio) -> Targets:
-    if not isinstance(answer, Targets):
-        return Targets(_weights(answer, market, portfolio))
-    weights = _weights(answer.weights, market, portfolio)
-    return Targets(weights, _storable(answer.reason, _LONGEST_REASON), _numbers(answer.numbers))
-
-
-def _weights(given: object, market: Market, portfolio: Portfolio) -> dict[str, float]:
-    """Without zeros, and without symbols that the portfolio still shows though they have left the market."""
+def _checked(answer: object, market: Market, portfolio: Portfolio) -> Allocation:
+    given = answer.weights if isinstance(answer, Targets) else answer
     if not isinstance(given, (dict, Mapping)):
         raise ValueError(f"answered a {type(given).__name__}. Answer a dict of weights by symbol, or None.")
+    checked = Allocation(_weights(given, market, portfolio), "", {}, {})
+    for symbol, value in given.items():
+        if isinstance(value, Target) and symbol in market._listed:
+            weight = checked.weights.get(symbol, 0.0)
+            if order := _orders(symbol, value, weight, market, portfolio):
+                checked.orders[str(symbol)] = order
+    if isinstance(answer, Targets):
+        checked.reason, checked.numbers = _storable(answer.reason, _LONGEST_REASON), _numbers(answer.numbers)
+    return checked
+
+
+def _orders(symbol: str, given: Target, weight: float, market: Market, portfolio: Portfolio) -> Target | None:
+    """None if it has none, or if no position is held or wanted for them to apply to."""
+    is_held = bool(portfolio.weights.get(symbol))
+    values = {name: value for name in ORDER_FIELDS if (value := getattr(given, name)) is not None}
+    if not (values and (weight or (is_held and "limit" in values))):
+        return None
+    levels = {name: checked_level(symbol, name, value, _number(value)) for name, value in values.items()}
+    target, price = Target(weight, **levels), market.bars(symbol).close.item(-1)
+    require_possible(symbol, target, price, is_held, portfolio.orders.get(symbol))
+    return target
+
+
+def _weights(given: Mapping[str, object], market: Market, portfolio: Portfolio) -> dict[str, float]:
+    """Without zeros, and without symbols that the portfolio still shows though they have left the market."""
     weights = {}
     for symbol, value in given.items():
         if symbol in market._listed:
@@ -83,6 +112,8 @@ def _weights(given: object, market: Market, portfolio: Portfolio) -> dict[str, f
 
 
 def _weight(symbol: str, value: object) -> float:
+    if isinstance(value, Target):
+        value = value.weight
     weight = value if type(value) is float else _number(value)
     if weight > _ZERO:
         return weight

@@ -1,28 +1,33 @@
 """Runs a user's strategy, which is asked bar by bar."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from remem.market.candles import Floats, period_start
 from remem.portfolio.risk import within_caps
-from remem.portfolio.state import Targets
+from remem.portfolio.skipping import QuietBars
 from remem.portfolio.steps import Step
+from remem.portfolio.targets import Allocation
 from remem.strategies.aims import Aims, Block, Explanation
 from remem.strategies.band import NoTradeBand
 from remem.strategies.context import StrategyContext
 from remem.strategies.data import share_of
 from remem.strategies.indicators import Indicators
+from remem.strategies.kept_state import KeptState
 from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.runner import Runner, Weights
 from remem.strategies.views import Market
+from remem.times import NEVER
 
-Ask = Callable[[Market, Portfolio], Targets | None]
+Ask = Callable[[Market, Portfolio], Allocation | None]
+
+_MOST_ANSWERS_UNWEIGHED = 1_000
 
 
 class TargetsRunner(Runner):
-    """Passes on a strategy's `Targets` as they are, unless the user wrote a band."""
+    """Passes on a strategy's answers as they are, unless the user wrote a band."""
 
     def __init__(self, context: StrategyContext) -> None:
         super().__init__(context)
@@ -34,16 +39,18 @@ class TargetsRunner(Runner):
         """The time and weights of each changed answer since `foresee`. None outside a backtest."""
 
     def answer(self, step: Step) -> Weights | None:
-        state, targets = self._state, self._fresh_targets(step)
-        if targets:
-            if self._answers is not None and not (state.targets and targets.weights == state.targets.weights):
-                self._answers.append((step.time, targets.weights))
-            state.targets = targets
-        elif self._keeps_targets and not step.late:
-            targets = state.targets
-        if not targets:
+        state = self._state
+        if targets := self._fresh_targets(step):
+            self._note(step.time, targets)
+            self._context.account.rebalancer.rest(targets, step)
+            weights = targets.weights
+        elif self._keeps_targets and state.targets and not step.late:
+            weights = {
+                s: each for s, each in state.targets.weights.items() if not state.holdings[s].stopped_out
+            }
+        else:
             return None
-        return self._within_band(targets.weights, step) if self._has_band else targets.weights
+        return self._within_band(weights, step) if self._has_band else weights
 
     def foresee(self, block: Block) -> None:
         self._answers = self._standing_answer()
@@ -64,7 +71,12 @@ class TargetsRunner(Runner):
         return Explanation(note=targets.reason, numbers=targets.numbers) if targets else Explanation()
 
     @abstractmethod
-    def _fresh_targets(self, step: Step) -> Targets | None: ...
+    def _fresh_targets(self, step: Step) -> Allocation | None: ...
+
+    def _note(self, time: int, targets: Allocation) -> None:
+        before, self._state.targets = self._state.targets, targets
+        if self._answers is not None and not (before and targets.weights == before.weights):
+            self._answers.append((time, targets.weights))
 
     def _standing_answer(self) -> list[tuple[int, Weights]]:
         return [(0, self._state.targets.weights)] if self._state.targets else []
@@ -85,22 +97,58 @@ class TargetsRunner(Runner):
 
 
 class AskingRunner(TargetsRunner):
-    def __init__(self, context: StrategyContext, period: int, ask: Ask) -> None:
+    def __init__(self, context: StrategyContext, period: int, ask: Ask, kept: KeptState) -> None:
         """`period` is how often to ask, in milliseconds."""
         super().__init__(context)
         self._period, self._ask, self._due_at = period, ask, next_due(self._state.asked_at, period)
-        self._indicators = Indicators(context.data)
+        self._indicators, self._kept = Indicators(context.data), kept
+        self._asked = self._weighed_at = 0
+        self._early: Allocation | None = None
+        """What it has answered already, for the bar that is stepped next."""
 
     def quiet_until(self) -> int:
-        return 0 if self._keeps_targets else self._due_at
+        return 0 if self._keeps_targets else NEVER
 
-    def _fresh_targets(self, step: Step) -> Targets | None:
+    def sit_out(self, quiet: QuietBars) -> int:
+        """It is asked as if each bar were stepped, up to the first answer that has an effect."""
+        account, ask = self._context.account, self._ask_at
+        rows: Sequence[int]
+        if self._period:
+            is_due = np.diff(period_start(quiet.times, self._period), prepend=self._due_at - self._period) > 0
+            rows = np.flatnonzero(is_due).tolist()
+            due = QuietBars(quiet.times[rows], quiet.symbols, *(each[rows] for each in quiet[2:]))
+        else:
+            rows, due = range(len(quiet.times)), quiet
+        portfolios = Portfolio.through(account, due)
+        for row, time, portfolio in zip(rows, due.times.tolist(), portfolios, strict=True):
+            if targets := ask(time, portfolio):
+                present = dict(zip(quiet.symbols, quiet.weights[row].tolist(), strict=True))
+                if self._has_band or not account.rebalancer.changes_nothing(
+                    targets, present, portfolio.equity, quiet.closes[row].tolist()
+                ):
+                    self._early = targets
+                    return row
+                self._note(time, targets)
+        return len(quiet.times)
+
+    def _fresh_targets(self, step: Step) -> Allocation | None:
+        if early := self._early:
+            self._early = None
+            return early
         if step.late or step.time < self._due_at:
             return None
-        account = self._context.account
-        market = Market(self._context.data, step.time, account.listing, self._indicators)
-        targets = self._ask(market, Portfolio.of(account, step.weights))
-        self._state.asked_at, self._due_at = step.time, next_due(step.time, self._period)
+        return self._ask_at(step.time, Portfolio.of(self._context.account, step.weights))
+
+    def _ask_at(self, time: int, portfolio: Portfolio) -> Allocation | None:
+        context = self._context
+        self._state.asked_at = time
+        if self._period:
+            self._due_at = next_due(time, self._period)
+        targets = self._ask(Market(context.data, time, context.account.listing, self._indicators), portfolio)
+        self._asked += 1
+        if self._asked > self._weighed_at:
+            self._kept.written()  # a state too large for the live bot fails here too
+            self._weighed_at = self._asked + min(self._asked // 8, _MOST_ANSWERS_UNWEIGHED)
         return targets
 
 

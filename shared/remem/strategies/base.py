@@ -1,34 +1,38 @@
 """What every strategy is: parameters, a pace, and an answer."""
 
+import inspect
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from typing import Any, ClassVar, Self, get_origin, get_type_hints
 
+import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from remem.errors import UserError
-from remem.portfolio.state import Targets
+from remem.portfolio.targets import Allocation, Target
 from remem.settings import Settings
 from remem.settings.passwords import HIDDEN, hide_secret_parameters, secret_parameters
-from remem.strategies.answers import StrategyError, checked_answer
+from remem.strategies.answers import StrategyError, Targets, checked_answer
 from remem.strategies.asking import AskingRunner
 from remem.strategies.context import StrategyContext, TradingRules
 from remem.strategies.data import MarketData
 from remem.strategies.imports import OwnModules
+from remem.strategies.kept_state import KeptState, copies_of
 from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.runner import Runner
 from remem.strategies.traits import AgentRecipe, Traits
 from remem.strategies.views import Market
 from remem.times import parse_interval
 
-Answer = Mapping[str, float] | Targets | None
+Answer = Mapping[str, float | Target] | Targets | None
 
 
 class Strategy:
     """Says what it wants to hold, and that is traded, within the limits that its user has set.
 
-    Annotated class attributes are its parameters. It keeps no state between calls.
+    Annotated class attributes are its parameters. What it assigns to `self` is kept.
     """
 
     every: str | None = None
@@ -56,19 +60,16 @@ class Strategy:
             setattr(self, name, _converted(value, kinds[name], f"{type(self).__name__}.{name}"))
         return self
 
-    def _ask(self, market: Market, portfolio: Portfolio) -> Targets | None:
-        """Each call gets a shallow copy of the strategy, so that a restart cannot change what it knows."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+    def _ask(self, market: Market, portfolio: Portfolio) -> Allocation | None:
         try:
-            return checked_answer(twin.targets, type(self).__name__, market, portfolio)
+            return checked_answer(self.targets, type(self).__name__, market, portfolio)
         except StrategyError as error:
             for secret in secrets_of(self):
                 error.args = (str(error).replace(secret, HIDDEN),)
             raise
 
     def _runner(self, context: StrategyContext) -> Runner:
-        return AskingRunner(context, self._period(), self._ask)
+        return AskingRunner(context, self._period(), self._ask, kept_state_of(self))
 
     def _period(self) -> int:
         """How often the engine asks it, in milliseconds. 0 is on every bar."""
@@ -84,6 +85,10 @@ class Strategy:
 
 def traits_of(strategy: Strategy) -> Traits:
     return strategy._traits
+
+
+def kept_state_of(strategy: Strategy) -> KeptState:
+    return KeptState(strategy, parameter_types(type(strategy)))
 
 
 def own_imports(strategy: Strategy) -> AbstractContextManager[None]:
@@ -137,7 +142,21 @@ def configured(strategy: Strategy, parameters: Mapping[str, object]) -> Strategy
         period_of(strategy.every)
     except UserError as error:
         raise UserError(f"{name}.every: {error}") from None
+    _own_containers(strategy)
     return strategy
+
+
+def _own_containers(strategy: Strategy) -> None:
+    """A list or a dict of the class, or one given as a parameter, becomes this instance's own to change."""
+    of_the_class = (name for kind in type(strategy).__mro__ if kind is not object for name in vars(kind))
+    names = {*of_the_class, *parameter_types(type(strategy))}
+    values = {name: inspect.getattr_static(strategy, name) for name in sorted(names) if name[:2] != "__"}
+    containers = {
+        name: value
+        for name, value in values.items()
+        if isinstance(value, list | dict | set | deque | np.ndarray)
+    }
+    vars(strategy).update(copies_of(containers, strategy, strategy))
 
 
 def period_of(every: object) -> int:

@@ -19,6 +19,7 @@ from remem.strategies.function import FunctionStrategy
 from remem.strategies.hold import Hold
 from remem.strategies.hybrid import Hybrid
 from remem.strategies.imports import OwnModules, digest_of
+from remem.strategies.kept_state import copies_of
 from remem.strategies.rl import Rl
 from remem.strategies.slow_trend import SlowTrend
 from remem.strategies.sma import Sma
@@ -102,11 +103,13 @@ class StrategySource:
 
 
 def from_object(given: object, parameters: Mapping[str, object]) -> Strategy:
-    """A class, an instance or a function."""
+    """A class, an instance or a function. An instance is copied, and stays as it was given."""
     if inspect.isclass(given) and issubclass(given, Strategy):
         return configured(given(), parameters)
     if isinstance(given, Strategy):
-        return configured(copy.copy(given), parameters)
+        twin = copy.copy(given)
+        vars(twin).update(copies_of(vars(given), given, twin))
+        return configured(twin, parameters)
     if callable(given):
         return configured(FunctionStrategy(given), parameters)
     raise UserError(

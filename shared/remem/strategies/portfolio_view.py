@@ -1,9 +1,12 @@
 """What a strategy is shown of its own portfolio."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
 from remem.portfolio.account import Account
+from remem.portfolio.skipping import QuietBars
+from remem.portfolio.state import Holding
+from remem.portfolio.targets import Target
 
 
 class Portfolio(NamedTuple):
@@ -16,16 +19,59 @@ class Portfolio(NamedTuple):
     entry_prices: dict[str, float]
     """The average cost of each open position, fees included."""
     targets: dict[str, float]
-    """What the strategy last asked for."""
+    """The weights that the strategy last asked for."""
+    entry_times: dict[str, int]
+    """When each open position was opened, in milliseconds like `market.time`."""
+    orders: dict[str, Target]
+    """Its resting orders. Each has the weight that is still to be filled, or else the present one."""
 
     @classmethod
     def of(cls, account: Account, present: Mapping[str, float] | None = None) -> Self:
         """`present` is the account's weights, where they are at hand."""
-        state, listed, weights, entry_prices = account.state, account.listing.symbols, {}, {}
-        for symbol, weight in sorted((present or state.weights()).items()):
+        return cls._at(account, present or account.state.weights(), account.state.equity)
+
+    @classmethod
+    def through(cls, account: Account, quiet: QuietBars) -> Iterator[Self]:
+        """As it is after each of those bars. This is most of a backtest, so little is done for each."""
+        state, (times, symbols, _, equities, weights) = account.state, quiet
+        is_held = weights > 0
+        if (
+            any(any(each.exits) or each.order for each in state.holdings.values())
+            or (is_held != is_held[:1]).any()
+        ):
+            for equity, row in zip(equities.tolist(), weights.tolist(), strict=True):
+                yield cls._at(account, dict(zip(symbols, row, strict=True)), equity)
+        elif len(times):
+            first = cls._at(account, dict(zip(symbols, weights[0].tolist(), strict=True)), 0.0)
+            _, cash, shown, prices, _, entered, _ = first
+            held = [(symbol, weights[:, symbols.index(symbol)].tolist()) for symbol in prices]
+            for row, equity in enumerate(equities.tolist()):
+                for symbol, column in held:
+                    shown[symbol] = column[row]
+                targets = state.targets.weights.copy() if state.targets else {}
+                yield tuple.__new__(
+                    cls, (equity, cash, shown.copy(), prices.copy(), targets, entered.copy(), {})
+                )
+
+    @classmethod
+    def _at(cls, account: Account, present: Mapping[str, float], equity: float) -> Self:
+        state, listed = account.state, account.listing.symbols
+        weights, entry_prices, entry_times, orders = {}, {}, {}, {}
+        for symbol, weight in sorted(present.items()):
+            holding = state.holdings[symbol]
             if weight:
-                weights[symbol], entry_prices[symbol] = weight, state.holdings[symbol].average_cost
-            elif symbol in listed:
-                weights[symbol] = 0.0
+                entry_prices[symbol], entry_times[symbol] = holding.average_cost, holding.trip.opened
+            if weight or symbol in listed:
+                weights[symbol] = weight
+            if (weight or holding.wanted) and (order := _resting(holding, weight)):
+                orders[symbol] = order
         targets = dict(state.targets.weights) if state.targets else {}
-        return cls(state.equity, float(state.cash), weights, entry_prices, targets)
+        return cls(equity, float(state.cash), weights, entry_prices, targets, entry_times, orders)
+
+
+def _resting(holding: Holding, present: float) -> Target | None:
+    weight, limit = (present, 0.0) if holding.wanted is None else (holding.wanted, holding.limit)
+    stop, take_profit, trail = holding.exits
+    if stop or take_profit or trail or limit:
+        return Target(weight, stop or None, take_profit or None, trail or None, limit or None)
+    return None

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from remem.portfolio.state import Targets
+from remem.portfolio.state import NOTHING_KEPT, Kept
 from remem.portfolio.steps import Step
+from remem.portfolio.targets import Allocation
 from remem.strategies.asking import TargetsRunner
 from remem.strategies.base import Strategy
 from remem.strategies.context import StrategyContext
@@ -13,9 +14,10 @@ from remem.strategies.runner import Runner, Weights
 
 class RelayedAnswer(NamedTuple):
     asked_at: int
-    targets: Targets | None
+    targets: Allocation | None
     untouched: frozenset[str] = frozenset()
     """The symbols for which it answered the weight that it was shown. They stay so if it comes late."""
+    kept: Kept = NOTHING_KEPT
 
 
 class Relay(Strategy):
@@ -38,11 +40,11 @@ class _RelayRunner(TargetsRunner):
     def answer(self, step: Step) -> Weights | None:
         return None if self._relay.is_failing and not self._relay.answer else super().answer(step)
 
-    def _fresh_targets(self, step: Step) -> Targets | None:
+    def _fresh_targets(self, step: Step) -> Allocation | None:
         answer, self._relay.answer = self._relay.answer, None
         if answer is None:
             return None
-        self._state.asked_at = answer.asked_at
+        self._state.asked_at, self._state.kept = answer.asked_at, answer.kept
         if not (answer.targets and answer.untouched):
             return answer.targets
         untouched = {symbol: step.weights[symbol] for symbol in answer.untouched}

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from remem.market.candles import Floats
+from remem.portfolio.skipping import QuietBars
 from remem.portfolio.steps import Step
 from remem.strategies.aims import Aim, Aims, Block, Explanation
 from remem.strategies.context import StrategyContext
@@ -39,6 +40,10 @@ class Runner(ABC):
     def quiet_until(self) -> int:
         """From this time on it must be asked, whatever the prices."""
         return NEVER
+
+    def sit_out(self, quiet: QuietBars) -> int:
+        """On how many of these bars, from the first, it would leave the portfolio as it is."""
+        return len(quiet.times)
 
     def leeway(self, rows: slice) -> tuple[Floats | float, Floats | float]:
         """On those rows of the block foreseen: the least and the most weight that it leaves alone."""

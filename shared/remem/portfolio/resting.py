@@ -1,0 +1,64 @@
+"""Orders that wait for a price, and the rule by which a bar fills them."""
+
+from typing import NamedTuple
+
+from remem.contracts.executor import OrderKind, Side
+from remem.portfolio.risk import stop_price
+from remem.portfolio.state import Holding
+from remem.portfolio.steps import Priced
+from remem.settings.trading import RiskSettings
+
+STOPS = ("stop_loss", "stop", "trail")
+
+
+class RestingOrder(NamedTuple):
+    kind: OrderKind
+    side: Side
+    price: float
+
+
+def match(order: RestingOrder, bar: Priced) -> float | None:
+    """The price at which the bar fills the order, before costs, or None if it does not.
+
+    A stop is set off by a touch. The others queue behind earlier orders, so a bar must trade through them.
+    """
+    if waits_below(order):
+        beyond, price = order.price - bar.low, min(order.price, bar.open)
+    else:
+        beyond, price = bar.high - order.price, max(order.price, bar.open)
+    return price if beyond > 0 or (beyond == 0 and order.kind in STOPS) else None
+
+
+def waits_below(order: RestingOrder) -> bool:
+    """Whether it takes a fall to fill it."""
+    return (order.kind in STOPS) == (order.side == "SELL")
+
+
+def first_filled(orders: list[RestingOrder], bar: Priced) -> tuple[RestingOrder, float] | None:
+    """A bar does not tell whether its high or its low came first, so it is taken to fall before it rises.
+
+    Of orders that fill at one price, the one listed first does.
+    """
+    filled = [(order, price) for order in orders if (price := match(order, bar)) is not None]
+    return min(filled, key=lambda each: (each[1] > bar.open, abs(each[1] - bar.open))) if filled else None
+
+
+def exits_of(holding: Holding, limits: RiskSettings) -> list[RestingOrder]:
+    """The orders that would sell the whole position, at their prices for the next bar."""
+    stop, take_profit, trail = holding.exits
+    orders = [RestingOrder("stop_loss", "SELL", stop_price(holding, limits))] if limits.stop_loss else []
+    if stop:
+        orders.append(RestingOrder("stop", "SELL", stop))
+    if trail:
+        orders.append(RestingOrder("trail", "SELL", holding.trip.high * (1 - trail)))
+    if take_profit:
+        orders.append(RestingOrder("take_profit", "SELL", take_profit))
+    return orders
+
+
+def resting_orders(holding: Holding, limits: RiskSettings, price: float) -> list[RestingOrder]:
+    """All that a bar could fill which opens at `price`. A remainder too small to sell has no exits."""
+    orders = exits_of(holding, limits) if price >= holding.dust_below else []
+    if (order := holding.order) and order.limit:
+        orders.append(RestingOrder("limit", order.side, order.limit))
+    return orders

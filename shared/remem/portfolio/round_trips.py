@@ -1,0 +1,70 @@
+"""A position from flat to flat."""
+
+from dataclasses import dataclass
+
+from remem.contracts.executor import RoundTrip
+
+
+@dataclass(slots=True)
+class Trip:
+    """The way of a position so far. Once it has ended, it only tells when any remainder was bought."""
+
+    opened: int = 0
+    high: float = 0.0
+    low: float = 0.0
+    """The highest and the lowest price since then."""
+    fills: int = 0
+    """0 unless it is under way."""
+    bought: float = 0.0
+    bought_for: float = 0.0
+    sold: float = 0.0
+    sold_for: float = 0.0
+    """Quantities, and what they came to before fees."""
+    paid: float = 0.0
+    received: float = 0.0
+    units: float = 0.0
+    """What its fills did to the balances, fees included."""
+
+    def see(self, high: float, low: float) -> None:
+        if high > self.high:
+            self.high = high
+        if low < self.low:
+            self.low = low
+
+    def add(self, quantity: float, price: float, coins: float, cash: float) -> None:
+        """A fill, which moved the balances by `coins` and `cash`."""
+        self.fills += 1
+        self.units += coins
+        if coins > 0:
+            self.bought += quantity
+            self.bought_for += quantity * price
+            self.paid -= cash
+        else:
+            self.sold += quantity
+            self.sold_for += quantity * price
+            self.received += cash
+
+    def ended(self, symbol: str, time: int, price: float, reason: str) -> RoundTrip:
+        """What it comes to if it ends now. Whatever is not sold is valued at `price`."""
+        entry, unsold = self.bought_for / self.bought, max(self.units, 0.0)
+        profit = self.received + self.units * price - self.paid
+        return RoundTrip(
+            symbol=symbol,
+            side="long",
+            opened=self.opened,
+            closed=time,
+            entry_price=_tidy(entry),
+            exit_price=_tidy((self.sold_for + unsold * price) / (self.sold + unsold)),
+            net_return=round(profit / self.paid, 10),
+            exit_reason=reason,
+            quantity=_tidy(self.bought),
+            profit=round(profit, 8),
+            best_return=round(max(self.high / entry - 1, 0.0), 10),
+            worst_return=round(min(self.low / entry - 1, 0.0), 10),
+            fills=self.fills,
+        )
+
+
+def _tidy(number: float) -> float:
+    """Without the noise of floating point."""
+    return float(f"{number:.12g}")

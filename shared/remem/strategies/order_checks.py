@@ -1,0 +1,42 @@
+"""Refuses resting orders that no exchange would take, or that would fill the moment they were placed."""
+
+import math
+
+from remem.portfolio.targets import Target
+
+_MEANINGS = {
+    "stop": "a price, such as 0.95 * price for a stop 5% below",
+    "take_profit": "a price, such as 1.1 * price for a gain of 10%",
+    "limit": "a price",
+    "trail": "a fraction between 0 and 1, such as 0.08 for 8% below the highest price",
+}
+ORDER_FIELDS = tuple(_MEANINGS)
+
+
+def checked_level(symbol: str, name: str, given: object, number: float) -> float:
+    """`number` is what was `given` for that field of a `Target`, or NaN if that is no number."""
+    if isinstance(given, bool) or not 0 < number < (1 if name == "trail" else math.inf):
+        shown = repr(given) if isinstance(given, str | bool) else given
+        raise ValueError(f"answered {name}={shown} for {symbol}. It is {_MEANINGS[name]}, or None.")
+    return float(f"{number:.10g}")  # the books carry every digit of a price
+
+
+def require_possible(symbol: str, target: Target, price: float, is_held: bool, before: Target | None) -> None:
+    """An exit is judged against the price that the position has or will start from.
+
+    One that rests already may be asked for again, since the bar of a limit entry can pass it unfilled.
+    """
+    start, what = price, "the price"
+    if target.limit and target.limit < price and not is_held:
+        start, what = target.limit, "the limit"
+    if target.stop and target.stop >= start and not (before and before.stop == target.stop):
+        raise ValueError(
+            f"answered a stop of {target.stop:.10g} for {symbol}, which is not below {what} of {start:.10g}. "
+            "Put it lower, or leave the symbol out to sell now."
+        )
+    is_new = not (before and before.take_profit == target.take_profit)
+    if target.take_profit and target.take_profit < start and is_new:
+        raise ValueError(
+            f"answered a take_profit of {target.take_profit:.10g} for {symbol}, which is below {what} of "
+            f"{start:.10g}. Give a higher price, or leave the symbol out to sell now."
+        )
