@@ -49,6 +49,7 @@ from remem_executor.market_watch import MarketWatch
 from remem_executor.plans import plan_portfolios
 from remem_executor.portfolios import Portfolios, as_trades
 from remem_executor.schema import MIGRATIONS
+from remem_executor.series_watch import SeriesWatch
 from remem_executor.steering import Steering
 from remem_executor.trading import Trading
 
@@ -60,7 +61,7 @@ _MISSING = {
     "strategy": "The last decisions were made without a verdict from the debate.",
     "embedding": "The verdict's embedding is masked until retraining: the policy learnt another embedder's.",
 }
-_FEED_PATIENCE_S = 1.0
+_FEED_PATIENCE_S, _SERIES_PATIENCE_S = 1.0, 0.2
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class _Running:
     watch: MarketWatch
     portfolios: Portfolios
     trading: Trading
+    series: SeriesWatch
 
 
 class ExecutorService(Service):
@@ -102,7 +104,9 @@ class ExecutorService(Service):
             await together(running.trading.start(), self._wait_for_a_first_policy(running))
             self.phase = "trading"
             await together(
-                self._batches.run(lambda: self.report_committed(self._batches.cursor)), self._debates.run()
+                self._batches.run(lambda: self.report_committed(self._batches.cursor)),
+                self._debates.run(),
+                running.series.keep_up(),
             )
         finally:
             await running.trading.close()
@@ -111,10 +115,16 @@ class ExecutorService(Service):
         market = await retry_until_available(self.peers.feed.market)
         whole_history = any(plan.is_users_own for plan in self._plans.values())
         watch = MarketWatch(market, self.peers, self.settings, whole_history=whole_history)
+        series = SeriesWatch(self.settings.series, watch.data)
+        await series.refresh()
+        if self._ledger.state(MAIN) is None:  # later, stops must run
+            series.require_readable()
         await self._follow_market(watch, market)
         with self._store.transaction():
             portfolios = Portfolios(self._plans, watch, self._ledger, self._log, self._advice)
-        return _Running(watch, portfolios, Trading(self._plans, portfolios, watch.data, self.settings))
+        return _Running(
+            watch, portfolios, Trading(self._plans, portfolios, watch.data, self.settings), series
+        )
 
     async def _follow_market(self, watch: MarketWatch, market: MarketInfo) -> None:
         holdings = main.holdings if (main := self._ledger.state(MAIN)) else {}
@@ -162,6 +172,7 @@ class ExecutorService(Service):
     def degraded(self) -> list[str]:
         sentences = [text for name, text in _MISSING.items() if name in self._missing]
         sentences += filter(None, [self._checkpoints.refusal])
+        sentences += self._running.series.troubles if self._running else ()
         for name, trouble in self._troubles().items():
             sentences.append(f"Portfolio {name} holds its positions, but its limits still sell. {trouble}")
         return sentences
@@ -205,6 +216,7 @@ class ExecutorService(Service):
             await self._refresh_policy(running)
             await self._debates.reach(batch.debate_seq)
             await running.watch.take(batch, self._advice.by_symbol, self._sentiment(batch))
+            await running.series.refresh(None if batch.lockstep else _SERIES_PATIENCE_S)
             await self._wait_for_the_refit(running, batch)
             await self._catch_up_across_gaps(running, batch)
             await running.trading.take(batch, partial(self._commit, running, seq, batch))

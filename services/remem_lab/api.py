@@ -19,6 +19,7 @@ from remem.market.frame import FeatureFrame
 from remem.settings import Settings
 from remem.settings.loading import load_settings, with_overrides
 from remem.settings.reasoning import DEFAULT_LLM
+from remem.settings.series import series_paths
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import AnyStrategy, Backtest
 from remem_lab.backtest.periods import parse_period
@@ -71,6 +72,7 @@ def backtest(
     *,
     params: Mapping[str, object] | None = None,
     history: Any = None,
+    series: Mapping[str, Any] | None = None,
     model: _Path | None = None,
     start: _Time = None,
     end: _Time = None,
@@ -85,13 +87,16 @@ def backtest(
     `strategy` is a built-in one's name, a .py file, a `Strategy` or its class, or a function that takes one
     symbol's closed `Candles` so far and answers the exposure it wants, from 0 to 1. `params` are its
     parameters. `history` has daily bars of any symbol and date, in the same forms as `data`.
+    `series` has a path, a frame or a pandas series for each name that the strategy asks `market.series` for.
     `settings` has dotted keys, such as "broker.fee_bps". With `store`, the run is kept in `home`.
 
     With `llm`, the model of the "llm." settings speaks, or a named one. It spends without asking, up to its
     daily budget, and its replies are recorded in `replies`.
     """
-    recorder = _recorder(data, history, model, store, home)
-    (plan,) = _supplied([_plan(strategy, params, settings)], recorder, history, start, end)
+    recorder = _recorder(data, history, series, model, store, home)
+    (plan,) = _supplied(
+        [_plan(strategy, params, _with_paths(settings, series))], recorder, history, start, end
+    )
     with notebook.progress() as report:
         if llm:
             plan = _with_a_model(plan, llm)
@@ -109,6 +114,7 @@ def compare(
     *,
     config: _Path | None = None,
     history: Any = None,
+    series: Mapping[str, Any] | None = None,
     model: _Path | None = None,
     start: _Time = None,
     end: _Time = None,
@@ -121,7 +127,8 @@ def compare(
     `portfolios` is a dict of strategies by name, or names among the portfolios of the settings file
     `config`, or None for all of those. Without `config` they are the default ones.
     """
-    shared = with_overrides(load_settings(Path(config)) if config else Settings(), settings or {})
+    settings = _with_paths(settings, series)
+    shared = with_overrides(load_settings(Path(config)) if config else Settings(), settings)
     if isinstance(portfolios, Mapping):
         plans = {str(name): Backtest(shared, strategy) for name, strategy in portfolios.items()}
     else:
@@ -129,8 +136,8 @@ def compare(
         plans = {name: Backtest.of_portfolio(shared, name) for name in names or shared.running_portfolios}
     if not plans:
         raise UserError("There is nothing to compare. Give strategies by name, or leave `portfolios` out.")
-    plans = {name: plan.changed(settings or {}) for name, plan in plans.items()}
-    recorder = _recorder(data, history, model, store, home)
+    plans = {name: plan.changed(settings) for name, plan in plans.items()}
+    recorder = _recorder(data, history, series, model, store, home)
     supplied = _supplied(list(plans.values()), recorder, history, start, end)
     with notebook.progress() as report:
         return comparing.compare_portfolios(dict(zip(plans, supplied, strict=True)), recorder, report)
@@ -143,6 +150,7 @@ def sweep(
     *,
     params: Mapping[str, object] | None = None,
     history: Any = None,
+    series: Mapping[str, Any] | None = None,
     model: _Path | None = None,
     start: _Time = None,
     end: _Time = None,
@@ -160,12 +168,12 @@ def sweep(
     you have tried on these bars and not stored. `workers` is a number of local processes, and `dask` a
     scheduler's address. The other arguments are those of `backtest`.
     """
-    plans = Grid(_plan(strategy, params, settings), grid)
+    plans = Grid(_plan(strategy, params, _with_paths(settings, series)), grid)
     if workers > 1 and not dask and plans.base.source is None:
         raise UserError(
             "Other processes load a strategy from its file. Give a .py file, or leave out `workers`."
         )
-    recorder = _recorder(data, history, model, store, home)
+    recorder = _recorder(data, history, series, model, store, home)
     plans.plans = _supplied(plans.plans, recorder, history, start, end)
     earlier = max(trials, 0) + recorder.other_tries(plans.plans)
     elsewhere = open_workers(workers, dask) if dask or workers > 1 else nullcontext()
@@ -198,6 +206,7 @@ def repeat(
     *,
     data: Any = None,
     history: Any = None,
+    series: Mapping[str, Any] | None = None,
     strategy: AnyStrategy | None = None,
     changes: Mapping[str, object] | None = None,
     home: _Path | None = None,
@@ -213,7 +222,8 @@ def repeat(
         data_paths=_paths(data),
         history_paths=_paths(history),
         strategy=strategy,
-        values=changes,
+        values=_with_paths(changes, series),
+        series_frames=_series_frames(series),
     )
     with notebook.progress() as report:
         return repeating.repeat(_store(home), run, given, report=report)
@@ -236,7 +246,7 @@ def trading_env(
     require_extra("The environment")
     from remem_lab.rl.environment import Episodes, TradingEnv
 
-    recorder = _recorder(data, history, model=None, store=False, home=None)
+    recorder = _recorder(data, history, series=None, model=None, store=False, home=None)
     (plan,) = _supplied([_plan("rl", None, settings)], recorder, history, start, end)
     market, first = plan.traded(recorder.market), plan.start or 0
     if not periods.between(market, first):
@@ -268,8 +278,20 @@ def _store(home: _Path | None) -> RunStore:
     return RunStore(Home.at(home or os.environ.get("REMEM_HOME")).runs)
 
 
-def _recorder(data: Any, history: Any, model: _Path | None, store: bool, home: _Path | None) -> Recorder:
-    sources = Sources(_paths(data), history=_paths(history), model=Path(model) if model else None)
+def _recorder(
+    data: Any,
+    history: Any,
+    series: Mapping[str, Any] | None,
+    model: _Path | None,
+    store: bool,
+    home: _Path | None,
+) -> Recorder:
+    sources = Sources(
+        _paths(data),
+        history=_paths(history),
+        model=Path(model) if model else None,
+        series_frames=_series_frames(series),
+    )
     if not (market := read_candles(sources.data) if sources.data else _frames(data)):
         raise UserError("There is no data. Give a frame, a dict of frames by symbol, or paths.")
     return Recorder(_store(home) if store else None, market, sources)
@@ -281,6 +303,19 @@ def _supplied(
     (first, last), days = parse_period(start, end), as_days(_frames(history))
     dated = [replace(plan, start=first, end=last, history=days) for plan in plans]
     return recorder.sources.supply(dated, recorder.market)
+
+
+def _with_paths(settings: Mapping[str, object] | None, series: Mapping[str, Any] | None) -> dict[str, object]:
+    """Those series that are files become settings, as they do with --series."""
+    frames = _series_frames(series)
+    paths = {name: path for name, path in (series or {}).items() if name not in frames}
+    return {**(settings or {}), **series_paths(paths)}
+
+
+def _series_frames(series: Mapping[str, Any] | None) -> dict[str, Any]:
+    if series is not None and not isinstance(series, Mapping):
+        raise UserError('`series` takes a dict by name, such as series={"funding": "funding.csv"}.')
+    return {name: each for name, each in (series or {}).items() if not isinstance(each, str | os.PathLike)}
 
 
 def _paths(data: Any) -> list[Path]:

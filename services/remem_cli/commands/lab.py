@@ -14,7 +14,14 @@ from remem.times import parse_time
 from remem_cli.options import lab_options as lab
 from remem_cli.options.common import ConfigOption, DataOption, HistoryOption, HomeOption, JsonOption
 from remem_cli.options.file_options import reads_files
-from remem_cli.options.strategy_options import PortfolioOption, SetOption, StrategyOption, plan_backtest
+from remem_cli.options.strategy_options import (
+    PortfolioOption,
+    SeriesOption,
+    SetOption,
+    StrategyOption,
+    plan_backtest,
+    series_settings,
+)
 from remem_cli.output import printing
 
 if TYPE_CHECKING:
@@ -63,6 +70,7 @@ def backtest(
     portfolio: PortfolioOption = None,
     sets: SetOption = None,
     history: HistoryOption = None,
+    series: SeriesOption = None,
     model: lab.Model = None,
     start: lab.From = None,
     to: lab.To = None,
@@ -96,7 +104,7 @@ def backtest(
     from remem_lab.inputs.sources import Sources
 
     printing.require_writable(decisions, fills, report, debates)
-    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
+    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
     plan = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
     backtests.check_flags(plan, quantity, model, llm, llm_name, news, sentiment, trades, notes)
     plan = backtests.with_llm(plan, llm, llm_name)
@@ -133,6 +141,7 @@ def evaluate(
     portfolio: PortfolioOption = None,
     sets: SetOption = None,
     history: HistoryOption = None,
+    series: SeriesOption = None,
     folds: lab.Folds = 4,
     seeds: Annotated[int, typer.Option(min=1, max=50, help="Trainings for each fold.")] = 3,
     ablations: Annotated[bool, typer.Option(help="Also test with each part taken out.")] = True,
@@ -161,7 +170,7 @@ def evaluate(
     from remem_lab.research.runs.recording import Recorder
     from remem_lab.research.runs.store import RunStore
 
-    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure)
+    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure) | series_settings(series)
     tested = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
     sources = Sources(data, options, history or ())
     market = sources.read_market()
@@ -181,9 +190,10 @@ def evaluate(
         return
     for table in evaluation_tables(found):
         printing.print_table(table.title, table.header, table.rows)
+    covers = f" {found['look_ahead_note']}" if found["look_ahead"] == "passed" else ""
     printing.console().print(
         f"Deflated Sharpe over the constant holding: {found['deflated_sharpe']:.2f}, allowing for "
-        f"{found['configurations']} configurations. Look-ahead check: {found['look_ahead']}.\n"
+        f"{found['configurations']} configurations. Look-ahead check: {found['look_ahead']}.{covers}\n"
     )
     if "llm" in found:
         printing.console().print(f"{llm_sentences(found['llm'])} Its figures above are after that bill.\n")

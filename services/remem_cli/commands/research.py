@@ -14,11 +14,13 @@ from remem_cli.options.file_options import reads_files
 from remem_cli.options.strategy_options import (
     GridOption,
     PortfolioOption,
+    SeriesOption,
     SetOption,
     StrategyOption,
     grid_values,
     plan_backtest,
     plan_portfolios,
+    series_settings,
 )
 from remem_cli.output import documents, printing
 
@@ -45,6 +47,7 @@ def compare(
         ),
     ] = None,
     history: HistoryOption = None,
+    series: SeriesOption = None,
     model: lab.Model = None,
     start: lab.From = None,
     to: lab.To = None,
@@ -73,7 +76,7 @@ def compare(
     from remem_lab.research.runs.comparing import compare_portfolios
 
     printing.require_writable(report)
-    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
+    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
     plans = plan_portfolios(config, Home.at(home), portfolios, sets, flags)
     # A `debate` portfolio without a model of its own stays on rules, as it does live.
     plans = {name: backtests.with_llm(plan, llm and plan.name != "debate") for name, plan in plans.items()}
@@ -115,6 +118,7 @@ def sweep(
     portfolio: PortfolioOption = None,
     sets: SetOption = None,
     history: HistoryOption = None,
+    series: SeriesOption = None,
     model: lab.Model = None,
     start: lab.From = None,
     to: lab.To = None,
@@ -146,7 +150,7 @@ def sweep(
     from remem_lab.research.sweep.grid import Grid
 
     printing.require_writable(report)
-    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed)
+    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
     plan = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
     values = grid_values(grid, sets)
     first, last = parse_period(start, to)

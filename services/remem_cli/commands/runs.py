@@ -10,7 +10,7 @@ import typer
 from remem.home import Home
 from remem_cli.options.common import HomeOption, JsonOption
 from remem_cli.options.lab_options import ReportFile
-from remem_cli.options.strategy_options import SetOption, parsed_assignments
+from remem_cli.options.strategy_options import SeriesOption, SetOption, parsed_assignments, series_settings
 from remem_cli.output import documents, printing
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ def repeat(
         str | None, typer.Option(metavar="NAME|FILE.py", help="Run this in place of the stored strategy.")
     ] = None,
     sets: SetOption = None,
+    series: SeriesOption = None,
     as_json: JsonOption = False,
     home: HomeOption = None,
 ) -> None:
@@ -94,7 +95,10 @@ def repeat(
     from remem_lab.research.runs import repeating
 
     given = repeating.StandIns(
-        data_paths=data or (), history_paths=history or (), strategy=strategy, values=parsed_assignments(sets)
+        data_paths=data or (),
+        history_paths=history or (),
+        strategy=strategy,
+        values=parsed_assignments(sets) | series_settings(series),
     )
     found = repeating.repeat(_store(home), run, given, backtests.run_for_free)
     if as_json:

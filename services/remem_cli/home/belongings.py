@@ -54,7 +54,13 @@ def gather(home: Home, config: Path | None, out: Path | None) -> Belongings:
     paths = {path for path in root.iterdir() if path.suffix in _OWN_SUFFIXES and path.is_file()}
     for folder in (root / RESTORED, *(each / "strategies" for each in folders)):
         paths.update(files_in(folder, is_barred))
-    in_use, fixed = set(named), set[Path]()
+    series_folders = set(filter(Path.is_dir, named))
+    named = [path for path in named if path not in series_folders]
+    paths.update(path for folder in series_folders for path in files_in(folder, is_barred))
+    in_use, fixed = (
+        {*named, *(path for path in paths if series_folders.intersection(path.parents))},
+        set[Path](),
+    )
     for portfolio in tree.get("portfolios", {}).values():
         if start and (strategy := tidy(Path(portfolio.get("strategy", "")))).suffix == ".py":
             working = tidy(Path(portfolio.pop("folder", "") or start.folder))
@@ -78,7 +84,7 @@ def gather(home: Home, config: Path | None, out: Path | None) -> Belongings:
     working_folders = {
         Path(each["folder"]) for each in tree.get("portfolios", {}).values() if each.get("folder")
     }
-    places = working_folders | ({file.parent} if file else set())
+    places = working_folders | series_folders | ({file.parent} if file else set())
     names = _names_in_backup(paths - unread, places, root, in_use)
     found.files |= {name: path for path, name in names.items() if path in paths}
     if start:
@@ -126,6 +132,7 @@ def _paths_in(tree: Tree) -> Iterator[tuple[Tree, str]]:
     for model in (tree.get("llm", {}), *tree.get("llms", {}).values()):
         if model.get("template"):
             yield model, "template"
+    yield from ((series, "path") for series in tree.get("series", {}).values() if series.get("path"))
     for portfolio in tree.get("portfolios", {}).values():
         if portfolio.get("strategy", "").endswith(".py"):
             yield from ((portfolio, key) for key in ("strategy", "folder") if portfolio.get(key))

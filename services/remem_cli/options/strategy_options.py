@@ -40,6 +40,14 @@ SetOption = Annotated[
         help="A parameter of the strategy or, with a dot, a setting such as risk.stop_loss. Repeatable.",
     ),
 ]
+SeriesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--series",
+        metavar="NAME=PATH",
+        help="A file of your own times and values, for market.series(NAME). Repeatable.",
+    ),
+]
 GridOption = Annotated[
     list[str],
     typer.Option(
@@ -70,6 +78,12 @@ def parsed_assignments(sets: Sequence[str] | None) -> dict[str, object]:
     from remem.settings.loading import parse_value
 
     return {key: parse_value(text) for key, text in assignments(sets).items()}
+
+
+def series_settings(series: Sequence[str] | None) -> dict[str, object]:
+    from remem.settings.series import series_paths
+
+    return series_paths(assignments(series, "--series", "NAME=PATH, such as funding=funding.csv"))
 
 
 def grid_values(grids: Sequence[str], sets: Sequence[str] | None) -> dict[str, list[object]]:

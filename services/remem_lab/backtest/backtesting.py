@@ -14,6 +14,7 @@ from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
+from remem.market.series import Series
 from remem.market.timescale import Timescale
 from remem.market.universe import monthly_universe
 from remem.policy import Policy
@@ -93,6 +94,8 @@ class Backtest:
     listener: Listener | None = None
     watched: Sequence[Candles] = ()
     """The bars of `market.watch`, once `watching` has set them apart from the market."""
+    series: Mapping[str, Series] = field(default_factory=dict)
+    """The user's own, as `Sources` has read them."""
 
     @classmethod
     def of_portfolio(cls, settings: Settings, name: str) -> Self:
@@ -218,7 +221,16 @@ class Backtest:
         replay = partial(self.replay().run, start=start, every_bar_from=start)
         days = self.slow_history(market)
         universe = self.universe(market, days)
-        data = PastMarket(market, start, replay, days, notes=self.notes, universe=universe, watched=watched)
+        data = PastMarket(
+            market,
+            start,
+            replay,
+            days,
+            notes=self.notes,
+            universe=universe,
+            watched=watched,
+            series=self.series,
+        )
         if not self.needs_policy:
             return data
         if self.policy:

@@ -2,7 +2,7 @@
 
 import copy
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
 from typing import Self
@@ -14,6 +14,7 @@ from remem.contracts.reasoning import Advice
 from remem.market.candles import Candles, Floats, Ints
 from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
+from remem.market.series import Series
 from remem.market.slow import SlowFrame
 from remem.market.timescale import Timescale
 from remem.policy import Policy
@@ -43,6 +44,7 @@ class PastMarket(MarketData):
         notes: Sequence[Note] = (),
         universe: Universe | None = None,
         watched: Sequence[Candles] = (),
+        series: Mapping[str, Series] | None = None,
     ) -> None:
         """Bars that open before `start` are known, but not traded."""
         self.timescale = Timescale(market[0].interval)
@@ -51,7 +53,7 @@ class PastMarket(MarketData):
         self._traded, self.watched = list(self._candles), frozenset(candles.symbol for candles in watched)
         self._candles |= {candles.symbol: read_only(candles) for candles in watched}
         self.listings = ListingHistory(self.grid, universe)
-        self.is_preparing = False
+        self.series, self.is_preparing = series or {}, False
         self._replay, self.slow = replay, slow
         self._sentiment = sorted(
             (note.known_at or 0, note.text) for note in notes if note.kind == "sentiment"

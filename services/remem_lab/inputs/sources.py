@@ -1,14 +1,17 @@
 """The files that a backtest reads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 from remem.errors import UserError
-from remem.files import ReadOptions, read_candles
+from remem.files import ReadOptions, read_candles, read_series, series_from_frame
 from remem.files.options import INFER
 from remem.market.candles import Candles
+from remem.market.series import Series
+from remem.settings.series import SeriesSettings
 from remem.text import first_few
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.inputs.history import read_history
@@ -32,12 +35,14 @@ class Sources:
     model: Path | None = None
     replies: Path | None = None
     """Where a language model's replies are recorded, if one speaks."""
+    series_frames: Mapping[str, Any] = field(default_factory=dict)
+    """By name. The settings name the files of the other series."""
 
     def read_market(self) -> list[Candles]:
         return read_candles(self.data, self.options)
 
     def supply(self, plans: Sequence[Backtest], market: Sequence[Candles]) -> list[Backtest]:
-        """Give each plan the history, the notes and, if it uses one, the model."""
+        """Give each plan the history, the notes, its series and, if it uses one, the model."""
         for plan in plans:
             _require_watched(plan, market)
         traded = [candles for candles in market if candles.symbol not in plans[0].settings.market.watch]
@@ -49,8 +54,23 @@ class Sources:
             replace(plan, notes=notes, history=history or plan.history).with_model(
                 self.model if plan.needs_policy else for_an_agent, market[0].interval
             )
-            for plan in plans
+            for plan in self.with_series(plans)
         ]
+
+    def with_series(self, plans: Sequence[Backtest]) -> list[Backtest]:
+        """Each as its own settings have it, which in a sweep may differ."""
+
+        @cache
+        def read(name: str, settings: SeriesSettings) -> Series:
+            if name in self.series_frames:
+                return series_from_frame(name, self.series_frames[name], settings)
+            return read_series(name, settings, self.options)
+
+        def series_of(plan: Backtest) -> dict[str, Series]:
+            tables = dict.fromkeys(self.series_frames, SeriesSettings()) | plan.settings.series
+            return {name: read(name, settings) for name, settings in tables.items()}
+
+        return [replace(plan, series=series_of(plan)) for plan in plans]
 
     def as_json(self) -> dict[str, Any]:
         """With absolute paths, so that they can be found from any folder."""

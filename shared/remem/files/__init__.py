@@ -1,10 +1,11 @@
-"""The one reader of users' files: candles, headlines, the Fear & Greed index and trading records."""
+"""The one reader of users' files: candles, headlines, the Fear & Greed index, trading records and series."""
 
 from remem.files.candles.reading import Survey, candles_from_frame, read_candles, survey_bytes, survey_candles
 from remem.files.formats.sources import read_text
 from remem.files.matching import match_trades
 from remem.files.options import ReadOptions
 from remem.files.records import Headline, TradeRecord, read_headlines, read_sentiment, read_trades
+from remem.files.series.reading import read_series, series_from_frame
 
 __all__ = [
     "Headline",
@@ -16,8 +17,10 @@ __all__ = [
     "read_candles",
     "read_headlines",
     "read_sentiment",
+    "read_series",
     "read_text",
     "read_trades",
+    "series_from_frame",
     "survey_bytes",
     "survey_candles",
 ]

@@ -111,11 +111,18 @@ def _is_a_date_alone(table: Table) -> pl.Expr:
     """Workbooks and data frames keep a date as its midnight, which shows in that every row has one."""
     if "clock" in table.frame:
         return pl.lit(False)
+    without_clock, text = lacks_a_clock(table), pl.col("time").cast(pl.String).fill_null("")
+    return without_clock | (without_clock | text.str.contains(_MIDNIGHT)).all()
+
+
+def lacks_a_clock(table: Table) -> pl.Expr:
+    """Which rows are written without a time of day."""
+    if "clock" in table.frame:
+        return pl.lit(False)
     text = pl.col("time").cast(pl.String).fill_null("")
     # Among a spreadsheet's day numbers with fractions, a whole one is a midnight.
     is_midnight = text.str.contains(r"^\d{5}$") & text.str.contains(r"^\d{5}[.,]0*[1-9]").any()
-    without_clock = ~(text.str.contains(_CLOCK) | is_midnight)
-    return without_clock | (without_clock | text.str.contains(_MIDNIGHT)).all()
+    return ~(text.str.contains(_CLOCK) | is_midnight)
 
 
 def _sentiment(table: Table, options: ReadOptions, findings: Findings) -> pl.DataFrame:

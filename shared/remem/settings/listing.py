@@ -17,6 +17,7 @@ from remem.settings.passwords import HIDDEN, hide_passwords, hide_secret_paramet
 from remem.settings.portfolios import DEFAULT_PORTFOLIOS, PortfolioSettings
 from remem.settings.reasoning import LlmSettings
 from remem.settings.root import Settings
+from remem.settings.series import SeriesSettings
 
 _PREFACE = """\
 ## The settings of ReMem Trader. A line that starts with one # shows a default: remove the # to set it.
@@ -24,6 +25,7 @@ _PREFACE = """\
 _ABOUT_NAMED_TABLES = {
     "portfolios": f"A table adds a portfolio, or changes one of {', '.join(DEFAULT_PORTFOLIOS)}.",
     "llms": "A table names a model for a portfolio's `llm`. It takes every key of [llm].",
+    "series": "A table names a file of your own data, which a strategy reads with market.series(NAME).",
 }
 _ABOUT_SECTIONS = {
     "risk": [
@@ -40,6 +42,7 @@ _EXAMPLES: dict[str, dict[str, BaseModel]] = {
         ),
         "local": PortfolioSettings.model_construct(strategy="debate", llm="ollama"),
     },
+    "series": {"funding": SeriesSettings.model_construct(path="funding.csv", delay="1h")},
     "llms": {
         "ollama": LlmSettings.model_construct(
             provider="openai", base_url="http://localhost:11434/v1", model="your-model"

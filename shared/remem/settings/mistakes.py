@@ -108,7 +108,7 @@ def suggestion(name: str) -> str:
 
 
 def _names(model: type[BaseModel], table: str | None) -> Iterator[str]:
-    """Every dotted key. Those of [portfolios.NAME] and [llms.NAME] are included if `table` gives a NAME."""
+    """Every dotted key. Those of named tables, such as [llms.NAME], are included if `table` gives a NAME."""
     for key, field in model.model_fields.items():
         inner = _model_in(field.annotation)
         if inner is None and key in PORTFOLIO_SECTIONS:

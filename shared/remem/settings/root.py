@@ -18,6 +18,7 @@ from remem.settings.portfolios import PORTFOLIO_SECTIONS, PortfolioSettings, wit
 from remem.settings.reasoning import DebateSettings, EmbeddingSettings, LlmSettings
 from remem.settings.runtime import LogSettings, RedisSettings, ServicesSettings
 from remem.settings.section import Section
+from remem.settings.series import SeriesSettings
 from remem.settings.slow import SlowSettings
 from remem.settings.trading import BrokerSettings, ExecutorSettings, GateSettings, RiskSettings
 from remem.times import parse_interval
@@ -42,6 +43,7 @@ class Settings(Section):
     risk: RiskSettings = Field(default_factory=RiskSettings)
     broker: BrokerSettings = Field(default_factory=BrokerSettings)
     portfolios: dict[str, PortfolioSettings] = {}
+    series: dict[str, SeriesSettings] = {}
     executor: ExecutorSettings = Field(default_factory=ExecutorSettings)
     gateway: GatewaySettings = Field(default_factory=GatewaySettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
@@ -49,7 +51,7 @@ class Settings(Section):
     services: ServicesSettings = Field(default_factory=ServicesSettings)
     log: LogSettings = Field(default_factory=LogSettings)
 
-    @field_validator("llms", "portfolios")
+    @field_validator("llms", "portfolios", "series")
     @classmethod
     def _have_plain_names(cls, tables: dict[str, Section]) -> dict[str, Section]:
         if not all(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name) for name in tables):

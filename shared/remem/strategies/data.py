@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from remem.contracts.reasoning import Advice
 from remem.market.candles import COLUMNS, Candles, Floats, Ints
+from remem.market.series import Series
 from remem.market.slow import HISTORY_NEEDED_DAYS, SlowFrame
 from remem.market.timescale import Timescale
 from remem.policy import Policy
@@ -23,6 +24,8 @@ class MarketData(ABC):
     timescale: Timescale
     watched: Collection[str]
     """Symbols with candles, states and a slow frame, but no listing, recall or advice."""
+    series: Mapping[str, Series]
+    """The user's own, by name."""
 
     @abstractmethod
     def listing(self, time: int) -> Listing:

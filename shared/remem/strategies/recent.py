@@ -1,9 +1,9 @@
 """The market as a running bot knows it: history so far, and what the services said of the latest bars."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from remem.contracts.memory import RECALL_FEATURES, PrecedentSummary
 from remem.contracts.reasoning import Advice
 from remem.market.candles import COLUMNS, Candles, Floats, Ints, period_start
 from remem.market.daily import daily_bars
+from remem.market.series import Series
 from remem.market.slow import SlowFrame
 from remem.market.state import FEATURES
 from remem.market.timescale import Timescale
@@ -19,6 +20,9 @@ from remem.policy import Policy
 from remem.portfolio.steps import Listing
 from remem.strategies.data import MarketData, read_only
 from remem.times import DAY
+
+_SERIES = -1
+"""In the keys of what has been sent, where bars have 0 and daily bars a day."""
 
 
 class SlowPrecedents(NamedTuple):
@@ -48,12 +52,14 @@ class MarketUpdate:
     daily: list[Candles]
     latest: Latest
     watched: Collection[str]
+    series: Mapping[str, Series]
+    """Those that have changed."""
 
 
 class RecentMarket(MarketData):
     def __init__(self, timescale: Timescale, bars_kept: int) -> None:
         self.timescale, self.bars_kept = timescale, bars_kept
-        self.latest, self.watched = Latest(), ()
+        self.latest, self.watched, self.series = Latest(), (), {}
         self.checkpoint: Policy | None = None
         self._bars: dict[str, _GrowingCandles] = {}
         self._history: dict[str, Candles] = {}
@@ -80,7 +86,7 @@ class RecentMarket(MarketData):
         opens = self.candles(symbol).open_time
         return int(opens[-1]) + self.timescale.interval if len(opens) else 0
 
-    def update_for(self, sent: dict[tuple[str, int], int]) -> MarketUpdate:
+    def update_for(self, sent: dict[tuple[str, int], Any]) -> MarketUpdate:
         """All that is new. `sent` holds how far the receiver has got, and is brought up to date."""
 
         def unsent(series: Sequence[Candles], kind: int) -> list[Candles]:
@@ -90,7 +96,9 @@ class RecentMarket(MarketData):
 
         bars = [each.candles for each in self._bars.values()]
         days = unsent(list(self._history.values()), DAY)
-        return MarketUpdate(unsent(bars, 0), days, self.latest, self.watched)
+        changed = {name: each for name, each in self.series.items() if sent.get((name, _SERIES)) is not each}
+        sent.update({(name, _SERIES): each for name, each in changed.items()})
+        return MarketUpdate(unsent(bars, 0), days, self.latest, self.watched, changed)
 
     def take(self, update: MarketUpdate) -> None:
         for candles in update.candles:
@@ -98,6 +106,7 @@ class RecentMarket(MarketData):
         for days in update.daily:
             self.add_daily(days)
         self.latest, self.watched = update.latest, update.watched
+        self.series = {**self.series, **update.series}
 
     def listing(self, time: int) -> Listing:
         return self.latest.listing

@@ -11,7 +11,7 @@ import numpy as np
 from remem.contracts.memory import RECALL_FEATURES, SLOW_RECALL_FEATURES
 from remem.contracts.reasoning import Verdict
 from remem.errors import UserError
-from remem.market.candles import Candles
+from remem.market.candles import Candles, Floats
 from remem.market.slow import SLOW_FEATURES, SLOW_HORIZON, slow_volatility
 from remem.market.state import feature_names, horizon_vol
 from remem.policy import in_force
@@ -91,6 +91,17 @@ class Market:
         if worked_out:
             return worked_out.known_at(self.time)
         return self._indicators.known_at(self.time, call, parameters, self.bars(symbol, interval))
+
+    def series(self, name: str) -> Floats:
+        """The values of one of the user's own series that are known by now, oldest first. Read-only."""
+        try:
+            return self._data.series[name].values_at(self.time)
+        except KeyError:
+            others = f", only {', '.join(self._data.series)}" if self._data.series else ""
+            raise UserError(
+                f"No series {name!r} has been read{others}. "
+                f"Give its file with --series {name}=PATH, or as `path` in [series.{name}]."
+            ) from None
 
     def features(self, symbol: str) -> dict[str, float]:
         """The market state after this bar, by name. Empty while the symbol warms up, or has no bar."""

@@ -90,6 +90,7 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         "language model": run.summary.get("llm", {}).get("model"),
         **{f"{symbol} bars": bars["digest"] for symbol, bars in specified["data"].items()},
         **{f"{symbol} history": bars["digest"] for symbol, bars in specified["history"].items()},
+        **{f"{name} series": each["digest"] for name, each in specified.get("series", {}).items()},
         "notes": specified["notes"]["digest"] if specified["notes"]["count"] else None,
         "release": specified["product"]["version"],
         "product's code": specified["product"]["code"],

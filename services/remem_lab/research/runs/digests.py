@@ -14,6 +14,7 @@ import remem
 import remem_lab
 from remem.contracts.memory import Note
 from remem.market.candles import COLUMNS, Candles
+from remem.market.series import Series
 
 _LENGTH = 12
 
@@ -32,6 +33,10 @@ def of_json(value: object) -> str:
 def of_candles(candles: Candles) -> str:
     """Only the values count, and not how their file is named, laid out or packed."""
     return digest(np.ascontiguousarray(getattr(candles, name)).data for name in COLUMNS)
+
+
+def of_series(series: Series) -> str:
+    return digest([series.known_at.data, series.values.data])
 
 
 def of_notes(notes: Sequence[Note]) -> str:

@@ -1,7 +1,7 @@
 """Runs a stored run again, and says what has changed since."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,7 @@ class StandIns:
     history_paths: Sequence[Path] = ()
     strategy: AnyStrategy | None = None
     values: Mapping[str, object] | None = None
+    series_frames: Mapping[str, Any] = field(default_factory=dict)
 
 
 RunBacktest = Callable[[Backtest, Sequence[Candles], Sources], Result]
@@ -89,7 +90,9 @@ def repeat(
     run = runs.get(wanted)
     specified, sources = run.specification, _sources(run, given)
     market = _as_far_as(given.market or _read(run, sources), specified["data"])
-    (plan,) = sources.supply([replace(_plan(run, given), history=given.history or ())], market)
+    plan = replace(_plan(run, given), history=given.history or ())
+    _require_series(run, plan, given)
+    (plan,) = sources.supply([plan], market)
     plan = replace(
         plan, history=_as_far_as(plan.history, specified["history"]) if specified["history"] else ()
     )
@@ -97,6 +100,8 @@ def repeat(
     result: Result | Sweep
     if run.kind == "sweep":
         asked, grid = specified["sweep"], Grid(plan, run.grid)
+        if any(key.startswith("series.") for key in run.grid):
+            grid.plans = sources.with_series(grid.plans)
         tries = asked["earlier_configurations"]
         result = sweep(market, grid, folds=asked["folds"], earlier_tries=tries, report=report)
         if differing := differences.in_figures(run.summary, _cleaned(result, plan)):
@@ -122,6 +127,7 @@ def _sources(run: StoredRun, given: StandIns) -> Sources:
         data=given.data_paths or (() if given.market else stored.data),
         history=given.history_paths or (() if given.history else stored.history),
         model=run.folder / store.MODEL if run.specification["model"] else None,
+        series_frames=given.series_frames,
     )
 
 
@@ -134,6 +140,17 @@ def _read(run: StoredRun, sources: Sources) -> list[Candles]:
     if missing := [path for path in sources.data if not path.exists()]:
         raise UserError(f"Run {run.id} needs {missing[0]}, which is not there. Name its bars with --data.")
     return sources.read_market()
+
+
+def _require_series(run: StoredRun, plan: Backtest, given: StandIns) -> None:
+    for name in sorted(run.specification.get("series", {}).keys() - given.series_frames.keys()):
+        path = table.path if (table := plan.settings.series.get(name)) else ""
+        if not (path and Path(path).exists()):
+            why = f"{path} is not there" if path else "a frame is not stored"
+            raise UserError(
+                f"Run {run.id} needs the series {name}, and {why}. "
+                f"Give it again, with --series {name}=PATH or `series=`."
+            )
 
 
 def _as_far_as(market: Sequence[Candles], stored: Mapping[str, Mapping[str, Any]]) -> list[Candles]:

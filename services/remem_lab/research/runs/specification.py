@@ -42,13 +42,16 @@ def specify(plan: Backtest, market: Sequence[Candles], sources: Sources) -> dict
         "from": None if plan.start is None else iso(plan.start),
         "to": None if plan.end is None else iso(plan.end),
     }
+    market = periods.checked(market, plan.end)
+    series = describe_series(plan, max(int(candles.known_at[-1]) for candles in market))
     return {
         "strategy": describe_strategy(plan),
         **configuration(plan),
         "asked": without_secrets(asked, plan.settings),
         "model": plan.model.name if plan.model else None,
-        "data": describe_bars(periods.checked(market, plan.end)),
+        "data": describe_bars(market),
         "history": describe_bars(periods.between(plan.history, end=plan.end)),
+        **({"series": series} if series else {}),
         "notes": {"count": len(plan.notes), "digest": digests.of_notes(plan.notes)},
         "sources": sources.as_json(),
         "product": {"version": version("remem-trader"), "code": digests.of_the_product()},
@@ -64,13 +67,14 @@ def configuration(plan: Backtest) -> dict[str, Any]:
 
 
 def fingerprints(plans: Sequence[Backtest]) -> list[str]:
-    """A digest of each plan, to count distinct trials. A new checkpoint or an edited module changes it."""
+    """A digest of each plan, to count distinct trials. A new checkpoint, module or series changes it."""
 
     def fingerprint(plan: Backtest) -> str:
         imports = module_digests(plan.built)
         strategy = [plan.name, strategy_digest(plan), imports, plan.llm, plan.model and plan.model.name]
+        series = [*map(digests.of_series, plan.series.values())]
         return digests.of_json(
-            [*strategy, configuration(plan), sorted(plan.own_limits), *secrets_of(plan.built)]
+            [*strategy, configuration(plan), sorted(plan.own_limits), *secrets_of(plan.built), *series]
         )
 
     return [*map(fingerprint, plans)]
@@ -107,6 +111,12 @@ def describe_bars(market: Sequence[Candles]) -> dict[str, dict[str, Any]]:
         }
         for candles in market
     }
+
+
+def describe_series(plan: Backtest, end: int) -> dict[str, dict[str, Any]]:
+    """As far as they were known by `end`, so that a file may go on growing."""
+    known = {name: series.until(end) for name, series in plan.series.items()}
+    return {name: {"values": len(each), "digest": digests.of_series(each)} for name, each in known.items()}
 
 
 def without_secrets(value: object, settings: Settings) -> Any:

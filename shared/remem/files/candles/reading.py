@@ -71,7 +71,7 @@ def survey_bytes(name: str, content: bytes, options: ReadOptions) -> tuple[list[
 def candles_from_frame(frame: Any, symbol: str | None = None) -> Candles:
     """One symbol's candles from a polars or pandas frame, checked as a file's are."""
     options, findings = ReadOptions(symbol=symbol), Findings()
-    table = without_filler(table_from_frame("the frame", _as_polars(frame), CANDLES), findings)
+    table = without_filler(table_from_frame("the frame", as_polars(frame), CANDLES), findings)
     parts = list(rows_by_symbol(table, PurePath(), options, findings))
     found = _announce(_assemble(parts, "the frame", options, findings, lambda _: ()), findings.notes)
     if len(found) > 1:
@@ -79,11 +79,11 @@ def candles_from_frame(frame: Any, symbol: str | None = None) -> Candles:
     return found[0]
 
 
-def _as_polars(frame: Any) -> pl.DataFrame:
+def as_polars(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return frame.lazy().collect()
     if not hasattr(frame, "reset_index"):
-        raise UserError(f"Candles come in a polars or pandas data frame, not a {type(frame).__name__}.")
+        raise UserError(f"Give a polars or pandas data frame, not a {type(frame).__name__}.")
     # Column by column, because `polars.from_pandas` needs pyarrow. yfinance's titles are pairs.
     columns = {}
     for title, column in frame.reset_index(

@@ -21,6 +21,10 @@ class Form:
     numbers: tuple[str, ...] = ()
     by_position: tuple[str, ...] = ()
     """The fields that follow the time in a file without a header. Empty: a header is needed."""
+    any_title: str = ""
+    """A field that takes the first column left over, if no title is spelt as its own."""
+    advice: str = ""
+    """How to choose its columns, where `--columns` does not."""
     given_order: Sequence[str] = ()
     """The user's names for the columns, which stand in for any header."""
     given_titles: Mapping[str, str] = field(default_factory=dict)
@@ -32,6 +36,8 @@ class Form:
 
 _INDEX_TITLES = ("", "index", "price", "attributes", "unnamed0")
 """pandas saves its index without a name, and yfinance under the word Price."""
+_NO_TITLE = re.compile(r"\d[-/.:]\d+[-/.:]\d|\d,? \d{4}|^[\W\d]{3,}$")
+"""A date or a number, as beside "Date" in the lines above a header."""
 _DECORATION = re.compile(r"^\s*\d\w?\. |\(.*?\)|\[.*?\]|(?<=\w)\W*(utc|gmt)[-+].*|[\W_]")
 _MOMENT = (
     "open(ing)?time(stamp)?(ms|utc)? timeopen (period)?start(time)? unix(time)?(stamp)?(ms)? epoch(ms)? "
@@ -93,6 +99,21 @@ SENTIMENT = Form(
     numbers=("value",),
     by_position=("value",),
 )
+SERIES = Form(
+    "series values",
+    {
+        "time": f"knownat (available|published|released?|publication)(at|on|date|time) published {_TIME} "
+        "close?time(stamp)?|timeclose [a-z]*(date|time|timestamp)(utc|ms)? createdat week|month|period",
+        "value": "value",
+        "symbol": "symbol ticker pair",
+        "zone": _ZONE,
+    },
+    required=("time", "value"),
+    numbers=("value",),
+    by_position=("value", "next"),
+    any_title="value",
+    advice="Give the titles or numbers of its columns as the series' `time_column` and `column`.",
+)
 TRADES = Form(
     "trades",
     {
@@ -136,6 +157,10 @@ def match_titles(cells: Cells, form: Form) -> dict[str, int]:
                 columns.setdefault("clock", at)
     if cells and plain_title(cells[0]) in _INDEX_TITLES and 0 not in columns.values():
         columns.setdefault("time", 0)
+    if form.any_title:
+        left = (at for at, _ in free if at not in columns.values() and _may_title_values(cells[at], at))
+        if (at := next(left, None)) is not None:
+            columns.setdefault(form.any_title, at)
     if [price for price in PRICES if price in columns and ADJUSTED.search(cells[columns[price]] or "")] == [
         "close"
     ]:
@@ -143,6 +168,17 @@ def match_titles(cells: Cells, form: Form) -> dict[str, int]:
         if (at := _first_match(form.spellings["close"], others)) is not None:
             columns["unadjusted"] = at
     return columns
+
+
+def is_an_index(title: str) -> bool:
+    """Whether a first column of that title holds the row numbers of a data frame."""
+    return plain_title(title) in ("", "index", "unnamed0")
+
+
+def _may_title_values(title: str | None, at: int) -> bool:
+    return bool(
+        title and title.strip() and not _NO_TITLE.search(title[:100]) and (at or not is_an_index(title))
+    )
 
 
 def _first_match(patterns: str, titles: list[tuple[int, str]]) -> int | None:

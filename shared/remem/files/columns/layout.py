@@ -234,8 +234,8 @@ def no_table(name: str, rows: Sequence[Cells], form: Form) -> UserError:
     kind = UserError if len(missing) <= len(form.required) // 2 else NoTable
     if not missing:
         titles = " or ".join(map(repr, form.given_titles.values()))
-        return kind(f"{name} has no column {titles}; it has {seen!r}. Check --columns.")
+        return kind(f"{name} has no column {titles}; it has {seen!r}. {form.advice or 'Check --columns.'}")
     return kind(
         f"{name} has no column for {', '.join(missing)}; it has {seen!r}. "
-        f"A file of {form.what} needs {', '.join(form.required)}. {advice(form, missing)}"
+        f"A file of {form.what} needs {', '.join(form.required)}. {form.advice or advice(form, missing)}"
     )

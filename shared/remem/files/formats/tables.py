@@ -38,6 +38,10 @@ def tables_in(
             raise UserError(f"{source.path} does not fit in memory. {SPLIT_IT}") from None
 
 
+def is_delimited(content: bytes) -> bool:
+    return not (content.startswith(COLUMNAR_STARTS + WORKBOOK_STARTS) or LOOKS_LIKE_JSON.match(content))
+
+
 def _tables(source: Source, form: Form, options: ReadOptions, findings: Findings) -> list[Table]:
     name, content = str(source.path), source.content
     if content.startswith(COLUMNAR_STARTS + WORKBOOK_STARTS):

@@ -1,0 +1,1 @@
+"""The user's own series: which column holds its values, and from when each is known."""
