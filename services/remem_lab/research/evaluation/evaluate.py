@@ -34,10 +34,6 @@ from remem_lab.research.evaluation.folds import (
     without_advice,
 )
 
-_LOOKED_AHEAD = (
-    "The look-ahead check failed: a decision changed with later data. Trust none of these figures."
-)
-
 
 def evaluate(
     market: Sequence[Candles],
@@ -102,10 +98,12 @@ def evaluate(
     table, trials = figures.tabulate(curves, name), len(variants) + earlier_trials
     for each, by_fold in traded.items():
         table[each]["halts"] = sum(bool(_first_halt(by_seed)) for by_seed in by_fold)
-    deflated, words = figures.judge(curves, table, name, trials)
+    outcome, note = causal.result()
+    deflated, words = figures.judge(curves, table, name, trials, is_checked=outcome == "passed")
+    words = halted_folds(name, halts) + words
     return {
         "strategy": name,
-        "verdict": halted_folds(name, halts) + words if causal.result() else _LOOKED_AHEAD,
+        "verdict": {"passed": words, "incomplete": f"{note} {words}", "failed": note}[outcome],
         "halted": next(filter(None, halts), None),
         "symbols": [candles.symbol for candles in market],
         "interval": interval_name(market[0].interval),
@@ -124,7 +122,8 @@ def evaluate(
         ],
         "configurations": trials,
         "deflated_sharpe": deflated,
-        "look_ahead": "passed" if causal.result() else "failed",
+        "look_ahead": outcome,
+        "look_ahead_note": note,
         "warnings": [
             f"In the fold from {iso(fold.start)[:10]}: {warning}"
             for fold, by_seed in zip(plan, traded[name], strict=True)

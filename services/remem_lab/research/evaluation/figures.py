@@ -33,13 +33,22 @@ def tabulate(curves: Mapping[str, Sequence[Curve]], tested: str) -> dict[str, di
 
 
 def judge(
-    curves: Mapping[str, Sequence[Curve]], table: Mapping[str, Mapping[str, Any]], tested: str, trials: int
+    curves: Mapping[str, Sequence[Curve]],
+    table: Mapping[str, Mapping[str, Any]],
+    tested: str,
+    trials: int,
+    *,
+    is_checked: bool,
 ) -> tuple[float, str]:
     """The deflated Sharpe ratio of the lead over the constant holding, and what it all comes to in words."""
     own, constant = _mean_of(curves[tested]), _mean_of(curves["constant"])
     deflated = deflated_lead(own, constant, trials)
     found = conclude(tested, lead_over(own, constant), deflated)
-    return deflated, f"{found.sentence} {_in_words(table, tested)}"
+    unproven = f"No edge shown: {tested} beat a constant holding, as it would if it knew the future."
+    return (
+        deflated,
+        f"{unproven if found.edge and not is_checked else found.sentence} {_in_words(table, tested)}",
+    )
 
 
 def _mean(values: Sequence[float | None]) -> float | None:
