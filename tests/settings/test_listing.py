@@ -74,7 +74,8 @@ def test_every_commented_line_can_be_uncommented(tmp_path):
     settings = saved(tmp_path, re.sub(r"(?m)^# ", "", as_toml(Settings())))
     assert settings.portfolios["mine"].strategy == str(tmp_path / "rotation.py")
     assert settings.llms[settings.portfolios["local"].llm].provider == "openai"
-    rest = {"portfolios", "llms"}
+    assert settings.series["funding"].delay == "1h"
+    rest = {"portfolios", "llms", "series"}
     assert settings.model_dump(exclude=rest) == Settings().model_dump(exclude=rest)
 
 
