@@ -75,6 +75,7 @@ def test_a_daily_export_that_ends_with_the_present_moment_is_still_one_of_dates(
         ",date,symbol,rate|0,2024-01-01,BTC,1000|1,2024-01-03,BTC,-2.5",
         "index,date,rate|0,2024-01-01,1000|1,2024-01-03,-2.5",
         "date,other,mine|2024-01-01,7,1000|2024-01-03,7,-2.5",
+        "date,source,rate,note|2024-01-01,Fed,1000,|2024-01-03,Fed,-2.5,week 1",
         ",0|2024-01-01,1000|2024-01-03,-2.5",
         "2024-01-01,1000|2024-01-03,-2.5",
         '{"data": [{"kind": "a", "value": "1000", "date": "2024-01-01"}, '
