@@ -56,6 +56,10 @@ class Trading:
             if self._portfolios.undecided(name, batch)  # or else a late answer waits on for its bar
         }
         asked = [name for name, earlier in answers.items() if self._ask_if_due(name, batch, earlier)]
+        if batch.watched and not batch.bars:  # nothing trades on these stragglers, so the answer waits
+            for name in self._processes:
+                if batch.time == self._portfolios.states[name].asked_at:
+                    self._ask_if_due(name, batch, None)
         await asyncio.sleep(0)  # the questions are sent, and worked on meanwhile
         await commit({name: answers.get(name) for name in self._names if name not in asked}, not asked)
 

@@ -44,14 +44,16 @@ def executor(monkeypatch):
     )
     running = trading.Trading({"mine": SimpleNamespace(is_users_own=True)}, portfolios, None, Settings())
 
-    async def take(time, *symbols):
+    async def take(time, *symbols, watched=()):
         async def commit(answers, is_last):
             if symbols and (answer := answers.get("mine")):
                 applied.append((time, answer))
                 state.asked_at = answer.asked_at
 
-        bars = [Bar.model_construct(symbol=symbol) for symbol in symbols]
-        await running.take(BarBatch(time=time, watermark=time, sent_at=wall_ms(), bars=bars), commit)
+        bars, read = ([Bar.model_construct(symbol=name) for name in names] for names in (symbols, watched))
+        await running.take(
+            BarBatch(time=time, watermark=time, sent_at=wall_ms(), bars=bars, watched=read), commit
+        )
 
     return SimpleNamespace(take=take, strategy=strategy, state=state, applied=applied)
 
@@ -71,6 +73,16 @@ async def test_it_is_asked_again_when_a_straggler_completes_its_bar(executor):
     assert (executor.strategy.questions, executor.strategy.asked_from) == (1, "before")
     await executor.take(MIDNIGHT + MINUTE, "BTCUSDT", "ETHUSDT")
     assert executor.strategy.questions == 1
+
+
+async def test_a_watched_straggler_has_it_asked_again_for_the_next_bar(executor):
+    executor.state.asked_at = MIDNIGHT
+    await executor.take(MIDNIGHT, watched=["ETHBTC"])
+    assert (executor.strategy.questions, executor.strategy.asked_from) == (1, "before")
+    executor.strategy.answer = ANSWER
+    await executor.take(MIDNIGHT + MINUTE, watched=["ETHBTC"])
+    await executor.take(MIDNIGHT + MINUTE, "BTCUSDT")
+    assert (executor.strategy.questions, executor.applied) == (1, [(MIDNIGHT + MINUTE, ANSWER)])
 
 
 async def test_one_that_failed_to_start_is_asked_before_its_next_boundary(executor):
