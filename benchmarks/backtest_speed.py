@@ -23,6 +23,7 @@ BARS = 130_708
 BACKTRADER = [sys.executable, Path(__file__).with_name("backtrader_sma.py")]
 SMA = ["--strategy", "sma", "--quantity", 0.1, "--cash", 100_000]
 PEERS_COSTS = ["--slippage-bps", 0, "--set", "broker.spread_ticks=0", "--set", "broker.fee_asset=quote"]
+INDICATOR_SMA = ["--strategy", ROOT / "benchmarks" / "indicator_sma.py", *PEERS_COSTS]
 HUNDRED = [
     *("--grid", "risk.target_volatility=0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9,1"),
     *("--grid", "gate.band=0.05,0.1,0.15,0.2,0.25,0.3,0.35,0.4,0.45,0.5"),
@@ -60,6 +61,12 @@ class Cases:
 
     def own_sma(self):
         return _backtest([self._minutes], "--strategy", ROOT / "benchmarks" / "own_sma.py", *PEERS_COSTS)
+
+    def indicator_sma(self):
+        return _backtest([self._minutes], *INDICATOR_SMA)
+
+    def indicator_sma_tenfold(self):
+        return _backtest([self._tenfold], *INDICATOR_SMA)
 
     def hybrid(self):
         return _backtest([self._minutes], "--model", self._model)

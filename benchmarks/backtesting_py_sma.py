@@ -1,4 +1,4 @@
-"""The SMA cross of `own_sma.py`, as backtesting.py's users write it. Takes a CSV of candles."""
+"""The SMA cross of `indicator_sma.py`, as backtesting.py's users write it. Takes a CSV of candles."""
 
 import sys
 

@@ -5,6 +5,7 @@ import pytest
 from remem.errors import UserError
 from remem.portfolio import controls
 from remem.portfolio.steps import Prices, Step
+from remem.strategies import Target
 from remem.times import MINUTE
 from tests.support.portfolios import OwnStrategy, Trader
 
@@ -100,3 +101,37 @@ def test_a_fill_that_is_booked_early_for_a_command_leaves_the_books_as_the_bar_a
         trader.state.update_standing(is_new_bar=False)
         trader.account.settle(time, [Prices("BTCUSDT", 92.0, 92.0, 92.0, 92.0)], time)
     assert interrupted.state == undisturbed.state
+
+
+def guarded():
+    """It holds BTC with a stop, and has a limit order for ETH."""
+    trader = OwnStrategy(symbols=2)
+    trader.bars([100.0, 100.0], [Target(0.5, stop=90), Target(0.5, limit=95)])
+    trader.bars([100.0, 100.0], None)
+    return trader
+
+
+def test_a_pause_cancels_limit_orders_and_leaves_the_stops():
+    trader = guarded()
+    assert trader.obey("pause").endswith(
+        "The limit order for ETHUSDT is cancelled. "
+        "The strategy's stops and take-profits on BTCUSDT stay in place."
+    )
+    assert [(each.symbol, each.priced_by) for each in trader.bars([80.0, 80.0], None).executions] == [
+        ("BTCUSDT", "stop")
+    ]
+
+
+def test_flatten_cancels_every_resting_order():
+    trader = guarded()
+    assert trader.obey("flatten").endswith("stops and take-profits on BTCUSDT are cancelled.")
+    assert trader.bars([80.0, 80.0], None).executions == []
+    assert [trip.exit_reason for trip in trader.bars([80.0, 80.0], None).round_trips] == ["flatten"]
+
+
+def test_a_bar_that_filled_a_limit_order_early_for_a_command_is_not_matched_again():
+    trader = OwnStrategy()
+    trader.bar(100.0, Target(1, limit=95, take_profit=105))
+    time, bars = trader.time + MINUTE, [Prices("BTCUSDT", 100.0, 110.0, 94.0, 96.0)]
+    assert [each.price for each in trader.account.fill_early(time, bars, time).executions] == [95]
+    assert trader.account.settle(time, bars, time).executions == []

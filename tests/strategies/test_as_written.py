@@ -121,7 +121,7 @@ def test_the_settings_in_the_changelog_give_the_second_releases_result(market_da
     market = read_candles(daily(market_data, "BTC", "ETH", "BNB", "SOL"))
     result = Backtest(load_settings(path), example).changed({"risk.stop_loss": 0}).run(market)
     summary, to_the_last_bar = result.summary, result.equity["equity"][-1] / 10_000 - 1
-    assert (to_the_last_bar, summary["fills"]) == (pytest.approx(2.04842, abs=1e-5), 108)
+    assert (to_the_last_bar, len(result.fills)) == (pytest.approx(2.04842, abs=1e-5), 108)
     assert "Equity fell 30.4% from its peak" in summary["halted"]["reason"]
 
 

@@ -13,7 +13,7 @@ from remem.market.timescale import Timescale
 from remem.portfolio import controls
 from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Listing, Prices, Step
-from remem.portfolio.targets import Allocation
+from remem.portfolio.targets import Allocation, Target
 from remem.settings.trading import BrokerSettings, GateSettings, RiskSettings
 from remem.strategies.context import TradingRules
 from remem.strategies.hybrid import Hybrid, Tilts, through_the_gate
@@ -112,7 +112,7 @@ class OwnStrategy(_ByHand):
 
     def _tell_the_strategy(self, weights, late):
         if weights is not None and not late:
-            answer = {
-                symbol: weight for symbol, weight in zip(self.state.holdings, weights, strict=True) if weight
-            }
-            self.engine.strategy.answer = RelayedAnswer(self.time, Allocation(answer))
+            given = dict(zip(self.state.holdings, weights, strict=True))
+            orders = {symbol: each for symbol, each in given.items() if isinstance(each, Target)}
+            answer = {symbol: getattr(each, "weight", each) for symbol, each in given.items() if each}
+            self.engine.strategy.answer = RelayedAnswer(self.time, Allocation(answer, orders=orders))
