@@ -27,7 +27,8 @@ class Patient(Strategy):
         self.entries.update(dict.fromkeys(portfolio.entry_times.values(), True))
         for symbol in market.symbols:
             price = market.bars(symbol).close[-1]
-            self.above[symbol] = self.above.get(symbol, 0) + (price > market.indicator(mean, symbol, hours=9)[-1])
+            is_above = price > market.indicator(mean, symbol, hours=9)[-1]
+            self.above[symbol] = self.above.get(symbol, 0) + is_above
             if not portfolio.weights[symbol] and self.above[symbol] % 3 == 0:
                 limit = price * 0.997 if len(self.entries) % 2 else None
                 size = 0.2 + len(self.entries) % 5 / 50

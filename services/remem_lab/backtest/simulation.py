@@ -20,7 +20,7 @@ from remem_lab.backtest.run import Run
 from remem_lab.backtest.time_limit import Stuck, must_advance
 
 _BLOCK_ROWS, _BLOCK_CELLS = 20_000, 200_000
-_FIRST_WINDOW = 32
+_FIRST_WINDOW_ROWS, _FIRST_WINDOW_CELLS = 32, 128
 _STEPS_A_SEARCH = 8
 """Looking for quiet bars costs about as much as stepping this many."""
 _LONGEST_PAUSE = 128
@@ -102,9 +102,10 @@ class Simulation:
 
     def _skip(self, bars: BarRows, block: slice) -> bool:
         """Searches ever longer windows. Where that does not pay, it is tried ever more seldom."""
-        account, runner, first, window = self.engine.account, self.engine.runner, self._row, _FIRST_WINDOW
+        account, runner, first = self.engine.account, self.engine.runner, self._row
         if not is_at_rest(account):
             return False
+        window = max(_FIRST_WINDOW_ROWS, _FIRST_WINDOW_CELLS // len(self._grid.symbols))
         due = int(self._grid.times.searchsorted(runner.quiet_until()))
         end = min(self._must_step[bisect_left(self._must_step, first)], block.stop, due)
         while self._row < end:

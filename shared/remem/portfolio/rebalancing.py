@@ -1,7 +1,7 @@
 """Turns a strategy's answer into orders, within the risk limits. Weights are fractions of equity."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from decimal import Decimal
 
 from remem.contracts.executor import Side
@@ -53,17 +53,16 @@ class Rebalancer:
                 holding.exits = _exits_in(target)
 
     def changes_nothing(
-        self, answer: Allocation, present: Mapping[str, float], equity: float, prices: Sequence[float]
+        self, answer: Allocation, present: Mapping[str, float], equity: float, prices: Mapping[str, float]
     ) -> bool:
-        """Whether `rest` and `take` would leave all as it is. `prices` are in the order of the holdings."""
+        """Whether `rest` and `take` would leave all as it is."""
         weights, orders = answer.weights, answer.orders
-        for (symbol, holding), price in zip(self._state.holdings.items(), prices, strict=False):
+        for symbol, holding in self._state.holdings.items():
             weight, exits = weights.get(symbol, 0.0), _exits_in(orders.get(symbol)) if orders else NO_EXITS
             if holding.order or holding.exits != exits:
                 return False
-            if weight != (now := present.get(symbol, 0.0)) and self._differs(
-                symbol, weight, now, equity, price
-            ):
+            now = present[symbol]
+            if weight != now and self._differs(symbol, weight, now, equity, prices[symbol]):
                 return False
         return True
 

@@ -4,7 +4,9 @@ A bar is quiet if no market order is left to fill, and every position is clear o
 and the caps, and equity of the loss limits. Whatever is in doubt is stepped.
 """
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +43,15 @@ class QuietBars(NamedTuple):
     equity: Floats
     weights: Floats
 
+    def at(self, rows: slice | Ints) -> "QuietBars":
+        return QuietBars(
+            self.times[rows], self.symbols, self.closes[rows], self.equity[rows], self.weights[rows]
+        )
+
+
+Leeway = tuple[Floats, Floats]
+"""The least and the most weight that a strategy leaves alone. NaN is no bound."""
+
 
 def is_at_rest(account: Account) -> bool:
     return not any(
@@ -50,61 +61,68 @@ def is_at_rest(account: Account) -> bool:
 
 
 def skip(
-    account: Account,
-    ahead: PricesAhead,
-    leeway: tuple[Floats | float, Floats | float],
-    sit_out: Callable[[QuietBars], int],
+    account: Account, ahead: PricesAhead, leeway: Leeway | None, sit_out: Callable[[QuietBars], int]
 ) -> int:
     """Take an account that is at rest through the leading quiet bars, and count them.
 
-    The strategy leaves a weight alone while it is within `leeway`, where NaN is no bound. `sit_out` says on
-    how many of the quiet bars it has nothing else to ask for.
+    `sit_out` says on how many of them its strategy has nothing to ask for.
     """
-    state, limits, (least, most) = account.state, account.limits, leeway
+    state = account.state
     holdings = [state.holdings[symbol] for symbol in ahead.symbols]
     values = ahead.closes * [each.units for each in holdings]
     equity = np.add.accumulate(values, axis=1)[:, -1] + float(state.cash)  # in the order that `mark` adds
     weights = values / equity[:, None] * (ahead.closes >= [each.dust_below for each in holdings])
-    peaks = np.maximum.accumulate(np.maximum(equity, state.peak_equity))
+    bars = QuietBars(ahead.times, ahead.symbols, ahead.closes, equity, weights)
 
-    cap = limits.max_symbol_exposure + risk.DRIFT_ALLOWED - _MARGIN
-    may_stay = [symbol in account.listing.symbols and not state.halted for symbol in ahead.symbols]
-    busy = (weights < least * (1 + _MARGIN)) | (weights > most * (1 - _MARGIN))
-    busy |= weights > np.where(may_stay, cap, 0)
-    for column, holding in enumerate(holdings):
-        if holding.order or (holding.dust_below < np.inf and (limits.stop_loss or any(holding.exits))):
-            busy[:, column] |= _may_fill(account, holding, ahead.highs[:, column], ahead.lows[:, column])
-    loud = busy.any(axis=1) | (weights.sum(axis=1) > limits.max_total_exposure + risk.DRIFT_ALLOWED - _MARGIN)
-    if limits.max_drawdown and not state.halted:
-        loud |= equity <= peaks * (1 - limits.max_drawdown + _MARGIN)
-    if limits.daily_loss:
-        loud |= ahead.times > (state.day + 1) * DAY
-        loud |= equity <= state.day_start_equity * (1 - limits.daily_loss + _MARGIN)
-
-    rows = slice(int(loud.argmax()) if loud.any() else len(loud))
-    quiet = QuietBars(ahead.times[rows], ahead.symbols, ahead.closes[rows], equity[rows], weights[rows])
-    if count := sit_out(quiet):
+    doubts = chain(_near_an_order(account, holdings, ahead), _near_a_limit(account, bars))
+    first = min((int(doubt.argmax()) for doubt in doubts if doubt.any()), default=len(equity))
+    if leeway:
+        outside = ((weights < leeway[0] * (1 + _MARGIN)) | (weights > leeway[1] * (1 - _MARGIN))).any(axis=1)
+        first = min(first, int(outside.argmax())) if outside.any() else first
+    if count := sit_out(bars.at(slice(first))):
         _pass_through(account, holdings, ahead, count)
-        state.peak_equity = peaks.item(count - 1)
+        state.peak_equity = max(state.peak_equity, equity[:count].max().item())
     return count
 
 
-def _may_fill(account: Account, holding: Holding, highs: Floats, lows: Floats) -> Bools:
-    reached = np.zeros(len(lows), dtype=bool)
-    for order in resting_orders(holding, account.limits, highs.max()):
-        reached |= lows <= order.price if waits_below(order) else highs >= order.price
-    if holding.exits.trail and holding.trip.fills:
-        highest = np.maximum.accumulate(np.append(holding.trip.high, highs[:-1]))
-        reached |= lows <= highest * (1 - holding.exits.trail)
-    return reached
+def _near_a_limit(account: Account, bars: QuietBars) -> Iterator[Bools]:
+    """For each limit that applies, the bars on which it may act."""
+    state, limits, equity, weights = account.state, account.limits, bars.equity, bars.weights
+    if state.halted or len(account.listing.symbols) < len(bars.symbols):
+        must_go = [bool(state.halted) or symbol not in account.listing.symbols for symbol in bars.symbols]
+        yield weights[:, must_go].sum(axis=1) > 0
+    if limits.max_symbol_exposure < 1:
+        yield weights.max(axis=1) > limits.max_symbol_exposure + risk.DRIFT_ALLOWED - _MARGIN
+    if limits.max_total_exposure < 1:
+        yield weights.sum(axis=1) > limits.max_total_exposure + risk.DRIFT_ALLOWED - _MARGIN
+    if limits.max_drawdown and not state.halted:
+        peaks = np.maximum.accumulate(np.maximum(equity, state.peak_equity))
+        yield equity <= peaks * (1 - limits.max_drawdown + _MARGIN)
+    if limits.daily_loss:
+        yield bars.times > (state.day + 1) * DAY
+        yield equity <= state.day_start_equity * (1 - limits.daily_loss + _MARGIN)
+
+
+def _near_an_order(account: Account, holdings: Sequence[Holding], ahead: PricesAhead) -> Iterator[Bools]:
+    """For each resting order, the bars that may fill it."""
+    for column, holding in enumerate(holdings):
+        for order in resting_orders(holding, account.limits, sys.float_info.max):
+            highs, lows = ahead.highs[:, column], ahead.lows[:, column]
+            price: Floats | float = order.price
+            if order.kind == "trail":
+                highest = np.maximum.accumulate(np.append(holding.trip.high, highs[:-1]))
+                price = highest * (1 - holding.exits.trail)
+            reached = lows <= price if waits_below(order) else highs >= price
+            yield reached if order.kind == "limit" else reached & (highs >= holding.dust_below)
 
 
 def _pass_through(account: Account, holdings: Sequence[Holding], ahead: PricesAhead, count: int) -> None:
     last = count - 1
-    highs, lows = ahead.highs[:count].max(axis=0).tolist(), ahead.lows[:count].min(axis=0).tolist()
     for column, holding in enumerate(holdings):
         holding.price = ahead.closes.item(last, column)
         holding.decided_at = ahead.closed_at.item(last, column)
         if holding.trip.fills:
-            holding.trip.see(highs[column], lows[column])
+            holding.trip.see(
+                ahead.highs[:count, column].max().item(), ahead.lows[:count, column].min().item()
+            )
     account.state.mark(ahead.times.item(last))

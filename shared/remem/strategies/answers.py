@@ -1,8 +1,8 @@
-"""Asks a strategy for its targets, and checks what it answers."""
+"""Checks what a strategy answers, and words its failures."""
 
 import math
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Number
 from pathlib import Path
@@ -12,7 +12,6 @@ from remem.portfolio.targets import Allocation, Target
 from remem.strategies.order_checks import ORDER_FIELDS, checked_level, require_possible
 from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.views import Market
-from remem.times import iso
 
 _ZERO, _OVER_ONE = 1e-9, 1e-4
 """An optimiser's round-off is forgiven: so far from zero in a weight, and over 1 in their sum."""
@@ -32,19 +31,6 @@ class StrategyError(UserError):
     """A strategy failed. Its cause, where it has one, is the exception that the strategy raised."""
 
 
-def checked_answer(
-    targets: Callable[[Market, Portfolio], object], name: str, market: Market, portfolio: Portfolio
-) -> Allocation | None:
-    try:
-        answer = targets(market, portfolio)
-    except (Exception, SystemExit) as error:
-        raise StrategyError(f"{name}, at {iso(market.time)}, {describe_failure(error)}") from error
-    try:
-        return None if answer is None else _checked(answer, market, portfolio)
-    except ValueError as error:
-        raise StrategyError(f"{name}, at {iso(market.time)}, {error}") from None
-
-
 def describe_failure(error: BaseException) -> str:
     """What was raised, and the last line of the user's own file that led there."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
@@ -54,7 +40,8 @@ def describe_failure(error: BaseException) -> str:
     return f"failed{place}: {_storable(' '.join(text.split()), _LONGEST_REASON).rstrip('.:')}."
 
 
-def _checked(answer: object, market: Market, portfolio: Portfolio) -> Allocation:
+def checked_answer(answer: object, market: Market, portfolio: Portfolio) -> Allocation:
+    """Raises `ValueError` with what is wrong, worded to follow the strategy's name."""
     given = answer.weights if isinstance(answer, Targets) else answer
     if not isinstance(given, (dict, Mapping)):
         raise ValueError(f"answered a {type(given).__name__}. Answer a dict of weights by symbol, or None.")

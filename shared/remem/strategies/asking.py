@@ -111,25 +111,35 @@ class AskingRunner(TargetsRunner):
 
     def sit_out(self, quiet: QuietBars) -> int:
         """It is asked as if each bar were stepped, up to the first answer that has an effect."""
-        account, ask = self._context.account, self._ask_at
-        rows: Sequence[int]
-        if self._period:
-            is_due = np.diff(period_start(quiet.times, self._period), prepend=self._due_at - self._period) > 0
-            rows = np.flatnonzero(is_due).tolist()
-            due = QuietBars(quiet.times[rows], quiet.symbols, *(each[rows] for each in quiet[2:]))
-        else:
-            rows, due = range(len(quiet.times)), quiet
-        portfolios = Portfolio.through(account, due)
-        for row, time, portfolio in zip(rows, due.times.tolist(), portfolios, strict=True):
-            if targets := ask(time, portfolio):
-                present = dict(zip(quiet.symbols, quiet.weights[row].tolist(), strict=True))
-                if self._has_band or not account.rebalancer.changes_nothing(
-                    targets, present, portfolio.equity, quiet.closes[row].tolist()
-                ):
-                    self._early = targets
-                    return row
+        data, account, state, ask = self._context.data, self._context.account, self._state, self._ask
+        listing, indicators, (rows, due) = account.listing, self._indicators, self._due_among(quiet)
+        count, answers = len(quiet.times), 0
+        for time, portfolio in zip(due.times.tolist(), Portfolio.through(account, due), strict=True):
+            state.asked_at = time
+            targets = ask(Market(data, time, listing, indicators), portfolio)
+            answers += 1
+            if targets:
+                if self._has_an_effect(targets, portfolio, due, answers - 1):
+                    self._early, count = targets, rows[answers - 1]
+                    break
                 self._note(time, targets)
-        return len(quiet.times)
+        self._count(answers)
+        return count
+
+    def _due_among(self, quiet: QuietBars) -> tuple[Sequence[int], QuietBars]:
+        if not self._period:
+            return range(len(quiet.times)), quiet
+        periods = period_start(quiet.times, self._period)
+        rows = np.flatnonzero(np.diff(periods, prepend=self._due_at - self._period) > 0)
+        return rows.tolist(), quiet.at(rows)
+
+    def _has_an_effect(self, targets: Allocation, shown: Portfolio, bars: QuietBars, row: int) -> bool:
+        rebalancer = self._context.account.rebalancer
+        prices = zip(bars.symbols, bars.closes[row].tolist(), strict=True)
+        present = zip(bars.symbols, bars.weights[row].tolist(), strict=True)
+        return self._has_band or not rebalancer.changes_nothing(
+            targets, dict(present), shown.equity, dict(prices)
+        )
 
     def _fresh_targets(self, step: Step) -> Allocation | None:
         if early := self._early:
@@ -137,19 +147,19 @@ class AskingRunner(TargetsRunner):
             return early
         if step.late or step.time < self._due_at:
             return None
-        return self._ask_at(step.time, Portfolio.of(self._context.account, step.weights))
-
-    def _ask_at(self, time: int, portfolio: Portfolio) -> Allocation | None:
-        context = self._context
-        self._state.asked_at = time
-        if self._period:
-            self._due_at = next_due(time, self._period)
-        targets = self._ask(Market(context.data, time, context.account.listing, self._indicators), portfolio)
-        self._asked += 1
-        if self._asked > self._weighed_at:
-            self._kept.written()  # a state too large for the live bot fails here too
-            self._weighed_at = self._asked + min(self._asked // 8, _MOST_ANSWERS_UNWEIGHED)
+        account, self._state.asked_at = self._context.account, step.time
+        market = Market(self._context.data, step.time, account.listing, self._indicators)
+        targets = self._ask(market, Portfolio.of(account, step.weights))
+        self._count(1)
         return targets
+
+    def _count(self, answers: int) -> None:
+        """Its state is weighed now and then, so that one too large for the live bot fails here too."""
+        self._due_at = next_due(self._state.asked_at, self._period)
+        self._asked += answers
+        if self._asked > self._weighed_at:
+            self._kept.written()
+            self._weighed_at = self._asked + min(self._asked // 8, _MOST_ANSWERS_UNWEIGHED)
 
 
 def next_due(asked_at: int, period: int) -> int:

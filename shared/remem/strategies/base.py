@@ -14,7 +14,7 @@ from remem.errors import UserError
 from remem.portfolio.targets import Allocation, Target
 from remem.settings import Settings
 from remem.settings.passwords import HIDDEN, hide_secret_parameters, secret_parameters
-from remem.strategies.answers import StrategyError, Targets, checked_answer
+from remem.strategies.answers import StrategyError, Targets, checked_answer, describe_failure
 from remem.strategies.asking import AskingRunner
 from remem.strategies.context import StrategyContext, TradingRules
 from remem.strategies.data import MarketData
@@ -24,7 +24,7 @@ from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.runner import Runner
 from remem.strategies.traits import AgentRecipe, Traits
 from remem.strategies.views import Market
-from remem.times import parse_interval
+from remem.times import iso, parse_interval
 
 Answer = Mapping[str, float | Target] | Targets | None
 
@@ -62,11 +62,18 @@ class Strategy:
 
     def _ask(self, market: Market, portfolio: Portfolio) -> Allocation | None:
         try:
-            return checked_answer(self.targets, type(self).__name__, market, portfolio)
-        except StrategyError as error:
-            for secret in secrets_of(self):
-                error.args = (str(error).replace(secret, HIDDEN),)
-            raise
+            answer = self.targets(market, portfolio)
+        except (Exception, SystemExit) as error:
+            raise self._failure(market, describe_failure(error)) from error
+        try:
+            return None if answer is None else checked_answer(answer, market, portfolio)
+        except ValueError as error:
+            raise self._failure(market, str(error)) from None
+
+    def _failure(self, market: Market, what: str) -> StrategyError:
+        for secret in secrets_of(self):
+            what = what.replace(secret, HIDDEN)
+        return StrategyError(f"{type(self).__name__}, at {iso(market.time)}, {what}")
 
     def _runner(self, context: StrategyContext) -> Runner:
         return AskingRunner(context, self._period(), self._ask, kept_state_of(self))

@@ -96,7 +96,8 @@ def _cuts(whole: Lines, bars: int, known: int) -> list[int]:
             numbers = values.astype(np.float64).reshape(bars, -1)
             steps = np.abs(np.diff(np.nan_to_num(numbers), axis=0)).sum(axis=1)
             changes = np.flatnonzero(steps)
-            largest = changes[np.argsort(-steps[changes], kind="stable")[:_CUTS_OF_A_KIND]]
+            most = min(_CUTS_OF_A_KIND, len(changes))
+            largest = changes[np.argpartition(-steps[changes], most - 1)[:most]] if most else changes
             counts.update((np.append(changes[:_CUTS_OF_A_KIND], largest) + 2).tolist())
     return sorted(count for count in counts if 0 < count < bars)
 

@@ -11,6 +11,7 @@ from remem.market.candles import Candles
 from remem.strategies.data import MarketData
 from remem.strategies.fingerprints import fingerprint, is_its_own_fingerprint
 from remem.strategies.indicator_values import Lines, Values, lines_of, require_same_past
+from remem.times import NEVER
 
 Function = Callable[..., object]
 
@@ -23,15 +24,12 @@ class Indicator:
 
     def __init__(self, lines: Lines, candles: Candles) -> None:
         self._lines, self._only = lines, lines.only
-        self._opens, self._interval, self._bars = candles.open_time.data, candles.interval, len(candles)
-        self._first_open = self._opens[0] if self._bars else 0
+        self._closes, self._count = np.append(candles.known_at, NEVER).data, 0
 
     def known_at(self, time: int) -> Values:
-        last_open = time - self._interval
-        row = (last_open - self._first_open) // self._interval  # right unless there are holes
-        if not (0 <= row < self._bars and self._opens[row] == last_open):
-            row = bisect_right(self._opens, last_open) - 1
-        return self._lines.first(row + 1) if self._only is None else self._only[: row + 1]
+        count = self._count  # as it was last asked, which is mostly one bar ago
+        self._count = count = count + 1 if self._closes[count] == time else bisect_right(self._closes, time)
+        return self._lines.first(count) if self._only is None else self._only[:count]
 
 
 class Indicators:
@@ -73,7 +71,7 @@ class Indicators:
         with self._data.preparing(), np.errstate(all="ignore"):
             lines = lines_of(function, candles, parameters)
             require_same_past(function, candles, parameters, lines, len(known))
-        self._bytes += sum(each.nbytes for each in lines.arrays)
+        self._bytes += sum(each.nbytes for each in (*lines.arrays, candles.open_time))
         return Indicator(lines, candles)
 
     def _make_room(self) -> None:

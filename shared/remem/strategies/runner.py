@@ -6,8 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from remem.market.candles import Floats
-from remem.portfolio.skipping import QuietBars
+from remem.portfolio.skipping import Leeway, QuietBars
 from remem.portfolio.steps import Step
 from remem.strategies.aims import Aim, Aims, Block, Explanation
 from remem.strategies.context import StrategyContext
@@ -45,9 +44,9 @@ class Runner(ABC):
         """On how many of these bars, from the first, it would leave the portfolio as it is."""
         return len(quiet.times)
 
-    def leeway(self, rows: slice) -> tuple[Floats | float, Floats | float]:
-        """On those rows of the block foreseen: the least and the most weight that it leaves alone."""
-        return -math.inf, math.inf
+    def leeway(self, rows: slice) -> Leeway | None:
+        """On those rows of the block foreseen. None if no drift of a weight makes it trade."""
+        return None
 
     def aims_of(self, step: Step) -> dict[str, Aim]:
         """The target and band of each symbol that it had a view on in the last step."""
