@@ -8,7 +8,7 @@ from remem.errors import UserError
 from remem.market.timescale import Timescale
 from remem.portfolio.state import Kept
 from remem.strategies import Market, Portfolio
-from remem.strategies.base import kept_state_of, own_imports, period_of
+from remem.strategies.base import asker_of, kept_state_of, own_imports, period_of
 from remem.strategies.catalog import StrategySource
 from remem.strategies.indicators import Indicators
 from remem.strategies.kept_state import copies_of
@@ -59,7 +59,7 @@ class StrategyWorker:
             ) from None
         self._strategy = start.source.build(start.params)
         self._data = RecentMarket(Timescale(start.interval), start.bars_kept)
-        self._kept = kept_state_of(self._strategy)
+        self._asker, self._kept = asker_of(self._strategy), kept_state_of(self._strategy)
         self._last: RelayedAnswer | None = None
         self._state_now: str | None = ""
         """None while the strategy may have changed itself and given no answer."""
@@ -72,7 +72,7 @@ class StrategyWorker:
         market = Market(self._data, latest.time, latest.listing, Indicators(self._data))
         with own_imports(self._strategy):
             self._go_back_to(question.state, latest.time)
-            targets = self._strategy._ask(market, question.portfolio)
+            targets = self._asker.ask(market, question.portfolio)
         self._state_now, forgotten = self._kept.written()
         if targets is None and self._last and self._last.asked_at == latest.time and self._last.targets:
             return self._last._replace(targets=None)  # its first answer stands, with the state that it left

@@ -7,6 +7,7 @@ import pytest
 from remem.portfolio.targets import Allocation
 from remem.strategies import Portfolio, Strategy, Targets
 from remem.strategies.answers import StrategyError
+from remem.strategies.base import asker_of
 
 MARKET = SimpleNamespace(time=0, _listed={"BTCUSDT", "ETHUSDT"})
 WEIGHTS = {"BTCUSDT": 0.3, "LUNAUSDT": 0.2}
@@ -17,7 +18,7 @@ def answer_of(function):
         def targets(self, market, portfolio):
             return function(portfolio)
 
-    return Mine()._ask(MARKET, Portfolio(100, 50, WEIGHTS, {}, WEIGHTS, {}, {}))
+    return asker_of(Mine()).ask(MARKET, Portfolio(100, 50, WEIGHTS, {}, WEIGHTS, {}, {}))
 
 
 def test_repeating_its_own_targets_still_works_after_a_coin_has_left():

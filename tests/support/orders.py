@@ -63,6 +63,8 @@ class RandomOrders(Strategy):
         random = np.random.default_rng([self.seed, market.time])
         if random.random() < self.silence:
             return None
+        if random.random() < 0.5 and not portfolio.orders:
+            return portfolio.targets
         same = {**portfolio.weights, **portfolio.orders}
         total = sum(getattr(each, "weight", each) for each in same.values())
         if random.random() < 0.4 and total <= 1:

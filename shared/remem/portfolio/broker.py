@@ -3,17 +3,13 @@
 from collections.abc import Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import lru_cache
-from typing import TypeVar
 
 from remem.contracts.executor import PricedBy, Side
 from remem.contracts.feed import Instrument, Quote
-from remem.market.candles import Floats
 from remem.money import ZERO, to_decimal
-from remem.portfolio.lots import SMALLEST, Lots
+from remem.portfolio.lots import SMALLEST, Amount, Lots
 from remem.portfolio.state import Execution, Holding, Order, PortfolioState
 from remem.settings.trading import BrokerSettings
-
-Amount = TypeVar("Amount", float, Floats)
 
 _BPS = Decimal(10_000)
 

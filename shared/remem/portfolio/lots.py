@@ -2,9 +2,13 @@
 
 import math
 from decimal import Decimal
+from typing import Any, TypeVar
 
 from remem.contracts.feed import Instrument
+from remem.market.candles import Floats
 from remem.money import ZERO
+
+Amount = TypeVar("Amount", float, Floats)
 
 SMALLEST = Decimal("1e-8")
 """The finest amount in the books: of a fee, and of a lot or a tick where the exchange sets none."""
@@ -30,9 +34,9 @@ class Lots:
         """The whole lots that are worth this much."""
         return self._step * int(value / price / self._units_a_lot * _FORGIVE_ROUNDING)
 
-    def can_order(self, value: float, price: float) -> bool:
+    def can_order(self, value: Amount, price: Amount) -> Any:
         """Whether an order of this value reaches one lot and the exchange's minimum."""
-        return value >= self._min_value and value >= self._units_a_lot * price
+        return (value >= self._min_value) & (value >= self._units_a_lot * price)
 
     def least_price_to_sell(self, units: float) -> float:
         lots = int(units / self._units_a_lot * _FORGIVE_ROUNDING)

@@ -3,11 +3,16 @@
 import math
 from collections.abc import Mapping
 from decimal import Decimal
+from typing import Any
+
+import numpy as np
 
 from remem.contracts.executor import Side
 from remem.contracts.feed import Instrument
+from remem.market.candles import Bools, Floats
 from remem.portfolio import risk
 from remem.portfolio.broker import Broker
+from remem.portfolio.lots import Amount
 from remem.portfolio.risk import Check
 from remem.portfolio.state import NO_EXITS, Exits, Holding, Order, PortfolioState
 from remem.portfolio.steps import SAME_WEIGHT, Listing, Step, TradeDecision
@@ -52,19 +57,14 @@ class Rebalancer:
             if weight or target or not step.weights[symbol]:
                 holding.exits = _exits_in(target)
 
-    def changes_nothing(
-        self, answer: Allocation, present: Mapping[str, float], equity: float, prices: Mapping[str, float]
-    ) -> bool:
-        """Whether `rest` and `take` would leave all as it is."""
-        weights, orders = answer.weights, answer.orders
-        for symbol, holding in self._state.holdings.items():
-            weight, exits = weights.get(symbol, 0.0), _exits_in(orders.get(symbol)) if orders else NO_EXITS
-            if holding.order or holding.exits != exits:
-                return False
-            now = present[symbol]
-            if weight != now and self._differs(symbol, weight, now, equity, prices[symbol]):
-                return False
-        return True
+    def would_act(
+        self, answer: Allocation, symbol: str, present: Floats, equity: Floats, prices: Floats
+    ) -> Bools:
+        """For each of some bars, whether `rest` or `take` would change anything for the symbol."""
+        holding = self._state.holdings[symbol]
+        if holding.order or holding.exits != _exits_in(answer.orders.get(symbol)):
+            return np.ones(len(present), dtype=bool)
+        return np.asarray(self._differs(symbol, answer.weights.get(symbol, 0.0), present, equity, prices))
 
     def withdraw_barred(self, step: Step, listing: Listing) -> None:
         """Cancel the limit orders that could not be placed now. Their answers are tried again on each bar."""
@@ -89,10 +89,13 @@ class Rebalancer:
             elif holding.wanted is not None:
                 holding.want(None)
 
-    def _differs(self, symbol: str, weight: float, present: float, equity: float, price: float) -> bool:
-        if (gap := abs(weight - present)) > _AS_GOOD_AS_REACHED * weight:
-            return gap > SAME_WEIGHT
-        return gap > SAME_WEIGHT and self._broker.lots[symbol].can_order(gap * equity, price)
+    def _differs(self, symbol: str, weight: float, present: Amount, equity: Amount, price: Amount) -> Any:
+        """True or false, for one bar or for each of many."""
+        gap = abs(weight - present)
+        is_far = (gap > _AS_GOOD_AS_REACHED * weight) | self._broker.lots[symbol].can_order(
+            gap * equity, price
+        )
+        return (gap > SAME_WEIGHT) & is_far
 
     def decide(self, step: Step, listing: Listing) -> list[TradeDecision]:
         """Sales are ordered first, so that they fund the purchases."""

@@ -1,17 +1,19 @@
-"""Checks what a strategy answers, and words its failures."""
+"""Asks a strategy for its targets, and checks what it answers."""
 
 import math
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Number
 from pathlib import Path
 
 from remem.errors import UserError
 from remem.portfolio.targets import Allocation, Target
+from remem.settings.passwords import HIDDEN
 from remem.strategies.order_checks import ORDER_FIELDS, checked_level, require_possible
 from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.views import Market
+from remem.times import iso
 
 _ZERO, _OVER_ONE = 1e-9, 1e-4
 """An optimiser's round-off is forgiven: so far from zero in a weight, and over 1 in their sum."""
@@ -31,6 +33,37 @@ class StrategyError(UserError):
     """A strategy failed. Its cause, where it has one, is the exception that the strategy raised."""
 
 
+class Asker:
+    def __init__(self, targets: Callable[[Market, Portfolio], object], name: str, secrets: list[str]) -> None:
+        """No message shows any of the `secrets`."""
+        self._targets, self._name, self._secrets = targets, name, secrets
+        self._last: tuple[object, object, Allocation | None] = None, None, None
+        """Many give one answer bar after bar. These are the symbols listed, that answer, and it checked."""
+
+    def ask(self, market: Market, portfolio: Portfolio) -> Allocation | None:
+        try:
+            answer = self._targets(market, portfolio)
+        except (Exception, SystemExit) as error:
+            raise self._failure(market, describe_failure(error)) from error
+        if answer is None:
+            return None
+        listed, last, checked = self._last
+        try:
+            if type(answer) is dict and market._listed is listed and answer == last:
+                return checked
+            checked = _checked(answer, market, portfolio)
+        except ValueError as error:
+            raise self._failure(market, str(error)) from None
+        if type(answer) is dict and all(type(value) in (float, int) for value in answer.values()):
+            self._last = market._listed, answer.copy(), checked
+        return checked
+
+    def _failure(self, market: Market, what: str) -> StrategyError:
+        for secret in self._secrets:
+            what = what.replace(secret, HIDDEN)
+        return StrategyError(f"{self._name}, at {iso(market.time)}, {what}")
+
+
 def describe_failure(error: BaseException) -> str:
     """What was raised, and the last line of the user's own file that led there."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
@@ -40,8 +73,7 @@ def describe_failure(error: BaseException) -> str:
     return f"failed{place}: {_storable(' '.join(text.split()), _LONGEST_REASON).rstrip('.:')}."
 
 
-def checked_answer(answer: object, market: Market, portfolio: Portfolio) -> Allocation:
-    """Raises `ValueError` with what is wrong, worded to follow the strategy's name."""
+def _checked(answer: object, market: Market, portfolio: Portfolio) -> Allocation:
     given = answer.weights if isinstance(answer, Targets) else answer
     if not isinstance(given, (dict, Mapping)):
         raise ValueError(f"answered a {type(given).__name__}. Answer a dict of weights by symbol, or None.")

@@ -1,7 +1,7 @@
 """Runs a user's strategy, which is asked bar by bar."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from remem.portfolio.skipping import QuietBars
 from remem.portfolio.steps import Step
 from remem.portfolio.targets import Allocation
 from remem.strategies.aims import Aims, Block, Explanation
+from remem.strategies.answers import Asker
 from remem.strategies.band import NoTradeBand
 from remem.strategies.context import StrategyContext
 from remem.strategies.data import share_of
@@ -20,8 +21,6 @@ from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.runner import Runner, Weights
 from remem.strategies.views import Market
 from remem.times import NEVER
-
-Ask = Callable[[Market, Portfolio], Allocation | None]
 
 _MOST_ANSWERS_UNWEIGHED = 1_000
 
@@ -41,7 +40,9 @@ class TargetsRunner(Runner):
     def answer(self, step: Step) -> Weights | None:
         state = self._state
         if targets := self._fresh_targets(step):
-            self._note(step.time, targets)
+            if self._answers is not None and not (state.targets and targets.weights == state.targets.weights):
+                self._answers.append((step.time, targets.weights))
+            state.targets = targets
             self._context.account.rebalancer.rest(targets, step)
             weights = targets.weights
         elif self._keeps_targets and state.targets and not step.late:
@@ -73,11 +74,6 @@ class TargetsRunner(Runner):
     @abstractmethod
     def _fresh_targets(self, step: Step) -> Allocation | None: ...
 
-    def _note(self, time: int, targets: Allocation) -> None:
-        before, self._state.targets = self._state.targets, targets
-        if self._answers is not None and not (before and targets.weights == before.weights):
-            self._answers.append((time, targets.weights))
-
     def _standing_answer(self) -> list[tuple[int, Weights]]:
         return [(0, self._state.targets.weights)] if self._state.targets else []
 
@@ -97,10 +93,10 @@ class TargetsRunner(Runner):
 
 
 class AskingRunner(TargetsRunner):
-    def __init__(self, context: StrategyContext, period: int, ask: Ask, kept: KeptState) -> None:
+    def __init__(self, context: StrategyContext, period: int, asker: Asker, kept: KeptState) -> None:
         """`period` is how often to ask, in milliseconds."""
         super().__init__(context)
-        self._period, self._ask, self._due_at = period, ask, next_due(self._state.asked_at, period)
+        self._period, self._ask, self._due_at = period, asker.ask, next_due(self._state.asked_at, period)
         self._indicators, self._kept = Indicators(context.data), kept
         self._asked = self._weighed_at = 0
         self._early: Allocation | None = None
@@ -110,19 +106,22 @@ class AskingRunner(TargetsRunner):
         return 0 if self._keeps_targets else NEVER
 
     def sit_out(self, quiet: QuietBars) -> int:
-        """It is asked as if each bar were stepped, up to the first answer that has an effect."""
+        """It is asked as if each bar were stepped, while it answers None or repeats itself to no effect."""
         data, account, state, ask = self._context.data, self._context.account, self._state, self._ask
         listing, indicators, (rows, due) = account.listing, self._indicators, self._due_among(quiet)
-        count, answers = len(quiet.times), 0
+        count, answers, idle = len(quiet.times), 0, None
         for time, portfolio in zip(due.times.tolist(), Portfolio.through(account, due), strict=True):
             state.asked_at = time
             targets = ask(Market(data, time, listing, indicators), portfolio)
             answers += 1
-            if targets:
-                if self._has_an_effect(targets, portfolio, due, answers - 1):
-                    self._early, count = targets, rows[answers - 1]
-                    break
-                self._note(time, targets)
+            if targets is None:
+                continue
+            if targets is state.targets or targets == state.targets:
+                idle = idle or self._idle_on(due, targets)
+                if idle[answers - 1]:
+                    continue
+            self._early, count = targets, rows[answers - 1]
+            break
         self._count(answers)
         return count
 
@@ -133,13 +132,13 @@ class AskingRunner(TargetsRunner):
         rows = np.flatnonzero(np.diff(periods, prepend=self._due_at - self._period) > 0)
         return rows.tolist(), quiet.at(rows)
 
-    def _has_an_effect(self, targets: Allocation, shown: Portfolio, bars: QuietBars, row: int) -> bool:
+    def _idle_on(self, bars: QuietBars, targets: Allocation) -> list[bool]:
+        """For each bar, whether that answer would leave all as it is."""
+        idle = np.full(len(bars.times), not self._has_band)
         rebalancer = self._context.account.rebalancer
-        prices = zip(bars.symbols, bars.closes[row].tolist(), strict=True)
-        present = zip(bars.symbols, bars.weights[row].tolist(), strict=True)
-        return self._has_band or not rebalancer.changes_nothing(
-            targets, dict(present), shown.equity, dict(prices)
-        )
+        for symbol, weights, closes in zip(bars.symbols, bars.weights.T, bars.closes.T, strict=True):
+            idle &= ~rebalancer.would_act(targets, symbol, weights, bars.equity, closes)
+        return list(idle.tolist())
 
     def _fresh_targets(self, step: Step) -> Allocation | None:
         if early := self._early:

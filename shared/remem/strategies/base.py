@@ -11,10 +11,10 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from remem.errors import UserError
-from remem.portfolio.targets import Allocation, Target
+from remem.portfolio.targets import Target
 from remem.settings import Settings
-from remem.settings.passwords import HIDDEN, hide_secret_parameters, secret_parameters
-from remem.strategies.answers import StrategyError, Targets, checked_answer, describe_failure
+from remem.settings.passwords import hide_secret_parameters, secret_parameters
+from remem.strategies.answers import Asker, Targets
 from remem.strategies.asking import AskingRunner
 from remem.strategies.context import StrategyContext, TradingRules
 from remem.strategies.data import MarketData
@@ -24,7 +24,7 @@ from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.runner import Runner
 from remem.strategies.traits import AgentRecipe, Traits
 from remem.strategies.views import Market
-from remem.times import iso, parse_interval
+from remem.times import parse_interval
 
 Answer = Mapping[str, float | Target] | Targets | None
 
@@ -60,23 +60,8 @@ class Strategy:
             setattr(self, name, _converted(value, kinds[name], f"{type(self).__name__}.{name}"))
         return self
 
-    def _ask(self, market: Market, portfolio: Portfolio) -> Allocation | None:
-        try:
-            answer = self.targets(market, portfolio)
-        except (Exception, SystemExit) as error:
-            raise self._failure(market, describe_failure(error)) from error
-        try:
-            return None if answer is None else checked_answer(answer, market, portfolio)
-        except ValueError as error:
-            raise self._failure(market, str(error)) from None
-
-    def _failure(self, market: Market, what: str) -> StrategyError:
-        for secret in secrets_of(self):
-            what = what.replace(secret, HIDDEN)
-        return StrategyError(f"{type(self).__name__}, at {iso(market.time)}, {what}")
-
     def _runner(self, context: StrategyContext) -> Runner:
-        return AskingRunner(context, self._period(), self._ask, kept_state_of(self))
+        return AskingRunner(context, self._period(), asker_of(self), kept_state_of(self))
 
     def _period(self) -> int:
         """How often the engine asks it, in milliseconds. 0 is on every bar."""
@@ -92,6 +77,10 @@ class Strategy:
 
 def traits_of(strategy: Strategy) -> Traits:
     return strategy._traits
+
+
+def asker_of(strategy: Strategy) -> Asker:
+    return Asker(strategy.targets, type(strategy).__name__, secrets_of(strategy))
 
 
 def kept_state_of(strategy: Strategy) -> KeptState:
