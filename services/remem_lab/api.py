@@ -29,10 +29,10 @@ from remem_lab.inputs.sources import Sources
 from remem_lab.llm.llm_run import Estimate
 from remem_lab.llm.with_model import run_with_model
 from remem_lab.reports import notebook
-from remem_lab.reports.runs import list_row
 from remem_lab.research.comparison import Comparison
 from remem_lab.research.evaluation.workers import open_workers
 from remem_lab.research.runs import comparing, repeating
+from remem_lab.research.runs.listing import list_frame
 from remem_lab.research.runs.recording import Recorder
 from remem_lab.research.runs.repeating import Repeat
 from remem_lab.research.runs.store import RunStore, StoredRun
@@ -187,9 +187,7 @@ def sweep(
 
 def runs(home: _Path | None = None) -> pl.DataFrame:
     """The stored runs, newest first, with the columns of `remem runs list --json`."""
-    return pl.DataFrame(
-        [list_row(run.record) for run in _store(home).newest_first()], infer_schema_length=None
-    )
+    return list_frame(_store(home).newest_first())
 
 
 def load_run(run: int | str = "last", home: _Path | None = None) -> StoredRun:

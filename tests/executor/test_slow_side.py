@@ -53,7 +53,7 @@ async def test_every_portfolio_equals_its_backtest_and_each_target_is_the_sum_of
         executor, columns = bot["executor"], ("symbol", "side", "quantity", "price")
         for name in ("main", "no_memory", "no_strategy", "slow_trend"):
             fills = (await executor.fills(TradeFilter(portfolio=name), 500, None)).items[::-1]
-            expected = Backtest.of_portfolio(settings, name).run_on(data).fills.select(columns).rows()
+            expected = Backtest.of_portfolio(settings, name).run_on(data).exact_fills.select(columns).rows()
             assert [tuple(fill.model_dump(mode="json")[key] for key in columns) for fill in fills] == expected
             assert len(fills) > 2
         decisions = await decisions_of(executor)

@@ -52,5 +52,5 @@ async def test_fills_are_equal_with_changing_rules_a_late_listing_an_early_end_a
             backtest = replace(Backtest.of_portfolio(bot.settings, name), start=LIVE, history=history)
             columns = ("symbol", "side", "quantity", "price", "fee")
             written = [tuple(fill.model_dump(mode="json")[column] for column in columns) for fill in fills]
-            assert written == backtest.run(files).fills.select(columns).rows()
+            assert written == backtest.run(files).exact_fills.select(columns).rows()
             assert {("NEWUSDT", "BUY"), ("OLDUSDT", "SELL")} <= {row[:2] for row in written}

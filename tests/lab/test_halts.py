@@ -1,6 +1,7 @@
 """A run that halts is measured up to its halt, wherever it is shown or judged."""
 
 import json
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -102,7 +103,7 @@ def test_nobody_is_ahead_of_frozen_cash(workspace):
     assert going_on["against_first"]["return_lead"] == pytest.approx(0, abs=0.001)
     assert halted["lead"] == pytest.approx(halted["sharpe"] - halted["constant"]["sharpe"])
     assert f"#1 Invested halted on {end_of(99)[:10]}" in found.summary["verdict"]
-    assert found.table["halted"].to_list() == [end_of(99), None]
+    assert found.table["halted"].to_list() == [datetime.fromisoformat(end_of(99)), None]
     assert "in 100 days" in found._repr_html_()
 
 

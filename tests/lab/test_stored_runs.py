@@ -3,6 +3,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -54,7 +55,8 @@ def test_the_command_and_python_share_one_list(workspace):
         (2, "hold", ""),
         (1, "momentum", "days=30"),
     ]
-    assert api.runs().to_dicts() == listed
+    times = [{key: datetime.fromisoformat(row[key]) for key in ("created", "from", "to")} for row in listed]
+    assert api.runs().to_dicts() == [row | own for row, own in zip(listed, times, strict=True)]
     assert [row["id"] for row in workspace.json("runs list --strategy momentum.py")] == [1]
     assert api.load_run(1).specification["data"] == api.load_run(2).specification["data"]
 

@@ -59,7 +59,7 @@ async def test_a_replay_and_its_backtest_send_the_same_prompts_and_make_the_same
         assert any(words in prompt_in(chat) for chat in live)
     assert len(fills) >= 4
     made = [(each.symbol, each.side, plain(each.quantity), plain(each.price)) for each in fills]
-    assert result.fills.select("symbol", "side", "quantity", "price").rows() == made
+    assert result.exact_fills.select("symbol", "side", "quantity", "price").rows() == made
     assert (
         exchange.prompt == prompt_in(live[0]) == result.debates[0]["exchanges"][0]["messages"][1]["content"]
     )

@@ -42,5 +42,12 @@ def test_a_released_run_is_repeated_with_its_strategy_on_its_bars(stored_runs, a
     assert repeated["identical"] == (not repeated["differences"])
 
 
+@pytest.mark.parametrize("run", [run for run in RUNS if run != "a sweep"])
+def test_a_repeat_explains_the_redefined_figures_and_does_not_count_them(stored_runs, run):
+    repeated = stored_runs[f"runs repeat {run}"]
+    assert [key for key in repeated["differences"] if key.endswith(("win_rate", "profit_factor"))] == []
+    assert sum("those of single sales" in change for change in repeated["changes"]) == 1
+
+
 def test_the_commands_on_runs_give_every_released_key(stored_runs, release):
     assert release.withdrawn_keys("runs", stored_runs) == {}

@@ -34,7 +34,7 @@ async def test_in_lockstep_and_across_a_restart_its_fills_equal_its_backtests(tm
 
     backtest = replace(Backtest.of_portfolio(bot.settings, "paper"), start=market.live_from)
     written = [tuple(fill.model_dump(mode="json")[column] for column in COLUMNS) for fill in fills]
-    assert written == backtest.run(market.market).fills.select(COLUMNS).rows()
+    assert written == backtest.run(market.market).exact_fills.select(COLUMNS).rows()
     assert len(written) > 20
     assert sum(decision.numbers.values()) == pytest.approx(1, abs=1e-3)
     assert (decision.checkpoint, decision.missing) == (agent.name, [])

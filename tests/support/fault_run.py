@@ -188,5 +188,5 @@ def compare_with_backtest(api, home, settings, scenario):
     assert sorted(decisions) == [(iso(round(time.timestamp() * 1000)), *rest) for time, *rest in expected]
     columns = ("symbol", "side", "quantity", "price", "fee")
     fills = [tuple(fill[name] for name in columns) for fill in api.all("fills", end=iso(end))]
-    assert fills == result.fills.select(columns).rows()
+    assert fills == result.exact_fills.select(columns).rows()
     return len(decisions), len(fills)

@@ -54,7 +54,7 @@ def run_side_by_side(folder, market, live_from, checkpoint, model, values):
         made = [(each["decided_at"], *(each[key] for key in FILL)) for each in fills[name]]
         times = (iso(each.decided_at) for each in result.run.executions)
         assert made == [
-            (time, *row) for time, row in zip(times, result.fills.select(FILL).rows(), strict=True)
+            (time, *row) for time, row in zip(times, result.exact_fills.select(FILL).rows(), strict=True)
         ], name
     assert [chat["messages"] for chat in model.chats] == prompts
     return trades, prompts

@@ -82,6 +82,9 @@ def backtest(
     seed: lab.Seed = None,
     decisions: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every decision.")] = None,
     fills: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every fill.")] = None,
+    round_trips: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write every closed round trip.")
+    ] = None,
     report: lab.ReportFile = None,
     as_json: JsonOption = False,
     store: lab.Store = True,
@@ -103,7 +106,7 @@ def backtest(
     from remem_lab.backtest.periods import parse_period
     from remem_lab.inputs.sources import Sources
 
-    printing.require_writable(decisions, fills, report, debates)
+    printing.require_writable(decisions, fills, round_trips, report, debates)
     flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
     plan = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
     backtests.check_flags(plan, quantity, model, llm, llm_name, news, sentiment, trades, notes)
@@ -129,7 +132,7 @@ def backtest(
     (plan,) = sources.supply([plan], recorder.market)
     result = backtests.run(plan, recorder.market, sources, backtests.agreement(yes))
     recorder.backtest(plan, result, portfolio)
-    backtests.write(result, decisions, fills, report)
+    backtests.write(result, decisions, fills, round_trips, report)
     backtests.write_debates(result, debates)
     backtests.show(result, as_json)
 

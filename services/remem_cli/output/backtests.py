@@ -16,11 +16,12 @@ from remem.market.candles import Candles
 from remem.settings.reasoning import DEFAULT_LLM
 from remem_cli.output import documents, printing
 from remem_lab.backtest.backtesting import Backtest
-from remem_lab.backtest.result import Result, as_csv
+from remem_lab.backtest.frames import as_csv
+from remem_lab.backtest.result import Result
 from remem_lab.inputs.sources import Sources
 from remem_lab.reports import backtests as reports
 from remem_lab.reports import charts
-from remem_lab.reports.document import Chart
+from remem_lab.reports.document import Document
 from remem_lab.research.runs.recording import Recorder
 from remem_lab.research.runs.store import RunStore
 
@@ -100,25 +101,32 @@ def write_debates(result: Result, path: Path | None) -> None:
         printing.write_file(path, "".join(f"{line}\n" for line in result.debate_lines()).encode())
 
 
-def write(result: Result, decisions: Path | None, fills: Path | None, page: Path | None) -> None:
+def write(
+    result: Result, decisions: Path | None, fills: Path | None, round_trips: Path | None, page: Path | None
+) -> None:
     if decisions:
         printing.write_file(decisions, as_csv(result.decisions))
     if fills:
-        printing.write_file(fills, as_csv(result.fills))
+        printing.write_file(fills, as_csv(result.exact_fills))
+    if round_trips:
+        printing.write_file(round_trips, as_csv(result.round_trips))
     if page:
-        documents.write_page(page, reports.document(result.summary, _every_chart(result)))
+        documents.write_page(page, _whole_report(result))
 
 
-def _every_chart(result: Result) -> list[Chart]:
+def _whole_report(result: Result) -> Document:
     from remem_lab.reports.agent import update_charts
     from remem_lab.reports.losses import loss_charts
+    from remem_lab.reports.trades import price_charts, trip_lists
 
-    return [
+    run = result.run
+    drawn = [
         *charts.portfolio_charts(result.strategy, result.curves),
         *loss_charts(result.policy),
         *update_charts(result.agent),
-        *charts.price_charts(result.run.grid.tested, result.run.fills_by_symbol()),
+        *price_charts(run.grid.tested, run.fills_by_symbol(), [*run.round_trips, *run.open_trips]),
     ]
+    return reports.document(result.summary, drawn, trip_lists(run.round_trips, run.open_trips))
 
 
 def show(result: Result, as_json: bool) -> None:

@@ -12,6 +12,7 @@ from remem.scoring.curves import Curve
 from remem.scoring.halts import Halt
 from remem.scoring.yardstick import Yardstick
 from remem.times import iso
+from remem_lab.backtest import trip_figures
 from remem_lab.backtest.run import Run
 from remem_lab.backtest.yardstick_prices import in_one_denomination
 
@@ -56,16 +57,14 @@ def measure_yardstick(constant: Yardstick, run: Run, curve: Curve) -> dict[str, 
 
 def _figures(run: Run, curve: Curve, fills: int, traded: float, results: Floats) -> dict[str, Any]:
     """`traded` is in starting cash, and `results` has each sale's profit."""
-    gains, losses = float(results[results > 0].sum()), -float(results[results < 0].sum())
     return {
         "bars": sum(map(len, run.grid.tested)),
         "fills": fills,
         **curve.figures(),
         "turnover": traded / float(curve.equity.mean()),
         "sales": len(results),
-        "realised": gains - losses,
-        "win_rate": float(np.mean(results > 0)) if len(results) else None,
-        "profit_factor": gains / losses if losses else None,
+        "realised": float(results.sum()),
+        **trip_figures.NOT_MEASURED,
         "directional_accuracy": None,
     }
 

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 from pydantic_core import to_jsonable_python
 
-from remem.money import plain
 from remem.policy import Policy
 from remem.policy.rl.agent import Agent
 from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR
@@ -19,18 +18,18 @@ from remem.scoring.curves import Curve, Curves
 from remem.scoring.yardstick import Yardstick, yardstick
 from remem.settings import Settings
 from remem.times import interval_name, iso
-from remem_lab.backtest import measures
+from remem_lab.backtest import frames, measures, trip_figures
 from remem_lab.backtest.run import Run
 from remem_lab.backtest.yardstick_prices import price_grid
 from remem_lab.rl.describing import describe_agent
 
-_TIME = pl.col("time").cast(pl.Datetime("ms", "UTC"))
+_TIME = pl.col("time").cast(frames.TIME)
 _ACTIONS = ["HOLD", "BUY", "SELL"]
 
 
 @dataclass(eq=False, repr=False)
 class Result:
-    """Its public part is `summary`, `warnings`, `equity`, `fills`, `decisions`, `debates` and `run_id`."""
+    """Its public part is `summary`, `warnings`, `debates`, `run_id` and the frames but `exact_fills`."""
 
     strategy: str
     params: dict[str, Any]
@@ -87,11 +86,13 @@ class Result:
             "to": iso(grid.times[-1]),
             "halted": measures.halt_of(run),
             **measures.measure(run, curves.own),
+            **trip_figures.of_run(self.run),
             "bar_accuracy": measures.bar_accuracy(run),
             "hold": measures.measure(self.hold.up_to(run.bars_traded - 1), curves.hold),
             "constant": measures.measure_yardstick(self.constant, run, curves.constant),
             "by_symbol": measures.by_symbol(run, curves.own),
             "by_month": measures.by_month(*curves),
+            "by_exit_reason": trip_figures.by_exit_reason(run),
             "assumptions": self.settings.broker.model_dump(mode="json", exclude={"quote_max_age_s"}),
             "model": describe_agent(self.agent)
             if self.agent
@@ -114,20 +115,22 @@ class Result:
 
     @property
     def fills(self) -> pl.DataFrame:
-        """Amounts are exact, as text."""
-        amounts = ("quantity", "price", "fee", "cost", "realised")
-        rows = [
-            (
-                each.time,
-                each.symbol,
-                each.side,
-                *(plain(getattr(each, name)) for name in amounts),
-                each.fee_asset,
-            )
-            for each in self.run.executions
-        ]
-        schema = {"time": pl.Int64} | dict.fromkeys(("symbol", "side", *amounts, "fee_asset"), pl.String)
-        return pl.DataFrame(rows, schema, orient="row").with_columns(_TIME)
+        return self.exact_fills.cast(pl.Schema(frames.FILL_COLUMNS))
+
+    @property
+    def exact_fills(self) -> pl.DataFrame:
+        """For files: the amounts are text."""
+        return frames.exact_fills(self.run.executions)
+
+    @property
+    def round_trips(self) -> pl.DataFrame:
+        """The closed ones, in the order in which they closed."""
+        return frames.round_trips(self.run.round_trips)
+
+    @property
+    def open_trips(self) -> pl.DataFrame:
+        """The positions that were left at the end, valued at their last close."""
+        return frames.round_trips(self.run.open_trips)
 
     @property
     def decisions(self) -> pl.DataFrame:
@@ -164,10 +167,6 @@ class Result:
         from remem_lab.reports import backtests, notebook
 
         return notebook.cell(backtests.in_brief(self.summary, self.curves))
-
-
-def as_csv(table: pl.DataFrame) -> bytes:
-    return table.write_csv(datetime_format="%Y-%m-%dT%H:%M:%SZ", float_scientific=False).encode()
 
 
 def describe_model(policy: Policy) -> dict[str, Any]:

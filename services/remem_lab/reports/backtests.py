@@ -7,16 +7,25 @@ from typing import Any
 from remem.scoring.curves import Curves
 from remem_lab.reports import charts, tables
 from remem_lab.reports.document import Chart, Document
+from remem_lab.reports.tables import ReportTable
 
 
-def document(summary: Mapping[str, Any], drawn: Sequence[Chart] = ()) -> Document:
+def document(
+    summary: Mapping[str, Any], drawn: Sequence[Chart] = (), lists: Sequence[ReportTable] = ()
+) -> Document:
     headline, scope = tables.headline(summary), tables.scope(summary)
     return Document(
-        "Backtest", headline, scope, summary["warnings"], tables.backtest_tables(summary), charts=drawn
+        "Backtest",
+        headline,
+        scope,
+        summary["warnings"],
+        tables.backtest_tables(summary),
+        charts=drawn,
+        appendix=lists,
     )
 
 
 def in_brief(summary: Mapping[str, Any], curves: Curves) -> Document:
     """For a notebook, where each cell's output should fit a screen or two."""
     whole = document(summary, charts.portfolio_charts(summary["strategy"], curves))
-    return replace(whole, tables=whole.tables[:1])
+    return replace(whole, tables=whole.tables[:2])

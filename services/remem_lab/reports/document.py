@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 from remem_lab.reports.tables import ReportTable
 
 Chart = dict[str, Any]
-"""A `title`, the `format` of its values, and Plotly's traces as `data`. Without an `axis`, x is time."""
+"""A `title`, the `format` of its values, and Plotly's traces as `data`. Without an `axis`, x is time.
+
+One that is `tall` gets more of the page.
+"""
 
 
 class Surface(NamedTuple):

@@ -26,7 +26,7 @@ def run_document(run: Record, curves: Curves) -> Document:
     return replace(
         report,
         scope=f"Run {run['id']}, stored at {run['created']}. {report.scope}",
-        warnings=[*run["caveats"], *report.warnings],
+        warnings=[*run["caveats"], *run["redefinitions"], *report.warnings],
         tables=[*report.tables, _specification(run), _bars(run)],
         appendix=[
             *report.appendix,

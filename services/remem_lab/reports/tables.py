@@ -1,6 +1,6 @@
 """The tables of a report, as text cells. The terminal and the page show the same ones."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from remem_lab.reports.llm import llm_sentences
@@ -32,9 +32,18 @@ _COLUMNS = {
     "mean_exposure": ("Mean exposure", ".1%"),
     "turnover": ("Turnover", ".2f"),
     "fills": ("Fills", ","),
+    "directional_accuracy": ("Directional accuracy", ".0%"),
+}
+_OF_TRIPS = {
+    "round_trips": ("Closed", ","),
     "win_rate": ("Win rate", ".0%"),
     "profit_factor": ("Profit factor", ".2f"),
-    "directional_accuracy": ("Directional accuracy", ".0%"),
+    "mean_trip_return": ("Mean return", "+.2%"),
+    "best_trip_return": ("Best return", "+.2%"),
+    "worst_trip_return": ("Worst return", "+.2%"),
+    "mean_trip_hours": ("Mean duration", ""),
+    "open_trips": ("Still open, and not in the above", ","),
+    "open_trips_return": ("Their result, of starting equity", "+.2%"),
 }
 _OTHERS = {
     "price_change": ("Price change", "+.2%"),
@@ -43,7 +52,7 @@ _OTHERS = {
     "costs_a_month": ("Costs a month", ".2%"),
     "halts": ("Halts", ","),
 }
-_ALL = _COLUMNS | _OTHERS
+_ALL = _COLUMNS | _OF_TRIPS | _OTHERS
 
 
 def headline(summary: Mapping[str, Any]) -> str:
@@ -62,8 +71,8 @@ def scope(summary: Mapping[str, Any]) -> str:
     broker, model = summary["assumptions"], summary["model"]
     text = (
         f"{symbols_of(summary)}: {summary['bars']:,} bars of {summary['interval']}, from "
-        f"{summary['from']} to {summary['to']}. Fills at the next open, with a fee of {broker['fee_bps']} bp "
-        f"and slippage of {broker['slippage_bps']} bp."
+        f"{summary['from']} to {summary['to']}. Market orders fill at the next open, "
+        f"with a fee of {broker['fee_bps']} bp and slippage of {broker['slippage_bps']} bp."
     )
     if halt := summary.get("halted"):
         text += f" The figures end with the halt at {halt['time']}, and include the sales that it made."
@@ -83,6 +92,12 @@ def symbols_of(summary: Mapping[str, Any], most: int = 12) -> str:
 
 def ratio_cell(value: float | None) -> str:
     return "-" if value is None else f"{value:.2f}"
+
+
+def duration_cell(hours: float) -> str:
+    if hours < 2:
+        return f"{hours * 60:.0f} min"
+    return f"{hours:.1f} h" if hours < 48 else f"{hours / 24:,.1f} days"
 
 
 def _span(interval: Sequence[float] | None) -> str:
@@ -132,6 +147,7 @@ def backtest_tables(summary: Mapping[str, Any]) -> list[ReportTable]:
         rows.append(["Next-bar accuracy", f"{summary['bar_accuracy']:.1%}", "-", "-"])
     return [
         ReportTable("Result", ["", summary["strategy"], "constant", "holding"], rows),
+        *_trip_tables(summary),
         by_name(
             "By symbol", summary["by_symbol"], "net_return", "costs", "mean_exposure", "fills", "price_change"
         ),
@@ -145,6 +161,15 @@ def backtest_tables(summary: Mapping[str, Any]) -> list[ReportTable]:
             "hold_return",
         ),
     ]
+
+
+def _trip_tables(summary: Mapping[str, Any]) -> Iterator[ReportTable]:
+    if "round_trips" in summary:
+        rows = [[label, _cell(summary, key)] for key, (label, _) in _OF_TRIPS.items()]
+        yield ReportTable("Round trips", ["", summary["strategy"]], rows)
+    if reasons := summary.get("by_exit_reason"):
+        keys = ("round_trips", "win_rate", "mean_trip_return", "mean_trip_hours", "net_return")
+        yield by_name("By exit reason", reasons, *keys)
 
 
 def evaluation_tables(evaluation: Mapping[str, Any]) -> list[ReportTable]:
@@ -192,4 +217,6 @@ def with_halts(table: ReportTable, results: Iterable[Mapping[str, Any]]) -> Repo
 
 
 def _cell(row: Mapping[str, Any], key: str) -> str:
-    return "-" if row[key] is None else format(row[key], _ALL[key][1])
+    if row[key] is None:
+        return "-"
+    return duration_cell(row[key]) if key == "mean_trip_hours" else format(row[key], _ALL[key][1])

@@ -11,6 +11,7 @@ from remem.scoring.conclusions import FEWEST_DAYS, conclude
 from remem.scoring.curves import Curve, Curves
 from remem.scoring.leads import Lead, deflated_lead, lead_over
 from remem.times import parse_time
+from remem_lab.backtest.frames import as_time
 from remem_lab.reports import comparisons
 from remem_lab.reports.document import Document
 
@@ -110,7 +111,7 @@ class Comparison:
                 "halted": (row.get("halted") or {}).get("time"),
             }
             for name, row in self.summary[self.kind].items()
-        ).cast({"sharpe": pl.Float64})
+        ).with_columns(pl.col("sharpe").cast(pl.Float64), as_time(pl.col("halted")))
 
     def _row(self, entrant: Entrant, lead: Lead) -> dict[str, Any]:
         own, first = entrant.after_its_bill, next(iter(self.entrants.values()))

@@ -1,6 +1,6 @@
 """What differs between a stored run and its repeat."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
@@ -13,14 +13,14 @@ _NOT_RESULTS = ("llm.", "params.", "assumptions.", "model.name", "notes", "warni
 Tree = Mapping[str, Any]
 
 
-def in_figures(then: Tree, now: Tree) -> dict[str, list[Any]]:
-    """A figure that a later release has added is no difference, nor is a 0 that is now null."""
+def in_figures(then: Tree, now: Tree, redefined: Container[str] = ()) -> dict[str, list[Any]]:
+    """A figure that a later release has added or redefined is no difference, nor is a 0 that is now null."""
     figures = dict(_leaves(now))
     return {
         key: [value, figures.get(key)]
         for key, value in _leaves(then)
         if figures.get(key) != value and not key.startswith(_NOT_RESULTS)
-        if (value, figures.get(key, value)) != (0, None)
+        if (value, figures.get(key, value)) != (0, None) and key.rpartition(".")[2] not in redefined
     }
 
 

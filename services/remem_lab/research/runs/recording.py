@@ -10,7 +10,8 @@ from remem.market.candles import Candles
 from remem.times import iso
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
-from remem_lab.backtest.result import Result, as_csv
+from remem_lab.backtest.frames import as_csv
+from remem_lab.backtest.result import Result
 from remem_lab.inputs.sources import Sources
 from remem_lab.research.runs import specification, store
 from remem_lab.research.runs.store import Kind, RunStore, tries_of
@@ -31,8 +32,9 @@ class Recorder:
 
     def backtest(self, plan: Backtest, result: Result, portfolio: str | None = None) -> None:
         if self.runs:
-            fills, tries = {store.FILLS: as_csv(result.fills)}, specification.fingerprints([plan])
-            self._add(self.runs, "backtest", plan, {"portfolio": portfolio}, result, tries, fills)
+            files = {store.FILLS: as_csv(result.exact_fills), store.ROUND_TRIPS: as_csv(result.round_trips)}
+            tries = specification.fingerprints([plan])
+            self._add(self.runs, "backtest", plan, {"portfolio": portfolio}, result, tries, files)
 
     def sweep(self, grid: Grid, found: Sweep, portfolio: str | None = None) -> None:
         if self.runs:

@@ -15,7 +15,8 @@ from remem.strategies.catalog import StrategySource
 from remem.times import parse_time
 from remem_lab.assignments import dotted
 from remem_lab.backtest.backtesting import AnyStrategy, Backtest
-from remem_lab.backtest.result import Result, as_csv
+from remem_lab.backtest.frames import as_csv
+from remem_lab.backtest.result import Result
 from remem_lab.inputs.sources import Sources
 from remem_lab.research.runs import differences, specification, store
 from remem_lab.research.runs.recording import Recorder
@@ -108,11 +109,12 @@ def repeat(
             recorder.sweep(grid, result, portfolio)
     else:
         result = run_backtest(replace(plan, report=report), market, sources)
-        differing = differences.in_figures(run.summary, _cleaned(result, plan))
-        if differing := differing | differences.in_fills(run.read(store.FILLS), as_csv(result.fills)):
+        differing = differences.in_figures(run.summary, _cleaned(result, plan), run.redefined)
+        if differing := differing | differences.in_fills(run.read(store.FILLS), as_csv(result.exact_fills)):
             recorder.backtest(plan, result, portfolio)
     then = specified | {"settings": run.settings_in_effect}
     changes = differences.in_inputs(then, specification.specify(plan, market, sources))
+    changes += run.redefinitions
     return Repeat(run.id, result, [*changes, *_edited_since(run, given), *_not_stored(run, given)], differing)
 
 

@@ -13,17 +13,19 @@ from typing import Any, Literal, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
+import polars as pl
 
 from remem.errors import UserError
 from remem.home import Home
 from remem.scoring.curves import Curve, Curves
 from remem.times import iso, wall_ms
 from remem_lab.assignments import dotted
+from remem_lab.backtest import frames
 from remem_lab.research.runs.digests import digest, of_json
 from remem_lab.research.runs.upgrading import amendments
 
 FORMAT = 2
-STRATEGY, MODEL, FILLS = "strategy.py", "model.safetensors", "fills.csv"
+STRATEGY, MODEL, FILLS, ROUND_TRIPS = "strategy.py", "model.safetensors", "fills.csv", "round-trips.csv"
 _RECORD, _CURVES = "run.json", "curves.npz"
 _CHART_BUCKETS = 400
 
@@ -40,7 +42,7 @@ class Try(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StoredRun:
-    """Its public part is `id`, `kind`, `created`, `specification`, `summary` and `folder`."""
+    """Its public part is `id`, `kind`, `created`, `specification`, `summary`, `folder` and its frames."""
 
     id: int
     folder: Path
@@ -54,6 +56,8 @@ class StoredRun:
     """Warnings that an earlier release measured it differently."""
     corrections: Mapping[str, object] = field(default_factory=dict)
     """Settings, by dotted key, that were in effect though its specification says otherwise."""
+    redefined: Mapping[str, str] = field(default_factory=dict)
+    """For each figure that meant something else when it was stored: a sentence that says what."""
 
     @property
     def settings_in_effect(self) -> dict[str, Any]:
@@ -81,6 +85,31 @@ class StoredRun:
         except (ValueError, LookupError, EOFError, BadZipFile):
             raise _damaged(self.folder) from None
 
+    @property
+    def fills(self) -> pl.DataFrame:
+        return self._frame(FILLS, frames.FILL_COLUMNS)
+
+    @property
+    def round_trips(self) -> pl.DataFrame:
+        if self.kind == "backtest" and "round_trips" not in self.summary:
+            raise UserError(
+                f"Run {self.id} was stored without its round trips. "
+                f"`repeat({self.id}).result.round_trips` works them out."
+            )
+        return self._frame(ROUND_TRIPS, frames.TRIP_COLUMNS)
+
+    @property
+    def redefinitions(self) -> list[str]:
+        return list(dict.fromkeys(self.redefined.values()))
+
+    def _frame(self, name: str, columns: frames.Columns) -> pl.DataFrame:
+        if self.kind == "sweep":
+            raise UserError(f"Run {self.id} is a sweep, which keeps no trades. Backtest one configuration.")
+        try:
+            return frames.from_csv(self.read(name), columns)
+        except pl.exceptions.PolarsError:
+            raise _damaged(self.folder) from None
+
     def read(self, name: str) -> bytes:
         try:
             return (self.folder / name).read_bytes()
@@ -93,7 +122,8 @@ class StoredRun:
     @property
     def record(self) -> dict[str, Any]:
         """All that its report shows, but for the curves."""
-        return self.as_json() | {key: getattr(self, key) for key in ("name", "grid", "folder", "caveats")}
+        more = ("name", "grid", "folder", "caveats", "redefinitions")
+        return self.as_json() | {key: getattr(self, key) for key in more}
 
     def __repr__(self) -> str:
         return f"<run {self.id}, a {self.kind} of {self.name}: {self.summary['net_return']:+.2%} net>"

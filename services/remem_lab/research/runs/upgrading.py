@@ -19,6 +19,7 @@ def amendments(number: int, record: Mapping[str, Any]) -> dict[str, Any]:
         "summary": _with_parameters_hidden(record["summary"]),
         "caveats": _caveats(number, record["summary"]),
         "corrections": _corrections(record["specification"]),
+        "redefined": _redefined(number) if record["kind"] == "backtest" else {},
     }
 
 
@@ -45,6 +46,14 @@ def _caveats(number: int, summary: Mapping[str, Any]) -> list[str]:
         f"exposure, Sharpe ratio, yardstick and leads are thinned. "
         f"`remem runs repeat {number}` measures it anew."
     ]
+
+
+def _redefined(number: int) -> dict[str, str]:
+    sentence = (
+        f"Run {number} was stored before round trips were recorded. Its win_rate and profit_factor are those "
+        "of single sales, and cannot be compared with today's."
+    )
+    return dict.fromkeys(("win_rate", "profit_factor"), sentence)
 
 
 def _corrections(specification: Mapping[str, Any]) -> dict[str, object]:

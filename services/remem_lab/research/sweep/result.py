@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -60,6 +61,9 @@ class Sweep:
     def results(self) -> pl.DataFrame:
         """One row for each configuration that ran: its values, then its figures."""
         rows = [{**row.pop("values"), **row} for row in self.summary["results"]]
+        for row, number in zip(rows, self._outcome.scores, strict=True):  # JSON has made text of a Decimal
+            choice = self._grid.choices[number]
+            row |= {key: float(value) for key, value in choice.items() if isinstance(value, Decimal)}
         return pl.DataFrame(rows, infer_schema_length=None, strict=False).cast({pl.Null: pl.Float64})
 
     @cached_property

@@ -1,0 +1,64 @@
+"""Fills and round trips as tables. A frame holds numbers and times, and a file the books' exact decimals."""
+
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+
+import polars as pl
+
+from remem.contracts.executor import RoundTrip
+from remem.money import plain
+from remem.portfolio.state import Execution
+from remem.times import HOUR
+
+Columns = Mapping[str, pl.DataType]
+
+TIME = pl.Datetime("ms", "UTC")
+_TEXT, _NUMBER = pl.String(), pl.Float64()
+_AMOUNTS = ("quantity", "price", "fee", "cost", "realised")
+
+FILL_COLUMNS: Columns = {
+    "time": TIME,
+    "symbol": _TEXT,
+    "side": _TEXT,
+    **dict.fromkeys(_AMOUNTS, _NUMBER),
+    "fee_asset": _TEXT,
+}
+TRIP_COLUMNS: Columns = {
+    "symbol": _TEXT,
+    "side": _TEXT,
+    "opened": TIME,
+    "closed": TIME,
+    **dict.fromkeys(("entry_price", "exit_price", "net_return"), _NUMBER),
+    "exit_reason": _TEXT,
+    **dict.fromkeys(("duration_hours", "best_return", "worst_return", "quantity", "profit"), _NUMBER),
+    "fills": pl.Int64(),
+}
+
+
+def exact_fills(executions: Sequence[Execution]) -> pl.DataFrame:
+    """With the amounts as text, which loses no digit."""
+    amounts = attrgetter(*_AMOUNTS)
+    rows = [
+        (each.time, each.symbol, each.side, *map(plain, amounts(each)), each.fee_asset) for each in executions
+    ]
+    schema = {**FILL_COLUMNS, "time": pl.Int64(), **dict.fromkeys(_AMOUNTS, _TEXT)}
+    return pl.DataFrame(rows, schema, orient="row").cast({"time": TIME})
+
+
+def round_trips(trips: Sequence[RoundTrip]) -> pl.DataFrame:
+    columns = {name: [*map(attrgetter(name), trips)] for name in RoundTrip.model_fields}
+    columns["duration_hours"] = [round((trip.closed - trip.opened) / HOUR, 6) for trip in trips]
+    return pl.DataFrame({name: columns[name] for name in TRIP_COLUMNS}, dict(TRIP_COLUMNS))
+
+
+def as_csv(table: pl.DataFrame) -> bytes:
+    return table.write_csv(datetime_format="%Y-%m-%dT%H:%M:%SZ", float_scientific=False).encode()
+
+
+def from_csv(content: bytes, columns: Columns) -> pl.DataFrame:
+    return pl.read_csv(content, schema=dict(columns))
+
+
+def as_time(text: pl.Expr) -> pl.Expr:
+    """From ISO 8601, as a summary writes it."""
+    return text.cast(pl.String).str.to_datetime("%Y-%m-%dT%H:%M:%SZ", time_unit="ms", time_zone="UTC")
