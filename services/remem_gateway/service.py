@@ -136,7 +136,7 @@ class GatewayService(Service):
 
     async def _notify(self, portfolio: str, activity: Activity) -> None:
         for fill in activity.fills if self._notifier.wants("fill", portfolio) else ():
-            why, left = await self._why(fill), activity.positions.get(fill.symbol)
+            why, left = await self._why(fill), notices.left_by(fill, activity)
             self._notifier.tell(notices.of_fill(fill, why, left, self._dashboard_url))
         for notice in notices.of_events(activity, self._dashboard_url):
             self._notifier.tell(notice)

@@ -12,7 +12,17 @@ from remem.times import iso
 _Time = Annotated[
     int, PlainSerializer(iso, return_type=str), WithJsonSchema({"type": "string", "format": "date-time"})
 ]
-_TIME_NAMES = ("time", "times", "day", "boundary", "watermark", "history_start", "live_from")
+_TIME_NAMES = (
+    "time",
+    "times",
+    "day",
+    "boundary",
+    "watermark",
+    "history_start",
+    "live_from",
+    "opened",
+    "closed",
+)
 _TIME_ENDINGS = ("_at", "_time", "_times", "_until", "_since")
 
 

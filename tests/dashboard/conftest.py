@@ -5,6 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from remem.home import Home
 from remem.policy import Policy
+from tests.support import brackets
 from tests.support.bots import BUSY, settings_for
 from tests.support.markets import scenario, simulator_of
 from tests.support.servers import LanguageModel, served
@@ -13,6 +14,7 @@ from tests.support.watched_bot import WatchedBot
 PORTFOLIOS = {
     "model": {"strategy": "debate", "llm": "default"},
     "fragile": {"strategy": "constant", "risk": {"max_drawdown": 0.001}},
+    "brackets": {"strategy": brackets.__file__},
 }
 NOT_NEEDED = {name: {"enabled": False} for name in ("no_memory", "no_strategy", "slow_trend", "debate")}
 PATIENCE_MS = 90_000

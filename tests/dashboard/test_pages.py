@@ -1,10 +1,14 @@
 """The dashboard in a browser, as a user reads and steers it."""
 
+import csv
 import math
 import re
+from datetime import datetime
 
 import pytest
 from playwright.sync_api import expect
+
+from remem_cli.output.status_view import print_status
 
 
 def visit(page, address, heading):
@@ -192,6 +196,70 @@ def test_the_market_marks_and_lists_every_fill(page, bot):
     expect(page.locator("tbody tr")).to_have_count(count)
 
 
+def test_round_trips_are_paged_filtered_downloaded_and_shown(page, bot):
+    where = {"portfolio": "brackets"}
+    trips, fills = bot.api.all("round-trips", limit=2, **where), bot.api.all("fills", **where)
+    assert len(trips) > 2
+    for trip, entry, sale in zip(trips, fills[::2], fills[1::2], strict=False):
+        lasted = datetime.fromisoformat(sale["time"]) - datetime.fromisoformat(entry["time"])
+        assert (trip["opened"], trip["closed"]) == (entry["time"], sale["time"])
+        assert (trip["entry_price"], trip["exit_price"]) == (float(entry["price"]), float(sale["price"]))
+        assert trip["duration_hours"] == pytest.approx(lasted.total_seconds() / 3600, abs=1e-6)
+    assert bot.api.all("round-trips", start=trips[1]["closed"], **where) == trips[1:]
+    assert bot.api.all("round-trips", symbol="eth/usdt", **where) == []
+    stopped = [trip for trip in reversed(trips) if trip["exit_reason"] == "stop"]
+    text = bot.api.http.get("round-trips.csv", params=where | {"reason": "stop"}).text
+    written = [(row["closed"], float(row["net_return"])) for row in csv.DictReader(text.splitlines())]
+    assert written == [(trip["closed"], trip["net_return"]) for trip in stopped] != []
+
+    visit(page, "trades?portfolio=brackets&reason=stop", "Round trips of brackets")
+    shown = [*map(figure, page.locator("[data-label='Result'] span").all_inner_texts())]
+    assert shown == pytest.approx([100 * trip["net_return"] for trip in stopped], abs=0.0051)
+
+
+def test_open_orders_show_in_the_api_the_status_the_portfolio_and_the_chart(page, bot, capsys):
+    orders = bot.api.get("orders", portfolio="brackets", symbol="ETHUSDT")["items"]
+    assert [each["kind"] for each in orders] == ["limit", "stop", "trail", "take_profit"]
+    limit, _, _, take_profit = (each["price"] for each in orders)
+
+    print_status("", bot.api.get("status"), bot.api.get("portfolio", portfolio="brackets"), None)
+    printed = capsys.readouterr().out
+    assert re.search(rf"ETHUSDT +limit +BUY +{orders[0]['quantity']} +{limit} ", printed)
+    assert "A restart will forget self.cache." in printed
+
+    visit(page, "portfolios/brackets", "brackets")
+    assert figure(card(page, "Open orders").get_by_role("row", name="ETHUSDT Limit buy").inner_text()) == int(
+        limit
+    )
+    visit(page, "market?portfolio=brackets&symbol=ETHUSDT", "ETHUSDT")
+    chart = page.get_by_role("figure", name="Candles")
+    expect(chart.locator(".annotation")).to_contain_text(["Take-profit at", "↓ Limit buy at", "↓ Stop at"])
+    assert chart.evaluate("chart => chart.layout.shapes.map(line => line.y0)") == [float(take_profit)]
+
+
+@pytest.mark.parametrize(
+    ("reason", "how", "moved"),
+    [("stop", "By a stop", "fell to the stop"), ("take_profit", "By a take-profit", "rose through")],
+)
+def test_a_sale_by_a_resting_order_adds_up_and_names_its_order(page, bot, reason, how, moved):
+    sale = bot.api.get("decisions", portfolio="brackets", reason=reason)["items"][0]
+    visit(page, f"decisions/{sale['id']}", "Sold BTCUSDT")
+    expect(card(page, "The fill")).to_contain_text(how)
+    expect(card(page, "What it wanted")).to_contain_text(moved)
+    assert read_waterfall(page)["Target"] == 0
+
+
+def test_a_limit_order_is_a_trade_only_once_it_has_filled(page, bot):
+    waiting = bot.api.get("decisions", portfolio="brackets", symbol="ETHUSDT", side="BUY")["items"][0]
+    visit(page, f"decisions/{waiting['id']}", "Placed a limit order to buy ETHUSDT")
+    expect(card(page, "What it ordered")).to_contain_text("It waits for a price of")
+    expect(card(page, "The fill")).to_have_count(0)
+    filled = bot.api.all("fills", portfolio="brackets")[0]
+    visit(page, f"decisions/{filled['decision_id']}", "Bought BTCUSDT")
+    expect(card(page, "The fill")).to_contain_text("By its limit order")
+    read_waterfall(page)
+
+
 def test_back_returns_to_the_same_place_in_a_list(page):
     visit(page, "decisions", "600 decisions")
     link = page.locator("tbody a").nth(30)
@@ -279,6 +347,8 @@ def test_a_bot_that_stops_answering_loses_its_badge_and_the_page_says_how_old_it
     [
         ("", "main"),
         ("portfolios/constant", "constant"),
+        ("portfolios/brackets", "brackets"),
+        ("trades?portfolio=brackets", "Round trips"),
         ("market", "BTCUSDT"),
         ("decisions", "decisions"),
         ("decisions/1", "USDT"),

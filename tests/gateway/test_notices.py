@@ -11,6 +11,7 @@ from remem.contracts.executor import Event, TradeFilter
 from remem.errors import UserError
 from remem.home import Home
 from remem_gateway.stream import Broadcast
+from tests.support import brackets
 from tests.support.bots import as_environment, make_settings, running, settings_for, until
 from tests.support.markets import simulator_of, whole_number_market
 from tests.support.processes import free_port, remem
@@ -61,6 +62,23 @@ async def test_a_fill_gives_its_reason_the_position_left_and_a_link_and_only_mai
         assert body["text"].endswith(f" {DASHBOARD}/#/decisions/{fill.decision_id}")
     (summary,) = of_kind(chats, "summary")
     assert all(re.search(rf"{name} [+-][\d.]+%", summary["text"]) for name in ("main", "hold", "constant"))
+
+
+@pytest.mark.slow
+async def test_resting_orders_are_told_of_when_they_fill_and_not_when_they_are_placed(tmp_path, chats):
+    strategy = {"portfolios.main.strategy": brackets.__file__, "portfolios.main.params": {"reach": 0.004}}
+    fills, told = await replay(tmp_path, chats, strategy), of_kind(chats, "fill")
+    wordings = {
+        "limit": r"Bought .*, by a limit order in the bar of .* When it was placed: the position was 0",
+        "stop": r"Sold .*, by a stop in the bar of .* Why: the price fell to the strategy's stop at \d",
+        "take_profit": r"Sold .*, by a take-profit in the bar of .* Why: the price rose through",
+    }
+    assert {body["fill"]["priced_by"] for body in told} == set(wordings)
+    for fill, body in zip(fills, told, strict=False):
+        assert body["fill"]["id"] == fill.id
+        assert re.search(wordings[fill.priced_by], body["text"])
+        if fill.side == "BUY":  # its stop may have sold it within the same bar
+            assert not re.search(r"is closed|or 0\.0% of equity", body["text"])
 
 
 async def test_another_portfolio_is_told_of_by_name_when_asked_for(tmp_path, chats):

@@ -131,6 +131,15 @@ async def test_late_decisions_do_not_count_though_the_feeds_clock_is_a_day_ahead
     assert "too late" in status.degraded[0]
 
 
+async def test_a_stop_that_is_found_on_catching_up_is_no_timely_decision(bot):
+    undecided = (await bot.trade(4, reason="late")).undecided
+    sale = {"action": "SELL", "move": "decrease", "price": Decimal(1), "exposure": 1, "target": 0}
+    sale |= {"portfolio": "main", "weight": 0.5, "target_weight": 0}
+    bot.monitor.hear([DecisionSummary(id=2, symbol="BTCUSDT", time=bot.bar - 1, reason="stop", **sale)])
+    assert (await bot.after(0)).undecided == undecided
+    assert len(undecided) == 2
+
+
 async def test_a_hung_feed_that_calls_itself_healthy_is_noticed(bot):
     assert (await bot.after(150 * SECOND)).degraded == []
     assert "No timely decision on BTCUSDT, ETHUSDT" in (await bot.after(SECOND)).degraded[0]

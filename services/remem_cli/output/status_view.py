@@ -37,6 +37,10 @@ def print_status(url: str, status: Json, portfolio: Json | None, performance: Js
             _print_positions(portfolio["positions"])
         else:
             console.print("No open positions.")
+        if portfolio["orders"]:
+            _print_orders(portfolio["orders"])
+        if portfolio["forgotten"]:
+            console.print(_forgotten(portfolio["forgotten"]), style="yellow", soft_wrap=True)
     if performance and performance["standings"]:
         _print_standings(performance["standings"])
     for sentence in status["degraded"]:
@@ -81,6 +85,26 @@ def _print_positions(positions: list[Json]) -> None:
         for held in positions
     )
     printing.print_table("", ["Position", "Quantity", "Price", "Value", "Share", "Unrealised"], rows)
+
+
+def _print_orders(orders: list[Json]) -> None:
+    rows = (
+        [
+            order["symbol"],
+            order["kind"] + (f" {order['trail']:.1%}" if order["trail"] else ""),
+            order["side"],
+            order["quantity"],
+            order["price"] or "-",
+            "once the purchase fills" if order["awaits_entry"] else "now",
+        ]
+        for order in orders
+    )
+    printing.print_table("", ["Open order", "Kind", "Side", "Quantity", "Price", "In force"], rows)
+
+
+def _forgotten(attributes: list[str]) -> str:
+    names = ", ".join(f"self.{name}" for name in attributes)
+    return f"A restart will forget {names}. Only plain data is kept: numbers, text, lists and dicts."
 
 
 def _print_standings(standings: list[Json]) -> None:

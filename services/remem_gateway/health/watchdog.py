@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from remem.contracts.common import Message, Progress
 from remem.contracts.executor import DecisionSummary
 from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR
-from remem.times import MINUTE
+from remem.times import MINUTE, SECOND
 
 _LATE = "late"
 _LONGEST_STALL_MS = 10 * MINUTE
@@ -50,6 +50,12 @@ class Pace:
         return self.interval + min(_LONGEST_GRACE_BARS * self.interval, 2 * self.stale_after_ms)
 
 
+def _is_at_a_close(decision: DecisionSummary) -> bool:
+    """A resting order's sale is dated 1 ms before one. It may be from a bar that was missed long ago."""
+    is_within_a_bar = decision.action == "SELL" and (decision.time + 1) % SECOND == 0
+    return not is_within_a_bar and decision.reason not in CLOSED_WITHOUT_A_BAR
+
+
 class Watchdog:
     def __init__(self, pace: Pace, state: WatchState) -> None:
         self._pace = pace
@@ -65,7 +71,7 @@ class Watchdog:
         )
 
     def hear(self, decisions: Iterable[DecisionSummary], wall_time: int) -> None:
-        for decision in (each for each in decisions if each.reason not in CLOSED_WITHOUT_A_BAR):
+        for decision in filter(_is_at_a_close, decisions):
             self._first_bar = self._first_bar or decision.time
             heard = self._symbols.get(decision.symbol, Heard(wall_time=wall_time))
             if decision.reason != _LATE:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from remem.contracts.executor import MAIN, Activity, Fill, PositionLeft
 from remem.money import plain
 from remem.settings.gateway import NoticeKind
+from remem.times import iso
 
 _EVENT_KINDS: dict[str, NoticeKind] = {"halt": "halt", "reducing": "halt", "gap": "outage", "day": "summary"}
 _ABOUT_THE_WHOLE_BOT = ("outage", "summary")
 _TITLES = {"halt": "a limit was reached", "outage": "service status", "summary": "daily summary"}
+_RESTING_ORDERS = {"limit": "a limit order", "stop": "a stop", "take_profit": "a take-profit"}
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,23 @@ def of_fill(fill: Fill, why: str, left: PositionLeft | None, dashboard_url: str)
     """`why` is the decision's own account, or empty if the executor could not be asked."""
     verb = "Bought" if fill.side == "BUY" else "Sold"
     result = "" if fill.side == "BUY" else f", result {fill.realised:+,.2f}"
-    trade = (
-        f"{verb} {plain(fill.quantity)} {fill.symbol} at {plain(fill.price)}; costs {fill.cost:,.2f}{result}."
+    trade = f"{verb} {plain(fill.quantity)} {fill.symbol} at {plain(fill.price)}"
+    if order := _RESTING_ORDERS.get(fill.priced_by):  # after an outage, its bar may be long past
+        trade += f", by {order} in the bar of {iso(fill.time)}"
+    trade += f"; costs {fill.cost:,.2f}{result}."
+    label = "When it was placed" if fill.priced_by == "limit" else "Why"
+    reason = (
+        why and f"{label}: {why.partition(f' {fill.symbol}: ')[2].removesuffix(' It has filled.') or why}"
     )
-    reason = why and f"Why: {why.removeprefix(f'{verb} {fill.symbol}: ')}"
     text = " ".join(filter(None, [trade, reason, _position(left) if left else ""]))
     link = f"{dashboard_url}/#/decisions/{fill.decision_id}" if dashboard_url and fill.decision_id else ""
     return Notice("fill", fill.time, _named(fill.portfolio) + text, fill, fill.portfolio, link)
+
+
+def left_by(fill: Fill, activity: Activity) -> PositionLeft | None:
+    """An entry and its stop can fill in one bar, and only the last of them leaves the position as it is."""
+    is_last = not any(each.symbol == fill.symbol and each.id > fill.id for each in activity.fills)
+    return activity.positions.get(fill.symbol) if is_last else None
 
 
 def _position(left: PositionLeft) -> str:

@@ -1,4 +1,4 @@
-"""The portfolios, their decisions and fills, and the controls."""
+"""The portfolios, their decisions, orders and fills, and the controls."""
 
 from functools import partial
 from typing import Annotated
@@ -14,6 +14,7 @@ from remem.contracts.executor import (
     Event,
     Fill,
     Obeyed,
+    OpenOrder,
     PortfolioStatus,
     Side,
     TradeFilter,
@@ -46,7 +47,7 @@ async def _filter(
     action: Action | None = None,
     side: Annotated[Side | None, Query(description="The same as `action`")] = None,
     reason: Annotated[str | None, Query(max_length=40, description="Such as stop_loss")] = None,
-    trades_only: Annotated[bool, Query(description="Leave out the holds")] = False,
+    trades_only: Annotated[bool, Query(description="Leave out the holds. Unfilled orders stay")] = False,
 ) -> TradeFilter:
     if action and side and action != side:
         raise UserError(f"action={action} and side={side} contradict each other. Give one of them.")
@@ -72,8 +73,15 @@ async def portfolios(peers: Owners) -> Page[PortfolioStatus]:
 
 @router.get("/portfolio", response_model=public(PortfolioStatus))
 async def portfolio(peers: Owners, portfolio: PortfolioName = MAIN) -> PortfolioStatus:
-    """Cash, positions, costs so far and the trading state."""
+    """Cash, positions, open orders, costs so far and the trading state."""
     return await peers.executor.portfolio(portfolio)
+
+
+@router.get("/orders", response_model=public(Page[OpenOrder]))
+async def orders(peers: Owners, portfolio: PortfolioName = MAIN, symbol: Symbol = None) -> Page[OpenOrder]:
+    """The orders that have not filled yet: entries, stops and take-profits."""
+    held = await peers.executor.portfolio(portfolio)
+    return Page(items=[order for order in held.orders if symbol in (None, order.symbol)])
 
 
 @router.get("/performance", response_model=public(RankedPerformance))
@@ -90,7 +98,9 @@ async def performance(
 async def decisions(
     peers: Owners, where: Where, limit: Limit = 100, cursor: Cursor = None
 ) -> Page[DecisionSummary]:
-    """For `main`, one for each symbol and bar. For another portfolio, one for each trade or change."""
+    """For `main`, one for each symbol and bar. For another portfolio, one for each order or change.
+
+    A stop or a take-profit adds its own, just before the close. Only `fills` says what was traded."""
     return await peers.executor.decisions(where, limit, cursor)
 
 

@@ -14,10 +14,12 @@ const PAGES = {
   portfolios: ["overview", "portfolio"],
   market: ["market"],
   decisions: ["decisions", "decision"],
+  trades: ["trades"],
   debates: ["debates", "debate"],
   memory: ["memories", "memory"],
   services: ["services"],
 };
+const TAB_OF = { portfolios: "", trades: "decisions" };
 const BUSIEST_MS = 2000;
 const IDLEST_MS = 5000;
 /** The bot spends at most about a fifth of its time on a page that is left open. */
@@ -64,7 +66,7 @@ async function refresh() {
 }
 
 function markPlace(name) {
-  const place = `#/${name === "portfolios" ? "" : name}`;
+  const place = `#/${TAB_OF[name] ?? name}`;
   for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === place ? "page" : null;
   document.title = [document.querySelector("nav [aria-current]")?.textContent, "ReMem Trader"].filter(Boolean).join(" · ");
 }

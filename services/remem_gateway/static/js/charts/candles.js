@@ -1,6 +1,7 @@
 // Candles, with what the bot did and said marked on them.
 import { count, price, time, words } from "../format.js";
 import { href } from "../navigation.js";
+import { orderName } from "../parts/orders.js";
 import { colour } from "../theme.js";
 import { TIME_AXIS } from "./lines.js";
 import { chart, plain } from "./plot.js";
@@ -14,10 +15,11 @@ const KINDS = {
 const LINES_IN_A_HOVER = 5;
 
 /** `where` is the symbol and the portfolio, for the links to their lists. */
-export function candleChart(candles, widthMs, fills, debates, where) {
+export function candleChart(candles, widthMs, { fills, debates, orders }, where) {
   const column = (name) => candles.map((candle) => Number(candle[name]));
   const opens = candles.map((candle) => Date.parse(candle.open_time));
-  const gap = 0.03 * (Math.max(...column("high")) - Math.min(...column("low")));
+  const [lowest, highest] = [Math.min(...column("low")), Math.max(...column("high"))];
+  const gap = 0.03 * (highest - lowest);
   const byCandle = (items) => [...Map.groupBy(items, (item) => opens.findLastIndex((at) => at <= Date.parse(item.time)))];
   const period = (index) => ({ start: candles[index].open_time, end: new Date(opens[index] + widthMs).toISOString() });
 
@@ -26,7 +28,7 @@ export function candleChart(candles, widthMs, fills, debates, where) {
     y: side === "BUY" ? Number(candles[index].low) - gap : Number(candles[index].high) + gap,
     lines: group.map((fill) => `${time(fill.time)} ${side === "BUY" ? "bought" : "sold"} ${price(fill.quantity)} at ${price(fill.price)}`),
     address: group.length === 1 && group[0].decision_id ? href(`decisions/${group[0].decision_id}`)
-      : href("decisions", { ...where, show: side, start: group.at(-1).decided_at, end: justAfter(group[0].decided_at) }),
+      : href("decisions", { ...where, show: side, start: group.map((fill) => fill.decided_at).sort()[0], end: period(index).end }),
   }));
   const debateMarks = byCandle(debates).map(([index, group]) => ({
     x: candles[index].open_time,
@@ -34,6 +36,8 @@ export function candleChart(candles, widthMs, fills, debates, where) {
     lines: group.map((debate) => `${time(debate.time)} ${words(debate.verdicts.find((each) => each.symbol === where.symbol)?.action ?? "no verdict")}`),
     address: group.length === 1 ? href(`debates/${group[0].id}`) : href("debates", { ...where, ...period(index) }),
   }));
+
+  const levels = orderLevels(orders, lowest, highest);
 
   return chart("Candles", 460, () => ({
     data: [
@@ -51,6 +55,8 @@ export function candleChart(candles, widthMs, fills, debates, where) {
     ],
     layout: {
       hovermode: "closest",
+      shapes: levels.filter((level) => !level.arrow).map(orderLine),
+      annotations: levels.map(orderLabel),
       xaxis: { ...TIME_AXIS, anchor: "y2", rangeslider: { visible: false } },
       yaxis: { domain: [0.09, 1], exponentformat: "none", separatethousands: true, hoverformat: ",.8~r" },
       yaxis2: { domain: [0, 0.09], range: [-1, 2.5], visible: false, fixedrange: true },
@@ -58,7 +64,35 @@ export function candleChart(candles, widthMs, fills, debates, where) {
   }));
 }
 
-const justAfter = (moment) => new Date(Date.parse(moment) + 1).toISOString();
+/** An order that is far from the candles would flatten them, so it is only named, at the chart's edge. */
+function orderLevels(orders, lowest, highest) {
+  const reach = highest - lowest;
+  return orders.toSorted((a, b) => b.price - a.price).map((order, place) => ({
+    order,
+    place,
+    y: Number(order.price),
+    arrow: order.price > highest + reach ? "↑" : order.price < lowest - reach ? "↓" : "",
+    tone: { limit: "accent", take_profit: "up" }[order.kind] ?? "down",
+  }));
+}
+
+const orderLine = ({ order, y, tone }) =>
+  ({ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: colour(tone), width: 1, dash: order.awaits_entry ? "dot" : "dash" } });
+
+/** Neighbours take turns on the left and the right, as their prices may be close. */
+function orderLabel({ order, place, y, arrow, tone }, _, levels) {
+  const isAbove = arrow === "↑";
+  const nearerTheEdge = levels.filter((other) => other.arrow === arrow && (isAbove ? other.place < place : other.place > place)).length;
+  const atTheEdge = { x: 0.5, xanchor: "center", yref: "y domain", y: Number(isAbove), yanchor: isAbove ? "top" : "bottom", yshift: (isAbove ? -17 : 17) * nearerTheEdge };
+  return {
+    text: `${arrow} ${orderName(order)} at ${price(y)}${order.awaits_entry ? ", once bought" : ""}`.trim(),
+    font: { size: 11, color: colour(tone) },
+    bgcolor: colour("card", 0.8),
+    showarrow: false,
+    xref: "paper",
+    ...(arrow ? atTheEdge : { x: place % 2, xanchor: place % 2 ? "right" : "left", y, yanchor: "bottom" }),
+  };
+}
 
 function trace({ name, symbol, colour: tone, size = 11, ...rest }, marks) {
   const hover = (lines) => [

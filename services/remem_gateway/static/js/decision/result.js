@@ -6,16 +6,20 @@ const PRICED_BY = {
   quote: ["At the live quote", "Middle of the quote"],
   open: ["At the next bar's open", "The bar's open"],
   last: ["At the last known price", "Last price"],
+  limit: ["By its limit order, in the bar of", "The limit, or a better open"],
+  stop: ["By a stop, in the bar of", "The stop, or a lower open"],
+  take_profit: ["By a take-profit, in the bar of", "The take-profit, or a higher open"],
 };
 
-export function fillCard({ fill, stop_price: stop }) {
+export function fillCard({ fill, stop_price: stop, limit_price: limit }) {
   if (!fill) return null;
   const [how, reference] = PRICED_BY[fill.priced_by];
   return card("The fill", pairs([
     [how, time(fill.time)],
     [fill.side === "BUY" ? "Bought" : "Sold", `${price(fill.quantity)} at ${price(fill.price)}`],
     [reference, price(fill.reference_price)],
-    stop && ["Stop price", price(stop)],
+    stop && [fill.priced_by === "take_profit" ? "Take-profit price" : "Stop price", price(stop)],
+    limit && ["Limit price", price(limit)],
     ["Exchange's fee", `${price(fill.fee)} ${fill.fee_asset}`],
     ["Fees with spread and slippage", number(fill.cost, 2)],
     fill.side === "SELL" && ["Realised result", gain(fill.realised)],

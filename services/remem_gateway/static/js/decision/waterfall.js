@@ -8,7 +8,7 @@ const STEPS = {
   rule: () => ["Base holding", "The slow trend, sized by volatility"],
   prior: () => ["Base holding", "Sized by the forecast of volatility"],
   strategy: (story) => [story.strategy === "debate" ? "The debate's target" : "The strategy's target", story.note],
-  position: () => ["No view", "The position stands as it is"],
+  position: ({ stop_price: stop }) => (stop ? ["Position held", "The strategy is not asked within a bar"] : ["No view", "The position stands as it is"]),
   network: () => ["Network", "What it makes of the market's state"],
   memory: () => ["Memory", "What followed times like this"],
   verdict: () => ["Verdict", "The characters' weekly view, by rules"],
@@ -19,6 +19,7 @@ const STEPS = {
   override: (story) => [`Override: ${reason(story.reason).toLowerCase()}`, overrideNote(story)],
   gap: () => ["Distance to the target"],
   band: (story) => {
+    if (story.reason === "order_resting") return ["Already ordered", "Its limit order waits for its price"];
     if (story.action !== "HOLD" || story.reason !== "in_band") return ["Stops short", "Halfway into the band, to save fees"];
     return story.waterfall.band ? ["Not worth a fee", "The position is inside the no-trade band"] : ["Left as it is", "The strategy asked for no new trade"];
   },
@@ -28,8 +29,13 @@ const STEPS = {
   fee: () => ["Fee", "Paid in the coin bought"],
 };
 
-const overrideNote = ({ stop_price: stop }) =>
-  (stop ? `The price fell through the stop at ${price(stop)}` : "It outranks the strategy and the band");
+function overrideNote({ stop_price: stop, reason: code }) {
+  if (!stop) return "It outranks the strategy and the band";
+  return `The price ${code === "take_profit" ? "rose through the take-profit" : "fell to the stop"} at ${price(stop)}`;
+}
+
+const waitNote = ({ order_status: status, limit_price: limit }) =>
+  status === "pending" && (limit ? `It waits for a price of ${price(limit)}` : "It waits for the next bar");
 
 /** Rows of one decision, with bars on one scale. */
 function rowsOf(story) {
@@ -65,11 +71,11 @@ export function tradeCard(story) {
   const { decimals, position, band, order, to_order: toOrder, to_position: toPosition, position_after: after } = story.waterfall;
   const rows = rowsOf(story);
   const bandNote = band && `No-trade band: ${percent(band.low, decimals)} to ${percent(band.high, decimals)}`;
-  return card("What it traded",
+  return card(story.action === "HOLD" || story.fill ? "What it traded" : "What it ordered",
     sums("To the position after",
       rows.level(["Position before", bandNote], position, "soft", true),
       toOrder.map(rows.change),
-      rows.moved("level", ["Order", story.order_status === "pending" && "It waits for the next bar"], position, order),
+      rows.moved("level", ["Order", waitNote(story)], position, order),
       toPosition.map(rows.change),
       after !== null && rows.level(["Position after"], after, "accent", true)),
     remark("Valued at the price and the equity of the decision."));

@@ -27,9 +27,10 @@ export default async function decision({ id }) {
   ];
 }
 
-function title({ action: side, symbol, order_status: status, waterfall: { order, position, position_after: after, decimals } }) {
+function title({ action: side, symbol, order_status: status, limit_price: limit, waterfall: { order, position, position_after: after, decimals } }) {
   const size = (weight) => percent(Math.abs(weight), decimals);
   if (side === "HOLD") return position ? `Kept ${size(position)} of equity in ${symbol}` : `Stayed out of ${symbol}`;
+  if (status !== "filled" && limit) return `Placed a limit order to ${side.toLowerCase()} ${symbol} at ${price(limit)}`;
   if (status !== "filled") return `Ordered a ${side === "BUY" ? "purchase" : "sale"} of ${symbol}, for ${size(order)} of equity`;
   return `${side === "BUY" ? "Bought" : "Sold"} ${symbol}, from ${size(position)} of equity to ${size(after)}`;
 }

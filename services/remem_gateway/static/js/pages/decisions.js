@@ -7,7 +7,7 @@ import { periodNote } from "../parts/period.js";
 import { portfolioChoice } from "../parts/portfolios.js";
 import { REASONS, action, reason } from "../parts/trades.js";
 
-const SHOWS = [["", "Trades and holds"], ["trades", "Trades only"], ["BUY", "Buys"], ["SELL", "Sales"], ["HOLD", "Holds"]];
+const SHOWS = [["", "Orders and holds"], ["trades", "Orders only"], ["BUY", "Buy orders"], ["SELL", "Sell orders"], ["HOLD", "Holds"]];
 
 export default async function decisions({ query, status }) {
   const { portfolio = "main", symbol, show = query.action, start, end } = query;
@@ -24,17 +24,18 @@ export default async function decisions({ query, status }) {
       symbolChoice(query, status),
       choice("show", "Show", show, SHOWS, { action: "" }),
       choice("reason", "Reason", query.reason, [["", "Any reason"], ...Object.entries(REASONS)])),
-    card(["Newest first", box("facts", downloads)],
+    card(["Newest first", box("facts", link(["trades", { portfolio, symbol }], "Round trips"), downloads)],
       pinnedOnLeaving(page, table(page.items, [
         ["Time", (each) => link(`decisions/${each.id}`, time(each.time))],
-        ["Action", (each) => [action(each.action), " ", each.symbol], "left"],
+        ["Order", (each) => [action(each.action), " ", each.symbol], "left"],
         ["Reason", (each) => reason(each.reason), "left"],
         ["Price", (each) => price(each.price), "minor"],
         ["Position", (each) => percent(each.weight, 2), "minor"],
         ["Target", (each) => percent(each.target_weight, 2)],
       ], { empty: "No decision matches." })),
       pager(page, query),
-      remark("Positions and targets are in per cent of equity. ",
-        portfolio === "main" ? "Old holds are dropped, and trades are kept." : "This portfolio stores a decision when it trades or its target changes.")),
+      remark("Positions and targets are in per cent of equity. An order may never fill: ",
+        link(["trades", { portfolio, symbol, show: "fills" }], "the fills"), " are what was traded. ",
+        portfolio === "main" ? "Old holds are dropped, and orders are kept." : "This portfolio stores a decision when it orders or its target changes.")),
   ];
 }

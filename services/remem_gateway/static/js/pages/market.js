@@ -1,4 +1,4 @@
-// Candles, with a portfolio's fills and debates marked.
+// Candles, with a portfolio's fills, debates and open orders marked.
 import { get, getUpTo } from "../api.js";
 import { candleChart } from "../charts/candles.js";
 import { box, card, folded, intro, remark } from "../dom.js";
@@ -29,6 +29,8 @@ export default async function market({ query, status }) {
     getUpTo(MOST_FILLS, "fills", period),
     getUpTo(MOST_DEBATES, "debates", period).catch(() => ({ items: [] })),
   ]);
+  const held = portfolios.items.find((each) => each.name === (where.portfolio ?? "main"));
+  const orders = query.cursor ? [] : held?.orders.filter((order) => order.symbol === where.symbol && order.price) ?? [];
   const [latest] = debates.items;
   const older = fills.items.slice(FILLS_UNFOLDED);
   return [
@@ -37,7 +39,7 @@ export default async function market({ query, status }) {
       choice("interval", "Interval", interval, intervals),
       portfolioChoice(query, portfolios.items)),
     card("Price",
-      candles.length > 1 ? candleChart(candles, lengthOf(interval), fills.items, debates.items, where) : remark("There are no candles yet."),
+      candles.length > 1 ? candleChart(candles, lengthOf(interval), { fills: fills.items, debates: debates.items, orders }, where) : remark("There are no candles yet."),
       remark("Click a mark for its reasons. A number counts the marks that share a candle.", cut(fills, "fills"), cut(debates, "debates")),
       pager(page, query)),
     box("columns",

@@ -27,7 +27,7 @@ export default async function overview({ signedIn }) {
     card("Return after fees", lineChart("Return", performance.times, curves(rows, performance), PERCENT_AXIS, 380)),
     box("columns",
       card(["Positions of main", box("filters", controls(main.portfolio, signedIn))], positionsTable(main.portfolio)),
-      card(["Latest fills of main", link(["decisions", { show: "trades" }], `All ${count(main.portfolio.fills, "fill")}`)], fillsTable(fills.items))),
+      card(["Latest fills of main", link(["trades", { show: "fills" }], `All ${count(main.portfolio.fills, "fill")}`)], fillsTable(fills.items))),
   ];
 }
 

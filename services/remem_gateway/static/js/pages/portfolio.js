@@ -5,16 +5,19 @@ import { banner, box, card, h, intro, remark, soft, table, tile } from "../dom.j
 import { change, count, dollars, number, percent, signed, time } from "../format.js";
 import { link, pager } from "../navigation.js";
 import { budgetCard } from "../parts/budget.js";
+import { ordersTable } from "../parts/orders.js";
 import { controls, describe, pausedSymbols, positionsTable, statePills } from "../parts/portfolios.js";
 import { comparison, headline, netMoney, returns } from "../parts/standings.js";
 import { fillsTable } from "../parts/trades.js";
+import { tripsTable } from "../parts/trips.js";
 
 export default async function portfolio({ id: name, query, signedIn }) {
   const where = { portfolio: name };
-  const [held, performance, fills, events, spending] = await Promise.all([
+  const [held, performance, fills, trips, events, spending] = await Promise.all([
     get("portfolio", where),
     get("performance", { points: 600 }),
     get("fills", { ...where, limit: 6 }),
+    get("round-trips", { ...where, limit: 6 }),
     get("events", { ...where, limit: 6, cursor: query.cursor }),
     maybe("spending"),
   ]);
@@ -31,6 +34,8 @@ export default async function portfolio({ id: name, query, signedIn }) {
     intro(headline(standing), comparison(standing), controls(held, signedIn)),
     name !== "main" && held.state_reason && banner("bad", held.state_reason),
     held.problem && banner("bad", held.problem),
+    held.forgotten.length > 0 && banner("", `A restart will forget ${held.forgotten.map((each) => `self.${each}`).join(", ")}. `
+      + "Only plain data is kept: numbers, text, lists and dicts."),
     tiles(held, standing),
     box("columns",
       card("Return after fees", lineChart("Return", times,
@@ -38,7 +43,9 @@ export default async function portfolio({ id: name, query, signedIn }) {
       card("Drawdown", lineChart("Drawdown", times,
         beside(drawdowns(equity, Number(held.record_equity)), drawdowns(yardstick), { filled: true, bold: false }), PERCENT_AXIS)),
       card("Positions", positionsTable(held, { steerable: signedIn }), pausedSymbols(held, signedIn)),
-      card(["Latest fills", link(["decisions", { ...where, show: "trades" }], `All ${count(held.fills, "fill")}`)], fillsTable(fills.items))),
+      card(["Latest fills", link(["trades", { ...where, show: "fills" }], `All ${count(held.fills, "fill")}`)], fillsTable(fills.items))),
+    held.orders.length > 0 && card("Open orders", ordersTable(held)),
+    card(["Latest round trips", link(["trades", where], "All round trips")], tripsTable(trips.items)),
     budgetCard(spending, (speaker) => speaker.portfolio === name || (!speaker.portfolio && ["hybrid", "rl"].includes(held.strategy))),
     card(["Events", box("facts", link(["decisions", where], "Its decisions"), link(["debates", where], "Its debates"))],
       table(events.items, [["Time", (event) => time(event.time)], ["What happened", (event) => event.text, "prose"]], { stacked: true }),
