@@ -31,7 +31,7 @@ class DipBuyer(Strategy):
         # An answer replaces all resting orders, so it names every position that is to stay.
         held = portfolio.entry_prices
         answer = {symbol: kept for symbol in held if (kept := self.keep(symbol, market, portfolio))}
-        btc_rises = market.indicator(uptrend, "BTCUSDT", "4h")[-1:].any()  # empty until a bar has closed
+        btc_rises = market.indicator(uptrend, "BTCUSDT", "4h")[-1]
         for symbol in market.symbols:
             has_room = symbol not in held and len(answer) < self.slots
             if btc_rises and has_room and market.indicator(rsi, symbol)[-1] < self.buy_rsi:

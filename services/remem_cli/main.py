@@ -28,7 +28,7 @@ def main() -> None:
     # Looking for pydantic's plugins reads every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # At its default of 700, the collector spends a fifth of a backtest on objects that are still in use.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     try:
         app(prog_name="remem")
     except (UserError, Unavailable) as error:

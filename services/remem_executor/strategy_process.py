@@ -61,6 +61,10 @@ class StrategyProcess:
             reply = self._child.ask_async(question, seconds=self._timeout_s)
             self._exchange = asyncio.create_task(self._receive(reply))
 
+    def excuse(self) -> None:
+        """It runs and owes no answer, so whatever went wrong before is over."""
+        self.trouble, self.is_unreliable, self._rest_s = "", False, _FIRST_REST_S
+
     async def wait(self, seconds: float | None) -> None:
         if self._exchange and not self.is_unreliable:
             await asyncio.wait([self._exchange], timeout=seconds)
@@ -113,7 +117,8 @@ class StrategyProcess:
             if isinstance(reply, Started):
                 self.period = reply.period
             elif isinstance(reply, RelayedAnswer):
-                self._answer, self.trouble, self.is_unreliable, self._rest_s = reply, "", False, _FIRST_REST_S
+                self._answer = reply
+                self.excuse()
             elif starting:
                 self._give_up(reply)
             else:

@@ -90,7 +90,8 @@ class StrategyWorker:
             attributes.update(self._before[1])
         elif state != self._state_now:
             self._kept.restore(state)
-        is_whole = all(self._data.last_close(symbol) >= time for symbol in self._data.latest.listing.symbols)
+        symbols = (*self._data.latest.listing.symbols, *self._data.watched)
+        is_whole = all(self._data.last_close(symbol) >= time for symbol in symbols)
         self._before = None if is_whole else (time, copies_of(attributes, strategy, strategy))
         self._state_now = None
 

@@ -75,8 +75,9 @@ class Trading:
         process = self._processes[name]
         last = earlier or self._portfolios.states[name]
         has_stragglers = batch.time == last.asked_at  # its last answer was given without these bars
-        is_retried = process.trouble and batch.time > last.asked_at
-        is_due = batch.time >= next_due(last.asked_at, process.period) or has_stragglers or is_retried
+        is_due = batch.time >= next_due(last.asked_at, process.period) or has_stragglers
+        if process.is_ready and not is_due:
+            process.excuse()
         if is_due and process.is_ready and not self._settings.risk.is_late(batch.time, batch.now()):
             state = last.kept.before if has_stragglers else last.kept.after
             process.ask(self._portfolios.preview(name, batch), state)

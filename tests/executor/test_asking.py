@@ -30,6 +30,9 @@ class DailyStrategy:
     def ask(self, portfolio, state):
         self.questions, self.asked_from = self.questions + 1, state
 
+    def excuse(self):
+        self.trouble = ""
+
     def take_answer(self):
         answer, self.answer = self.answer, None
         return answer
@@ -85,7 +88,9 @@ async def test_a_watched_straggler_has_it_asked_again_for_the_next_bar(executor)
     assert (executor.strategy.questions, executor.applied) == (1, [(MIDNIGHT + MINUTE, ANSWER)])
 
 
-async def test_one_that_failed_to_start_is_asked_before_its_next_boundary(executor):
+async def test_one_that_starts_at_last_is_asked_only_if_it_has_missed_its_turn(executor):
     executor.state.asked_at, executor.strategy.trouble = MIDNIGHT, "Its process ended."
     await executor.take(MIDNIGHT + HOUR, "BTCUSDT")
+    assert (executor.strategy.questions, executor.strategy.trouble) == (0, "")
+    await executor.take(MIDNIGHT + DAY + HOUR, "BTCUSDT")
     assert (executor.strategy.questions, executor.strategy.asked_from) == (1, "after")

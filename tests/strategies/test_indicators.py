@@ -146,12 +146,24 @@ def test_one_that_looks_ahead_is_refused_by_name(function):
         (lambda bars: np.diff(bars.close), "gave 0 values for 1 bars. It must give one for each"),
         (lambda bars: bars.close[-1], "gave a single value"),
         (lambda bars: None, "gave None"),
+        (talib.RSI, "`RSI` cannot use the bars as they are"),
+        (lambda bars: bars["close"], "Write bars.close"),
         ("rsi", "takes a function of bars first, and got 'rsi'"),
     ],
 )
 def test_what_is_no_indicator_is_explained(function, message):
     with pytest.raises(UserError, match=message):
         asked(lambda _, market: market.indicator(function, "AUSDT"))
+
+
+def test_the_latest_two_values_can_be_read_before_a_bar_has_closed():
+    def ask(_, market):
+        low, _, high = market.indicator(lambda bars: talib.BBANDS(bars.close, 2), "AUSDT", "1d")
+        return len(low), high[-2], high[-1]
+
+    counts, before, latest = np.array(asked(ask)).T
+    assert counts[[0, 22, 23, 47]].tolist() == [0, 0, 1, 2]
+    assert (np.isnan(before).sum(), np.isnan(latest).sum()) == (71, 47)
 
 
 def test_the_values_cannot_be_changed():

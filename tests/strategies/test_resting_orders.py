@@ -137,7 +137,8 @@ def test_a_halt_cancels_a_limit_order():
     [
         (Target(1, stop=101), "a stop of 101 for AUSDT, which is not below the price of 100"),
         (Target(1, stop=95, limit=90), "a stop of 95 for AUSDT, which is not below the limit of 90"),
-        (Target(1, take_profit=0.1), "a take_profit of 0.1 for AUSDT, which is below the price of 100"),
+        (Target(1, take_profit=99), "a take_profit of 99 for AUSDT, which is below the price of 100"),
+        (Target(1, stop=0.95), "stop=0.95 for AUSDT, whose price is 100. That looks like a fraction"),
         (Target(1, stop=-0.1), "stop=-0.1 for AUSDT. It is a price"),
         (Target(1, trail=8), "trail=8 for AUSDT. It is a fraction between 0 and 1"),
         (Target(1, limit=float("nan")), "limit=nan for AUSDT"),
@@ -170,3 +171,8 @@ def test_a_position_that_withers_to_dust_is_a_lost_round_trip():
     withered = (0.01, 0.01, 0.01, 0.01)
     run = traded([0.5, None, 0.5], [FLAT, (100, 100, 0.01, 0.01), withered])
     assert [(trip.exit_reason, trip.net_return) for trip in run.round_trips] == [("too_small", -0.9999)]
+
+
+def test_a_purchase_at_the_close_of_a_stopped_bar_is_that_bars_decision():
+    run = traded([BOTH, 0.5], [(100, 100, 90, 100), FLAT])
+    assert (run.targets[1, 0], run.reasons[1, 0]) == (0.5, run.code_of("rebalance"))

@@ -87,7 +87,13 @@ class Run:
         self.reasons[rows] = holds * self.grid.has_bar[rows]
         self.orders += [each for each in decisions if each.order]
         self.too_small += sum(each.reason == "below_minimum" and not each.weight for each in decisions)
-        self._record_decisions([each for each in decisions if each.reason not in CLOSED_WITHOUT_A_BAR])
+        # A stop is dated just before its bar's close, and gives way to a decision at the close.
+        by_cell = {
+            (each.symbol, each.time + each.time % 2): each
+            for each in decisions
+            if each.reason not in CLOSED_WITHOUT_A_BAR
+        }
+        self._record_decisions([*by_cell.values()])
         if aims.tilted is not None:
             reasons = self.reasons[rows]
             reasons[aims.tilted & (reasons == self.code_of("rebalance"))] = self.code_of("tilt")

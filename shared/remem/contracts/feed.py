@@ -1,6 +1,5 @@
 """What the feed publishes and answers."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from typing import Literal, Protocol
 
@@ -160,6 +159,8 @@ class FeedApi(Publisher, Protocol):
 async def candle_pages(
     feed: FeedApi, symbol: str, interval: int, start: int, end: int
 ) -> AsyncIterator[Candles]:
+    import asyncio  # slow to import, and a backtest needs none
+
     while rows := await feed.candles(symbol, start, end, CANDLE_PAGE):
         yield Candles.from_rows(symbol, interval, rows)
         if len(rows) < CANDLE_PAGE:
@@ -175,6 +176,8 @@ async def fetch_candles(feed: FeedApi, symbol: str, interval: int, start: int, e
 
 async def fetch_frame(feed: FeedApi, symbol: str, interval: int, start: int, end: int) -> FeatureFrame:
     """The candles that open from `start` up to `end`, with the states that the feed gave them."""
+    import asyncio
+
     candles = await fetch_candles(feed, symbol, interval, start - Timescale(interval).warm_up, end)
     frame = await asyncio.to_thread(FeatureFrame.of, candles)
     return frame[int(candles.open_time.searchsorted(start)) :]

@@ -53,6 +53,8 @@ class Candles:
         part = object.__new__(type(self))  # strategies slice on every bar, and a frozen `__init__` is slow
         fields = vars(part)
         fields["symbol"], fields["interval"] = self.symbol, self.interval
+        if type(which) is str:  # type: ignore[comparison-overlap]
+            raise UserError(f"Bars are no frame. Write bars.{which}, or make one with bars.to_pandas().")
         fields["open_time"], fields["volume"] = self.open_time[which], self.volume[which]
         fields["open"], fields["close"] = self.open[which], self.close[which]
         fields["high"], fields["low"] = self.high[which], self.low[which]

@@ -123,9 +123,12 @@ def _weights(given: Mapping[str, object], market: Market, portfolio: Portfolio) 
     if (total := sum(weights.values())) <= 1:
         return weights
     if total > 1 + _OVER_ONE:
+        spare = (
+            ": positions grow, so size a new one by what the others leave" if portfolio.entry_prices else ""
+        )
         raise ValueError(
             f"answered weights that add up to {total:.6g}. They are fractions of equity, "
-            "so keep the sum to 1."
+            f"so keep the sum to 1{spare}."
         )
     return {symbol: weight / total for symbol, weight in weights.items()}
 

@@ -16,8 +16,19 @@ from remem.times import iso
 Values: TypeAlias = Any
 """An array with a value for each bar, or a tuple or a dict of such arrays."""
 
+LOOKED_BACK = 2
+"""So many of the latest values can always be read."""
 _CUTS_OF_A_KIND = 6
 _ROUNDING = 1e-9
+
+
+class _TooFew(np.ndarray[Any, Any]):
+    """Reads as having no value before its start, so that a crossing can be tested from the very first bar."""
+
+    def __getitem__(self, which: Any) -> Any:
+        if isinstance(which, int) and -LOOKED_BACK <= which < -len(self):
+            return np.nan if self.dtype.kind == "f" else self.dtype.type()
+        return super().__getitem__(which)
 
 
 class Lines(NamedTuple):
@@ -33,14 +44,22 @@ class Lines(NamedTuple):
         return None if self.is_several else self.arrays[0]
 
     def first(self, count: int) -> Values:
-        parts = [each[:count] for each in self.arrays]
+        parts = [each[:count] if count >= LOOKED_BACK else each[:count].view(_TooFew) for each in self.arrays]
         if not self.is_several:
             return parts[0]
         return tuple(parts) if self.names is None else dict(zip(self.names, parts, strict=True))
 
 
 def lines_of(function: Callable[..., object], bars: Candles, parameters: Mapping[str, object]) -> Lines:
-    given: Any = function(bars, **parameters)
+    try:
+        given: Any = function(bars, **parameters)
+    except TypeError as error:
+        if Candles.__name__ not in str(error):
+            raise
+        raise UserError(
+            f"The indicator {_name_of(function)} cannot use the bars as they are ({error}). Give a function "
+            "that picks what it needs, such as `lambda bars: talib.RSI(bars.close)` or `bars.to_pandas()`."
+        ) from error
     line = partial(_line, function, len(bars))
     if isinstance(given, Mapping) or hasattr(given, "columns"):
         names = list(getattr(given, "columns", given))
@@ -62,7 +81,7 @@ def _line(function: Callable[..., object], bars: int, given: object) -> NDArray[
         try:
             values = values.astype(np.float64)
         except (TypeError, ValueError):
-            raise UserError(f"The indicator {_name_of(function)} gave values that are not numbers.") from None
+            values = values.astype(str)
     return np.frombuffer(values.tobytes(), values.dtype).reshape(values.shape)
 
 

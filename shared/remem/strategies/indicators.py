@@ -10,7 +10,7 @@ from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.strategies.data import MarketData
 from remem.strategies.fingerprints import fingerprint, is_its_own_fingerprint
-from remem.strategies.indicator_values import Lines, Values, lines_of, require_same_past
+from remem.strategies.indicator_values import LOOKED_BACK, Lines, Values, lines_of, require_same_past
 from remem.times import NEVER
 
 Function = Callable[..., object]
@@ -29,7 +29,7 @@ class Indicator:
     def known_at(self, time: int) -> Values:
         count = self._count  # as it was last asked, which is mostly one bar ago
         self._count = count = count + 1 if self._closes[count] == time else bisect_right(self._closes, time)
-        return self._lines.first(count) if self._only is None else self._only[:count]
+        return self._lines.first(count) if self._only is None or count < LOOKED_BACK else self._only[:count]
 
 
 class Indicators:
@@ -59,8 +59,8 @@ class Indicators:
         key = (fingerprint(function), known.symbol, known.interval, fingerprint(parameters))
         if key not in self._whole:
             self._make_room()
-            if self._first_asked.setdefault(key, time) == time:
-                return lines_of(function, known, parameters).first(len(known))
+            if not known or self._first_asked.setdefault(key, time) == time:
+                return lines_of(function, known or _stand_in(known), parameters).first(len(known))
             self._whole[key] = self._worked_out(function, known, parameters)
         if all(map(is_its_own_fingerprint, (function, *parameters.values()))):
             self.by_call[call] = self._whole[key]
@@ -79,3 +79,8 @@ class Indicators:
             for kept in (self.by_call, self._whole, self._first_asked):
                 kept.clear()
             self._bytes = 0
+
+
+def _stand_in(none: Candles) -> Candles:
+    """Few functions take no bars at all. This one makes them show the form of what they give."""
+    return Candles.from_rows(none.symbol, none.interval, [(0, 1, 1, 1, 1, 1)])

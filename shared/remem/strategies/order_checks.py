@@ -7,10 +7,12 @@ from remem.portfolio.targets import Target
 _MEANINGS = {
     "stop": "a price, such as 0.95 * price for a stop 5% below",
     "take_profit": "a price, such as 1.1 * price for a gain of 10%",
-    "limit": "a price",
+    "limit": "a price, such as 0.99 * price to buy 1% lower",
     "trail": "a fraction between 0 and 1, such as 0.08 for 8% below the highest price",
 }
 ORDER_FIELDS = tuple(_MEANINGS)
+_SURELY_A_FRACTION = 0.02
+"""A level under 1 that is also under this part of the price was not meant as a price."""
 
 
 def checked_level(symbol: str, name: str, given: object, number: float) -> float:
@@ -26,6 +28,12 @@ def require_possible(symbol: str, target: Target, price: float, is_held: bool, b
 
     One that rests already may be asked for again, since the bar of a limit entry can pass it unfilled.
     """
+    for name in ("stop", "take_profit", "limit"):
+        if (level := getattr(target, name)) and level < min(1, price * _SURELY_A_FRACTION):
+            raise ValueError(
+                f"answered {name}={level:.10g} for {symbol}, whose price is {price:.10g}. That looks like a "
+                f"fraction, but it is {_MEANINGS[name]}."
+            )
     start, what = price, "the price"
     if target.limit and target.limit < price and not is_held:
         start, what = target.limit, "the limit"

@@ -43,15 +43,13 @@ class Portfolio(NamedTuple):
                 yield cls._at(account, dict(zip(symbols, row, strict=True)), equity)
         elif len(times):
             first = cls._at(account, dict(zip(symbols, weights[0].tolist(), strict=True)), 0.0)
-            _, cash, shown, prices, _, entered, _ = first
+            _, cash, shown, prices, targets, entered, _ = first
             held = [(symbol, weights[:, symbols.index(symbol)].tolist()) for symbol in prices]
             for row, equity in enumerate(equities.tolist()):
                 for symbol, column in held:
                     shown[symbol] = column[row]
-                targets = state.targets.weights.copy() if state.targets else {}
-                yield tuple.__new__(
-                    cls, (equity, cash, shown.copy(), prices.copy(), targets, entered.copy(), {})
-                )
+                fields = equity, cash, shown.copy(), prices.copy(), targets.copy(), entered.copy(), {}
+                yield tuple.__new__(cls, fields)
 
     @classmethod
     def _at(cls, account: Account, present: Mapping[str, float], equity: float) -> Self:

@@ -73,7 +73,7 @@ class Market:
     def bars(self, symbol: str, interval: str | None = None) -> Candles:
         """Closed bars, oldest first, at the trading interval or any multiple of it. They are read-only."""
         own = self._data.timescale.interval
-        length = own if interval is None else _length_of(interval)
+        length = own if interval is None else _length_of(str(interval))
         if length % own:
             raise UserError(f"Bars of {interval} cannot be made from bars of {interval_name(own)}.")
         candles = self._data.resampled(self._known(symbol), length)
