@@ -48,7 +48,15 @@ class Portfolio(NamedTuple):
             for row, equity in enumerate(equities.tolist()):
                 for symbol, column in held:
                     shown[symbol] = column[row]
-                fields = equity, cash, shown.copy(), prices.copy(), targets.copy(), entered.copy(), {}
+                fields: tuple[object, ...] = (
+                    equity,
+                    cash,
+                    shown.copy(),
+                    prices.copy(),
+                    targets.copy(),
+                    entered.copy(),
+                    {},
+                )
                 yield tuple.__new__(cls, fields)
 
     @classmethod
