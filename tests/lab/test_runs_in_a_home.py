@@ -18,7 +18,13 @@ def home(workspace):
 
 def test_each_damaged_file_of_a_run_is_named_and_never_backed_up(home, tmp_path):
     files = sorted(home.runs.glob("1/*"))
-    assert [path.name for path in files] == ["curves.npz", "fills.csv", "run.json", "strategy.py"]
+    assert [path.name for path in files] == [
+        "curves.npz",
+        "fills.csv",
+        "round-trips.csv",
+        "run.json",
+        "strategy.py",
+    ]
     for path in files:
         content = path.read_bytes()
         for damage in (empty, truncate, zero_a_page):

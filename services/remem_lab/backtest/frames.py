@@ -46,8 +46,9 @@ def exact_fills(executions: Sequence[Execution]) -> pl.DataFrame:
 
 
 def round_trips(trips: Sequence[RoundTrip]) -> pl.DataFrame:
-    columns = {name: [*map(attrgetter(name), trips)] for name in RoundTrip.model_fields}
-    columns["duration_hours"] = [round((trip.closed - trip.opened) / HOUR, 6) for trip in trips]
+    fields = [*map(vars, trips)]
+    columns = {name: [each[name] for each in fields] for name in RoundTrip.model_fields}
+    columns["duration_hours"] = [round((each["closed"] - each["opened"]) / HOUR, 6) for each in fields]
     return pl.DataFrame({name: columns[name] for name in TRIP_COLUMNS}, dict(TRIP_COLUMNS))
 
 

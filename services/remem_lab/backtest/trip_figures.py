@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
 from remem.contracts.executor import RoundTrip
@@ -13,17 +12,17 @@ _BY_REASON = ("round_trips", "win_rate", "mean_trip_return", "mean_trip_hours")
 
 
 def _of_closed(trips: Sequence[RoundTrip]) -> dict[str, Any]:
-    returns = [trip.net_return for trip in trips]
-    gains = sum(trip.profit for trip in trips if trip.profit > 0)
-    losses = -sum(trip.profit for trip in trips if trip.profit < 0)
+    returns, profits = [trip.net_return for trip in trips], [trip.profit for trip in trips]
+    gains, losses = [each for each in profits if each > 0], [-each for each in profits if each < 0]
+    count, hours = len(trips), sum(trip.closed - trip.opened for trip in trips) / HOUR
     return {
-        "round_trips": len(trips),
-        "win_rate": sum(trip.profit > 0 for trip in trips) / len(trips) if trips else None,
-        "profit_factor": gains / losses if losses else None,
-        "mean_trip_return": fmean(returns) if trips else None,
+        "round_trips": count,
+        "win_rate": len(gains) / count if count else None,
+        "profit_factor": sum(gains) / sum(losses) if losses else None,
+        "mean_trip_return": sum(returns) / count if count else None,
         "best_trip_return": max(returns, default=None),
         "worst_trip_return": min(returns, default=None),
-        "mean_trip_hours": fmean(trip.closed - trip.opened for trip in trips) / HOUR if trips else None,
+        "mean_trip_hours": hours / count if count else None,
     }
 
 
@@ -33,7 +32,7 @@ NOT_MEASURED = dict.fromkeys([*_of_closed([]), "open_trips", "open_trips_return"
 
 def of_run(run: Run) -> dict[str, Any]:
     """Up to its halt, if it had one."""
-    counted = run.up_to(run.closing_row)
+    counted = run.up_to(run.closing_row) if run.halted else run
     unfinished = [*run.round_trips[len(counted.round_trips) :], *run.open_trips]
     profits = _profits_so_far(counted, unfinished) if run.halted else [trip.profit for trip in unfinished]
     return _of_closed(counted.round_trips) | {

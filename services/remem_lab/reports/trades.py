@@ -18,7 +18,7 @@ from remem_lab.reports.tables import ReportTable
 _MOST_SYMBOLS, _MOST_ROWS = 12, 100
 _MOST_FILLS, _MOST_TRIPS = 12_000, 4_000
 """On all the charts together, which bounds the size of the page."""
-_CROWDED = 100
+_CROWDED = 40
 """With more round trips than this on a chart, the marks of their fills would hide them."""
 
 Trace = dict[str, Any]
@@ -69,7 +69,8 @@ def _closes(candles: Candles, trips: Sequence[RoundTrip]) -> Trace:
     """The line is thinned, but passes through each entry and exit, so that they lie on it when zoomed."""
     times = [time for trip in trips for time in (trip.opened, trip.closed)]
     at_trades = np.minimum(candles.known_at.searchsorted(times), len(candles) - 1)
-    return charts.line("close", candles.known_at, candles.close, charts.GREY, through=at_trades)
+    closes = charts.line("close", candles.known_at, candles.close, charts.GREY, through=at_trades)
+    return closes | {"opacity": 0.55}
 
 
 def _segments(trips: Sequence[RoundTrip], is_crowded: bool) -> Iterator[Trace]:

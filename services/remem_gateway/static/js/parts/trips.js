@@ -12,7 +12,8 @@ export const EXITS = {
   too_small: "Too small to sell",
 };
 
-const extreme = (value) => (value === null ? "not recorded" : signedPercent(value));
+const extremes = ({ best_return: best, worst_return: worst }) =>
+  (best === null ? "not recorded" : `${signedPercent(best)} / ${signedPercent(worst)}`);
 
 export const tripsTable = (trips, empty = "No position has been closed yet.") => table(trips, [
   ["Symbol", (trip) => link(["market", { symbol: trip.symbol, portfolio: trip.portfolio }], trip.symbol)],
@@ -21,6 +22,5 @@ export const tripsTable = (trips, empty = "No position has been closed yet.") =>
   ["Exit", (trip) => [price(trip.exit_price), small(time(trip.closed))]],
   ["Reason", (trip) => EXITS[trip.exit_reason] ?? reason(trip.exit_reason), "left"],
   ["Duration", (trip) => (trip.duration_hours ? duration(trip.duration_hours * HOUR) : "within a bar")],
-  ["Best", (trip) => extreme(trip.best_return)],
-  ["Worst", (trip) => extreme(trip.worst_return)],
+  ["Best / worst", extremes],
 ], { empty, stacked: true });
