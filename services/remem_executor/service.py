@@ -242,6 +242,7 @@ class ExecutorService(Service):
                 trades = as_trades({name: running.portfolios.catch_up(name, candles) for name in names})
                 if trades.activities:
                     self._outbox.append(trades)
+            metrics.count(trades.of(MAIN), batch, all_decided=False)
 
     async def _commit(
         self,

@@ -108,7 +108,7 @@ class MemoryStore:
                 exposures = exposures + excluded.exposures,
                 action = CASE excluded.action WHEN 'HOLD' THEN action ELSE excluded.action END
             """,
-            [(d.symbol, self._bank.timescale.boundary(d.time), d.action, d.exposure) for d in decisions],
+            [(d.symbol, self._bank.timescale.boundary(d.time), _action_of(d), d.exposure) for d in decisions],
         )
 
     def save(self, edits: Sequence[Edit] = ()) -> None:
@@ -202,3 +202,8 @@ class MemoryStore:
 def _row(record: Record) -> tuple[object, ...]:
     symbols, body = f" {' '.join(record.symbols)} ", RECORD.dump_json(record).decode()
     return record.id, record.kind, record.layer, record.character, symbols, record.held, record.ended_at, body
+
+
+def _action_of(decision: DecisionSummary) -> str:
+    """A limit order is no deed until it fills, and the exposures show that."""
+    return "HOLD" if decision.reason == "limit_order" else decision.action

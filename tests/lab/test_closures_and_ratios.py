@@ -149,4 +149,4 @@ def test_a_mean_over_seeds_is_null_only_where_no_seed_has_the_ratio():
     table = tabulate(curves, "rl")
     assert [table["constant"][key] for key in (*RATIOS, "sharpe_interval")] == [None] * 4
     assert (table["rl"]["sharpe"], table["rl"]["sortino"]) == (mixed.sharpe / 2, mixed.figures()["sortino"])
-    assert "against undefined for a constant" in judge(curves, table, "rl", 1)[1]
+    assert "against undefined for a constant" in judge(curves, table, "rl", 1, is_checked=True)[1]

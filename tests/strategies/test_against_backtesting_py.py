@@ -106,6 +106,5 @@ def test_each_difference_with_limit_entries_has_one_of_three_causes(candles):
             else:
                 pytest.fail(f"Nothing explains {mine} here and {its} there.")
         is_together = trip in same
-    print(len(own), len(other), len(same), {cause: causes.count(cause) for cause in causes})
     assert len(same) > 0.8 * max(len(own), len(other)) > 150
     assert len(set(causes)) == 3

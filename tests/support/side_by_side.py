@@ -52,7 +52,7 @@ def run_side_by_side(folder, market, live_from, checkpoint, model, values):
         else:
             result = plan.run(market)
         made = [(each["decided_at"], *(each[key] for key in FILL)) for each in fills[name]]
-        times = (iso(each.decided_at) for each in result.run.executions)
+        times = (iso(min(each.decided_at, each.time)) for each in result.run.executions)
         assert made == [
             (time, *row) for time, row in zip(times, result.exact_fills.select(FILL).rows(), strict=True)
         ], name

@@ -36,7 +36,7 @@ async def candles(
     """Closed candles of one symbol, by default the first that is traded."""
     market = await peers.feed.market()
     symbol = symbol or next(iter(market.symbols), "")
-    found(market.instruments.get(symbol), f"symbol {symbol}. The feed has {', '.join(market.instruments)}")
+    found(market.known.get(symbol), f"symbol {symbol}. The feed has {', '.join(market.known)}")
     width = parse_interval(interval) if interval else market.interval
     if width % market.interval or width > max(WEEK, market.interval):
         raise UserError(f"The interval must be a multiple of {interval_name(market.interval)}, up to 1w.")

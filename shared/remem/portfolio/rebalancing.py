@@ -251,7 +251,9 @@ class Rebalancer:
                 decision.answer,
                 decision.override or ("limit" if order.limit else "strategy"),
             )
-            if not order.limit:  # or else its fill does
+            if order.limit:
+                decision.reason = "limit_order"  # its wait starts with its fill
+            else:
                 risk.start_wait(self._state.holdings[order.symbol], order.side, decision.time, self._limits)
             decision.order, decision.ordered = order, size if order.side == "BUY" else -size
         else:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from remem.strategies.answers import StrategyError
-from remem.strategies.plain_data import Encoder, NotPlain, TooLarge, decoded
+from remem.strategies.plain_data import NotPlain, PlainWriter, TooManyValues, decoded
 
 MOST_BYTES = 1_000_000
 
@@ -21,11 +21,11 @@ class KeptState:
         self._initial: dict[str, object] = {}
         for name, value in self._attributes.items():
             with suppress(NotPlain):
-                self._initial[name] = decoded(Encoder().encoded(value))
+                self._initial[name] = decoded(PlainWriter().encoded(value))
 
     def written(self) -> tuple[str, tuple[str, ...]]:
         """The state as text, and the names of the attributes that it cannot hold."""
-        encoder, changed, forgotten = Encoder(MOST_BYTES // 2), {}, []
+        encoder, changed, forgotten = PlainWriter(MOST_BYTES // 2), {}, []
         for name, value in self._attributes.items():
             if name in self._initial and _is_equal(value, self._initial[name]):
                 continue
@@ -34,7 +34,7 @@ class KeptState:
             except NotPlain:
                 if value is not self._parameters.get(name):
                     forgotten.append(name)
-            except TooLarge:
+            except TooManyValues:
                 raise self._too_large(name) from None
         deleted = [name for name in self._initial if name not in self._attributes]
         text = json.dumps([changed, deleted], separators=(",", ":")) if changed or deleted else ""
@@ -48,7 +48,7 @@ class KeptState:
         for name, value in list(self._attributes.items()):
             if name not in self._initial:
                 with suppress(NotPlain):
-                    Encoder(MOST_BYTES).encoded(value)
+                    PlainWriter(MOST_BYTES).encoded(value)
                     del self._attributes[name]
         for name, value in self._initial.items():
             if name in deleted:

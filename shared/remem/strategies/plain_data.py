@@ -15,11 +15,11 @@ class NotPlain(Exception):
     pass
 
 
-class TooLarge(Exception):
+class TooManyValues(Exception):
     pass
 
 
-class Encoder:
+class PlainWriter:
     def __init__(self, most_values: float = math.inf) -> None:
         """It gives up after so many values, so that a huge one is refused quickly."""
         self._room = most_values
@@ -34,7 +34,7 @@ class Encoder:
     def _walk(self, value: Any) -> object:
         self._room -= 1
         if self._room < 0:
-            raise TooLarge
+            raise TooManyValues
         kind = type(value)
         if value is None or kind in (float, int, str, bool):
             return value

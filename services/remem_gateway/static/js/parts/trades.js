@@ -7,6 +7,7 @@ export const REASONS = {
   rebalance: "Towards its target",
   tilt: "The policy's tilt",
   in_band: "Near its target",
+  limit_order: "Placed a limit order",
   order_resting: "Its limit order waits",
   stop: "Stop",
   trail: "Trailing stop",
