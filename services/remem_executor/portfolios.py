@@ -86,9 +86,9 @@ class Portfolios:
             if bar.symbol in holdings and holdings[bar.symbol].decided_at < batch.time
         ]
 
-    def gaps(self, name: str, batch: BarBatch) -> dict[str, int]:
-        """For each symbol that has skipped bars, the time of its last decision."""
-        holdings, longest_gap = self._engines[name].state.holdings, self._watch.data.timescale.longest_gap
+    def gaps(self, name: str, batch: BarBatch, longest_gap: int) -> dict[str, int]:
+        """For each symbol that was last decided longer ago than that, the time at which it was."""
+        holdings = self._engines[name].state.holdings
         last = {bar.symbol: holdings[bar.symbol].decided_at for bar in self.undecided(name, batch)}
         return {symbol: at for symbol, at in last.items() if at and batch.time - at > longest_gap}
 
@@ -99,9 +99,16 @@ class Portfolios:
         grounds = [Grounds(self._plans[name].label, share_of(account.listing))] * len(step.decisions)
         return write_step(name, account.state, step, grounds, [], self._ledger, self._log)
 
-    def preview(self, name: str, batch: BarBatch) -> Portfolio:
-        """The portfolio as this batch will leave it for its strategy. Nothing is changed."""
+    def preview(self, name: str, batch: BarBatch, late: RelayedAnswer | None) -> Portfolio:
+        """The portfolio as this batch will leave it for its strategy. Nothing is changed.
+
+        It shows the orders of an answer that came too `late` for its own bar, as the strategy expects them.
+        """
         trial = self._engines[name].preview(batch.time, self.undecided(name, batch), batch.now())
+        if late and (targets := late.targets_at(present := trial.state.weights())):
+            trial.state.targets = targets
+            trial.rebalancer.rest(targets, Step(batch.time))
+            trial.rebalancer.take(targets.weights, present)
         return Portfolio.of(trial)
 
     def trade(
@@ -115,7 +122,9 @@ class Portfolios:
                 continue
             engine, told = self._engines[name], list[notices.Notice]()
             if name == MAIN:
-                told += notices.of_gaps(self.gaps(name, batch), batch.time)
+                told += notices.of_gaps(
+                    self.gaps(name, batch, self._watch.data.timescale.longest_gap), batch.time
+                )
             if relay := self._relays.get(name):
                 relay.answer, relay.is_failing = answer, name in failing
             step = engine.step(batch.time, bars, now)
@@ -182,7 +191,7 @@ class Portfolios:
                 if holding.order and holding.order.limit:
                     step.cancel(holding)
                 holding.want(None)
-                holding.exits, holding.limit = NO_EXITS, 0.0
+                holding.exits, holding.limit, holding.deferred = NO_EXITS, 0.0, None
             write_step(name, state, step, [], [], self._ledger, self._log)
         state.strategy, state.strategy_version = plan.label, plan.version
 

@@ -234,7 +234,7 @@ class ExecutorService(Service):
         feed, interval = self.peers.feed, running.watch.market.interval
         behind: dict[tuple[str, int], list[str]] = defaultdict(list)
         for name in self._plans:
-            for gap in running.portfolios.gaps(name, batch).items():
+            for gap in running.portfolios.gaps(name, batch, interval).items():
                 behind[gap].append(name)
         for (symbol, since), names in behind.items():
             candles = await fetch_candles(feed, symbol, interval, since - interval, batch.time - interval)

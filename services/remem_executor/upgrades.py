@@ -117,7 +117,7 @@ def find_round_trips(connection: sqlite3.Connection) -> None:
         coins = quantity - coin_fee if side == "BUY" else -quantity
         held[key] += coins
         if side == "BUY" and key not in under_way:
-            under_way[key] = defaultdict(float, opened=time, high=price, low=price)
+            under_way[key] = defaultdict(float, opened=time, high=price, low=price, is_watched=False)
         if (trip := under_way.get(key)) is None:
             continue
         sums = {"bought": quantity, "bought_for": quantity * price, "paid": quantity * price + fee - coin_fee}

@@ -1,6 +1,7 @@
 """`market.indicator`: the values that a strategy would work out itself, at a fraction of the cost."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -177,3 +178,44 @@ def test_bars_become_frames_of_numbers_and_times():
     assert by_pandas["high"].tolist() == by_polars["high"].to_list() == COIN.high.tolist()
     by_pandas.iloc[0, 0] = 0
     assert COIN.open[0] != 0
+
+
+def test_a_lambda_follows_what_it_reads_through_an_object_or_a_helper():
+    def ask(self, market):
+        self.length = 2 + market.time // DAY % 2
+        self.settings = getattr(self, "settings", None) or SimpleNamespace()
+        self.settings.factor = self.length
+        by_object = market.indicator(lambda bars: bars.close * self.settings.factor, "AUSDT")
+        by_helper = market.indicator(lambda bars: scaled_by_length(self, bars), "AUSDT")
+        return by_object[-1] == by_helper[-1] == market.bars("AUSDT").close[-1] * self.length
+
+    assert all(asked(ask))
+
+
+def scaled_by_length(strategy, bars):
+    return bars.close * strategy.length
+
+
+def test_nothing_of_the_later_bars_can_be_left_on_the_strategy():
+    def ask(self, market):
+        seen = vars(self).setdefault("seen", [])
+
+        def telling(bars):
+            vars(self)["seen"].append(len(bars))
+            return bars.close
+
+        market.indicator(telling, "AUSDT")
+        return max(seen) <= len(market.bars("AUSDT"))
+
+    assert all(asked(ask))
+
+
+def test_a_parameter_may_have_a_value_for_each_known_bar():
+    def ratio(bars, other):
+        return bars.close / other
+
+    def ask(_, market):
+        days = market.bars("AUSDT", "1d")
+        return market.indicator(ratio, "AUSDT", "1d", other=days.open)[-1] if len(days) > 1 else None
+
+    assert asked(ask)[-1] == COIN.close[287] / COIN.open[264]

@@ -93,3 +93,10 @@ def test_too_much_fails_a_backtest_as_it_would_the_live_bot(hoard):
 
     with pytest.raises(UserError, match=r"Hoarding keeps over 1 MB on self, with self\.everything"):
         Backtest(Settings(), Hoarding).run(MARKET)
+
+
+def test_going_back_leaves_what_has_become_no_plain_data_and_drops_what_is_too_large():
+    kept = kept_state_of(strategy := from_object(Counting, {"bars": 0}))
+    strategy.bars, strategy.hoard = np.ones(2), [[0] * 10**3] * 10**4
+    kept.restore("")
+    assert (strategy.bars.tolist(), hasattr(strategy, "hoard")) == ([1, 1], False)

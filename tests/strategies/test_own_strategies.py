@@ -21,6 +21,7 @@ from tests.support.markets import START, from_closes, random_walk, write_market
 from tests.support.processes import remem
 
 SETTINGS = make_settings()
+FOR_ANY_SYMBOLS = sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/dip_buyer.py"})
 ROTATION = ROOT / "examples/rotation.py"
 
 
@@ -210,7 +211,7 @@ def test_a_file_saved_on_windows_with_a_dataclass_and_late_annotations_loads(tmp
     assert StrategySource.find(path).build({"days": "7"}).days == 7
 
 
-@pytest.mark.parametrize("example", sorted(ROTATION.parent.glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("example", FOR_ANY_SYMBOLS, ids=lambda path: path.stem)
 def test_each_example_trades_and_looks_no_further_than_now(example):
     market, plan = two_coins(50 * 12, 2 * HOUR), Backtest(SETTINGS, example, start=START + 40 * DAY)
     assert plan.run(market).summary["fills"] > 0

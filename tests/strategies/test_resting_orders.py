@@ -176,3 +176,34 @@ def test_a_position_that_withers_to_dust_is_a_lost_round_trip():
 def test_a_purchase_at_the_close_of_a_stopped_bar_is_that_bars_decision():
     run = traded([BOTH, 0.5], [(100, 100, 90, 100), FLAT])
     assert (run.targets[1, 0], run.reasons[1, 0]) == (0.5, run.code_of("rebalance"))
+
+
+def test_an_order_a_hair_inside_the_tick_does_not_earn_the_spread():
+    bouncing = [(100.01, 100.01, 100, 100.01)] * 4
+    assert fills_of(traded([None, Target(1, limit=100.001)], bouncing, {})) == []
+    assert fills_of(
+        traded([None, Target(1, limit=100.001)], [*bouncing, (100.01, 100.01, 99.99, 100)], {})
+    ) == [(5, "BUY", 100.001)]
+
+
+def test_standing_targets_never_buy_again_without_the_orders_that_they_came_with():
+    values = FREE | {"gate.keep_targets": True, "risk.stop_loss": 0.02}
+    assert len(traded([BOTH], [FLAT, (100, 100, 97, 100), *[FLAT] * 30], values).executions) == 2
+
+
+def test_a_position_that_is_to_be_closed_at_a_limit_keeps_its_stop():
+    assert fills_of(traded([BOTH, Target(0, limit=105)], [FLAT, (100, 100, 90, 90)]))[1:] == [(2, "SELL", 95)]
+
+
+def test_an_answer_that_changes_nothing_is_lawful_though_a_position_has_grown_beside_a_limit_order():
+    def the_same(portfolio):
+        return {**portfolio.weights, **portfolio.orders}
+
+    answers = [{COIN: 0.5, "BUSDT": Target(0.5, limit=90)}, the_same, the_same]
+    run = traded(answers, [(100, 120, 100, 120)] * 2, others=[hours([FLAT] * 2, "BUSDT")])
+    assert (len(run.executions), len(run.orders)) == (1, 2)
+
+
+def test_a_coin_that_withers_and_is_delisted_ends_its_round_trip():
+    run = traded([0.5], [FLAT, (100, 100, 0.01, 0.01)], others=[hours([FLAT] * 220, "BUSDT")])
+    assert [(trip.exit_reason, trip.net_return) for trip in run.round_trips] == [("delisted", -0.9999)]

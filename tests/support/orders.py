@@ -63,12 +63,10 @@ class RandomOrders(Strategy):
         random = np.random.default_rng([self.seed, market.time])
         if random.random() < self.silence:
             return None
-        if random.random() < 0.5 and not portfolio.orders:
+        if random.random() < 0.5 and not portfolio.orders and sum(portfolio.targets.values()) <= 1:
             return portfolio.targets
-        same = {**portfolio.weights, **portfolio.orders}
-        total = sum(getattr(each, "weight", each) for each in same.values())
-        if random.random() < 0.4 and total <= 1:
-            return same
+        if random.random() < 0.4:
+            return {**portfolio.weights, **portfolio.orders}
         return {symbol: self._target(market, symbol, random) for symbol in market.symbols}
 
     def _target(self, market, symbol, random):

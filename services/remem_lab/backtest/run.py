@@ -89,7 +89,7 @@ class Run:
         self.too_small += sum(each.reason == "below_minimum" and not each.weight for each in decisions)
         # A stop is dated just before its bar's close, and gives way to a decision at the close.
         by_cell = {
-            (each.symbol, each.time + each.time % 2): each
+            (each.symbol, each.time + 1 if each.trigger else each.time): each
             for each in decisions
             if each.reason not in CLOSED_WITHOUT_A_BAR
         }

@@ -37,10 +37,12 @@ class Account:
         step = Step(time, bars, now, now is not None and self.limits.is_late(time, now))
         if self.listing.delisted:
             self._close_delisted(step)
-        self._filler.fill_from_bars(step)
+        self._fill(step)
         for bar in bars:
             holding = state.holdings[bar.symbol]
             holding.price, holding.decided_at, holding.filled_until = bar.close, time, 0
+        if now is not None:
+            self.rebalancer.rest_deferred(step, (state.holdings[bar.symbol] for bar in bars))
         equity_before = state.equity
         state.mark(time)
         risk.watch_losses(state, equity_before, self.limits)
@@ -49,12 +51,18 @@ class Account:
         return step
 
     def fill_early(self, time: int, bars: Sequence[Priced], now: int) -> Step:
-        """Only the fills of bars that have come and are not yet settled. `settle` values them later."""
+        """Only the fills of bars that have come and are not yet settled. `settle` values them later.
+
+        A bar after a gap is left alone, since `catch_up` must come first.
+        """
         holdings = self.state.holdings
-        step = Step(
-            time, [bar for bar in bars if bar.symbol in holdings], now, self.limits.is_late(time, now)
-        )
-        self._filler.fill_from_bars(step)
+        joined = {
+            s
+            for s, each in holdings.items()
+            if max(each.decided_at, each.filled_until) >= time - self._interval
+        }
+        step = Step(time, [bar for bar in bars if bar.symbol in joined], now, self.limits.is_late(time, now))
+        self._fill(step)
         for bar in step.bars:
             holdings[bar.symbol].filled_until = time
         return step
@@ -90,7 +98,16 @@ class Account:
     def close_position(self, symbol: str, time: int, reason: str, step: Step) -> None:
         self._filler.close_at_last_price(step, symbol, time, reason)
 
+    def _fill(self, step: Step) -> None:
+        if step.now is not None and step.time > self.state.time:  # a bar that has not come by now never will
+            self.rebalancer.rest_deferred(step, self.state.holdings.values())
+        self._filler.fill_from_bars(step)
+
     def _close_delisted(self, step: Step) -> None:
-        held = (symbol for symbol in self.listing.delisted if not self.state.holdings[symbol].is_dust)
-        for symbol in sorted(held):
-            self.close_position(symbol, step.time - self._interval, "delisted", step)
+        for symbol in sorted(self.listing.delisted):
+            holding, time = self.state.holdings[symbol], step.time - self._interval
+            if not holding.is_dust:
+                self.close_position(symbol, time, "delisted", step)
+            elif holding.trip.fills:
+                step.round_trips.append(holding.trip.ended(symbol, time, holding.price, "delisted"))
+                holding.trip.fills = 0

@@ -56,6 +56,10 @@ class Broker:
                 holding = self._holdings.setdefault(symbol, Holding())
                 holding.dust_below = lots.least_price_to_sell(holding.units)
 
+    def queue_tick(self, symbol: str) -> float:
+        """The step of the prices at which orders rest. 0 if the user assumes that there is no spread."""
+        return float(self.lots[symbol].tick) if self._half_spread else 0.0
+
     def proceeds(self, sale: Order) -> Decimal:
         """What a pending sale should bring in."""
         price, _ = self._priced(sale.symbol, "SELL", self._holdings[sale.symbol].price)

@@ -38,21 +38,23 @@ class Filler:
 
     def fill_resting(self, step: Step, bar: Priced, closed_at: int) -> None:
         """Match one symbol's resting orders against a bar, in the order in which the price reaches them."""
-        holding, held = self._state.holdings[bar.symbol], bar
-        while found := first_filled(resting_orders(holding, self._limits, bar.open), bar):
+        holding, held, may_take_profit = self._state.holdings[bar.symbol], bar, True
+        while orders := resting_orders(holding, self._limits, bar.open):
+            orders = [each for each in orders if may_take_profit or each.kind != "take_profit"]
+            if (found := first_filled(orders, bar, self._broker.queue_tick(bar.symbol))) is None:
+                break
             order, price = found
-            if order.kind == "limit" and holding.order:
-                trip = holding.trip
-                self._fill_limit(step, holding.order, price, closed_at)
-                if order.side == "BUY":
-                    # Its high may have come before the purchase, so that takes no profit and lifts no trail.
-                    if holding.trip is not trip and price != bar.open:
-                        held = Prices(bar.symbol, price, max(price, bar.close), bar.low, bar.close)
-                    bar = Prices(bar.symbol, price, 0.0, bar.low, bar.close)
-                continue
-            holding.trip.see(held.open, price if order.kind in STOPS else held.low)
-            self._exit(step, order, bar, price, closed_at)
-            break
+            if not (order.kind == "limit" and holding.order):
+                holding.trip.see(held.open, price if order.kind in STOPS else held.low)
+                self._exit(step, order, bar, price, closed_at)
+                break
+            trip = holding.trip
+            self._fill_limit(step, holding.order, price, closed_at)
+            if order.side == "BUY":
+                # The bar's high may have come before the purchase, so it takes no profit and lifts no trail.
+                rest = Prices(bar.symbol, price, max(price, bar.close), bar.low, bar.close)
+                held = rest if holding.trip is not trip and price != bar.open else held
+                bar, may_take_profit = rest, False
         if holding.trip.fills:
             holding.trip.see(held.high, held.low)
 
@@ -109,8 +111,6 @@ class Filler:
             holding.exit_due = reached.kind
         if reached.kind == "stop_loss":
             holding.buy_after = max(holding.buy_after, closed_at + self._stop_wait)
-        else:
-            holding.stopped_out = True
         if price != bar.open:  # a worked-out price has more digits than the books should carry
             price = max(float(f"{price:.10g}"), bar.low)
         # A symbol has one decision at a time, and the strategy's is at the close. This one is just before.
@@ -119,7 +119,10 @@ class Filler:
             self._record_sale(step, order, price, reached.price)
             priced_by: PricedBy = "stop" if is_stop else "take_profit"
             fill = self._broker.fill_at_market if is_stop else self._broker.fill_at_limit
-            self._note(step, order, fill(order, price, closed_at - self._interval, priced_by))
+            time = max(
+                closed_at - self._interval, holding.trip.opened
+            )  # an entry at a quote is after the open
+            self._note(step, order, fill(order, price, time, priced_by))
             risk.start_wait(holding, "SELL", closed_at, self._limits)
             if price < holding.dust_below:
                 holding.exit_due, holding.flatten = "", False

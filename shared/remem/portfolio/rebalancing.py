@@ -1,7 +1,7 @@
 """Turns a strategy's answer into orders, within the risk limits. Weights are fractions of equity."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -39,23 +39,36 @@ class Rebalancer:
         self._no_room = Check("exposure_limit", False, f"There is no room under the caps of {caps}.")
 
     def rest(self, answer: Allocation, step: Step) -> None:
-        """An answer's resting orders replace those of the one before.
-
-        A limit order that is asked for again keeps its place. A position that is to be closed keeps its
-        exits until it is, as a pause or a minimum hold may put that off.
-        """
+        """An answer's resting orders replace those of the one before."""
+        is_live = step.now is not None and step.now > step.time
         for symbol, holding in self._state.holdings.items():
-            weight, target = answer.weights.get(symbol, 0.0), answer.orders.get(symbol)
-            holding.limit, holding.stopped_out = (target and target.limit) or 0.0, False
-            if (
-                (order := holding.order)
-                and order.limit
-                and (order.answer, order.limit) != (weight, holding.limit)
-            ):
-                step.cancel(holding)
+            target = answer.orders.get(symbol)
+            if not (target or holding.limit or holding.deferred or any(holding.exits)):
+                continue
+            target = target or Target(answer.weights.get(symbol, 0.0))
+            if is_live and holding.decided_at < step.time:
+                holding.deferred = target
+            elif self._replace_orders(holding, target, step):
                 holding.want(None)
-            if weight or target or not step.weights[symbol]:
-                holding.exits = _exits_in(target)
+
+    def rest_deferred(self, step: Step, holdings: Iterable[Holding]) -> None:
+        for holding in holdings:
+            if holding.deferred:
+                self._replace_orders(holding, holding.deferred, step)
+
+    def _replace_orders(self, holding: Holding, target: Target, step: Step) -> bool:
+        """Returns whether a limit order was cancelled. One that is asked for again keeps its place.
+
+        A position that is to be closed keeps its exits until it is, as a limit or a pause may put that off.
+        """
+        holding.limit, holding.deferred, exits = target.limit or 0.0, None, _exits_in(target)
+        if target.weight or any(exits) or holding.is_dust:
+            holding.exits = exits
+        order = holding.order
+        if order and order.limit and (order.answer, order.limit) != (target.weight, holding.limit):
+            step.cancel(holding)
+            return True
+        return False
 
     def would_act(
         self, answer: Allocation, symbol: str, present: Floats, equity: Floats, prices: Floats

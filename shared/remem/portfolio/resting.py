@@ -1,5 +1,6 @@
 """Orders that wait for a price, and the rule by which a bar fills them."""
 
+import math
 from typing import NamedTuple
 
 from remem.contracts.executor import OrderKind, Side
@@ -9,6 +10,8 @@ from remem.portfolio.steps import Priced
 from remem.settings.trading import RiskSettings
 
 STOPS = ("stop_loss", "stop", "trail")
+_NOISE = 1e-4
+"""Of floating point, in ticks."""
 
 
 class RestingOrder(NamedTuple):
@@ -17,16 +20,19 @@ class RestingOrder(NamedTuple):
     price: float
 
 
-def match(order: RestingOrder, bar: Priced) -> float | None:
+def match(order: RestingOrder, bar: Priced, tick: float) -> float | None:
     """The price at which the bar fills the order, before costs, or None if it does not.
 
     A stop is set off by a touch. The others queue behind earlier orders, so a bar must trade through them.
+    One between two ticks queues at the farther, or it could earn the spread on every bar. `tick` may be 0.
     """
-    if waits_below(order):
-        beyond, price = order.price - bar.low, min(order.price, bar.open)
+    sign = 1 if waits_below(order) else -1
+    level, extreme = sign * order.price, bar.low if sign > 0 else -bar.high
+    if order.kind in STOPS:
+        is_filled = extreme <= level
     else:
-        beyond, price = bar.high - order.price, max(order.price, bar.open)
-    return price if beyond > 0 or (beyond == 0 and order.kind in STOPS) else None
+        is_filled = extreme < ((math.floor(level / tick + _NOISE) - _NOISE) * tick if tick else level)
+    return sign * min(level, sign * bar.open) if is_filled else None
 
 
 def waits_below(order: RestingOrder) -> bool:
@@ -34,12 +40,12 @@ def waits_below(order: RestingOrder) -> bool:
     return (order.kind in STOPS) == (order.side == "SELL")
 
 
-def first_filled(orders: list[RestingOrder], bar: Priced) -> tuple[RestingOrder, float] | None:
+def first_filled(orders: list[RestingOrder], bar: Priced, tick: float) -> tuple[RestingOrder, float] | None:
     """A bar does not tell whether its high or its low came first, so it is taken to fall before it rises.
 
     Of orders that fill at one price, the one listed first does.
     """
-    filled = [(order, price) for order in orders if (price := match(order, bar)) is not None]
+    filled = [(order, price) for order in orders if (price := match(order, bar, tick)) is not None]
     return min(filled, key=lambda each: (each[1] > bar.open, abs(each[1] - bar.open))) if filled else None
 
 

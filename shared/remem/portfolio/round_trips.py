@@ -13,6 +13,8 @@ class Trip:
     high: float = 0.0
     low: float = 0.0
     """The highest and the lowest price since then."""
+    is_watched: bool = True
+    """False if it was opened before highs and lows were recorded."""
     fills: int = 0
     """0 unless it is under way."""
     bought: float = 0.0
@@ -59,8 +61,8 @@ class Trip:
             exit_reason=reason,
             quantity=_tidy(self.bought),
             profit=round(profit, 8),
-            best_return=round(max(self.high / entry - 1, 0.0), 10),
-            worst_return=round(min(self.low / entry - 1, 0.0), 10),
+            best_return=round(max(self.high / entry - 1, 0.0), 10) if self.is_watched else None,
+            worst_return=round(min(self.low / entry - 1, 0.0), 10) if self.is_watched else None,
             fills=self.fills,
         )
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from remem.contracts.executor import PricedBy, RoundTrip, Side
 from remem.money import ZERO
 from remem.portfolio.round_trips import Trip
-from remem.portfolio.targets import Allocation
+from remem.portfolio.targets import Allocation, Target
 
 
 @dataclass(slots=True)
@@ -121,6 +121,8 @@ class Holding:
     exits: Exits = NO_EXITS
     limit: float = 0.0
     """For the orders that trade to `wanted`."""
+    deferred: Target | None = None
+    """Orders that were answered while its bar was on the way. That bar must meet the earlier ones."""
     wanted: float | None = None
     """The weight that the strategy has asked for, until it is filled."""
     wanted_side: Side | None = None
@@ -129,8 +131,6 @@ class Holding:
     """A limit or a command overruled the last answer. A built-in strategy clears this as it asks again."""
     sell_after: int = 0
     buy_after: int = 0
-    stopped_out: bool = False
-    """One of the strategy's own exits has filled since it last answered."""
     exit_due: str = ""
     """The kind of stop that was reached, while some of the position is still to be sold."""
     flatten: bool = False
@@ -155,7 +155,7 @@ class Holding:
     def note_exit(self) -> None:
         """The symbol stays closed until the strategy next answers."""
         self.want(None)
-        self.exited, self.exits, self.limit = True, NO_EXITS, 0.0
+        self.exited, self.exits, self.limit, self.deferred = True, NO_EXITS, 0.0, None
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,7 +54,11 @@ class Asker:
             checked = _checked(answer, market, portfolio)
         except ValueError as error:
             raise self._failure(market, str(error)) from None
-        if type(answer) is dict and all(type(value) in (float, int) for value in answer.values()):
+        if (
+            type(answer) is dict
+            and all(type(value) in (float, int) for value in answer.values())
+            and sum(checked.weights.values()) <= 1
+        ):
             self._last = market._listed, answer.copy(), checked
         return checked
 
@@ -122,6 +126,9 @@ def _weights(given: Mapping[str, object], market: Market, portfolio: Portfolio) 
             )
     if (total := sum(weights.values())) <= 1:
         return weights
+    standing = {**portfolio.weights, **{symbol: order.weight for symbol, order in portfolio.orders.items()}}
+    if 1 + _OVER_ONE < total <= sum(standing.values()) + _ZERO:
+        return weights  # positions have grown beside an order that waits
     if total > 1 + _OVER_ONE:
         spare = (
             ": positions grow, so size a new one by what the others leave" if portfolio.entry_prices else ""

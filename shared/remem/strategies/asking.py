@@ -46,9 +46,7 @@ class TargetsRunner(Runner):
             self._context.account.rebalancer.rest(targets, step)
             weights = targets.weights
         elif self._keeps_targets and state.targets and not step.late:
-            weights = {
-                s: each for s, each in state.targets.weights.items() if not state.holdings[s].stopped_out
-            }
+            weights = {s: each for s, each in state.targets.weights.items() if self._stands(s, state.targets)}
         else:
             return None
         return self._within_band(weights, step) if self._has_band else weights
@@ -74,6 +72,11 @@ class TargetsRunner(Runner):
     @abstractmethod
     def _fresh_targets(self, step: Step) -> Allocation | None: ...
 
+    def _stands(self, symbol: str, targets: Allocation) -> bool:
+        """A weight that came with orders ends with them, or it would be bought again without."""
+        holding = self._state.holdings[symbol]
+        return symbol not in targets.orders or bool(any(holding.exits) or holding.limit or holding.deferred)
+
     def _standing_answer(self) -> list[tuple[int, Weights]]:
         return [(0, self._state.targets.weights)] if self._state.targets else []
 
@@ -97,7 +100,7 @@ class AskingRunner(TargetsRunner):
         """`period` is how often to ask, in milliseconds."""
         super().__init__(context)
         self._period, self._ask, self._due_at = period, asker.ask, next_due(self._state.asked_at, period)
-        self._indicators, self._kept = Indicators(context.data), kept
+        self._indicators, self._kept = Indicators(context.data, kept.untouched), kept
         self._asked = self._weighed_at = 0
         self._early: Allocation | None = None
         """What it has answered already, for the bar that is stepped next."""

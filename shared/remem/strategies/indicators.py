@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,14 @@ class Indicator:
 class Indicators:
     """Those of one instance of a strategy, on bars that do not change."""
 
-    def __init__(self, data: MarketData) -> None:
-        self._data = data
+    def __init__(
+        self, data: MarketData, apart: Callable[[], AbstractContextManager[None]] = nullcontext
+    ) -> None:
+        """Within `apart`, a function that sees later bars can leave nothing of them on the strategy."""
+        self._data, self._apart = data, apart
         self.by_call: dict[Hashable, Indicator] = {}
         """By function, symbol, interval and parameters, where those alone tell which indicator is meant."""
-        self._whole: dict[Hashable, Indicator] = {}
+        self._whole: dict[Hashable, Indicator | None] = {}
         self._first_asked: dict[Hashable, int] = {}
         self._bytes = 0
 
@@ -57,19 +61,28 @@ class Indicators:
                 'Call it as market.indicator(rsi, "BTCUSDT"), with `def rsi(bars): ...`.'
             )
         key = (fingerprint(function), known.symbol, known.interval, fingerprint(parameters))
+        is_plain = all(map(is_its_own_fingerprint, (function, *parameters.values())))
         if key not in self._whole:
             self._make_room()
-            if not known or self._first_asked.setdefault(key, time) == time:
-                return lines_of(function, known or _stand_in(known), parameters).first(len(known))
-            self._whole[key] = self._worked_out(function, known, parameters)
-        if all(map(is_its_own_fingerprint, (function, *parameters.values()))):
-            self.by_call[call] = self._whole[key]
-        return self._whole[key].known_at(time)
+            if known and self._first_asked.setdefault(key, time) != time:
+                with nullcontext() if is_plain else self._apart():
+                    self._whole[key] = self._worked_out(function, known, parameters)
+        if (whole := self._whole.get(key)) is None:
+            return lines_of(function, known or _stand_in(known), parameters).first(len(known))
+        if is_plain:
+            self.by_call[call] = whole
+        return whole.known_at(time)
 
-    def _worked_out(self, function: Function, known: Candles, parameters: Mapping[str, object]) -> Indicator:
+    def _worked_out(
+        self, function: Function, known: Candles, parameters: Mapping[str, object]
+    ) -> Indicator | None:
+        """None if it cannot take the later bars, as when a parameter has a value for each known one."""
         candles = self._data.resampled(known.symbol, known.interval)
         with self._data.preparing(), np.errstate(all="ignore"):
-            lines = lines_of(function, candles, parameters)
+            try:
+                lines = lines_of(function, candles, parameters)
+            except Exception:
+                return None
             require_same_past(function, candles, parameters, lines, len(known))
         self._bytes += sum(each.nbytes for each in (*lines.arrays, candles.open_time))
         return Indicator(lines, candles)

@@ -2,8 +2,8 @@
 
 import copy
 import json
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from remem.strategies.answers import StrategyError
 from remem.strategies.plain_data import NotPlain, PlainWriter, TooManyValues, decoded
@@ -16,7 +16,7 @@ class KeptState:
 
     def __init__(self, strategy: object, parameters: Collection[str]) -> None:
         """Make it before the strategy is first asked."""
-        self._name, self._attributes = type(strategy).__name__, vars(strategy)
+        self._strategy, self._attributes = strategy, vars(strategy)
         self._parameters = {name: self._attributes[name] for name in parameters if name in self._attributes}
         self._initial: dict[str, object] = {}
         for name, value in self._attributes.items():
@@ -46,21 +46,31 @@ class KeptState:
         """Put the plain attributes back as they were in `text`. The others stay as they are."""
         changed, deleted = json.loads(text) if text else ({}, [])
         for name, value in list(self._attributes.items()):
-            if name not in self._initial:
-                with suppress(NotPlain):
-                    PlainWriter(MOST_BYTES).encoded(value)
-                    del self._attributes[name]
+            is_as_new = name in self._initial and _is_equal(value, self._initial[name])
+            if not is_as_new and _is_plain(value):
+                del self._attributes[name]
         for name, value in self._initial.items():
             if name in deleted:
                 self._attributes.pop(name, None)
-            elif name not in self._attributes or not _is_equal(self._attributes[name], value):
+            elif name not in self._attributes:
                 self._attributes[name] = copy.deepcopy(value)
         self._attributes.update({name: decoded(value) for name, value in changed.items()})
 
+    @contextmanager
+    def untouched(self) -> Iterator[None]:
+        """Whatever is assigned or changed on the strategy within this is done to copies, and lost."""
+        originals = dict(self._attributes)
+        self._attributes.update(copies_of(originals, self._strategy, self._strategy))
+        try:
+            yield
+        finally:
+            self._attributes.clear()
+            self._attributes.update(originals)
+
     def _too_large(self, name: str) -> StrategyError:
         return StrategyError(
-            f"{self._name} keeps over {MOST_BYTES // 10**6} MB on self, with self.{name}. Keep only the "
-            "latest values, and load what never changes in __init__."
+            f"{type(self._strategy).__name__} keeps over {MOST_BYTES // 10**6} MB on self, with self.{name}. "
+            "Keep only the latest values, and load what never changes in __init__."
         )
 
 
@@ -72,6 +82,15 @@ def copies_of(attributes: Mapping[str, object], owner: object, new_owner: object
             trial = dict(memo)
             copies[name], memo = copy.deepcopy(value, trial), trial
     return copies
+
+
+def _is_plain(value: object) -> bool:
+    try:
+        with suppress(TooManyValues):
+            PlainWriter(MOST_BYTES).encoded(value)
+    except NotPlain:
+        return False
+    return True
 
 
 def _is_equal(value: object, initial: object) -> bool:

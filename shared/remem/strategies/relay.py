@@ -19,6 +19,12 @@ class RelayedAnswer(NamedTuple):
     """The symbols for which it answered the weight that it was shown. They stay so if it comes late."""
     kept: Kept = NOTHING_KEPT
 
+    def targets_at(self, present: Weights) -> Allocation | None:
+        if not (self.targets and self.untouched):
+            return self.targets
+        untouched = {symbol: present[symbol] for symbol in self.untouched}
+        return replace(self.targets, weights=self.targets.weights | untouched)
+
 
 class Relay(Strategy):
     """Give it an answer, and then step the engine."""
@@ -45,7 +51,4 @@ class _RelayRunner(TargetsRunner):
         if answer is None:
             return None
         self._state.asked_at, self._state.kept = answer.asked_at, answer.kept
-        if not (answer.targets and answer.untouched):
-            return answer.targets
-        untouched = {symbol: step.weights[symbol] for symbol in answer.untouched}
-        return replace(answer.targets, weights=answer.targets.weights | untouched)
+        return answer.targets_at(step.weights)
