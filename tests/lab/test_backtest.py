@@ -53,12 +53,11 @@ def test_changing_later_data_changes_no_earlier_decision(policy, minute, seed, s
 
 def test_the_look_ahead_check_catches_a_leak():
     class Leaky(Backtest):
-        def run(self, market):
-            return Backtest(SETTINGS, lambda _: min(market[0].close[-1] / market[0].close[0] / 2, 1)).run(
-                market
-            )
+        def run_on(self, data):
+            closes = data.candles("BTCUSDT").close
+            return Backtest(SETTINGS, lambda _: min(closes[-1] / closes[0] / 2, 1)).run_on(data)
 
-    assert not same_past(Leaky(SETTINGS), [random_walk(200)], START + HOUR)
+    assert not same_past(Leaky(SETTINGS, "hold"), [random_walk(200)], START + HOUR)
 
 
 def test_figures_match_a_worked_example():

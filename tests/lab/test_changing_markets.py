@@ -52,11 +52,11 @@ def test_a_strategy_cannot_tell_a_coin_that_lists_later_from_one_that_never_does
 
 def test_the_look_ahead_check_catches_a_share_kept_for_a_coin_yet_to_list():
     class CountsAhead(Backtest):
-        def run(self, market):
-            return Backtest(self.settings, lambda _: 0.5 / len(market)).run(market)
+        def run_on(self, data):
+            return Backtest(self.settings, lambda _: 0.5 / len(data.symbols())).run_on(data)
 
     assert same_past(Backtest(Settings(), "constant"), late_listing(), START + 20 * DAY)
-    assert not same_past(CountsAhead(Settings()), late_listing()[:1], START + 20 * DAY)
+    assert not same_past(CountsAhead(Settings(), "hold"), late_listing()[:1], START + 20 * DAY)
 
 
 def test_holding_a_coin_that_has_fallen_to_a_tiny_price_costs_only_the_fee():

@@ -138,3 +138,13 @@ def test_most_bars_are_skipped(strategy, monkeypatch):
     monkeypatch.setattr(simulation.engine, "step", lambda time, bars: times.append(time) or step(time, bars))
     simulation.finish()
     assert 0 < len(times) < BARS / 4
+
+
+def test_a_strategy_that_cannot_afford_an_order_is_refused_alike_on_skipped_bars():
+    class Eager(Strategy):
+        def targets(self, market, portfolio):
+            return {"AUSDT": 1.0} if market.time // DAY % 2 else None
+
+    data = PastMarket(rough_market(1, 1), START, replay=None, slow=None)
+    stepped, skipped = (simulated(Eager(), data, {"broker.cash": 4}, skips)[0] for skips in (False, True))
+    assert skipped.too_small == stepped.too_small == skipped.count("below_minimum") > 300

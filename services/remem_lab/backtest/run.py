@@ -85,6 +85,9 @@ class Run:
         holds = np.where(aims.has_view, self.code_of("in_band"), self.code_of("warming_up"))
         holds = np.where(self.listings.traded[rows], holds, self.code_of("not_traded"))
         self.reasons[rows] = holds * self.grid.has_bar[rows]
+        if aims.unaffordable is not None and aims.unaffordable.any():
+            self.reasons[rows][aims.unaffordable] = self.code_of("below_minimum")
+            self.too_small += int(aims.unaffordable.sum())
         self.orders += [each for each in decisions if each.order]
         self.too_small += sum(each.reason == "below_minimum" and not each.weight for each in decisions)
         # A stop is dated just before its bar's close, and gives way to a decision at the close.

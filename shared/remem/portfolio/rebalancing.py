@@ -79,6 +79,16 @@ class Rebalancer:
             return np.ones(len(present), dtype=bool)
         return np.asarray(self._differs(symbol, answer.weights.get(symbol, 0.0), present, equity, prices))
 
+    def is_ruined(self, time: int) -> bool:
+        """Whether nothing can be sold, and every purchase would be refused only for being too small."""
+        state = self._state
+        return not (state.halted or state.reducing) and all(
+            each.dust_below == math.inf
+            and each.buy_after <= time
+            and state.cash < self._broker.lots[symbol].instrument.min_notional
+            for symbol, each in state.holdings.items()
+        )
+
     def withdraw_barred(self, step: Step, listing: Listing) -> None:
         """Cancel the limit orders that could not be placed now. Their answers are tried again on each bar."""
         state = self._state

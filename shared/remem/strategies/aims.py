@@ -40,6 +40,8 @@ class Aims(NamedTuple):
     """The return that it forecasts."""
     tilted: Bools | None = None
     """Where the actor's level passed the cost gate."""
+    unaffordable: Bools | None = None
+    """Where it asked for a position that the cash could not buy, on a bar that was not stepped."""
 
 
 class Aim(NamedTuple):

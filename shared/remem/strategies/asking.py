@@ -104,6 +104,13 @@ class AskingRunner(TargetsRunner):
         self._asked = self._weighed_at = 0
         self._early: Allocation | None = None
         """What it has answered already, for the bar that is stepped next."""
+        self._ruined_at: list[int] = []
+        """When it asked in vain for what it could not buy. Fees can bring a strategy to that for good."""
+
+    def aims(self, block: Block) -> Aims:
+        aims, in_vain = super().aims(block), np.isin(block.times, self._ruined_at)
+        self._ruined_at.clear()
+        return aims._replace(unaffordable=in_vain[:, None] & (aims.wanted > 0))
 
     def quiet_until(self) -> int:
         return 0 if self._keeps_targets else NEVER
@@ -113,6 +120,7 @@ class AskingRunner(TargetsRunner):
         data, account, state, ask = self._context.data, self._context.account, self._state, self._ask
         listing, indicators, (rows, due) = account.listing, self._indicators, self._due_among(quiet)
         count, answers, idle = len(quiet.times), 0, None
+        is_ruined = count and not self._has_band and account.rebalancer.is_ruined(quiet.times.item(0))
         for time, portfolio in zip(due.times.tolist(), Portfolio.through(account, due), strict=True):
             state.asked_at = time
             targets = ask(Market(data, time, listing, indicators), portfolio)
@@ -122,6 +130,9 @@ class AskingRunner(TargetsRunner):
             if targets is state.targets or targets == state.targets:
                 idle = idle or self._idle_on(due, targets)
                 if idle[answers - 1]:
+                    continue
+                if is_ruined and not targets.orders:
+                    self._ruined_at.append(time)
                     continue
             self._early, count = targets, rows[answers - 1]
             break
