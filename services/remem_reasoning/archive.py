@@ -1,4 +1,4 @@
-"""Reasoning's file: debates, their outcomes, and each panel's state."""
+"""Reasoning's file: debates, their outcomes, and each forum's state."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable
 
 from remem.contracts.reasoning import ModelSpending, Spending, Usage
-from remem.debate.panels import llm_named, panels
+from remem.debate.forums import forums, llm_named
 from remem.llm.budget import Budget
 from remem.llm.connect import open_provider
 from remem.llm.speaker import Voice
 from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.settings.reasoning import DEFAULT_LLM
-from remem_reasoning.panel_model import PanelModel
+from remem_reasoning.forum_model import ForumModel
 
 
 class Models:
@@ -21,22 +21,22 @@ class Models:
             name: Budget(llm_named(name, settings), store, name, clock)
             for name in (DEFAULT_LLM, *settings.llms)
         }
-        spoken = [panel for panel in panels(settings) if panel.llm]
-        self._sharers = sharers = Counter(panel.llm for panel in spoken)
+        spoken = [forum for forum in forums(settings) if forum.llm]
+        self._sharers = sharers = Counter(forum.llm for forum in spoken)
         self._providers = {
             name: open_provider(budget.settings, budget.table, store)
             for name, budget in self.budgets.items()
             if name in sharers and budget.settings.enabled
         }
         self.by_portfolio = {
-            panel.portfolio: PanelModel(
-                panel,
-                Voice(panel, settings, settings.timescale),
-                self.budgets[panel.llm].share(panel.portfolio, sharers[panel.llm]),
-                self._providers.get(panel.llm),
+            forum.portfolio: ForumModel(
+                forum,
+                Voice(forum, settings, settings.timescale),
+                self.budgets[forum.llm].share(forum.portfolio, sharers[forum.llm]),
+                self._providers.get(forum.llm),
                 paced=not settings.exchange.lockstep,
             )
-            for panel in spoken
+            for forum in spoken
         }
 
     async def close(self) -> None:
@@ -45,7 +45,7 @@ class Models:
 
     def hints(self) -> list[str]:
         """How to put a model that is set up in charge of a portfolio, and to make its bill true."""
-        in_charge = {each.panel.llm for each in self.by_portfolio.values() if each.panel.in_charge}
+        in_charge = {each.forum.llm for each in self.by_portfolio.values() if each.forum.in_charge}
         hints = []
         for name, budget in self.budgets.items():
             llm = budget.settings
@@ -86,5 +86,5 @@ class Models:
             daily_usd=budget.settings.daily_usd,
             calls_left=budget.calls_left,
             usd_left=budget.usd_left,
-            speakers=[each.status() for each in self.by_portfolio.values() if each.panel.llm == name],
+            speakers=[each.status() for each in self.by_portfolio.values() if each.forum.llm == name],
         )

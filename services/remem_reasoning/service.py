@@ -27,7 +27,7 @@ from remem.contracts.reasoning import (
     Spending,
 )
 from remem.debate.engine import DebateEngine
-from remem.debate.panels import Panel, debate_read_by, panels
+from remem.debate.forums import Forum, debate_read_by, forums
 from remem.debate.protocol import Agenda, Transcript
 from remem.debate.schedule import Moment, moments_of
 from remem.debate.transcripts import debate_of
@@ -40,8 +40,8 @@ from remem.settings.reasoning import DEFAULT_LLM
 from remem.times import DAY
 from remem_reasoning.archive import MIGRATIONS, DebateArchive
 from remem_reasoning.embedding import SharedEmbedder
+from remem_reasoning.forum_model import ForumModel
 from remem_reasoning.models import Models
-from remem_reasoning.panel_model import PanelModel
 from remem_reasoning.sources import LiveSources, TradedDays
 
 log = structlog.get_logger()
@@ -74,21 +74,21 @@ class ReasoningService(Service):
 
     def _load(self) -> None:
         self._told: dict[str, SpeakerNews] = {}
-        self._engines = {panel.portfolio: self._engine(panel) for panel in panels(self.settings)}
+        self._engines = {forum.portfolio: self._engine(forum) for forum in forums(self.settings)}
         for model in self._models.by_portfolio.values():
             model.reset()
 
-    def _engine(self, panel: Panel) -> DebateEngine:
-        settings, model = self.settings, self._models.by_portfolio.get(panel.portfolio)
-        state = self._archive.debate_state(panel.portfolio)
-        if panel.in_charge and (speaker := model.voice.name if model else RULES) != state.speaker:
+    def _engine(self, forum: Forum) -> DebateEngine:
+        settings, model = self.settings, self._models.by_portfolio.get(forum.portfolio)
+        state = self._archive.debate_state(forum.portfolio)
+        if forum.in_charge and (speaker := model.voice.name if model else RULES) != state.speaker:
             state = state.taken_over_by(speaker)
             if model:
                 model.start_a_new_bill()
         state.reopen(state.with_the_model)
-        sources = LiveSources(self.peers, settings, self._days, panel.portfolio)
+        sources = LiveSources(self.peers, settings, self._days, forum.portfolio)
         return DebateEngine(
-            panel, settings.debate, settings.timescale, sources, self._embedder.vectors, state
+            forum, settings.debate, settings.timescale, sources, self._embedder.vectors, state
         )
 
     async def run(self) -> None:
@@ -138,9 +138,9 @@ class ReasoningService(Service):
         await self._outbox.flush()
 
     async def _step(self, engine: DebateEngine, batch: BarBatch, moments: list[Moment]) -> Callable[[], None]:
-        """Take one panel through a batch. Answers what stores the outcome, to be called in a transaction."""
-        model, regimes = self._models.by_portfolio.get(engine.panel.portfolio), engine.state.regimes
-        must_wait = engine.panel.in_charge and model is not None and not model.is_free
+        """Take one forum through a batch. Answers what stores the outcome, to be called in a transaction."""
+        model, regimes = self._models.by_portfolio.get(engine.forum.portfolio), engine.state.regimes
+        must_wait = engine.forum.in_charge and model is not None and not model.is_free
         late = self.settings.risk.is_late(batch.time, batch.now())
         update = engine.review(batch.time, {bar.symbol: bar.close for bar in batch.bars})
         agenda = engine.agenda(batch.time, moments, postpone=late or must_wait)
@@ -155,28 +155,28 @@ class ReasoningService(Service):
             if transcript:
                 self._conclude(engine, transcript)
             if update or agenda or regimes != engine.state.regimes:
-                self._archive.save_debate_state(engine.panel.portfolio, engine.state)
+                self._archive.save_debate_state(engine.forum.portfolio, engine.state)
 
         return commit
 
-    async def _let_speak(self, model: PanelModel) -> NoReturn:
-        engine = self._engines[model.panel.portfolio]
+    async def _let_speak(self, model: ForumModel) -> NoReturn:
+        engine = self._engines[model.forum.portfolio]
         while True:
             transcript = await engine.debate(await model.agendas.get(), model.speaker)
             async with self._turn:
-                if engine.panel.in_charge and not transcript.exchanges and model.silence():
+                if engine.forum.in_charge and not transcript.exchanges and model.silence():
                     engine.state.reopen(engine.state.with_the_model)
                 engine.state.with_the_model = []
                 with self._store.transaction():
                     self._conclude(engine, transcript)
-                    self._archive.save_debate_state(engine.panel.portfolio, engine.state)
+                    self._archive.save_debate_state(engine.forum.portfolio, engine.state)
                     model.finish(transcript)
                     self._tell_who_speaks(engine)
             await self._outbox.flush()
 
     def _tell_who_speaks(self, engine: DebateEngine) -> None:
-        portfolio, model = engine.panel.portfolio, self._models.by_portfolio.get(engine.panel.portfolio)
-        if engine.panel.in_charge:
+        portfolio, model = engine.forum.portfolio, self._models.by_portfolio.get(engine.forum.portfolio)
+        if engine.forum.in_charge:
             news = SpeakerNews(speaker=engine.state.speaker, silence=model.why_silent() if model else "")
             if news != self._told.get(portfolio):
                 self._outbox.append(DebateUpdate(portfolio=portfolio, speaker_news=news))
@@ -185,10 +185,10 @@ class ReasoningService(Service):
     def _conclude(self, engine: DebateEngine, transcript: Transcript) -> None:
         time, settings, number = transcript.agenda.time, self.settings, self._archive.next_id()
         update = engine.conclude(transcript, self._batch.now(), number)
-        debate = debate_of(transcript, number, engine.panel.portfolio, settings.timescale.boundary(time))
+        debate = debate_of(transcript, number, engine.forum.portfolio, settings.timescale.boundary(time))
         self._archive.add(debate, transcript.exchanges, update.advice)
         self._outbox.append(update)
-        if not engine.panel.in_charge:
+        if not engine.forum.in_charge:
             DEBATES.labels("llm" if transcript.model_spoke else RULES).inc()
         log.debug("Debated", **debate.model_dump(include={"id", "portfolio", "speakers", "degraded"}))
 
@@ -271,9 +271,9 @@ class ReasoningService(Service):
         return debate_read_by(portfolio, self.settings)
 
 
-def _delegate(agenda: Agenda, engine: DebateEngine, model: PanelModel | None) -> Agenda | None:
+def _delegate(agenda: Agenda, engine: DebateEngine, model: ForumModel | None) -> Agenda | None:
     """Give the debate to the model if it can take it. Answers what is left for the rules."""
-    if model and (engine.panel.in_charge or model.is_free):
+    if model and (engine.forum.in_charge or model.is_free):
         engine.state.with_the_model = [topic.symbol for topic in agenda.topics]
         model.begin(agenda)
         return None

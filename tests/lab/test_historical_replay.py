@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from remem.contracts.memory import RECALL_FEATURES, Note
 from remem.debate.engine import DebateEngine
-from remem.debate.panels import Panel
+from remem.debate.forums import Forum
 from remem.debate.schedule import moments_of
 from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
@@ -69,7 +69,7 @@ class BarByBar:
         self.bank.slow.observe(self._days.values())
         for frame in frames:
             self.bank.observe(frame)
-        self._engine = DebateEngine(Panel(), chosen.debate, scale, self)
+        self._engine = DebateEngine(Forum(), chosen.debate, scale, self)
         self.advice = {frame.symbol: [] for frame in frames}
         self.recall = {each.symbol: np.full((len(each), len(RECALL_FEATURES)), np.nan) for each in frames}
 

@@ -51,7 +51,7 @@ class FreeKey:
         briefings = {(debate.characters[0].name, case.topic.symbol): case.briefing for case in cases}
         speaker = self.model.speaker
         await Discussion(debate, speaker, briefings, lambda *_: 1, {}, transcript, STANDPOINT).hold(topics)
-        engine = DebateEngine(self.model.panel, debate, self.settings.timescale, sources=None)
+        engine = DebateEngine(self.model.forum, debate, self.settings.timescale, sources=None)
         engine.conclude(transcript, taking_hours * HOUR_S * 1000, 1)
         self.model.finish(transcript)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from remem.debate.panels import Panel
+from remem.debate.forums import Forum
 from remem.errors import UserError
 from remem.llm import charts
 from remem.llm.provider import estimate_tokens
@@ -20,7 +20,7 @@ from tests.support.speakers import full_cases
 def voice_and_turn(**llm):
     settings = make_settings({f"llm.{key}": value for key, value in llm.items()})
     turn = sample_turns(settings.debate.characters[0], settings.timescale, in_charge=True)[0]
-    return Voice(Panel("mine", "default"), settings, settings.timescale), turn
+    return Voice(Forum("mine", "default"), settings, settings.timescale), turn
 
 
 def test_a_model_in_charge_sees_its_position_both_timescales_and_its_past_calls():

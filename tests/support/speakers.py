@@ -7,7 +7,7 @@ import numpy as np
 
 from remem.contracts.common import FIVE_ACTIONS
 from remem.contracts.memory import Briefing, Memory
-from remem.debate.panels import Panel
+from remem.debate.forums import Forum
 from remem.debate.speakers import Case, Speaker, Speech, Standpoint, Topic, Turn
 from remem.llm.budget import Budget
 from remem.llm.chat import GuardedChat
@@ -51,7 +51,7 @@ class Rig:
         )
         store, voice = (
             Database(folder / "store", [""]),
-            Voice(Panel(llm="default"), settings, settings.timescale),
+            Voice(Forum(llm="default"), settings, settings.timescale),
         )
         self.budget = Budget(settings.llm, store, clock=now or time.time)
         self.chat = GuardedChat(

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from remem.contracts.reasoning import SHARED
-from remem.debate.panels import Panel, llm_named
+from remem.debate.forums import Forum, llm_named
 from remem.errors import UserError
 from remem.llm.budget import Budget
 from remem.llm.chat import GuardedChat
@@ -43,7 +43,7 @@ async def _examine(settings: Settings, name: str, budget: Budget, debate: bool) 
     if not llm.enabled:
         return [Finding(subject, "FAULT", f"It has no key. Set GEMINI_API_KEY or {budget.table}.api_key.")]
     try:
-        voice = Voice(Panel(SHARED if name == DEFAULT_LLM else name, name), settings, settings.timescale)
+        voice = Voice(Forum(SHARED if name == DEFAULT_LLM else name, name), settings, settings.timescale)
     except UserError as error:
         return [Finding(subject, "FAULT", str(error))]
     provider = open_provider(llm, budget.table)

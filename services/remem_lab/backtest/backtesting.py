@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self, TypeAlias
 
 from remem.contracts.memory import Note
-from remem.debate.panels import Panel
+from remem.debate.forums import Forum
 from remem.debate.speakers import Speaker
 from remem.errors import UserError
 from remem.market.candles import Candles
@@ -109,7 +109,7 @@ class Backtest:
             portfolio.strategy,
             params=portfolio.params,
             own_limits=settings.own_limits(name),
-            llm=Panel.of_portfolio(name, settings).llm,
+            llm=Forum.of_portfolio(name, settings).llm,
         )
 
     def changed(self, values: Mapping[str, object]) -> Self:

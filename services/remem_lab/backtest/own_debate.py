@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from remem.contracts.executor import Holdings
 from remem.contracts.reasoning import Advice
-from remem.debate.panels import Panel
+from remem.debate.forums import Forum
 from remem.strategies.base import Strategy, traits_of
 from remem.strategies.context import Supplies, TradingRules
 from remem.strategies.debate import holdings_of
@@ -17,9 +17,9 @@ _PORTFOLIO = "(backtest)"
 """No portfolio of the settings can have this name."""
 
 
-def panel_of(strategy: Strategy, llm: str) -> Panel:
+def forum_of(strategy: Strategy, llm: str) -> Forum:
     """The debate that a strategy reads in a backtest."""
-    return Panel(_PORTFOLIO, llm, strategy.every) if traits_of(strategy).holds_own_debate else Panel(llm=llm)
+    return Forum(_PORTFOLIO, llm, strategy.every) if traits_of(strategy).holds_own_debate else Forum(llm=llm)
 
 
 def simulate_debate(
@@ -34,7 +34,7 @@ def simulate_debate(
 
     frames = [frame[: int(frame.known_at.searchsorted(times[-1], "right"))] for frame in data.frames()]
     replay.run_own_debate(
-        panel_of(strategy, ""),
+        forum_of(strategy, ""),
         frames,
         int(times[0]) - data.timescale.interval,
         holdings=holdings,

@@ -74,7 +74,7 @@ class PastSources:
             queries, as_of = state_vectors(states), times - times % memory.timescale.step
             found, recall = memory.recall.in_sample(queries, as_of)
             slow_recall = _slow_recall(memory, slow, as_of)
-            if not engine.panel.in_charge:
+            if not engine.forum.in_charge:
                 memories = [
                     _FromMemory(
                         memory, topic.symbol, partial(memory.recall.precedents, found, row, queries[row])

@@ -13,7 +13,7 @@ from remem.contracts.executor import Holdings
 from remem.contracts.memory import RECALL_FEATURES, Note
 from remem.contracts.reasoning import Advice, DebateUpdate
 from remem.debate.engine import DebateEngine
-from remem.debate.panels import Panel
+from remem.debate.forums import Forum
 from remem.debate.past_bars import Listed, agendas_between, closes_to_review
 from remem.debate.protocol import Transcript
 from remem.debate.speakers import Speaker
@@ -69,7 +69,7 @@ class HistoricalReplay:
         async def run() -> None:
             sources = await self._sources(frames)
             spans = self._debates(
-                Panel(), sources, start, None, lambda each: advice[each.verdict.symbol].append(each)
+                Forum(), sources, start, None, lambda each: advice[each.verdict.symbol].append(each)
             )
             async for span in spans:
                 if sources.memory:
@@ -82,7 +82,7 @@ class HistoricalReplay:
 
     def run_own_debate(
         self,
-        panel: Panel,
+        forum: Forum,
         frames: Sequence[FeatureFrame],
         start: int,
         *,
@@ -93,7 +93,7 @@ class HistoricalReplay:
         """A portfolio's debate. `holdings` trades up to a time, on what `advise` was given before."""
 
         async def run() -> None:
-            async for _ in self._debates(panel, await self._sources(frames, holdings), start, listed, advise):
+            async for _ in self._debates(forum, await self._sources(frames, holdings), start, listed, advise):
                 pass
 
         run_to_end(self._resting_after(run()))
@@ -107,7 +107,7 @@ class HistoricalReplay:
 
     async def _debates(
         self,
-        panel: Panel,
+        forum: Forum,
         sources: PastSources,
         start: int,
         listed: Listed | None,
@@ -116,11 +116,11 @@ class HistoricalReplay:
         """Goes through the bars a span of days at a time. After each, yields its start and end."""
         frames, memory, ids = list(sources.frames.values()), sources.memory, count(1)
         scale = frames[0].timescale
-        engine = DebateEngine(panel, self.settings.debate, scale, sources, sources.vectors)
+        engine = DebateEngine(forum, self.settings.debate, scale, sources, sources.vectors)
         boundaries = _boundaries_of(frames, first := start + scale.interval)
 
         def tell(update: DebateUpdate, transcript: Transcript | None) -> None:
-            if memory and not panel.in_charge:
+            if memory and not forum.in_charge:
                 memory.learn(update)
             if self.listener:
                 self.listener(update, transcript)

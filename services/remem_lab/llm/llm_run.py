@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from remem.contracts.memory import Note
-from remem.debate.panels import Panel, llm_named
+from remem.debate.forums import Forum, llm_named
 from remem.debate.past_bars import debate_times
 from remem.debate.speakers import Speech, Turn
 from remem.errors import UserError
@@ -45,10 +45,10 @@ class Estimate(NamedTuple):
         )
 
 
-def count_debates(panel: Panel, settings: Settings, market: Sequence[Candles], start: int) -> int:
+def count_debates(forum: Forum, settings: Settings, market: Sequence[Candles], start: int) -> int:
     """The count is exact, since the schedule depends on prices alone."""
     scale = Timescale(market[0].interval)
-    cadence = panel.cadence(settings.debate, scale)
+    cadence = forum.cadence(settings.debate, scale)
     first = start + scale.interval
     return len({time for each in market for time in debate_times(FeatureFrame.of(each), first, cadence)})
 
@@ -59,17 +59,17 @@ class LlmRun:
     def __init__(
         self,
         settings: Settings,
-        panel: Panel,
+        forum: Forum,
         scale: Timescale,
         debates: int,
         replies: Path,
         agree: Callable[[Estimate], None],
     ) -> None:
         """`agree` is told the estimate before any spending, and again if it rises. It raises to refuse."""
-        self._debate, self._llm, self._agree = settings.debate, llm_named(panel.llm, settings), agree
-        self._voice, self._debates = Voice(panel, settings, scale), debates
+        self._debate, self._llm, self._agree = settings.debate, llm_named(forum.llm, settings), agree
+        self._voice, self._debates = Voice(forum, settings, scale), debates
         self._database = Database(replies, MIGRATIONS, any_thread=True)  # a notebook's replays have their own
-        self._budget = Budget(self._llm, self._database, panel.llm)
+        self._budget = Budget(self._llm, self._database, forum.llm)
         self._chat = RecordedChat(self._database, self._llm, self._connect)
         self._speaker = LlmSpeaker(self._voice, self._chat)
         self._provider: Provider | None = None

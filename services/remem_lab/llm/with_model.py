@@ -13,7 +13,7 @@ from remem.market.timescale import Timescale
 from remem.settings.reasoning import DEFAULT_LLM
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
-from remem_lab.backtest.own_debate import panel_of
+from remem_lab.backtest.own_debate import forum_of
 from remem_lab.backtest.result import Result
 from remem_lab.llm.llm_run import Estimate, LlmRun, count_debates, hindsight_warnings
 from remem_lab.llm.llm_score import DebateLog, leads
@@ -45,11 +45,11 @@ class _Spoken:
         name, settings, scale = plan.llm or DEFAULT_LLM, plan.settings, Timescale(market[0].interval)
         if name not in (names := (DEFAULT_LLM, *settings.llms)):
             raise UserError(f"There is no [llms.{name}] table. Choose among {', '.join(names)}.")
-        panel = panel_of(plan.built, name)
+        forum = forum_of(plan.built, name)
         debates = sum(
-            count_debates(panel, settings, periods.between(market, end=end), start) for start, end in spans
+            count_debates(forum, settings, periods.between(market, end=end), start) for start, end in spans
         )
-        llm, log = LlmRun(settings, panel, scale, debates, replies, agree), DebateLog(scale)
+        llm, log = LlmRun(settings, forum, scale, debates, replies, agree), DebateLog(scale)
         return cls(replace(plan, llm=name, speaker=llm, listener=log), llm, log)
 
     def account(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from remem.contracts.memory import Note
 from remem.contracts.reasoning import Advice, DebateUpdate
 from remem.debate import rules
 from remem.debate.evidence import EvidenceGatherer, EvidenceSources, Vectors, motions_of
-from remem.debate.panels import Panel
+from remem.debate.forums import Forum
 from remem.debate.protocol import Agenda, DebateResult, Discussion, Transcript
 from remem.debate.schedule import REGIME_CHANGE, Moment
 from remem.debate.speakers import Speaker, Standpoint, Topic
@@ -18,25 +18,25 @@ from remem.times import YEAR
 
 
 class DebateEngine:
-    """Runs one panel's debates. For each bar: `review`, then `debate` its `agenda`, then `conclude`."""
+    """Runs one forum's debates. For each bar: `review`, then `debate` its `agenda`, then `conclude`."""
 
     def __init__(
         self,
-        panel: Panel,
+        forum: Forum,
         settings: DebateSettings,
         timescale: Timescale,
         sources: EvidenceSources,
         vectors: Vectors | None = None,
         state: DebateState | None = None,
     ) -> None:
-        self.panel, self.state = panel, state or DebateState()
+        self.forum, self.state = forum, state or DebateState()
         self._settings, self._scale = settings, timescale
-        self._vectors = None if panel.in_charge else vectors  # only the hybrid's policy reads embeddings
+        self._vectors = None if forum.in_charge else vectors  # only the hybrid's policy reads embeddings
         self._seats = {character.name: seat for seat, character in enumerate(settings.characters)}
         self._evidence = EvidenceGatherer(
-            settings.characters, timescale, sources, vectors, in_charge=panel.in_charge
+            settings.characters, timescale, sources, vectors, in_charge=forum.in_charge
         )
-        self.cadence, self.horizon = panel.cadence(settings, timescale), panel.horizon(settings, timescale)
+        self.cadence, self.horizon = forum.cadence(settings, timescale), forum.horizon(settings, timescale)
         self._lifetime = max(self.horizon, self.cadence.period + timescale.step)
 
     def review(self, time: int, closes: Mapping[str, float]) -> DebateUpdate | None:
@@ -50,10 +50,10 @@ class DebateEngine:
             notes += new_notes
         if not reviews:
             return None
-        if self.panel.in_charge:  # so that they credit no memory
+        if self.forum.in_charge:  # so that they credit no memory
             reviews = [review.model_copy(update={"cited": []}) for review in reviews]
         return DebateUpdate(
-            portfolio=self.panel.portfolio, advice=[], reviews=reviews, notes=self._filed(notes)
+            portfolio=self.forum.portfolio, advice=[], reviews=reviews, notes=self._filed(notes)
         )
 
     def agenda(self, time: int, moments: Iterable[Moment], *, postpone: bool = False) -> Agenda | None:
@@ -110,7 +110,7 @@ class DebateEngine:
         learn, known_at = self.state.reflections.learn, max(now, time) + 1
         notes = [learn(name, *lesson, known_at) for name, lesson in transcript.lessons.items()]
         return DebateUpdate(
-            portfolio=self.panel.portfolio, advice=advice, reviews=[], notes=self._filed(notes)
+            portfolio=self.forum.portfolio, advice=advice, reviews=[], notes=self._filed(notes)
         )
 
     def _topic_due(self, time: int, moment: Moment, postpone: bool) -> Topic | None:
@@ -122,8 +122,8 @@ class DebateEngine:
         return Topic(moment.symbol, trigger, moment.close, moment.state, moment.regime, volatility)
 
     def _filed(self, notes: list[Note]) -> list[Note]:
-        """Return the notes to send to memory. A portfolio's own panel keeps them in its notebook."""
-        if not self.panel.in_charge:
+        """Return the notes to send to memory. A portfolio's own forum keeps them in its notebook."""
+        if not self.forum.in_charge:
             return notes
         self.state.notebook.write(notes)
         return []
@@ -131,7 +131,7 @@ class DebateEngine:
     def _stand_in_for(self, agenda: Agenda, transcript: Transcript) -> list[Topic]:
         """The topics that the rules take over from a model. They never do in its own portfolio."""
         ruled = {result.topic.symbol for result in transcript.results}
-        if self.panel.in_charge:
+        if self.forum.in_charge:
             if len(ruled) < len(agenda.topics):
                 transcript.mark("Where the model gave no usable opinion, the portfolio holds.")
             return []
@@ -144,7 +144,7 @@ class DebateEngine:
             horizon=self.horizon,
             symbols=sorted(self.state.schedules),
             past_calls=dict(self.state.past_calls),
-            targets=dict(self.state.targets) if self.panel.in_charge else None,
+            targets=dict(self.state.targets) if self.forum.in_charge else None,
             holdings=await self._evidence.holdings(transcript),
         )
 
@@ -162,7 +162,7 @@ class DebateEngine:
             speaker_kind=result.kind,
             recent_stance=state.enter(debate_id, time, result, self.horizon),
             credibility=state.credibility(result.speaker),
-            target=state.move_target(result.verdict) if self.panel.in_charge else None,
+            target=state.move_target(result.verdict) if self.forum.in_charge else None,
             embedder=result.embedder,
         )
         if result.embedding:  # past validation, so that all advice with one fixed text share one list

@@ -58,11 +58,11 @@ class PastCall:
 
 @dataclass(frozen=True, slots=True)
 class Standpoint:
-    """A panel's horizon, past calls and holdings. Only a language model's prompt shows them."""
+    """A forum's horizon, past calls and holdings. Only a language model's prompt shows them."""
 
     horizon: int
     symbols: Sequence[str] = ()
-    """Every symbol that the panel has seen."""
+    """Every symbol that the forum has seen."""
     past_calls: Mapping[str, Sequence[PastCall]] = field(default_factory=dict)
     targets: Mapping[str, float] | None = None
     """None in the shared debate, which only advises."""

@@ -1,4 +1,4 @@
-"""Sends one panel's requests to a provider, within its share of the budget."""
+"""Sends one forum's requests to a provider, within its share of the budget."""
 
 import time
 from functools import partial

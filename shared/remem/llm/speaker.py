@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from remem.contracts.reasoning import Exchange, Opinion, Usage
-from remem.debate.panels import Panel, llm_named
+from remem.debate.forums import Forum, llm_named
 from remem.debate.speakers import Case, Speaker, Speech, Turn
 from remem.errors import Unavailable
 from remem.llm.chat import Chat
@@ -23,13 +23,13 @@ _MALFORMED = "it was not in the form asked for"
 
 
 class Voice:
-    """Which model speaks for each of a panel's characters, and what it is asked."""
+    """Which model speaks for each of a forum's characters, and what it is asked."""
 
-    def __init__(self, panel: Panel, settings: Settings, timescale: Timescale) -> None:
+    def __init__(self, forum: Forum, settings: Settings, timescale: Timescale) -> None:
         """A user's template is tried here, so that a mistake in it shows before anything is spent."""
-        self._llm, self._is_default = llm_named(panel.llm, settings), panel.llm == DEFAULT_LLM
-        running = panel.portfolio in settings.running_portfolios
-        broker = (settings.of_portfolio(panel.portfolio) if running else settings).broker
+        self._llm, self._is_default = llm_named(forum.llm, settings), forum.llm == DEFAULT_LLM
+        running = forum.portfolio in settings.running_portfolios
+        broker = (settings.of_portfolio(forum.portfolio) if running else settings).broker
         round_trip_cost = 2 * broker.fee_and_slippage_bps / 10_000
         self._setting = Setting(timescale, True, round_trip_cost)
         self.anonymous = True
@@ -41,7 +41,7 @@ class Voice:
         self.models = {self.model_for(character) for character in characters}
         self.name = "+".join(sorted({self.name_for(character) for character in characters}))
         if self._llm.template:
-            for turn in sample_turns(characters[0], timescale, in_charge=panel.in_charge):
+            for turn in sample_turns(characters[0], timescale, in_charge=forum.in_charge):
                 self.prompt_for(turn)
 
     def model_for(self, character: Character) -> str:

@@ -14,7 +14,7 @@ STRATEGY = "debate"
 
 
 @dataclass(frozen=True)
-class Panel:
+class Forum:
     """One series of debates: whose it is, which model speaks, and how often."""
 
     portfolio: str = SHARED
@@ -46,11 +46,11 @@ class Panel:
         )
 
 
-def panels(settings: Settings) -> list[Panel]:
+def forums(settings: Settings) -> list[Forum]:
     """The shared debate comes first."""
     names = [name for name, each in settings.running_portfolios.items() if each.strategy == STRATEGY]
-    shared = Panel(llm=DEFAULT_LLM if settings.llm.enabled else "")
-    return [shared, *(Panel.of_portfolio(name, settings) for name in names)]
+    shared = Forum(llm=DEFAULT_LLM if settings.llm.enabled else "")
+    return [shared, *(Forum.of_portfolio(name, settings) for name in names)]
 
 
 def debate_read_by(portfolio: str, settings: Settings) -> str:

@@ -1,9 +1,9 @@
-"""A language model at work for one panel: whether it can speak now, and if not, why and until when."""
+"""A language model at work for one forum: whether it can speak now, and if not, why and until when."""
 
 import asyncio
 
 from remem.contracts.reasoning import SpeakerStatus
-from remem.debate.panels import Panel
+from remem.debate.forums import Forum
 from remem.debate.protocol import Agenda, Transcript
 from remem.debate.schedule import SCHEDULE
 from remem.llm.budget import Allowance, Silence
@@ -15,12 +15,12 @@ from remem.times import iso
 _POLL_S = 0.05
 
 
-class PanelModel:
+class ForumModel:
     def __init__(
-        self, panel: Panel, voice: Voice, allowance: Allowance, provider: Provider | None, *, paced: bool
+        self, forum: Forum, voice: Voice, allowance: Allowance, provider: Provider | None, *, paced: bool
     ) -> None:
         """Without a `provider` it has no key. A replay's time is not the wall's, so it is not `paced`."""
-        self.panel, self.voice, self._allowance, self._paced = panel, voice, allowance, paced
+        self.forum, self.voice, self._allowance, self._paced = forum, voice, allowance, paced
         self._chat = GuardedChat(provider, allowance, voice.models) if provider else None
         self.speaker = LlmSpeaker(voice, self._chat) if self._chat else None
         self._failure = self._doubt = self._left_out = ""
@@ -98,7 +98,7 @@ class PanelModel:
     def status(self) -> SpeakerStatus:
         silence, allowance = self.silence(), self._allowance
         return SpeakerStatus(
-            portfolio=self.panel.portfolio,
+            portfolio=self.forum.portfolio,
             speaker=self.voice.name,
             today=allowance.today,
             total=allowance.total,
@@ -118,12 +118,12 @@ class PanelModel:
 
     @property
     def _debate(self) -> str:
-        return f"portfolio {self.panel.portfolio}" if self.panel.in_charge else "the shared debate"
+        return f"portfolio {self.forum.portfolio}" if self.forum.in_charge else "the shared debate"
 
     def _silent(self, silence: Silence) -> str:
         until = f" until {iso(time)}" if (time := _wall_time(silence)) else ""
-        if self.panel.in_charge:
-            holds = f"Portfolio {self.panel.portfolio} holds{until}"
+        if self.forum.in_charge:
+            holds = f"Portfolio {self.forum.portfolio} holds{until}"
             return f"{holds}, as {self.voice.name} is silent: {silence.why}."
         return f"Rules stand in for {self.voice.name}{until}: {silence.why}."
 
