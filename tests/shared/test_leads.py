@@ -5,7 +5,7 @@ import pytest
 
 from remem.scoring.conclusions import conclude
 from remem.scoring.curves import Curve
-from remem.scoring.intervals import bootstrap_margin, running_margin
+from remem.scoring.intervals import bootstrap_margin, running_margins
 from remem.scoring.leads import bounded_sharpe, deflated_lead, lead_over, running_lead
 from remem.times import DAY
 from tests.support.markets import START
@@ -74,7 +74,10 @@ def test_each_draw_of_the_bootstrap_has_as_many_days_as_the_test_and_favours_non
 def test_luck_that_lasts_widens_both_intervals():
     lasting = np.random.default_rng(0).normal(size=500).repeat(4)
     shuffled = np.random.default_rng(1).permutation(lasting)
-    for margin in (running_margin, lambda values: bootstrap_margin(values[:, None], lambda sums: sums[0])):
+    for margin in (
+        lambda values: running_margins(values)[-1],
+        lambda values: bootstrap_margin(values[:, None], lambda sums: sums[0]),
+    ):
         assert margin(lasting) / margin(shuffled) == pytest.approx(2, rel=0.2)
 
 
@@ -83,7 +86,7 @@ def test_looking_again_and_again_for_three_years_seldom_finds_an_edge_that_is_no
     for seed in range(150):
         values = noise(np.random.default_rng(seed), 1_095, 0.005)
         sums = np.abs(np.cumsum(values)[looks - 1])
-        running += (sums > [running_margin(values[:days]) for days in looks]).any()
+        running += (sums > running_margins(values)[looks - 1]).any()
         naive += (sums > 1.96 * values.std() * np.sqrt(looks)).any()
     assert running / 150 <= 0.05
     assert naive / 150 > 0.25

@@ -1,6 +1,7 @@
 """Sets each portfolio beside its yardstick: the same coins, held at its own mean exposure."""
 
 import asyncio
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from remem.portfolio.broker import one_way_cost_bps
 from remem.scoring.curves import Curve
 from remem.scoring.intervals import FEWEST_ROWS
 from remem.scoring.leads import running_lead
+from remem.scoring.skill import verdict_of
 from remem.scoring.yardstick import PriceGrid, yardstick
 from remem.settings import Settings
 from remem.times import DAY
@@ -137,9 +139,9 @@ def lead_of(times: Ints, equity: Floats, constant: Floats, bill: float, portfoli
     unused = np.zeros(len(times) - 1)
     own, other = (Curve.of(times[1:], DAY, each[1:], unused, unused) for each in (equity, constant))
     value, low, high = running_lead(own.after_bill(bill), other, portfolios)
-    return StandingLead(
-        value=value, low=low, high=high, verdict="ahead" if low > 0 else "behind" if high < 0 else "too_early"
-    )
+    if math.isinf(high):  # too few of the days were trading days
+        return StandingLead(value=value)
+    return StandingLead(value=value, low=low, high=high, verdict=verdict_of(low, high))
 
 
 def model_bill(portfolio: PortfolioStatus, spending: Spending | None) -> float | None:

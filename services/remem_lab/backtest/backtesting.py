@@ -25,7 +25,7 @@ from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
 from remem.settings.trading import RiskSettings
-from remem.strategies.base import Strategy, own_imports, parameters_of, rules_for, traits_of
+from remem.strategies.base import Strategy, hidden_streams, own_imports, parameters_of, rules_for, traits_of
 from remem.strategies.catalog import StrategySource, from_object, name_of
 from remem.strategies.context import NO_SUPPLIES, Supplies, TradingRules
 from remem.strategies.function import ExposureFunction
@@ -40,6 +40,7 @@ from remem_lab.backtest.replay import HistoricalReplay, Listener
 from remem_lab.backtest.result import Result
 from remem_lab.backtest.run import Run
 from remem_lab.backtest.simulation import Simulation
+from remem_lab.backtest.trial import TrialResult, open_trial
 from remem_lab.rl.describing import agent_warnings
 from remem_lab.rl.training import train_agent, training_start
 
@@ -230,6 +231,7 @@ class Backtest:
             universe=universe,
             watched=watched,
             series=self.series,
+            open_trial=partial(open_trial, market, watched, start, universe, self.settings, self.report),
         )
         if not self.needs_policy:
             return data
@@ -287,7 +289,14 @@ class Backtest:
             warnings,
             {"notes": len(self.notes)},
             agent=agent,
+            hold_trial=partial(self.trial_of, data, run),
         )
+
+    def trial_of(self, data: PastMarket, run: Run) -> TrialResult | None:
+        """None if there was no round."""
+        if not (data.trial and data.round_times()):
+            return None
+        return TrialResult.of(data.trial, data.grid.times, run.forecasts, hidden_streams(self.built))
 
     def simulate(self, data: PastMarket, supplies: Supplies | None = None) -> Run:
         traits = traits_of(self.built)

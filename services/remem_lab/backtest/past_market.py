@@ -2,7 +2,7 @@
 
 import copy
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
 from typing import Self
@@ -11,9 +11,11 @@ import numpy as np
 
 from remem.contracts.memory import Note
 from remem.contracts.reasoning import Advice
+from remem.contracts.trial import Lean, Stream
 from remem.market.candles import Candles, Floats, Ints
 from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
+from remem.market.panel import PanelScale
 from remem.market.series import Series
 from remem.market.slow import SlowFrame
 from remem.market.timescale import Timescale
@@ -23,6 +25,7 @@ from remem.policy.slow.history import SlowHistory
 from remem.portfolio.steps import Listing
 from remem.strategies.data import MarketData, read_only, sentiment_reading
 from remem.times import DAY
+from remem.trial.past import PastTrial
 from remem_lab.backtest import periods
 from remem_lab.backtest.bar_grid import BarGrid
 from remem_lab.backtest.listings import ListingHistory, Universe
@@ -45,6 +48,7 @@ class PastMarket(MarketData):
         universe: Universe | None = None,
         watched: Sequence[Candles] = (),
         series: Mapping[str, Series] | None = None,
+        open_trial: Callable[[], PastTrial | None] = lambda: None,
     ) -> None:
         """Bars that open before `start` are known, but not traded."""
         self.timescale = Timescale(market[0].interval)
@@ -59,6 +63,7 @@ class PastMarket(MarketData):
             (note.known_at or 0, note.text) for note in notes if note.kind == "sentiment"
         )
         self._policy: Policy | None = None
+        self._open_trial, self._trial = open_trial, list[PastTrial | None]()
         self._resampled: dict[tuple[str, int], Candles] = {}
         self._frames: dict[str, FeatureFrame] = {}
         self._watched_days: dict[str, SlowFrame] = {}
@@ -149,6 +154,26 @@ class PastMarket(MarketData):
     def sentiment(self, time: int) -> float | None:
         known = bisect_right(self._sentiment, time, key=lambda reading: reading[0])
         return sentiment_reading(self._sentiment[known - 1][1]) if known else None
+
+    @property
+    def trial(self) -> PastTrial | None:
+        """None with too few coins. It is opened once for all copies."""
+        if not self._trial:
+            with self.preparing():
+                self._trial.append(self._open_trial())
+        return self._trial[0]
+
+    def panel(self, time: int) -> list[str]:
+        return self.trial.every_round.coins_at(time) if self.trial else []
+
+    def round_times(self) -> Sequence[int]:
+        first, last = self.grid.times[[0, -1]].tolist()
+        return self.trial.rounds.between(first, last + 1).times.tolist() if self.trial else ()
+
+    def leans(self, hidden: Collection[Stream]) -> Sequence[Lean]:
+        """None can be acted on where a bar lasts as long as a round."""
+        scale = PanelScale(self.timescale.interval)
+        return self.trial.leans(hidden) if scale.interval < scale.round and self.trial else ()
 
     def policy(self) -> Policy | None:
         return self._policy

@@ -20,6 +20,7 @@ from remem.settings import Settings
 from remem.times import interval_name, iso
 from remem_lab.backtest import frames, measures, trip_figures
 from remem_lab.backtest.run import Run
+from remem_lab.backtest.trial import TrialResult
 from remem_lab.backtest.yardstick_prices import price_grid
 from remem_lab.rl.describing import describe_agent
 
@@ -44,6 +45,11 @@ class Result:
     """Its number among the stored runs."""
     agent: Agent | None = None
     debate_lines: Callable[[], list[str]] = list
+    hold_trial: Callable[[], TrialResult | None] = lambda: None
+
+    @cached_property
+    def trial(self) -> TrialResult | None:
+        return self.hold_trial()
 
     @cached_property
     def hold(self) -> Run:
@@ -93,6 +99,7 @@ class Result:
             "by_symbol": measures.by_symbol(run, curves.own),
             "by_month": measures.by_month(*curves),
             "by_exit_reason": trip_figures.by_exit_reason(run),
+            "skill": self.trial.as_json() if self.trial else {},
             "assumptions": self.settings.broker.model_dump(mode="json", exclude={"quote_max_age_s"}),
             "model": describe_agent(self.agent)
             if self.agent

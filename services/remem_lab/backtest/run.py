@@ -1,7 +1,7 @@
 """What a simulation did: its fills, and its decision on every symbol and bar."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Self
@@ -32,6 +32,8 @@ class Run:
     round_trips: list[RoundTrip] = field(default_factory=list)
     open_trips: list[RoundTrip] = field(default_factory=list)
     """The positions that were left at the end, as if each had ended at its last close without costs."""
+    forecasts: Mapping[int, Mapping[str, float]] | None = None
+    """The strategy's own, by round, if it makes any."""
     too_small: int = 0
     """How often a position was not opened, as its order was below the exchange's minimum."""
     halted: str = ""

@@ -70,6 +70,7 @@ class Simulation:
             report("Trading", self._row, len(self._grid.times))
             self._trade(slice(self._row, min(self._row + size, end)))
         self.run.halted, self.run.halted_at = self.engine.state.halted, self.engine.state.halted_at
+        self.run.forecasts = self.engine.runner.forecasts()
         self.run.open_trips = self.engine.state.open_trips()
 
     def _position(self) -> float:

@@ -3,6 +3,7 @@
 from typing import Any, Literal, Protocol
 
 from remem.contracts.common import FiveAction, Message, Page, Publisher
+from remem.contracts.trial import StrategyForecast
 from remem.money import Money
 
 TRADES = "trades"
@@ -336,6 +337,7 @@ class Trades(Message):
 
     activities: dict[str, Activity]
     """By portfolio, for those that had any."""
+    forecasts: list[StrategyForecast] = []
 
     def of(self, portfolio: str) -> Activity:
         return self.activities.get(portfolio) or Activity()

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Literal, Protocol
 
 from remem.contracts.common import Message, Publisher
+from remem.contracts.trial import PanelInfo, PanelRound
 from remem.market.candles import Candles, Row
 from remem.market.frame import FeatureFrame
 from remem.market.timescale import Timescale
@@ -12,7 +13,7 @@ from remem.times import DAY, wall_ms
 
 BAR_BATCHES = "ticks"
 """A topic's name is part of its readers' stored cursors."""
-CANDLE_PAGE = 10_000
+CANDLE_PAGE, _ROUND_PAGE = 10_000, 50
 
 MarketSource = Literal["exchange", "replay", "synthetic"]
 
@@ -92,6 +93,8 @@ class BarBatch(Message):
     watched_daily: dict[str, list[Row]] = {}
     """Like `daily`, for the watched symbols."""
     news: list[NewsItem] = []
+    round: int = 0
+    """When a round of the forecast trial began that has just been stored, with all before it. 0: none."""
     lockstep: bool = False
     """The market stands still until every service has committed this batch."""
     debate_seq: int = 0
@@ -149,6 +152,14 @@ class FeedApi(Publisher, Protocol):
     async def daily(self, symbol: str, start: int, end: int) -> list[Row]:
         """The stored daily bars that open at or after `start` and before `end`."""
 
+    async def panel(self) -> PanelInfo: ...
+
+    async def rounds(self, start: int, end: int, limit: int) -> list[PanelRound]:
+        """The first `limit` that begin at or after `start` and before `end`."""
+
+    async def panel_candles(self, symbol: str, start: int, end: int, limit: int) -> list[Row]:
+        """As `candles`, of the panel's own interval."""
+
     async def closes(self, symbol: str, times: list[int]) -> list[tuple[int, float]]:
         """For each of these rising times, the last close by then: when it was, and its price.
 
@@ -181,6 +192,17 @@ async def fetch_frame(feed: FeedApi, symbol: str, interval: int, start: int, end
     candles = await fetch_candles(feed, symbol, interval, start - Timescale(interval).warm_up, end)
     frame = await asyncio.to_thread(FeatureFrame.of, candles)
     return frame[int(candles.open_time.searchsorted(start)) :]
+
+
+async def fetch_rounds(feed: FeedApi, start: int, end: int) -> list[PanelRound]:
+    """Those that begin at or after `start` and before `end`."""
+    import asyncio
+
+    rounds: list[PanelRound] = []
+    while len(page := await feed.rounds(start, end, _ROUND_PAGE)) == _ROUND_PAGE:
+        rounds, start = rounds + page, page[-1].time + 1
+        await asyncio.sleep(0)
+    return rounds + page
 
 
 async def fetch_daily(feed: FeedApi, market: MarketInfo, until: int) -> dict[str, Candles]:

@@ -233,6 +233,14 @@ class MemoryApi(Briefer, Monitored, Protocol):
     async def recall_slow(self, times: list[int], states: list[list[float]]) -> list[PrecedentSummary | None]:
         """For each slow state, as of the time at which its day closed."""
 
+    async def recall_relative(
+        self, time: int, states: list[list[float | None]]
+    ) -> list[PrecedentSummary] | None:
+        """For the coins of the round that begins at `time`. The one feature is the mean rank that followed.
+
+        It first takes in the rounds that had ended by then. None while there are too few episodes.
+        """
+
     async def memories(self, where: MemoryFilter, limit: int, cursor: int | None) -> Page[Memory]: ...
 
     async def lookup(self, ids: list[int]) -> list[Memory]:

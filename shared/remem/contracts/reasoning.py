@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 from remem.contracts.common import FiveAction, Message, Page, Publisher
 from remem.contracts.embedding import Embedder
 from remem.contracts.memory import Note
+from remem.contracts.trial import HeadToHead, Lean, RoundForecast, SkillBand, TrialStandings
 
 DEBATE_UPDATES = "counsel"
 RULES = "rules"
@@ -92,6 +93,7 @@ class DebateUpdate(Message):
     advice: list[Advice] = []
     reviews: list[Review] = []
     notes: list[Note] = []
+    leans: list[Lean] = []
 
 
 class Usage(Message):
@@ -233,6 +235,22 @@ class ReasoningApi(Embedder, Publisher, Protocol):
         """Recorded advice of language models in the shared debate, oldest first, for retraining."""
 
     async def characters(self, portfolio: str = "main") -> list[CharacterRecord]: ...
+
+    async def skill(self) -> TrialStandings: ...
+
+    async def bands(self, points: int) -> list[SkillBand]: ...
+
+    async def head_to_head(self, name: str, other: str) -> HeadToHead:
+        """Raises `UserError` if either is no entrant."""
+
+    async def forecasts(
+        self, entrant: str | None, start: int | None, end: int | None, limit: int, cursor: int | None
+    ) -> Page[RoundForecast]: ...
+
+    async def forecast(self, forecast_id: int) -> RoundForecast | None: ...
+
+    async def forecast_exchanges(self, forecast_id: int) -> list[Exchange]:
+        """The prompts and replies behind a language model's forecast."""
 
     async def spending(self) -> Spending: ...
 

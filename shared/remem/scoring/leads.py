@@ -8,7 +8,7 @@ import numpy as np
 
 from remem.market.candles import Floats
 from remem.scoring.curves import Curve
-from remem.scoring.intervals import bootstrap_margin, running_margin
+from remem.scoring.intervals import bootstrap_margin, running_margins
 from remem.scoring.statistics import deflated_sharpe, sharpe
 
 
@@ -50,7 +50,7 @@ def lead_over(own: Curve, other: Curve) -> Lead:
 def running_lead(own: Curve, other: Curve, entrants: int) -> Bounded:
     """In return, with an interval that stays true however often one looks, for all the `entrants` at once."""
     ours, theirs = _shared_days(own, other)
-    return _in_return(ours, theirs, running_margin(_log_leads(ours, theirs), entrants))
+    return _in_return(ours, theirs, running_margins(_log_leads(ours, theirs), entrants).item(-1))
 
 
 def bounded_sharpe(curve: Curve) -> Bounded:

@@ -71,6 +71,8 @@ class MarketSettings(Section):
     """Symbols that strategies can read and never trade, even if `symbols` has them. Any quote asset."""
     universe: int = Field(default=0, ge=0, le=100)
     """Trade this many of the most traded pairs, chosen at each start, in place of `symbols`. 0: off."""
+    panel: int = Field(default=20, ge=0, le=100)
+    """The most traded pairs join the traded and watched ones until the forecast trial has this many."""
     quote: Annotated[str, AfterValidator(str.upper)] = Field(default="USDT", min_length=1)
     """The quote asset of the pairs that `universe` chooses from."""
     reference: Words = Field(default=[f"{coin}USDT" for coin in _LARGE_COINS], max_length=100)

@@ -21,6 +21,7 @@ from remem.settings.section import Section
 from remem.settings.series import SeriesSettings
 from remem.settings.slow import SlowSettings
 from remem.settings.trading import BrokerSettings, ExecutorSettings, GateSettings, RiskSettings
+from remem.settings.trial import TrialSettings
 from remem.times import parse_interval
 
 
@@ -34,6 +35,7 @@ class Settings(Section):
     slow: SlowSettings = Field(default_factory=SlowSettings)
     qdrant: QdrantSettings = Field(default_factory=QdrantSettings)
     debate: DebateSettings = Field(default_factory=DebateSettings)
+    trial: TrialSettings = Field(default_factory=TrialSettings)
     llm: LlmSettings = Field(default_factory=LlmSettings)
     llms: dict[str, LlmSettings] = {}
     embedding: EmbeddingSettings = Field(default_factory=EmbeddingSettings)

@@ -63,6 +63,8 @@ class CostGate(NamedTuple):
     trust: float = 0.0
     gain_bps: float = 0.0
     hurdle_bps: float = 0.0
+    lean: float = 0.0
+    """What the forecast trial's network added."""
 
 
 @dataclass(frozen=True)

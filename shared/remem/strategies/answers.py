@@ -10,6 +10,7 @@ from pathlib import Path
 from remem.errors import UserError
 from remem.portfolio.targets import Allocation, Target
 from remem.settings.passwords import HIDDEN
+from remem.strategies.forecasting import PanelMarket, checked_forecast
 from remem.strategies.order_checks import ORDER_FIELDS, checked_level, require_possible
 from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.views import Market
@@ -34,9 +35,15 @@ class StrategyError(UserError):
 
 
 class Asker:
-    def __init__(self, targets: Callable[[Market, Portfolio], object], name: str, secrets: list[str]) -> None:
+    def __init__(
+        self,
+        targets: Callable[[Market, Portfolio], object],
+        forecast: Callable[[Market], object] | None,
+        name: str,
+        secrets: list[str],
+    ) -> None:
         """No message shows any of the `secrets`."""
-        self._targets, self._name, self._secrets = targets, name, secrets
+        self._targets, self._forecast, self._name, self._secrets = targets, forecast, name, secrets
         self._last: tuple[object, object, Allocation | None] = None, None, None
         """Many give one answer bar after bar. These are the symbols listed, that answer, and it checked."""
 
@@ -61,6 +68,21 @@ class Asker:
         ):
             self._last = market._listed, answer.copy(), checked
         return checked
+
+    @property
+    def forecasts(self) -> bool:
+        return self._forecast is not None
+
+    def ask_forecast(self, market: PanelMarket) -> dict[str, float]:
+        """Empty if it has nothing to say of this round."""
+        try:
+            answer = self._forecast(market) if self._forecast else None
+        except (Exception, SystemExit) as error:
+            raise self._failure(market, describe_failure(error)) from error
+        try:
+            return {} if answer is None else checked_forecast(answer, market)
+        except ValueError as error:
+            raise self._failure(market, str(error)) from None
 
     def _failure(self, market: Market, what: str) -> StrategyError:
         for secret in self._secrets:

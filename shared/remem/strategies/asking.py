@@ -1,7 +1,8 @@
 """Runs a user's strategy, which is asked bar by bar."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from remem.strategies.answers import Asker
 from remem.strategies.band import NoTradeBand
 from remem.strategies.context import StrategyContext
 from remem.strategies.data import share_of
+from remem.strategies.forecasting import PanelMarket
 from remem.strategies.indicators import Indicators
 from remem.strategies.kept_state import KeptState
 from remem.strategies.portfolio_view import Portfolio
@@ -102,6 +104,9 @@ class AskingRunner(TargetsRunner):
         self._period, self._ask, self._due_at = period, asker.ask, next_due(self._state.asked_at, period)
         self._indicators, self._kept = Indicators(context.data, kept.untouched), kept
         self._asked = self._weighed_at = 0
+        self._asker, self._forecasts = asker, dict[int, Mapping[str, float]]()
+        self._rounds = deque(context.data.round_times() if asker.forecasts else ())
+        """When those begin that it has yet to forecast."""
         self._early: Allocation | None = None
         """What it has answered already, for the bar that is stepped next."""
         self._ruined_at: list[int] = []
@@ -113,7 +118,18 @@ class AskingRunner(TargetsRunner):
         return aims._replace(unaffordable=in_vain[:, None] & (aims.wanted > 0))
 
     def quiet_until(self) -> int:
-        return 0 if self._keeps_targets else NEVER
+        return 0 if self._keeps_targets else self._rounds[0] + 1 if self._rounds else NEVER
+
+    def forecasts(self) -> Mapping[int, Mapping[str, float]] | None:
+        self._forecast_until(self._state.time)
+        return self._forecasts if self._asker.forecasts else None
+
+    def _forecast_until(self, time: int) -> None:
+        """As live, it forecasts after its answer for that time, and before its next."""
+        data = self._context.data
+        while self._rounds and (begins := self._rounds[0]) <= time:
+            market = PanelMarket(data, begins, data.listing(begins), self._indicators)
+            self._forecasts[self._rounds.popleft()] = self._asker.ask_forecast(market)
 
     def sit_out(self, quiet: QuietBars) -> int:
         """It is asked as if each bar were stepped, while it answers None or repeats itself to no effect."""
@@ -158,6 +174,8 @@ class AskingRunner(TargetsRunner):
         if early := self._early:
             self._early = None
             return early
+        if self._rounds:
+            self._forecast_until(step.time - 1)
         if step.late or step.time < self._due_at:
             return None
         account, self._state.asked_at = self._context.account, step.time

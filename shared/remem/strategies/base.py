@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self, get_origin, get_type_hints
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from remem.contracts.trial import Stream
 from remem.errors import UserError
 from remem.portfolio.targets import Target
 from remem.settings import Settings
@@ -18,6 +19,7 @@ from remem.strategies.answers import Asker, Targets
 from remem.strategies.asking import AskingRunner
 from remem.strategies.context import StrategyContext, TradingRules
 from remem.strategies.data import MarketData
+from remem.strategies.forecasting import takes_the_market
 from remem.strategies.imports import OwnModules
 from remem.strategies.kept_state import KeptState, copies_of
 from remem.strategies.portfolio_view import Portfolio
@@ -47,7 +49,13 @@ class Strategy:
 
     def targets(self, market: Market, portfolio: Portfolio) -> Answer:
         """Fractions of equity by symbol. One that is left out is closed. None starts no new trade."""
+        if makes_forecasts(self):
+            return None
         raise NotImplementedError(f"{type(self).__name__} needs a method targets(self, market, portfolio)")
+
+    def forecast(self, market: Market) -> Mapping[str, float] | None:
+        """To enter the forecast trial: a number for each coin of `market.panel`, highest for the best."""
+        return None
 
     def _set(self, parameters: Mapping[str, object]) -> Self:
         kinds = parameter_types(type(self))
@@ -72,15 +80,29 @@ class Strategy:
 
     def _warnings(self, data: MarketData, first: int, last: int) -> Iterator[str]:
         """What kept it from trading as it should between those times."""
-        return iter(())
+        if type(self).forecast is not Strategy.forecast and not makes_forecasts(self) and data.round_times():
+            yield "Its forecast is not in the forecast trial. To enter, write it as forecast(self, market)."
+
+    def _hidden_streams(self) -> frozenset[Stream] | None:
+        return None
 
 
 def traits_of(strategy: Strategy) -> Traits:
     return strategy._traits
 
 
+def makes_forecasts(strategy: Strategy) -> bool:
+    return type(strategy).forecast is not Strategy.forecast and takes_the_market(strategy.forecast)
+
+
+def hidden_streams(strategy: Strategy) -> frozenset[Stream] | None:
+    """What it hides from the trial's network. None if it has no use for that network."""
+    return strategy._hidden_streams()
+
+
 def asker_of(strategy: Strategy) -> Asker:
-    return Asker(strategy.targets, type(strategy).__name__, secrets_of(strategy))
+    forecast = strategy.forecast if makes_forecasts(strategy) else None
+    return Asker(strategy.targets, forecast, type(strategy).__name__, secrets_of(strategy))
 
 
 def kept_state_of(strategy: Strategy) -> KeptState:

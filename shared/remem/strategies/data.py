@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from remem.contracts.reasoning import Advice
+from remem.contracts.trial import Lean, Stream
 from remem.market.candles import COLUMNS, Candles, Floats, Ints
 from remem.market.series import Series
 from remem.market.slow import HISTORY_NEEDED_DAYS, SlowFrame
@@ -76,6 +77,22 @@ class MarketData(ABC):
 
     @abstractmethod
     def policy(self) -> Policy | None: ...
+
+    def panel(self, time: int) -> list[str]:
+        """The coins of the forecast trial's round at that time."""
+        return []
+
+    def panel_bars(self, symbol: str, interval: int) -> Candles:
+        """Read-only, and of an hour or longer."""
+        return self.resampled(symbol, interval)
+
+    def round_times(self) -> Sequence[int]:
+        """When each round of a backtest begins."""
+        return ()
+
+    def leans(self, hidden: Collection[Stream]) -> Sequence[Lean]:
+        """Of the network without those streams. Oldest first."""
+        return ()
 
     def preparing(self) -> AbstractContextManager[None]:
         """Work for many bars at once is done within this. Its time does not count against a strategy."""

@@ -5,7 +5,8 @@ forecasts the next hours' risk, and may tilt the position once it has earned tru
 """
 
 import math
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar, cast
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from remem.contracts.executor import Forecast
 from remem.contracts.reasoning import Advice
+from remem.contracts.trial import Lean, Stream
 from remem.market.candles import Bools, Floats, Ints
 from remem.market.slow import HISTORY_NEEDED_DAYS
 from remem.market.state import REFERENCE_VOL
@@ -64,6 +66,8 @@ class Hybrid(SignalStrategy):
     """False leaves the trend rule as it is."""
     debate: bool = True
     """False hides the verdicts."""
+    embedding: bool = True
+    """False hides only the embedding of their words."""
 
     def signals(self, context: StrategyContext, symbol: str, rows: slice) -> Signals:
         data = context.data
@@ -81,7 +85,13 @@ class Hybrid(SignalStrategy):
             context.kept("levels").pop(symbol, None)
         trust = policy.trust * ~np.isnan(inputs.states[:, 0])
         tilts = Tilts(forecasts.level, forecasts.edge_bps, trust, stances[inputs.in_force])
-        return through_the_gate(context, symbol, rows, base, tilts)
+        sides = _sides(data.leans(self._hidden_streams()), symbol, times, context) if self.network else 0.0
+        return through_the_gate(context, symbol, rows, base, tilts, sides)
+
+    def _hidden_streams(self) -> frozenset[Stream]:
+        shown: dict[Stream, bool] = {"memory": self.memory, "strategy": self.debate}
+        shown["embedding"] = self.embedding or not self.debate
+        return frozenset(stream for stream, is_shown in shown.items() if not is_shown)
 
     def explain(self, context: StrategyContext, symbol: str, row: slice) -> Explanation:
         """The forecast with every input, and again with each one masked."""
@@ -99,7 +109,7 @@ class Hybrid(SignalStrategy):
         masked = {
             "memory": self.memory and np.isnan(recall[0, 0]),
             "strategy": self.debate and advice is None,
-            "embedding": advice is not None and policy.uses_embedding(advice) is False,
+            "embedding": self.embedding and advice is not None and policy.uses_embedding(advice) is False,
         }
         times = data.close_times(symbol, row)
         if times[0] >= data.slow_since:
@@ -121,6 +131,8 @@ class Hybrid(SignalStrategy):
     def _fast_inputs(self, data: MarketData, policy: Policy, symbol: str, rows: slice) -> _FastInputs:
         times, recall = data.close_times(symbol, rows), data.recall(symbol, rows)
         advice = list(data.advice_for(symbol, times)) if self.debate else []
+        if not self.embedding:
+            advice = [each.model_copy(update={"embedding": None}) for each in advice]
         return _FastInputs(
             states=data.states(symbol, rows),
             recall=recall if self.memory else recall * np.nan,
@@ -214,10 +226,33 @@ def _constant_base(context: StrategyContext, forecasts: Forecasts, states: Float
     return np.where(np.isnan(states[:, 0]), np.nan, sized)
 
 
+def _sides(leans: Sequence[Lean], symbol: str, times: Ints, context: StrategyContext) -> Floats:
+    """1 where the trial's network puts the coin in the better half, -1 in the worse. 0 unless that pays."""
+    hurdle_bps, sides = (
+        context.rules.gate.hurdle * context.rules.broker.fee_and_slippage_bps,
+        np.zeros(len(times)),
+    )
+    for lean in leans[bisect_right(leans, times[0], key=lambda each: each.expires_at) :]:
+        if lean.effective_at > times[-1]:
+            break
+        if lean.pays_up_to_bps > hurdle_bps:
+            rows = slice(*times.searchsorted([lean.effective_at, lean.expires_at]).tolist())
+            sides[rows] = (symbol in lean.better) - (symbol in lean.worse)
+    return sides
+
+
 def through_the_gate(
-    context: StrategyContext, symbol: str, rows: slice, base: Floats, tilts: Tilts
+    context: StrategyContext,
+    symbol: str,
+    rows: slice,
+    base: Floats,
+    tilts: Tilts,
+    sides: Floats | float = 0.0,
 ) -> Signals:
-    """A language model's say moves the base holding. The actor's level pulls on that, as far as trusted."""
+    """A language model's say moves the base holding. The actor's level pulls on that, as far as trusted.
+
+    What comes of those is doubled in the panel's better half, and sold in its worse.
+    """
     data, rules, held = context.data, context.rules, context.kept("levels")
     levels, edges_bps, trust, llm_stances = tilts
     say = rules.gate.llm_say * llm_stances
@@ -229,8 +264,11 @@ def through_the_gate(
     if not math.isnan(level := gated.levels.item(-1)):
         held[symbol] = level
     numbers = (each.item(-1) for each in (say, trust, gated.gains_bps, hurdles_bps))
+    unmoved = gated.targets(anchors, trust)
+    targets = np.where(np.equal(sides, 0), unmoved, np.minimum(unmoved * (1 + sides), 1))
     gate = CostGate(held.get(symbol) if may_tilt[-1] else None, *numbers)
-    return Signals(gated.targets(anchors, trust), None, base, edges_bps, gated.passed, gate)
+    gate = gate._replace(lean=float(np.nan_to_num(targets[-1] - unmoved[-1])))
+    return Signals(targets, None, base, edges_bps, gated.passed, gate)
 
 
 def _changes(values: Ints) -> Bools:

@@ -36,6 +36,10 @@ class Runner(ABC):
     def explain(self, symbol: str, time: int) -> Explanation:
         """Why it chose its target, for a symbol that it had a view on in the last step."""
 
+    def forecasts(self) -> Mapping[int, Mapping[str, float]] | None:
+        """By round, up to the last bar stepped. None unless the strategy makes forecasts of its own."""
+        return None
+
     def quiet_until(self) -> int:
         """From this time on it must be asked, whatever the prices."""
         return NEVER

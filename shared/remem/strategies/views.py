@@ -70,6 +70,11 @@ class Market:
         """Those of `market.watch` that have a bar by now. They can be read, and never traded."""
         return sorted(filter(self._has_a_bar, self._data.watched))
 
+    @cached_property
+    def panel(self) -> list[str]:
+        """The coins of the forecast trial's round that is under way. Empty if there is none."""
+        return self._data.panel(self.time)
+
     def bars(self, symbol: str, interval: str | None = None) -> Candles:
         """Closed bars, oldest first, at the trading interval or any multiple of it. They are read-only."""
         own = self._data.timescale.interval

@@ -1,0 +1,1 @@
+"""Episodes of a coin's state relative to the panel, and of how it then ranked."""

@@ -1,0 +1,1 @@
+"""The network's head for the forecast trial: which coins will beat the others."""

@@ -1,0 +1,1 @@
+"""The forecast trial: its entrants, as arrays over rounds. Live, those arrays have one row."""
