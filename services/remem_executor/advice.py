@@ -5,6 +5,7 @@ from collections import defaultdict
 from pydantic import BaseModel
 
 from remem.contracts.reasoning import SHARED, Advice, DebateUpdate
+from remem.contracts.trial import Lean
 from remem.runtime.database import Database
 
 _KEPT = 3
@@ -24,6 +25,8 @@ class AdviceStore:
         self._own: dict[str, OwnDebate] = {}
         self.by_symbol: dict[str, list[Advice]] = defaultdict(list)
         """Of the shared debate."""
+        self.leans = [*map(Lean.model_validate, database.get("leans", []))]
+        """Of the forecast trial's network, oldest first. Strategies read this very list."""
         for symbol, body in database.execute("SELECT symbol, body FROM strategies ORDER BY rowid"):
             self.by_symbol[symbol].append(Advice.model_validate_json(body))
 
@@ -33,6 +36,11 @@ class AdviceStore:
         return self._own[portfolio]
 
     def take(self, update: DebateUpdate) -> None:
+        if update.leans:
+            self.leans[:] = [
+                each for each in self.leans if each.expires_at > update.leans[0].time
+            ] + update.leans
+            self._database.put("leans", [each.model_dump() for each in self.leans])
         if update.portfolio == SHARED:
             for advice in update.advice:
                 self._add_shared(advice)

@@ -270,6 +270,8 @@ def _detail(decision: TradeDecision, grounds: Grounds) -> dict[str, object]:
         numbers = (gate.say, gate.trust, aim.band / share, gate.gain_bps, gate.hurdle_bps)
         detail["gate"] = [gate.level, *(round(number, 4) for number in numbers)]
         detail |= {"base": round(aim.prior, 4), "wanted": round(aim.wanted / share, 4)}
+    if aim and gate.lean:
+        detail["lean"] = round(gate.lean, 4)
     if explanation.numbers:
         detail |= {"checkpoint": explanation.checkpoint, "numbers": explanation.numbers}
     planned, ordered = (
@@ -310,4 +312,10 @@ def _forecast(row: list[object]) -> Forecast:
 
 def _gate(summary: DecisionSummary, detail: dict[str, Any]) -> Gate:
     numbers = dict(zip(_GATE_FIELDS, detail["gate"], strict=True))
-    return Gate(exposure=summary.exposure, target=summary.target, prior=detail["base"], **numbers)
+    return Gate(
+        exposure=summary.exposure,
+        target=summary.target,
+        prior=detail["base"],
+        lean=detail.get("lean", 0.0),
+        **numbers,
+    )

@@ -76,7 +76,9 @@ def _cause(decision: Decision) -> str:
     else:
         cause = _beyond_the_band(decision, gate.band * decision.share)
     return " ".join(
-        filter(None, [f"{verb} {symbol}: {gap}, {cause}.", _source(decision, gate), _cut(decision)])
+        filter(
+            None, [f"{verb} {symbol}: {gap}, {cause}.", _source(decision, gate), _lean(gate), _cut(decision)]
+        )
     )
 
 
@@ -120,6 +122,13 @@ def _slow_source(decision: Decision) -> str:
     rule = f"The slow trend stands at {trend:.0%}, for which the rule holds {holding}"
     listed = " and ".join(filter(None, [", ".join(movers[:-1]), *movers[-1:]]))
     return f"{rule}; that was moved by {listed}." if movers else f"{rule}."
+
+
+def _lean(gate: Gate) -> str:
+    if not gate.lean:
+        return ""
+    half, effect = ("better", "is raised") if gate.lean > 0 else ("worse", "is sold")
+    return f"The network ranks it in the panel's {half} half, and its record pays, so the holding {effect}."
 
 
 def _cut(decision: Decision) -> str:

@@ -7,7 +7,7 @@ from remem.contracts.executor import MAIN, Activity, Holdings, PositionLeft, Tra
 from remem.contracts.feed import Bar, BarBatch
 from remem.engine import Engine
 from remem.market.candles import Candles
-from remem.portfolio.state import NO_EXITS, NOTHING_KEPT, PortfolioState
+from remem.portfolio.state import NO_EXITS, NOTHING_KEPT, Kept, PortfolioState
 from remem.portfolio.steps import Step, TradeDecision
 from remem.strategies import Portfolio
 from remem.strategies.aims import Aim, Explanation
@@ -72,6 +72,11 @@ class Portfolios:
             text = f"A new standing starts, with {speaker} in charge."
             self._ledger.add_event(name, state.time, "strategy", text)
         state.speaker = speaker
+        self._ledger.save_state(name, state)
+
+    def note_forecast(self, name: str, time: int, kept: Kept | None) -> None:
+        state = self._engines[name].state
+        state.forecast_at, state.kept = time, kept or state.kept
         self._ledger.save_state(name, state)
 
     def follow_listing(self) -> None:

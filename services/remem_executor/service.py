@@ -30,6 +30,7 @@ from remem.contracts.executor import (
 )
 from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, fetch_candles, trace_id
 from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
+from remem.contracts.trial import StrategyForecast
 from remem.errors import Unavailable, UserError
 from remem.policy.slow.policy import cut_in_force
 from remem.portfolio.state import PortfolioState
@@ -44,13 +45,16 @@ from remem_executor.advice import AdviceStore
 from remem_executor.audit import audit_balances
 from remem_executor.checkpoint_watch import CheckpointWatch
 from remem_executor.decision_log import DecisionLog
+from remem_executor.forecasts import Forecasting
 from remem_executor.ledger import Ledger
 from remem_executor.market_watch import MarketWatch
+from remem_executor.panel_watch import PanelWatch
 from remem_executor.plans import plan_portfolios
 from remem_executor.portfolios import Portfolios, as_trades
 from remem_executor.schema import MIGRATIONS
 from remem_executor.series_watch import SeriesWatch
 from remem_executor.steering import Steering
+from remem_executor.strategy_worker import Forecasted
 from remem_executor.trading import Trading
 
 log = structlog.get_logger()
@@ -72,6 +76,8 @@ class _Running:
     portfolios: Portfolios
     trading: Trading
     series: SeriesWatch
+    panel: PanelWatch
+    forecasting: Forecasting
 
 
 class ExecutorService(Service):
@@ -92,6 +98,8 @@ class ExecutorService(Service):
         self._advice = AdviceStore(store)
         self._running: _Running | None = None
         self._batch_in_hand: BarBatch | None = None
+        self._turn = asyncio.Lock()
+        """Held while answers are on their way to the books, which a forecast's state must not overtake."""
         self._missing: set[str] = set()
         self._awaits_refit = False
 
@@ -107,6 +115,7 @@ class ExecutorService(Service):
                 self._batches.run(lambda: self.report_committed(self._batches.cursor)),
                 self._debates.run(),
                 running.series.keep_up(),
+                running.forecasting.run(),
             )
         finally:
             await running.trading.close()
@@ -122,9 +131,12 @@ class ExecutorService(Service):
         await self._follow_market(watch, market)
         with self._store.transaction():
             portfolios = Portfolios(self._plans, watch, self._ledger, self._log, self._advice)
-        return _Running(
-            watch, portfolios, Trading(self._plans, portfolios, watch.data, self.settings), series
-        )
+        watch.data.every_lean, panel = self._advice.leans, PanelWatch(self.peers.feed, watch.data)
+        trading = Trading(self._plans, portfolios, watch.data, self.settings)
+        if trading.processes:
+            await panel.load()
+        forecasting = Forecasting(trading.processes, portfolios, panel, watch.data, self._commit_forecast)
+        return _Running(watch, portfolios, trading, series, panel, forecasting)
 
     async def _follow_market(self, watch: MarketWatch, market: MarketInfo) -> None:
         holdings = main.holdings if (main := self._ledger.state(MAIN)) else {}
@@ -175,6 +187,8 @@ class ExecutorService(Service):
         sentences += self._running.series.troubles if self._running else ()
         for name, trouble in self._troubles().items():
             sentences.append(f"Portfolio {name} holds its positions, but its limits still sell. {trouble}")
+        for name, trouble in self._running.forecasting.troubles.items() if self._running else ():
+            sentences.append(f"Portfolio {name} missed the last round of the forecast trial. {trouble}")
         return sentences
 
     def expected(self) -> list[str]:
@@ -219,8 +233,32 @@ class ExecutorService(Service):
             await running.series.refresh(None if batch.lockstep else _SERIES_PATIENCE_S)
             await self._wait_for_the_refit(running, batch)
             await self._catch_up_across_gaps(running, batch)
-            await running.trading.take(batch, partial(self._commit, running, seq, batch))
+            has_a_round = bool(batch.round and running.trading.processes)
+            if has_a_round:
+                await running.panel.follow(batch.round)
+            async with self._turn:
+                await running.trading.take(
+                    batch, partial(self._commit, running, None if has_a_round else seq, batch)
+                )
         self._batch_in_hand = None
+        if has_a_round:
+            await running.forecasting.take(batch)
+            with self._store.transaction():
+                self._store.set_cursor(BAR_BATCHES, seq)
+
+    async def _commit_forecast(self, name: str, time: int, said: Forecasted) -> None:
+        """While a late answer waits for its bar, the strategy's state is stored with that."""
+        if not (running := self._running):
+            raise RuntimeError("strategies are asked only once the portfolios are loaded")
+        version, process = self._plans[name].version, running.trading.processes[name]
+        forecast = StrategyForecast(portfolio=name, version=version, time=time, values=said.values)
+        async with self._turn:
+            if late := process.late_answer:
+                process.late_answer = late._replace(kept=said.kept)
+            with self._store.transaction():
+                running.portfolios.note_forecast(name, time, None if late else said.kept)
+                self._outbox.append(Trades(activities={}, forecasts=[forecast]))
+        await self._outbox.flush()
 
     def _sentiment(self, batch: BarBatch) -> float | None:
         for item in batch.news:
@@ -247,11 +285,12 @@ class ExecutorService(Service):
     async def _commit(
         self,
         running: _Running,
-        seq: int,
+        seq: int | None,
         batch: BarBatch,
         answers: Mapping[str, RelayedAnswer | None],
         is_last: bool,
     ) -> None:
+        """Without `seq`, the batch is not yet done with."""
         keep_holds = round(self.settings.executor.keep_holds_days * DAY)
         trades = Trades(activities={})
         with self._store.transaction():
@@ -261,6 +300,7 @@ class ExecutorService(Service):
                 self._outbox.append(trades)
             if is_last:
                 self._log.compact(self._plans, batch.time - keep_holds)
+            if is_last and seq is not None:
                 self._store.set_cursor(BAR_BATCHES, seq)
         if decisions := trades.of(MAIN).decisions:
             self._missing = {name for decision in decisions for name in decision.missing}

@@ -10,13 +10,23 @@ import structlog
 
 from remem.child import Child, ChildEnded, ChildTimedOut
 from remem.errors import described
+from remem.portfolio.state import Kept
 from remem.settings import Settings
 from remem.settings.loading import own_variables
 from remem.strategies import Portfolio
 from remem.strategies.recent import RecentMarket
 from remem.strategies.relay import RelayedAnswer
 from remem_executor.plans import Plan
-from remem_executor.strategy_worker import Failure, Question, Start, Started, StrategyWorker
+from remem_executor.strategy_worker import (
+    Failure,
+    Forecasted,
+    Question,
+    Reply,
+    RoundQuestion,
+    Start,
+    Started,
+    StrategyWorker,
+)
 
 log = structlog.get_logger()
 
@@ -31,12 +41,14 @@ class StrategyProcess:
     def __init__(self, portfolio: str, plan: Plan, data: RecentMarket, settings: Settings) -> None:
         self._portfolio, self._plan, self._data = portfolio, plan, data
         self._timeout_s, self._withheld = settings.executor.strategy_timeout_s, own_variables(settings)
-        self._child: Child[Started | RelayedAnswer | Failure] | None = None
+        self._child: Child[Reply] | None = None
         self._exchange: asyncio.Task[None] | None = None
-        self._answer: RelayedAnswer | None = None
+        self.late_answer: RelayedAnswer | None = None
+        """One that has not been taken yet."""
+        self._forecasted: Forecasted | None = None
         self._sent: dict[tuple[str, int], int] = {}
         self._rest_s, self._resting_until = _FIRST_REST_S, 0.0
-        self.period = 0
+        self.period, self.forecasts, self.forecast_trouble = 0, False, ""
         self.trouble = ""
         """Why its last answer could not be used."""
         self.is_unreliable = False
@@ -61,6 +73,16 @@ class StrategyProcess:
             reply = self._child.ask_async(question, seconds=self._timeout_s)
             self._exchange = asyncio.create_task(self._receive(reply))
 
+    async def ask_forecast(self, time: int, kept: Kept) -> Forecasted | None:
+        """None if it failed. That misses the round, and unless it hung or died, its trading goes on."""
+        if self._child:
+            question = RoundQuestion(self._data.update_for(self._sent, with_panel=True), time, kept)
+            reply = self._child.ask_async(question, seconds=self._timeout_s)
+            self._exchange = asyncio.create_task(self._receive(reply, forecasting=True))
+            await asyncio.wait([self._exchange])
+        said, self._forecasted = self._forecasted, None
+        return said
+
     def excuse(self) -> None:
         """It runs and owes no answer, so whatever went wrong before is over."""
         self.trouble, self.is_unreliable, self._rest_s = "", False, _FIRST_REST_S
@@ -70,7 +92,7 @@ class StrategyProcess:
             await asyncio.wait([self._exchange], timeout=seconds)
 
     def take_answer(self) -> RelayedAnswer | None:
-        answer, self._answer = self._answer, None
+        answer, self.late_answer = self.late_answer, None
         return answer
 
     async def close(self) -> None:
@@ -96,7 +118,7 @@ class StrategyProcess:
         await self._receive(self._child.ask_async(start, seconds=_IMPORT_S + self._timeout_s), starting=True)
 
     async def _receive(
-        self, pending: Awaitable[Started | RelayedAnswer | Failure], *, starting: bool = False
+        self, pending: Awaitable[Reply], *, starting: bool = False, forecasting: bool = False
     ) -> None:
         try:
             reply = await pending
@@ -115,10 +137,15 @@ class StrategyProcess:
             )
         else:
             if isinstance(reply, Started):
-                self.period = reply.period
+                self.period, self.forecasts = reply
+            elif isinstance(reply, Forecasted):
+                self._forecasted, self.forecast_trouble = reply, ""
             elif isinstance(reply, RelayedAnswer):
-                self._answer = reply
+                self.late_answer = reply
                 self.excuse()
+            elif forecasting:
+                self.forecast_trouble = reply.message
+                log.error(reply.message, portfolio=self._portfolio, exception=reply.traceback)
             elif starting:
                 self._give_up(reply)
             else:

@@ -10,6 +10,7 @@ from remem.portfolio.state import Kept
 from remem.strategies import Market, Portfolio
 from remem.strategies.base import asker_of, kept_state_of, own_imports, period_of
 from remem.strategies.catalog import StrategySource
+from remem.strategies.forecasting import PanelMarket
 from remem.strategies.indicators import Indicators
 from remem.strategies.kept_state import copies_of
 from remem.strategies.recent import MarketUpdate, RecentMarket
@@ -26,6 +27,7 @@ class Start(NamedTuple):
 
 class Started(NamedTuple):
     period: int
+    forecasts: bool
 
 
 class Question(NamedTuple):
@@ -35,16 +37,32 @@ class Question(NamedTuple):
     """What the strategy is to have on `self` as it is asked."""
 
 
+class RoundQuestion(NamedTuple):
+    market: MarketUpdate
+    time: int
+    kept: Kept
+
+
+class Forecasted(NamedTuple):
+    values: dict[str, float]
+    kept: Kept
+
+
 class Failure(NamedTuple):
     message: str
     traceback: str = ""
 
 
-class StrategyWorker:
-    """The work of a `Child`. It gets one `Start`, and then a `Question` for each decision."""
+Reply = Started | RelayedAnswer | Forecasted | Failure
 
-    def __call__(self, message: Start | Question) -> Started | RelayedAnswer | Failure:
+
+class StrategyWorker:
+    """The work of a `Child`. It gets one `Start`, and then a question for each decision and each round."""
+
+    def __call__(self, message: Start | Question | RoundQuestion) -> Reply:
         try:
+            if isinstance(message, RoundQuestion):
+                return self._forecast(message)
             return self._start(message) if isinstance(message, Start) else self._answer(message)
         except UserError as error:
             return _failure(error)
@@ -64,7 +82,7 @@ class StrategyWorker:
         self._state_now: str | None = ""
         """None while the strategy may have changed itself and given no answer."""
         self._before: tuple[int, dict[str, object]] | None = None
-        return Started(period_of(self._strategy.every))
+        return Started(period_of(self._strategy.every), self._asker.forecasts)
 
     def _answer(self, question: Question) -> RelayedAnswer:
         self._data.take(question.market)
@@ -81,6 +99,17 @@ class StrategyWorker:
         kept = Kept(self._state_now, question.state, forgotten)
         self._last = RelayedAnswer(latest.time, targets, untouched, kept)
         return self._last
+
+    def _forecast(self, question: RoundQuestion) -> Forecasted:
+        self._data.take(question.market)
+        market = PanelMarket(self._data, question.time, self._data.latest.listing, Indicators(self._data))
+        if question.kept.after != self._state_now:
+            self._kept.restore(question.kept.after)
+        self._state_now = None
+        with own_imports(self._strategy):
+            values = self._asker.ask_forecast(market)
+        self._state_now, forgotten = self._kept.written()
+        return Forecasted(values, question.kept._replace(after=self._state_now, forgotten=forgotten))
 
     def _go_back_to(self, state: str, time: int) -> None:
         """While a bar is missing it may be asked again, so then even what is no plain data is put aside."""

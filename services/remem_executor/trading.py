@@ -25,7 +25,7 @@ class Trading:
         self, plans: Mapping[str, Plan], portfolios: Portfolios, data: RecentMarket, settings: Settings
     ) -> None:
         self._names, self._portfolios, self._settings = list(plans), portfolios, settings
-        self._processes = {
+        self.processes = {
             name: StrategyProcess(name, plan, data, settings)
             for name, plan in plans.items()
             if plan.is_users_own
@@ -33,38 +33,38 @@ class Trading:
 
     @property
     def troubles(self) -> dict[str, str]:
-        return {name: process.trouble for name, process in self._processes.items() if process.trouble}
+        return {name: process.trouble for name, process in self.processes.items() if process.trouble}
 
     async def start(self) -> None:
         """Users' strategies get a moment to load, so that they too begin on the first bar."""
-        for process in self._processes.values():
+        for process in self.processes.values():
             process.keep_running()
         seconds = None if self._settings.exchange.lockstep else self._settings.risk.stale_after_s / 4
-        await asyncio.gather(*(process.wait(seconds) for process in self._processes.values()))
+        await asyncio.gather(*(process.wait(seconds) for process in self.processes.values()))
 
     async def close(self) -> None:
-        for process in self._processes.values():
+        for process in self.processes.values():
             await process.close()
 
     async def take(self, batch: BarBatch, commit: Commit) -> None:
         """Those with nobody to ask are committed first, and each of the others when its answer comes."""
-        for process in self._processes.values():
+        for process in self.processes.values():
             process.keep_running()
         answers = {
             name: process.take_answer()
-            for name, process in self._processes.items()
+            for name, process in self.processes.items()
             if self._portfolios.undecided(name, batch)  # or else a late answer waits on for its bar
         }
         asked = [name for name, earlier in answers.items() if self._ask_if_due(name, batch, earlier)]
         if batch.watched and not batch.bars:  # nothing trades on these stragglers, so the answer waits
-            for name in self._processes:
+            for name in self.processes:
                 if batch.time == self._portfolios.states[name].asked_at:
                     self._ask_if_due(name, batch, None)
         await asyncio.sleep(0)  # the questions are sent, and worked on meanwhile
         await commit({name: answers.get(name) for name in self._names if name not in asked}, not asked)
 
         async def finish(name: str) -> None:
-            process = self._processes[name]
+            process = self.processes[name]
             await process.wait(None if batch.lockstep else _LIVE_WAIT_S)
             asked.remove(name)
             await commit({name: _latest(answers[name], process.take_answer())}, not asked)
@@ -72,7 +72,7 @@ class Trading:
         await together(*map(finish, list(asked)))
 
     def _ask_if_due(self, name: str, batch: BarBatch, earlier: RelayedAnswer | None) -> bool:
-        process = self._processes[name]
+        process = self.processes[name]
         last = earlier or self._portfolios.states[name]
         has_stragglers = batch.time == last.asked_at  # its last answer was given without these bars
         is_due = batch.time >= next_due(last.asked_at, process.period) or has_stragglers

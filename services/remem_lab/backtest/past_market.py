@@ -164,7 +164,7 @@ class PastMarket(MarketData):
         return self._trial[0]
 
     def panel(self, time: int) -> list[str]:
-        return self.trial.every_round.coins_at(time) if self.trial else []
+        return self.trial.rounds.coins_at(time) if self.trial else []
 
     def round_times(self) -> Sequence[int]:
         first, last = self.grid.times[[0, -1]].tolist()

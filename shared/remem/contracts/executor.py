@@ -111,6 +111,8 @@ class Gate(Message):
     band: float
     gain_bps: float
     hurdle_bps: float
+    lean: float = 0.0
+    """What the forecast trial's network added or took away, since its record pays for its trades."""
 
 
 class SlowView(Message):
@@ -190,7 +192,7 @@ class Decision(DecisionSummary):
     """What `target` is the sum of, in order. After a forced exit: what the strategy wanted.
 
     First "rule", "network", "memory", "verdict" and "risk_forecast"; or "prior" for a hybrid without a slow
-    side; or "strategy" for any other. Then "llm", "tilt" and "limits". One that does not apply is left out.
+    side; or "strategy" for any other. Then "llm", "tilt", "panel" and "limits", where they apply.
     """
     gate: Gate | None = None
     checks: list[RiskCheck] = []

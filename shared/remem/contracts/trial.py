@@ -5,6 +5,8 @@ from typing import Literal
 from remem.contracts.common import Message
 
 REVERSAL = "reversal"
+DEADLINE_MS = 5 * 60_000
+"""A forecast that is made later than this after its round began is missed."""
 
 SkillVerdict = Literal["ahead", "behind", "too_early"]
 EntrantKind = Literal["baseline", "memory", "network", "character", "model", "strategy"]

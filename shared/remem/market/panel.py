@@ -128,10 +128,9 @@ class Rounds:
         return matrix
 
     def coins_at(self, time: int) -> list[str]:
-        """Those of the round that is under way at that time, if one is."""
+        """Those of the latest round to have begun by then."""
         row = int(self.times.searchsorted(time, "right")) - 1
-        is_under_way = row >= 0 and time < self.times[row] + self.length
-        return list(compress(self.symbols, self.members[row].tolist())) if is_under_way else []
+        return list(compress(self.symbols, self.members[row].tolist())) if row >= 0 else []
 
     def message(self, row: int) -> PanelRound:
         coins = np.flatnonzero(self.members[row])

@@ -208,6 +208,8 @@ class PortfolioState:
     targets: Allocation | None = None
     """The last answer of a user's strategy."""
     asked_at: int = 0
+    forecast_at: int = 0
+    """When the last round began that it has forecast."""
     kept: Kept = NOTHING_KEPT
     strategy_state: dict[str, dict[str, float]] = field(default_factory=dict)
     """What a built-in strategy keeps from bar to bar, by name and then by symbol. Nothing here reads it."""

@@ -79,7 +79,7 @@ class MarketData(ABC):
     def policy(self) -> Policy | None: ...
 
     def panel(self, time: int) -> list[str]:
-        """The coins of the forecast trial's round at that time."""
+        """The coins of the forecast trial's latest round by that time."""
         return []
 
     def panel_bars(self, symbol: str, interval: int) -> Candles:

@@ -9,8 +9,10 @@ import numpy as np
 
 from remem.contracts.memory import RECALL_FEATURES, PrecedentSummary
 from remem.contracts.reasoning import Advice
+from remem.contracts.trial import Lean, Stream
 from remem.market.candles import COLUMNS, Candles, Floats, Ints, period_start
 from remem.market.daily import daily_bars
+from remem.market.panel import REMEMBERED
 from remem.market.series import Series
 from remem.market.slow import SlowFrame
 from remem.market.state import FEATURES
@@ -21,7 +23,7 @@ from remem.portfolio.steps import Listing
 from remem.strategies.data import MarketData, read_only
 from remem.times import DAY
 
-_SERIES = -1
+_SERIES, _PANEL = -1, -2
 """In the keys of what has been sent, where bars have 0 and daily bars a day."""
 
 
@@ -54,6 +56,8 @@ class MarketUpdate:
     watched: Collection[str]
     series: Mapping[str, Series]
     """Those that have changed."""
+    coins: list[str]
+    panel_bars: list[Candles]
 
 
 class RecentMarket(MarketData):
@@ -62,6 +66,10 @@ class RecentMarket(MarketData):
         self.latest, self.watched, self.series = Latest(), (), {}
         self.checkpoint: Policy | None = None
         self._bars: dict[str, _GrowingCandles] = {}
+        self.coins: list[str] = []
+        """Of the forecast trial's latest round."""
+        self.every_lean: Sequence[Lean] = ()
+        self._panel_bars: dict[str, _GrowingCandles] = {}
         self._history: dict[str, Candles] = {}
         self._resampled: dict[str, dict[int, tuple[int, Candles]]] = defaultdict(dict)
         self._slow_frames: dict[str, SlowFrame] = {}
@@ -81,12 +89,18 @@ class RecentMarket(MarketData):
         self._slow_frames.pop(days.symbol, None)
         vars(self).pop("slow_since", None)
 
+    def add_panel_bars(self, candles: Candles) -> None:
+        """They follow those that it has."""
+        if candles.symbol not in self._panel_bars:
+            self._panel_bars[candles.symbol] = _GrowingCandles(candles[:0], REMEMBERED // candles.interval)
+        self._panel_bars[candles.symbol].append(candles)
+
     def last_close(self, symbol: str) -> int:
         """0 before its first bar."""
         opens = self.candles(symbol).open_time
         return int(opens[-1]) + self.timescale.interval if len(opens) else 0
 
-    def update_for(self, sent: dict[tuple[str, int], Any]) -> MarketUpdate:
+    def update_for(self, sent: dict[tuple[str, int], Any], *, with_panel: bool = False) -> MarketUpdate:
         """All that is new. `sent` holds how far the receiver has got, and is brought up to date."""
 
         def unsent(series: Sequence[Candles], kind: int) -> list[Candles]:
@@ -98,14 +112,17 @@ class RecentMarket(MarketData):
         days = unsent(list(self._history.values()), DAY)
         changed = {name: each for name, each in self.series.items() if sent.get((name, _SERIES)) is not each}
         sent.update({(name, _SERIES): each for name, each in changed.items()})
-        return MarketUpdate(unsent(bars, 0), days, self.latest, self.watched, changed)
+        panel = unsent([each.candles for each in self._panel_bars.values()], _PANEL) if with_panel else []
+        return MarketUpdate(unsent(bars, 0), days, self.latest, self.watched, changed, self.coins, panel)
 
     def take(self, update: MarketUpdate) -> None:
         for candles in update.candles:
             self.add(candles)
         for days in update.daily:
             self.add_daily(days)
-        self.latest, self.watched = update.latest, update.watched
+        for candles in update.panel_bars:
+            self.add_panel_bars(candles)
+        self.latest, self.watched, self.coins = update.latest, update.watched, update.coins
         self.series = {**self.series, **update.series}
 
     def listing(self, time: int) -> Listing:
@@ -160,6 +177,22 @@ class RecentMarket(MarketData):
 
     def sentiment(self, time: int) -> float | None:
         return self.latest.sentiment
+
+    def panel(self, time: int) -> list[str]:
+        return list(self.coins)
+
+    def panel_bars(self, symbol: str, interval: int) -> Candles:
+        if (bars := self._panel_bars.get(symbol)) is None:
+            is_followed = symbol in self._bars and symbol not in self.coins
+            return (
+                self.resampled(symbol, interval) if is_followed else Candles.from_rows(symbol, interval, [])
+            )
+        return (
+            bars.candles if interval == bars.candles.interval else read_only(bars.candles.resampled(interval))
+        )
+
+    def leans(self, hidden: Collection[Stream]) -> Sequence[Lean]:
+        return [each for each in self.every_lean if each.hidden == sorted(hidden)]
 
     def policy(self) -> Policy | None:
         return self.checkpoint

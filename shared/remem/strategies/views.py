@@ -72,7 +72,7 @@ class Market:
 
     @cached_property
     def panel(self) -> list[str]:
-        """The coins of the forecast trial's round that is under way. Empty if there is none."""
+        """The coins of the forecast trial's latest round. Empty before its first."""
         return self._data.panel(self.time)
 
     def bars(self, symbol: str, interval: str | None = None) -> Candles:
