@@ -12,6 +12,7 @@ from remem.debate.transcripts import export_line, reviewed
 from remem.runtime.database import Database, Migration, rename_keys, rewrite_json
 from remem.runtime.forgetting import EVIDENCE_MIGRATION
 from remem.runtime.paging import conditions, page_of
+from remem_reasoning.trial.schema import TRIAL_MIGRATION
 
 
 def _complete_exchanges(connection: sqlite3.Connection) -> None:
@@ -45,6 +46,7 @@ MIGRATIONS: list[Migration] = [
     rename_keys("meta", "value", {"seats": "schedules", "journal": "reflections"}, "key = 'minutes'"),
     _complete_exchanges,
     EVIDENCE_MIGRATION,
+    TRIAL_MIGRATION,
 ]
 
 _DEBATE_STATE = TypeAdapter(DebateState)

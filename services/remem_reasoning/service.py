@@ -26,12 +26,14 @@ from remem.contracts.reasoning import (
     SpeakerNews,
     Spending,
 )
+from remem.contracts.trial import HeadToHead, PanelInfo, RoundForecast, SkillBand, TrialStandings
 from remem.debate.engine import DebateEngine
 from remem.debate.forums import Forum, debate_read_by, forums
 from remem.debate.protocol import Agenda, Transcript
 from remem.debate.schedule import Moment, moments_of
 from remem.debate.transcripts import debate_of
-from remem.errors import UserError
+from remem.errors import Unavailable, UserError
+from remem.market.panel import PanelScale
 from remem.market.state import FEATURES
 from remem.runtime.forgetting import Forgetting
 from remem.runtime.outbox import Outbox
@@ -43,6 +45,8 @@ from remem_reasoning.embedding import SharedEmbedder
 from remem_reasoning.forum_model import ForumModel
 from remem_reasoning.models import Models
 from remem_reasoning.sources import LiveSources, TradedDays
+from remem_reasoning.trial.standings import SkillTable
+from remem_reasoning.trial.store import TrialStore
 
 log = structlog.get_logger()
 
@@ -64,6 +68,8 @@ class ReasoningService(Service):
         self._models, self._days = Models(self.settings, store), TradedDays()
         self._embedder = SharedEmbedder(self.settings, store, self._models.budgets[DEFAULT_LLM])
         self._forgetting = Forgetting(store, self.peers, "debates", self._forget)
+        self._record = TrialStore(store)
+        self._skill = SkillTable(self._record, PanelScale(self.settings.timescale.interval).round)
         self._turn = asyncio.Lock()
         """Held from a change of a debate's state until it is committed."""
         self._load()
@@ -195,7 +201,9 @@ class ReasoningService(Service):
     def _forget(self, now: int) -> None:
         settings = self.settings
         days = (settings.debate.keep_days, settings.market.keep_days * settings.timescale.stretch)
-        self._archive.compact(*(now - int(count * DAY) for count in days))
+        debates_before, advice_before = (now - int(count * DAY) for count in days)
+        self._archive.compact(debates_before, advice_before)
+        self._record.compact(debates_before)
 
     def degraded(self) -> list[str]:
         faults = [fault for model in self._models.by_portfolio.values() for fault in model.faults()]
@@ -218,6 +226,7 @@ class ReasoningService(Service):
         SPENT.labels("usd").set(spending.today.cost_usd)
         LIMIT.labels("calls").set(spending.daily_calls)
         LIMIT.labels("usd").set(spending.daily_usd)
+        await self._skill.update_gauges()
 
     async def outbox(self, after: int, limit: int) -> list[tuple[int, str]]:
         return self._outbox.page(after, limit)
@@ -257,6 +266,35 @@ class ReasoningService(Service):
             speakers += [RULES] if name == SHARED or not model else []
             records += [state.describe(character, speaker) for speaker in speakers]
         return records
+
+    async def skill(self) -> TrialStandings:
+        try:
+            panel = await self.peers.feed.panel()
+        except Unavailable as error:
+            panel = PanelInfo(last_round=self._record.last_round, trouble=str(error))
+        return await self._skill.standings(panel)
+
+    async def bands(self, points: int) -> list[SkillBand]:
+        return await self._skill.bands(points)
+
+    async def head_to_head(self, name: str, other: str) -> HeadToHead:
+        return await self._skill.head_to_head(name, other)
+
+    async def forecasts(
+        self, entrant: str | None, start: int | None, end: int | None, limit: int, cursor: int | None
+    ) -> Page[RoundForecast]:
+        page, items = self._record.page(entrant, start, end, limit, cursor), []
+        for forecast in page.items:
+            items.append(self._record.opened(forecast))
+            await asyncio.sleep(0)
+        return Page(items=items, next_cursor=page.next_cursor)
+
+    async def forecast(self, forecast_id: int) -> RoundForecast | None:
+        forecast = self._record.get(forecast_id)
+        return None if forecast is None else self._record.opened(forecast)
+
+    async def forecast_exchanges(self, forecast_id: int) -> list[Exchange]:
+        return self._record.grounds(forecast_id).exchanges
 
     async def spending(self) -> Spending:
         return self._models.spending()
