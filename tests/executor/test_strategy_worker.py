@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 
 from remem.market.timescale import Timescale
+from remem.portfolio.state import NOTHING_KEPT
 from remem.portfolio.steps import Listing
 from remem.strategies import Portfolio
 from remem.strategies.catalog import StrategySource
 from remem.strategies.recent import Latest, RecentMarket
-from remem.times import MINUTE
-from remem_executor.strategy_worker import Question, Start, StrategyWorker
+from remem.times import HOUR, MINUTE
+from remem_executor.strategy_worker import Question, RoundQuestion, Start, StrategyWorker
 from tests.support.markets import START, from_closes
 from tests.support.portfolios import BTC, ETH
 
@@ -72,3 +73,23 @@ def test_what_it_assigned_before_it_failed_is_undone(ask):
     state = ask(1, "").kept.after
     assert "AssertionError" in ask(2, state, cash=-1).message
     assert ask(3, state).targets.numbers["plain"] == 2
+
+
+def test_a_forecast_reads_the_panels_bars_and_what_it_assigns_is_kept():
+    code = b"""
+from remem.strategies import Strategy
+
+class Ranking(Strategy):
+    def forecast(self, market):
+        self.rounds = getattr(self, "rounds", 0) + 1
+        return {symbol: market.bars(symbol, "4h").close[-1] * self.rounds for symbol in market.panel}
+"""
+    worker, market, time = StrategyWorker(), RecentMarket(Timescale(MINUTE), 100), START + 4 * HOUR
+    assert worker(
+        Start(StrategySource("ranking", Path("ranking.py").absolute(), code), {}, MINUTE, 100)
+    ).forecasts
+    market.coins, market.latest = ["SOLUSDT"], Latest(time, LISTING)
+    market.add_panel_bars(from_closes([1, 2, 3, 4, 5], "SOLUSDT", HOUR))
+    first = worker(RoundQuestion(market.update_for(sent := {}, with_panel=True), time, NOTHING_KEPT))
+    second = worker(RoundQuestion(market.update_for(sent, with_panel=True), time, first.kept))
+    assert (first.values, second.values) == ({"SOLUSDT": 4}, {"SOLUSDT": 8})
