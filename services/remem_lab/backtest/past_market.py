@@ -63,7 +63,7 @@ class PastMarket(MarketData):
             (note.known_at or 0, note.text) for note in notes if note.kind == "sentiment"
         )
         self._policy: Policy | None = None
-        self._open_trial, self._trial = open_trial, list[PastTrial | None]()
+        self.open_trial, self._trial = open_trial, list[PastTrial | None]()
         self._resampled: dict[tuple[str, int], Candles] = {}
         self._frames: dict[str, FeatureFrame] = {}
         self._watched_days: dict[str, SlowFrame] = {}
@@ -160,7 +160,7 @@ class PastMarket(MarketData):
         """None with too few coins. It is opened once for all copies."""
         if not self._trial:
             with self.preparing():
-                self._trial.append(self._open_trial())
+                self._trial.append(self.open_trial())
         return self._trial[0]
 
     def panel(self, time: int) -> list[str]:

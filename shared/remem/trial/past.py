@@ -38,10 +38,19 @@ class PastTrial:
         self._settings, self._report = settings, report
         self._networks: dict[frozenset[Stream], Floats] = {}
         self._leans: dict[frozenset[Stream], list[Lean]] = {}
+        self._recalls_as: PastTrial | None = None
+
+    def under(self, settings: Settings) -> "PastTrial":
+        """The same rounds with other characters or another seed, and without language models."""
+        other = PastTrial(self.every_round, int(self.rounds.times[0]), self.scale, settings, self._report)
+        other._recalls_as = self
+        return other
 
     @cached_property
     def recalled(self) -> Floats:
         """Over `every_round`, from where the network's first fit reads it."""
+        if self._recalls_as:
+            return self._recalls_as.recalled
         self._report("Recalling the panel's precedents", 0, 1)
         return recall_rounds(self.every_round, int(self.rounds.times[0]) - network.LEARNT_FROM)
 
