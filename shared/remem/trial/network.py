@@ -58,8 +58,11 @@ def cuts_until(first_round: int, time: int) -> Ints:
 
 
 def fitted(readings: RoundReadings, cut: int, hidden: Collection[Stream], seed: int) -> RankingNetwork | None:
-    """From the rounds that had ended by `cut`, whatever came after. None if there are too few."""
-    known = readings.between(cut - LEARNT_FROM, cut - readings.rounds.length + 1)
+    """From the rounds that had ended a round before `cut`, so that a live fit is ready by then.
+
+    None if there are too few.
+    """
+    known = readings.between(cut - LEARNT_FROM, cut - 2 * readings.rounds.length + 1)
     ranks = centred_ranks(known.rounds.outcomes)
     if (count := int((~np.isnan(ranks)).any(axis=1).sum())) < _FEWEST_ROUNDS:
         return None

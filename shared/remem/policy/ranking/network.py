@@ -17,7 +17,7 @@ STREAM_WIDTHS = [each.stop - each.start for each in (STATE, MEMORY, STRATEGY)]
 
 class RankingCard(Message):
     cut: int
-    """It has learnt from the rounds that had ended by then."""
+    """It forecasts from then on, and has learnt only from rounds that had ended before."""
     rounds: int
     source: str = ""
     """Of the words that it was shown."""
