@@ -23,24 +23,25 @@ class Models:
         }
         spoken = [forum for forum in forums(settings) if forum.llm]
         self._sharers = sharers = Counter(forum.llm for forum in spoken)
-        self._providers = {
+        self.providers = {
             name: open_provider(budget.settings, budget.table, store)
             for name, budget in self.budgets.items()
             if name in sharers and budget.settings.enabled
         }
+        """Of the models in use, with [llm] first."""
         self.by_portfolio = {
             forum.portfolio: ForumModel(
                 forum,
                 Voice(forum, settings, settings.timescale),
                 self.budgets[forum.llm].share(forum.portfolio, sharers[forum.llm]),
-                self._providers.get(forum.llm),
+                self.providers.get(forum.llm),
                 paced=not settings.exchange.lockstep,
             )
             for forum in spoken
         }
 
     async def close(self) -> None:
-        for provider in self._providers.values():
+        for provider in self.providers.values():
             await provider.close()
 
     def hints(self) -> list[str]:
@@ -55,7 +56,7 @@ class Models:
                     f"{llm.model} runs no portfolio yet. To put it in charge of one, set "
                     f'strategy = "debate" and llm = "{name}" under [portfolios.{portfolio}].'
                 )
-            if name in self._providers and llm.assumes_prices:
+            if name in self.providers and llm.assumes_prices:
                 hints.append(
                     f"The bill of {llm.model} is reckoned at assumed prices. Set "
                     f"{budget.table}.input_usd_per_million and output_usd_per_million."

@@ -89,6 +89,7 @@ class LanguageModel:
     """Gemini's routes and an OpenAI-compatible server's. `script` holds the next replies; then it behaves.
 
     `refuse` may answer a request's body with an error. `action` may be a function of the body and the asset.
+    So is `forecast`, which gives a score and a reason in the trial.
     `usage` goes into each answer of the OpenAI-compatible routes.
     """
 
@@ -97,10 +98,15 @@ class LanguageModel:
         self.chats, self.embeddings, self.keys = [], [], set()
         self.action, self.rationale = "increase", "The trend looks steady."
         self.offered, self.usage = ["m", "stand-in"], {}
+        self.forecast = lambda body, name: (zlib.crc32(f"{name}{body}".encode()) % 9 / 10, "It looks calm.")
         self.app = any_route(self._answer)
 
     def opinions(self, body):
         prompt = prompt_in(body)
+        if rows := re.findall(r"^(\w+) \| [-+?]", prompt, re.M):
+            scores, reasons = zip(*(self.forecast(body, name) for name in rows), strict=True)
+            said = {"reasons": reasons, "scores": scores}
+            return json.dumps({key: dict(zip(rows, each, strict=True)) for key, each in said.items()})
         asked = re.findall(r"^Give your opinions on (.*) as JSON", prompt, re.M)
         cited = [int(number) for number in re.findall(r"^\[(\d+)\]", prompt, re.M)[:2]] + [987654321]
         view = {"confidence": 1, "rationale": self.rationale, "feedback": "", "cited": cited}

@@ -14,9 +14,10 @@ from remem.llm.budget import Budget
 from remem.llm.chat import Chat, GuardedChat
 from remem.llm.client import MOST_REQUESTS
 from remem.llm.connect import open_provider
+from remem.llm.prompts import TRIES
 from remem.llm.provider import Provider
 from remem.llm.recording import MIGRATIONS, RecordedChat
-from remem.llm.speaker import TRIES, LlmSpeaker, Voice
+from remem.llm.speaker import LlmSpeaker, Voice
 from remem.market.candles import Candles
 from remem.market.frame import FeatureFrame
 from remem.market.timescale import Timescale

@@ -1,6 +1,7 @@
 """A model's hard daily budget, in calls and dollars. It follows the wall clock and survives restarts."""
 
 import hashlib
+import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,12 +15,16 @@ from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable
 from remem.runtime.database import Database
 from remem.settings.reasoning import DEFAULT_LLM, LlmSettings
+from remem.times import DAY
 
 EMBEDDINGS = "(embeddings)"
-"""The spender name for embeddings. The other spenders are portfolios, and none can have this name."""
+TRIAL = "(trial)"
+"""The spenders that are no portfolios. No portfolio can have such a name."""
 
 _HEAD_START_S = 3_600
 """Spending may run this far ahead of an even pace."""
+_ASKED_WITHIN_S = 300
+"""Debates leave a round's calls alone until this long after it began."""
 
 
 class Silence(NamedTuple):
@@ -30,6 +35,17 @@ class Silence(NamedTuple):
     """Wall time, in seconds. None: not before a setting changes."""
     routine: bool = False
     """True where nothing is wrong."""
+
+
+class SetAside(NamedTuple):
+    """The calls that are kept for each round of the forecast trial."""
+
+    calls: int
+    round_s: float
+
+    @property
+    def rounds_a_day(self) -> int:
+        return math.ceil(DAY / 1000 / self.round_s)
 
 
 class _Account(BaseModel):
@@ -65,6 +81,7 @@ class Budget:
         self._database, self._key = database, "budget" if name == DEFAULT_LLM else f"budget:{name}"
         self.failure_watchers: list[Callable[[], None]] = []
         """Each is called for every request that fails."""
+        self.set_aside: SetAside | None = None
         self._zone = "America/Los_Angeles" if settings.provider == "gemini" else "UTC"
         self._stored = _Account.model_validate({"zone": self._zone} | database.get(self._key, {}))
 
@@ -94,7 +111,20 @@ class Budget:
         return _left(self.settings.daily_usd, self.account.today)
 
     def share(self, portfolio: str, among: int = 1) -> "Allowance":
-        return Allowance(self, portfolio, self.settings.call_limit // among, self.settings.daily_usd / among)
+        return Allowance(self, portfolio, self.settings.call_limit, self.settings.daily_usd / among, among)
+
+    def for_the_trial(self) -> "Allowance":
+        """Beyond what is set aside it takes only what the debates have left, and never over half."""
+        return Allowance(self, TRIAL, self.settings.call_limit // 2, self.settings.daily_usd / 2)
+
+    def kept_after(self, wall_s: float) -> Usage:
+        """What is set aside for today's rounds that begin after that time."""
+        if not (kept := self.set_aside):
+            return Usage()
+        last, trial = math.ceil(self.day[1] / kept.round_s) - 1, self.for_the_trial()
+        rounds = math.ceil(min(max(last - wall_s / kept.round_s, 0), kept.rounds_a_day))
+        usd = min(kept.calls * self.dearest_call_usd([self.settings.model]), trial.usd / kept.rounds_a_day)
+        return Usage(calls=min(rounds * kept.calls, trial.calls), cost_usd=rounds * usd)
 
     def for_embeddings(self, calls: int) -> "Allowance":
         """Providers keep a quota for each model, so embeddings share only the dollars."""
@@ -138,8 +168,15 @@ class Allowance:
 
     budget: Budget
     spender: str
-    calls: int
+    shared_calls: int
     usd: float
+    among: int = 1
+    """How many spenders split `shared_calls`."""
+
+    @property
+    def calls(self) -> int:
+        kept = self.budget.kept_after(-math.inf).calls if self._is_a_debate else 0
+        return (self.shared_calls - kept) // self.among
 
     @property
     def today(self) -> Usage:
@@ -152,11 +189,24 @@ class Allowance:
     @property
     def calls_left(self) -> int:
         own = max(self.calls - self.today.calls, 0)
-        return own if self.spender == EMBEDDINGS else min(own, self.budget.calls_left)
+        if self.spender == EMBEDDINGS:
+            return own
+        if self.spender == TRIAL:  # its retries must not cost it a later round
+            later = self.budget.kept_after(self.budget.clock())
+            return max(min(own, self.budget.calls_left) - later.calls, 0)
+        return min(own, max(self.budget.calls_left - self._kept_from_it.calls, 0))
 
     @property
     def usd_left(self) -> float:
-        return min(_left(self.usd, self.today), self.budget.usd_left)
+        return min(_left(self.usd, self.today), _left(self.budget.usd_left, self._kept_from_it))
+
+    @property
+    def _is_a_debate(self) -> bool:
+        return self.spender not in (EMBEDDINGS, TRIAL)
+
+    @property
+    def _kept_from_it(self) -> Usage:
+        return self.budget.kept_after(self.budget.clock() - _ASKED_WITHIN_S) if self._is_a_debate else Usage()
 
     def shortfall(self, calls: int, usd: float) -> Silence | None:
         """Why that much cannot be spent today."""

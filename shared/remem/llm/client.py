@@ -9,7 +9,7 @@ from prometheus_client import Counter
 
 from remem.contracts.reasoning import Usage
 from remem.errors import Unavailable
-from remem.llm.budget import EMBEDDINGS, Allowance, Silence
+from remem.llm.budget import EMBEDDINGS, TRIAL, Allowance, Silence
 from remem.llm.dialect import Feature
 from remem.llm.failures import Failures, ProviderError
 from remem.llm.provider import Embedded, Reply
@@ -21,7 +21,7 @@ log = structlog.get_logger()
 T = TypeVar("T", Reply, Embedded)
 
 REQUESTS = Counter("remem_llm_requests", "Requests to the provider", ["purpose", "outcome"])
-for _purpose in ("debates", "embeddings"):
+for _purpose in ("debates", "embeddings", "trial"):
     for _outcome in ("ok", "failed"):
         REQUESTS.labels(_purpose, _outcome)
 
@@ -38,7 +38,7 @@ class RateLimitedClient:
         """`settings` are those of the server that is asked, which for embeddings may not be the budget's."""
         self._model, self.allowance = model, allowance
         self._budget, self._settings = allowance.budget, settings
-        self._purpose = "embeddings" if allowance.spender == EMBEDDINGS else "debates"
+        self._purpose = {EMBEDDINGS: "embeddings", TRIAL: "trial"}.get(allowance.spender, "debates")
         self._rest_s, self._resting_until = _FIRST_REST_S, 0.0
         self.failure = ""
         """Why the last call failed, until one succeeds."""

@@ -78,7 +78,7 @@ class Facts:
         return {
             "character": turn.character.model_dump(include={"name", "risk_attitude", "focus"}),
             "round": turn.round,
-            "horizon": _length(standpoint.horizon),
+            "horizon": length_text(standpoint.horizon),
             "actions": list(FIVE_ACTIONS),
             "round_trip_cost": f"{self._setting.round_trip_cost:.2%}",
             "in_charge": standpoint.targets is not None,
@@ -139,7 +139,7 @@ class Facts:
         newest_first = list(reversed(self._standpoint.past_calls.get(topic.symbol, ())))
         return [
             {
-                "age": _length(self._turn.time - call.time),
+                "age": length_text(self._turn.time - call.time),
                 "action": call.votes.get(self._turn.character.name),
                 "verdict": call.verdict,
                 "move_since": _percent(topic.close / call.close - 1),
@@ -174,7 +174,7 @@ class Facts:
         return {
             "id": self.memory_ids.index(memory.id) + 1,
             "kind": {"episode": "weekly precedent" if is_slow else "precedent"}.get(memory.kind, memory.kind),
-            "age": None if is_slow else _length(self._turn.time - memory.time),
+            "age": None if is_slow else length_text(self._turn.time - memory.time),
             "text": self._quote(memory.text),
         }
 
@@ -201,7 +201,7 @@ def _followed(
         return []
     followed = dict(zip(features, precedents.features, strict=True))
     summary = {
-        "horizon": _length(horizon),
+        "horizon": length_text(horizon),
         "mean_move": f"{followed['return_z']:+.2f}",
         "share_that_rose": f"{followed['up_share']:.0%}",
         "mean_deepest_dip": f"{followed['drawdown_z']:.2f}",
@@ -213,7 +213,7 @@ def _percent(fraction: float) -> str:
     return f"{round(fraction, 4) + 0.0:+.2%}"  # adding zero turns -0.0 into 0.0
 
 
-def _length(span: int) -> str:
+def length_text(span: int) -> str:
     unit, name = (DAY, "day") if span >= 2 * DAY else (HOUR, "hour") if span >= HOUR else (MINUTE, "minute")
     count = max(round(span / unit), 0)
     return f"{count} {name}{'' if count == 1 else 's'}"

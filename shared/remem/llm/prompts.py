@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from remem.contracts.common import FIVE_ACTIONS
 from remem.debate.speakers import Turn
@@ -12,6 +12,7 @@ from remem.llm.templates import PromptTemplate, TemplateFailed
 
 MOST_SYMBOLS = 20
 """More would not fit in one reply."""
+TRIES = 2
 REMINDER = "\n\nYour last reply could not be used. Answer briefly, with the JSON object alone."
 
 
@@ -20,6 +21,16 @@ class Prompt(NamedTuple):
     names: dict[str, str]
     """By symbol, for those that it asks about."""
     memory_ids: list[int]
+
+    @classmethod
+    def blank(cls, model: str) -> Self:
+        """Stands for one that could not be written."""
+        return cls(Request(model, "", "", {}), {}, [])
+
+
+def attempts_at(request: Request) -> list[Request]:
+    """What is sent in turn, until a reply can be used."""
+    return [request._replace(prompt=request.prompt + REMINDER * attempt) for attempt in range(TRIES)]
 
 
 def prompt_for(
@@ -46,18 +57,18 @@ def _ever_shorter(turn: Turn, setting: Setting) -> Iterator[Facts]:
 
 def reply_schema(names: list[str]) -> dict[str, Any]:
     """Only keywords that Gemini and OpenAI's strict mode both take. The reader trims what is too long."""
-    opinion = _object(
+    opinion = object_schema(
         rationale={"type": "string"},
         action={"type": "string", "enum": list(FIVE_ACTIONS)},
         confidence={"type": "number", "enum": [step / 10 for step in range(11)]},
         cited={"type": "array", "items": {"type": "integer"}},
         feedback={"type": "string"},
     )
-    opinions = _object(**{name: {"$ref": "#/$defs/opinion"} for name in names})
-    return _object(opinions=opinions, lesson={"type": "string"}) | {"$defs": {"opinion": opinion}}
+    opinions = object_schema(**{name: {"$ref": "#/$defs/opinion"} for name in names})
+    return object_schema(opinions=opinions, lesson={"type": "string"}) | {"$defs": {"opinion": opinion}}
 
 
-def _object(**properties: object) -> dict[str, Any]:
+def object_schema(**properties: object) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": properties,

@@ -50,8 +50,8 @@ class Views(NamedTuple):
 
 def read_views(text: str, names: Sequence[str]) -> Views:
     """The reply's final answer. A draft is never fallen back on, even if the answer is unusable."""
-    answers = _answers(text, names) or [[{}]]
-    if not all(_names_in(each) for answer in answers for each in answer):
+    answers = answers_in(text, names, _ABOUT_ACTIONS) or [[{}]]
+    if not all(names_in(each) for answer in answers for each in answer):
         answers = answers[-1:]  # only objects that each name their asset may have prose between them
     given: dict[str, list[Fields]] = {}
     for answer in answers:
@@ -63,8 +63,8 @@ def read_views(text: str, names: Sequence[str]) -> Views:
     return Views(opinions, _last_text(answers[-1], "lesson"))
 
 
-def _answers(text: str, names: Sequence[str]) -> list[list[Fields]]:
-    """The JSON objects about actions that follow the model's thinking. Empty if it is still thinking.
+def answers_in(text: str, names: Sequence[str], about: re.Pattern[str]) -> list[list[Fields]]:
+    """The JSON objects that match `about`, after the model's thinking. Empty if it is still thinking.
 
     Objects with no prose between them are one answer, since nothing says that the later is a correction.
     """
@@ -74,7 +74,7 @@ def _answers(text: str, names: Sequence[str]) -> list[list[Fields]]:
     for piece, is_object in _pieces(text[-LONGEST_ANSWER:]):
         if piece == _UNFINISHED:
             answers.append([piece])
-        elif is_object and _ABOUT_ACTIONS.search(plain_text(piece)):
+        elif is_object and about.search(plain_text(piece)):
             answers[-1].append(piece)
         elif not is_object:
             *before, after = _THINKING_ENDS.split(piece)
@@ -110,28 +110,28 @@ def _end_of_object(text: str, start: int) -> int | None:
     return None
 
 
-def _names_in(fields: Fields) -> set[str]:
+def names_in(fields: Fields) -> set[str]:
     """The asset that an opinion says it is about. Several, if it says so twice."""
     said = ({plain_name(name) for name in fields.get(key, []) if name} for key in ("asset", "symbol", "name"))
     return next(filter(None, said), set())
 
 
-def _objects_in(value: object) -> Iterator[Fields]:
+def objects_in(value: object) -> Iterator[Fields]:
     if isinstance(value, dict):
         yield value
     elif isinstance(value, list):
         for item in value:
-            yield from _objects_in(item)
+            yield from objects_in(item)
 
 
 def _opinions_in(value: object, names: Sequence[str], depth: int) -> Iterator[tuple[str, Fields]]:
     """Each with its asset. They may come with their wrapper, without it, in another one, or as a list."""
-    for fields in _objects_in(value):
+    for fields in objects_in(value):
         if "action" in fields and "opinions" not in fields:
-            about = _names_in(fields) or set(names if len(names) == 1 else ())
+            about = names_in(fields) or set(names if len(names) == 1 else ())
             yield from ((name, fields if len(about) == 1 else {"action": [None]}) for name in about)
             continue
-        yield from ((name, opinion) for name in names for opinion in _objects_in(fields.get(name)))
+        yield from ((name, opinion) for name in names for opinion in objects_in(fields.get(name)))
         if depth and "opinions" in fields:
             yield from _opinions_in(fields["opinions"], names, depth - 1)
         elif depth and not fields.keys() & names:
@@ -148,19 +148,19 @@ def _wrapped_in(fields: Fields) -> list[Any]:
 
 def _view(opinions: list[Fields]) -> View | None:
     """All that was said of one asset. Repeats must agree on the action, and the lowest confidence counts."""
-    actions = {_action(given) for given in _values(opinions, "action")}
-    confidences = [each for each in map(_confidence, _values(opinions, "confidence")) if each is not None]
+    actions = {_action(given) for given in values_of(opinions, "action")}
+    confidences = [each for each in map(_confidence, values_of(opinions, "confidence")) if each is not None]
     if len(actions) != 1 or (action := actions.pop()) is None or not confidences:
         return None
     cited = [
-        int(number) for number in re.findall(r"\d{1,9}", str([*filter(None, _values(opinions, "cited"))]))
+        int(number) for number in re.findall(r"\d{1,9}", str([*filter(None, values_of(opinions, "cited"))]))
     ]
     cited = list(dict.fromkeys(cited))[:_MOST_CITED]
     rationale = _last_text(opinions, "reasoning", "reason", "rationale")
     return View(action, min(confidences), rationale, cited, _last_text(opinions, "feedback"))
 
 
-def _values(objects: list[Fields], *keys: str) -> list[Any]:
+def values_of(objects: list[Fields], *keys: str) -> list[Any]:
     return [value for key in keys for fields in objects for value in fields.get(key, [])]
 
 
@@ -188,5 +188,5 @@ def _confidence(given: object) -> float | None:
 
 
 def _last_text(objects: list[Fields], *keys: str) -> str:
-    texts = [value for value in _values(objects, *keys) if value and isinstance(value, str)]
+    texts = [value for value in values_of(objects, *keys) if value and isinstance(value, str)]
     return one_line(texts[-1], _LONGEST_TEXT) if texts else ""

@@ -9,7 +9,7 @@ from remem.debate.speakers import Case, Speaker, Speech, Turn
 from remem.errors import Unavailable
 from remem.llm.chat import Chat
 from remem.llm.facts import Setting
-from remem.llm.prompts import MOST_SYMBOLS, REMINDER, Prompt, prompt_for
+from remem.llm.prompts import MOST_SYMBOLS, Prompt, attempts_at, prompt_for
 from remem.llm.provider import Reply, Request
 from remem.llm.replies import LONGEST_ANSWER, Views, read_views
 from remem.llm.sample import sample_turns
@@ -18,7 +18,6 @@ from remem.market.timescale import Timescale
 from remem.settings import Settings
 from remem.settings.reasoning import DEFAULT_LLM, Character
 
-TRIES = 2
 _MALFORMED = "it was not in the form asked for"
 
 
@@ -73,11 +72,12 @@ class LlmSpeaker(Speaker):
         exchanges: list[Exchange] = []
         try:
             prompt = self._voice.prompt_for(turn)
-            for attempt in range(TRIES):
-                request = prompt.request._replace(prompt=prompt.request.prompt + REMINDER * attempt)
+            for attempt, request in enumerate(attempts_at(prompt.request)):
                 reply = await self._chat.ask(request, attempt, spent)
                 views = Views({}) if reply.fault else read_views(reply.text, list(prompt.names.values()))
-                exchanges.append(_exchange(turn, prompt, request, reply, views))
+                exchanges.append(
+                    exchange_of(turn.character.name, turn.round, prompt, request, reply, bool(views.opinions))
+                )
                 if views.opinions:
                     answer = _answer(turn, prompt, views, sum(spent, Usage()), exchanges)
                     return replace(answer, doubt=reply.doubt)
@@ -88,23 +88,25 @@ class LlmSpeaker(Speaker):
         return Speech(abstentions, usage=sum(spent, Usage()), exchanges=exchanges, failure=why)
 
 
-def _exchange(turn: Turn, prompt: Prompt, request: Request, reply: Reply, views: Views) -> Exchange:
+def exchange_of(
+    character: str, round: int, prompt: Prompt, request: Request, reply: Reply, is_usable: bool
+) -> Exchange:
     return Exchange(
-        character=turn.character.name,
-        round=turn.round,
+        character=character,
+        round=round,
         model=reply.model,
         system=request.system,
         prompt=request.prompt,
         reply=reply.text[-LONGEST_ANSWER:].encode(errors="replace").decode(),
         names=prompt.names,
         memory_ids=[memory_id if memory_id > 0 else None for memory_id in prompt.memory_ids],
-        fault="" if views.opinions else reply.fault or _MALFORMED,
+        fault="" if is_usable else reply.fault or _MALFORMED,
     )
 
 
 def _answer(turn: Turn, prompt: Prompt, views: Views, usage: Usage, exchanges: list[Exchange]) -> Speech:
     opinions = [_opinion(turn, case, prompt, views) for case in turn.cases]
-    lesson = _with_symbols(views.lesson, prompt)
+    lesson = with_symbols(views.lesson, prompt)
     return Speech(opinions, lesson, usage, exchanges, left_out=_left_out(len(prompt.names), len(turn.cases)))
 
 
@@ -123,7 +125,7 @@ def _opinion(turn: Turn, case: Case, prompt: Prompt, views: Views) -> Opinion:
     numbered = dict(enumerate(prompt.memory_ids, start=1))
     shown = {memory.id for memory in (*case.briefing.memories, *case.shared)}
     cited = [numbered[number] for number in view.cited if numbered.get(number) in shown]
-    rationale, feedback = _with_symbols(view.rationale, prompt), _with_symbols(view.feedback, prompt)
+    rationale, feedback = with_symbols(view.rationale, prompt), with_symbols(view.feedback, prompt)
     return turn.opinion(symbol, view.action, view.confidence, rationale, cited, feedback)
 
 
@@ -131,7 +133,7 @@ def _abstention(turn: Turn, case: Case) -> Opinion:
     return turn.opinion(case.topic.symbol, None, 0.0, "")
 
 
-def _with_symbols(text: str, prompt: Prompt) -> str:
+def with_symbols(text: str, prompt: Prompt) -> str:
     """Replace `asset_1` and the like with the real symbols, as a later prompt may number them otherwise."""
     symbols = {name: symbol for symbol, name in prompt.names.items()}
     return re.sub(

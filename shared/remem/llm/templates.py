@@ -31,8 +31,8 @@ class TemplateFailed(UserError):
     """Its text names the file and the line."""
 
 
-def built_in_source() -> str:
-    return files("remem.llm").joinpath("debate.jinja").read_text(encoding="utf-8")
+def built_in_source(name: str = "debate.jinja") -> str:
+    return files("remem.llm").joinpath(name).read_text(encoding="utf-8")
 
 
 class PromptTemplate:

@@ -45,7 +45,7 @@ def headline_item(
         text=text,
         source=_plain(source, _LONGEST_SOURCE),
         known_at=known_at,
-        symbols=[symbol for symbol in symbols if _mention(symbol).search(text)],
+        symbols=[symbol for symbol in symbols if mention_of(symbol).search(text)],
         url=url if len(url) <= _LONGEST_URL and re.fullmatch(r"https?://[^\s<>\"]+", url) else "",
     )
 
@@ -81,7 +81,7 @@ def _plain(text: str, limit: int) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _mention(symbol: str) -> re.Pattern[str]:
+def mention_of(symbol: str) -> re.Pattern[str]:
     """A ticker counts in capitals only, since many are also words: NEAR, LINK, ONE."""
     base = _QUOTE_ASSET.sub("", symbol)
     ticker = re.escape(base) if len(base) > 2 else rf"(?<=[$(]){re.escape(base)}"
