@@ -50,8 +50,8 @@ def on_real_coins(folder, start):
         by_year = " ".join(f"{year} {card.scores[years == year].mean():+.3f}" for year in np.unique(years))
         print(
             f"{each.name:15} {each.score:+.4f} {np.round(each.interval, 3)} {each.verdict}; against reversal "
-            f"{each.lead_over_reversal:+.4f} {each.against_reversal}; breaks even at {each.break_even_fee_bps} bp; "
-            f"{median_days(card):.0f} days; {by_year}"
+            f"{each.lead_over_reversal:+.4f} {each.against_reversal}; "
+            f"breaks even at {each.break_even_fee_bps} bp; {median_days(card):.0f} days; {by_year}"
         )
     print(
         f"The dearest fill that the record bore: {max((each.pays_up_to_bps for each in leans), default=0)} bp"
@@ -65,7 +65,7 @@ def on_noise():
     for entrants in (1, 200):
         ever = sum((lows(planted(0, 365 * ROUNDS_A_DAY, seed), entrants) > 0).any() for seed in range(200))
         print(f"Of 200 without skill, each judged as one of {entrants}, ever ahead in a year: {ever}")
-    cards = [planted(0.105, 100 * ROUNDS_A_DAY, seed) for seed in range(200)]
+    cards = [planted(0.11, 100 * ROUNDS_A_DAY, seed) for seed in range(200)]
     score, days = np.mean([card.scores for card in cards]), np.median([*map(days_to_ahead, cards)])
     print(f"A planted score of {score:.3f} on 20 coins is ahead after {days:.1f} days at the median")
 

@@ -20,7 +20,7 @@ def held(api):
     return portfolio, api.all("memories"), api.get("characters"), api.get("performance")
 
 
-@pytest.mark.timeout(600)  # it replays 35 hours nearly twice
+@pytest.mark.timeout(600)  # it replays 35 hours
 def test_the_demo_equals_a_backtest_across_a_restart_and_a_move(tmp_path):
     market = scenario(hours=32, history_days=3)
     market = market._replace(live_from=market.live_from - 3 * 3_600_000)  # where the demo ends the history
@@ -30,9 +30,10 @@ def test_the_demo_equals_a_backtest_across_a_restart_and_a_move(tmp_path):
         second = remem("demo", "--data", data, "--home", demo.home.root, "--port", 0)
         assert (second.returncode, second.stderr.count("\n")) == (1, 1)
         assert "Another bot" in second.stderr
-        assert remem("backup", tmp_path / "copy.tar.gz", "--home", demo.home.root).returncode == 0
         assert demo.stop(signal.SIGINT) == 0
         demo.start()
+        demo.api.wait_for_decisions(3_300, timeout_s=400)
+        assert remem("backup", tmp_path / "copy.tar.gz", "--home", demo.home.root).returncode == 0
         demo.api.wait_for_the_end()
         decisions, fills = compare_with_backtest(demo.api, demo.home, make_settings(BUSY), market)
         assert decisions == 2 * 35 * 60

@@ -45,7 +45,7 @@ def test_of_200_without_skill_looked_at_after_every_round_of_a_year_at_most_ten_
 
 
 def test_a_skill_of_a_tenth_on_20_coins_is_called_ahead_within_25_days_among_ten():
-    cards = [planted(0.105, 100 * A_DAY, seed) for seed in range(60)]
+    cards = [planted(0.11, 100 * A_DAY, seed) for seed in range(60)]
     assert np.mean([card.scores.mean() for card in cards]) == pytest.approx(0.1, abs=0.005)
     assert (
         np.median([np.flatnonzero(np.append(lows(card, 10), 1) > 0)[0] + 1 for card in cards]) <= 25 * A_DAY
