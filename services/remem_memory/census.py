@@ -1,11 +1,14 @@
 """How full each layer has been, and how its memories fade. Callers hold the transaction."""
 
+from collections import Counter
+
 import numpy as np
 
 from remem.contracts.memory import Census, Faded, FadedMemory, Layer, LayerHistory, MemoryFilter
 from remem.memory.bank import MemoryBank
 from remem.memory.layers import LAYERS, RULES
 from remem.memory.records import Record
+from remem.memory.relative.views import relative_detail
 from remem.runtime.database import Database
 from remem.times import HOUR
 
@@ -17,7 +20,7 @@ CENSUS_MIGRATION = """
 
 _STEPS_APART = 6
 _MOST_POINTS = 400
-_SAMPLED = 80
+_SAMPLED, _RELATIVE_SAMPLED = 80, 20
 _CURVE_POINTS = 30
 
 
@@ -35,7 +38,10 @@ class CensusStore:
         times, *counts = zip(*rows[:: len(rows) // _MOST_POINTS + 1], self._count(now), strict=True)
         layers = [
             LayerHistory(
-                layer=layer, counts=list(own), fading=self._fading(layer), sample=self._sample(layer, now)
+                layer=layer,
+                counts=list(own),
+                fading=self._fading(layer),
+                sample=self._sample(layer, now) + self._relative_sample(layer, now),
             )
             for layer, own in zip(LAYERS, counts, strict=True)
         ]
@@ -43,7 +49,9 @@ class CensusStore:
 
     def _count(self, time: int) -> tuple[int, int, int, int]:
         query = "SELECT layer, count(*) FROM memories WHERE ended_at IS NULL GROUP BY layer"
-        counts = dict.fromkeys(LAYERS, 0) | dict(self._database.execute(query).fetchall())
+        counts = Counter(dict(self._database.execute(query).fetchall())) + Counter(
+            self._bank.relative.counts(time)
+        )
         slow = int(self._bank.slow.matching(MemoryFilter(), time).sum())
         return time, counts["short"], counts["middle"], counts["long"] + slow
 
@@ -68,4 +76,14 @@ class CensusStore:
             )
             for each in live
             if each.id % stride == 0
+        ]
+
+    def _relative_sample(self, layer: Layer, now: int) -> list[FadedMemory]:
+        relative = self._bank.relative
+        rows = relative.matching(MemoryFilter(layer=layer), now)
+        chosen = rows[:: len(rows) // _RELATIVE_SAMPLED + 1].tolist()
+        memories = (relative_detail(relative.episodes, row, relative.layers, now).memory for row in chosen)
+        return [
+            FadedMemory(id=each.id, kind=each.kind, age_ms=now - each.known_at, importance=each.importance)
+            for each in memories
         ]

@@ -31,6 +31,7 @@ from remem.contracts.memory import (
 from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Floats
+from remem.market.panel import PanelScale
 from remem.market.slow_frames import SlowFrames
 from remem.memory import search as searching
 from remem.memory import transfer, views
@@ -38,6 +39,7 @@ from remem.memory.bank import MemoryBank
 from remem.memory.layers import LAYERS
 from remem.memory.lifecycle import BEGINNING
 from remem.memory.records import Record
+from remem.memory.relative.episodes import RELATIVE_IDS
 from remem.memory.slow.episodes import SlowEpisodes
 from remem.memory.users_notes import UsersNotes, known_character, known_symbols
 from remem.runtime.forgetting import Forgetting
@@ -46,6 +48,7 @@ from remem.times import iso
 from remem_memory.index import open_index
 from remem_memory.index.keeper import IndexKeeper
 from remem_memory.intake import Intake
+from remem_memory.relative import RelativeKeeper
 from remem_memory.store import MIGRATIONS, MemoryStore
 
 T = TypeVar("T")
@@ -74,7 +77,9 @@ class MemoryService(Service):
         self._turn = asyncio.Condition()
         """Held by whoever uses the bank, and notified of each batch."""
         self._embedding = asyncio.Lock()
-        self._keeper = IndexKeeper(self._index, self._turn, lockstep=self.settings.exchange.lockstep)
+        lockstep, scale = self.settings.exchange.lockstep, PanelScale(self.settings.timescale.interval)
+        self._keeper = IndexKeeper(self._index, self._turn, lockstep=lockstep)
+        self._relative = RelativeKeeper(self._index, self.peers, scale, lockstep=lockstep)
         self._forgetting = Forgetting(self._store, self.peers, "memories", lambda now: self._file.forget(now))
         self._next_count = 0.0
         self._load()
@@ -107,10 +112,11 @@ class MemoryService(Service):
         batches = self._batches.run(lambda: self.report_committed(self._batches.cursor))
         upkeep = self._keeper.keep_in_step(self._bank), self._embed_notes(), self._forgetting.run()
         followers = batches, self._debate_updates.run(), self._trades.run()
-        await together(*followers, *upkeep, self._fail_with_a_save())
+        rounds = self._relative.keep_in_step(self._bank.relative)
+        await together(*followers, *upkeep, rounds, self._fail_with_a_save())
 
     async def close(self) -> None:
-        async with self._turn:
+        async with self._turn, self._relative.turn:
             self._index.close()
         await super().close()
 
@@ -161,6 +167,8 @@ class MemoryService(Service):
                     self._store.put("now", self._now)
                     self._store.set_cursor(BAR_BATCHES, seq)
         self._forgetting.reach(batch.time)
+        if batch.round:
+            self._relative.announced.set()
 
     async def _on_debate_update(self, seq: int, update: DebateUpdate) -> None:
         async with self._turn:
@@ -209,10 +217,10 @@ class MemoryService(Service):
                 await asyncio.sleep(0)
 
     def degraded(self) -> list[str]:
-        return self._keeper.faults()
+        return list(dict.fromkeys(self._keeper.faults() + self._relative.index.faults()))
 
     def lacks_a_server(self) -> bool:
-        return bool(self._keeper.faults())
+        return bool(self.degraded())
 
     async def update_gauges(self) -> None:
         if time.monotonic() > self._next_count:
@@ -230,6 +238,11 @@ class MemoryService(Service):
 
         return await self._with_index(find, day=max(times, default=BEGINNING))
 
+    async def recall_relative(
+        self, time: int, states: list[list[float | None]]
+    ) -> list[PrecedentSummary] | None:
+        return await self._relative.recall(self._bank.relative, time, states)
+
     async def brief(self, boundary: int, requests: list[BriefingRequest]) -> list[Briefing]:
         if self.settings.exchange.lockstep and any(request.query for request in requests):
             await self._with_index(lambda: None, boundary)
@@ -241,10 +254,17 @@ class MemoryService(Service):
         return Page(items=await self.lookup(ids.items), next_cursor=ids.next_cursor)
 
     async def lookup(self, ids: list[int]) -> list[Memory]:
-        records = filter(None, map(self._file.get, ids))
-        return [views.memory_of(record, self._bank.layers, self._now) for record in records]
+        memories = []
+        for key in ids:
+            if key in RELATIVE_IDS:
+                memories += [found.memory] if (found := await self.memory(key)) else []
+            elif record := self._file.get(key):
+                memories.append(views.memory_of(record, self._bank.layers, self._now))
+        return memories
 
     async def memory(self, memory_id: int) -> MemoryDetail | None:
+        if memory_id in RELATIVE_IDS:
+            return await self._relative.detail(self._bank.relative, memory_id, self._now)
         record = self._file.get(memory_id)
         return views.detail_of(record, self._bank.layers, self._now) if record else None
 
@@ -254,6 +274,9 @@ class MemoryService(Service):
             return self._bank.slow_briefings.search(
                 search, self._slow_state(search.like_symbol, search.like_time or now), now
             )
+        if search.like_symbol and search.where.timescale == "relative":
+            state = await self._relative.state(search.like_symbol, min(search.like_time or now, self._now))
+            return self._bank.relative.search(search, state, now)
         if search.like_symbol:
             scale, time = self._bank.timescale, min(search.like_time or now, self._now)
             span = (time - max(scale.horizon, 2 * scale.longest_gap), time - scale.interval + 1)
@@ -289,6 +312,8 @@ class MemoryService(Service):
 
     async def _change_note(self, memory_id: int, change: Callable[[Record], object]) -> MemoryDetail | None:
         self._require_filled()
+        if memory_id in RELATIVE_IDS and await self.memory(memory_id):
+            raise UserError(f"Memory {memory_id} is an episode of the panel. Only notes can be changed.")
         await self._change(lambda: (note := self._file.get(memory_id)) and change(note))
         return await self.memory(memory_id)
 
@@ -303,11 +328,16 @@ class MemoryService(Service):
     async def stats(self) -> MemoryStats:
         layers, kinds = Counter[str](dict.fromkeys(LAYERS, 0)), Counter[str]()
         slow = int(self._bank.slow.matching(MemoryFilter(), self._now).sum())
-        for layer, kind, count in [*self._file.counts(), *([("long", "episode", slow)] if slow else [])]:
+        relative = self._bank.relative.counts(self._now)
+        in_columns = [
+            (layer, "episode", count) for layer, count in [("long", slow), *relative.items()] if count
+        ]
+        for layer, kind, count in [*self._file.counts(), *in_columns]:
             layers[layer] += count
             kinds[kind] += count
         facts = {"boundary": max(self._bank.boundary, 0), "embedder": self._bank.note_embeddings.embedder}
-        return MemoryStats.model_validate(facts | {"layers": layers, "kinds": kinds, "slow_episodes": slow})
+        episodes = {"slow_episodes": slow, "relative_episodes": sum(relative.values())}
+        return MemoryStats.model_validate(facts | {"layers": layers, "kinds": kinds} | episodes)
 
     async def census(self) -> Census:
         return self._file.census.read(self._now)

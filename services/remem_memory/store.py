@@ -10,6 +10,7 @@ from remem.contracts.executor import DecisionSummary
 from remem.contracts.feed import NewsItem
 from remem.contracts.memory import Edit, MemoryFilter
 from remem.contracts.reasoning import DebateUpdate
+from remem.market.candles import Ints
 from remem.memory.bank import MemoryBank
 from remem.memory.lifecycle import BEGINNING
 from remem.memory.records import RECORD, Record
@@ -158,13 +159,14 @@ class MemoryStore:
 
     def page(self, where: MemoryFilter, limit: int, cursor: int | None, now: int) -> Page[int]:
         """The ids of live memories. The slow episodes come last, or they would bury today's."""
+        if where.timescale == "relative":
+            relative_ids = self._bank.relative.episodes.ids[self._bank.relative.matching(where, now)]
+            return page_of(_last_before(relative_ids, cursor, limit + 1), limit, int)
         among_slow = cursor is not None and cursor >= LOWEST_SLOW_ID
         ids = [] if among_slow or where.timescale == "slow" else self._newest(where, limit + 1, cursor)
         if len(ids) <= limit:
             slow_ids = self._bank.slow.ids[self._bank.slow.matching(where, now)]
-            if cursor and among_slow:
-                slow_ids = slow_ids[slow_ids < cursor]
-            ids += slow_ids[::-1][: limit + 1 - len(ids)].tolist()
+            ids += _last_before(slow_ids, cursor if among_slow else None, limit + 1 - len(ids))
         return page_of(ids, limit, int)
 
     def _newest(self, where: MemoryFilter, count: int, cursor: int | None) -> list[int]:
@@ -197,6 +199,11 @@ class MemoryStore:
             step = self._bank.timescale.boundary(record.time)
             if done := self._database.execute(query, (step, record.symbols[0])).fetchone():
                 record.action, record.reward = done[0], round(done[1] * record.result.log_return, 8)
+
+
+def _last_before(ids: Ints, cursor: int | None, count: int) -> list[int]:
+    """Of ascending ids, the highest first."""
+    return list((ids if cursor is None else ids[ids < cursor])[::-1][:count].tolist())
 
 
 def _row(record: Record) -> tuple[object, ...]:

@@ -25,7 +25,7 @@ RECALL_FEATURES = (
 """What the policy is told of the precedents: first of the unbiased sample, then of the promoted episodes."""
 SLOW_RECALL_FEATURES = ("return_z", "up_share", "log_vol_ratio", "drawdown_z", "distance")
 """The same of slow precedents, whose outcomes are over a week."""
-Pace = Literal["fast", "slow"]
+Pace = Literal["fast", "slow", "relative"]
 
 
 class Outcome(Message):
@@ -35,6 +35,16 @@ class Outcome(Message):
     return_z: float
     log_vol_ratio: float
     drawdown_z: float
+
+
+class RelativeOutcome(Message):
+    """How a coin did over one round of the panel."""
+
+    log_return: float
+    return_z: float
+    """That return over the coin's volatility."""
+    rank: float
+    """Of `return_z` among the round's coins, from nearly -0.5 for the last to nearly 0.5 for the first."""
 
 
 class Score(Message):
@@ -54,15 +64,19 @@ class Memory(Message):
     """The moment it is about."""
     known_at: int
     text: str
-    """An episode's text names no symbol, date or price."""
+    """An episode's text names no date or price, and only a relative one's names its symbol."""
     importance: float
     symbols: list[str] = []
     character: str | None = None
     source: str = ""
     timescale: Pace = "fast"
-    """A slow episode is of a day, with a state of `SLOW_FEATURES` and the outcome of the next week."""
+    """A slow episode is of a day, with a state of `SLOW_FEATURES` and the outcome of the next week.
+
+    A relative one is of a round, with a state of `PANEL_FEATURES`, and a `relative_outcome` for an outcome.
+    """
     state: list[float] | None = None
     outcome: Outcome | None = None
+    relative_outcome: RelativeOutcome | None = None
     action: str | None = None
     """What the bot did in the step that began then: its last trade, or HOLD."""
     reward: float | None = None
@@ -111,9 +125,12 @@ class PrecedentSummary(Message):
     """The episodes nearest to one state."""
 
     features: list[float]
-    """In the order of `RECALL_FEATURES`, or of `SLOW_RECALL_FEATURES`."""
+    """In the order of `RECALL_FEATURES`, or of `SLOW_RECALL_FEATURES`. Of relative ones, the mean rank."""
     ids: list[int]
-    """Nearest first: the unbiased sample, then the promoted. Of slow ones, a few from different weeks."""
+    """Nearest first: the unbiased sample, then the promoted.
+
+    Of slow ones, a few from different weeks. Of relative ones, a few from different days.
+    """
 
 
 class Weights(Message):
@@ -156,6 +173,7 @@ class MemoryFilter(Message):
     """Notes on the whole market are about every symbol."""
     character: str | None = None
     timescale: Pace | None = None
+    """Relative episodes are listed only when they are asked for."""
 
 
 class Search(Message):
@@ -189,6 +207,8 @@ class MemoryStats(Message):
     kinds: dict[Kind, int]
     slow_episodes: int = 0
     """They also count as episodes of the long layer."""
+    relative_episodes: int = 0
+    """They also count as episodes, each in its layer."""
     search_weights: Weights = Search.model_fields["weights"].default
     """What each part of a score counts for in a search."""
 
@@ -265,7 +285,7 @@ class MemoryApi(Briefer, Monitored, Protocol):
     async def undo(self, edit_id: int) -> Edit | None: ...
 
     async def export_memories(self, limit: int, cursor: int | None) -> Page[str]:
-        """One line of JSON for each live memory."""
+        """One line of JSON for each live memory, but the relative episodes, which the feed's rounds give."""
 
     async def import_memories(self, lines: list[str]) -> int:
         """Takes exported lines, all or none, and answers how many were new."""

@@ -10,6 +10,7 @@ from remem.memory.index.base import Index
 from remem.memory.lifecycle import MemoryLifecycle
 from remem.memory.note_embeddings import NoteEmbeddings
 from remem.memory.recall import Recall
+from remem.memory.relative.memory import RelativeMemory
 from remem.memory.slow.briefing import SlowBriefings
 from remem.memory.slow.memory import SlowMemory
 from remem.settings.memory import MemorySettings
@@ -31,12 +32,14 @@ class MemoryBank(MemoryLifecycle):
         self.briefings = Briefings(self.repository, self.recall, self.note_embeddings)
         self.slow = SlowMemory(index, (slow or SlowSettings()).neighbours)
         self.slow_briefings = SlowBriefings(self.slow, self.layers)
+        self.relative = RelativeMemory(index, self.layers)
 
     def _new_recall(self, index: Index, neighbours: int) -> Recall:
         return Recall(self, index, neighbours)
 
     @property
     def collections(self) -> list[VectorCollection]:
+        """Those that decisions and debates search."""
         collections = (
             self.recall.sample,
             self.recall.promoted,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,11 +22,26 @@ class Member(Protocol):
     def known_at(self) -> int: ...
 
 
+class IndexEntry(NamedTuple):
+    """A member that has no record."""
+
+    id: int
+    known_at: int
+
+
 class VectorCollection:
     """Changes wait here until a search needs them. If the index is lost, it is built again."""
 
-    def __init__(self, index: Index, name: str, width: int, vectors: Callable[[list[Any]], Vectors]) -> None:
+    def __init__(
+        self,
+        index: Index,
+        name: str,
+        width: int,
+        vectors: Callable[[list[Any]], Vectors],
+        points_a_write: int = 0,
+    ) -> None:
         self._index, self._name, self._width, self._vectors = index, name, width, vectors
+        self._points_a_write = points_a_write or max(1, _NUMBERS_PER_WRITE // width)
         self._members: dict[int, Member] = {}
         self._to_add: dict[int, Member] = {}
         self._to_remove: set[int] = set()
@@ -64,7 +79,7 @@ class VectorCollection:
                 self._index.remove(self._name, sorted(self._to_remove))
                 self._removals += len(self._to_remove)
                 self._to_remove.clear()
-            if records := list(islice(self._to_add.values(), max(1, _NUMBERS_PER_WRITE // self._width))):
+            if records := list(islice(self._to_add.values(), self._points_a_write)):
                 ids, known_at = [record.id for record in records], [record.known_at for record in records]
                 self._index.add(self._name, ids, self._vectors(records), known_at)
                 for key in ids:

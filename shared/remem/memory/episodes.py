@@ -41,7 +41,7 @@ class EpisodeColumns:
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, which: Ints | Bools) -> Self:
+    def __getitem__(self, which: slice | Ints | Bools) -> Self:
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
 
     def _record(self, row: int, layer: Layer, feature_set: str) -> Record:

@@ -48,7 +48,7 @@ def _matching(bank: MemoryBank, search: Search, now: int, *, episodes: bool) -> 
         if (record.result is not None) == episodes
         and record.live
         and record.known_at <= now
-        and where.timescale != "slow"
+        and where.timescale in (None, "fast")
         and where.layer in (None, record.layer)
         and where.kind in (None, record.kind)
         and where.character in (None, record.character)

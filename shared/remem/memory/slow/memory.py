@@ -1,7 +1,6 @@
 """Holds the slow episodes, and finds the nearest: through the index for a day, or in arrays for years."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from remem.contracts.memory import MemoryFilter, PrecedentSummary
 from remem.errors import UserError
 from remem.market.candles import Bools, Floats, Ints
 from remem.market.slow import SLOW_HORIZON, SlowFrame
-from remem.memory.collection import VectorCollection
+from remem.memory.collection import IndexEntry, VectorCollection
 from remem.memory.index.arrays import nearest_known
 from remem.memory.index.base import Index, Neighbours, Vectors
 from remem.memory.index.cells import CellSearch
@@ -25,11 +24,6 @@ LOWEST_SLOW_ID = 3_000_000_000
 
 _CITED = 8
 _QUERIES_AT_ONCE = 8_192
-
-
-class _Point(NamedTuple):
-    id: int
-    known_at: int
 
 
 class SlowMemory:
@@ -61,7 +55,7 @@ class SlowMemory:
             self.episodes = SlowEpisodes.join([self.episodes, new])[order]
             self._vectors = slow_vectors(self.episodes.states)
             self._terms, self._answers = outcome_terms(self.episodes.outcomes), {}
-            for point in map(_Point, ids.tolist(), new.known_at.tolist()):
+            for point in map(IndexEntry, ids.tolist(), new.known_at.tolist()):
                 self.collection.include(point, True)
             for watcher in self.watchers:
                 watcher(new)
@@ -74,7 +68,7 @@ class SlowMemory:
 
     def matching(self, where: MemoryFilter, now: int) -> Bools:
         fits = where.layer in (None, "long") and where.kind in (None, "episode")
-        if not fits or where.character is not None or where.timescale == "fast":
+        if not fits or where.character is not None or where.timescale not in (None, "slow"):
             return np.zeros(len(self.ids), dtype=bool)
         known = self.episodes.known_at <= now
         return known if where.symbol is None else known & (self.episodes.symbol == where.symbol)
@@ -130,5 +124,5 @@ class SlowMemory:
         numbers = np.array([symbols.index(name) for name in names.tolist()], dtype=np.int64)
         return _ID_OF_1970 + episodes.time // DAY * _MOST_SYMBOLS + numbers[which]
 
-    def _vectors_of(self, points: Sequence[_Point]) -> Vectors:
+    def _vectors_of(self, points: Sequence[IndexEntry]) -> Vectors:
         return self._vectors[self.ids.searchsorted([point.id for point in points])]
