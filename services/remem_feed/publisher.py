@@ -43,6 +43,11 @@ class BarPublisher:
         self.market = market
         self.watermark: int = self._database.get("watermark", market.watermark)
 
+    @property
+    def announced_round(self) -> int:
+        """When the last round began that a batch has told of."""
+        return int(self._database.get("announced_round", 0))
+
     def trading(self, symbols: Sequence[str]) -> list[str]:
         known = self.market.known
         return [symbol for symbol in symbols if known[symbol].status == "TRADING"]
@@ -68,6 +73,7 @@ class BarPublisher:
         quote: Callable[[str], Quote | None] | None = None,
         debate_seq: int | None = None,
         earlier: Sequence[tuple[str, Row]] = (),
+        new_round: int = 0,
     ) -> None:
         """`rows` closed at `time`; repeated and impossible ones are dropped.
 
@@ -83,6 +89,8 @@ class BarPublisher:
             if debate_seq is None and time % DAY == 0:
                 self._close_day(time - DAY, (symbol for symbol, _ in fresh))
             self._database.put("watermark", watermark)
+            if new_round:
+                self._database.put("announced_round", new_round)
             days, watched = self._daily.release(time), self.market.watched
             not_learnt = watched.keys() - self.market.reference
             batch = BarBatch(
@@ -95,6 +103,7 @@ class BarPublisher:
                 watched=[bar for bar in bars if bar.symbol in watched],
                 watched_daily={symbol: each for symbol, each in days.items() if symbol in watched},
                 news=self._news.release(watermark),
+                round=new_round,
                 lockstep=debate_seq is not None,
                 debate_seq=debate_seq or 0,
                 market_revision=self.market.revision,

@@ -6,6 +6,7 @@ from remem.runtime.outbox import Outbox
 from remem_feed.binance.stream import Stream
 from remem_feed.daily.fetching import DailyFetcher
 from remem_feed.listing import revised
+from remem_feed.panel.keeper import PanelKeeper
 from remem_feed.publisher import BarPublisher
 
 
@@ -13,6 +14,7 @@ async def replay(
     stream: Stream,
     publisher: BarPublisher,
     daily: DailyFetcher,
+    panel: PanelKeeper,
     outbox: Outbox,
     barrier: Barrier,
     patience_s: float,
@@ -24,6 +26,8 @@ async def replay(
         # The next bar is fetched while the services work on this one, and shown to them only afterwards.
         step = await stream.next_bar(after, patience_s)
         debate_seq = await barrier.wait(outbox.head)
+        if outbox.head or step is None:
+            panel.trading_has_begun.set()
         if step is None:
             return
         after, market = step.time, publisher.market
@@ -34,5 +38,6 @@ async def replay(
             continue
         if daily.is_due(step.time):
             await daily.fetch(publisher.market, step.time)
-        await publisher.publish(step.time, step.time, step.rows, stream.quote, debate_seq, watched)
+        new_round = await panel.round_for_batch(step.time)
+        await publisher.publish(step.time, step.time, step.rows, stream.quote, debate_seq, watched, new_round)
         watched = []

@@ -10,6 +10,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 
 from remem.contracts.common import Progress
 from remem.contracts.feed import BAR_BATCHES, CANDLE_PAGE, MarketInfo
+from remem.contracts.trial import PanelInfo, PanelRound
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Row
 from remem.runtime.lockstep import Barrier
@@ -28,6 +29,8 @@ from remem_feed.live import LiveMarket, keep_time
 from remem_feed.network import until_rest_answers
 from remem_feed.news.sources import NewsPoller
 from remem_feed.news.store import NewsStore
+from remem_feed.panel.keeper import PanelKeeper
+from remem_feed.panel.stored import StoredPanel
 from remem_feed.publisher import BarPublisher
 from remem_feed.replay import replay
 from remem_feed.session import ExchangeSession
@@ -40,6 +43,7 @@ _OUTAGES = (Unavailable, RegionBlock, UnknownSymbol)
 _BACKOFF = wait_exponential(0.5, max=30)
 _BLOCKED_PAUSE_S = 300.0
 _REFRESH_S = 300.0
+_MOST_ROUNDS = 10_000
 _TO_THE_DEMO = "Check the network and exchange.rest_url, or try `remem demo`, which needs neither."
 
 
@@ -53,6 +57,7 @@ class FeedService(Service):
         self._outbox, self._barrier = Outbox(store, BAR_BATCHES, self.bus), Barrier(self.bus)
         self._history = CandleHistory(store, self.settings)
         self._candles.require_interval(self.settings.timescale.interval)
+        self._panel = StoredPanel(store, self.settings.timescale.interval)
         self._publisher: BarPublisher | None = None
         self._poller: NewsPoller | None = None
         self._session: ExchangeSession | None = None
@@ -126,7 +131,11 @@ class FeedService(Service):
         speed = session.simulation.speed if session.simulation else None
         bar_s = publisher.market.interval / 1000 / speed if speed else 0
         patience_s = self.settings.exchange.silence_s + bar_s
-        await replay(stream, publisher, session.daily, self._outbox, self._barrier, patience_s)
+        panel = PanelKeeper(self._panel, session, publisher, self.settings.market)
+        await together(
+            panel.beside_replay(),
+            replay(stream, publisher, session.daily, panel, self._outbox, self._barrier, patience_s),
+        )
         self.phase = "finished"
 
     async def _follow(self, session: ExchangeSession, stream: Stream, publisher: BarPublisher) -> None:
@@ -136,6 +145,7 @@ class FeedService(Service):
                 self._live.follow(self.settings.exchange.silence_s, self._clear_trouble),
                 self._refresh(session, publisher),
                 session.daily.keep_up(publisher, session.clock),
+                PanelKeeper(self._panel, session, publisher, self.settings.market).beside_live_market(),
             )
         finally:
             self._live = None
@@ -220,12 +230,16 @@ class FeedService(Service):
         if self._session and self._live:
             rest, daily = self._session.rest.trouble, self._session.daily.trouble
             sentences += filter(None, [rest and f"{rest} The stream goes on without REST.", daily])
+            sentences += filter(None, [self._panel.failure])
         if (publisher := self._publisher) and self.phase == "trading":
             now = self._now(publisher)
             sentences += stale_symbols(publisher, self._followed, now, self._live, not self._trouble)
             wanted = {*publisher.market.symbols, *publisher.market.watched, *self._followed}
             sentences += halted_symbols(publisher, sorted(wanted))
         return sentences + (self._poller.degraded() if self._poller else [])
+
+    def notes(self) -> list[str]:
+        return self._panel.notes()
 
     async def outbox(self, after: int, limit: int) -> list[tuple[int, str]]:
         return self._outbox.page(after, limit)
@@ -242,6 +256,15 @@ class FeedService(Service):
 
     async def daily(self, symbol: str, start: int, end: int) -> list[Row]:
         return DailyStore(self._store).read(symbol, start, end)
+
+    async def panel(self) -> PanelInfo:
+        return self._panel.info(await self.market() if self._publisher else None)
+
+    async def rounds(self, start: int, end: int, limit: int) -> list[PanelRound]:
+        return self._panel.rounds.read(start, end, min(limit, _MOST_ROUNDS))
+
+    async def panel_candles(self, symbol: str, start: int, end: int, limit: int) -> list[Row]:
+        return self._panel.bars.read(symbol, start, end, min(limit, CANDLE_PAGE)).rows()
 
     async def closes(self, symbol: str, times: list[int]) -> list[tuple[int, float]]:
         return closes_by(self._candles, DailyStore(self._store), symbol, times)

@@ -30,6 +30,16 @@ MIGRATIONS: list[Migration] = [
     CREATE INDEX daily_unsent ON daily (open_time) WHERE NOT sent;
     """,
     rename_keys("outbox", "body", {"counsel_seq": "debate_seq"}),
+    """
+    CREATE TABLE panel_blocks (
+        symbol TEXT, start INTEGER, first INTEGER, last INTEGER, packed BLOB, PRIMARY KEY (symbol, start)
+    );
+    CREATE TABLE panel_recent (
+        symbol TEXT, open_time INTEGER, open REAL, high REAL, low REAL, close REAL, volume REAL,
+        PRIMARY KEY (symbol, open_time)
+    ) WITHOUT ROWID;
+    CREATE TABLE rounds (time INTEGER PRIMARY KEY, body TEXT NOT NULL);
+    """,
 ]
 
 BLOCK_BARS = 1440
@@ -38,13 +48,15 @@ BLOCK_BARS = 1440
 class CandleStore:
     """Holds one venue's candles at one interval. A stored candle is never changed."""
 
+    _BLOCKS, _RECENT, _INTERVAL = "blocks", "recent", "interval"
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     @property
     def interval(self) -> int:
         """Zero until something is stored."""
-        return int(self._database.get("interval", 0))
+        return int(self._database.get(self._INTERVAL, 0))
 
     def require_interval(self, interval: int) -> None:
         if self.interval not in (0, interval):
@@ -71,14 +83,14 @@ class CandleStore:
         if not len(candles):
             return 0
         with self._database.transaction():
-            self._database.put("interval", candles.interval)
+            self._database.put(self._INTERVAL, candles.interval)
             self._write_blocks(self._take_recent(candles.symbol, NEVER))
             return self._write_blocks(candles)
 
     def append(self, rows: Sequence[tuple[str, Row]]) -> None:
         """Store candles that follow their symbols' last. Call it inside the transaction of their batch."""
         values = [(symbol, *row) for symbol, row in rows]
-        self._database.executemany("INSERT INTO recent VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+        self._database.executemany(f"INSERT INTO {self._RECENT} VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
     def read(self, symbol: str, start: int = 0, end: int = NEVER, limit: int = NEVER) -> Candles:
         """The first `limit` candles that open at or after `start` and before `end`."""
@@ -91,10 +103,10 @@ class CandleStore:
 
     def span(self, symbol: str) -> tuple[int, int] | None:
         """The open times of a symbol's first and last candles."""
-        query = """
+        query = f"""
             SELECT min(first), max(last) FROM (
-                SELECT first, last FROM blocks WHERE symbol = ?1
-                UNION ALL SELECT min(open_time), max(open_time) FROM recent WHERE symbol = ?1
+                SELECT first, last FROM {self._BLOCKS} WHERE symbol = ?1
+                UNION ALL SELECT min(open_time), max(open_time) FROM {self._RECENT} WHERE symbol = ?1
             )
         """
         first, last = self._database.execute(query, (symbol,)).fetchone()
@@ -105,34 +117,38 @@ class CandleStore:
         length = BLOCK_BARS * self.interval
         with self._database.transaction():
             self._write_blocks(self._take_recent(symbol, now // length * length))
-            where = (symbol, *forget)
-            self._database.execute("DELETE FROM blocks WHERE symbol = ? AND first >= ? AND last < ?", where)
+            query = f"DELETE FROM {self._BLOCKS} WHERE symbol = ? AND first >= ? AND last < ?"
+            self._database.execute(query, (symbol, *forget))
 
     def _parts(self, symbol: str, start: int, end: int) -> Iterator[Candles]:
         """Rows are always newer than blocks, because `add` packs them first."""
-        query = "SELECT start FROM blocks WHERE symbol = ? AND last >= ? AND start < ? ORDER BY start"
+        query = (
+            f"SELECT start FROM {self._BLOCKS} WHERE symbol = ? AND last >= ? AND start < ? ORDER BY start"
+        )
         for (block,) in self._database.execute(query, (symbol, start, end)).fetchall():
             yield self._block(symbol, block).between(start, end)
         yield self._recent(symbol, start, end)
 
     def _block(self, symbol: str, start: int) -> Candles:
         packed = self._database.scalar(
-            "SELECT packed FROM blocks WHERE symbol = ? AND start = ?", (symbol, start)
+            f"SELECT packed FROM {self._BLOCKS} WHERE symbol = ? AND start = ?", (symbol, start)
         )
         return (
             unpack(symbol, self.interval, packed) if packed else Candles.from_rows(symbol, self.interval, [])
         )
 
     def _recent(self, symbol: str, start: int, end: int) -> Candles:
-        query = """
-            SELECT open_time, open, high, low, close, volume FROM recent
+        query = f"""
+            SELECT open_time, open, high, low, close, volume FROM {self._RECENT}
             WHERE symbol = ? AND open_time >= ? AND open_time < ? ORDER BY open_time
         """
         return Candles.from_rows(symbol, self.interval, self._database.execute(query, (symbol, start, end)))
 
     def _take_recent(self, symbol: str, end: int) -> Candles:
         candles = self._recent(symbol, -NEVER, end)
-        self._database.execute("DELETE FROM recent WHERE symbol = ? AND open_time < ?", (symbol, end))
+        self._database.execute(
+            f"DELETE FROM {self._RECENT} WHERE symbol = ? AND open_time < ?", (symbol, end)
+        )
         return candles
 
     def _write_blocks(self, candles: Candles) -> int:
@@ -143,6 +159,6 @@ class CandleStore:
             if len(merged) > len(held):
                 first, last = merged.open_time[[0, -1]].tolist()
                 row = (candles.symbol, start, first, last, pack(merged))
-                self._database.execute("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)", row)
+                self._database.execute(f"INSERT OR REPLACE INTO {self._BLOCKS} VALUES (?, ?, ?, ?, ?)", row)
                 added += len(merged) - len(held)
         return added

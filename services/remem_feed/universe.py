@@ -1,4 +1,7 @@
-"""Chooses the symbols to trade when `market.universe` is set."""
+"""Finds the exchange's most traded pairs: to trade when `market.universe` is set, and to fill the panel."""
+
+import asyncio
+from collections.abc import Collection
 
 import structlog
 
@@ -23,9 +26,7 @@ async def symbols_to_trade(rest: BinanceRest, settings: MarketSettings) -> list[
 
 
 async def choose_universe(rest: BinanceRest, settings: MarketSettings, now: int) -> list[str]:
-    shortlist = await _shortlist(rest, settings)
-    daily = {symbol: await rest.days(symbol, now - LOOKBACK - _SPARE, now) for symbol in shortlist}
-    if not (chosen := most_traded(daily, settings.universe, now)):
+    if not (chosen := await most_traded_pairs(rest, settings.quote, settings.universe, now, settings.watch)):
         raise UserError(
             f"The exchange has no {settings.quote} pair with {LOOKBACK // DAY} days of bars. "
             "Check market.quote, or set market.universe = 0 and list market.symbols."
@@ -34,12 +35,23 @@ async def choose_universe(rest: BinanceRest, settings: MarketSettings, now: int)
     return sorted(chosen)
 
 
-async def _shortlist(rest: BinanceRest, settings: MarketSettings) -> list[str]:
+async def most_traded_pairs(
+    rest: BinanceRest, quote: str, size: int, now: int, without: Collection[str] = ()
+) -> list[str]:
+    """Up to `size` that are trading, the most traded first. None is pegged, or a copy of another."""
+    daily = {}
+    for symbol in await _shortlist(rest, quote, size, without):
+        await rest.give_way()
+        daily[symbol] = await rest.days(symbol, now - LOOKBACK - _SPARE, now)
+    return await asyncio.to_thread(most_traded, daily, size, now)
+
+
+async def _shortlist(rest: BinanceRest, quote: str, size: int, without: Collection[str]) -> list[str]:
     """The coins most traded in the last 24 hours, so that daily bars are not fetched for every pair."""
     turnovers = await rest.turnovers()
-    named = [name for name in turnovers if name.endswith(settings.quote) and not is_derived(name, turnovers)]
-    ranked = sorted((name for name in named if name not in settings.watch), key=lambda name: -turnovers[name])
-    length = max(_SHORTLISTED_A_PLACE * settings.universe, _SHORTEST_SHORTLIST)
+    named = [name for name in turnovers if name.endswith(quote) and not is_derived(name, turnovers)]
+    ranked = sorted((name for name in named if name not in without), key=lambda name: -turnovers[name])
+    length = max(_SHORTLISTED_A_PLACE * size, _SHORTEST_SHORTLIST)
     shortlist: list[str] = []
     for first in range(0, len(ranked), length):
         info = await rest.exchange_info(batch := ranked[first : first + length])
@@ -47,7 +59,7 @@ async def _shortlist(rest: BinanceRest, settings: MarketSettings) -> list[str]:
         shortlist += [
             rules.symbol
             for rules in listed
-            if rules.status == "TRADING" and rules.quote == settings.quote and rules.symbol not in info.shares
+            if rules.status == "TRADING" and rules.quote == quote and rules.symbol not in info.shares
         ]
         if len(shortlist) >= length:
             break

@@ -10,6 +10,7 @@ from remem.contracts.feed import Instrument
 from remem.market.candles import COLUMNS, Candles, Row
 from remem.market.daily import daily_bars
 from remem.market.instruments import InstrumentHistory
+from remem.market.panel import PanelScale
 from remem.times import DAY
 from remem_simulator import wire
 from remem_simulator.faults import Faults
@@ -25,10 +26,10 @@ class SimulatedExchange:
         self.speed, self.lockstep, self.interval = speed, lockstep, scenario.interval
         self._rules = {candles.symbol: InstrumentHistory(candles) for candles in scenario.market}
         self.daily = daily_bars(scenario.market, scenario.history)
+        self.panel = {c.symbol: c for c in (*scenario.market, *scenario.whole, *scenario.planted)}
         self._set(scenario.live_from)
         self._next_bar_due = 0.0
         self.faults, self._quiet_since = Faults(), 0
-        self.inject(self.faults)
         self.description: dict[str, Any] = {
             "source": scenario.source,
             "digests": {c.symbol: _digest(c.between(end=scenario.live_from)) for c in scenario.market},
@@ -36,6 +37,7 @@ class SimulatedExchange:
                 c.symbol: _digest(closed(c, 0, scenario.live_from)) for c in self.daily.values()
             },
             "reference": [symbol for symbol in self.daily if symbol not in self._rules],
+            "panel": list(self.panel),
             "interval": self.interval,
             "start": min(int(candles.open_time[0]) for candles in scenario.market),
             "live_from": scenario.live_from,
@@ -43,15 +45,23 @@ class SimulatedExchange:
             "speed": speed,
             "lockstep": lockstep,
         }
+        self.inject(self.faults)
 
     def inject(self, faults: Faults) -> None:
         if faults.quiet_symbol != self.faults.quiet_symbol:
             self._quiet_since = self.now()
         self.faults = faults
         self.symbols = [symbol for symbol in self._rules if symbol != faults.delisted]
-        self.candles = {candles.symbol: faults.applied_to(candles) for candles in self._scenario.market}
-        for symbol in self.candles.keys() & {faults.quiet_symbol}:
-            self.candles[symbol] = closed(self.candles[symbol], 0, self._quiet_since)
+        self.candles = {candles.symbol: self._with_faults(candles) for candles in self._scenario.market}
+        self._panel_bars: dict[str, Candles] = {}
+        planted = (candles.symbol for candles in self._scenario.planted)
+        self.description["planted"] = [*filter(self.streams_klines, planted)]
+
+    def panel_bars(self, symbol: str) -> Candles:
+        if symbol not in self._panel_bars:
+            bar = PanelScale(self.interval).bar
+            self._panel_bars[symbol] = self._with_faults(self.panel[symbol]).resampled(bar)
+        return self._panel_bars[symbol]
 
     def now(self) -> int:
         if self.lockstep or self.speed is None:
@@ -101,6 +111,10 @@ class SimulatedExchange:
     def last_day(self, symbol: str) -> Candles:
         now = self.now()
         return closed(self.candles[symbol], now - DAY, now)
+
+    def _with_faults(self, candles: Candles) -> Candles:
+        shown = self.faults.applied_to(candles)
+        return closed(shown, 0, self._quiet_since) if candles.symbol == self.faults.quiet_symbol else shown
 
     def _set(self, market_time: int) -> None:
         self._time, self._since = market_time, time.monotonic()

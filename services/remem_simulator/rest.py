@@ -92,9 +92,11 @@ class Rest:
         return [wire.kline_row(row, interval, unit) for row in rows[which]]
 
     def _series(self, request: Request) -> Candles:
-        """A market of daily bars has two such series, and the simulator's own `series=daily` tells which."""
+        """The simulator's own parameter `series` asks for the daily history or the panel's bars."""
         exchange, symbol = self._exchange, _required(request, "symbol")
         wanted = _required(request, "interval")
+        if request.query_params.get("series") == "panel":
+            return self._panel_bars(symbol, wanted)
         traded = symbol in exchange.symbols
         if traded and wanted == interval_name(exchange.interval) and "series" not in request.query_params:
             return exchange.candles[symbol]
@@ -103,6 +105,13 @@ class Rest:
         if wanted != "1d":
             raise Refused(-1120, "Invalid interval.")
         return exchange.daily.get(symbol) or Candles.from_rows(symbol, DAY, [])
+
+    def _panel_bars(self, symbol: str, interval: str) -> Candles:
+        if symbol not in self._exchange.panel or symbol == self._exchange.faults.delisted:
+            raise Refused(-1121, "Invalid symbol.")
+        if interval != interval_name((bars := self._exchange.panel_bars(symbol)).interval):
+            raise Refused(-1120, "Invalid interval.")
+        return bars
 
     def _known(self, symbol: object) -> str:
         if not isinstance(symbol, str) or symbol not in self._exchange.symbols:

@@ -11,6 +11,7 @@ from remem.market.candles import Candles, Ints, require_one_interval
 from remem.market.daily import as_days, daily_bars
 from remem.market.timescale import Timescale
 from remem.times import DAY, iso
+from remem_simulator.planted import planted_coins
 from remem_simulator.synthetic import START, SYMBOLS, synthetic_market
 from remem_simulator.synthetic_history import synthetic_history
 
@@ -20,6 +21,7 @@ Period = tuple[int, int]
 
 SYNTHETIC_DAYS = 90
 SYNTHETIC_YEARS = 4
+SYNTHETIC_PLANTED = 20
 SYNTHETIC_LIVE_FROM = START + 30 * DAY
 _HISTORY_SHARE = 2 / 3
 _MOST_SYNTHETIC_BARS = 30_000_000
@@ -31,6 +33,10 @@ class Scenario(NamedTuple):
     source: Source = "replay"
     history: Sequence[Candles] = ()
     """Daily bars of any symbol and date. The other days are made from `market`."""
+    whole: Sequence[Candles] = ()
+    """The files that `market` was cut from. The forecast trial reads them back to their start."""
+    planted: Sequence[Candles] = ()
+    """Made-up coins, which only the forecast trial sees."""
 
     @property
     def symbols(self) -> list[str]:
@@ -51,10 +57,12 @@ def prepare(
     history: Sequence[Candles] = (),
     years: float = 0,
     watch: Sequence[str] = (),
+    planted: int = 0,
 ) -> Scenario:
     """A replay of `files`, with `history` as daily bars.
 
-    Without files: a synthetic market of `days` and `symbols`, after `years` of daily bars.
+    Without files: a synthetic market of `days` and `symbols`, after `years` of daily bars, and beside it
+    `planted` made-up coins for the forecast trial.
     The symbols of `watch` are served too, and have no say in the period.
     """
     if files:
@@ -66,7 +74,9 @@ def prepare(
     if live_from is None:
         live_from = min(_usual_split(period, market[0].interval), SYNTHETIC_LIVE_FROM)
     live_from = _within(period, live_from, market[0].interval)
-    return Scenario(market, live_from, "synthetic", synthetic_history(seed, market, years) if years else [])
+    days_before = synthetic_history(seed, market, years) if years else []
+    made_up = planted_coins(seed, market[0], planted) if planted else []
+    return Scenario(market, live_from, "synthetic", days_before, planted=made_up)
 
 
 def _replay(
@@ -98,7 +108,7 @@ def _replay(
             f"{iso(end)}. Add its candles, or take it out of market.watch."
         )
     older = [candles for candles in files if candles.open_time[0] < start]
-    return Scenario(market, live_from, "replay", list(daily_bars(older, history).values()))
+    return Scenario(market, live_from, "replay", list(daily_bars(older, history).values()), whole=files)
 
 
 def _usual_split(period: Period, interval: int) -> int:

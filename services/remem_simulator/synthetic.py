@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remem.market.candles import Candles, Floats
+from remem.market.candles import Candles, Floats, Ints
 from remem.times import DAY, HOUR, MINUTE, YEAR, parse_time
 
 START = parse_time("2024-01-01")
@@ -45,10 +45,7 @@ def synthetic_market(
 ) -> list[Candles]:
     """A symbol's candles depend on the seed, the length and its name, and not on the other symbols."""
     times = start + interval * np.arange(round(days * DAY / interval), dtype=np.int64)
-    common = np.random.default_rng([seed, 0])
-    shocks = fat_tailed(common, len(times))
-    rhythm = 1 + 0.25 * np.cos((times - 15 * HOUR) % DAY * (2 * np.pi / DAY))
-    activity = _regimes(common, len(times), interval) * _clusters(common, len(times), interval, 0.35) * rhythm
+    shocks, activity = common_moves(seed, times, interval)
     market = []
     for symbol in symbols:
         own = np.random.default_rng([seed, 1, *symbol.encode()])
@@ -57,6 +54,14 @@ def synthetic_market(
         mixed = np.sqrt(MARKET_SHARE) * shocks + np.sqrt(1 - MARKET_SHARE) * fat_tailed(own, len(times))
         market.append(Candles(symbol, interval, times, *price_columns(own, coin, interval, busy, mixed)))
     return market
+
+
+def common_moves(seed: int, times: Ints, interval: int, stream: int = 0) -> tuple[Floats, Floats]:
+    """For the bars that open then: the shocks that all coins share, and a multiple of their volatility."""
+    common, count = np.random.default_rng([seed, stream]), len(times)
+    shocks = fat_tailed(common, count)
+    rhythm = 1 + 0.25 * np.cos((times - 15 * HOUR) % DAY * (2 * np.pi / DAY))
+    return shocks, _regimes(common, count, interval) * _clusters(common, count, interval, 0.35) * rhythm
 
 
 def coin_of(symbol: str, random: np.random.Generator) -> Coin:

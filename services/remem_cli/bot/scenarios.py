@@ -7,7 +7,7 @@ from remem.files import ReadOptions, read_candles
 from remem.times import parse_time
 from remem_lab.inputs.history import read_history
 from remem_simulator import Scenario, prepare
-from remem_simulator.scenario import SYNTHETIC_DAYS, SYNTHETIC_YEARS
+from remem_simulator.scenario import SYNTHETIC_DAYS, SYNTHETIC_PLANTED, SYNTHETIC_YEARS
 from remem_simulator.synthetic import SYMBOLS, symbol_names
 
 
@@ -30,4 +30,5 @@ def read_scenario(
         history=read_history(history or (), options),
         years=SYNTHETIC_YEARS,
         watch=watch,
+        planted=SYNTHETIC_PLANTED,
     )

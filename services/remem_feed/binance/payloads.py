@@ -25,6 +25,10 @@ class SimulatorInfo(BaseModel):
     daily_digests: dict[str, str]
     reference: list[str]
     """The symbols of which it has daily bars alone."""
+    panel: list[str] = []
+    """The symbols of which it has bars for the forecast trial."""
+    planted: list[str] = []
+    """Those of them that are made up for the trial, and that it lists nowhere else."""
     interval: int
     start: int
     live_from: int

@@ -26,7 +26,7 @@ SETTLE_MS = 3 * SECOND
 _DEADLINE_S = 90.0
 """For a whole request. httpx2's own time-outs leave out a SOCKS handshake, and a reply that trickles."""
 _LONGEST_WAIT_S = 65.0
-_WEIGHT_SHARE = 0.8
+_WEIGHT_SHARE, _UNHURRIED_WEIGHT_SHARE = 0.8, 0.5
 _SYMBOLS_A_REQUEST = 100
 _LARGE_REPLY = 2**19
 _BAD_INTERVAL, _BAD_SYMBOL = -1120, -1121
@@ -55,7 +55,7 @@ class BinanceRest:
         self._url, self._host, self._on_failure = url.rstrip("/"), host_of(url), on_failure
         self._http = feed_client(url)
         self._weight_limit = 1200  # the lowest of the venues', until exchangeInfo tells
-        self._quiet_until = 0.0
+        self._quiet_until = self._crowded_until = 0.0
         self._ban = ""
         self._simulated = False
         self.trouble = ""
@@ -107,18 +107,26 @@ class BinanceRest:
             yield rows
             start = rows[-1][0] + (1 if rows[-1][0] + interval <= last else interval)
 
-    async def candles(self, symbol: str, interval: int, start: int, end: int) -> AsyncIterator[Candles]:
-        """The same pages, less the impossible bars, which are counted."""
-        async for rows in self.rows(symbol, interval, start, end):
+    async def candles(
+        self, symbol: str, interval: int, start: int, end: int, series: str = ""
+    ) -> AsyncIterator[Candles]:
+        """The same pages, less the impossible bars, which are counted.
+
+        A simulator keeps its daily history and its panel apart from the bars that it replays, by `series`.
+        """
+        more = {"series": series} if series and self._simulated else {}
+        async for rows in self.rows(symbol, interval, start, end, **more):
             if possible := [row for row in rows if metrics.admit(symbol, row)]:
                 yield Candles.from_rows(symbol, interval, possible)
 
     async def days(self, symbol: str, start: int, end: int) -> Candles:
         """The possible daily bars that open from `start` on and have closed by `end`."""
-        # A simulator that replays daily bars keeps them apart from its daily history.
-        pages = self.rows(symbol, DAY, start, end, **({"series": "daily"} if self._simulated else {}))
-        rows = [row async for page in pages for row in page if metrics.admit(symbol, row)]
-        return Candles.from_rows(symbol, DAY, rows)
+        pages = [page async for page in self.candles(symbol, DAY, start, end, "daily")]
+        return Candles.join([Candles.from_rows(symbol, DAY, []), *pages])
+
+    async def give_way(self) -> None:
+        """Call it between requests that can wait. It leaves half of each minute's weight to the others."""
+        await asyncio.sleep(max(0, self._crowded_until - time.monotonic()))
 
     async def resume_simulator(self, time: int) -> None:
         """Tell a simulator, which keeps no state, how far this home has got."""
@@ -173,12 +181,15 @@ class BinanceRest:
         self._ban = ""
 
     def _note_limits(self, reply: httpx2.Response) -> None:
-        pause_s = 0.0
+        pause_s, rest_of_minute_s = 0.0, 61 - time.time() % 60
+        used = whole_header(reply, "x-mbx-used-weight-1m") / self._weight_limit
+        if used > _UNHURRIED_WEIGHT_SHARE:
+            self._crowded_until = time.monotonic() + rest_of_minute_s
         if reply.status_code in (418, 429):
             pause_s = whole_header(reply, "retry-after") or (120 if reply.status_code == 418 else 60)
             metrics.RATE_LIMITED.inc()
-        elif whole_header(reply, "x-mbx-used-weight-1m") > _WEIGHT_SHARE * self._weight_limit:
-            pause_s = 61 - time.time() % 60
+        elif used > _WEIGHT_SHARE:
+            pause_s = rest_of_minute_s
         if reply.status_code == 418:
             self._ban = (
                 f"{self._host} has banned this address for {pause_s:.0f} s for too many requests "

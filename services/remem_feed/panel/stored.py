@@ -1,0 +1,66 @@
+"""The panel as the feed's store holds it, and what the feed tells of it."""
+
+from remem.contracts.feed import MarketInfo
+from remem.contracts.trial import PanelInfo
+from remem.market.panel import FEWEST_COINS, PanelScale
+from remem.runtime.database import Database
+from remem_feed.panel.bars import PanelBars
+from remem_feed.panel.choice import PanelChoice
+from remem_feed.panel.rounds import RoundStore
+
+_LOADING = "The forecast trial's history is loading"
+
+
+class StoredPanel:
+    def __init__(self, database: Database, interval: int) -> None:
+        self._database, self.scale = database, PanelScale(interval)
+        self.bars = PanelBars(database, self.scale.bar)
+        self.rounds = RoundStore(database, self.bars, self.scale)
+        self.failure = ""
+        """Why it cannot be kept up to date, while it cannot."""
+
+    @property
+    def choice(self) -> PanelChoice:
+        stored = self._database.get("panel")
+        return PanelChoice(**stored) if stored else PanelChoice([], [], [])
+
+    def adopt(self, choice: PanelChoice) -> None:
+        if choice._asdict() != self._database.get("panel"):
+            self._database.put("panel", choice._asdict())
+
+    def first_round(self, market: MarketInfo) -> int:
+        """The first to begin with the first bar that is traded on, or after it."""
+        return self.scale.round_at(market.live_from + market.interval - 1) + self.scale.round
+
+    def info(self, market: MarketInfo | None) -> PanelInfo:
+        """A round is told of only once market time has reached it."""
+        if market is None or self._database.get("panel") is None:
+            return PanelInfo(trouble=self.failure or "The panel's coins have not been chosen yet.")
+        choice = self.choice
+        has_history = self.rounds.done_until(market.live_from) >= self.scale.round_at(market.live_from)
+        last_round = self.rounds.latest(market.watermark) if has_history else 0
+        is_held = bool(last_round) or len(choice.symbols) >= FEWEST_COINS
+        return PanelInfo(
+            symbols=choice.symbols,
+            planted=sorted(choice.planted),
+            first_round=self.first_round(market) if is_held else None,
+            last_round=last_round or None,
+            trouble=self._trouble(market, len(choice.symbols), has_history, last_round),
+        )
+
+    def notes(self) -> list[str]:
+        """In quarters, since the terminal prints each new sentence."""
+        loaded = self.bars.loaded
+        return [] if loaded is None else [f"{_LOADING} ({int(loaded * 4) / 4:.0%}). Trading goes on."]
+
+    def _trouble(self, market: MarketInfo, coins: int, has_history: bool, last_round: int) -> str:
+        if coins < FEWEST_COINS:
+            way_out = {
+                "exchange": f"Set market.panel to {FEWEST_COINS} or more, or add coins to market.watch.",
+                "replay": "Give more with --data.",
+                "synthetic": f"It takes a market with that many, and market.panel = {FEWEST_COINS} or more.",
+            }[market.source]
+            return f"The forecast trial needs {FEWEST_COINS} coins, and the panel has {coins}. {way_out}"
+        if self.failure or not has_history:
+            return self.failure or f"{_LOADING}."
+        return "" if last_round else f"Fewer than {FEWEST_COINS} of the panel's coins have enough bars yet."
