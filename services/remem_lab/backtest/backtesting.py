@@ -31,6 +31,7 @@ from remem.strategies.context import NO_SUPPLIES, Supplies, TradingRules
 from remem.strategies.function import ExposureFunction
 from remem.strategies.hold import Hold
 from remem.strategies.traits import AgentRecipe
+from remem.trial.past import AskModel
 from remem_lab.backtest import periods
 from remem_lab.backtest.caveats import warnings_on
 from remem_lab.backtest.listings import Universe
@@ -93,6 +94,8 @@ class Backtest:
     llm: str = ""
     """The name of the model that is to speak. `remem_lab.llm.with_model` makes the `speaker` of it."""
     listener: Listener | None = None
+    ask_model: AskModel | None = None
+    """Lets that model enter the forecast trial."""
     watched: Sequence[Candles] = ()
     """The bars of `market.watch`, once `watching` has set them apart from the market."""
     series: Mapping[str, Series] = field(default_factory=dict)
@@ -135,7 +138,7 @@ class Backtest:
         return self
 
     def by_rules(self) -> Self:
-        return replace(self, llm="", speaker=None, listener=None)
+        return replace(self, llm="", speaker=None, listener=None, ask_model=None)
 
     def __getstate__(self) -> dict[str, object]:
         """A worker has no module for a class from a user's file, so it builds the strategy itself."""
@@ -231,7 +234,9 @@ class Backtest:
             universe=universe,
             watched=watched,
             series=self.series,
-            open_trial=partial(open_trial, market, watched, start, universe, self.settings, self.report),
+            open_trial=partial(
+                open_trial, market, watched, start, universe, self.settings, self.report, self.ask_model
+            ),
         )
         if not self.needs_policy:
             return data

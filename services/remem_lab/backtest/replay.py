@@ -162,9 +162,9 @@ class HistoricalReplay:
             memory.slow.observe(days.values())
         by_symbol = {frame.symbol: frame for frame in frames}
         traded_days = {symbol: frame for symbol, frame in days.items() if symbol in by_symbol}
-        return PastSources(by_symbol, traded_days, memory, await self._prepared_vectors(), holdings)
+        return PastSources(by_symbol, traded_days, memory, await self.prepared_vectors(), holdings)
 
-    async def _prepared_vectors(self) -> VectorSource:
+    async def prepared_vectors(self) -> VectorSource:
         if self.vectors:
             return self.vectors
         vectors = VectorSource(open_encoder(self.settings, None))

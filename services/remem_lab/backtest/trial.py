@@ -16,7 +16,7 @@ from remem.scoring.skill import band_of, skill_of
 from remem.settings import Settings
 from remem.symbols import split_symbol
 from remem.trial.names import OWN_STRATEGY
-from remem.trial.past import EntrantForecasts, PastTrial
+from remem.trial.past import AskModel, EntrantForecasts, PastTrial
 from remem_lab.backtest.listings import Universe
 
 
@@ -27,6 +27,7 @@ def open_trial(
     universe: Universe | None,
     settings: Settings,
     report: Report,
+    ask_model: AskModel | None = None,
 ) -> PastTrial | None:
     """None if no round begins after the bar that opens at `start`."""
     symbols, quote = [c.symbol for c in (*traded, *watched)], split_symbol(traded[0].symbol)[1]
@@ -37,7 +38,7 @@ def open_trial(
     end = max(int(candles.open_time[-1]) for candles in traded) + scale.interval
     allowed = None if universe is None else partial(_is_chosen, universe, {c.symbol for c in watched})
     rounds = rounds_of(panel, scale, start - REMEMBERED, end, allowed)
-    trial = PastTrial(rounds, start + scale.interval, scale, settings, report)
+    trial = PastTrial(rounds, start + scale.interval, scale, settings, report, ask_model)
     return trial if len(trial.rounds) else None
 
 
@@ -63,7 +64,7 @@ class TrialResult:
 
         Memory, the network and the characters enter only if `hidden` is given: what the strategy hides.
         """
-        entrants = trial.baselines() | ({} if hidden is None else trial.learners(hidden))
+        entrants = trial.baselines() | ({} if hidden is None else trial.learners(hidden)) | trial.models()
         if own is not None:
             entrants = {OWN_STRATEGY: EntrantForecasts("strategy", trial.rounds.matrix_of(own)), **entrants}
         rows = slice(*trial.rounds.times.searchsorted([times[0], times[-1] + 1]).tolist())

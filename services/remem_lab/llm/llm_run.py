@@ -24,8 +24,9 @@ from remem.market.timescale import Timescale
 from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.settings.reasoning import Character
-
-_UNUSABLE_BEFORE_STOPPING = 12
+from remem.trial.past import ModelForecasts, PastTrial
+from remem_lab.backtest.replay import HistoricalReplay, run_to_end
+from remem_lab.llm.trial_run import UNUSABLE_BEFORE_STOPPING, TrialRun
 
 
 class Estimate(NamedTuple):
@@ -37,13 +38,16 @@ class Estimate(NamedTuple):
     warning: str
     """Set if there are recorded replies but none fits the next prompt, or if it is `revised`."""
     revised: bool = False
-    """Whether it replaces one that the reported costs would have passed."""
+    """Whether it replaces one that would have been passed."""
+    trial_calls: int = 0
+    """How many of `calls` are for the forecast trial."""
 
     def __str__(self) -> str:
+        trial = f". Up to {self.trial_calls:,} are for the forecast trial, unless trial.models = false"
         return (
             f"up to {self.calls:,} calls and ${self.usd:,.2f} "
             f"(as few as {self.fewest_calls:,} if the characters agree and every reply can be used)"
-        )
+        ) + (trial if self.trial_calls else "")
 
 
 def count_debates(forum: Forum, settings: Settings, market: Sequence[Candles], start: int) -> int:
@@ -65,10 +69,14 @@ class LlmRun:
         debates: int,
         replies: Path,
         agree: Callable[[Estimate], None],
+        notes: Sequence[Note] = (),
     ) -> None:
         """`agree` is told the estimate before any spending, and again if it rises. It raises to refuse."""
         self._debate, self._llm, self._agree = settings.debate, llm_named(forum.llm, settings), agree
         self._voice, self._debates = Voice(forum, settings, scale), debates
+        self._settings, self._trial = settings, TrialRun(forum.llm, settings, scale.interval, notes)
+        self._models = {*self._voice.models}
+        """The ids that may be asked. The trial's is added once there is one."""
         self._database = Database(replies, MIGRATIONS, any_thread=True)  # a notebook's replays have their own
         self._budget = Budget(self._llm, self._database, forum.llm)
         self._chat = RecordedChat(self._database, self._llm, self._connect)
@@ -95,9 +103,23 @@ class LlmRun:
         self._faults.update(exchange.fault for exchange in speech.exchanges)
         doubt = speech.doubt and f"{self._voice.name} may not have read its whole prompt: {speech.doubt}."
         self._problems |= dict.fromkeys(filter(None, (speech.left_out, doubt)))
-        if self._faults.total() >= _UNUSABLE_BEFORE_STOPPING:
+        if self._faults.total() >= UNUSABLE_BEFORE_STOPPING:
             self.require_a_usable_reply()
         return speech
+
+    def forecast(self, trial: PastTrial) -> ModelForecasts:
+        """Ask it before the debates, so that one estimate covers both."""
+
+        async def ask() -> ModelForecasts:
+            vectors = await HistoricalReplay(self._settings).prepared_vectors()
+            try:
+                return await self._trial.ask(trial, self._chat, vectors)
+            finally:
+                await self.rest()
+
+        self._ceiling = 0
+        self._models.add(self._llm.model)
+        return run_to_end(ask())
 
     async def rest(self) -> None:
         """Connections do not outlive their event loop, and each replay has its own."""
@@ -110,39 +132,40 @@ class LlmRun:
 
     def require_a_usable_reply(self) -> None:
         if (count := self._faults.total()) and not self._faults[""]:
-            self._chat.forget_the_last(count)
+            self._chat.forget_the_last(count + (0 if self._trial.faults[""] else self._trial.faults.total()))
             raise UserError(
                 f"None of the {count} replies of {self._voice.name} could be used, so there is no result. "
-                f"The commonest reason: {self._commonest_fault}."
+                f"The commonest reason: {_commonest(self._faults)}."
             )
 
     def summary(self) -> dict[str, Any]:
         """`calls`, the tokens and `cost_usd` are this run's. `bill_usd` includes the recorded replies."""
+        faults = self._faults + self._trial.faults
         return {
             "model": self._voice.name,
             "replayed": self._chat.replayed,
             **self._chat.spent.model_dump(),
             "bill_usd": round(self._chat.bill_usd, 6),
             "debates": len(self._debated),
-            "replies": self._faults.total(),
-            "unusable": self._faults.total() - self._faults[""],
+            "rounds": self._trial.rounds,
+            "replies": faults.total(),
+            "unusable": faults.total() - faults[""],
         }
 
     def warnings(self) -> list[str]:
-        warnings, total = list(self._problems), self._faults.total()
-        if unusable := total - self._faults[""]:
-            warnings.append(
-                f"{unusable:,} of the model's {total:,} replies could not be used. "
-                f"The commonest reason: {self._commonest_fault}."
-            )
+        warnings = list(self._problems)
+        for replies, faults in (("replies", self._faults), ("replies in the trial", self._trial.faults)):
+            if unusable := faults.total() - faults[""]:
+                warnings.append(
+                    f"{unusable:,} of the model's {faults.total():,} {replies} could not be used. "
+                    f"The commonest reason: {_commonest(faults)}."
+                )
+        if self._trial.has_given_up:
+            warnings.append(f"So the trial stopped asking it after {self._trial.rounds} rounds.")
         if self._llm.assumes_prices:
             prices = f"{self._budget.table}.input_usd_per_million and output_usd_per_million"
             warnings.append(f"The model's bill is reckoned at assumed prices. Set {prices}.")
         return warnings
-
-    @property
-    def _commonest_fault(self) -> str:
-        return next(fault for fault, _ in self._faults.most_common() if fault)
 
     def _connect(self) -> Chat:
         """Called before each request that has no recorded reply."""
@@ -164,12 +187,12 @@ class LlmRun:
             )
         if self._line is None:
             self._provider = open_provider(self._llm, self._budget.table, self._database)
-            self._line = GuardedChat(self._provider, self._budget.share("backtest"), self._voice.models)
+            self._line = GuardedChat(self._provider, self._budget.share("backtest"), self._models)
         return self._line
 
     @property
     def _dearest_call_usd(self) -> float:
-        return self._budget.dearest_call_usd(self._voice.models)
+        return self._budget.dearest_call_usd(self._models)
 
     def _agree_on(self, estimate: Estimate) -> None:
         self._agree(estimate)
@@ -179,15 +202,24 @@ class LlmRun:
 
     def _estimate(self) -> Estimate:
         """Every debate may go to a second round, and every reply may have to be asked for again."""
-        first_rounds = (self._debates - len(self._debated) + 1) * self._voice.turns
-        calls = first_rounds * (2 if self._debate.second_round else 1) * TRIES + MOST_REQUESTS
+        first_rounds = (self._debates - len(self._debated) + bool(self._debated)) * self._voice.turns
+        rounds, forecaster = self._trial.rounds_left, self._trial.forecaster
+        trial_calls, fewest = rounds * forecaster.most_calls * TRIES, rounds * forecaster.fewest_calls
+        calls = first_rounds * (2 if self._debate.second_round else 1) * TRIES + trial_calls + MOST_REQUESTS
         warning = ""
         if unused := self._chat.unused:
             warning = (
                 f"{self._database.path} holds {unused:,} recorded replies, but none to the next prompt. "
                 "They were given to another model, template, period or release. They are kept."
             )
-        return Estimate(calls, calls * self._dearest_call_usd, first_rounds, warning)
+        return Estimate(
+            calls,
+            calls * self._dearest_call_usd,
+            first_rounds + fewest,
+            warning,
+            self._chat.spent.calls > 0,
+            trial_calls,
+        )
 
     def _require_a_model(self, warning: str) -> None:
         if not self._llm.enabled:
@@ -197,6 +229,10 @@ class LlmRun:
                 f'set up to ask. Set GEMINI_API_KEY, or {table}.provider = "openai" with {table}.base_url '
                 f"and {table}.model."
             )
+
+
+def _commonest(faults: Counter[str]) -> str:
+    return next(fault for fault, _ in faults.most_common() if fault)
 
 
 def hindsight_warnings(notes: Sequence[Note]) -> list[str]:

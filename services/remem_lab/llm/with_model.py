@@ -49,8 +49,9 @@ class _Spoken:
         debates = sum(
             count_debates(forum, settings, periods.between(market, end=end), start) for start, end in spans
         )
-        llm, log = LlmRun(settings, forum, scale, debates, replies, agree), DebateLog(scale)
-        return cls(replace(plan, llm=name, speaker=llm, listener=log), llm, log)
+        llm, log = LlmRun(settings, forum, scale, debates, replies, agree, plan.notes), DebateLog(scale)
+        ask_model = llm.forecast if settings.trial.models else None
+        return cls(replace(plan, llm=name, speaker=llm, listener=log, ask_model=ask_model), llm, log)
 
     def account(self) -> dict[str, Any]:
         self.llm.require_a_usable_reply()
@@ -69,7 +70,10 @@ def run_with_model(plan: Backtest, market: Sequence[Candles], replies: Path, agr
     market, plan = plan.traded(market), plan.watching(market)
     spoken = _Spoken.of(plan, market, [(plan.first_debated(market), None)], replies, agree)
     with closing(spoken.llm):
-        result = spoken.plan.run(market)
+        data = spoken.plan.prepare(market)
+        if spoken.plan.ask_model and data.trial:
+            data.trial.models()
+        result = spoken.plan.run_on(data)
         account = spoken.account()
     rules = replace(
         plan.by_rules(), policy=result.policy, agent=result.agent, start=plan.first_open(market)

@@ -1,6 +1,6 @@
 """The trial over past rounds, all at once. Each part is worked out only when it is asked for."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,16 +26,29 @@ class EntrantForecasts(NamedTuple):
     """Over the trial's `rounds`."""
 
 
+class ModelForecasts(NamedTuple):
+    """What a language model said of the trial's `rounds`."""
+
+    by_entrant: Mapping[str, Floats] = {}
+    words: Sequence[Words] = ()
+
+
+AskModel = Callable[["PastTrial"], ModelForecasts]
+
+
 class PastTrial:
     def __init__(
-        self, every_round: Rounds, start: int, scale: PanelScale, settings: Settings, report: Report = silent
+        self,
+        every_round: Rounds,
+        start: int,
+        scale: PanelScale,
+        settings: Settings,
+        report: Report = silent,
+        ask_model: AskModel | None = None,
     ) -> None:
         """The rounds that begin before `start` are only learnt from."""
         self.every_round, self.rounds, self.scale = every_round, every_round.between(start, NEVER), scale
-        self.words: Sequence[Words] = ()
-        self.by_models: Mapping[str, Floats] = {}
-        """What language models said, and their forecasts by entrant. Set both before asking the network."""
-        self._settings, self._report = settings, report
+        self._settings, self._report, self._ask_model = settings, report, ask_model
         self._networks: dict[frozenset[Stream], Floats] = {}
         self._leans: dict[frozenset[Stream], list[Lean]] = {}
         self._recalls_as: PastTrial | None = None
@@ -54,6 +67,18 @@ class PastTrial:
         self._report("Recalling the panel's precedents", 0, 1)
         return recall_rounds(self.every_round, int(self.rounds.times[0]) - network.LEARNT_FROM)
 
+    @cached_property
+    def words(self) -> Sequence[Words]:
+        """What the network reads. Others may be put in their place before it is asked."""
+        return self._said.words
+
+    @cached_property
+    def _said(self) -> ModelForecasts:
+        return self._ask_model(self) if self._ask_model else ModelForecasts()
+
+    def models(self) -> dict[str, EntrantForecasts]:
+        return {name: EntrantForecasts("model", each) for name, each in self._said.by_entrant.items()}
+
     def baselines(self) -> dict[str, EntrantForecasts]:
         return {
             name: EntrantForecasts("baseline", each)
@@ -61,7 +86,7 @@ class PastTrial:
         }
 
     def learners(self, hidden: Collection[Stream] = ()) -> dict[str, EntrantForecasts]:
-        """Memory, the network without the `hidden` streams, the characters and the language models."""
+        """Memory, the network without the `hidden` streams, and the characters."""
         recalled = self.recalled[-len(self.rounds) :]
         spoken = opinions(self.rounds, recalled, self._settings.debate.characters)
         return {
@@ -72,7 +97,6 @@ class PastTrial:
                 for name, each in spoken.items()
             },
             VOTE: EntrantForecasts("character", vote_of(spoken)),
-            **{name: EntrantForecasts("model", each) for name, each in self.by_models.items()},
         }
 
     def network(self, hidden: Collection[Stream] = ()) -> Floats:
