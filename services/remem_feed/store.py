@@ -146,9 +146,8 @@ class CandleStore:
 
     def _take_recent(self, symbol: str, end: int) -> Candles:
         candles = self._recent(symbol, -NEVER, end)
-        self._database.execute(
-            f"DELETE FROM {self._RECENT} WHERE symbol = ? AND open_time < ?", (symbol, end)
-        )
+        query = f"DELETE FROM {self._RECENT} WHERE symbol = ? AND open_time < ?"
+        self._database.execute(query, (symbol, end))
         return candles
 
     def _write_blocks(self, candles: Candles) -> int:

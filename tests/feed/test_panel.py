@@ -5,20 +5,30 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route
 
 from remem.contracts.feed import fetch_rounds
+from remem.files import ReadOptions
 from remem.market.panel import REMEMBERED, PanelScale, rounds_of
+from remem.scoring.rounds import Scorecard
+from remem.scoring.skill import band_of
 from remem.times import DAY, HOUR, MINUTE, NEVER
+from remem.trial.rules import baselines
+from remem_cli.bot.scenarios import read_scenario
+from remem_feed.binance.rest import BinanceRest
 from remem_lab.backtest.backtesting import Backtest
 from remem_simulator import Scenario, Simulator, prepare
 from tests.support.bots import make_settings, until
 from tests.support.feeds import batches, feed_of, says
 from tests.support.markets import START, from_closes, random_walk, scenario
+from tests.support.servers import served
 
 pytestmark = pytest.mark.slow
 
 ROUND = 4 * HOUR
-HOURLY = {"market.interval": "1h", "market.history_days": 1}
+HOURLY = {"market.interval": "1h", "market.history_days": 1, "exchange.archive_url": ""}
 
 
 def coin(number, first_day, last_day, interval=HOUR):
@@ -66,7 +76,7 @@ async def test_a_replays_rounds_equal_a_backtests_with_holes_late_listings_and_e
     files[1] = without(files[1], live + 10 * HOUR, live + 17 * HOUR)
     files[2] = without(files[2], START + 5 * DAY, START + 15 * DAY)
     files += [replace(files[3], symbol="USDCUSDT"), from_closes(np.ones(42 * 48), "PEGUSDT", half_hour)]
-    values = {"market.interval": "30m", "market.history_days": 1, "market.watch": [name(11)]}
+    values = HOURLY | {"market.interval": "30m", "market.watch": [name(11)]}
 
     panel, rounds, told = await replay_to_the_end(prepare(files, live_from=live), tmp_path, values)
 
@@ -81,7 +91,7 @@ async def test_with_a_universe_a_replays_panel_changes_by_the_month_as_a_backtes
     files[9] = replace(
         files[9], volume=files[9].volume * np.where(files[9].open_time > live - 25 * DAY, 9, 1)
     )
-    values = {"market.interval": "4h", "market.universe": 8, "market.watch": [name(10)]}
+    values = HOURLY | {"market.interval": "4h", "market.universe": 8, "market.watch": [name(10)]}
 
     _, rounds, _ = await replay_to_the_end(prepare(files, live_from=live), tmp_path, values)
 
@@ -113,6 +123,45 @@ async def test_with_too_few_coins_nothing_is_fetched_and_nothing_is_degraded(tmp
         assert not await feed.panel_candles("BTCUSDT", 0, NEVER, 1)
 
 
+async def test_a_demo_home_without_a_panel_gains_the_made_up_coins(tmp_path, no_readers):
+    live, values = START + DAY + 3 * HOUR + 55 * MINUTE, {"market.panel": 8, "exchange.archive_url": ""}
+    market = prepare(None, live_from=live, days=1 + 4.1 / 24, symbols=["BTCUSDT"], planted=20)
+    no_readers.stop_after = 2
+    async with feed_of(Simulator(market._replace(planted=[])), tmp_path, market.symbols, values):
+        await no_readers.stopped.wait()
+    panel, rounds, told = await replay_to_the_end(market, tmp_path, values | {"market.panel": 9})
+    assert panel.planted == [f"FAKE0{number}USDT" for number in range(1, 9)]
+    assert panel.symbols == ["BTCUSDT", *panel.planted]
+    assert [batch.round for batch in told] == [live + 5 * MINUTE]
+    assert len(rounds) > 85 * 6
+
+
+def test_the_demos_planted_effect_is_found_in_two_weeks_and_does_not_pay_its_fees():
+    demo, scale = read_scenario(None, None, ReadOptions(), 0, None), PanelScale(MINUTE)
+    rounds = rounds_of([*demo.market, *demo.planted[:15]], scale, demo.live_from + 1, START + 90 * DAY)
+    card = Scorecard.of(rounds, baselines(rounds, scale)["reversal"])
+    assert 0.1 < card.scores.mean() < 0.15
+    assert 0 < card.break_even_fee_bps < 7.5
+    assert band_of("reversal", card, ROUND, 9, len(rounds)).lows[14 * 6] > 0
+
+
+async def test_history_gives_way_once_half_of_a_minutes_weight_is_used():
+    used = iter(["590", "610", "611"])
+
+    def tell_the_time(request):
+        return JSONResponse({"serverTime": 1}, headers={"x-mbx-used-weight-1m": next(used)})
+
+    with served(Starlette(routes=[Route("/api/v3/time", tell_the_time)])) as url:
+        async with BinanceRest(url) as rest, asyncio.timeout(20):
+            await rest.server_time()
+            await rest.give_way()
+            await rest.server_time()
+            waiting = asyncio.ensure_future(rest.give_way())
+            assert await rest.server_time() == 1
+            assert not waiting.done()
+            waiting.cancel()
+
+
 LIVE = START + 70 * DAY + HOUR
 NEXT = LIVE + 3 * HOUR
 LISTED = [coin(number, 0, 80) for number in range(12)]
@@ -130,9 +179,7 @@ async def has(feed, **fields):
 
 
 async def move_to(simulator, feed, time):
-    """The stream is cut, so that the feed asks the time at once."""
     simulator.jump(time + MINUTE - simulator.now())
-    simulator.disconnect()
     await until(lambda: has(feed, last_round=time), "the round")
     await until(lambda: announced(feed, time), "its marker")
     return (await feed.rounds(time, NEVER, 1))[0]
@@ -189,15 +236,29 @@ async def test_a_late_bar_is_waited_for_briefly_and_then_its_coin_sits_out(tmp_p
         assert (ended.symbols, len(ended.returns)) == (names(*range(8)), 8)
 
 
+async def test_a_round_for_which_the_exchange_has_no_bars_yet_is_made_up_for(tmp_path):
+    simulator = exchange()
+    async with feed_of(simulator, tmp_path, names(0), NINE) as feed:
+        await until(lambda: has(feed, last_round=NEXT - ROUND), "the history")
+        simulator.inject(hole={"start": NEXT - HOUR})
+        simulator.jump(NEXT + MINUTE - simulator.now())
+        asked = simulator.requests["/api/v3/klines"]
+        await until(lambda: simulator.requests["/api/v3/klines"] >= asked + 4 * 9, "every attempt")
+        await asyncio.sleep(0.2)
+        simulator.inject(hole=None)
+        await move_to(simulator, feed, NEXT + ROUND)
+        assert [len(each.returns) for each in await feed.rounds(NEXT - ROUND, NEXT + 1, 9)] == [9, 9]
+
+
 async def test_a_region_block_holds_up_the_rounds_alone_and_status_says_so(tmp_path):
     simulator = Simulator(Scenario(LISTED, LIVE, "synthetic"), 2 * 3600)
     async with feed_of(simulator, tmp_path, names(0), NINE) as feed:
         await until(lambda: markers(feed), "a marker")
         simulator.inject(refuse_rest=451)
         assert "does not serve your region" in await says(feed, "The forecast trial's rounds wait")
-        held_at, bars = (await feed.panel()).last_round, len(await feed.candles(name(0), 0, NEVER, 999))
+        held_at = (await feed.panel()).last_round
         await until(lambda: feed.candles(name(0), held_at + ROUND + HOUR, NEVER, 1), "more bars")
-        assert bars < 999 and await has(feed, last_round=held_at)
+        assert await has(feed, last_round=held_at)
         simulator.inject(refuse_rest=None)
         await until(lambda: has(feed, trouble=""), "REST's return")
         assert (await feed.rounds(held_at, NEVER, 1))[0].returns

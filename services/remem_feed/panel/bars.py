@@ -1,8 +1,7 @@
 """The panel's bars: fetched by REST, and kept apart from the traded ones, whose interval may be shorter."""
 
 import asyncio
-import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import suppress
 
 from remem.market.candles import Candles
@@ -43,33 +42,37 @@ class PanelBars(CandleStore):
         long = [symbol for symbol in symbols if until - starts[symbol] > PAGE * self.interval]
         try:
             for done, symbol in enumerate(long):
-                self.loaded = done / len(long)
-                await self._fetch_one(rest, symbol, starts.pop(symbol), until, can_wait=True)
+                async for _ in self._stored_pages(rest, symbol, starts.pop(symbol), until):
+                    self.loaded = done / len(long)
+                    await rest.give_way()
         finally:
             self.loaded = None
 
         async def fetch_the_next() -> None:
             while starts:
-                await self._fetch_one(rest, *starts.popitem(), until, can_wait=False)
+                async for _ in self._stored_pages(rest, *starts.popitem(), until):
+                    pass
 
         await together(*(fetch_the_next() for _ in range(_REQUESTS_AT_ONCE)))
 
     async def trim(self, kept: Collection[str], since: int) -> None:
         """Pack the newest bars. Forget those from before `since`, and all of the coins that are not kept."""
         query = f"SELECT symbol FROM {self._BLOCKS} UNION SELECT symbol FROM {self._RECENT}"
-        for symbol in itertools.chain(*self._database.execute(query).fetchall()):
+        for (symbol,) in self._database.execute(query).fetchall():
             self.compact(symbol, NEVER, (-NEVER, since if symbol in kept else NEVER))
             await asyncio.sleep(0)
 
-    async def _fetch_one(self, rest: BinanceRest, symbol: str, start: int, end: int, can_wait: bool) -> None:
+    async def _stored_pages(
+        self, rest: BinanceRest, symbol: str, start: int, end: int
+    ) -> AsyncIterator[Candles]:
         with suppress(UnknownSymbol):  # it is delisted, and will be replaced
             async for page in rest.candles(symbol, self.interval, start, end, "panel"):
                 await asyncio.sleep(0)
                 self._keep(page)
-                if can_wait:
-                    await rest.give_way()
+                yield page
 
     def _keep(self, page: Candles) -> None:
+        """A round's few bars wait as rows until `trim`, since packing rewrites a whole block."""
         if len(page) > _FEW_BARS:
             self.add(page)
             return

@@ -93,20 +93,24 @@ class PanelKeeper:
 
     async def _advance(self, until: int) -> None:
         """Fetch the bars that are lacking, and store the rounds up to the one that began at `until`."""
-        rounds, symbols, scale = self._panel.rounds, self._panel.choice.symbols, self._scale
-        if len(symbols) >= FEWEST_COINS:
-            done = rounds.done_until(self._publisher.market.live_from)
-            needed = sorted({*symbols, *rounds.coins_at(done)})
-            since = min(done, until - REMEMBERED) - scale.warm_up - 2 * scale.bar
-            await self._panel.bars.fetch(self._rest, needed, since, until)
-            if done < until and not self._is_lockstep:
-                await self._wait_for_late_bars(symbols, until)
-            if self._members:
-                await self._members.choose(self._rest, np.arange(done, until + 1, scale.round))
-            await rounds.extend(symbols, self._members.allowed if self._members else None, done, until)
-            if done // DAY < until // DAY:
-                await self._panel.bars.trim(needed, since)
+        if len(symbols := self._panel.choice.symbols) >= FEWEST_COINS:
+            await self._store_rounds(symbols, until)
         self._reached = until
+
+    async def _store_rounds(self, symbols: Sequence[str], until: int) -> None:
+        bars, rounds, scale = self._panel.bars, self._panel.rounds, self._scale
+        done = rounds.done_until(self._publisher.market.live_from)
+        needed = sorted({*symbols, *rounds.coins_at(done)})
+        since = min(done, until - REMEMBERED) - scale.warm_up - 2 * scale.bar
+        await bars.fetch(self._rest, needed, since, until)
+        if done < until and not self._is_lockstep:
+            await self._wait_for_late_bars(symbols, until)
+            until = min(until, self._last_with_bars(symbols))
+        if self._members:
+            await self._members.choose(self._rest, np.arange(done, until + 1, scale.round))
+        await rounds.extend(symbols, self._members.allowed if self._members else None, done, until)
+        if done // DAY < until // DAY:
+            await bars.trim(needed, since)
 
     async def _wait_for_late_bars(self, symbols: Sequence[str], close: int) -> None:
         """A coin that has been silent for a whole round is not waited for."""
@@ -115,6 +119,11 @@ class PanelKeeper:
             if late := [symbol for symbol in symbols if silent_since <= bars.last_close(symbol) < close]:
                 await asyncio.sleep(pause_s / self._clock.speed)
                 await bars.fetch(self._rest, late, silent_since, close)
+
+    def _last_with_bars(self, symbols: Sequence[str]) -> int:
+        """A round that too few coins have reached is left for later, since it is the exchange that lags."""
+        reached = sorted(map(self._panel.bars.last_close, symbols))[-FEWEST_COINS]
+        return self._scale.round_at(max(reached, self._publisher.market.live_from))
 
     async def _until_it_works(self, work: Callable[[], Awaitable[None]]) -> None:
         async for attempt in until_rest_answers():

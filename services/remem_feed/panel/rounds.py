@@ -15,7 +15,7 @@ from remem_feed.panel.bars import PanelBars
 Allowed = Callable[[str, Ints], Bools]
 """At which of those times a coin may be in the panel."""
 
-_ROUNDS_A_COMMIT, _ROUNDS_A_STEP = 180, 10
+_ROUNDS_A_COMMIT, _ROUNDS_A_STEP = 180, 5
 
 
 class RoundStore:
