@@ -60,7 +60,8 @@ def show(
     from remem_lab.reports.runs import run_document
 
     stored = _store(home).get(run)
-    documents.show(run_document(stored.record, stored.curves), stored.as_json() if as_json else None, report)
+    document = run_document(stored.record, stored.curves, stored.cards)
+    documents.show(document, stored.as_json() if as_json else None, report)
 
 
 def compare(

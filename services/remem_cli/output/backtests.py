@@ -126,7 +126,7 @@ def _whole_report(result: Result) -> Document:
         *update_charts(result.agent),
         *price_charts(run.grid.tested, run.fills_by_symbol(), [*run.round_trips, *run.open_trips]),
     ]
-    return reports.document(result.summary, drawn, trip_lists(run.round_trips, run.open_trips))
+    return reports.document(result.summary, drawn, trip_lists(run.round_trips, run.open_trips), result.cards)
 
 
 def show(result: Result, as_json: bool) -> None:

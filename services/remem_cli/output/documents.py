@@ -21,8 +21,11 @@ def show(document: Document, as_json: object | None = None, page: Path | None = 
         typer.echo(json.dumps(as_json, indent=2, allow_nan=False))
     else:
         printing.console().print(f"{document.scope}\n")
-        for table in [*(surface.as_table() for surface in document.surfaces), *document.tables]:
+        surfaces = (surface.as_table() for surface in document.surfaces)
+        for table in [*surfaces, *document.tables, *(document.trial.tables if document.trial else ())]:
             printing.print_table(table.title, table.header, table.rows, text=table.text)
+        if document.trial:
+            printing.console().print(f"{document.trial.conclusion}\n")
         printing.console().print(document.headline, style="bold")
     printing.warn(document.warnings)
     if page:

@@ -1,7 +1,8 @@
-"""Fills and round trips as tables. A frame holds numbers and times, and a file the books' exact decimals."""
+"""Fills, round trips and skill as tables. A frame holds numbers, and a file the books' exact decimals."""
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
+from typing import Any
 
 import polars as pl
 
@@ -33,6 +34,14 @@ TRIP_COLUMNS: Columns = {
     **dict.fromkeys(("duration_hours", "best_return", "worst_return", "quantity", "profit"), _NUMBER),
     "fills": pl.Int64(),
 }
+_SKILL_COLUMNS: Columns = {
+    "name": _TEXT,
+    "kind": _TEXT,
+    **dict.fromkeys(("rounds", "missed"), pl.Int64()),
+    **dict.fromkeys(("score", "low", "high", "break_even_fee_bps"), _NUMBER),
+    **dict.fromkeys(("verdict", "against_reversal"), _TEXT),
+    **dict.fromkeys(("lead_over_reversal", "lead_low", "lead_high"), _NUMBER),
+}
 
 
 def exact_fills(executions: Sequence[Execution]) -> pl.DataFrame:
@@ -50,6 +59,16 @@ def round_trips(trips: Sequence[RoundTrip]) -> pl.DataFrame:
     columns = {name: [each[name] for each in fields] for name in RoundTrip.model_fields}
     columns["duration_hours"] = [round((each["closed"] - each["opened"]) / HOUR, 6) for each in fields]
     return pl.DataFrame({name: columns[name] for name in TRIP_COLUMNS}, dict(TRIP_COLUMNS))
+
+
+def skill_frame(skill: Mapping[str, Mapping[str, Any]]) -> pl.DataFrame:
+    """From a summary's `skill`, with a column for each end of an interval."""
+    ends = ("low", "high", "lead_low", "lead_high")
+    rows = [
+        {"name": name, **each, **dict(zip(ends, each["interval"] + each["lead_interval"], strict=True))}
+        for name, each in skill.items()
+    ]
+    return pl.DataFrame(rows, dict(_SKILL_COLUMNS))
 
 
 def as_csv(table: pl.DataFrame) -> bytes:

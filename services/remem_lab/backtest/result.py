@@ -15,6 +15,7 @@ from remem.policy import Policy
 from remem.policy.rl.agent import Agent
 from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR
 from remem.scoring.curves import Curve, Curves
+from remem.scoring.rounds import Scorecard
 from remem.scoring.yardstick import Yardstick, yardstick
 from remem.settings import Settings
 from remem.times import interval_name, iso
@@ -50,6 +51,10 @@ class Result:
     @cached_property
     def trial(self) -> TrialResult | None:
         return self.hold_trial()
+
+    @property
+    def cards(self) -> dict[str, Scorecard]:
+        return self.trial.cards if self.trial else {}
 
     @cached_property
     def hold(self) -> Run:
@@ -140,6 +145,11 @@ class Result:
         return frames.round_trips(self.run.open_trips)
 
     @property
+    def skill(self) -> pl.DataFrame:
+        """One row for each entrant of the forecast trial."""
+        return frames.skill_frame(self._figures["skill"])
+
+    @property
     def decisions(self) -> pl.DataFrame:
         """One row for each symbol and bar, at the bar's close."""
         run, grid = self.run, self.run.grid
@@ -173,7 +183,7 @@ class Result:
     def _repr_html_(self) -> str:
         from remem_lab.reports import backtests, notebook
 
-        return notebook.cell(backtests.in_brief(self.summary, self.curves))
+        return notebook.cell(backtests.in_brief(self.summary, self.curves, self.cards))
 
 
 def describe_model(policy: Policy) -> dict[str, Any]:

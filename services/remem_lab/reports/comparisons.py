@@ -4,15 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from remem.scoring.curves import Curves
+from remem.scoring.rounds import Scorecard
 from remem_lab.assignments import value_text
 from remem_lab.reports import charts, tables
 from remem_lab.reports.document import Document
+from remem_lab.reports.skill import trial_section
 from remem_lab.reports.tables import ReportTable
 
 _MOST_DIFFERENCES = 40
 
 
-def document(summary: Mapping[str, Any], kind: str, curves: Mapping[str, Curves]) -> Document:
+def document(
+    summary: Mapping[str, Any], kind: str, curves: Mapping[str, Curves], cards: Mapping[str, Scorecard]
+) -> Document:
     """`kind` is the summary's key for what is compared."""
     rows = summary[kind]
     flat = {name: row | {"constant_return": row["constant"]["net_return"]} for name, row in rows.items()}
@@ -21,8 +25,16 @@ def document(summary: Mapping[str, Any], kind: str, curves: Mapping[str, Curves]
     if summary["differences"]:
         shown.append(_differences(summary["differences"], list(rows)))
     drawn = charts.comparison_charts(curves)
+    tried = [row for row in rows.values() if row.get("skill")]
+    trial = trial_section(summary["skill"], tried, cards, summary["head_to_head"])
     return Document(
-        "Comparison", summary["verdict"], _scope(summary, rows), summary["warnings"], shown, charts=drawn
+        "Comparison",
+        summary["verdict"],
+        _scope(summary, rows),
+        summary["warnings"],
+        shown,
+        charts=drawn,
+        trial=trial,
     )
 
 

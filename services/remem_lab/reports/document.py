@@ -41,6 +41,26 @@ class Surface(NamedTuple):
         return ReportTable(self.title, [self.corner, *self.columns], cells)
 
 
+class BandDrawing(NamedTuple):
+    """An entrant's score over time, within its interval. Both are SVG points in a square of 100."""
+
+    name: str
+    score: str
+    colour: str
+    line: str
+    band: str
+    levels: tuple[str, str, str]
+    dates: tuple[str, str]
+
+
+class TrialSection(NamedTuple):
+    tables: Sequence[ReportTable]
+    conclusion: str
+    key: str
+    """How to read it."""
+    bands: Sequence[BandDrawing]
+
+
 @dataclass(frozen=True)
 class Document:
     kind: str
@@ -52,3 +72,4 @@ class Document:
     charts: Sequence[Chart] = ()
     appendix: Sequence[ReportTable] = ()
     """Long tables, which only a page has room for."""
+    trial: TrialSection | None = None

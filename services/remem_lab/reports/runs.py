@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from remem.scoring.curves import Curves
+from remem.scoring.rounds import Scorecard
 from remem_lab.assignments import describe, dotted, value_text
 from remem_lab.reports import backtests, charts, sweeps, tables
 from remem_lab.reports.document import Document
@@ -17,11 +18,12 @@ Record = Mapping[str, Any]
 """What `StoredRun.record` gives."""
 
 
-def run_document(run: Record, curves: Curves) -> Document:
+def run_document(run: Record, curves: Curves, cards: Mapping[str, Scorecard]) -> Document:
     if run["kind"] == "sweep":
         report = sweeps.document(run["summary"], curves)
     else:
-        report = backtests.document(run["summary"], charts.portfolio_charts(run["name"], curves))
+        drawn = charts.portfolio_charts(run["name"], curves)
+        report = backtests.document(run["summary"], drawn, cards=cards)
     settings = [[key, value_text(value)] for key, value in dotted(run["specification"]["settings"])]
     return replace(
         report,

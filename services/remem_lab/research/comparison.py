@@ -10,10 +10,12 @@ import polars as pl
 from remem.scoring.conclusions import FEWEST_DAYS, conclude
 from remem.scoring.curves import Curve, Curves
 from remem.scoring.leads import Lead, deflated_lead, lead_over
+from remem.scoring.rounds import Scorecard
 from remem.times import parse_time
-from remem_lab.backtest.frames import as_time
+from remem_lab.backtest.frames import as_time, skill_frame
 from remem_lab.reports import comparisons
 from remem_lab.reports.document import Document
+from remem_lab.research.joint_trial import JointTrial
 
 _COLUMNS = ("strategy", "net_return", "costs", "max_drawdown", "sharpe", "mean_exposure", "fills", "lead")
 
@@ -22,6 +24,8 @@ class Entrant(NamedTuple):
     summary: dict[str, Any]
     curves: Curves
     run_id: int | None
+    cards: Mapping[str, Scorecard]
+    """Of its forecast trial, by entrant."""
 
     @property
     def after_its_bill(self) -> Curve:
@@ -38,7 +42,7 @@ class Entrant(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """Its public part is `summary`, `table` and `warnings`."""
+    """Its public part is `summary`, `table`, `skill`, `head_to_head` and `warnings`."""
 
     kind: str
     """What is compared, as the summary's key: "portfolios" or "runs"."""
@@ -94,6 +98,8 @@ class Comparison:
             "deflated_sharpe": deflated,
             "configurations": self.tries,
             self.kind: rows,
+            "skill": self._trial.skill,
+            "head_to_head": self._trial.pairs,
             "differences": {key: dict(values) for key, values in self.differences.items()},
             "failed": dict(self.failed),
             "warnings": self.warnings,
@@ -113,6 +119,21 @@ class Comparison:
             for name, row in self.summary[self.kind].items()
         ).with_columns(pl.col("sharpe").cast(pl.Float64), as_time(pl.col("halted")))
 
+    @property
+    def skill(self) -> pl.DataFrame:
+        """One row for each entrant of their forecast trials."""
+        return skill_frame(self._trial.skill)
+
+    def head_to_head(self, name: str, other: str) -> dict[str, Any]:
+        """The lead of one of those entrants over another, on the rounds that they share."""
+        return self._trial.head_to_head(name, other).model_dump()
+
+    @cached_property
+    def _trial(self) -> JointTrial:
+        return JointTrial.of(
+            {name: (each.summary["skill"], each.cards) for name, each in self.entrants.items() if each.cards}
+        )
+
     def _row(self, entrant: Entrant, lead: Lead) -> dict[str, Any]:
         own, first = entrant.after_its_bill, next(iter(self.entrants.values()))
         comparable = entrant is not first and on_the_same_days(entrant, first)
@@ -127,9 +148,8 @@ class Comparison:
         return f"<a comparison of {', '.join(self.entrants)}. {self.summary['verdict']}>"
 
     def document(self) -> Document:
-        return comparisons.document(
-            self.summary, self.kind, {name: each.curves for name, each in self.entrants.items()}
-        )
+        curves = {name: each.curves for name, each in self.entrants.items()}
+        return comparisons.document(self.summary, self.kind, curves, self._trial.cards)
 
     def _repr_html_(self) -> str:
         from remem_lab.reports import notebook

@@ -39,7 +39,7 @@ def compare_portfolios(
             failed[name] = str(error)
         else:
             recorder.backtest(plans[name], result, name)
-            entrants[name] = Entrant(result.summary, result.curves, result.run_id)
+            entrants[name] = Entrant(result.summary, result.curves, result.run_id, result.cards)
     if not entrants:
         raise UserError(failed[next(iter(plans))])
     in_order = {name: entrants[name] for name in plans if name in entrants}
@@ -52,7 +52,7 @@ def compare_runs(store: RunStore, wanted: Sequence[int | str]) -> Comparison:
     runs = {f"#{run.id} {run.name}": run for run in map(store.get, wanted)}
     if len(runs) < 2:
         raise UserError("Name two runs or more to compare, such as `remem runs compare 1 last`.")
-    entrants = {name: Entrant(run.summary, run.curves, run.id) for name, run in runs.items()}
+    entrants = {name: Entrant(run.summary, run.curves, run.id, run.cards) for name, run in runs.items()}
     data = [run.specification["data"] for run in runs.values()]
     names = {run.strategy for run in runs.values()}
     tries = set[Try]().union(

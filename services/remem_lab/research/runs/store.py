@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -18,6 +18,7 @@ import polars as pl
 from remem.errors import UserError
 from remem.home import Home
 from remem.scoring.curves import Curve, Curves
+from remem.scoring.rounds import Scorecard
 from remem.times import iso, wall_ms
 from remem_lab.assignments import dotted
 from remem_lab.backtest import frames
@@ -26,10 +27,12 @@ from remem_lab.research.runs.upgrading import amendments
 
 FORMAT = 2
 STRATEGY, MODEL, FILLS, ROUND_TRIPS = "strategy.py", "model.safetensors", "fills.csv", "round-trips.csv"
+SCORES = "scores.npz"
 _RECORD, _CURVES = "run.json", "curves.npz"
 _CHART_BUCKETS = 400
 
 Kind = Literal["backtest", "sweep"]
+Packed = TypeVar("Packed", Curve, Scorecard)
 
 
 class Try(NamedTuple):
@@ -79,9 +82,23 @@ class StoredRun:
     @cached_property
     def curves(self) -> Curves:
         """Thinned for charts. The daily returns are whole."""
+        return Curves(*self._unpacked(_CURVES, Curve, Curves._fields))
+
+    @cached_property
+    def cards(self) -> dict[str, Scorecard]:
+        """Each round's score, by entrant of its forecast trial."""
+        if self.kind != "backtest" or not (names := self.summary.get("skill")):
+            return {}
+        return dict(zip(names, self._unpacked(SCORES, Scorecard, range(len(names))), strict=True))
+
+    @property
+    def skill(self) -> pl.DataFrame:
+        return frames.skill_frame(self.summary.get("skill", {}))
+
+    def _unpacked(self, file: str, kind: type[Packed], names: Iterable[object]) -> list[Packed]:
         try:
-            with np.load(io.BytesIO(self.read(_CURVES))) as arrays:
-                return Curves(*(_curve_from(arrays, name) for name in Curves._fields))
+            with np.load(io.BytesIO(self.read(file))) as arrays:
+                return [kind(*(arrays[f"{name}.{each.name}"][()] for each in fields(kind))) for name in names]
         except (ValueError, LookupError, EOFError, BadZipFile):
             raise _damaged(self.folder) from None
 
@@ -131,7 +148,7 @@ class StoredRun:
     def _repr_html_(self) -> str:
         from remem_lab.reports import notebook, runs
 
-        return notebook.cell(runs.run_document(self.record, self.curves))
+        return notebook.cell(runs.run_document(self.record, self.curves, self.cards))
 
 
 @dataclass(frozen=True)
@@ -148,7 +165,8 @@ class RunStore:
         files: Mapping[str, bytes],
     ) -> int:
         """A run appears whole or not at all, and any number of processes may add at once."""
-        contents = {**files, _CURVES: _packed(curves)}
+        thinned = ((name, curve.thinned(_CHART_BUCKETS)) for name, curve in curves._asdict().items())
+        contents = {**files, _CURVES: _packed(thinned)}
         record = {
             "format": FORMAT,
             "kind": kind,
@@ -268,15 +286,12 @@ def _digest_of(path: Path) -> str | None:
         return None
 
 
-def _packed(curves: Curves) -> bytes:
-    arrays = {
-        f"{name}.{key}": value
-        for name, curve in curves._asdict().items()
-        for key, value in asdict(curve.thinned(_CHART_BUCKETS)).items()
-    }
+def packed_cards(cards: Mapping[str, Scorecard]) -> bytes:
+    """By their places, as the summary has the entrants' names."""
+    return _packed(enumerate(cards.values()))
+
+
+def _packed(named: Iterable[tuple[object, Packed]]) -> bytes:
+    arrays = {f"{name}.{key}": value for name, each in named for key, value in asdict(each).items()}
     np.savez(packed := io.BytesIO(), **arrays)
     return packed.getvalue()
-
-
-def _curve_from(arrays: Mapping[str, Any], name: str) -> Curve:
-    return Curve(*(arrays[f"{name}.{each.name}"][()] for each in fields(Curve)))
