@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -17,10 +18,11 @@ from remem.times import wall_ms
 from remem_gateway.access.rules import Access
 from remem_gateway.app import build_app
 from remem_gateway.health.history import SAMPLES_TABLE, ErrorCount, ErrorTally, HealthHistory
-from remem_gateway.health.monitor import SAMPLE_EVERY_S, Monitor
+from remem_gateway.health.monitor import SAMPLE_EVERY_S, Monitor, Status
 from remem_gateway.health.outages import Outages
 from remem_gateway.health.watchdog import WatchState
 from remem_gateway.notifications import notices
+from remem_gateway.notifications.first_verdicts import FirstVerdicts
 from remem_gateway.notifications.notices import Notice
 from remem_gateway.notifications.notifier import Notifier
 from remem_gateway.optional_calls import if_available
@@ -45,6 +47,8 @@ class GatewayService(Service):
         self._broadcast = Broadcast(list(self.settings.running_portfolios))
         self._notifier = Notifier(self.settings.notify)
         self._outages, self._dashboard_url = Outages(), self._find_dashboard()
+        cost_bps = self.settings.broker.fee_and_slippage_bps
+        self._verdicts = FirstVerdicts(self._store.get("verdicts", []), cost_bps)
         self._followers: dict[str, Follower[Any]] = {
             TRADES: self._follower(TRADES, Trades, lambda: self.peers.executor, self._on_trades),
             DEBATE_UPDATES: self._follower(
@@ -60,6 +64,7 @@ class GatewayService(Service):
                 self._broadcast,
                 access,
                 Leaderboard(self.peers, self.settings),
+                cost_bps,
             )
         )
 
@@ -166,6 +171,16 @@ class GatewayService(Service):
         for text in self._outages.observe(status):
             self._notifier.tell(Notice("outage", wall_ms(), text))
         self._remember_health()
+        if self._notifier.wants("skill"):
+            await self._tell_of_verdicts(status)
+
+    async def _tell_of_verdicts(self, status: Status) -> None:
+        if not (standings := await if_available(self.peers.reasoning.skill())):
+            return
+        if text := self._verdicts.observe(standings, time.monotonic(), is_over=status.phase == "finished"):
+            self._remember("verdicts", sorted(self._verdicts.told))  # first, so that nothing is told twice
+            link = self._dashboard_url and f"{self._dashboard_url}/#/skill"
+            self._notifier.tell(Notice("skill", standings.panel.last_round or wall_ms(), text, link=link))
 
     def _remember_health(self) -> None:
         self._remember("watched", self.monitor.watchdog.state.model_dump())

@@ -20,6 +20,8 @@ _TIME_NAMES = (
     "watermark",
     "history_start",
     "live_from",
+    "first_round",
+    "last_round",
     "opened",
     "closed",
 )

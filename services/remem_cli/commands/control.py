@@ -31,18 +31,25 @@ def register(app: typer.Typer) -> None:
 
 
 def status(home: HomeOption = None, portfolio: PortfolioOption = "main", as_json: JsonOption = False) -> None:
-    """Show a portfolio, the standings of all, and the running bot's health."""
+    """Show a portfolio, the standings of all, the forecasters' skill, and the running bot's health."""
     from remem_cli.bot.client import GatewayClient
     from remem_cli.output.status_view import print_status
 
     client = GatewayClient.find(home)
-    answers: dict[str, Any] = {"status": client.get("status"), "portfolio": None, "performance": None}
+    answers: dict[str, Any] = {
+        "status": client.get("status"),
+        "portfolio": None,
+        "performance": None,
+        "skill": None,
+    }
     if answers["status"]["state"]:
         with suppress(Unavailable):
             answers |= {
                 "portfolio": client.get("portfolio", portfolio=portfolio),
                 "performance": client.get("performance", points=2),
             }
+        with suppress(Unavailable):
+            answers["skill"] = client.get("skill")
     if as_json:
         typer.echo(json.dumps(answers, indent=2))
     else:

@@ -27,7 +27,9 @@ def describe_state(portfolio: Json) -> str:
     return f"{state}{f', and {pause}' if portfolio['paused'] else ''}. {portfolio['state_reason']}"
 
 
-def print_status(url: str, status: Json, portfolio: Json | None, performance: Json | None) -> None:
+def print_status(
+    url: str, status: Json, portfolio: Json | None, performance: Json | None, skill: Json | None = None
+) -> None:
     console = printing.console()
     console.print(_headline(url, status), style="bold", soft_wrap=True)
     if portfolio:
@@ -43,6 +45,8 @@ def print_status(url: str, status: Json, portfolio: Json | None, performance: Js
             console.print(_forgotten(portfolio["forgotten"]), style="yellow", soft_wrap=True)
     if performance and performance["standings"]:
         _print_standings(performance["standings"])
+    if skill and (skill["items"] or skill["panel"]["first_round"]):
+        _print_skill(skill)
     for sentence in status["degraded"]:
         console.print(f"Degraded: {sentence}", style="yellow", soft_wrap=True)
     for sentence in status["notes"]:
@@ -149,5 +153,20 @@ def _up_to_halt(standing: Json) -> str:
 
 def _lead_cells(lead: Json) -> list[str]:
     interval = "none yet" if lead["low"] is None else f"{100 * lead['low']:+.2f} to {100 * lead['high']:+.2f}"
-    conclusion = "too early to tell" if lead["verdict"] == "too_early" else lead["verdict"]
-    return [f"{100 * lead['value']:+.2f}", interval, conclusion]
+    return [f"{100 * lead['value']:+.2f}", interval, lead["conclusion"]]
+
+
+def _print_skill(board: Json) -> None:
+    from remem.contracts.trial import EntrantSkill
+    from remem.scoring import wording  # it loads NumPy, which the other controls can do without
+
+    if skills := [*map(EntrantSkill.model_validate, board["items"])]:
+        named = (
+            each.model_copy(update={"name": f"{each.name} (retired)"})
+            if each.name in board["retired"]
+            else each
+            for each in skills
+        )
+        printing.print_table("Forecast skill", wording.SKILL_HEADER, map(wording.skill_cells, named))
+    lines = f"{board['headline']}. {board['findings']}", board["whether_it_pays"], board["simulated"]
+    printing.console().print(*filter(None, lines), sep="\n", soft_wrap=True)

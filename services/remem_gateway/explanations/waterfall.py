@@ -102,13 +102,14 @@ def _parts(decision: Decision) -> dict[str, float]:
     parts = dict(decision.parts)
     if not parts:
         return {}
-    from_the_gate = {name: parts.pop(name, 0.0) for name in ("llm", "tilt", "limits")}
+    from_the_gate = {name: parts.pop(name, 0.0) for name in ("llm", "tilt", "panel", "limits")}
     if "prior" in parts and decision.forecast and (without := decision.without.get("memory")):
         memory = decision.forecast.prior - without.prior
         parts = {"prior": parts["prior"] - memory, "memory": memory}
     could_move = {
         "llm": bool(decision.forecast),
         "tilt": bool(decision.forecast),
+        "panel": False,
         "limits": not decision.sells_all,
     }
     return parts | {name: part for name, part in from_the_gate.items() if part or could_move[name]}

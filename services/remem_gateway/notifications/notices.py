@@ -10,7 +10,12 @@ from remem.times import iso
 
 _EVENT_KINDS: dict[str, NoticeKind] = {"halt": "halt", "reducing": "halt", "gap": "outage", "day": "summary"}
 _ABOUT_THE_WHOLE_BOT = ("outage", "summary")
-_TITLES = {"halt": "a limit was reached", "outage": "service status", "summary": "daily summary"}
+_TITLES = {
+    "halt": "a limit was reached",
+    "outage": "service status",
+    "summary": "daily summary",
+    "skill": "a verdict on skill",
+}
 _RESTING_ORDERS = {"limit": "a limit order", "stop": "a stop", "take_profit": "a take-profit"}
 
 

@@ -28,6 +28,8 @@ class Backend:
     broadcast: Broadcast
     access: Access
     leaderboard: Leaderboard
+    cost_bps: float
+    """The fee and slippage of one fill."""
 
 
 async def _backend(request: Request) -> Backend:

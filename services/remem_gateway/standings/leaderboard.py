@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from remem.contracts.common import Message
 from remem.contracts.executor import Performance, PortfolioStatus, Standing
 from remem.contracts.peers import Peers
 from remem.contracts.reasoning import SHARED, Spending
+from remem.contracts.trial import SkillVerdict
 from remem.market.candles import Floats, Ints
 from remem.market.timescale import Timescale
 from remem.portfolio.broker import one_way_cost_bps
@@ -17,6 +18,7 @@ from remem.scoring.curves import Curve
 from remem.scoring.intervals import FEWEST_ROWS
 from remem.scoring.leads import running_lead
 from remem.scoring.skill import verdict_of
+from remem.scoring.wording import VERDICT_WORDS
 from remem.scoring.yardstick import PriceGrid, yardstick
 from remem.settings import Settings
 from remem.times import DAY
@@ -34,7 +36,9 @@ class StandingLead(Message):
     low: float | None = None
     high: float | None = None
     """The ends of an interval that stays true however often one looks. Null for the first 30 days."""
-    verdict: Literal["ahead", "behind", "too_early"] = "too_early"
+    verdict: SkillVerdict = "too_early"
+    conclusion: str = VERDICT_WORDS["too_early"]
+    """The verdict in words."""
 
 
 class RankedStanding(Standing):
@@ -141,7 +145,8 @@ def lead_of(times: Ints, equity: Floats, constant: Floats, bill: float, portfoli
     value, low, high = running_lead(own.after_bill(bill), other, portfolios)
     if math.isinf(high):  # too few of the days were trading days
         return StandingLead(value=value)
-    return StandingLead(value=value, low=low, high=high, verdict=verdict_of(low, high))
+    verdict = verdict_of(low, high)
+    return StandingLead(value=value, low=low, high=high, verdict=verdict, conclusion=VERDICT_WORDS[verdict])
 
 
 def model_bill(portfolio: PortfolioStatus, spending: Spending | None) -> float | None:

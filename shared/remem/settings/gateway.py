@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from remem.settings.section import Section, Words
 
 EVERY_PORTFOLIO = "*"
-NoticeKind = Literal["fill", "halt", "outage", "summary"]
+NoticeKind = Literal["fill", "halt", "outage", "summary", "skill"]
 
 
 def _split_addresses(value: object) -> object:
@@ -37,8 +37,8 @@ class NotifySettings(Section):
     """The id of the chat that the bot writes to."""
     telegram_url: str = "https://api.telegram.org"
     """The host of Telegram's Bot API."""
-    kinds: Words = ["fill", "halt", "outage", "summary"]
-    """What to be told of: any of fill, halt, outage and summary."""
+    kinds: Words = ["fill", "halt", "outage", "summary", "skill"]
+    """What to be told of: any of fill, halt, outage, summary and skill."""
     portfolios: Words = ["main"]
     """Whose fills and halts to be told of. "*" is all of them."""
     dashboard_url: str = ""

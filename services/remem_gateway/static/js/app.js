@@ -12,6 +12,8 @@ import { watchTheme } from "./theme.js";
 const PAGES = {
   "": ["overview"],
   portfolios: ["overview", "portfolio"],
+  skill: ["skill"],
+  forecasts: ["forecasts", "forecast"],
   market: ["market"],
   decisions: ["decisions", "decision"],
   trades: ["trades"],
@@ -19,7 +21,7 @@ const PAGES = {
   memory: ["memories", "memory"],
   services: ["services"],
 };
-const TAB_OF = { portfolios: "", trades: "decisions" };
+const TAB_OF = { portfolios: "", trades: "decisions", forecasts: "skill" };
 const BUSIEST_MS = 2000;
 const IDLEST_MS = 5000;
 /** The bot spends at most about a fifth of its time on a page that is left open. */

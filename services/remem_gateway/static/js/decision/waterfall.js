@@ -15,6 +15,8 @@ const STEPS = {
   risk_forecast: () => ["Risk forecast", "The volatility expected soon"],
   llm: () => ["Model's verdict", "A language model's bounded say"],
   tilt: ({ gate }) => ["Policy's tilt", gate?.trust ? `Trusted ${percent(gate.trust, 0)}, as it passed validation` : "Not trusted: no edge in validation"],
+  panel: ({ parts }) => ["Rank among the coins",
+    `${parts.panel > 0 ? "In the network's better half, so up to doubled" : "In the network's worse half, so sold"}. Its record pays for its trades`],
   limits: () => ["Limits", "The caps on exposure"],
   override: (story) => [`Override: ${reason(story.reason).toLowerCase()}`, overrideNote(story)],
   gap: () => ["Distance to the target"],

@@ -1,9 +1,9 @@
 // One debate: each round's opinions, the verdicts, and the exact prompts.
 import { get } from "../api.js";
-import { banner, box, card, folded, foldedCard, h, intro, pill, remark } from "../dom.js";
+import { banner, box, card, foldedCard, h, intro, remark } from "../dom.js";
 import { count, dollars, number, time } from "../format.js";
 import { memoryEntry } from "../parts/memories.js";
-import { countedOpinions, opinionEntry, verdictOn, voteOf } from "../parts/opinions.js";
+import { countedOpinions, exchangeEntry, opinionEntry, verdictOn, voteOf } from "../parts/opinions.js";
 
 export default async function debate({ id }) {
   const held = await get(`debates/${id}`);
@@ -16,7 +16,7 @@ export default async function debate({ id }) {
     held.degraded.map((sentence) => banner("", sentence)),
     held.compacted && banner("note", "This debate is old, so only its verdicts are kept."),
     held.symbols.map((symbol) => card(symbol, verdictOn(held, symbol), rounds(held, symbol))),
-    card("The prompts", held.exchanges.length ? held.exchanges.map(exchange)
+    card("The prompts", held.exchanges.length ? held.exchanges.map(exchangeEntry)
       : remark(held.compacted ? "They are no longer kept." : "No model answered in this debate, so there are none.")),
     held.memories.length > 0 && foldedCard(`${count(held.memories.length, "memory", "memories")} cited`, held.memories.map((each) => memoryEntry(each))),
   ];
@@ -28,12 +28,4 @@ function rounds(held, symbol) {
   return box("columns", [...byRound].map(([round, opinions]) => box("",
     h("h3", { class: "soft" }, round === 1 ? "Each alone" : "After hearing the others"),
     opinions.map((each) => opinionEntry(each, counted.includes(each) ? voteOf(held, each) : null)))));
-}
-
-function exchange({ character, round, model, system, prompt, reply, names, fault }) {
-  const aliases = Object.entries(names).map(([symbol, alias]) => `${alias} is ${symbol}`).join(", ");
-  return folded([`${character}, round ${round}, to ${model} `, fault && pill("reply not usable", "warn")],
-    remark(`In this prompt ${aliases}.`),
-    [["Instructions", system], ["Prompt", prompt], ["Reply", reply]].map(([name, said]) => [h("h3", {}, name), h("pre", {}, said)]),
-    fault && banner("", fault));
 }

@@ -1,16 +1,21 @@
-// The portfolios, ranked by their lead over a constant holding of the same size.
-import { get } from "../api.js";
+// What the forecast trial has shown, and the portfolios, ranked by their lead over a constant holding of the same size.
+import { get, maybe } from "../api.js";
 import { PERCENT_AXIS, lineChart } from "../charts/lines.js";
-import { box, card, h, intro, remark, small, soft, table } from "../dom.js";
+import { box, card, h, intro, remark, small, soft, table, text } from "../dom.js";
 import { change, count, dollars, number, percent, signed } from "../format.js";
 import { link } from "../navigation.js";
 import { controls, describe, positionsTable, statePills } from "../parts/portfolios.js";
+import { coloured, simulatedNote, skillTable } from "../parts/skill.js";
 import { comparison, headline, leadFigure, netMoney, returns } from "../parts/standings.js";
 import { fillsTable } from "../parts/trades.js";
 import { seriesColour } from "../theme.js";
 
+const BEST_SHOWN = 3;
+
 export default async function overview({ signedIn }) {
-  const [portfolios, performance, fills] = await Promise.all([get("portfolios"), get("performance"), get("fills", { limit: 5 })]);
+  const [portfolios, performance, fills, board] = await Promise.all([
+    get("portfolios"), get("performance"), get("fills", { limit: 5 }), maybe("skill"),
+  ]);
   const rows = portfolios.items.map((portfolio, index) => ({
     portfolio,
     standing: performance.standings.find((each) => each.portfolio === portfolio.name),
@@ -18,9 +23,12 @@ export default async function overview({ signedIn }) {
   })).filter((row) => row.standing);
   if (!rows.length) return card("Getting ready", remark("The portfolios open on the first bar."));
   const [main] = rows;
+  // What is known comes first. A halt is known too, and more urgent.
+  const trialLeads = board?.items.some((each) => each.verdict === "ahead") && !main.standing.halted_at;
   return [
-    intro(headline(main.standing), comparison(main.standing)),
-    card("Leaderboard", leaderboard(rows), remark(
+    trialLeads ? intro(board.headline, board.findings) : intro(headline(main.standing), comparison(main.standing)),
+    (board?.items.length > 0 || board?.panel.first_round) && trialCard(board, trialLeads),
+    card("Leaderboard", trialLeads && text(h("b", {}, `${headline(main.standing)}. `), comparison(main.standing)), leaderboard(rows), remark(
       "Ranked by lead: the result after fees and the model's bill, less that of a constant holding with the same part invested. "
       + "Holding more wins in a rise and holding less in a fall, so only this lead can show skill. "
       + "While its interval spans zero, it may be luck. An interval takes 30 days, and allows for the number of portfolios and for looking every day.")),
@@ -29,6 +37,14 @@ export default async function overview({ signedIn }) {
       card(["Positions of main", box("filters", controls(main.portfolio, signedIn))], positionsTable(main.portfolio)),
       card(["Latest fills of main", link(["trades", { show: "fills" }], `All ${count(main.portfolio.fills, "fill")}`)], fillsTable(fills.items))),
   ];
+}
+
+function trialCard(board, isIntroduced) {
+  const best = coloured(board.items).filter((each) => each.verdict === "ahead").slice(0, BEST_SHOWN);
+  return card(["Forecast skill", link("skill", board.items.length ? `All ${count(board.items.length, "entrant")}` : "More")],
+    board.items.length > 0 && simulatedNote(board),
+    !isIntroduced && text(`${board.headline}. ${board.findings}`),
+    best.length > 0 && [text(board.whether_it_pays), skillTable(best, board)]);
 }
 
 function leaderboard(rows) {

@@ -1,5 +1,5 @@
 // What the characters said, and how it turned out.
-import { box, h, pill, remark, soft, text } from "../dom.js";
+import { banner, box, folded, h, pill, remark, soft, text } from "../dom.js";
 import { change, number, percent, words } from "../format.js";
 import { link } from "../navigation.js";
 import { action } from "./trades.js";
@@ -36,4 +36,13 @@ export function verdictOn(debate, symbol) {
       soft(`${percent(verdict.confidence, 0)} sure · spoken by ${debate.speakers.join(", ")}`),
       review ? [h("span", {}, "The price then moved ", change(Math.expm1(review.log_return))), judged(review.right)] : soft("Not judged yet.")),
   ];
+}
+
+/** One request to a model and its reply, word for word. */
+export function exchangeEntry({ character, round, model, system, prompt, reply, names, fault }) {
+  const aliases = Object.entries(names).map(([symbol, alias]) => `${alias} is ${symbol}`).join(", ");
+  return folded([`${character}, round ${round}, to ${model} `, fault && pill("reply not usable", "warn")],
+    remark(`In this prompt ${aliases}.`),
+    [["Instructions", system], ["Prompt", prompt], ["Reply", reply]].map(([name, said]) => [h("h3", {}, name), h("pre", {}, said)]),
+    fault && banner("", fault));
 }

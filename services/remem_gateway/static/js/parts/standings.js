@@ -2,7 +2,7 @@
 import { bar, box, h, pill, small } from "../dom.js";
 import { percent, signed, signedPercent, time, tone } from "../format.js";
 
-const CONCLUSIONS = { ahead: ["ahead", "up"], behind: ["behind", "down"], too_early: ["too early to tell", "soft"] };
+export const VERDICT_TONES = { ahead: "up", behind: "down", too_early: "soft" };
 
 const points = (fraction) => signed(fraction * 100);
 
@@ -34,13 +34,13 @@ export function comparison(standing) {
 }
 
 /** The lead, its interval drawn between -`reach` and `reach`, and the conclusion. */
-export function leadFigure({ value, low, high, verdict }, reach) {
-  const [label, shade] = CONCLUSIONS[verdict];
+export function leadFigure({ value, low, high, verdict, conclusion }, reach) {
+  const shade = VERDICT_TONES[verdict];
   const place = (fraction) => 0.5 + fraction / (2 * reach);
   return box("lead",
     h("span", {}, h("b", { class: verdict === "too_early" ? null : tone(value) }, `${points(value)} pts`),
       small(low === null ? "no interval yet" : `${points(low)} to ${points(high)}`)),
     h("span", { class: `interval ${shade}` },
       low !== null && bar(place(low), place(high)), h("b", { style: { left: `${place(value) * 100}%` } })),
-    pill(label, shade));
+    pill(conclusion, shade));
 }
