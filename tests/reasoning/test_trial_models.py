@@ -125,6 +125,16 @@ async def test_a_free_key_pays_for_every_round_and_its_embeddings_beside_the_deb
     bot = InTrial(model, tmp_path, {"embedding.daily_calls": 24})
     assert await a_busy_day(bot, model) == ([True] * 6, 4)
     assert len(model.chats) == 18
+    spent = "today's budget of 14 calls is spent (llm.daily_calls, of which the forecast trial keeps 6)"
+    assert bot.model.status().reason == spent
+
+
+async def test_debates_leave_the_dollars_that_the_days_last_round_may_cost(model, tmp_path):
+    model.usage, values = {"cost": 0.05}, {"llm.provider": "openai", "llm.model": MODEL}
+    await (bot := InTrial(model, tmp_path, values, PACIFIC_MIDNIGHT + 11 * HOUR_S)).debate(turns=25)
+    assert len(model.chats) == 19
+    bot.now += HOUR_S
+    assert (await bot.round())[MODEL].values
 
 
 async def test_retries_take_no_call_from_a_later_round(model, tmp_path):

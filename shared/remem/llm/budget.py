@@ -212,6 +212,8 @@ class Allowance:
         """Why that much cannot be spent today."""
         table, tomorrow = self.budget.table, self.budget.day[1]
         calls_key = "embedding.daily_calls" if self.spender == EMBEDDINGS else f"{table}.daily_calls"
+        if self._is_a_debate and (kept := self.budget.kept_after(-math.inf).calls):
+            calls_key += f", of which the forecast trial keeps {kept}"
         if calls > self.calls:
             return Silence(f"it needs {calls} calls, and has only {self.calls} a day; raise {calls_key}")
         if usd > self.usd:
