@@ -23,8 +23,10 @@ def main() -> None:
     given = parser.parse_args()
     print("| Market | Embedding | Model | Network | Verdict | Break-even, bp | Fills | Net return |")
     for name in given.markets:
-        plan, market = planted_words(DRIFTS[name], count=COINS, days=DAYS, seed=given.seed)
-        both = with_and_without_the_embedding(plan.changed({"embedding.provider": given.embedder}), market)
+        plan, market = planted_words(
+            DRIFTS[name], count=COINS, days=DAYS, seed=given.seed, embedder=given.embedder
+        )
+        both = with_and_without_the_embedding(plan, market)
         for embedding, summary in zip(("shown", "hidden"), both, strict=True):
             model, network = summary["skill"]["gossip"], summary["skill"]["network"]
             print(

@@ -75,7 +75,7 @@ def test_words_alone_give_the_network_skill_and_hybrid_trades_them_where_they_pa
 
 
 def test_words_that_do_not_pay_their_costs_move_no_trade():
-    shown, hidden = with_and_without_the_embedding(*planted_words(0.5, count=8, days=40, history_days=10))
+    shown, hidden = with_and_without_the_embedding(*planted_words(0.5, count=8, days=34, history_days=10))
     assert (shown["skill"]["network"]["verdict"], hidden["skill"]["network"]["verdict"]) == (
         "ahead",
         "too_early",

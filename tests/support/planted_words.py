@@ -41,7 +41,7 @@ class Gossip:
         return Reply(json.dumps({"reasons": reasons, "scores": scores}), request.model, 0, 0)
 
 
-def planted_words(drift, *, count, days, seed=0, history_days=30):
+def planted_words(drift, *, count, days, seed=0, history_days=30, embedder="hashing"):
     """A backtest of `hybrid` at the default fees, and its market.
 
     In each round each coin drifts up or down by `drift` of its own deviations, as a fresh toss decides.
@@ -62,7 +62,7 @@ def planted_words(drift, *, count, days, seed=0, history_days=30):
         return run_to_end(ask())
 
     plan = Backtest(Settings(), start=START + history_days * DAY, ask_model=ask_model)
-    plan = plan.changed({"embedding.provider": "hashing", "llm.model": "gossip"})
+    plan = plan.changed({"embedding.provider": embedder, "llm.model": "gossip"})
     return plan, market
 
 
