@@ -27,7 +27,10 @@ from remem_lab.backtest.replay import HistoricalReplay
 from remem_memory.index.edge import EdgeIndex
 from remem_simulator.synthetic import START, symbol_names, synthetic_market
 from tests.support.bots import make_settings
+from tests.support.processes import eventually
 
+SETTLING_S = 20
+"""For memory to take in the panel's history, and the network to be fitted."""
 RESTLESS = {
     "portfolios.breakout.strategy": Path(__file__).with_name("restless.py"),
     "portfolios.breakout.risk.min_hold_minutes": 0,
@@ -71,17 +74,19 @@ def running(symbols, history_days, speed, bars, portfolios):
                 "no backlog",
                 600,
             )
+            if symbols < 20:
+                eventually(lambda: stack.api.get("skill")["panel"]["last_round"], 600, "the panel's history")
+                time.sleep(SETTLING_S)
             wall_of, client = wall_time_of(stack, speed), redis.Redis.from_url(bus.url, protocol=2)
             started = time.time() * 1000
             time.sleep(bars * 60 / speed)
             delays, masked = {}, 0
             for key, fields in client.xrange(next(client.scan_iter("*:trades"))):
-                trades = json.loads(fields[b"body"])
-                if (trades["decisions"] or trades["others"]) and wall_of(trades["time"]) > started:
-                    delays[trades["time"]] = int(key.partition(b"-")[0]) - wall_of(trades["time"])
-                    masked += sum(
-                        "memory" in d["missing"] or d["reason"] == "late" for d in trades["decisions"]
-                    )
+                activities = json.loads(fields[b"body"])["activities"].values()
+                for decision in (each for activity in activities for each in activity["decisions"]):
+                    if (closed := wall_of(at := decision["time"])) > started and at % MINUTE == 0:
+                        delays[at] = int(key.partition(b"-")[0]) - closed
+                        masked += "memory" in decision["missing"] or decision["reason"] == "late"
             median, high, worst = np.percentile(list(delays.values()), (50, 99, 100))
             print(
                 f"{symbols} symbols, {len(stack.api.get('portfolios')['items'])} portfolios, "
@@ -89,6 +94,11 @@ def running(symbols, history_days, speed, bars, portfolios):
                 f"{len(delays)} bars:"
             )
             print(f"  median {median:.0f} ms, 99th percentile {high:.0f} ms, worst {worst:.0f} ms")
+            slowest = sorted(delays, key=delays.get)[:-16:-1]
+            print("  slowest:", ", ".join(f"{iso(at)[11:16]} {delays[at]:.0f}" for at in slowest))
+            trial = stack.api.get("skill")
+            scored = {each["name"]: each["rounds"] for each in trial["items"]}
+            print(f"  {len(trial['panel']['symbols'])} coins in the panel; rounds scored: {scored}")
             print(f"  decisions made late or without memory: {masked}")
             processes = [stack.children[name].process for name in SERVICES]
             print(
@@ -125,7 +135,7 @@ def index_alone(count=1_000_000):
 
 if __name__ == "__main__":
     {
-        "five": lambda: running(5, 90, 240, 600, TWO_MORE | RESTLESS),
+        "five": lambda: running(5, 90, 240, 750, TWO_MORE | RESTLESS),
         "many": lambda: running(200, 23, 15, 62, {}),
         "index": index_alone,
     }[sys.argv[1]]()
