@@ -1,10 +1,11 @@
 """The language models in the live forecast trial."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from remem.contracts.feed import NewsItem
 from remem.contracts.reasoning import Usage
+from remem.contracts.trial import DEADLINE_MS
 from remem.errors import Unavailable
 from remem.llm.budget import Budget, SetAside
 from remem.llm.chat import GuardedChat
@@ -20,8 +21,6 @@ from remem_reasoning.models import Models
 
 __all__ = ["NEWS_SPAN", "Spoken", "TrialModels"]
 
-_LATEST_S = 1_800.0
-"""Live, all of a round's replies must come within this long."""
 _REST_S = 300.0
 """How long a replay goes on without a model that kept it waiting."""
 
@@ -36,7 +35,14 @@ class TrialModels:
         ]
 
     async def speak(
-        self, round: Rounds, recalled: Floats, news: Sequence[NewsItem], *, anonymous: bool
+        self,
+        round: Rounds,
+        recalled: Floats,
+        news: Sequence[NewsItem],
+        *,
+        anonymous: bool,
+        within_s: float = DEADLINE_MS / 1000,
+        heard: Callable[[list[Spoken]], None] = lambda spoken: None,
     ) -> list[Spoken]:
         """Ask every model about a round. A provider's failure is a missed round, and raises nothing.
 
@@ -46,10 +52,17 @@ class TrialModels:
         with `round.times[0] - NEWS_SPAN < known_at <= round.times[0]`. So it includes the news of the batch
         that announces the round, and must outlast a restart. Other items are ignored, as is the order.
 
-        It may take half an hour live, and `replay_wait_s` for each reply in lockstep.
+        Live, all replies must come `within_s`, and in lockstep each within `replay_wait_s`. `heard` is given
+        each model's entries as soon as it has finished.
         """
-        asked = (each.speak(round, recalled, news, anonymous=anonymous) for each in self._entrants)
-        return [spoken for entries in await asyncio.gather(*asked) for spoken in entries]
+
+        async def ask(entrant: _Entrant) -> list[Spoken]:
+            heard(
+                spoken := await entrant.speak(round, recalled, news, anonymous=anonymous, within_s=within_s)
+            )
+            return spoken
+
+        return [spoken for entries in await asyncio.gather(*map(ask, self._entrants)) for spoken in entries]
 
     def faults(self) -> list[str]:
         """What the user should mend. Empty until a round has been asked."""
@@ -79,9 +92,9 @@ class _Entrant:
         self.note = ""
 
     async def speak(
-        self, round: Rounds, recalled: Floats, news: Sequence[NewsItem], *, anonymous: bool
+        self, round: Rounds, recalled: Floats, news: Sequence[NewsItem], *, anonymous: bool, within_s: float
     ) -> list[Spoken]:
-        self._chat.begin_a_round()
+        self._chat.begin_a_round(within_s)
         spoken = await self._forecaster.speak(
             self._chat, round, recalled, news, anonymous=anonymous, vectors=self._vectors
         )
@@ -118,8 +131,8 @@ class _PunctualChat(GuardedChat):
         self._budget, self._lockstep = budget, lockstep
         self._due = self._resting_until = 0.0
 
-    def begin_a_round(self) -> None:
-        self._due = self._budget.clock() + _LATEST_S
+    def begin_a_round(self, within_s: float) -> None:
+        self._due = self._budget.clock() + within_s
 
     async def ask(self, request: Request, attempt: int, spent: list[Usage]) -> Reply:
         budget = self._budget
