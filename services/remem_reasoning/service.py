@@ -10,9 +10,9 @@ import numpy as np
 import structlog
 from prometheus_client import Counter, Gauge
 
-from remem.contracts.common import Page
+from remem.contracts.common import Message, Page
 from remem.contracts.embedding import Embeddings
-from remem.contracts.executor import MAIN
+from remem.contracts.executor import MAIN, TRADES
 from remem.contracts.feed import BAR_BATCHES, BarBatch
 from remem.contracts.reasoning import (
     DEBATE_UPDATES,
@@ -26,7 +26,14 @@ from remem.contracts.reasoning import (
     SpeakerNews,
     Spending,
 )
-from remem.contracts.trial import HeadToHead, PanelInfo, RoundForecast, SkillBand, TrialStandings
+from remem.contracts.trial import (
+    HeadToHead,
+    PanelInfo,
+    RoundForecast,
+    SkillBand,
+    StrategyForecast,
+    TrialStandings,
+)
 from remem.debate.engine import DebateEngine
 from remem.debate.forums import Forum, debate_read_by, forums
 from remem.debate.protocol import Agenda, Transcript
@@ -45,8 +52,12 @@ from remem_reasoning.embedding import SharedEmbedder
 from remem_reasoning.forum_model import ForumModel
 from remem_reasoning.models import Models
 from remem_reasoning.sources import LiveSources, TradedDays
+from remem_reasoning.trial.forecasting import Forecasters
+from remem_reasoning.trial.networks import TrialNetworks
+from remem_reasoning.trial.running import RunningTrial
 from remem_reasoning.trial.standings import SkillTable
 from remem_reasoning.trial.store import TrialStore
+from remem_reasoning.trial_models import TrialModels
 
 log = structlog.get_logger()
 
@@ -55,6 +66,14 @@ SPENT = Gauge("remem_llm_spent_today", "Today's spending", ["unit"])
 LIMIT = Gauge("remem_llm_daily_limit", "The daily budget", ["unit"])
 
 _VECTORS_WAIT_S = 20.0
+_TRADES_REREAD = 200
+"""So many messages without a forecast may be read again after a restart. That spares a write at each bar."""
+
+
+class _Forecasts(Message):
+    """All that is read here of the executor's `Trades`."""
+
+    forecasts: list[StrategyForecast] = []
 
 
 class ReasoningService(Service):
@@ -68,8 +87,8 @@ class ReasoningService(Service):
         self._models, self._days = Models(self.settings, store), TradedDays()
         self._embedder = SharedEmbedder(self.settings, store, self._models.budgets[DEFAULT_LLM])
         self._forgetting = Forgetting(store, self.peers, "debates", self._forget)
-        self._record = TrialStore(store)
-        self._skill = SkillTable(self._record, PanelScale(self.settings.timescale.interval).round)
+        self._trades = self.follow(TRADES, _Forecasts, lambda: self.peers.executor, self._on_trades)
+        self._open_trial()
         self._turn = asyncio.Lock()
         """Held from a change of a debate's state until it is committed."""
         self._load()
@@ -77,6 +96,15 @@ class ReasoningService(Service):
             DEBATES.labels(kind)
         for budget in self._models.budgets.values():
             budget.failure_watchers.append(self.count_error)
+
+    def _open_trial(self) -> None:
+        settings, peers, store = self.settings, self.peers, self._store
+        self._record = record = TrialStore(store)
+        self._skill = SkillTable(record, PanelScale(settings.timescale.interval).round)
+        self._trial_models = models = TrialModels(settings, self._models, self._embedder)
+        self._networks = networks = TrialNetworks(settings, peers, store, self.count_error)
+        forecasters = Forecasters(settings, peers, store, self._outbox, record, self._skill, models, networks)
+        self._trial = RunningTrial(forecasters, self.count_error)
 
     def _load(self) -> None:
         self._told: dict[str, SpeakerNews] = {}
@@ -102,12 +130,15 @@ class ReasoningService(Service):
         market = await retry_until_available(self.peers.feed.market)
         await self._days.load(self.peers, market)
         models, embedder_tried = self._models.by_portfolio.values(), asyncio.Event()
+        anonymous = market.source != "exchange"
         for model in models:
-            model.voice.anonymous = market.source != "exchange"
+            model.voice.anonymous = anonymous
         await together(
             self._follow_batches(embedder_tried),
             self._embedder.prepare(embedder_tried),
             self._forgetting.run(),
+            self._trial.run(anonymous=anonymous),
+            self._follow_trades(),
             *map(self._let_speak, models),
         )
 
@@ -123,9 +154,26 @@ class ReasoningService(Service):
         self.phase = "trading"
         await self._batches.run(self._settle)
 
+    async def _follow_trades(self) -> None:
+        """The executor reads this store's messages too, so a running bot's backup may have this one ahead."""
+        if cursor := self._store.cursor(TRADES):
+            newest = await retry_until_available(lambda: self.peers.executor.outbox(-1, 1))
+            self._store.set_cursor(TRADES, min(cursor, newest[0][0] if newest else 0))
+        await self._trades.run()
+
+    async def _on_trades(self, seq: int, trades: _Forecasts) -> None:
+        if trades.forecasts:
+            with self._record.transaction():
+                for forecast in trades.forecasts:
+                    self._trial.enter(forecast)
+                self._store.set_cursor(TRADES, seq)
+        elif seq % _TRADES_REREAD == 0:
+            self._store.set_cursor(TRADES, seq)
+
     async def _settle(self) -> None:
-        """A replay stands still for the models, so that their verdicts apply when a backtest's would."""
+        """A replay stands still for the models and the trial, so that it equals a backtest."""
         if self.settings.exchange.lockstep:
+            await self._trial.wait_until_idle()
             for model in self._models.by_portfolio.values():
                 await model.wait_for_its_verdict()
         await self.report_committed(self._batches.cursor, self._outbox.head)
@@ -139,6 +187,7 @@ class ReasoningService(Service):
                 with self._store.transaction():
                     for commit in commits:
                         commit()
+                    self._trial.take(batch)
                     self._store.set_cursor(BAR_BATCHES, seq)
         self._forgetting.reach(batch.time)
         await self._outbox.flush()
@@ -207,18 +256,18 @@ class ReasoningService(Service):
 
     def degraded(self) -> list[str]:
         faults = [fault for model in self._models.by_portfolio.values() for fault in model.faults()]
-        return faults + self._embedder.faults() + self.expected()
+        return faults + self._embedder.faults() + self._trial.faults() + self.expected()
 
     def expected(self) -> list[str]:
         models = self._models.by_portfolio.values()
         sentences = [pause for model in models for pause in model.pauses()]
         if not models and self.settings.llm.provider != RULES:
             sentences.append("No language model: rules speak for the characters. Set GEMINI_API_KEY for one.")
-        return sentences + self._embedder.lacks()
+        return sentences + self._embedder.lacks() + self._networks.delays()
 
     def notes(self) -> list[str]:
         notes = [note for model in self._models.by_portfolio.values() for note in model.notes()]
-        return notes + self._models.hints()
+        return notes + self._trial_models.notes() + self._models.hints()
 
     async def update_gauges(self) -> None:
         spending = self._models.spending()

@@ -15,7 +15,7 @@ from remem.market.candles import Floats
 from remem.scoring.rounds import Scorecard
 from remem.scoring.skill import band_of, head_to_head, skill_of
 from remem.times import NEVER
-from remem_reasoning.trial.entrants import Enrolment
+from remem_reasoning.trial.entrants import Enrolment, EntrantVersion
 from remem_reasoning.trial.store import TrialStore
 
 SCORE = Gauge("remem_skill_score", "An entrant's mean score in the forecast trial", ["entrant"])
@@ -78,10 +78,11 @@ class SkillTable:
         count = len(judged.cards)
         return await asyncio.to_thread(head_to_head, own, theirs, max(comb(count, 2), count))
 
-    async def card(self, entrant: int) -> Scorecard:
+    async def card(self, entrant: EntrantVersion) -> Scorecard:
         """Without its missed rounds."""
+        number = next((each.id for each in self._store.entrants.all() if each.entrant == entrant), None)
         async with self._turn:
-            return await self._read(entrant)
+            return _card_of(_NO_SCORES) if number is None else await self._read(number)
 
     async def update_gauges(self) -> None:
         judged, gauges = await self._current(), (SCORE, LOW, HIGH, ROUNDS, MISSED, FEE)

@@ -1,0 +1,123 @@
+"""Takes the trial from round to round, beside the debates: scores what has ended, then forecasts."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NoReturn
+
+import structlog
+
+from remem.contracts.feed import BarBatch, NewsItem
+from remem.contracts.trial import StrategyForecast
+from remem.errors import described
+from remem.runtime.integrity import is_store_failure
+from remem.runtime.service import retry_until_available, together
+from remem_reasoning.trial.entrants import EntrantVersion
+from remem_reasoning.trial.forecasting import Forecasters
+from remem_reasoning.trial.roster import has_left, portfolio_entrant_name
+from remem_reasoning.trial.round_pages import round_pages
+from remem_reasoning.trial_models import NEWS_SPAN
+
+log = structlog.get_logger()
+
+_ANNOUNCED, _FINISHED = "trial_announced", "trial_finished"
+_CLOCK = {"time", "watermark", "sent_at", "speed", "round", "lockstep"}
+_SCORED_AT_ONCE = 50
+
+
+class RunningTrial:
+    def __init__(self, forecasters: Forecasters, count_error: Callable[[], None]) -> None:
+        self._forecasters, self._count_error = forecasters, count_error
+        self._settings, self._peers = forecasters.settings, forecasters.peers
+        self._database, self._store = forecasters.database, forecasters.store
+        self._has_work, self._is_idle = asyncio.Event(), asyncio.Event()
+        self._failure = ""
+
+    def take(self, batch: BarBatch) -> None:
+        """Call it in the batch's transaction, so that a restart finds the round that it announced."""
+        if news := [(each.known_at, each.model_dump_json()) for each in batch.news]:
+            self._database.executemany("INSERT INTO news VALUES (?, ?)", news)
+            self._database.execute("DELETE FROM news WHERE known_at < ?", (batch.time - 2 * NEWS_SPAN,))
+        if batch.round and batch.round > self._database.get(_ANNOUNCED, {}).get("round", 0):
+            self._database.put(_ANNOUNCED, batch.model_dump(include=_CLOCK))
+            self._database.after_commit(self._wake)
+
+    def enter(self, forecast: StrategyForecast) -> None:
+        """Call it in a transaction of the trial's store. The executor has seen to it that it was in time."""
+        name = portfolio_entrant_name(forecast.portfolio, self._settings)
+        self._store.add(EntrantVersion(name, "strategy", forecast.version), forecast.time, forecast.values)
+        self._database.after_commit(self._wake)
+
+    async def run(self, *, anonymous: bool) -> None:
+        self._wake()
+        await together(self._work(anonymous), self._forecasters.networks.run())
+
+    async def wait_until_idle(self) -> None:
+        await self._is_idle.wait()
+
+    def faults(self) -> list[str]:
+        own = [f"The forecast trial's last round failed ({self._failure}); see the log."] * bool(
+            self._failure
+        )
+        return own + self._forecasters.networks.faults() + self._forecasters.models.faults()
+
+    def _wake(self) -> None:
+        self._is_idle.clear()
+        self._has_work.set()
+
+    async def _work(self, anonymous: bool) -> NoReturn:
+        while True:
+            await self._has_work.wait()
+            self._has_work.clear()
+            if announced := self._database.get(_ANNOUNCED):
+                await self._try(BarBatch.model_validate(announced), anonymous)
+            if not self._has_work.is_set():
+                self._is_idle.set()
+
+    async def _try(self, marker: BarBatch, anonymous: bool) -> None:
+        """A failure costs the round's remaining forecasts, and does not restart the debates."""
+        try:
+            if self._database.get(_FINISHED) == marker.round:
+                await self._score()
+            else:
+                await self._hold(marker, anonymous)
+        except Exception as error:
+            if is_store_failure(error):
+                raise
+            self._failure = described(error)
+            self._count_error()
+            log.exception("A round of the forecast trial failed", round=marker.round)
+        self._database.put(_FINISHED, marker.round)
+
+    async def _hold(self, marker: BarBatch, anonymous: bool) -> None:
+        first_round = (await retry_until_available(self._peers.feed.panel)).first_round
+        if first_round is None or marker.round < first_round:
+            return
+        await retry_until_available(lambda: self._copy_rounds(first_round, marker.round))
+        with self._store.transaction():
+            self._store.entrants.retire(lambda each: has_left(each, self._settings), marker.round)
+        await self._score()
+        await self._forecasters.forecast(marker, first_round, self._news(marker.round), anonymous=anonymous)
+        self._failure = ""
+
+    async def _copy_rounds(self, first_round: int, time: int) -> None:
+        """As they were known at that time, however late it is by now."""
+        async for page in round_pages(self._peers.feed, self._store.last_round or first_round, time + 1):
+            with self._store.transaction():
+                self._store.add_rounds(
+                    each if each.time < time else each.model_copy(update={"returns": None}) for each in page
+                )
+
+    async def _score(self) -> None:
+        while forecasts := self._store.unscored()[:_SCORED_AT_ONCE]:
+            cards = []
+            for forecast in forecasts:
+                await asyncio.sleep(0)
+                cards.append(self._store.scorecard_of(forecast))
+            with self._store.transaction():
+                for forecast, card in zip(forecasts, cards, strict=True):
+                    self._store.close(forecast, card)
+
+    def _news(self, time: int) -> list[NewsItem]:
+        query = "SELECT body FROM news WHERE known_at > ? AND known_at <= ?"
+        rows = self._database.execute(query, (time - NEWS_SPAN, time))
+        return [NewsItem.model_validate_json(body) for (body,) in rows]
