@@ -8,7 +8,6 @@ from remem.contracts.memory import Census, Faded, FadedMemory, Layer, LayerHisto
 from remem.memory.bank import MemoryBank
 from remem.memory.layers import LAYERS, RULES
 from remem.memory.records import Record
-from remem.memory.relative.views import relative_detail
 from remem.runtime.database import Database
 from remem.times import HOUR
 
@@ -67,23 +66,16 @@ class CensusStore:
         """Chosen by id, so that the sample stays much the same from one call to the next."""
         live = [each for each in self._bank.repository.records.values() if each.layer == layer and each.live]
         stride = len(live) // _SAMPLED + 1
-        return [
-            FadedMemory(
-                id=each.id,
-                kind=each.kind,
-                age_ms=max(now - each.known_at, 0),
-                importance=self._bank.layers.scores(each, now)[1],
-            )
-            for each in live
-            if each.id % stride == 0
-        ]
+        return [self._faded(each, now) for each in live if each.id % stride == 0]
 
     def _relative_sample(self, layer: Layer, now: int) -> list[FadedMemory]:
         relative = self._bank.relative
         rows = relative.matching(MemoryFilter(layer=layer), now)
-        chosen = rows[:: len(rows) // _RELATIVE_SAMPLED + 1].tolist()
-        memories = (relative_detail(relative.episodes, row, relative.layers, now).memory for row in chosen)
-        return [
-            FadedMemory(id=each.id, kind=each.kind, age_ms=now - each.known_at, importance=each.importance)
-            for each in memories
-        ]
+        records = (relative.record(row, now) for row in rows[:: len(rows) // _RELATIVE_SAMPLED + 1].tolist())
+        return [self._faded(each, now) for each in records]
+
+    def _faded(self, record: Record, now: int) -> FadedMemory:
+        importance = self._bank.layers.scores(record, now)[1]
+        return FadedMemory(
+            id=record.id, kind=record.kind, age_ms=max(now - record.known_at, 0), importance=importance
+        )

@@ -12,7 +12,7 @@ from typing import NoReturn
 import numpy as np
 
 from remem.contracts.feed import fetch_rounds
-from remem.contracts.memory import MemoryDetail, PrecedentSummary
+from remem.contracts.memory import Memory, MemoryDetail, PrecedentSummary, Search
 from remem.contracts.peers import Peers
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Floats
@@ -72,12 +72,17 @@ class RelativeKeeper:
 
     async def detail(self, memory: RelativeMemory, memory_id: int, now: int) -> MemoryDetail | None:
         """One that is not held is made again from its round, so an old forecast keeps its precedents."""
+        await asyncio.sleep(0)  # hundreds may be looked up at once
         if held := memory.detail(memory_id, now):
             return held
         rounds = Rounds.of_messages(await fetch_rounds(self._peers.feed, *period_of(memory_id)))
         episodes = RelativeColumns.of(rounds)
         row = episodes.row_of(memory_id)
         return None if row is None else relative_detail(episodes, row, memory.layers, now)
+
+    async def search(self, memory: RelativeMemory, search: Search, state: Floats, now: int) -> list[Memory]:
+        async with self._window:
+            return await asyncio.to_thread(memory.search, search, state, now)
 
     async def state(self, symbol: str, time: int) -> Floats:
         """As the round began that was under way then."""

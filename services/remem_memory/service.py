@@ -276,7 +276,7 @@ class MemoryService(Service):
             )
         if search.like_symbol and search.where.timescale == "relative":
             state = await self._relative.state(search.like_symbol, min(search.like_time or now, self._now))
-            return self._bank.relative.search(search, state, now)
+            return await self._relative.search(self._bank.relative, search, state, now)
         if search.like_symbol:
             scale, time = self._bank.timescale, min(search.like_time or now, self._now)
             span = (time - max(scale.horizon, 2 * scale.longest_gap), time - scale.interval + 1)

@@ -9,13 +9,18 @@ from remem.market.panel import REMEMBERED
 from remem.memory.episodes import importance_of
 from remem.memory.layers import LAYERS, Layers
 from remem.memory.records import Record
+from remem.memory.relative.episodes import RelativeColumns
 
 _MIDDLE = LAYERS.index("middle")
 
 
-def aged_record(layers: Layers, known_at: int, move: float, now: int) -> Record:
-    """An episode with a move of so many deviations. It is in the unbiased sample until it is purged."""
-    record, purged_at = _new_record(layers, known_at, importance_of(move, "short")), known_at + REMEMBERED
+def aged_record(layers: Layers, episodes: RelativeColumns, row: int, now: int) -> Record:
+    """It is in the unbiased sample until it is purged."""
+    record = _new_record(
+        layers, episodes.known_at.item(row), importance_of(episodes.moves.item(row), "short")
+    )
+    record.id, record.time = episodes.ids.item(row), episodes.time.item(row)
+    record.symbols, purged_at = (episodes.symbol.item(row),), record.known_at + REMEMBERED
     while (due := layers.next_move(record)) is not None and due <= min(now, purged_at - 1):
         layers.move(record, due)
     if purged_at <= now:

@@ -21,6 +21,7 @@ from remem.memory.collection import IndexEntry, VectorCollection
 from remem.memory.index.base import Index, Vectors
 from remem.memory.layers import LAYERS, Layers
 from remem.memory.recall import likeness
+from remem.memory.records import Record
 from remem.memory.relative.ageing import aged_record, first_stays, layers_at
 from remem.memory.relative.episodes import RelativeColumns
 from remem.memory.relative.recall import FEWEST_EPISODES, NEIGHBOURS, relative_vectors
@@ -85,6 +86,9 @@ class RelativeMemory:
         row = self.episodes.row_of(memory_id)
         return None if row is None else relative_detail(self.episodes, row, self.layers, now)
 
+    def record(self, row: int, now: int) -> Record:
+        return aged_record(self.layers, self.episodes, row, now)
+
     def counts(self, now: int) -> dict[Layer, int]:
         places = layers_at(self.episodes.stays[self._live(now)], now)
         return dict(zip(LAYERS, np.bincount(places, minlength=len(LAYERS)).tolist(), strict=True))
@@ -110,10 +114,7 @@ class RelativeMemory:
         return [self._scored(rows.item(at), squared.item(at), now) for at in nearest]
 
     def _scored(self, row: int, squared_distance: int, now: int) -> Memory:
-        record = aged_record(
-            self.layers, self.episodes.known_at.item(row), self.episodes.moves.item(row), now
-        )
-        recency, importance = self.layers.scores(record, now)
+        recency, importance = self.layers.scores(self.record(row, now), now)
         score = score_of(recency, likeness(squared_distance), importance, _BY_LIKENESS)
         return relative_detail(self.episodes, row, self.layers, now).memory.model_copy(
             update={"score": score}

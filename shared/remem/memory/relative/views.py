@@ -21,11 +21,9 @@ def relative_detail(episodes: RelativeColumns, row: int, layers: Layers, now: in
     outcome = RelativeOutcome(
         log_return=log_return, return_z=move, rank=episodes.ranks.item(row) / OUTCOME_STEPS
     )
-    symbol, state = episodes.symbol.item(row), episodes.states[row]
-    record = aged_record(layers, episodes.known_at.item(row), move, now)
-    record.id, record.time, record.symbols = episodes.ids.item(row), episodes.time.item(row), (symbol,)
+    record, state = aged_record(layers, episodes, row, now), episodes.states[row]
     before = _before(state, PanelScale(layers.timescale.interval))
-    record.text = f"{symbol} had {before}, and then ranked in the {_part(outcome.rank)}."
+    record.text = f"{record.symbols[0]} had {before}, and then ranked in the {_part(outcome.rank)}."
     detail = detail_of(record, layers, now)
     own = {"timescale": "relative", "state": state.tolist(), "relative_outcome": outcome}
     return MemoryDetail(memory=detail.memory.model_copy(update=own), history=detail.history)
