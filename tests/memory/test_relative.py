@@ -24,11 +24,12 @@ from remem.memory.relative.views import relative_detail
 from remem.runtime.service import Context
 from remem.settings.memory import QdrantSettings
 from remem.times import DAY, HOUR, MINUTE
+from remem_gateway.explanations.paths import paths_around
 from remem_memory.index import open_index
 from remem_memory.relative import RelativeKeeper
 from remem_memory.service import MemoryService
 from tests.support.bots import make_settings, until
-from tests.support.markets import START
+from tests.support.markets import START, random_walk
 
 ROUND = 4 * HOUR
 RULES = Layers(Timescale(HOUR))
@@ -132,6 +133,22 @@ def test_an_episode_says_what_it_is():
     )
     assert dict(memory.relative_outcome) == {"log_return": 0.01, "return_z": 1, "rank": 0.45}
     assert story(-0.01, 1).memory.text.endswith("bottom tenth.")
+
+
+async def test_an_episodes_path_is_drawn_from_the_panels_bars():
+    bars, episode = random_walk(60, symbol="SOLUSDT", interval=HOUR, start=-40 * HOUR), story(0.01, 1).memory
+
+    async def market():
+        return SimpleNamespace(interval=MINUTE, watermark=2 * HOUR + MINUTE)
+
+    async def panel_candles(symbol, start, end, limit):
+        return [row for row in bars.rows() if symbol == bars.symbol and start <= row[0] < end][:limit]
+
+    feed = SimpleNamespace(market=market, panel_candles=panel_candles)
+    paths = await paths_around(feed, "SOLUSDT", None, "relative", [episode])
+    assert paths.offsets_ms == list(range(-DAY, ROUND + 1, HOUR))
+    assert paths.precedents[0].changes == pytest.approx(bars.close[11:40] / bars.close[35] - 1, abs=1e-6)
+    assert (paths.present.time, paths.present.changes[-2:]) == (0, [None, None])
 
 
 @pytest.mark.parametrize(

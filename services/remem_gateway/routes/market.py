@@ -49,5 +49,5 @@ async def paths(
     peers: Owners, symbol: Symbol = None, at: Moment = None, timescale: Pace = "fast", memory: Episodes = None
 ) -> Paths:
     """A symbol's price before and after a moment (default: now), and the same around each episode's own."""
-    episodes = [each for each in await peers.memory.lookup(memory) if each.outcome] if memory else []
+    episodes = await peers.memory.lookup(memory) if memory else []
     return await paths_around(peers.feed, symbol, moment(at), timescale, episodes)

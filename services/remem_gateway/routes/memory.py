@@ -74,7 +74,11 @@ async def _filter(
     symbol: Symbol = None,
     character: Annotated[str | None, Query(max_length=80)] = None,
     timescale: Annotated[
-        Pace | None, Query(description="Slow episodes are of days, and look a week ahead")
+        Pace | None,
+        Query(
+            description="Slow episodes are of days, and look a week ahead. Relative ones are of the panel's "
+            "rounds, and are listed only when asked for"
+        ),
     ] = None,
 ) -> MemoryFilter:
     return MemoryFilter(
@@ -149,7 +153,7 @@ async def undo(peers: Owners, id: Id) -> Edit:
 
 @router.get("/export", response_class=JsonLinesFile)
 async def export_memories(peers: Owners) -> JsonLinesFile:
-    """Every live memory, one JSON object a line."""
+    """Every live memory, one JSON object a line. Relative episodes are left out."""
     return await json_lines_file("memories.jsonl", peers.memory.export_memories)
 
 

@@ -13,15 +13,16 @@ const LISTED = 12;
 const PRECEDENTS_DRAWN = 20;
 
 export default async function memories({ query, status, signedIn }) {
-  const { layer, kind, symbol, character, q } = query;
-  const filter = { layer, kind, symbol, character, limit: LISTED };
+  const { layer, kind, symbol, character, listed, q } = query;
+  const filter = { layer, kind, symbol, character, timescale: listed, limit: LISTED };
+  const counted = get("memories/stats");
   const [stats, layers, page, edits, characters, alike] = await Promise.all([
-    get("memories/stats"),
+    counted,
     get("memories/layers"),
     q ? get("memories/search", { ...filter, q, limit: 30 }) : get("memories", { ...filter, cursor: query.cursor }),
     get("memories/edits", { limit: 6, cursor: query.edits }),
     maybe("characters"),
-    alikeCard(query, status),
+    alikeCard(query, status, counted),
   ]);
   const cast = castOf(status, characters);
   const entries = page.items.map((each) => memoryEntry(each, { weights: stats.search_weights, more: signedIn && noteControls(each, cast) }));
@@ -29,7 +30,8 @@ export default async function memories({ query, status, signedIn }) {
   return [
     intro(count(short + middle + long, "memory", "memories"),
       `What the market did, the news, and what the characters learnt: ${number(short)} in the short layer, which fades in days, `
-      + `${number(middle)} in the middle layer, which fades in months, and ${number(long)} in the long layer.`),
+      + `${number(middle)} in the middle layer, which fades in months, and ${number(long)} in the long layer.`
+      + (stats.relative_episodes ? ` Of them, ${number(stats.relative_episodes)} say how a coin did against the panel, and are listed apart.` : "")),
     alike,
     box("columns",
       card("How the layers have filled", fillChart(layers)),
@@ -43,6 +45,7 @@ export default async function memories({ query, status, signedIn }) {
         searchForm(q),
         choice("layer", "Layer", layer, [["", "All layers"], ...Object.keys(stats.layers)]),
         choice("kind", "Kind", kind, [["", "All kinds"], ...new Set([...Object.keys(stats.kinds), "note"])]),
+        choice("listed", "Timescale of the list", listed, [["", "Short and long term"], ...timescales(stats)]),
         symbolChoice(query, status),
         choice("character", "Character", character, [["", "Anyone's"], ...cast.characters])),
       entries.length ? (q ? box("", entries) : pinnedOnLeaving(page, entries)) : remark("No memory matches."),
@@ -52,13 +55,17 @@ export default async function memories({ query, status, signedIn }) {
   ];
 }
 
-async function alikeCard({ like, at, timescale = "fast" }, status) {
+function timescales(stats) {
+  return [["fast", "Short term"], ["slow", "Long term"], ...(stats.relative_episodes ? [["relative", "Against the panel"]] : [])];
+}
+
+async function alikeCard({ like, at, timescale = "fast" }, status, counted) {
   const symbol = like ?? status.symbols[0];
   const moment = at ?? status.market_time;
   const choices = box("filters",
     at && h("a", { href: withQuery({ at: "" }) }, "Back to now"),
     choice("like", "Like", symbol, [...new Set([...status.symbols, symbol])]),
-    choice("timescale", "Timescale", timescale, [["fast", "Short term"], ["slow", "Long term"]]));
+    choice("timescale", "Timescale", timescale, timescales(await counted)));
   let content;
   try {
     const { items } = await get("memories/search", { like: symbol, at: moment, timescale, limit: PRECEDENTS_DRAWN });

@@ -1,12 +1,19 @@
 // One memory in a list.
 import { LAYER_COLOURS } from "../charts/layers.js";
 import { box, h, pill, soft, text } from "../dom.js";
-import { capital, change, number, time } from "../format.js";
+import { capital, change, number, percent, time } from "../format.js";
 import { link } from "../navigation.js";
 
 const SCORE_COLOURS = { relevancy: "accent", recency: "teal", importance: "violet" };
+const EPISODE_NAMES = { slow: "daily episode", relative: "relative episode" };
 
-export const memoryName = (memory) => `${capital(memory.timescale === "slow" ? "daily episode" : memory.kind)} ${memory.id}`;
+export const memoryName = (memory) => `${capital(EPISODE_NAMES[memory.timescale] ?? memory.kind)} ${memory.id}`;
+
+/** What followed an episode of any timescale. A note has none. */
+export const outcomeOf = (memory) => memory.outcome ?? memory.relative_outcome;
+
+/** `rank` is centred on zero. */
+export const standingInPanel = ({ rank }) => `Ahead of ${percent(rank + 0.5, 0)} of the panel`;
 
 /** One bar, in which each part is as long as what it adds to the total. */
 function scoreParts(score, weights) {
@@ -27,7 +34,7 @@ export function memoryEntry(memory, { weights, more } = {}) {
       pill(memory.layer, LAYER_COLOURS[memory.layer]),
       !memory.live && pill("no longer recalled", "warn"),
       soft([time(memory.time), about, memory.character, memory.source].filter(Boolean).join(" · ")),
-      memory.outcome && change(Math.expm1(memory.outcome.log_return))),
+      outcomeOf(memory) && change(Math.expm1(outcomeOf(memory).log_return))),
     text(memory.text),
     memory.score && weights && scoreParts(memory.score, weights),
     more);

@@ -4,6 +4,7 @@ import { pathChart } from "../charts/paths.js";
 import { folded, remark, table, text } from "../dom.js";
 import { change, count, duration, number, time } from "../format.js";
 import { link } from "../navigation.js";
+import { outcomeOf, standingInPanel } from "./memories.js";
 
 let last = { key: "", at: 0, paths: new Map() };
 const FRESH_MS = 20_000;
@@ -20,7 +21,7 @@ export function pathsOf(symbol, at, timescale, memories) {
 /** Every figure here is counted from the list that it stands over. */
 export function precedents(memories, paths, presentName) {
   if (!memories.length) return remark("None were recalled.");
-  const rose = memories.filter((each) => each.outcome.log_return > 0).length;
+  const rose = memories.filter((each) => outcomeOf(each).log_return > 0).length;
   const undrawn = paths ? memories.length - paths.precedents.length : 0;
   return [
     text(`After ${rose} of these ${count(memories.length, "precedent")} the price rose`, paths && ` over the next ${duration(paths.offsets_ms.at(-1))}`, "."),
@@ -30,8 +31,10 @@ export function precedents(memories, paths, presentName) {
       ["Moment", (each) => link(`memory/${each.id}`, time(each.time))],
       ["Symbol", (each) => each.symbols[0]],
       ["Layer", (each) => each.layer, "minor"],
-      ["Then", (each) => change(Math.expm1(each.outcome.log_return))],
-      ["Volatility", (each) => `×${number(Math.exp(each.outcome.log_vol_ratio), 2)}`],
+      ["Then", (each) => change(Math.expm1(outcomeOf(each).log_return))],
+      memories[0].relative_outcome
+        ? ["Rank", (each) => standingInPanel(each.relative_outcome)]
+        : ["Volatility", (each) => `×${number(Math.exp(each.outcome.log_vol_ratio), 2)}`],
     ])),
   ];
 }
