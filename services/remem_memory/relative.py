@@ -41,7 +41,6 @@ class RelativeKeeper:
 
     async def keep_in_step(self, memory: RelativeMemory) -> NoReturn:
         """Load the history, take in each new round, and notice an index that was emptied."""
-        await self.announced.wait()
         while True:
             self.announced.clear()
             async with self._window:

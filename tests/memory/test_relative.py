@@ -185,7 +185,6 @@ async def test_the_service_lists_counts_finds_and_opens_them_but_exports_none(tm
     feed, settings = StoredRounds(199), make_settings({"market.interval": "1h"})
     service = MemoryService(Context(settings, Home(tmp_path), None, SimpleNamespace(feed=feed)))
     service._now, past = feed.now, PastPrecedents(panel(), RULES)
-    service._relative.announced.set()
     loading = asyncio.create_task(service._relative.keep_in_step(service._bank.relative))
     async with service._turn:  # as a decision's recall holds it
         await until(lambda: not service._bank.relative.collection.stale)
