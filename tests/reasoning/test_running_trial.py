@@ -180,11 +180,11 @@ async def test_rounds_that_are_heard_of_late_or_never_are_missed_and_none_counts
         assert (len(band.times), band.times[-1]) == (5, FIRST + 44 * ROUND)
         assert [band.lows[-1], band.highs[-1]] == skills["reversal"].interval
         assert (await service.health()).degraded == service.expected()
-        gauges = ("score", "low", "high", "rounds", "missed", "break_even_fee_bps")
+        gauges = ("score", "low", "high", "lead_low", "lead_high", "rounds", "missed", "break_even_fee_bps")
         own = skills["recall"]
         assert [
             REGISTRY.get_sample_value(f"remem_skill_{each}", {"entrant": "recall"}) for each in gauges
-        ] == [*(own.score, *own.interval, 39, 5, own.break_even_fee_bps)]
+        ] == [*(own.score, *own.interval, *own.lead_interval, 39, 5, own.break_even_fee_bps)]
         assert damage_of(bot.home.store("reasoning")) is None, "the fits' weights end in zeros"
 
 

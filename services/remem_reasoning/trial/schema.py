@@ -11,6 +11,7 @@ CREATE TABLE forecasts (
     id INTEGER PRIMARY KEY, entrant INTEGER NOT NULL, time INTEGER NOT NULL, numbers TEXT NOT NULL,
     is_open INTEGER NOT NULL, UNIQUE (entrant, time)
 );
+CREATE INDEX forecasts_by_time ON forecasts (time);
 CREATE INDEX open_forecasts ON forecasts (time) WHERE is_open;
 CREATE TABLE grounds (forecast INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);
 CREATE INDEX grounds_by_time ON grounds (time);

@@ -21,6 +21,8 @@ from remem_reasoning.trial.store import TrialStore
 SCORE = Gauge("remem_skill_score", "An entrant's mean score in the forecast trial", ["entrant"])
 LOW = Gauge("remem_skill_low", "The low end of that score's interval", ["entrant"])
 HIGH = Gauge("remem_skill_high", "The high end of that score's interval", ["entrant"])
+LEAD_LOW = Gauge("remem_skill_lead_low", "The low end of its lead over reversal", ["entrant"])
+LEAD_HIGH = Gauge("remem_skill_lead_high", "The high end of its lead over reversal", ["entrant"])
 ROUNDS = Gauge("remem_skill_rounds", "Rounds on which an entrant was scored", ["entrant"])
 MISSED = Gauge("remem_skill_missed", "Rounds that an entrant missed", ["entrant"])
 FEE = Gauge("remem_skill_break_even_fee_bps", "The cost of a fill that would use up its gains", ["entrant"])
@@ -48,6 +50,7 @@ class SkillTable:
     def __init__(self, store: TrialStore, round_ms: int) -> None:
         self._store, self._round_ms = store, round_ms
         self._scores: dict[int, Floats] = defaultdict(lambda: _NO_SCORES)
+        self._ended: list[int] = []
         self._judged, self._turn = _Judged(), asyncio.Lock()
 
     async def standings(self, panel: PanelInfo) -> TrialStandings:
@@ -85,11 +88,12 @@ class SkillTable:
             return _card_of(_NO_SCORES) if number is None else await self._read(number)
 
     async def update_gauges(self) -> None:
-        judged, gauges = await self._current(), (SCORE, LOW, HIGH, ROUNDS, MISSED, FEE)
+        judged, gauges = await self._current(), (SCORE, LOW, HIGH, LEAD_LOW, LEAD_HIGH, ROUNDS, MISSED, FEE)
         for gauge in gauges:
             gauge.clear()
         for each in judged.skills:
-            figures = each.score, *each.interval, each.rounds, each.missed, each.break_even_fee_bps
+            ends = *each.interval, *each.lead_interval
+            figures = each.score, *ends, each.rounds, each.missed, each.break_even_fee_bps
             for gauge, figure in zip(gauges, figures, strict=True):
                 if figure is not None and each.name not in judged.retired:
                     gauge.labels(each.name).set(figure)
@@ -102,7 +106,8 @@ class SkillTable:
 
     async def _judge(self) -> _Judged:
         store, revision = self._store, self._store.revision
-        entrants, ended = store.entrants.all(), store.ended_rounds()
+        entrants, ended = store.entrants.all(), self._ended
+        ended += store.ended_rounds(after=ended[-1] if ended else -NEVER)
         waiting = [forecast.entrant for forecast in store.unscored()]
         cards = {}
         for each in entrants:

@@ -62,10 +62,10 @@ class TrialStore:
         rows = self._database.execute("SELECT body FROM rounds WHERE time = ?", (time,))
         return Rounds.of_messages([PanelRound.model_validate_json(body) for (body,) in rows])
 
-    def ended_rounds(self) -> list[int]:
+    def ended_rounds(self, after: int) -> list[int]:
         """When each began, of those that can be scored."""
-        query = "SELECT time FROM rounds WHERE has_outcomes ORDER BY time"
-        return [time for (time,) in self._database.execute(query)]
+        query = "SELECT time FROM rounds WHERE has_outcomes AND time > ? ORDER BY time"
+        return [time for (time,) in self._database.execute(query, (after,))]
 
     def add(
         self,
@@ -93,7 +93,7 @@ class TrialStore:
     def unscored(self) -> list[StoredForecast]:
         """Those of rounds that a later one has followed, oldest first."""
         query = """
-            SELECT id, entrant, time, numbers FROM forecasts
+            SELECT id, entrant, time, numbers FROM forecasts INDEXED BY open_forecasts
             WHERE is_open AND time < (SELECT max(time) FROM rounds) ORDER BY time
         """
         return [StoredForecast(*row) for row in self._database.execute(query)]
@@ -132,7 +132,8 @@ class TrialStore:
     ) -> Page[StoredForecast]:
         number = None if entrant is None else self.entrants.named(entrant).id
         tests = {"entrant = ?": number, "id < ?": cursor, "time >= ?": start, "time < ?": end}
-        return page_of(self._select(tests, limit + 1), limit)
+        # One entrant's ids rise with time, and only its times have an index.
+        return page_of(self._select(tests, limit + 1, "id" if number is None else "time"), limit)
 
     def get(self, number: int) -> StoredForecast | None:
         return next(iter(self._select({"id = ?": number}, 1)), None)
@@ -153,9 +154,9 @@ class TrialStore:
         body = self._database.scalar("SELECT body FROM grounds WHERE forecast = ?", (number,))
         return ForecastGrounds.model_validate_json(body or "{}")
 
-    def _select(self, tests: Mapping[str, object], limit: int) -> list[StoredForecast]:
+    def _select(self, tests: Mapping[str, object], limit: int, by: str = "id") -> list[StoredForecast]:
         clause, values = conditions(tests)
-        query = f"SELECT id, entrant, time, numbers FROM forecasts WHERE {clause} ORDER BY id DESC LIMIT ?"
+        query = f"SELECT id, entrant, time, numbers FROM forecasts WHERE {clause} ORDER BY {by} DESC LIMIT ?"
         return [StoredForecast(*row) for row in self._database.execute(query, (*values, limit))]
 
 
