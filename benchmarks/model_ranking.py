@@ -9,8 +9,9 @@ import argparse
 
 from remem.times import HOUR
 from remem_lab.backtest.backtesting import Backtest
-from remem_lab.llm.with_model import InThisProcess
 from remem_lab.research.evaluation.evaluate import evaluate
+from remem_lab.research.evaluation.result import Rigour
+from remem_lab.research.evaluation.workers import InThisProcess
 from tests.support.bots import make_settings
 from tests.support.markets import random_walk
 from tests.support.speakers import Forecaster
@@ -28,7 +29,7 @@ def one_seed(seed, names):
         plan = Backtest(
             settings, "debate", speaker=Forecaster(candles, accuracy, seed), params={"every": "1d"}
         )
-        found = evaluate([candles], plan, InThisProcess(), folds=2)
+        found = evaluate([candles], plan, InThisProcess(), Rigour(folds=2)).summary
         own, constant = found["strategies"]["debate"], found["strategies"]["constant"]
         yield (
             name,

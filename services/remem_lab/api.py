@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -27,10 +28,12 @@ from remem_lab.backtest.replay import HistoricalReplay
 from remem_lab.backtest.result import Result
 from remem_lab.inputs.sources import Sources
 from remem_lab.llm.llm_run import Estimate
-from remem_lab.llm.with_model import run_with_model
+from remem_lab.llm.with_model import evaluate_with_model, run_with_model
 from remem_lab.reports import notebook
 from remem_lab.research.comparison import Comparison
-from remem_lab.research.evaluation.workers import open_workers
+from remem_lab.research.evaluation import evaluate as evaluating
+from remem_lab.research.evaluation.result import Evaluation, Rigour
+from remem_lab.research.evaluation.workers import InThisProcess, open_workers
 from remem_lab.research.runs import comparing, repeating
 from remem_lab.research.runs.listing import list_frame
 from remem_lab.research.runs.recording import Recorder
@@ -47,6 +50,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Candles",
     "Comparison",
+    "Evaluation",
     "Repeat",
     "Result",
     "StoredRun",
@@ -55,6 +59,7 @@ __all__ = [
     "backtest",
     "compare",
     "compare_runs",
+    "evaluate",
     "load_run",
     "repeat",
     "runs",
@@ -169,19 +174,62 @@ def sweep(
     scheduler's address. The other arguments are those of `backtest`.
     """
     plans = Grid(_plan(strategy, params, _with_paths(settings, series)), grid)
-    if workers > 1 and not dask and plans.base.source is None:
-        raise UserError(
-            "Other processes load a strategy from its file. Give a .py file, or leave out `workers`."
-        )
+    elsewhere = _elsewhere(plans.base, workers, dask)
     recorder = _recorder(data, history, series, model, store, home)
     plans.plans = _supplied(plans.plans, recorder, history, start, end)
     earlier = max(trials, 0) + recorder.other_tries(plans.plans)
-    elsewhere = open_workers(workers, dask) if dask or workers > 1 else nullcontext()
     with elsewhere as pool, notebook.progress() as report:
         found = walk_forward.sweep(
             recorder.market, plans, pool, folds=folds, earlier_tries=earlier, report=report
         )
     recorder.sweep(plans, found)
+    return found
+
+
+def evaluate(
+    data: Any,
+    strategy: AnyStrategy = "hybrid",
+    *,
+    params: Mapping[str, object] | None = None,
+    history: Any = None,
+    series: Mapping[str, Any] | None = None,
+    model: _Path | None = None,
+    start: _Time = None,
+    end: _Time = None,
+    settings: Mapping[str, object] | None = None,
+    llm: bool | str = False,
+    replies: _Path = "replies.sqlite3",
+    folds: int = 4,
+    seeds: int = 3,
+    ablations: bool = True,
+    trials: int = 0,
+    workers: int = 1,
+    dask: str | None = None,
+    store: bool = True,
+    home: _Path | None = None,
+) -> Evaluation:
+    """Test walk-forward whether a strategy has an edge or skill, and which parts of `hybrid` help.
+
+    The `folds` share the bars from `start`, or else the last 60%. What trains does so for each fold, once
+    for each of `seeds`. `trials`, `workers` and `dask` are those of `sweep`, and the rest of `backtest`.
+    """
+    plan = _plan(strategy, params, _with_paths(settings, series))
+    elsewhere, recorder = (
+        _elsewhere(plan, workers, dask),
+        _recorder(data, history, series, model, store, home),
+    )
+    (plan,) = _supplied([plan], recorder, history, start, end)
+    if llm and plan.may_read_memory:
+        plan = _with_a_model(plan, llm)
+        recorder = replace(recorder, sources=replace(recorder.sources, replies=Path(replies)))
+    rigour = Rigour(folds, seeds, ablations, max(trials, 0) + recorder.other_tries([plan], ablated=ablations))
+    with notebook.progress() as report:
+        if plan.llm:
+            found = evaluate_with_model(plan, recorder.market, Path(replies), _agreed, rigour, report)
+        else:
+            with elsewhere as pool:
+                found = evaluating.evaluate(recorder.market, plan, pool or InThisProcess(), rigour, report)
+    recorder.evaluation(plan, found)
     return found
 
 
@@ -259,6 +307,15 @@ def _plan(
 ) -> Backtest:
     given = settings or {}
     return Backtest(with_overrides(Settings(), given), strategy, params=params or {}).changed(given)
+
+
+def _elsewhere(plan: Backtest, workers: int, dask: str | None) -> AbstractContextManager[Executor | None]:
+    """It gives None where the work is to be done in this process."""
+    if workers > 1 and not dask and plan.source is None:
+        raise UserError(
+            "Other processes load a strategy from its file. Give a .py file, or leave out `workers`."
+        )
+    return open_workers(workers, dask) if dask or workers > 1 else nullcontext()
 
 
 def _with_a_model(plan: Backtest, llm: bool | str) -> Backtest:

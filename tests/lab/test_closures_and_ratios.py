@@ -18,6 +18,7 @@ from remem_lab.api import backtest, sweep
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.reports.tables import backtest_tables
 from remem_lab.research.evaluation.figures import judge, tabulate
+from remem_lab.research.evaluation.look_ahead import of_reads
 from tests.support.markets import START, frame_of, from_closes, random_walk
 from tests.support.processes import remem
 
@@ -149,4 +150,4 @@ def test_a_mean_over_seeds_is_null_only_where_no_seed_has_the_ratio():
     table = tabulate(curves, "rl")
     assert [table["constant"][key] for key in (*RATIOS, "sharpe_interval")] == [None] * 4
     assert (table["rl"]["sharpe"], table["rl"]["sortino"]) == (mixed.sharpe / 2, mixed.figures()["sortino"])
-    assert "against undefined for a constant" in judge(curves, table, "rl", 1, is_checked=True)[1]
+    assert "against undefined for a constant" in judge(curves, table, "rl", 1, of_reads([]))[2]

@@ -12,11 +12,10 @@ from remem.times import DAY, iso, parse_time
 from remem_lab import api
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.llm.llm_score import leads
-from remem_lab.llm.with_model import InThisProcess
-from remem_lab.reports.tables import evaluation_tables
 from remem_lab.research.evaluation.evaluate import evaluate
 from remem_lab.research.evaluation.figures import tabulate
 from remem_lab.research.evaluation.folds import BASELINES, make_folds, trade_baselines
+from remem_lab.research.evaluation.workers import InThisProcess
 from tests.support.markets import frame_of, from_closes
 from tests.support.sweeps import write_frames
 
@@ -148,7 +147,8 @@ def test_a_halted_run_of_the_first_format_opens_as_it_was_and_says_that_it_is_th
 def test_a_sweep_and_an_evaluation_end_the_fold_that_halts_and_agree_on_its_lead():
     found = api.sweep(frames(599), Invested, {"weight": [0.4]}, settings=LIMITS, store=False)
     swept, tested = found.summary, Backtest(Settings(), Invested).changed(LIMITS)
-    evaluated = evaluate([crashing(599)], tested, InThisProcess())
+    evaluation = evaluate([crashing(599)], tested, InThisProcess())
+    evaluated = evaluation.summary
     for summary in (swept, evaluated):
         assert summary["verdict"].startswith(f"Invested halted in 1 of 4 folds, on {end_of(599)[:10]}.")
         assert [bool(fold["halted"]) for fold in summary["folds"]] == [False, True, False, False]
@@ -159,7 +159,7 @@ def test_a_sweep_and_an_evaluation_end_the_fold_that_halts_and_agree_on_its_lead
     assert swept["folds"][1]["hold_return"] == pytest.approx(evaluated["folds"][1]["hold"])
     for key in ("lead", "lead_interval", "return_lead", "return_lead_interval"):
         assert swept[key] == pytest.approx(evaluated["strategies"]["constant"][key])
-    assert evaluation_tables(evaluated)[-1].rows[1][-1] == end_of(599)[:10]
+    assert evaluation.document().tables[-1].rows[1][-1] == end_of(599)[:10]
     assert f"<td>{end_of(599)[:10]}</td>" in found._repr_html_()
 
 

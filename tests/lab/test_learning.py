@@ -9,6 +9,7 @@ from remem.times import DAY, HOUR, MINUTE
 from remem_lab.backtest.backtesting import Backtest, train
 from remem_lab.backtest.replay import HistoricalReplay
 from remem_lab.research.evaluation.evaluate import evaluate
+from remem_lab.research.evaluation.result import Rigour
 from remem_lab.research.evaluation.workers import open_workers
 from tests.support.bots import make_settings
 from tests.support.lab_markets import kalman_log_return, planted, planted_backtest
@@ -46,14 +47,14 @@ def test_training_is_seeded_and_takes_stretches_with_months_between():
 def test_an_evaluation_is_the_same_on_dask_and_finds_no_edge_in_noise():
     market = [random_walk(110 * 12, interval=2 * HOUR)]
     with open_workers(1) as workers:
-        local = evaluate(market, Backtest(SETTINGS), workers, folds=2, seeds=2)
+        local = evaluate(market, Backtest(SETTINGS), workers, Rigour(folds=2, seeds=2)).summary
     with (
         LocalCluster(
             n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
         open_workers(1, cluster.scheduler_address) as workers,
     ):
-        assert evaluate(market, Backtest(SETTINGS), workers, folds=2, seeds=2) == local
+        assert evaluate(market, Backtest(SETTINGS), workers, Rigour(folds=2, seeds=2)).summary == local
     table = local["strategies"]
     assert list(table) == [
         "hybrid",
@@ -61,6 +62,7 @@ def test_an_evaluation_is_the_same_on_dask_and_finds_no_edge_in_noise():
         "flat_memory",
         "no_debate",
         "no_strategy",
+        "no_embedding",
         "constant",
         "trend",
         "hold",

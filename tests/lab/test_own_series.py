@@ -10,9 +10,10 @@ from remem.strategies import Strategy
 from remem.times import DAY, iso
 from remem_lab import api
 from remem_lab.backtest.backtesting import Backtest
-from remem_lab.llm.with_model import InThisProcess
 from remem_lab.research.evaluation import look_ahead
 from remem_lab.research.evaluation.evaluate import evaluate
+from remem_lab.research.evaluation.result import Rigour
+from remem_lab.research.evaluation.workers import InThisProcess
 from tests.support.bots import make_settings
 from tests.support.markets import START, frame_of, random_walk
 
@@ -146,7 +147,7 @@ def test_a_strategy_that_reads_tomorrows_prices_from_its_own_file_is_shown_no_ed
         "class Seer(Strategy):\n    def targets(self, market, portfolio):\n"
         "        return {'AUSDT': float(market.time in RISES)}\n"
     )
-    found = evaluate(MARKET[:1], Backtest(make_settings(), path), InThisProcess(), folds=1)
+    found = evaluate(MARKET[:1], Backtest(make_settings(), path), InThisProcess(), Rigour(folds=1)).summary
     assert (found["look_ahead"], found["strategies"]["seer"]["sharpe"] > 8) == ("incomplete", True)
     assert found["verdict"].startswith("Look-ahead could not be checked: the strategy reads with read_csv")
     assert "--series" in found["verdict"]

@@ -15,6 +15,7 @@ from remem_lab.api import backtest
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.llm.llm_score import DebateLog, hit_rate_of
 from remem_lab.llm.with_model import evaluate_with_model, run_with_model
+from remem_lab.research.evaluation.result import Rigour
 from tests.support.bots import make_settings
 from tests.support.markets import START, frame_of, random_walk
 from tests.support.servers import completion, prompt_in
@@ -179,7 +180,7 @@ def test_an_evaluation_takes_a_model_and_sets_it_beside_the_rules(model, tmp_pat
         Backtest(make_settings(named_model("m", model)), "debate", params={"every": "2d"}, llm="m"),
         [],
     )
-    found = evaluate_with_model(plan, MARKET[:1], tmp_path / "r", estimates.append, folds=2)
+    found = evaluate_with_model(plan, MARKET[:1], tmp_path / "r", estimates.append, Rigour(folds=2)).summary
     assert {"debate", "rules", "constant"} <= found["strategies"].keys()
     assert 0 < found["llm"]["calls"] == len(model.chats) <= estimates[0].calls
     assert found["look_ahead"] == "passed"

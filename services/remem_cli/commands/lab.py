@@ -1,10 +1,8 @@
 """Commands that train and test on past candles."""
 
-import json
-import signal
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,6 +17,7 @@ from remem_cli.options.strategy_options import (
     SeriesOption,
     SetOption,
     StrategyOption,
+    parsed_assignments,
     plan_backtest,
     series_settings,
 )
@@ -78,7 +77,7 @@ def backtest(
     fee_bps: lab.Fee = None,
     slippage_bps: lab.Slippage = None,
     max_exposure: lab.Exposure = None,
-    quantity: Annotated[float | None, typer.Option(min=1e-12, help="For sma: a fixed amount to buy.")] = None,
+    quantity: lab.Quantity = None,
     seed: lab.Seed = None,
     decisions: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every decision.")] = None,
     fills: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every fill.")] = None,
@@ -139,66 +138,92 @@ def backtest(
 
 def evaluate(
     options: "ReadOptions",
-    data: DataOption,
+    data: Annotated[
+        list[Path] | None, typer.Option(help="A candle file or a folder of them. Repeatable.")
+    ] = None,
+    run: Annotated[
+        str | None,
+        typer.Option("--run", metavar="RUN", help="Evaluate what a stored run tested, on its inputs."),
+    ] = None,
     strategy: StrategyOption = None,
     portfolio: PortfolioOption = None,
     sets: SetOption = None,
     history: HistoryOption = None,
     series: SeriesOption = None,
-    folds: lab.Folds = 4,
+    model: Annotated[
+        Path | None,
+        typer.Option(help="A checkpoint from before the folds. Without one, each fold trains one."),
+    ] = None,
+    start: Annotated[
+        str | None,
+        typer.Option("--from", metavar="TIME", help="Where the folds begin.", show_default="the last 60%"),
+    ] = None,
+    to: lab.To = None,
+    folds: Annotated[int, typer.Option(min=1, max=50, help="Test periods.")] = 4,
     seeds: Annotated[int, typer.Option(min=1, max=50, help="Trainings for each fold.")] = 3,
     ablations: Annotated[bool, typer.Option(help="Also test with each part taken out.")] = True,
     trials: Annotated[int, typer.Option(min=0, help="Tries of yours that were not stored.")] = 0,
     workers: lab.Workers = lab.DEFAULT_WORKERS,
     dask: lab.Dask = None,
+    cash: lab.Cash = None,
     fee_bps: lab.Fee = None,
     slippage_bps: lab.Slippage = None,
     max_exposure: lab.Exposure = None,
+    quantity: lab.Quantity = None,
+    seed: lab.Seed = None,
+    report: lab.ReportFile = None,
     as_json: JsonOption = False,
+    store: lab.Store = True,
     config: ConfigOption = None,
     home: HomeOption = None,
+    news: lab.News = None,
+    sentiment: lab.Sentiment = None,
+    trades: lab.Trades = None,
+    notes: lab.Notes = None,
     llm: lab.Llm = False,
     llm_name: lab.LlmName = None,
     replies: lab.Replies = lab.DEFAULT_REPLIES,
     yes: lab.Yes = False,
 ) -> None:
-    """Test walk-forward whether a strategy has an edge, and which parts of the hybrid help."""
-    from remem_cli.output import backtests
+    """Test walk-forward whether a strategy has an edge or skill, and which parts of the hybrid help."""
+    from remem.money import to_decimal
+    from remem_cli.output import backtests, documents, evaluations
+    from remem_lab.backtest.periods import parse_period
     from remem_lab.inputs.sources import Sources
-    from remem_lab.llm.with_model import evaluate_with_model
-    from remem_lab.reports.llm import llm_sentences
-    from remem_lab.reports.tables import evaluation_tables
-    from remem_lab.research.evaluation.evaluate import evaluate
-    from remem_lab.research.evaluation.workers import open_workers
+    from remem_lab.research.evaluation.result import Rigour
+    from remem_lab.research.runs import repeating
     from remem_lab.research.runs.recording import Recorder
     from remem_lab.research.runs.store import RunStore
 
-    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure) | series_settings(series)
-    tested = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
-    sources = Sources(data, options, history or ())
-    market = sources.read_market()
-    (tested,) = sources.supply([tested], market)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # polars' own handler does not end a wait
-    tested = backtests.with_llm(tested, llm, llm_name)
-    trials += Recorder(RunStore(Home.at(home).runs), market, sources).other_tries([tested])
-    with printing.progress(shown=not tested.llm) as report:
-        how: dict[str, Any] = {"folds": folds, "seeds": seeds, "earlier_trials": trials, "report": report}
-        if tested.llm:
-            found = evaluate_with_model(tested, market, replies, backtests.agreement(yes), **how)
-        else:
-            with open_workers(workers, dask) as pool:
-                found = evaluate(market, tested, pool, ablations=ablations, **how)
-    if as_json:
-        typer.echo(json.dumps(found, indent=2))
-        return
-    for table in evaluation_tables(found):
-        printing.print_table(table.title, table.header, table.rows)
-    covers = f" {found['look_ahead_note']}" if found["look_ahead"] == "passed" else ""
-    printing.console().print(
-        f"Deflated Sharpe over the constant holding: {found['deflated_sharpe']:.2f}, allowing for "
-        f"{found['configurations']} configurations. Look-ahead check: {found['look_ahead']}.{covers}\n"
-    )
-    if "llm" in found:
-        printing.console().print(f"{llm_sentences(found['llm'])} Its figures above are after that bill.\n")
-    printing.console().print(found["verdict"], style="bold")
-    printing.warn(found["warnings"])
+    printing.require_writable(report)
+    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
+    amount, (first, last) = {"quantity": to_decimal(quantity)} if quantity else {}, parse_period(start, to)
+    runs, memories = RunStore(Home.at(home).runs), (news or (), sentiment or (), trades or (), notes or ())
+    if run:
+        if portfolio or model or llm or llm_name or any(memories):
+            raise UserError(
+                "--run takes its portfolio, models, news, sentiment, trades and notes from the stored run. "
+                "Leave those options out, or give --data in its place."
+            )
+        values = {key: each for key, each in flags.items() if each is not None} | parsed_assignments(sets)
+        given = repeating.StandIns(
+            data_paths=data or (), history_paths=history or (), strategy=strategy, values=values | amount
+        )
+        plan, market, sources = repeating.to_evaluate(stored := runs.get(run), given)
+        portfolio = stored.specification["portfolio"]
+        printing.warn(repeating.remarks_on(stored, given))
+    elif data:
+        plan = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
+        backtests.check_flags(plan, quantity, model, llm, llm_name, *memories)
+        plan = backtests.with_llm(plan, llm, llm_name).changed(amount)
+        sources = Sources(data, options, history or (), *memories, model, replies if plan.llm else None)
+        (plan,) = sources.supply([plan], market := sources.read_market())
+    else:
+        raise UserError("Give the candles with --data, or name a stored run with --run.")
+    plan = replace(plan, start=plan.start if first is None else first, end=plan.end if last is None else last)
+    recorder = Recorder(runs if store else None, market, sources)
+    rigour = Rigour(folds, seeds, ablations, trials + recorder.other_tries([plan], ablated=ablations))
+    found = evaluations.run(plan, market, sources, rigour, backtests.agreement(yes), workers, dask)
+    recorder.evaluation(plan, found, portfolio)
+    documents.show(found.document(), found.summary if as_json else None, report)
+    documents.tell_stored(found.run_id)

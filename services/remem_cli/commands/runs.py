@@ -23,7 +23,7 @@ RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A number from `
 
 def register(app: typer.Typer) -> None:
     runs = typer.Typer(
-        help="See, compare and repeat the backtests and sweeps that you have run.", no_args_is_help=True
+        help="See, compare and repeat your backtests, sweeps and evaluations.", no_args_is_help=True
     )
     runs.command("list")(list_runs)
     for command in (show, compare, repeat):
@@ -92,7 +92,7 @@ def repeat(
     home: HomeOption = None,
 ) -> None:
     """Run a stored run again, and say what has changed. It exits with 1 unless the result is the same."""
-    from remem_cli.output import backtests
+    from remem_cli.output import backtests, evaluations
     from remem_lab.research.runs import repeating
 
     given = repeating.StandIns(
@@ -101,7 +101,8 @@ def repeat(
         strategy=strategy,
         values=parsed_assignments(sets) | series_settings(series),
     )
-    found = repeating.repeat(_store(home), run, given, backtests.run_for_free)
+    runners = repeating.Runners(backtests.run_for_free, evaluations.run_for_free)
+    found = repeating.repeat(_store(home), run, given, runners)
     if as_json:
         typer.echo(json.dumps(found.as_json(), indent=2))
     else:

@@ -30,6 +30,7 @@ Slippage = Annotated[str | None, typer.Option(metavar="N", help="Slippage on eac
 Exposure = Annotated[
     float | None, typer.Option(min=0, max=1, help="The most of equity to hold, in one symbol and in all.")
 ]
+Quantity = Annotated[float | None, typer.Option(min=1e-12, help="For sma: a fixed amount to buy.")]
 Folds = Annotated[int, typer.Option(min=1, max=50, help="Test periods, which share the last 60%.")]
 Workers = Annotated[int, typer.Option(min=1, help="Local processes.")]
 Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]

@@ -56,14 +56,17 @@ def run(plan: Backtest, market: Sequence[Candles], sources: Sources, agree: Agre
 
 def run_for_free(plan: Backtest, market: Sequence[Candles], sources: Sources) -> Result:
     """Run without spending: a language model's part must come from recorded replies."""
+    return run(plan, market, sources, refusal(sources, "backtest"))
 
+
+def refusal(sources: Sources, command: str) -> Agree:
     def refuse(estimate: Estimate) -> None:
         raise UserError(
             f"{sources.replies} lacks a reply that this run needs, and a repeat asks no model. "
-            "Put that file back, or run `remem backtest` anew."
+            f"Put that file back, or run `remem {command}` anew."
         )
 
-    return run(plan, market, sources, refuse)
+    return refuse
 
 
 def run_if_spoken(plan: Backtest, market: Sequence[Candles], sources: Sources, agree: Agree) -> Result | None:

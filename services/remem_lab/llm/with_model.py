@@ -1,15 +1,15 @@
 """Backtests and evaluations in which a language model speaks."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, Future
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.market.timescale import Timescale
+from remem.progress import Report, silent
 from remem.settings.reasoning import DEFAULT_LLM
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
@@ -17,10 +17,10 @@ from remem_lab.backtest.own_debate import forum_of
 from remem_lab.backtest.result import Result
 from remem_lab.llm.llm_run import Estimate, LlmRun, count_debates, hindsight_warnings
 from remem_lab.llm.llm_score import DebateLog, leads
-from remem_lab.research.evaluation.evaluate import evaluate
-from remem_lab.research.evaluation.folds import make_folds
-
-T = TypeVar("T")
+from remem_lab.research.evaluation.ablations import REPLAYED
+from remem_lab.research.evaluation.evaluate import evaluate, folds_of
+from remem_lab.research.evaluation.result import Evaluation, Rigour
+from remem_lab.research.evaluation.workers import InThisProcess
 
 Agree = Callable[[Estimate], None]
 """Is told the ceiling before anything is spent, and raises to refuse."""
@@ -85,25 +85,25 @@ def run_with_model(plan: Backtest, market: Sequence[Candles], replies: Path, agr
 
 
 def evaluate_with_model(
-    plan: Backtest, market: Sequence[Candles], replies: Path, agree: Agree, *, folds: int = 4, **options: Any
-) -> dict[str, Any]:
-    """One process keeps the budget and the recording, so all jobs run in it. It leaves out the ablations."""
+    plan: Backtest,
+    market: Sequence[Candles],
+    replies: Path,
+    agree: Agree,
+    rigour: Rigour,
+    report: Report = silent,
+) -> Evaluation:
+    """One process keeps the budget and the recording, so all jobs run in it."""
     market, plan = plan.traded(market), plan.watching(market)
-    parts = [
+    spans: list[tuple[int, int | None]] = [
         (replace(plan, start=start).first_debated(market), end)
-        for fold in make_folds(market, folds, in_parts=not plan.settings.market.universe)
+        for fold in folds_of(market, plan, rigour)
         for start, end in fold.parts
     ]
-    spoken = _Spoken.of(plan, market, [(0, None)] if plan.needs_policy else parts, replies, agree)
+    if plan.needs_policy:
+        spans = [(spans[0][0] if plan.policy else 0, None)] * (1 + len(REPLAYED) * rigour.ablations)
+    spoken = _Spoken.of(plan, market, spans, replies, agree)
     with closing(spoken.llm):
-        found = evaluate(
-            market, spoken.plan, InThisProcess(), folds=folds, ablations=False, bill=spoken.bill, **options
-        )
-        return found | {"llm": spoken.account(), "warnings": found["warnings"] + spoken.warnings()}
-
-
-class InThisProcess(Executor):
-    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        done: Future[T] = Future()
-        done.set_result(fn(*args, **kwargs))
-        return done
+        found = evaluate(market, spoken.plan, InThisProcess(), rigour, report, spoken.bill)
+        found.facts["llm"] = spoken.account()
+    found.warnings += spoken.warnings()
+    return found

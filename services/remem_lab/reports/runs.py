@@ -8,7 +8,7 @@ from typing import Any
 from remem.scoring.curves import Curves
 from remem.scoring.rounds import Scorecard
 from remem_lab.assignments import describe, dotted, value_text
-from remem_lab.reports import backtests, charts, sweeps, tables
+from remem_lab.reports import backtests, charts, evaluations, sweeps, tables
 from remem_lab.reports.document import Document
 from remem_lab.reports.tables import ReportTable
 
@@ -21,6 +21,8 @@ Record = Mapping[str, Any]
 def run_document(run: Record, curves: Curves, cards: Mapping[str, Scorecard]) -> Document:
     if run["kind"] == "sweep":
         report = sweeps.document(run["summary"], curves)
+    elif run["kind"] == "evaluation":
+        report = evaluations.document(run["summary"], curves, cards)
     else:
         drawn = charts.portfolio_charts(run["name"], curves)
         report = backtests.document(run["summary"], drawn, cards=cards)
@@ -59,7 +61,9 @@ def list_document(root: Path, runs: Sequence[Record], warnings: Sequence[str]) -
         [
             str(row["id"]),
             row["created"][:16].replace("T", " "),
-            " ".join(filter(None, ["sweep of" * (run["kind"] == "sweep"), run["name"], row["set"]])),
+            " ".join(
+                filter(None, [f"{run['kind']} of" * (run["kind"] != "backtest"), run["name"], row["set"]])
+            ),
             f"{tables.symbols_of(row, most=2)} {row['interval']} {row['from'][:10]} to {row['to'][:10]}",
             *(f"{row[key]:+.1%}" for key in ("net_return", "constant_return")),
             tables.ratio_cell(row["sharpe"]),

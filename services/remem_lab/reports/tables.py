@@ -100,10 +100,6 @@ def duration_cell(hours: float) -> str:
     return f"{hours:.1f} h" if hours < 48 else f"{hours / 24:,.1f} days"
 
 
-def _span(interval: Sequence[float] | None) -> str:
-    return "-" if interval is None else "{:+.2f} to {:+.2f}".format(*interval)
-
-
 def lead_cell(row: Mapping[str, Any] | None) -> str:
     return "-" if row is None else "{:+.2f} ({:+.2f} to {:+.2f})".format(row["lead"], *row["lead_interval"])
 
@@ -170,34 +166,6 @@ def _trip_tables(summary: Mapping[str, Any]) -> Iterator[ReportTable]:
     if reasons := summary.get("by_exit_reason"):
         keys = ("round_trips", "win_rate", "mean_trip_return", "mean_trip_hours", "net_return")
         yield by_name("By exit reason", reasons, *keys)
-
-
-def evaluation_tables(evaluation: Mapping[str, Any]) -> list[ReportTable]:
-    strategies = evaluation["strategies"]
-    keys = ("net_return", "max_drawdown", "mean_exposure", "costs_a_month", "sharpe")
-    main = by_name(f"Out of sample, {evaluation['days']} days, net of costs", strategies, *keys)
-    spans = [
-        [
-            name,
-            *(_span(row[key]) for key in ("sharpe_interval", "lead_interval")),
-        ]
-        for name, row in strategies.items()
-    ]
-    names = [evaluation["strategy"], "constant", "trend", "hold"]
-    names += ["slow_trend"] * ("slow_trend" in strategies and "slow_trend" not in names)
-    folds = [
-        [
-            f"{fold['from'][:10]} to {fold['to'][:10]}",
-            *(f"{fold[n]:+.1%}" for n in names),
-            f"{max(fold['trust']):.2f}" if fold["trust"] else "-",
-        ]
-        for fold in evaluation["folds"]
-    ]
-    return [
-        main,
-        ReportTable("95% intervals", ["", "Sharpe", f"Lead of {names[0]} in Sharpe"], spans),
-        with_halts(ReportTable("Net return by fold", ["", *names, "Trust"], folds), evaluation["folds"]),
-    ]
 
 
 def by_name(title: str, rows: Mapping[str, Mapping[str, Any]], *keys: str) -> ReportTable:

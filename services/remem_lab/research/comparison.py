@@ -1,6 +1,6 @@
 """Portfolios, or stored runs, side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from remem.times import parse_time
 from remem_lab.backtest.frames import as_time, skill_frame
 from remem_lab.reports import comparisons
 from remem_lab.reports.document import Document
+from remem_lab.research.evaluation.look_ahead import LookAhead, certified
 from remem_lab.research.joint_trial import JointTrial
 
 _COLUMNS = ("strategy", "net_return", "costs", "max_drawdown", "sharpe", "mean_exposure", "fills", "lead")
@@ -26,11 +27,12 @@ class Entrant(NamedTuple):
     run_id: int | None
     cards: Mapping[str, Scorecard]
     """Of its forecast trial, by entrant."""
+    check_look_ahead: Callable[[], LookAhead]
 
     @property
     def after_its_bill(self) -> Curve:
         """Its own curve, less what a language model cost."""
-        if not (llm := self.summary.get("llm")):
+        if not (llm := self.summary.get("llm")) or "folds" in self.summary:  # an evaluation's has paid it
             return self.curves.own
         return self.curves.own.after_bill(llm["bill_usd"] / float(self.summary["assumptions"]["cash"]))
 
@@ -82,6 +84,7 @@ class Comparison:
         leader, (lead, low, high) = self.entrants[best], leads[best].in_sharpe
         deflated = deflated_lead(leader.after_its_bill, leader.curves.constant, self.tries)
         found = conclude(best, leads[best], deflated, seen_in_training=leader.model_saw_the_test)
+        found = certified(found, best, leader.check_look_ahead()) if found.edge else found
         halts = "".join(
             f" {name} halted on {halt['time'][:10]}, and its idle time is left out."
             for name, row in rows.items()

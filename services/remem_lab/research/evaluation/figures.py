@@ -9,15 +9,19 @@ import numpy as np
 from remem.scoring.conclusions import FEWEST_DAYS, conclude
 from remem.scoring.curves import Curve, mean_sharpe
 from remem.scoring.leads import bounded_sharpe, deflated_lead, lead_over
-from remem_lab.research.evaluation.folds import ABLATIONS, SLOW_ABLATIONS
+from remem.trial.names import OWN_STRATEGY
+from remem.trial.network import NETWORK
+from remem_lab.research.evaluation.ablations import ABLATIONS, SLOW_ABLATIONS
+from remem_lab.research.evaluation.look_ahead import LookAhead, unless_doubted
 
 _PATH_NOISE = 0.1
 """Crossing the no-trade band on other days moves a Sharpe ratio this much, and resampling cannot see it."""
+_STANDINGS = {"ahead": "ahead of", "behind": "behind", "too_early": "not yet told apart from"}
 
 
 def tabulate(curves: Mapping[str, Sequence[Curve]], tested: str) -> dict[str, dict[str, Any]]:
     """By strategy: the mean over its seeds, and the lead of the tested one over it."""
-    means = {name: _mean_of(seeds) for name, seeds in curves.items()}
+    means = {name: mean_of(seeds) for name, seeds in curves.items()}
     table = {}
     for name, seeds in curves.items():
         figures = [curve.figures() for curve in seeds]
@@ -37,17 +41,41 @@ def judge(
     table: Mapping[str, Mapping[str, Any]],
     tested: str,
     trials: int,
-    *,
-    is_checked: bool,
-) -> tuple[float, str]:
-    """The deflated Sharpe ratio of the lead over the constant holding, and what it all comes to in words."""
-    own, constant = _mean_of(curves[tested]), _mean_of(curves["constant"])
+    check: LookAhead,
+) -> tuple[float, bool, str]:
+    """The deflated Sharpe ratio of the lead over the constant holding, whether that is an edge, and words."""
+    own, constant = mean_of(curves[tested]), mean_of(curves["constant"])
     deflated = deflated_lead(own, constant, trials)
-    found = conclude(tested, lead_over(own, constant), deflated)
-    unproven = f"No edge shown: {tested} beat a constant holding, as it would if it knew the future."
+    found = unless_doubted(conclude(tested, lead_over(own, constant), deflated), tested, check)
+    return deflated, found.edge, f"{found.sentence} {_in_words(table, tested)}"
+
+
+def skill_in_words(
+    skill: Mapping[str, Any], ablations: Mapping[str, Any], cost_bps: float, check: LookAhead
+) -> str:
+    """Of the strategy's own forecasts, or of its network's. It never says that they make money."""
+    name = OWN_STRATEGY if OWN_STRATEGY in skill else NETWORK
+    if name not in skill or (row := skill[name])["score"] is None:
+        return ""
+    whose = "Its forecasts" if name == OWN_STRATEGY else "Its network's forecasts"
+    scored = f" {whose} scored {row['score']:+.3f} in {row['rounds']:,} rounds"
+    if check.outcome != "passed":
+        return f"{scored}, which shows no skill while they may have seen the future."
+    leads = {name: each["skill"]["verdict"] for name, each in ablations.items() if each["skill"]}
+    parts = [
+        f"{'worse' if verdict == 'ahead' else 'better'} with {name.replace('_', ' ')}"
+        for name, verdict in leads.items()
+        if verdict != "too_early"
+    ]
+    by_part = (
+        f" They were measurably {', and '.join(parts)}." if parts else " No part measurably changed them."
+    )
+    fee = row["break_even_fee_bps"] or 0
+    pays = f"breaks even at {fee:.1f} bp a fill, and this test paid {cost_bps:g}"
     return (
-        deflated,
-        f"{unproven if found.edge and not is_checked else found.sentence} {_in_words(table, tested)}",
+        f"{scored}: {_STANDINGS[row['verdict']]} chance, and {_STANDINGS[row['against_reversal']]} reversal."
+        f"{by_part if leads else ''} Skill is not profit: trading on them "
+        f"{pays if fee > 0 else 'gains nothing even without fees'}."
     )
 
 
@@ -57,8 +85,8 @@ def _mean(values: Sequence[float | None]) -> float | None:
     return float(np.mean(known)) if known else None
 
 
-def _mean_of(seeds: Sequence[Curve]) -> Curve:
-    """Average the daily returns over the seeds that had not halted. Use no other field of it."""
+def mean_of(seeds: Sequence[Curve]) -> Curve:
+    """Average the daily returns over the seeds that had not halted. All else is the first seed's."""
     daily = np.ma.masked_invalid([curve.daily_returns for curve in seeds]).mean(axis=0)
     return replace(seeds[0], daily_returns=daily.filled(np.nan), years=daily.count() / seeds[0].days_a_year)
 
@@ -71,7 +99,9 @@ def _in_words(table: Mapping[str, Mapping[str, Any]], tested: str) -> str:
         if name in table and _is_clear(*table[name]["lead_interval"])
     ]
     ablations = (
-        f" It did measurably {', and '.join(parts)}." if parts else " No part made a measurable difference."
+        f" It traded measurably {', and '.join(parts)}."
+        if parts
+        else " No part made a measurable difference to its trading."
     )
     sharpes = {
         name: "undefined" if row["sharpe"] is None else f"{row['sharpe']:.2f}" for name, row in table.items()

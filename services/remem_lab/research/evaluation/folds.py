@@ -1,14 +1,16 @@
 """The jobs of a walk-forward evaluation. Each takes and gives plain data, so it can run anywhere."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from remem.contracts.trial import Lean, Stream
 from remem.market.candles import Candles
 from remem.market.frame import FeatureFrame
+from remem.policy import Policy
 from remem.policy.history import PolicyInputs, inputs_between
 from remem.policy.slow.policy import SlowPolicy
 from remem.policy.training.refits import for_period
@@ -23,18 +25,11 @@ from remem_lab.backtest.measures import curve_of, halt_of
 from remem_lab.backtest.past_market import PastMarket
 from remem_lab.backtest.run import Run
 from remem_lab.backtest.yardstick_prices import price_grid
+from remem_lab.research.evaluation.ablations import ablated
+from remem_lab.research.evaluation.skill import Forecasts
 
 BASELINES = ("constant", "trend", "hold")
 _RULES = ("trend", "slow_trend")
-ABLATIONS = ("no_memory", "flat_memory", "no_debate", "no_strategy")
-SLOW_ABLATIONS = ("no_slow_memory", "no_network")
-_HIDDEN = {
-    "no_memory": {"memory": False},
-    "no_strategy": {"debate": False},
-    "no_slow_memory": {"slow_memory": False},
-    "no_network": {"network": False},
-}
-"""The parameters that hide a part from the slow network. The fast one is trained without that part."""
 FIRST_TRAINING_SHARE = 0.4
 
 
@@ -53,21 +48,48 @@ class TradedFold(NamedTuple):
     warnings: Sequence[str] = ()
     trust: float | None = None
     """The policy's trust, or None for a strategy without a policy."""
+    fills: int = 0
+    forecasts: Forecasts | None = None
+    """The strategy's own, if it makes any."""
 
     @classmethod
     def of(cls, parts: Sequence[Run], trust: float | None = None) -> "TradedFold":
         warnings = [warning for run in parts for warning in limit_warnings(run)]
-        return cls([*map(curve_of, parts)], [*filter(None, map(halt_of, parts))], warnings, trust)
+        halts, fills = [*filter(None, map(halt_of, parts))], sum(len(run.executions) for run in parts)
+        return cls([*map(curve_of, parts)], halts, warnings, trust, fills, joined_forecasts(parts))
 
     @property
     def curve(self) -> Curve:
         return Curve.chain(self.parts)
 
 
-def make_folds(market: Sequence[Candles], count: int, *, in_parts: bool = True) -> list[Fold]:
-    """Under a universe symbols come and go all the time, so a fold is not cut into parts."""
-    shares = np.linspace(FIRST_TRAINING_SHARE, 1, count + 1)[:-1]
-    edges = {periods.cut_at(market, share) for share in shares} | {max(int(c.known_at[-1]) for c in market)}
+def joined_forecasts(parts: Sequence[Run | TradedFold]) -> Forecasts | None:
+    made = [part.forecasts for part in parts if part.forecasts is not None]
+    return {time: said for each in made for time, said in each.items()} if made else None
+
+
+class _LeaningMarket(PastMarket):
+    """Its leans come from the trial that was held once for all the folds."""
+
+    given_leans: Sequence[Lean] = ()
+
+    def leans(self, hidden: Collection[Stream]) -> Sequence[Lean]:
+        return self.given_leans
+
+
+def make_folds(
+    market: Sequence[Candles], count: int, *, start: int | None = None, in_parts: bool = True
+) -> list[Fold]:
+    """They share the bars from `start`, or else the last 60%.
+
+    Under a universe symbols come and go all the time, so a fold is not cut into parts.
+    """
+    if not (tested := periods.between(market, start)):
+        return []
+    shares = np.linspace(FIRST_TRAINING_SHARE if start is None else 0, 1, count + 1)[:-1]
+    first = min(int(candles.open_time[0]) for candles in tested)
+    edges = {max(periods.cut_at(tested, share), first) for share in shares}
+    edges.add(max(int(candles.known_at[-1]) for candles in tested))
     folds = (
         Fold(a, b, periods.stretches(market, a, b) if in_parts else [(a, b)])
         for a, b in pairwise(sorted(edges))
@@ -79,23 +101,25 @@ def replay_variant(
     market: Sequence[Candles], plan: Backtest, variant: str, test_from: int
 ) -> list[PolicyInputs]:
     """Nothing in the streams is known early, so all folds and seeds can share them."""
-    settings = plan.settings
-    if variant == "flat_memory":
-        settings = with_overrides(settings, {"memory.layered": False, "memory.refine": False})
-    if variant == "no_debate":
-        cast = settings.debate.characters
-        alone = next((each for each in cast if each.risk_attitude == "neutral"), cast[0])
-        settings = with_overrides(settings, {"debate.characters": [alone.model_dump()]})
-    replay = replace(plan.replay(), settings=settings, remembers=variant != "no_memory")
-    return replay.run([*map(FeatureFrame.of, market)], every_bar_from=test_from)
+    replay = replace(ablated(plan, variant).replay(), remembers=variant != "no_memory")
+    return replay.run([*map(FeatureFrame.of, market)], test_from if plan.policy else 0, test_from)
 
 
 def without_advice(streams: list[PolicyInputs]) -> list[PolicyInputs]:
     return [replace(each, advice=[]) for each in streams]
 
 
+def _without_embeddings(streams: list[PolicyInputs]) -> list[PolicyInputs]:
+    return [
+        replace(own, advice=[each.model_copy(update={"embedding": None}) for each in own.advice])
+        for own in streams
+    ]
+
+
 def fit_slow_side(market: Sequence[Candles], folds: Sequence[Fold], plan: Backtest, seed: int) -> SlowPolicy:
     """Each fit sees only the days before it applies, so all folds and variants can share them."""
+    if plan.policy:
+        return plan.policy.slow
     settings = with_overrides(plan.settings, {"training.seed": seed})
     return for_period(plan.slow_history(market), folds[0].start, folds[-1].end, settings)
 
@@ -104,29 +128,44 @@ def trade_fold(
     streams: list[PolicyInputs],
     fold: Fold,
     plan: Backtest,
-    variants: Sequence[str],
+    leans: Mapping[str, Sequence[Lean]],
     slow: Mapping[int, SlowPolicy],
 ) -> dict[str, list[TradedFold]]:
-    """By variant, with a policy trained on each seed of `slow`."""
-    from remem.policy.training.trainer import train_on
-
-    seen, days = inputs_between(streams, 0, fold.start), plan.slow_history([])
-    first = periods.training_start([each.frame.candles for each in seen], plan.settings.training)
-    seen, parts = inputs_between(seen, first, fold.start), []
+    """For each variant of `leans`, with the plan's policy or one trained on each seed of `slow`."""
+    days, parts = plan.slow_history([]), []
     for start, end in fold.parts:
         inputs = [each.between(0, end) for each in streams if each.frame.candles.between(start, end)]
         universe = plan.universe([each.frame.candles for each in inputs], days)
-        parts.append(PastMarket.of_inputs(inputs, start, days, universe))
-    results: dict[str, list[TradedFold]] = {name: [] for name in variants}
+        parts.append(_LeaningMarket.of_inputs(inputs, start, days, universe))
+
+    def trade(variant: str, policy: Policy) -> TradedFold:
+        markets = [data.with_policy(policy) for data in parts]
+        for data in markets:
+            data.given_leans = leans[variant]
+        return TradedFold.of([*map(ablated(plan, variant).simulate, markets)], policy.trust)
+
+    results: dict[str, list[TradedFold]] = {name: [] for name in leans}
+    first = next(iter(leans))
     for seed, slow_side in slow.items():
-        policy = replace(
-            train_on(seen, with_overrides(plan.settings, {"training.seed": seed})), slow=slow_side
-        )
-        for name in variants:
-            variant = plan.changed(_HIDDEN.get(name, {}))
-            runs = [variant.simulate(data.with_policy(policy)) for data in parts]
-            results[name].append(TradedFold.of(runs, policy.trust))
+        policy = plan.policy or _trained(streams, fold, plan, seed, slow_side)
+        for name in leans:
+            if name != "no_embedding" or (policy.embedder and plan.policy):
+                traded = trade(name, policy)
+            elif policy.embedder:
+                traded = trade(name, _trained(_without_embeddings(streams), fold, plan, seed, slow_side))
+            else:  # training has left the embedding out already
+                traded = results[first][-1] if leans[name] == leans[first] else trade(name, policy)
+            results[name].append(traded)
     return results
+
+
+def _trained(streams: list[PolicyInputs], fold: Fold, plan: Backtest, seed: int, slow: SlowPolicy) -> Policy:
+    from remem.policy.training.trainer import train_on
+
+    seen = inputs_between(streams, 0, fold.start)
+    first = periods.training_start([each.frame.candles for each in seen], plan.settings.training)
+    settings = with_overrides(plan.settings, {"training.seed": seed})
+    return replace(train_on(inputs_between(seen, first, fold.start), settings), slow=slow)
 
 
 def trade_without_policy(

@@ -4,16 +4,19 @@ It finds accidents, and is no sandbox.
 """
 
 import ast
+import dis
+import inspect
 import os
 import re
 import sys
 import sysconfig
+import textwrap
 import zoneinfo
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 import remem
@@ -33,6 +36,9 @@ _READERS = re.compile(
 )
 _NATIVE_LIBRARIES = ("duckdb", "h5py", "fastexcel", "pyarrow.dataset", "connectorx", "psycopg2", "pycurl")
 
+_FEWEST_VALUES = 100
+"""A table of fewer is more likely a strategy's own constants than a market's history."""
+
 _watching: list["OwnReads"] = []
 
 
@@ -41,22 +47,32 @@ class OwnReads:
     and what it reads only at times that the check does not trade.
     """
 
-    def __init__(self, source: StrategySource) -> None:
-        self._code = {str(source.path): source.code}
+    def __init__(self, strategy: object) -> None:
+        """`strategy` is a `StrategySource`, or else a class, an instance or a function."""
+        self._code: dict[str, bytes] = {}
         """By file: the strategy's, and that of each module of the user's that has been run."""
+        self._functions: list[FunctionType] = []
+        """Of a Python object. The rest of their file is a script, which may well read the bars."""
         self._seen: dict[str, str] = {}
+        self._held: list[str] = []
+        if not isinstance(strategy, StrategySource):
+            self._functions, self._held = _parts_of(strategy)
+        elif strategy.path:
+            self._code[str(strategy.path)] = strategy.code
 
     @property
     def found(self) -> list[str]:
         """Each as in "reads prices.csv (mine.py, line 3)"."""
-        in_source = {
-            place: deed for file, code in self._code.items() for place, deed in _reads_in(file, code)
-        }
-        return [f"{deed} ({place})" for place, deed in (in_source | self._seen).items()]
+        in_source = {place: deed for file, code in self._code.items() for place, deed in reads_in(file, code)}
+        in_source |= {place: deed for each in self._functions for place, deed in _reads_in_function(each)}
+        return [*(f"{deed} ({place})" for place, deed in (in_source | self._seen).items()), *self._held]
 
     @contextmanager
     def watched(self) -> Iterator[None]:
         """Build the strategy within this, as well as run it."""
+        if not (self._code or self._functions):
+            yield
+            return
         _listen()
         _watching.append(self)
         try:
@@ -82,7 +98,7 @@ class OwnReads:
         """The line of the user's that led here, if any, and whether it is importing a library."""
         is_importing = False
         while frame and (file := frame.f_code.co_filename) != views.__file__:  # `Market` may load a model
-            if file in self._code:
+            if file in self._code or any(frame.f_code is each.__code__ for each in self._functions):
                 return _place(file, frame.f_lineno), is_importing
             is_importing |= file.startswith("<frozen importlib")
             frame = frame.f_back
@@ -133,8 +149,76 @@ def _system_folders() -> tuple[str, ...]:
     return (*(f"{folder}{os.sep}" for folder in libraries + system), os.devnull, "/dev/urandom")
 
 
-def _reads_in(file: str, code: bytes) -> Iterator[tuple[str, str]]:
-    """The place and the deed of each."""
+def _parts_of(strategy: object) -> tuple[list[FunctionType], list[str]]:
+    """The user's functions that a Python object is made of or names, and the tables that they can reach."""
+    functions, held, seen = [], [], dict[int, object]()
+    named: list[tuple[str, object]] = [("", strategy)]
+    while named:
+        name, value = named.pop()
+        if id(value) in seen:
+            continue
+        seen[id(value)] = value
+        if isinstance(value, FunctionType):
+            if not _is_installed(value.__code__.co_filename):
+                functions.append(value)
+                named += _named_by(value).items()
+        elif isinstance(value, partial):
+            named += [(name, each) for each in (value.func, *value.args, *value.keywords.values())]
+        elif isinstance(value, staticmethod | classmethod) or inspect.ismethod(value):
+            named += [(name, value.__func__), (name, getattr(value, "__self__", None))]
+        elif inspect.isclass(value):
+            own = (kind for kind in value.__mro__ if _is_users(kind))
+            named += [
+                (key, each)
+                for kind in own
+                for key, each in vars(kind).items()
+                if key[:2] != "__" or callable(each)
+            ]
+        elif _is_a_table(value):
+            held.append(f"holds data of its own in `{name}`")
+        elif isinstance(value, Mapping | list | tuple):
+            named += [(name, each) for each in (value.values() if isinstance(value, Mapping) else value)]
+        elif _is_users(type(value)):
+            named += [("", type(value)), *getattr(value, "__dict__", {}).items()]
+    return functions, sorted(set(held))
+
+
+def _named_by(function: FunctionType) -> dict[str, object]:
+    """Its globals, its closure and its defaults. A comprehension or a lambda in it has code of its own."""
+    codes, named = [function.__code__], dict[str, object]()
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+        loads = (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
+        named |= {name: function.__globals__[name] for name in loads if name in function.__globals__}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):
+            named[name] = cell.cell_contents
+    return named | {name: each.default for name, each in inspect.signature(function).parameters.items()}
+
+
+def _is_users(kind: type) -> bool:
+    module = sys.modules.get(kind.__module__)
+    file = getattr(module, "__file__", None)
+    return (
+        not _is_installed(file) if file else kind.__module__.partition(".")[0] not in sys.stdlib_module_names
+    )
+
+
+def _is_a_table(value: object) -> bool:
+    with suppress(TypeError):
+        return isinstance(value, Sized) and not isinstance(value, str) and len(value) >= _FEWEST_VALUES
+    return False
+
+
+def _reads_in_function(function: FunctionType) -> Iterator[tuple[str, str]]:
+    with suppress(OSError):
+        lines, first = inspect.getsourcelines(function)
+        code = "\n" * (first - 1) + textwrap.dedent("".join(lines))
+        yield from reads_in(function.__code__.co_filename, code.encode())
+
+
+def reads_in(file: str, code: bytes) -> Iterator[tuple[str, str]]:
+    """The place and the deed of each that shows in the source."""
     with suppress(SyntaxError, ValueError, RecursionError):
         tree = ast.parse(code)
         tree.body = [each for each in tree.body if not _is_for_scripts(each)]

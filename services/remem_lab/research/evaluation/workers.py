@@ -6,10 +6,12 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from queue import LifoQueue
-from typing import Any
+from typing import Any, TypeVar
 
 from remem.child import Child, ChildEnded
 from remem.errors import UserError
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -23,6 +25,15 @@ def open_workers(count: int, dask_address: str | None = None) -> Iterator[Execut
             yield workers
     except ChildEnded as how:
         raise UserError(f"A worker died ({how}), perhaps for lack of memory. Try fewer --workers.") from None
+
+
+class InThisProcess(Executor):
+    """Each job is done by the time that `submit` returns."""
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        done: Future[T] = Future()
+        done.set_result(fn(*args, **kwargs))
+        return done
 
 
 class _LocalWorkers(ThreadPoolExecutor):

@@ -1,7 +1,9 @@
 """Makes a comparison: of portfolios, by backtesting them, or of stored runs."""
 
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from remem.errors import UserError
@@ -11,8 +13,10 @@ from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.preparation import Preparations, preparation_key
 from remem_lab.backtest.result import Result
 from remem_lab.research.comparison import Comparison, Entrant, on_the_same_days
+from remem_lab.research.evaluation.look_ahead import LookAhead, check_if_users, of_reads
+from remem_lab.research.evaluation.own_reads import reads_in
 from remem_lab.research.runs.recording import Recorder
-from remem_lab.research.runs.store import RunStore, StoredRun, Try
+from remem_lab.research.runs.store import STRATEGY, RunStore, StoredRun, Try
 
 MOST_RUNS = 20
 
@@ -39,7 +43,8 @@ def compare_portfolios(
             failed[name] = str(error)
         else:
             recorder.backtest(plans[name], result, name)
-            entrants[name] = Entrant(result.summary, result.curves, result.run_id, result.cards)
+            check = partial(check_if_users, recorder.market, plans[name])
+            entrants[name] = Entrant(result.summary, result.curves, result.run_id, result.cards, check)
     if not entrants:
         raise UserError(failed[next(iter(plans))])
     in_order = {name: entrants[name] for name in plans if name in entrants}
@@ -52,7 +57,10 @@ def compare_runs(store: RunStore, wanted: Sequence[int | str]) -> Comparison:
     runs = {f"#{run.id} {run.name}": run for run in map(store.get, wanted)}
     if len(runs) < 2:
         raise UserError("Name two runs or more to compare, such as `remem runs compare 1 last`.")
-    entrants = {name: Entrant(run.summary, run.curves, run.id, run.cards) for name, run in runs.items()}
+    entrants = {
+        name: Entrant(run.summary, run.curves, run.id, run.cards, partial(_as_stored, run))
+        for name, run in runs.items()
+    }
     data = [run.specification["data"] for run in runs.values()]
     names = {run.strategy for run in runs.values()}
     tries = set[Try]().union(
@@ -65,6 +73,16 @@ def compare_runs(store: RunStore, wanted: Sequence[int | str]) -> Comparison:
     elif any(each != data[0] for each in data):
         caveats.append("These runs were given different bars.")
     return Comparison("runs", entrants, len(tries), caveats, _differences(runs))
+
+
+def _as_stored(run: StoredRun) -> LookAhead:
+    """Without running its code: by the check that was stored with it, or else by its source."""
+    if outcome := run.summary.get("look_ahead"):
+        return LookAhead(outcome, run.summary["look_ahead_note"])
+    strategy = run.specification["strategy"]
+    code = textwrap.dedent(run.read(STRATEGY).decode(errors="replace")) if strategy["digest"] else ""
+    reads = reads_in(strategy["file"] or strategy["name"], code.encode())
+    return of_reads([f"{deed} ({place})" for place, deed in reads])
 
 
 def _differences(runs: Mapping[str, StoredRun]) -> dict[str, dict[str, Any]]:

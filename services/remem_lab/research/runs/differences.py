@@ -7,7 +7,17 @@ from typing import Any
 from remem.settings.passwords import HIDDEN
 from remem_lab.assignments import dotted
 
-_NOT_RESULTS = ("llm.", "params.", "assumptions.", "model.name", "notes", "warnings", "verdict")
+_NOT_RESULTS = (
+    "llm.",
+    "params.",
+    "assumptions.",
+    "model.name",
+    "checkpoint",
+    "look_ahead_note",
+    "notes",
+    "warnings",
+    "verdict",
+)
 """Inputs, wording, a checkpoint file's digest, and how many of a model's replies were recorded already."""
 
 Tree = Mapping[str, Any]

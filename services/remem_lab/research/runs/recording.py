@@ -13,10 +13,12 @@ from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.frames import as_csv
 from remem_lab.backtest.result import Result
 from remem_lab.inputs.sources import Sources
+from remem_lab.research.evaluation.ablations import ABLATIONS, SLOW_ABLATIONS
 from remem_lab.research.runs import specification, store
 from remem_lab.research.runs.store import Kind, RunStore, tries_of
 
-if TYPE_CHECKING:  # a backtest need not load the sweep
+if TYPE_CHECKING:  # a backtest need not load these
+    from remem_lab.research.evaluation.result import Evaluation
     from remem_lab.research.sweep.grid import Grid
     from remem_lab.research.sweep.result import Sweep
 
@@ -48,13 +50,23 @@ class Recorder:
             more = {"portfolio": portfolio, "sweep": asked}
             self._add(self.runs, "sweep", grid.base, more, found, specification.fingerprints(grid.plans), {})
 
-    def other_tries(self, plans: Sequence[Backtest]) -> int:
-        """How many stored tries besides these count against them. The plans share one period."""
+    def evaluation(self, plan: Backtest, found: Evaluation, portfolio: str | None = None) -> None:
+        if self.runs:
+            more = {"portfolio": portfolio, "evaluation": found.rigour._asdict()}
+            files = {store.SCORES: store.packed_cards(found.cards)} if found.cards else {}
+            self._add(self.runs, "evaluation", plan, more, found, _tries([plan], found.variants[1:]), files)
+
+    def other_tries(self, plans: Sequence[Backtest], *, ablated: bool = False) -> int:
+        """How many stored tries count against these, besides them and perhaps their ablations.
+
+        The plans share one period.
+        """
         if self.runs is None:
             return 0
         start, end = plans[0].start, plans[0].end
         data = specification.describe_bars(periods.checked(self.market, end))
-        own = tries_of(specification.fingerprints(plans), data, None if start is None else iso(start))
+        tries = _tries(plans, (*ABLATIONS, *SLOW_ABLATIONS) if ablated else ())
+        own = tries_of(tries, data, None if start is None else iso(start))
         return len(self.runs.tried_on(data, {plan.name for plan in plans}) - own)
 
     def _add(
@@ -63,7 +75,7 @@ class Recorder:
         kind: Kind,
         plan: Backtest,
         more: Mapping[str, Any],
-        result: Result | Sweep,
+        result: Result | Sweep | Evaluation,
         tries: list[str],
         files: dict[str, bytes],
     ) -> None:
@@ -80,3 +92,9 @@ class Recorder:
                 f"This run was not stored: cannot write in {runs.root} ({error.strerror}). "
                 "Check the disk and the permissions, or choose another home with --home or REMEM_HOME."
             )
+
+
+def _tries(plans: Sequence[Backtest], ablations: Sequence[str]) -> list[str]:
+    """The whole has the fingerprint of its backtest, so the two are one try."""
+    wholes = specification.fingerprints(plans)
+    return [*wholes, *(f"{whole} {name}" for whole in wholes for name in ablations)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from remem.errors import UserError
 from remem.market.candles import Candles
@@ -18,6 +18,9 @@ from remem_lab.backtest.backtesting import AnyStrategy, Backtest
 from remem_lab.backtest.frames import as_csv
 from remem_lab.backtest.result import Result
 from remem_lab.inputs.sources import Sources
+from remem_lab.research.evaluation.evaluate import evaluate
+from remem_lab.research.evaluation.result import Evaluation, Rigour
+from remem_lab.research.evaluation.workers import InThisProcess
 from remem_lab.research.runs import differences, specification, store
 from remem_lab.research.runs.recording import Recorder
 from remem_lab.research.runs.store import RunStore, StoredRun
@@ -31,7 +34,7 @@ class Repeat:
     """Its public part is `identical`, `changes`, `differences` and `result`."""
 
     of: int
-    result: Result | Sweep
+    result: Result | Sweep | Evaluation
     changes: list[str]
     """How the inputs are not what they were."""
     differences: dict[str, list[Any]]
@@ -71,34 +74,51 @@ class StandIns:
     series_frames: Mapping[str, Any] = field(default_factory=dict)
 
 
-RunBacktest = Callable[[Backtest, Sequence[Candles], Sources], Result]
+class RestoredRun(NamedTuple):
+    plan: Backtest
+    market: Sequence[Candles]
+    sources: Sources
 
 
-def _run_by_rules(plan: Backtest, market: Sequence[Candles], sources: Sources) -> Result:
-    if plan.llm:
-        raise UserError("A language model spoke in this run. Repeat it with `remem runs repeat`.")
-    return plan.run(market)
+class Runners(NamedTuple):
+    backtest: Callable[[Backtest, Sequence[Candles], Sources], Result]
+    evaluation: Callable[[Backtest, Sequence[Candles], Sources, Rigour], Evaluation]
+
+
+def restored(run: StoredRun, given: StandIns) -> RestoredRun:
+    """What went into it, with the stored strategy and model."""
+    specified, sources = run.specification, _sources(run, given)
+    market = _as_far_as(given.market or _read(run, sources), specified["data"])
+    plan = replace(_plan(run, given), history=given.history or ())
+    _require_series(run, plan, given)
+    (plan,) = sources.supply([plan], market)
+    history = _as_far_as(plan.history, specified["history"]) if specified["history"] else ()
+    return RestoredRun(replace(plan, history=history), market, sources)
+
+
+def to_evaluate(run: StoredRun, given: StandIns) -> RestoredRun:
+    if run.kind == "sweep":
+        raise UserError(
+            f"Run {run.id} is a sweep, whose folds have judged it already. Its best values were chosen on "
+            "those bars, so evaluating them there would flatter them. Name a backtest or an evaluation."
+        )
+    return restored(run, given)
 
 
 def repeat(
     runs: RunStore,
     wanted: int | str,
     given: StandIns,
-    run_backtest: RunBacktest = _run_by_rules,
+    runners: Runners | None = None,
     report: Report = silent,
 ) -> Repeat:
-    """Rerun with the stored strategy and model. A result that differs is stored as a new run."""
+    """A result that differs is stored as a new run. Without `runners`, no language model can speak."""
     run = runs.get(wanted)
-    specified, sources = run.specification, _sources(run, given)
-    market = _as_far_as(given.market or _read(run, sources), specified["data"])
-    plan = replace(_plan(run, given), history=given.history or ())
-    _require_series(run, plan, given)
-    (plan,) = sources.supply([plan], market)
-    plan = replace(
-        plan, history=_as_far_as(plan.history, specified["history"]) if specified["history"] else ()
-    )
+    specified, (plan, market, sources) = run.specification, restored(run, given)
+    if plan.llm and not runners:
+        raise UserError("A language model spoke in this run. Repeat it with `remem runs repeat`.")
     recorder, portfolio = Recorder(runs, market, sources), specified["portfolio"]
-    result: Result | Sweep
+    result: Result | Sweep | Evaluation
     if run.kind == "sweep":
         asked, grid = specified["sweep"], Grid(plan, run.grid)
         if any(key.startswith("series.") for key in run.grid):
@@ -107,18 +127,33 @@ def repeat(
         result = sweep(market, grid, folds=asked["folds"], earlier_tries=tries, report=report)
         if differing := differences.in_figures(run.summary, _cleaned(result, plan)):
             recorder.sweep(grid, result, portfolio)
+    elif run.kind == "evaluation":
+        rigour = Rigour(**specified["evaluation"])
+        if runners:
+            result = runners.evaluation(plan, market, sources, rigour)
+        else:
+            result = evaluate(market, plan, InThisProcess(), rigour, report)
+        if differing := differences.in_figures(run.summary, _cleaned(result, plan)):
+            recorder.evaluation(plan, result, portfolio)
     else:
-        result = run_backtest(replace(plan, report=report), market, sources)
+        result = (
+            runners.backtest(plan, market, sources) if runners else replace(plan, report=report).run(market)
+        )
         differing = differences.in_figures(run.summary, _cleaned(result, plan), run.redefined)
         if differing := differing | differences.in_fills(run.read(store.FILLS), as_csv(result.exact_fills)):
             recorder.backtest(plan, result, portfolio)
     then = specified | {"settings": run.settings_in_effect}
     changes = differences.in_inputs(then, specification.specify(plan, market, sources))
     changes += run.redefinitions
-    return Repeat(run.id, result, [*changes, *_edited_since(run, given), *_not_stored(run, given)], differing)
+    return Repeat(run.id, result, [*changes, *remarks_on(run, given)], differing)
 
 
-def _cleaned(result: Result | Sweep, plan: Backtest) -> dict[str, Any]:
+def remarks_on(run: StoredRun, given: StandIns) -> list[str]:
+    """Where what is restored is not what the user may expect."""
+    return [*_edited_since(run, given), *_not_stored(run, given)]
+
+
+def _cleaned(result: Result | Sweep | Evaluation, plan: Backtest) -> dict[str, Any]:
     return dict(specification.without_secrets(result.summary, plan.settings))
 
 

@@ -31,7 +31,7 @@ SCORES = "scores.npz"
 _RECORD, _CURVES = "run.json", "curves.npz"
 _CHART_BUCKETS = 400
 
-Kind = Literal["backtest", "sweep"]
+Kind = Literal["backtest", "sweep", "evaluation"]
 Packed = TypeVar("Packed", Curve, Scorecard)
 
 
@@ -76,7 +76,7 @@ class StoredRun:
 
     @property
     def grid(self) -> dict[str, list[Any]]:
-        """The values that a sweep tried, by key. Empty for a backtest."""
+        """The values that a sweep tried, by key. Empty for any other run."""
         return dict(self.specification["sweep"]["grid"]) if self.kind == "sweep" else {}
 
     @cached_property
@@ -87,7 +87,7 @@ class StoredRun:
     @cached_property
     def cards(self) -> dict[str, Scorecard]:
         """Each round's score, by entrant of its forecast trial."""
-        if self.kind != "backtest" or not (names := self.summary.get("skill")):
+        if not (names := self.summary.get("skill")):
             return {}
         return dict(zip(names, self._unpacked(SCORES, Scorecard, range(len(names))), strict=True))
 
@@ -119,9 +119,15 @@ class StoredRun:
     def redefinitions(self) -> list[str]:
         return list(dict.fromkeys(self.redefined.values()))
 
+    @property
+    def _a_kind(self) -> str:
+        return "an evaluation" if self.kind == "evaluation" else f"a {self.kind}"
+
     def _frame(self, name: str, columns: frames.Columns) -> pl.DataFrame:
-        if self.kind == "sweep":
-            raise UserError(f"Run {self.id} is a sweep, which keeps no trades. Backtest one configuration.")
+        if self.kind != "backtest":
+            raise UserError(
+                f"Run {self.id} is {self._a_kind}, which keeps no trades. Backtest one configuration."
+            )
         try:
             return frames.from_csv(self.read(name), columns)
         except pl.exceptions.PolarsError:
@@ -143,7 +149,7 @@ class StoredRun:
         return self.as_json() | {key: getattr(self, key) for key in more}
 
     def __repr__(self) -> str:
-        return f"<run {self.id}, a {self.kind} of {self.name}: {self.summary['net_return']:+.2%} net>"
+        return f"<run {self.id}, {self._a_kind} of {self.name}: {self.summary['net_return']:+.2%} net>"
 
     def _repr_html_(self) -> str:
         from remem_lab.reports import notebook, runs

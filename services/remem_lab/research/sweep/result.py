@@ -16,6 +16,7 @@ from remem.scoring.halts import halted_folds
 from remem.scoring.leads import deflated_lead, lead_over
 from remem.times import interval_name, iso
 from remem_lab.assignments import describe
+from remem_lab.research.evaluation.look_ahead import LookAhead, certified, check_if_users, of_reads
 from remem_lab.research.sweep.grid import Grid
 from remem_lab.research.sweep.jobs import ConfigurationScore, Setup, TradedPeriod
 
@@ -73,11 +74,15 @@ class Sweep:
         tries, best = len(grid.plans) + self._earlier_tries, _chained(outcome.of_best)
         lead, deflated = lead_over(own, constant), deflated_lead(best.own, best.constant, tries)
         found = conclude(grid.base.name, lead, deflated, seen_in_training=self._model_saw_the_folds)
+        checked = self._check_the_choices() if found.edge else None
+        found = certified(found, grid.base.name, checked) if checked else found
         halts = [each.halt for each in outcome.in_folds]
         return {
             "strategy": grid.base.name,
             "verdict": f"{halted_folds(grid.base.name, halts)}{found.sentence} {self._result_in_words()}",
             "edge": found.edge,
+            "look_ahead": checked and checked.outcome,
+            "look_ahead_note": checked and checked.note,
             "halted": next(filter(None, halts), None),
             "grid": grid.values,
             "configurations": tries,
@@ -99,6 +104,12 @@ class Sweep:
             "results": [*map(self._row, outcome.scores)],
             "failed": [{"values": grid.choices[n], "error": error} for n, error in outcome.failures.items()],
         }
+
+    def _check_the_choices(self) -> LookAhead:
+        outcome = self._outcome
+        numbers = dict.fromkeys([*outcome.chosen, outcome.best])
+        checks = (check_if_users(outcome.setup.market, self._grid.plans[number]) for number in numbers)
+        return next((each for each in checks if each.outcome != "passed"), of_reads([]))
 
     def _row(self, number: int) -> dict[str, Any]:
         score = self._outcome.scores[number]
