@@ -6,7 +6,8 @@ from remem.contracts.memory import Note
 from remem.errors import UserError
 from remem.times import DAY, HOUR
 from remem_lab.backtest.backtesting import Backtest
-from remem_lab.llm.with_model import run_with_model
+from remem_lab.llm.with_model import evaluate_with_model, run_with_model
+from remem_lab.research.evaluation.result import Rigour
 from tests.support.bots import make_settings
 from tests.support.markets import START
 from tests.support.planted_words import planted_words, with_and_without_the_embedding
@@ -42,6 +43,14 @@ def test_its_rounds_are_agreed_to_and_billed_with_the_debates_and_repeat_for_fre
     again = run(model, tmp_path, agree=estimates.append, notes=news)
     assert (again["skill"], again["llm"]["calls"], len(estimates)) == (first["skill"], 0, 1)
     assert again["llm"]["bill_usd"] == bill["bill_usd"] > 0
+
+
+def test_an_evaluation_asks_each_round_once_for_all_its_folds_under_one_estimate(model, tmp_path):
+    settings, estimates = make_settings(named_model("m", model)), []
+    plan = Backtest(settings, "debate", start=FROM + DAY, params={"every": "2d"}, llm="m")
+    found = evaluate_with_model(plan, MARKET, tmp_path / "replies", estimates.append, Rigour(2)).summary
+    assert (len(trial_prompts(model)), found["skill"]["m"]["rounds"]) == (12, 11)
+    assert [each.fewest_calls for each in estimates] == [len(model.chats)]
 
 
 def test_nothing_is_asked_before_the_user_agrees(model, tmp_path):
