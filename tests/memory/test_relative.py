@@ -18,7 +18,6 @@ from remem.memory.index.arrays import ArrayIndex
 from remem.memory.layers import LAYERS, Layers
 from remem.memory.relative.episodes import RelativeColumns
 from remem.memory.relative.memory import LayeredColumns, RelativeMemory
-from remem.memory.relative.past import PastPrecedents
 from remem.memory.relative.recall import recall_rounds
 from remem.memory.relative.views import relative_detail
 from remem.runtime.service import Context
@@ -30,6 +29,7 @@ from remem_memory.relative import RelativeKeeper
 from remem_memory.service import MemoryService
 from tests.support.bots import make_settings, until
 from tests.support.markets import START, random_walk
+from tests.support.past_precedents import PastPrecedents
 
 ROUND = 4 * HOUR
 RULES = Layers(Timescale(HOUR))

@@ -1,4 +1,4 @@
-"""The precedents of past rounds, as the memory service would have given them, for a backtest's prompts."""
+"""The precedents of past rounds by plain search in arrays, to hold the memory service against."""
 
 from collections.abc import Iterable
 
