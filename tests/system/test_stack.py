@@ -8,8 +8,10 @@ import httpx2
 import pytest
 import redis
 import yaml
+from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
 from remem.times import HOUR, iso, parse_time
+from remem_reasoning.trial import standings
 from tests.support.bots import BUSY, ROOT, Stack
 from tests.support.processes import RedisServer, eventually, free_port, remem
 from tests.support.servers import LanguageModel, Qdrant, served
@@ -108,11 +110,27 @@ def test_the_gateway_prints_the_login_link_and_each_health_check_passes(system):
         subprocess.run(["python3", ROOT / "deploy/probe.py", str(system.stack.ports[str(port)])], check=True)
 
 
-def test_prometheus_has_data_for_every_grafana_panel_and_knows_every_alerts_metric(system, program, tmp_path):
+@pytest.fixture
+def trial_gauges():
+    """Two coins hold no forecast trial, so its gauges are served from here."""
+    registry = CollectorRegistry()
+    for gauge in (each for each in vars(standings).values() if isinstance(each, Gauge)):
+        registry.register(gauge)
+        gauge.labels("recall").set(0.05)
+    server, _ = start_http_server(0, "127.0.0.1", registry)
+    yield f"127.0.0.1:{server.server_port}"
+    server.shutdown()
+    server.server_close()
+
+
+def test_prometheus_has_data_for_every_grafana_panel_and_knows_every_alerts_metric(
+    system, program, tmp_path, trial_gauges
+):
     config = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())
     config["global"]["scrape_interval"], config["rule_files"] = "500ms", []
     targets = config["scrape_configs"][0]["static_configs"][0]
     targets["targets"] = [*map(system.stack.moved, targets["targets"])]
+    config["scrape_configs"].append({"job_name": "trial", "static_configs": [{"targets": [trial_gauges]}]})
     (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
     address = f"127.0.0.1:{free_port()}"
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}"]
@@ -129,7 +147,7 @@ def test_prometheus_has_data_for_every_grafana_panel_and_knows_every_alerts_metr
         json.loads(path.read_text()) for path in (ROOT / "deploy/grafana/dashboards").glob("*.json")
     ]
     panels = [
-        target["expr"].replace("$portfolio", ".+")
+        target["expr"].replace("$portfolio", ".+").replace("$entrant", ".+")
         for each in dashboards
         for panel in each["panels"]
         for target in panel["targets"]
@@ -139,7 +157,7 @@ def test_prometheus_has_data_for_every_grafana_panel_and_knows_every_alerts_metr
     assert len(panels) > 20
     with subprocess.Popen([program("prometheus"), *flags], cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
         try:
-            eventually(lambda: query("sum(up) == 6"), what="all six services to be scraped")
+            eventually(lambda: query('sum(up{job="remem"}) == 6'), what="all six services to be scraped")
             for expression in panels + alerts:
                 eventually(lambda expression=expression: query(expression), 20, expression)
         finally:
