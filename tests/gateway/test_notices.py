@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from decimal import Decimal
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -11,12 +12,14 @@ from remem.contracts.executor import Event, TradeFilter
 from remem.errors import UserError
 from remem.home import Home
 from remem_gateway.stream import Broadcast
+from remem_reasoning.service import ReasoningService
 from tests.support import brackets
 from tests.support.bots import as_environment, make_settings, running, settings_for, until
 from tests.support.markets import simulator_of, whole_number_market
 from tests.support.processes import free_port, remem
 from tests.support.receivers import Chats
 from tests.support.servers import served
+from tests.support.skills import skill, standings
 
 SERVICES = ("feed", "memory", "reasoning", "executor", "gateway")
 DASHBOARD = "https://bot.example.org"
@@ -86,6 +89,22 @@ async def test_another_portfolio_is_told_of_by_name_when_asked_for(tmp_path, cha
     (body,) = of_kind(chats, "fill")
     assert body["portfolio"] == "hold"
     assert "Portfolio hold. Bought" in body["text"]
+
+
+@pytest.mark.slow
+async def test_a_first_verdict_is_told_once_though_the_bot_restarts(tmp_path, chats, monkeypatch):
+    market, skills = whole_number_market(hours=1), []
+    values = WITHOUT_A_MODEL | {"notify.webhook_url": chats.url, "notify.dashboard_url": DASHBOARD}
+    monkeypatch.setattr("remem_gateway.notifications.first_verdicts.GATHER_S", 0)
+    monkeypatch.setattr(ReasoningService, "skill", AsyncMock(side_effect=lambda: standings(*skills)))
+    with served(simulator_of(market)) as url:
+        for name in ("recall", "network"):
+            skills.append(skill(name, 0.05))
+            async with running(settings_for(url, market.symbols, values), Home(tmp_path), SERVICES):
+                await until(lambda: len(of_kind(chats, "skill")) == len(skills), "the verdict")
+    texts = [body["text"] for body in of_kind(chats, "skill")]
+    assert [re.findall(r"(\w+): against chance", text) for text in texts] == [["recall"], ["network"]]
+    assert texts[0].endswith(f" {DASHBOARD}/#/skill")
 
 
 def test_a_portfolio_that_does_not_exist_cannot_be_notified():

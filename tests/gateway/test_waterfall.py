@@ -303,3 +303,12 @@ def test_a_stop_has_its_price_and_a_row_for_the_override():
     assert named(waterfall_of(stop).to_target) == {"position": 23.06, "override": -23.06}
     assert stop.stop_price == pytest.approx(95, rel=0.003)
     assert f"stop-loss at {stop.stop_price}" in stop.why
+
+
+@pytest.mark.parametrize(("side", "change"), [(1, 0.1), (-1, -0.1)])
+def test_the_panels_ranking_is_a_step_between_the_tilt_and_the_limits(side, change):
+    decision = logged().play([bar(signal=Signal(0.2, side=side))])[0]
+    steps = {step.name: step.change for step in waterfall_of(decision).to_target}
+    assert list(steps)[-3:] == ["tilt", "panel", "limits"]
+    assert (steps["panel"], steps["limits"]) == (change, 0)
+    assert sum(steps.values()) == pytest.approx(0.1 + change)

@@ -36,6 +36,8 @@ class Signal(NamedTuple):
     edge_bps: float = 0.0
     trust: float = 0.0
     llm_stance: float = 0.0
+    side: float = 0.0
+    """1 in the better half of the panel, and -1 in the worse."""
 
 
 class _Steered(SignalStrategy):
@@ -44,8 +46,8 @@ class _Steered(SignalStrategy):
     _traits = Hybrid._traits
 
     def signals(self, context, symbol, rows):
-        base, *tilts = np.array([self.given.get(symbol, Signal(math.nan))], dtype=float).T
-        return through_the_gate(context, symbol, rows, base, Tilts(*tilts))
+        base, *tilts, sides = np.array([self.given.get(symbol, Signal(math.nan))], dtype=float).T
+        return through_the_gate(context, symbol, rows, base, Tilts(*tilts), sides)
 
 
 class _ByHand:

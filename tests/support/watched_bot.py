@@ -16,7 +16,7 @@ from tests.support.processes import eventually, free_port
 class WatchedBot:
     def __init__(self, settings, home):
         self._listener = listen("127.0.0.1", 0)
-        self.api, self._services = Api(local_url(self._listener), home), None
+        self.api, self.services = Api(local_url(self._listener), home), None
         self._thread = threading.Thread(target=lambda: asyncio.run(self._run(settings, home)), daemon=True)
 
     async def _run(self, settings, home):
@@ -25,14 +25,14 @@ class WatchedBot:
             # The trainer would keep retrying a client of `without` after that has been closed.
             services["lab"].peers = copy.copy(services["lab"].peers)
             server = asyncio.create_task(serve(services["gateway"].app, self._listener))
-            self._services = services
+            self.services = services
             await self._stopping.wait()
             server.cancel()
             await asyncio.wait([server])
 
     def __enter__(self):
         self._thread.start()
-        eventually(lambda: self._services, what="the bot's start")
+        eventually(lambda: self.services, what="the bot's start")
         return self
 
     def __exit__(self, *_):
@@ -42,11 +42,11 @@ class WatchedBot:
     @contextmanager
     def without(self, name):
         """The others look for that service on a port where nothing listens."""
-        peers = self._services["gateway"].peers
+        peers = self.services["gateway"].peers
         nobody = RpcClient(APIS[name], name, f"http://127.0.0.1:{free_port()}", "token")
         setattr(peers, name, nobody)
         try:
             yield
         finally:
-            setattr(peers, name, self._services[name])
+            setattr(peers, name, self.services[name])
             asyncio.run_coroutine_threadsafe(nobody.close(), self._loop).result()
