@@ -43,9 +43,9 @@ def test_the_headline_and_the_findings_name_who_beats_chance_and_who_beats_rever
     assert wording.findings(skills).endswith("momentum forecasts worse than chance.")
     assert wording.findings(skills[1:]).startswith("No entrant has been shown to beat reversal")
     assert wording.headline(skills[2:]).startswith("Too early to tell")
-    assert wording.headline([skill(name, 0.1) for name in "abcdef"]).startswith(
-        "a, b, c and 3 more forecast "
-    )
+    crowd = [*(skill(name, 0.1, lead=0.06) for name in "abcdef"), skill("vote", 0)]
+    assert wording.headline(crowd) == "6 of 7 entrants forecast better than chance"
+    assert wording.findings(crowd).startswith("a, b, c and 3 others beat reversal")
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,6 @@ class BandDrawing(NamedTuple):
     """An entrant's score over time, within its interval. Both are SVG points in a square of 100."""
 
     name: str
-    score: str
     colour: str
     line: str
     band: str

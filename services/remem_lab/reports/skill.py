@@ -67,30 +67,24 @@ def _head_to_head(pairs: Sequence[Mapping[str, Any]]) -> ReportTable:
 def _drawings(
     skills: Sequence[EntrantSkill], cards: Mapping[str, Scorecard], length: int
 ) -> list[BandDrawing]:
-    """All on the same axes, which leave room for twice the widest interval at the end."""
+    """All on the same axes, which leave room for half as much again as the widest interval at the end."""
     if not (drawn := [each for each in skills if each.rounds > 1]):
         return []
     bands = [band_of(each.name, cards[each.name], length, len(skills), _POINTS) for each in drawn]
     ends = [abs(end) for each in drawn for end in each.interval if abs(end) < 1]
-    reach = min(float(np.ceil(40 * max(ends, default=1))) / 20, 1) or 0.05
+    reach = min(float(np.ceil(30 * max(ends, default=1))) / 20, 1) or 0.05
     period = min(band.times[0] for band in bands), max(band.times[-1] for band in bands)
-    return [
-        _drawing(skill, band, _colour(place / len(drawn)), period, reach)
-        for place, (skill, band) in enumerate(zip(drawn, bands, strict=True))
-    ]
+    return [_drawing(band, _colour(place, len(bands)), period, reach) for place, band in enumerate(bands)]
 
 
-def _drawing(
-    skill: EntrantSkill, band: SkillBand, colour: str, period: tuple[int, int], reach: float
-) -> BandDrawing:
+def _drawing(band: SkillBand, colour: str, period: tuple[int, int], reach: float) -> BandDrawing:
     across = np.interp(band.times, period, (0, 100))
 
     def points(xs: Floats, values: Sequence[float]) -> str:
         return " ".join(map("{:.1f},{:.1f}".format, xs, 50 - 50 * np.array(values) / reach))
 
     return BandDrawing(
-        name=skill.name,
-        score=wording.score_text(skill.score),
+        name=band.name,
         colour=colour,
         line=points(across, band.scores),
         band=points(np.append(across, across[::-1]), band.highs + band.lows[::-1]),
@@ -99,8 +93,8 @@ def _drawing(
     )
 
 
-def _colour(turn: float) -> str:
-    """Round the wheel from blue. Yellows and greens are darker, to show on white as well as on black."""
-    hue = (0.6 + turn) % 1
-    parts = colorsys.hls_to_rgb(hue, 0.4 if 0.1 < hue < 0.55 else 0.62, 0.65)
+def _colour(place: int, count: int) -> str:
+    """Round the wheel from blue, every other one paler. Yellows and greens are darker, to show on white."""
+    hue = (0.6 + place / count) % 1
+    parts = colorsys.hls_to_rgb(hue, 0.4 if 0.1 < hue < 0.55 else 0.62, 0.38 if place % 2 else 0.8)
     return "#" + bytes(round(255 * part) for part in parts).hex()

@@ -71,7 +71,8 @@ def interval_text(interval: Sequence[float]) -> str:
 def headline(skills: Sequence[EntrantSkill]) -> str:
     """Without a full stop."""
     if ahead := [each.name for each in skills if each.verdict == "ahead"]:
-        return f"{_listed(ahead)} {_verb('forecast', ahead)} better than chance"
+        who = _listed(ahead) if len(ahead) <= 2 else f"{len(ahead)} of {len(skills)} entrants"
+        return f"{who} {_verb('forecast', ahead)} better than chance"
     if skills and all(each.verdict == "behind" for each in skills):
         return "No entrant forecasts better than chance"
     return "Too early to tell whether any entrant forecasts better than chance"
@@ -153,7 +154,7 @@ def _fee(bps: float | None) -> str:
 
 def _listed(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMES:
-        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} more"]
+        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} others"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

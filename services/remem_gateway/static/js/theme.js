@@ -8,10 +8,10 @@ const colours = new Map();
 const SERIES = ["accent", "orange", "teal", "violet", "pink", "olive", "brown", "soft", "warn", "up", "down"];
 export const seriesColour = (index) => SERIES[index % SERIES.length];
 
-/** For any number of series: `turn` goes round the wheel from blue. Yellows and greens are darker, to show on either theme. */
-export function wheelColour(turn, opacity = 1) {
-  const hue = Math.round(216 + 360 * turn) % 360;
-  return `hsla(${hue},65%,${hue > 36 && hue < 198 ? 40 : 62}%,${opacity})`;
+/** For any `count` of series: round the wheel from blue, every other one paler. Yellows and greens are darker, to show on either theme. */
+export function wheelColour(index, count, opacity = 1) {
+  const hue = Math.round(216 + (360 * index) / count) % 360;
+  return `hsla(${hue},${index % 2 ? 38 : 80}%,${hue > 36 && hue < 198 ? 40 : 62}%,${opacity})`;
 }
 
 /** One of the style sheet's colours as it now shows, for a chart. */

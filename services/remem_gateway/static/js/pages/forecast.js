@@ -1,7 +1,7 @@
 // One forecast: how it ranked the coins, what followed, and what it rested on.
 import { get } from "../api.js";
 import { banner, box, card, folded, intro, meter, pill, remark, soft, table } from "../dom.js";
-import { change, count, signed, time } from "../format.js";
+import { change, count, percent, signed, time } from "../format.js";
 import { link } from "../navigation.js";
 import { exchangeEntry } from "../parts/opinions.js";
 import { score } from "../parts/skill.js";
@@ -39,6 +39,6 @@ function coinsTable({ coins, memories }, planted) {
 function precedents(ids, byId) {
   const known = ids.map((id) => byId.get(id)).filter(Boolean);
   if (!known.length) return ids.length > 0 && soft("not at hand");
-  return folded(count(known.length, "precedent"), known.map((each) => box("facts",
-    link(`memory/${each.id}`, `${each.symbols[0]} at ${time(each.time)}`), change(Math.expm1(each.relative_outcome.log_return)))));
+  return folded(count(known.length, "precedent"), known.map(({ id, symbols, time: at, relative_outcome: then }) => box("facts",
+    link(`memory/${id}`, `${symbols[0]} at ${time(at)}`), change(Math.expm1(then.log_return)), soft(`ranked above ${percent(then.rank + 0.5, 0)} of the coins`))));
 }

@@ -5,7 +5,8 @@ import { banner, box, card, h, intro, remark, soft, text } from "../dom.js";
 import { count, duration, time } from "../format.js";
 import { choice, link } from "../navigation.js";
 import { forecastsTable } from "../parts/forecasts.js";
-import { coloured, entrantName, isBounded, score, simulatedNote, skillTable } from "../parts/skill.js";
+import { coloured, entrantName, isBounded, simulatedNote, skillTable } from "../parts/skill.js";
+import { colour } from "../theme.js";
 
 export default async function skill({ query }) {
   const board = await get("skill");
@@ -38,26 +39,27 @@ function chosenPair(names, query) {
   return [name, [query.other, "reversal", ...names].find((each) => each !== name && names.includes(each))];
 }
 
-/** Room for twice the widest interval as it now stands. */
+/** Room for half as much again as the widest interval as it now stands. */
 function reachOf(entrants) {
   const ends = entrants.filter((each) => isBounded(each.interval)).flatMap((each) => each.interval.map(Math.abs));
-  return ends.length ? Math.min(Math.ceil(40 * Math.max(...ends, 0.01)) / 20, 1) : 1;
+  return ends.length ? Math.min(Math.ceil(30 * Math.max(...ends, 0.01)) / 20, 1) : 1;
 }
 
 function bandGrid(drawn) {
   const times = drawn.flatMap((each) => each.band.times).sort();
   const layout = { period: [times[0], times.at(-1)], showlegend: false, dragmode: false, margin: { l: 8, r: 14, t: 6, b: 8 } };
   return [
-    remark("A verdict comes when the shaded interval leaves the line at zero."),
+    remark("A verdict comes when the shaded interval leaves the line at zero. The first rounds rule nothing out."),
     box("bands", drawn.map((each) => h("div", { key: each.name },
-      box("heading", h("span", {}, entrantName(each)), soft(score(each.score))),
-      bandChart(`Score of ${each.name}`, [each], reachOf(drawn), 160, layout)))),
+      entrantName(each),
+      bandChart(`Score of ${each.name}`, [each], reachOf(drawn), 180, layout)))),
   ];
 }
 
 function headToHead({ name, other, conclusion }, entrants, drawn) {
   const names = entrants.map((each) => each.name);
-  const both = drawn.filter((each) => [name, other].includes(each.name));
+  const both = [[name, "accent"], [other, "orange"]].flatMap(([chosen, tone]) =>
+    drawn.filter((each) => each.name === chosen).map((each) => ({ ...each, colour: (opacity) => colour(tone, opacity) })));
   const menus = box("filters",
     choice("name", "Entrant", name, names), soft("against"), choice("other", "Other entrant", other, names.filter((each) => each !== name), { name }));
   return card(["Head to head", menus], text(conclusion), both.length > 0 && [

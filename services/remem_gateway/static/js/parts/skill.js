@@ -1,6 +1,6 @@
 // The forecast trial's entrants. The gateway words every verdict, so that all its readers say the same.
-import { banner, h, pill, small, soft, table } from "../dom.js";
-import { count, number, signed } from "../format.js";
+import { banner, box, h, pill, small, soft, table } from "../dom.js";
+import { number, signed } from "../format.js";
 import { link } from "../navigation.js";
 import { wheelColour } from "../theme.js";
 import { VERDICT_TONES } from "./standings.js";
@@ -15,7 +15,7 @@ export const isBounded = ([low, high]) => low > -1 || high < 1;
 /** Each gains `colour(opacity)`, which goes by its name and so outlasts a change of rank. */
 export function coloured(items) {
   const names = items.map((each) => each.name).sort();
-  return items.map((each) => ({ ...each, colour: (opacity) => wheelColour(names.indexOf(each.name) / names.length, opacity) }));
+  return items.map((each) => ({ ...each, colour: (opacity) => wheelColour(names.indexOf(each.name), names.length, opacity) }));
 }
 
 export const simulatedNote = (board) => board.simulated && banner("note", board.simulated);
@@ -28,11 +28,11 @@ function verdict(code, conclusion) {
   return conclusion === "-" ? soft("–") : [pill(words, VERDICT_TONES[code]), atMost && small(atMost.replace("-", "−"))];
 }
 
-export const skillTable = (entrants, { retired, cost_bps: cost }) => table(entrants, [
+export const skillTable = (entrants, { retired, cost_bps: cost }) => box("entrants", table(entrants, [
   ["Entrant", (each) => [entrantName(each), retired.includes(each.name) && [" ", pill("retired")], small(KINDS[each.kind])]],
   ["Score", (each) => [h("b", {}, score(each.score)), small(isBounded(each.interval) ? each.interval.map(score).join(" to ") : "no interval yet")]],
-  ["Break-even fee", ({ break_even_fee_bps: fee }) => (fee === null ? soft("–") : [`${signed(fee, 1).replace("+", "")} bp`, small(`a fill costs ${cost}`)])],
-  ["Rounds", (each) => [number(each.rounds), each.missed > 0 && small(h("span", { class: "warn" }, count(each.missed, "missed", "missed")))]],
+  ["Break-even fee", ({ break_even_fee_bps: fee }) => (fee === null ? soft("–") : [`${signed(fee, 1).replace("+", "")} bp`, small(`a fill: ${cost} bp`)])],
+  ["Rounds", (each) => [number(each.rounds), each.missed > 0 && small(h("span", { class: "warn" }, `${number(each.missed)} missed`))]],
   ["Against chance", (each) => verdict(each.verdict, each.conclusion)],
   ["Against reversal", (each) => verdict(each.against_reversal, each.conclusion_against_reversal)],
-], { stacked: true, key: (each) => each.name });
+], { stacked: true, key: (each) => each.name }));
