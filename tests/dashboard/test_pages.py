@@ -8,7 +8,10 @@ from datetime import datetime
 import pytest
 from playwright.sync_api import expect
 
+from remem.times import iso
 from remem_cli.output.status_view import print_status
+from tests.support.markets import START
+from tests.support.skills import standings
 
 
 def visit(page, address, heading):
@@ -312,6 +315,67 @@ def test_the_layers_are_drawn_as_they_filled_and_as_they_fade(page, bot):
         if each.get("name") == "Short"
     )
     assert short["y"] == pytest.approx([40 * 0.9**days for days in short["x"]], rel=1e-3)
+
+
+def test_without_a_trial_its_page_says_why_and_the_overview_nothing(page, bot, answer):
+    visit(page, "skill", "No forecast trial is running")
+    expect(page.get_by_text("needs 8 coins")).to_be_visible()
+    visit(page, "", "main")
+    expect(card(page, "Forecast skill")).to_have_count(0)
+    assert bot.api.http.get("forecasts/1").status_code == 404
+    assert bot.api.http.get("skill/head-to-head", params={"name": "a", "other": "b"}).status_code == 422
+
+    answer("reasoning", "skill", standings(last_round=None, trouble="Its history is loading."))
+    visit(page, "skill", "The forecast trial has not begun")
+    expect(page.get_by_text("Its history is loading.")).to_be_visible()
+
+
+def test_the_overview_and_the_status_say_what_is_known_and_that_it_is_simulated(
+    page, bot, trial, markup, capsys
+):
+    board = bot.api.get("skill")
+    assert board["panel"]["first_round"] == iso(START)
+    visit(page, "", f"{markup} and reversal forecast better than chance")
+    expect(card(page, "Forecast skill").locator("tbody b:not(a b)")).to_have_text(
+        [f"{each.score:+.3f}" for each in trial.items[:2]]
+    )
+    expect(card(page, "Leaderboard")).to_contain_text("Too early to tell whether main beats")
+    print_status("", bot.api.get("status"), None, None, board)
+    printed = capsys.readouterr().out
+    assert f"too early to tell, at most {trial.items[2].interval[1]:+.3f}" in printed
+    for words in ("Simulated: 2 of the coins", "a fill costs at least 11 bp"):
+        expect(card(page, "Forecast skill")).to_contain_text(words)
+        assert words in printed
+
+
+def test_the_bands_end_at_the_tables_intervals_and_any_two_can_be_compared(page, trial, markup):
+    page.set_viewport_size({"width": 390, "height": 800})
+    visit(page, "skill", "better than chance")
+    colours = set()
+    for each in trial.items:
+        low, high, line = traces(page.get_by_role("figure", name=f"Score of {each.name}"))
+        assert [low["y"][-1], high["y"][-1], line["y"][-1]] == [*each.interval, each.score]
+        colours.add(line["line"]["color"])
+    assert len(colours) == 4
+    expect(card(page, "Skill").locator("td[data-label='Against reversal']")).to_have_text(
+        ["ahead", "\N{EN DASH}", "behind", "behind"]
+    )
+    expect(card(page, "Head to head")).to_contain_text(f"{markup} is ahead of reversal.")
+    page.get_by_label("Entrant", exact=True).select_option("momentum")
+    expect(card(page, "Head to head")).to_contain_text("momentum is behind reversal.")
+    page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_forecast_opens_to_its_coins_its_precedents_and_its_prompt(page, trial, markup):
+    visit(page, "forecasts", "Forecasts")
+    card(page, "Newest first").get_by_role("link").click()
+    first, second = (page.get_by_role("row", name=symbol) for symbol in (trial.panel.planted[0], "BTCUSDT"))
+    expect(first.locator("td")).to_contain_text(
+        ["simulated", "2", "+1.01%", "+1.50", markup, "\N{MINUS SIGN}1.98%"]
+    )
+    expect(second).to_contain_text("left out")
+    expect(first.locator("a")).to_have_attribute("href", "#/memory/1")
+    expect(card(page, "The prompts").locator("pre")).to_have_text([markup] * 3)
 
 
 def test_a_service_that_is_down_is_named_and_the_other_pages_go_on(page, bot):

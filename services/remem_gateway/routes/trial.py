@@ -9,6 +9,7 @@ from remem.contracts.common import Page
 from remem.contracts.memory import Memory
 from remem.contracts.reasoning import Exchange
 from remem.contracts.trial import RoundForecast, SkillBand
+from remem.errors import UserError
 from remem.scoring import wording
 from remem_gateway.optional_calls import if_available
 from remem_gateway.routes.parameters import LARGEST_PAGE, Cursor, Gateway, Id, Limit, Owners, Period
@@ -47,6 +48,8 @@ async def head_to_head(
     peers: Owners, name: Annotated[str, _ENTRANT], other: Annotated[str, _ENTRANT]
 ) -> WordedHeadToHead:
     """The lead of one entrant over another, on the rounds that both forecast."""
+    if name == other:
+        raise UserError("`name` and `other` are the same entrant. Name two different ones.")
     lead = await peers.reasoning.head_to_head(name, other)
     conclusion = wording.head_to_head_sentence(name, other, lead)
     return WordedHeadToHead(**dict(lead), name=name, other=other, conclusion=conclusion)
