@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from remem.contracts.trial import REVERSAL, EntrantSkill, SkillBand, Stream
+from remem.contracts.trial import REVERSAL, EntrantSkill, Stream
 from remem.market.candles import Bools, Candles, Ints
 from remem.market.panel import FEWEST_COINS, REMEMBERED, PanelScale, Rounds, may_be_in_panel, rounds_of
 from remem.progress import Report
 from remem.scoring.rounds import Scorecard
-from remem.scoring.skill import band_of, skill_of
+from remem.scoring.skill import skill_of
 from remem.settings import Settings
 from remem.symbols import split_symbol
 from remem.trial.names import OWN_STRATEGY
@@ -84,12 +84,6 @@ class TrialResult:
         return [
             skill_of(name, entrant.kind, cards[name], cards[REVERSAL], count)
             for name, entrant in self.entrants.items()
-        ]
-
-    def bands(self, points: int) -> list[SkillBand]:
-        return [
-            band_of(name, card, self.rounds.length, len(self.cards), points)
-            for name, card in self.cards.items()
         ]
 
     def as_json(self) -> dict[str, Any]:
