@@ -13,8 +13,8 @@ from remem_executor.portfolios import Portfolios
 from remem_executor.strategy_process import StrategyProcess
 from remem_executor.strategy_worker import Forecasted
 
-Commit = Callable[[str, int, Forecasted], Awaitable[None]]
-"""Stores and publishes what that portfolio's strategy said of the round of that time."""
+Commit = Callable[[str, int, Forecasted | None], Awaitable[None]]
+"""Stores and publishes what that portfolio's strategy said of the round of that time. None withdraws it."""
 
 
 class Forecasting:
@@ -49,6 +49,9 @@ class Forecasting:
 
     async def _forecast(self, batch: BarBatch) -> None:
         states = self._portfolios.states
+        for name, process in self._processes.items():
+            if process.forecasts is False and states[name].forecast_at:
+                await self._commit(name, batch.round, None)
         due = [
             name
             for name, process in self._processes.items()

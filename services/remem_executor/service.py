@@ -246,17 +246,21 @@ class ExecutorService(Service):
             with self._store.transaction():
                 self._store.set_cursor(BAR_BATCHES, seq)
 
-    async def _commit_forecast(self, name: str, time: int, said: Forecasted) -> None:
+    async def _commit_forecast(self, name: str, time: int, said: Forecasted | None) -> None:
         """While a late answer waits for its bar, the strategy's state is stored with that."""
         if not (running := self._running):
             raise RuntimeError("strategies are asked only once the portfolios are loaded")
         version, process = self._plans[name].version, running.trading.processes[name]
-        forecast = StrategyForecast(portfolio=name, version=version, time=time, values=said.values)
+        values = said.values if said else {}
+        forecast = StrategyForecast(
+            portfolio=name, version=version, time=time, values=values, withdrawn=not said
+        )
         async with self._turn:
-            if late := process.late_answer:
-                process.late_answer = late._replace(kept=said.kept)
+            kept = said.kept if said else None
+            if kept and (late := process.late_answer):
+                process.late_answer, kept = late._replace(kept=kept), None
             with self._store.transaction():
-                running.portfolios.note_forecast(name, time, None if late else said.kept)
+                running.portfolios.note_forecast(name, time if said else 0, kept)
                 self._outbox.append(Trades(activities={}, forecasts=[forecast]))
         await self._outbox.flush()
 

@@ -48,7 +48,9 @@ class StrategyProcess:
         self._forecasted: Forecasted | None = None
         self._sent: dict[tuple[str, int], int] = {}
         self._rest_s, self._resting_until = _FIRST_REST_S, 0.0
-        self.period, self.forecasts, self.forecast_trouble = 0, False, ""
+        self.period, self.forecast_trouble = 0, ""
+        self.forecasts: bool | None = None
+        """Whether it has a method `forecast`. None until it has started."""
         self.trouble = ""
         """Why its last answer could not be used."""
         self.is_unreliable = False

@@ -127,9 +127,9 @@ class Bot:
         await self.service._trades.reach(len(self.peers.executor.messages))
         await self.service._trial.wait_until_idle()
 
-    async def say(self, number, version, values):
+    async def say(self, number, version, values, **more):
         said = StrategyForecast(
-            portfolio="momentum", version=version, time=FIRST + number * ROUND, values=values
+            portfolio="momentum", version=version, time=FIRST + number * ROUND, values=values, **more
         )
         await self.peers.executor.publish(Trades(activities={}, forecasts=[said]))
         await self.settle()
@@ -233,6 +233,16 @@ async def test_a_changed_entrant_starts_afresh_and_the_old_one_stops_missing_rou
         assert (skills["Ann"].rounds, standings.rounds, standings.entrants) == (4, 7, 13)
         first = (await bot.forecasts("portfolio momentum (version 1, retired)"))[0]
         assert {coin.symbol: coin.value for coin in first.coins} == values
+
+
+async def test_a_strategy_that_has_lost_its_forecast_retires(bot):
+    async with bot.running(MINE) as service:
+        await bot.say(0, "a", {symbol: number for number, symbol in enumerate(ROUNDS.symbols)})
+        await bot.hold(0)
+        await bot.say(1, "b", {}, withdrawn=True)
+        await bot.hold(1, 2)
+        (name,) = (await service.skill()).retired
+        assert ((skill := (await bot.skills())[name]).rounds, skill.missed) == (1, 0)
 
 
 async def test_a_slow_model_misses_the_round_and_holds_up_only_the_network(bot, model):

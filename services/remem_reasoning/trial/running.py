@@ -44,6 +44,9 @@ class RunningTrial:
     def enter(self, forecast: StrategyForecast) -> None:
         """Call it in a transaction of the trial's store. The executor has seen to it that it was in time."""
         name = portfolio_entrant_name(forecast.portfolio, self._settings)
+        if forecast.withdrawn:
+            self._store.entrants.retire(lambda each: each.name == name, forecast.time)
+            return
         self._store.add(EntrantVersion(name, "strategy", forecast.version), forecast.time, forecast.values)
         self._database.after_commit(self._wake)
 

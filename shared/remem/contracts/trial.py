@@ -148,4 +148,6 @@ class StrategyForecast(Message):
     """Another one is another entrant."""
     time: int
     values: dict[str, float]
-    """Empty if it had nothing to say, or failed."""
+    """Empty if it had nothing to say, or was late."""
+    withdrawn: bool = False
+    """It has been changed, and makes no forecasts any more."""
