@@ -6,15 +6,19 @@ from typing import NoReturn
 
 from remem.contracts.feed import BarBatch
 from remem.contracts.trial import DEADLINE_MS
+from remem.portfolio.state import Kept
 from remem.runtime.service import retry_until_available, together
+from remem.runtime.side_work import SideWork
 from remem.strategies.recent import RecentMarket
 from remem_executor.panel_watch import PanelWatch
 from remem_executor.portfolios import Portfolios
 from remem_executor.strategy_process import StrategyProcess
-from remem_executor.strategy_worker import Forecasted
 
-Commit = Callable[[str, int, Forecasted | None], Awaitable[None]]
-"""Stores and publishes what that portfolio's strategy said of the round of that time. None withdraws it."""
+Commit = Callable[[str, int, dict[str, float] | None, Kept | None], Awaitable[None]]
+"""Stores and publishes what that portfolio's strategy said of the round of that time, and its state.
+
+No values miss the round, and None withdraws it from the trial.
+"""
 
 
 class Forecasting:
@@ -25,10 +29,15 @@ class Forecasting:
         panel: PanelWatch,
         data: RecentMarket,
         commit: Commit,
+        unfinished: BarBatch | None,
     ) -> None:
+        """`unfinished` announced the last round before a restart."""
         self._processes, self._portfolios, self._commit = processes, portfolios, commit
         self._panel, self._data = panel, data
         self._announced: asyncio.Queue[BarBatch] = asyncio.Queue()
+        if unfinished and not unfinished.lockstep:
+            self._announced.put_nowait(unfinished)
+        self.work = SideWork("Asking the strategies for their forecasts")
 
     @property
     def troubles(self) -> dict[str, str]:
@@ -45,13 +54,17 @@ class Forecasting:
 
     async def run(self) -> NoReturn:
         while True:
-            await self._forecast(await self._announced.get())
+            batch = await self._announced.get()
+            with self.work.attempt():
+                await self._forecast(batch)
 
     async def _forecast(self, batch: BarBatch) -> None:
         states = self._portfolios.states
         for name, process in self._processes.items():
+            if process.forecasts is None:
+                await process.wait(None)
             if process.forecasts is False and states[name].forecast_at:
-                await self._commit(name, batch.round, None)
+                await self._commit(name, batch.round, None, None)
         due = [
             name
             for name, process in self._processes.items()
@@ -59,17 +72,23 @@ class Forecasting:
         ]
         if due and self._is_in_time(batch):
             await retry_until_available(lambda: self._panel.read_bars(batch.round))
-            await together(*(self._ask(name, batch) for name in due))
+        await together(*(self._ask(name, batch) for name in due))
 
     async def _ask(self, name: str, batch: BarBatch) -> None:
         process = self._processes[name]
         while process.is_busy and not process.is_unreliable:
             await process.wait(None)
-        if process.is_ready and self._is_in_time(batch):
+        said = None
+        if not self._is_in_time(batch):
+            process.forecast_trouble = "It could not be asked before the next bar, and within five minutes."
+        elif not process.is_ready:
+            process.forecast_trouble = "Its process was not running."
+        else:
             kept = (process.late_answer or self._portfolios.states[name]).kept
-            if said := await process.ask_forecast(batch.round, kept):
-                in_time = batch.now() <= batch.round + DEADLINE_MS
-                await self._commit(name, batch.round, said if in_time else said._replace(values={}))
+            said = await process.ask_forecast(batch.round, kept)
+        if said and batch.now() > batch.round + DEADLINE_MS:
+            said, process.forecast_trouble = said._replace(values={}), "Its answer took over five minutes."
+        await self._commit(name, batch.round, said.values if said else {}, said.kept if said else None)
 
     def _is_in_time(self, batch: BarBatch) -> bool:
         """Once a later bar has come, the strategy may have seen prices of the round."""

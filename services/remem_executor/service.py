@@ -33,7 +33,7 @@ from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.contracts.trial import StrategyForecast
 from remem.errors import Unavailable, UserError
 from remem.policy.slow.policy import cut_in_force
-from remem.portfolio.state import PortfolioState
+from remem.portfolio.state import Kept, PortfolioState
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.strategies.data import MarketData, sentiment_reading
@@ -54,7 +54,6 @@ from remem_executor.portfolios import Portfolios, as_trades
 from remem_executor.schema import MIGRATIONS
 from remem_executor.series_watch import SeriesWatch
 from remem_executor.steering import Steering
-from remem_executor.strategy_worker import Forecasted
 from remem_executor.trading import Trading
 
 log = structlog.get_logger()
@@ -65,6 +64,7 @@ _MISSING = {
     "strategy": "The last decisions were made without a verdict from the debate.",
     "embedding": "The verdict's embedding is masked until retraining: the policy learnt another embedder's.",
 }
+_ANNOUNCED = "trial_announced"
 _FEED_PATIENCE_S, _SERIES_PATIENCE_S = 1.0, 0.2
 
 
@@ -135,7 +135,10 @@ class ExecutorService(Service):
         trading = Trading(self._plans, portfolios, watch.data, self.settings)
         if trading.processes:
             await panel.load()
-        forecasting = Forecasting(trading.processes, portfolios, panel, watch.data, self._commit_forecast)
+        unfinished = (marker := self._store.get(_ANNOUNCED)) and BarBatch.model_validate(marker)
+        forecasting = Forecasting(
+            trading.processes, portfolios, panel, watch.data, self._commit_forecast, unfinished
+        )
         return _Running(watch, portfolios, trading, series, panel, forecasting)
 
     async def _follow_market(self, watch: MarketWatch, market: MarketInfo) -> None:
@@ -189,7 +192,7 @@ class ExecutorService(Service):
             sentences.append(f"Portfolio {name} holds its positions, but its limits still sell. {trouble}")
         for name, trouble in self._running.forecasting.troubles.items() if self._running else ():
             sentences.append(f"Portfolio {name} missed the last round of the forecast trial. {trouble}")
-        return sentences
+        return sentences + (self._running.forecasting.work.faults if self._running else [])
 
     def expected(self) -> list[str]:
         return [_MISSING["embedding"]]
@@ -244,23 +247,24 @@ class ExecutorService(Service):
         if has_a_round:
             await running.forecasting.take(batch)
             with self._store.transaction():
+                self._store.put(_ANNOUNCED, batch.marker())
                 self._store.set_cursor(BAR_BATCHES, seq)
 
-    async def _commit_forecast(self, name: str, time: int, said: Forecasted | None) -> None:
+    async def _commit_forecast(
+        self, name: str, time: int, values: dict[str, float] | None, kept: Kept | None
+    ) -> None:
         """While a late answer waits for its bar, the strategy's state is stored with that."""
         if not (running := self._running):
             raise RuntimeError("strategies are asked only once the portfolios are loaded")
         version, process = self._plans[name].version, running.trading.processes[name]
-        values = said.values if said else {}
         forecast = StrategyForecast(
-            portfolio=name, version=version, time=time, values=values, withdrawn=not said
+            portfolio=name, version=version, time=time, values=values or {}, withdrawn=values is None
         )
         async with self._turn:
-            kept = said.kept if said else None
             if kept and (late := process.late_answer):
                 process.late_answer, kept = late._replace(kept=kept), None
             with self._store.transaction():
-                running.portfolios.note_forecast(name, time if said else 0, kept)
+                running.portfolios.note_forecast(name, 0 if values is None else time, kept)
                 self._outbox.append(Trades(activities={}, forecasts=[forecast]))
         await self._outbox.flush()
 

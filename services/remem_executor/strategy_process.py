@@ -82,6 +82,8 @@ class StrategyProcess:
             reply = self._child.ask_async(question, seconds=self._timeout_s)
             self._exchange = asyncio.create_task(self._receive(reply, forecasting=True))
             await asyncio.wait([self._exchange])
+        if self._child is None:
+            self.forecast_trouble = f"Its `forecast` did not return. {self.trouble}"
         said, self._forecasted = self._forecasted, None
         return said
 

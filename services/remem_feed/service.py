@@ -230,7 +230,7 @@ class FeedService(Service):
         if self._session and self._live:
             rest, daily = self._session.rest.trouble, self._session.daily.trouble
             sentences += filter(None, [rest and f"{rest} The stream goes on without REST.", daily])
-            sentences += filter(None, [self._panel.failure])
+            sentences += filter(None, [self._panel.failure, *self._panel.upkeep.faults])
         if (publisher := self._publisher) and self.phase == "trading":
             now = self._now(publisher)
             sentences += stale_symbols(publisher, self._followed, now, self._live, not self._trouble)

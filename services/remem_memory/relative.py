@@ -21,6 +21,7 @@ from remem.memory.index.base import Index
 from remem.memory.relative.episodes import RelativeColumns, period_of
 from remem.memory.relative.memory import LayeredColumns, RelativeMemory
 from remem.memory.relative.views import relative_detail
+from remem.runtime.side_work import SideWork
 from remem.times import iso
 from remem_memory.index.keeper import UPKEEP_S, IndexKeeper
 
@@ -38,13 +39,14 @@ class RelativeKeeper:
         self._window = asyncio.Lock()
         """Held by whoever changes which episodes are held, or relies on that."""
         self.announced = asyncio.Event()
+        self.upkeep = SideWork("Remembering the panel's rounds")
 
     async def keep_in_step(self, memory: RelativeMemory) -> NoReturn:
         """Load the history, take in each new round, and notice an index that was emptied."""
         while True:
             self.announced.clear()
             async with self._window:
-                with suppress(Unavailable):
+                with self.upkeep.attempt(), suppress(Unavailable):
                     if (time := (await self._peers.feed.panel()).last_round) is not None:
                         await self._move_to(memory, time)
                 await self.index.tend([memory.collection] if len(memory.collection) else [])

@@ -217,7 +217,8 @@ class MemoryService(Service):
                 await asyncio.sleep(0)
 
     def degraded(self) -> list[str]:
-        return list(dict.fromkeys(self._keeper.faults() + self._relative.index.faults()))
+        of_the_indexes = self._keeper.faults() + self._relative.index.faults()
+        return [*dict.fromkeys(of_the_indexes), *self._relative.upkeep.faults]
 
     def lacks_a_server(self) -> bool:
         return bool(self.degraded())

@@ -28,7 +28,6 @@ from remem.contracts.reasoning import (
 )
 from remem.contracts.trial import (
     HeadToHead,
-    PanelInfo,
     RoundForecast,
     SkillBand,
     StrategyForecast,
@@ -320,7 +319,7 @@ class ReasoningService(Service):
         try:
             panel = await self.peers.feed.panel()
         except Unavailable as error:
-            panel = PanelInfo(last_round=self._record.last_round, trouble=str(error))
+            panel = self._trial.last_panel.model_copy(update={"trouble": str(error)})
         return await self._skill.standings(panel)
 
     async def bands(self, points: int) -> list[SkillBand]:

@@ -14,12 +14,9 @@ from remem.llm.vectors import VectorSource
 from remem.market.candles import Floats
 from remem.market.panel import FEWEST_COINS, PanelScale, Rounds
 from remem.settings import Settings
-from remem.trial.model_prompts import NEWS_SPAN
 from remem.trial.models import ModelForecaster, Spoken
 from remem_reasoning.embedding import SharedEmbedder
 from remem_reasoning.models import Models
-
-__all__ = ["NEWS_SPAN", "Spoken", "TrialModels"]
 
 _REST_S = 300.0
 """How long a replay goes on without a model that kept it waiting."""

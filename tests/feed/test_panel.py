@@ -204,6 +204,28 @@ async def test_live_the_most_traded_fill_the_panel_and_one_marker_follows_an_out
         assert await fetch_rounds(feed, 0, NEVER) == messages(expected)
 
 
+async def test_the_trial_of_an_old_home_starts_when_it_gains_its_panel(tmp_path):
+    simulator = exchange()
+    async with feed_of(simulator, tmp_path, names(0), NINE | {"market.panel": 0}) as feed:
+        await until(lambda: has(feed, symbols=names(0), first_round=None), "its own coin")
+    simulator.jump(2 * DAY)
+    for _ in range(2):
+        async with feed_of(simulator, tmp_path, names(0), NINE) as feed:
+            await until(lambda: has(feed, first_round=NEXT + 2 * DAY, trouble=""), "the history")
+            assert all(batch.round >= NEXT + 2 * DAY for batch in await markers(feed))
+        simulator.jump(DAY)
+
+
+async def test_a_fault_in_the_rounds_does_not_restart_the_feed(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("remem_feed.panel.rounds.rounds_of", lambda *_: 1 / 0)
+        async with feed_of(exchange(), tmp_path, names(0), NINE) as feed:
+            assert "division by zero" in await says(feed, "Keeping the forecast trial's rounds failed")
+            patch.undo()
+            await until(lambda: has(feed, last_round=NEXT - ROUND), "the history")
+            assert ((health := await feed.health()).errors, health.degraded) == (0, [])
+
+
 async def test_a_restart_keeps_the_panel_but_for_dead_coins_and_changed_settings(tmp_path):
     simulator = exchange()
     async with feed_of(simulator, tmp_path, names(0), NINE) as feed:

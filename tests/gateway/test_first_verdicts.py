@@ -44,6 +44,18 @@ def test_a_verdict_that_lapses_and_returns_is_not_told_again_but_beating_reversa
     assert "against reversal, ahead" in said[3]
 
 
+def test_a_changed_strategy_has_its_own_first_verdict_and_the_old_one_is_not_told_again():
+    verdicts = FirstVerdicts([], 11)
+    old, new = skill("mine (version 1, retired)", 0.05), skill("mine", -0.05)
+    assert verdicts.observe(
+        standings(skill("mine", 0.05)).model_copy(update={"ids": {"mine": 1}}), 0, is_over=True
+    )
+    both = standings(old, new).model_copy(update={"ids": {old.name: 1, new.name: 2}})
+    said = verdicts.observe(both, 0, is_over=True)
+    assert "mine: against chance, behind" in said
+    assert "retired" not in said
+
+
 def test_a_crowd_of_verdicts_fits_a_chat_message():
     crowd = standings(*(skill(f"portfolio number {place}", 0.05) for place in range(30)), planted=["A"])
     said = FirstVerdicts([], 11).observe(crowd, 0, is_over=True)

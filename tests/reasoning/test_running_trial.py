@@ -230,7 +230,7 @@ async def test_a_changed_entrant_starts_afresh_and_the_old_one_stops_missing_rou
             "portfolio momentum (version 1, retired)": (2, 1),
             "portfolio momentum (version 2, retired)": (1, 1),
         }
-        assert (skills["Ann"].rounds, standings.rounds, standings.entrants) == (4, 7, 13)
+        assert (skills["Ann"].rounds, standings.rounds, len(standings.ids)) == (4, 7, 13)
         first = (await bot.forecasts("portfolio momentum (version 1, retired)"))[0]
         assert {coin.symbol: coin.value for coin in first.coins} == values
 
@@ -259,7 +259,10 @@ async def test_a_slow_model_misses_the_round_and_holds_up_only_the_network(bot, 
             await until(lambda: silent and service._record.entrants.all()[-1].name == "stand-in")
             assert {"vote", "stand-in", "network"} & (await heard()).keys() == {"vote", "stand-in"}
             await bot.settle()
-            assert {"slow", "network"} & (await heard()).keys() == {"network"}
+            assert "network" in await heard()
+            missed = (await heard())["slow"]
+            assert {coin.value for coin in missed.coins} == {None}
+            assert "too slow" in (await service.forecast_exchanges(missed.id))[-1].fault
             assert "slow missed the trial's last round: it is too slow" in " ".join(service.degraded())
             spoken = (await heard())["stand-in"]
             (exchange,) = await service.forecast_exchanges(spoken.id)

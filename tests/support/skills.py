@@ -1,5 +1,7 @@
 """Entrants' skill with chosen figures, for the tests of what shows it."""
 
+from zlib import crc32
+
 from remem.contracts.trial import EntrantSkill, PanelInfo, TrialStandings
 from remem.scoring.skill import verdict_of
 from remem.times import HOUR
@@ -26,4 +28,5 @@ def skill(name, score, margin=0.02, lead=0.0, lead_margin=0.02, kind="strategy",
 
 def standings(*skills, **panel):
     panel = PanelInfo(**{"first_round": START, "last_round": START + 4_800 * HOUR} | panel)
-    return TrialStandings(items=skills, panel=panel, round_ms=4 * HOUR, rounds=1_200, entrants=len(skills))
+    ids = {each.name: crc32(each.name.encode()) for each in skills}
+    return TrialStandings(items=skills, panel=panel, round_ms=4 * HOUR, rounds=1_200, ids=ids)

@@ -161,12 +161,6 @@ def _print_skill(board: Json) -> None:
     from remem.scoring import wording  # it loads NumPy, which the other controls can do without
 
     if skills := [*map(EntrantSkill.model_validate, board["items"])]:
-        named = (
-            each.model_copy(update={"name": f"{each.name} (retired)"})
-            if each.name in board["retired"]
-            else each
-            for each in skills
-        )
-        printing.print_table("Forecast skill", wording.SKILL_HEADER, map(wording.skill_cells, named))
+        printing.print_table("Forecast skill", wording.SKILL_HEADER, map(wording.skill_cells, skills))
     lines = f"{board['headline']}. {board['findings']}", board["whether_it_pays"], board["simulated"]
     printing.console().print(*filter(None, lines), sep="\n", soft_wrap=True)

@@ -10,7 +10,7 @@ import structlog
 
 from remem.market.panel import FEWEST_COINS, REMEMBERED
 from remem.settings.feed import MarketSettings
-from remem.times import DAY, MINUTE
+from remem.times import DAY, MINUTE, NEVER
 from remem_feed.binance.rest import SETTLE_MS
 from remem_feed.network import REST_FAILURES, until_rest_answers
 from remem_feed.panel.choice import MonthlyMembers, choose_panel
@@ -24,6 +24,7 @@ _CHOSEN_AHEAD = 10 * MINUTE
 """Of each round, so that a newcomer's history is there in time."""
 _LATE_BAR_PAUSES_S = (1, 2, 4)
 _POLL_S = 0.2
+_RETRIED_AFTER = MINUTE
 
 
 class PanelKeeper:
@@ -42,17 +43,28 @@ class PanelKeeper:
         self.trading_has_begun = asyncio.Event()
 
     async def beside_live_market(self) -> NoReturn:
-        """No failure of REST ends it, and no bar waits for it."""
-        await self._until_it_works(self._choose)
+        """No failure ends it, and no bar waits for it."""
         while True:
-            await self._until_it_works(self._catch_up)
-            if new_round := self._new_round(self._publisher.announced_round, self._reached):
-                await self._publisher.publish(self._clock.now(), self._clock.now(), {}, new_round=new_round)
+            with self._panel.upkeep.attempt():
+                await self._hold_a_round()
+            if self._panel.upkeep.faults:
+                await self._sleep_until(self._clock.now() + _RETRIED_AFTER)
+                continue
             await self._sleep_until(self._reached + self._scale.round - _CHOSEN_AHEAD)
-            with suppress(*REST_FAILURES):  # the coins that it has will do
+            with self._panel.upkeep.attempt(), suppress(*REST_FAILURES):  # the coins that it has will do
                 await self._choose()
                 await self._advance(self._reached)
             await self._sleep_until(self._reached + self._scale.round + SETTLE_MS)
+
+    async def _hold_a_round(self) -> None:
+        if not self._reached and len(self._panel.choice.symbols) < FEWEST_COINS:
+            await self._until_it_works(self._choose)
+        elif not self._reached:
+            with suppress(*REST_FAILURES):
+                await self._choose()
+        await self._until_it_works(self._catch_up)
+        if new_round := self._new_round(self._publisher.announced_round, self._reached):
+            await self._publisher.publish(self._clock.now(), self._clock.now(), {}, new_round=new_round)
 
     async def beside_replay(self) -> None:
         """Load the history once the first bar is decided. What fails is left to `round_for_batch`."""
@@ -75,14 +87,14 @@ class PanelKeeper:
     def _new_round(self, after: int, until: int) -> int:
         """Rounds of history are not announced."""
         latest = self._panel.rounds.latest(until)
-        return latest if latest > after and latest >= self._panel.first_round(self._publisher.market) else 0
+        return latest if latest > after and latest >= (self._panel.first_round or NEVER) else 0
 
     async def _choose(self) -> None:
         market, before = self._publisher.market, self._panel.choice
         now = self._publisher.watermark if self._is_lockstep else self._clock.now() - SETTLE_MS
         simulation = self._session.simulation
         choice = await choose_panel(self._rest, market, simulation, self._wanted.panel, before, now)
-        self._panel.adopt(choice)
+        self._panel.adopt(choice, market, now)
         if choice.symbols != before.symbols and len(choice.symbols) >= FEWEST_COINS:
             log.info("Chose the panel", symbols=choice.symbols)
 

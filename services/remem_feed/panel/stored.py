@@ -4,6 +4,8 @@ from remem.contracts.feed import MarketInfo
 from remem.contracts.trial import PanelInfo
 from remem.market.panel import FEWEST_COINS, PanelScale
 from remem.runtime.database import Database
+from remem.runtime.side_work import SideWork
+from remem.times import NEVER
 from remem_feed.panel.bars import PanelBars
 from remem_feed.panel.choice import PanelChoice
 from remem_feed.panel.rounds import RoundStore
@@ -18,32 +20,39 @@ class StoredPanel:
         self.rounds = RoundStore(database, self.bars, self.scale)
         self.failure = ""
         """Why it cannot be kept up to date, while it cannot."""
+        self.upkeep = SideWork("Keeping the forecast trial's rounds")
 
     @property
     def choice(self) -> PanelChoice:
         stored = self._database.get("panel")
         return PanelChoice(**stored) if stored else PanelChoice([], [], [])
 
-    def adopt(self, choice: PanelChoice) -> None:
-        if choice._asdict() != self._database.get("panel"):
-            self._database.put("panel", choice._asdict())
+    @property
+    def first_round(self) -> int | None:
+        first: int | None = self._database.get("first_round")
+        return first
 
-    def first_round(self, market: MarketInfo) -> int:
-        """The first to begin with the first bar that is traded on, or after it."""
-        return self.scale.round_at(market.live_from + market.interval - 1) + self.scale.round
+    def adopt(self, choice: PanelChoice, market: MarketInfo, now: int) -> None:
+        """The trial starts with the round after it first has coins enough, once trading has begun."""
+        with self._database.transaction():
+            if choice._asdict() != self._database.get("panel"):
+                self._database.put("panel", choice._asdict())
+            if self.first_round is None and len(choice.symbols) >= FEWEST_COINS:
+                under_way = self.scale.round_at(max(now, market.live_from + market.interval - 1))
+                self._database.put("first_round", under_way + self.scale.round)
 
     def info(self, market: MarketInfo | None) -> PanelInfo:
         """A round is told of only once market time has reached it."""
         if market is None or self._database.get("panel") is None:
             return PanelInfo(trouble=self.failure or "The panel's coins have not been chosen yet.")
-        choice = self.choice
-        has_history = self.rounds.done_until(market.live_from) >= self.scale.round_at(market.live_from)
+        choice, first_round = self.choice, self.first_round
+        has_history = self.rounds.done_until(market.live_from) + self.scale.round >= (first_round or NEVER)
         last_round = self.rounds.latest(market.watermark) if has_history else 0
         is_held = bool(last_round) or len(choice.symbols) >= FEWEST_COINS
         return PanelInfo(
             symbols=choice.symbols,
             planted=sorted(choice.planted),
-            first_round=self.first_round(market) if is_held else None,
+            first_round=first_round if is_held else None,
             last_round=last_round or None,
             trouble=self._trouble(market, len(choice.symbols), has_history, last_round),
         )

@@ -20,14 +20,15 @@ class FirstVerdicts:
 
     def observe(self, standings: TrialStandings, now_s: float, *, is_over: bool = False) -> str:
         """The message that is due, if any. When a replay `is_over`, there is nothing more to wait for."""
-        if not (news := [each for each in standings.items if _reached(each) - self.told]):
+        reached = {each.name: _reached(each, standings.ids[each.name]) for each in standings.items}
+        if not (news := [each for each in standings.items if reached[each.name] - self.told]):
             self._due_s = None
             return ""
         if self._due_s is None:
             self._due_s = max(now_s + GATHER_S, self._last_s + BETWEEN_MESSAGES_S)
         if now_s < self._due_s and not is_over:
             return ""
-        self.told.update(*map(_reached, news))
+        self.told.update(*reached.values())
         self._due_s, self._last_s = None, now_s
         lines = (
             f"The forecast trial has a verdict on {len(news)} entrant{'s' * (len(news) > 1)}.",
@@ -39,6 +40,6 @@ class FirstVerdicts:
         return "\n".join(filter(None, lines))
 
 
-def _reached(skill: EntrantSkill) -> set[str]:
+def _reached(skill: EntrantSkill, entrant_id: int) -> set[str]:
     marks = {"chance": skill.verdict != "too_early", "reversal": skill.against_reversal == "ahead"}
-    return {f"{against}:{skill.name}" for against, is_reached in marks.items() if is_reached}
+    return {f"{against}:{entrant_id}" for against, is_reached in marks.items() if is_reached}

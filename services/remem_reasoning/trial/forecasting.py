@@ -21,13 +21,14 @@ from remem.settings import Settings
 from remem.times import MINUTE
 from remem.trial import network
 from remem.trial.leans import leans_of
+from remem.trial.models import Spoken
 from remem.trial.rules import RECALL, baselines, opinions, vote_of
 from remem_reasoning.trial.entrants import EntrantVersion
 from remem_reasoning.trial.networks import TrialNetworks
 from remem_reasoning.trial.roster import character_entrant, network_entrant, vote_entrant
 from remem_reasoning.trial.standings import SkillTable
 from remem_reasoning.trial.store import ForecastGrounds, TrialStore
-from remem_reasoning.trial_models import Spoken, TrialModels
+from remem_reasoning.trial_models import TrialModels
 
 _MEMORY_WAIT_MS = 2 * MINUTE
 _MODELS_DEADLINE_MS = DEADLINE_MS - MINUTE // 2

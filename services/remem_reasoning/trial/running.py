@@ -4,23 +4,17 @@ import asyncio
 from collections.abc import Callable
 from typing import NoReturn
 
-import structlog
-
 from remem.contracts.feed import BarBatch, NewsItem
-from remem.contracts.trial import StrategyForecast
-from remem.errors import described
-from remem.runtime.integrity import is_store_failure
+from remem.contracts.trial import PanelInfo, StrategyForecast
 from remem.runtime.service import retry_until_available, together
+from remem.runtime.side_work import SideWork
+from remem.trial.model_prompts import NEWS_SPAN
 from remem_reasoning.trial.entrants import EntrantVersion
 from remem_reasoning.trial.forecasting import Forecasters
 from remem_reasoning.trial.roster import has_left, portfolio_entrant_name
 from remem_reasoning.trial.round_pages import round_pages
-from remem_reasoning.trial_models import NEWS_SPAN
 
-log = structlog.get_logger()
-
-_ANNOUNCED, _FINISHED = "trial_announced", "trial_finished"
-_CLOCK = {"time", "watermark", "sent_at", "speed", "round", "lockstep"}
+_ANNOUNCED, _FINISHED, _PANEL = "trial_announced", "trial_finished", "trial_panel"
 _SCORED_AT_ONCE = 50
 
 
@@ -30,7 +24,12 @@ class RunningTrial:
         self._settings, self._peers = forecasters.settings, forecasters.peers
         self._database, self._store = forecasters.database, forecasters.store
         self._has_work, self._is_idle = asyncio.Event(), asyncio.Event()
-        self._failure = ""
+        self._rounds = SideWork("The forecast trial's last round")
+
+    @property
+    def last_panel(self) -> PanelInfo:
+        """As the feed told of it in the last round."""
+        return PanelInfo.model_validate(self._database.get(_PANEL, {}))
 
     def take(self, batch: BarBatch) -> None:
         """Call it in the batch's transaction, so that a restart finds the round that it announced."""
@@ -38,7 +37,7 @@ class RunningTrial:
             self._database.executemany("INSERT INTO news VALUES (?, ?)", news)
             self._database.execute("DELETE FROM news WHERE known_at < ?", (batch.time - 2 * NEWS_SPAN,))
         if batch.round and batch.round > self._database.get(_ANNOUNCED, {}).get("round", 0):
-            self._database.put(_ANNOUNCED, batch.model_dump(include=_CLOCK))
+            self._database.put(_ANNOUNCED, batch.marker())
             self._database.after_commit(self._wake)
 
     def enter(self, forecast: StrategyForecast) -> None:
@@ -58,10 +57,7 @@ class RunningTrial:
         await self._is_idle.wait()
 
     def faults(self) -> list[str]:
-        own = [f"The forecast trial's last round failed ({self._failure}); see the log."] * bool(
-            self._failure
-        )
-        return own + self._forecasters.networks.faults() + self._forecasters.models.faults()
+        return self._rounds.faults + self._forecasters.networks.faults() + self._forecasters.models.faults()
 
     def _wake(self) -> None:
         self._is_idle.clear()
@@ -78,29 +74,26 @@ class RunningTrial:
 
     async def _try(self, marker: BarBatch, anonymous: bool) -> None:
         """A failure costs the round's remaining forecasts, and does not restart the debates."""
-        try:
-            if self._database.get(_FINISHED) == marker.round:
-                await self._score()
-            else:
-                await self._hold(marker, anonymous)
-        except Exception as error:
-            if is_store_failure(error):
-                raise
-            self._failure = described(error)
+        with self._rounds.attempt():
+            await (
+                self._score()
+                if self._database.get(_FINISHED) == marker.round
+                else self._hold(marker, anonymous)
+            )
+        if self._rounds.faults:
             self._count_error()
-            log.exception("A round of the forecast trial failed", round=marker.round)
         self._database.put(_FINISHED, marker.round)
 
     async def _hold(self, marker: BarBatch, anonymous: bool) -> None:
-        first_round = (await retry_until_available(self._peers.feed.panel)).first_round
-        if first_round is None or marker.round < first_round:
+        panel = await retry_until_available(self._peers.feed.panel)
+        if (first_round := panel.first_round) is None or marker.round < first_round:
             return
+        self._database.put(_PANEL, panel.model_dump())
         await retry_until_available(lambda: self._copy_rounds(first_round, marker.round))
         with self._store.transaction():
             self._store.entrants.retire(lambda each: has_left(each, self._settings), marker.round)
         await self._score()
         await self._forecasters.forecast(marker, first_round, self._news(marker.round), anonymous=anonymous)
-        self._failure = ""
 
     async def _copy_rounds(self, first_round: int, time: int) -> None:
         """As they were known at that time, however late it is by now."""

@@ -41,6 +41,7 @@ class _Judged:
     rounds: int = 0
     cards: dict[str, Scorecard] = field(default_factory=dict)
     skills: list[EntrantSkill] = field(default_factory=list)
+    ids: dict[str, int] = field(default_factory=dict)
     retired: list[str] = field(default_factory=list)
     bands: dict[int, list[SkillBand]] = field(default_factory=dict)
     """By their number of points."""
@@ -60,7 +61,7 @@ class SkillTable:
             panel=panel,
             round_ms=self._round_ms,
             rounds=judged.rounds,
-            entrants=len(judged.skills),
+            ids=judged.ids,
             retired=judged.retired,
         )
 
@@ -117,7 +118,9 @@ class SkillTable:
             cards[each.name] = replace(card, missed=max(missed, 0))
         skills = await asyncio.to_thread(_skills, entrants, cards) if entrants else []
         retired = [each.name for each in entrants if each.retired_at is not None]
-        return _Judged(revision, len(ended), cards, skills, retired)
+        return _Judged(
+            revision, len(ended), cards, skills, {each.name: each.id for each in entrants}, retired
+        )
 
     async def _read(self, entrant: int) -> Scorecard:
         rows = self._scores[entrant]

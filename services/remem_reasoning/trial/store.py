@@ -74,20 +74,23 @@ class TrialStore:
         numbers: Mapping[str, float],
         grounds: ForecastGrounds | None = None,
     ) -> bool:
-        """Whether it was stored: the first word on a round stands, and one without numbers is none."""
+        """Whether it counts: the first word on a round stands, and one without numbers is a miss.
+
+        A model's miss is stored all the same, for the sake of its prompts and replies.
+        """
         row = (self.entrants.enrol(entrant, time), time, json.dumps(numbers, separators=(",", ":")))
-        if not numbers:
+        if not (numbers or (grounds and grounds.exchanges)):
             return False
-        added = self._database.execute("INSERT OR IGNORE INTO forecasts VALUES (NULL, ?, ?, ?, true)", row)
+        query = "INSERT OR IGNORE INTO forecasts VALUES (NULL, ?, ?, ?, ?)"
+        added = self._database.execute(query, (*row, bool(numbers)))
         if added.rowcount and grounds:
             body = grounds.model_dump_json(exclude_defaults=True)
             self._database.execute("INSERT INTO grounds VALUES (?, ?, ?)", (added.lastrowid, time, body))
-        return bool(added.rowcount)
+        return bool(added.rowcount and numbers)
 
     def first_round_of(self, entrant: int) -> int | None:
-        first: int | None = self._database.scalar(
-            "SELECT min(time) FROM forecasts WHERE entrant = ?", (entrant,)
-        )
+        query = "SELECT min(time) FROM forecasts WHERE entrant = ? AND numbers != '{}'"
+        first: int | None = self._database.scalar(query, (entrant,))
         return first
 
     def unscored(self) -> list[StoredForecast]:
@@ -102,7 +105,7 @@ class TrialStore:
         """Of that round alone. Its turnover is counted from the entrant's forecast before."""
         query = """
             SELECT time, numbers, body FROM forecasts JOIN rounds USING (time)
-            WHERE entrant = ? AND time <= ? ORDER BY time DESC LIMIT 2
+            WHERE entrant = ? AND time <= ? AND numbers != '{}' ORDER BY time DESC LIMIT 2
         """
         rows = self._database.execute(query, (forecast.entrant, forecast.time)).fetchall()[::-1]
         rounds = Rounds.of_messages([PanelRound.model_validate_json(body) for _, _, body in rows])

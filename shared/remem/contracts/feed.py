@@ -102,6 +102,10 @@ class BarBatch(Message):
     market_revision: int = 0
     """Changes when the instruments or any list of symbols of `MarketInfo` do."""
 
+    def marker(self) -> dict[str, object]:
+        """Its round and its clock, to be stored so that a restart can finish that round."""
+        return self.model_dump(include={"time", "watermark", "sent_at", "speed", "round", "lockstep"})
+
     def now(self) -> int:
         """Market time, counting how long the batch has waited. In lockstep the market waited too."""
         waited_ms = 0 if self.lockstep else max(0, wall_ms() - self.sent_at)

@@ -105,13 +105,13 @@ class TrialStandings(Message):
     """The trial as it stands."""
 
     items: list[EntrantSkill]
-    """The highest score first."""
+    """All that have ever entered, the highest score first. The intervals allow for their number."""
     panel: PanelInfo
     round_ms: int
     rounds: int
     """How many have ended since its start."""
-    entrants: int
-    """All that have ever entered. The intervals allow for them."""
+    ids: dict[str, int]
+    """By name. An entrant keeps its id when it retires, and its name passes to its successor."""
     retired: list[str] = []
     """Those among `items` that no longer forecast."""
 
@@ -148,6 +148,6 @@ class StrategyForecast(Message):
     """Another one is another entrant."""
     time: int
     values: dict[str, float]
-    """Empty if it had nothing to say, or was late."""
+    """Empty if it had nothing to say, failed or was late."""
     withdrawn: bool = False
     """It has been changed, and makes no forecasts any more."""

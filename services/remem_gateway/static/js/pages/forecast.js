@@ -12,9 +12,10 @@ export default async function forecast({ id }) {
   const made = await get(`forecasts/${id}`);
   const { entrant, coins, exchanges, unavailable } = made;
   const planted = coins.filter((each) => made.planted.includes(each.symbol));
+  const unscored = coins.some((each) => each.value !== null) ? "The round has not been scored." : "It missed this round.";
   return [
     box("facts", soft(`Forecast ${made.id}`), link(["forecasts", { entrant }], `All of ${entrant}`), link("skill", "Skill")),
-    intro(`What ${entrant} expected of the round from ${time(made.time)}`, made.score === null ? "The round has not been scored."
+    intro(`What ${entrant} expected of the round from ${time(made.time)}`, made.score === null ? unscored
       : `It scored ${score(made.score)}, where +1 is the exact order and 0 is chance. One round's score is mostly luck.`),
     unavailable.length > 0 && banner("", `Not shown, as its service does not answer: ${unavailable.join(", ")}.`),
     planted.length > 0 && banner("note", "The coins that are marked as simulated are made up, and carry a planted effect."),

@@ -14,5 +14,5 @@ export const forecastsTable = (forecasts) => table(forecasts, [
   ["Entrant", (each) => each.entrant, "left"],
   ["Put first", (each) => ranked(each).slice(0, NAMED).join(", "), "left"],
   ["Put last", (each) => ranked(each).slice(NAMED).slice(-NAMED).reverse().join(", "), "left minor"],
-  ["Score", (each) => (each.score === null ? soft("not yet") : score(each.score))],
+  ["Score", (each) => (each.score === null ? soft(ranked(each).length ? "not yet" : "missed") : score(each.score))],
 ], { empty: "No forecast matches." });

@@ -28,8 +28,8 @@ function verdict(code, conclusion) {
   return conclusion === "-" ? soft("–") : [pill(words, VERDICT_TONES[code]), atMost && small(atMost.replace("-", "−"))];
 }
 
-export const skillTable = (entrants, { retired, cost_bps: cost }) => box("entrants", table(entrants, [
-  ["Entrant", (each) => [entrantName(each), retired.includes(each.name) && [" ", pill("retired")], small(KINDS[each.kind])]],
+export const skillTable = (entrants, { cost_bps: cost }) => box("entrants", table(entrants, [
+  ["Entrant", (each) => [entrantName(each), small(KINDS[each.kind])]],
   ["Score", (each) => [h("b", {}, score(each.score)), small(isBounded(each.interval) ? each.interval.map(score).join(" to ") : "no interval yet")]],
   ["Break-even fee", ({ break_even_fee_bps: fee }) => (fee === null ? soft("–") : [`${signed(fee, 1).replace("+", "")} bp`, small(`a fill: ${cost} bp`)])],
   ["Rounds", (each) => [number(each.rounds), each.missed > 0 && small(h("span", { class: "warn" }, `${number(each.missed)} missed`))]],

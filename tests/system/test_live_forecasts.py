@@ -1,0 +1,60 @@
+"""A user's `forecast` while the market runs on by itself."""
+
+import pytest
+
+from remem.home import Home
+from remem.settings.portfolios import DEFAULT_PORTFOLIOS
+from remem.times import DAY, HOUR, MINUTE
+from remem_simulator import Scenario, Simulator
+from tests.support.bots import running, settings_for, until
+from tests.support.markets import START
+from tests.support.ranked_markets import coins
+from tests.support.servers import served
+
+pytestmark = pytest.mark.slow
+
+LIVE_FROM = START + 4 * DAY + 2 * HOUR
+ROUND = LIVE_FROM + 2 * HOUR
+HESITANT = """
+import pathlib, time
+from remem.strategies import Strategy
+
+class Mine(Strategy):
+    def forecast(self, market):
+        asked = pathlib.Path({folder!r}, "asked")
+        if not asked.exists():
+            asked.touch()
+            time.sleep(600)
+        return {{symbol: number for number, symbol in enumerate(market.panel)}}
+"""
+
+
+async def test_a_restart_finishes_the_round_and_status_tells_of_one_that_came_too_late(tmp_path):
+    (tmp_path / "mine.py").write_text(HESITANT.format(folder=str(tmp_path)))
+    market, home = coins(8, 5 * 24), Home(tmp_path / "home")
+    values = {f"portfolios.{name}.enabled": name == "main" for name in DEFAULT_PORTFOLIOS} | {
+        "portfolios.main.strategy": str(tmp_path / "mine.py"),
+        "market.interval": "1h",
+        "market.watch": [candles.symbol for candles in market[1:]],
+        "exchange.archive_url": "",
+    }
+    simulator = Simulator(Scenario(market, LIVE_FROM, "synthetic"), 1, lockstep=False)
+    with served(simulator) as url:
+        settings = settings_for(url, [market[0].symbol], values, lockstep=False)
+        async with running(settings, home) as bot:
+            await until(lambda: bot["executor"].phase == "trading", "the start")
+        simulator.jump(ROUND + 10_000 - simulator.now())
+        async with running(settings, home):
+            await until((tmp_path / "asked").exists, "the question")
+        async with running(settings, home) as bot:
+
+            async def own():
+                made = await bot["reasoning"].forecasts(None, None, None, 50, None)
+                return [each for each in made.items if each.entrant == "main"]
+
+            (forecast,) = await until(own, "its forecast")
+            assert (forecast.time, forecast.coins[0].symbol) == (ROUND, market[-1].symbol)
+        simulator.jump(4 * HOUR + 6 * MINUTE)
+        async with running(settings, home) as bot:
+            await until(lambda: "main missed the last round" in " ".join(bot["executor"].degraded()))
+            assert len(await own()) == 1
