@@ -31,11 +31,7 @@ def days_to_ahead(card):
 
 def median_days(card):
     """Over trials that start in each week of the first half."""
-    columns, starts = (
-        (card.times, card.scores, card.gains, card.turnovers),
-        range(0, len(card.times) // 2, 42),
-    )
-    return np.median([days_to_ahead(Scorecard(*(each[start:] for each in columns))) for start in starts])
+    return np.median([days_to_ahead(card[start:]) for start in range(0, len(card.times) // 2, 42)])
 
 
 def on_real_coins(folder, start):

@@ -114,7 +114,7 @@ def test_a_comparison_has_shared_entrants_once_and_each_strategy_under_its_name(
 def test_an_entrant_that_differs_between_portfolios_stands_once_for_each_version():
     def trial(network):
         scores = {"reversal": 0.0, "network": network}
-        cards = {name: Scorecard(np.arange(3), *[np.full(3, score)] * 3) for name, score in scores.items()}
+        cards = {name: Scorecard(np.arange(3), *[np.full(3, score)] * 4) for name, score in scores.items()}
         return {"reversal": {"kind": "baseline"}, "network": {"kind": "network"}}, cards
 
     joint = JointTrial.of({"main": trial(0.3), "dear": trial(0.3), "no_memory": trial(0.1)})

@@ -1,12 +1,18 @@
 """What the network's ranking does to `hybrid`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from remem.contracts.trial import Lean
+from remem.market.panel import PanelScale, rounds_of
+from remem.scoring.rounds import Scorecard
 from remem.settings import Settings
 from remem.strategies.hybrid import _sides
 from remem.times import DAY, HOUR
+from remem.trial.leans import leans_of
+from remem.trial.rules import baselines
 from remem_lab.backtest.backtesting import Backtest
 from tests.support.markets import START
 from tests.support.portfolios import Trader
@@ -22,6 +28,18 @@ def test_a_lean_applies_from_the_next_bar_for_one_round_and_only_above_twice_the
     better, worse, neither = (_sides(leans, symbol, np.arange(14) * HOUR, context) for symbol in "ABC")
     assert better.tolist() == (-worse).tolist() == [0, 1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1, 0]
     assert not neither.any()
+
+
+def test_a_bounce_between_bid_and_ask_is_skill_but_gives_no_lean():
+    random, scale = np.random.default_rng(0), PanelScale(HOUR)
+    market = [
+        replace(each, close=each.close * random.choice([0.99, 1.01], len(each)))
+        for each in coins(10, 24 * 200)
+    ]
+    rounds = rounds_of(market, scale, START, START + 200 * DAY)
+    card = Scorecard.of(rounds, forecasts := baselines(rounds, scale)["reversal"])
+    assert card.break_even_fee_bps > 22
+    assert not [*leans_of(rounds, forecasts, card, HOUR, ())]
 
 
 @pytest.mark.slow

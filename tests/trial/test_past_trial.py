@@ -1,5 +1,7 @@
 """The entrants over past rounds, and the trial in a backtest."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -91,7 +93,49 @@ def test_a_strategy_with_a_forecast_is_scored_beside_the_baselines():
     )
     assert own["score"] == pytest.approx(summary["skill"]["reversal"]["score"], abs=0.01)
     assert own["interval"][0] < own["score"] < own["interval"][1]
-    assert Backtest(Settings(), Reverting).run(market[:7]).summary["skill"] == {}
+    too_few = Backtest(Settings(), Reverting).run(market[:7])
+    assert too_few.summary["skill"] == {}
+    assert "A round takes 8 coins" in too_few.warnings[-1]
+
+
+def test_a_list_of_picks_is_told_why_it_scores_nothing():
+    class Picks(Strategy):
+        def forecast(self, market):
+            return dict.fromkeys(market.panel[:3], 1)
+
+    assert (
+        "Give the other coins a lower number"
+        in Backtest(Settings(), Picks).run(coins(hours=200)).warnings[-1]
+    )
+
+
+def test_shares_are_a_panel_too():
+    shares = [
+        replace(each, symbol=letter * 3) for each, letter in zip(coins(8, 200), "ACDEFGHK", strict=True)
+    ]
+    assert Backtest(Settings(), Reverting).run(shares).summary["skill"]["strategy"]["rounds"] > 20
+
+
+def test_a_property_or_a_parameter_that_is_called_forecast_is_left_alone():
+    class WithProperty(Strategy):
+        def targets(self, market, portfolio):
+            self.last = 1
+            return {"C00USDT": self.forecast}
+
+        @property
+        def forecast(self):
+            return self.last / 10
+
+    class WithParameter(Strategy):
+        forecast: float = 0.1
+
+        def targets(self, market, portfolio):
+            return {"C00USDT": self.forecast}
+
+    for strategy in (WithProperty, WithParameter):
+        result = Backtest(Settings(), strategy).run(coins(hours=100))
+        assert result.summary["fills"] > 0
+        assert "forecast" not in " ".join(result.warnings)
 
 
 def test_a_forecast_comes_after_that_times_answer_and_before_the_next_on_the_same_instance():

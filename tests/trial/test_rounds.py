@@ -68,5 +68,5 @@ def test_with_daily_bars_each_is_a_round():
 def test_messages_carry_the_rounds_whole():
     rounds = rounds_of([PANEL[0][300:], *PANEL[1:]], HOURLY, START, START + 500 * HOUR)
     again = Rounds.of_messages([*map(rounds.message, range(len(rounds)))])
-    for name in ("times", "states", "volatilities", "returns"):
+    for name in ("times", "states", "volatilities", "returns", "early_returns"):
         np.testing.assert_array_equal(getattr(again, name), getattr(rounds, name))

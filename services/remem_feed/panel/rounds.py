@@ -7,7 +7,7 @@ import numpy as np
 
 from remem.contracts.trial import PanelRound
 from remem.market.candles import Bools, Ints
-from remem.market.panel import REMEMBERED, PanelScale, Rounds, rounds_of
+from remem.market.panel import OF_THE_END, REMEMBERED, PanelScale, Rounds, rounds_of
 from remem.runtime.database import Database
 from remem.times import NEVER
 from remem_feed.panel.bars import PanelBars
@@ -73,5 +73,7 @@ class RoundStore:
 
 
 def _with_returns(stored: PanelRound, ended: PanelRound) -> PanelRound:
-    returns = dict(zip(ended.symbols, ended.returns or (), strict=False))
-    return stored.model_copy(update={"returns": ended.returns and [*map(returns.get, stored.symbols)]})
+    def of_its_coins(values: list[float | None] | None) -> list[float | None] | None:
+        return values and [*map(dict(zip(ended.symbols, values, strict=True)).get, stored.symbols)]
+
+    return stored.model_copy(update={name: of_its_coins(getattr(ended, name)) for name in OF_THE_END})

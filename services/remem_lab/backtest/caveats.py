@@ -7,6 +7,7 @@ import numpy as np
 from remem.market.calendar import Calendar
 from remem.market.candles import Bools, Candles
 from remem.market.daily import redenominations, splits
+from remem.market.panel import FEWEST_COINS
 from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem.policy.rl.agent import Agent
@@ -23,7 +24,24 @@ def warnings_on(run: Run, policy: Policy | Agent | None) -> list[str]:
         *(warning for kind in of_the_data for warning in _the_first_few(list(kind))),
         *(_model_warnings(policy, run) if policy else ()),
         *limit_warnings(run),
+        *_forecast_warnings(run),
     ]
+
+
+def _forecast_warnings(run: Run) -> Iterator[str]:
+    if run.forecasts is None:
+        return
+    given = [numbers for numbers in run.forecasts.values() if numbers]
+    if not given:
+        yield (
+            f"Its forecast has no score: it answered in no round. A round takes {FEWEST_COINS} coins of one "
+            "quote asset, with days of prices around the clock, or weeks of daily bars."
+        )
+    elif 2 * (tied := sum(len({*numbers.values()}) == 1 for numbers in given)) > len(given):
+        yield (
+            f"{tied:,} of its {len(given):,} forecasts give one number to all that they name, and so score "
+            "0: coins that are left out tie with them. Give the other coins a lower number."
+        )
 
 
 def _the_first_few(warnings: list[str]) -> list[str]:

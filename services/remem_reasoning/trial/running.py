@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from remem.contracts.feed import BarBatch, NewsItem
 from remem.contracts.trial import PanelInfo, StrategyForecast
+from remem.market.panel import OF_THE_END
 from remem.runtime.service import retry_until_available, together
 from remem.runtime.side_work import SideWork
 from remem.trial.model_prompts import NEWS_SPAN
@@ -100,7 +101,8 @@ class RunningTrial:
         async for page in round_pages(self._peers.feed, self._store.last_round or first_round, time + 1):
             with self._store.transaction():
                 self._store.add_rounds(
-                    each if each.time < time else each.model_copy(update={"returns": None}) for each in page
+                    each if each.time < time else each.model_copy(update=dict.fromkeys(OF_THE_END))
+                    for each in page
                 )
 
     async def _score(self) -> None:

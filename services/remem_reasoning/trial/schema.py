@@ -17,7 +17,7 @@ CREATE TABLE grounds (forecast INTEGER PRIMARY KEY, time INTEGER NOT NULL, body 
 CREATE INDEX grounds_by_time ON grounds (time);
 CREATE TABLE scores (
     entrant INTEGER, time INTEGER, score REAL NOT NULL, gain REAL NOT NULL, turnover REAL NOT NULL,
-    PRIMARY KEY (entrant, time)
+    late_gain REAL NOT NULL, PRIMARY KEY (entrant, time)
 ) WITHOUT ROWID;
 CREATE TABLE news (known_at INTEGER NOT NULL, body TEXT NOT NULL);
 CREATE INDEX news_by_time ON news (known_at);

@@ -29,8 +29,8 @@ FEE = Gauge("remem_skill_break_even_fee_bps", "The cost of a fill that would use
 
 _SCORES_AT_ONCE = 1_000
 _BANDS_KEPT = 4
-_NO_SCORES = np.empty((0, 4))
-"""A row holds a round's time, score, gain and turnover."""
+_NO_SCORES = np.empty((0, 5))
+"""A row holds one round of `Scorecard.columns`."""
 
 
 @dataclass
@@ -131,8 +131,8 @@ class SkillTable:
 
 
 def _card_of(rows: Floats) -> Scorecard:
-    times, scores, gains, turnovers = np.ascontiguousarray(rows.T)
-    return Scorecard(times.astype(np.int64), scores, gains, turnovers)
+    times, scores, gains, turnovers, late_gains = np.ascontiguousarray(rows.T)
+    return Scorecard(times.astype(np.int64), scores, gains, turnovers, late_gains)
 
 
 def _skills(entrants: Sequence[Enrolment], cards: dict[str, Scorecard]) -> list[EntrantSkill]:

@@ -110,19 +110,18 @@ class TrialStore:
         rows = self._database.execute(query, (forecast.entrant, forecast.time)).fetchall()[::-1]
         rounds = Rounds.of_messages([PanelRound.model_validate_json(body) for _, _, body in rows])
         card = Scorecard.of(rounds, rounds.matrix_of({time: json.loads(each) for time, each, _ in rows}))
-        own = card.times == forecast.time
-        return Scorecard(card.times[own], card.scores[own], card.gains[own], card.turnovers[own])
+        return card[card.times == forecast.time]
 
     def close(self, forecast: StoredForecast, card: Scorecard) -> None:
         """`card` is empty if too few coins ended the round."""
-        columns = (each.tolist() for each in (card.times, card.scores, card.gains, card.turnovers))
+        columns = (each.tolist() for each in card.columns)
         rows = [(forecast.entrant, *row) for row in zip(*columns, strict=True)]
-        self._database.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?)", rows)
+        self._database.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?, ?)", rows)
         self._database.execute("UPDATE forecasts SET is_open = false WHERE id = ?", (forecast.id,))
 
-    def scores(self, entrant: int, after: int, limit: int) -> list[tuple[int, float, float, float]]:
+    def scores(self, entrant: int, after: int, limit: int) -> list[tuple[float, ...]]:
         query = """
-            SELECT time, score, gain, turnover FROM scores
+            SELECT time, score, gain, turnover, late_gain FROM scores
             WHERE entrant = ? AND time > ? ORDER BY time LIMIT ?
         """
         return self._database.execute(query, (entrant, after, limit)).fetchall()

@@ -24,7 +24,8 @@ class PanelRound(Message):
     states: list[list[float | None]]
     volatilities: list[float]
     returns: list[float | None] | None = None
-    """None until the round has ended."""
+    early_returns: list[float | None] | None = None
+    """Both are None until the round has ended."""
 
 
 class Words(Message):

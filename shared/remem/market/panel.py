@@ -15,6 +15,7 @@ import numpy as np
 from remem.contracts.trial import PanelRound
 from remem.market.candles import Bools, Candles, Floats, Ints, period_start
 from remem.market.universe import is_derived
+from remem.symbols import split_symbol
 from remem.times import DAY, HOUR, YEAR
 
 FEWEST_COINS = 8
@@ -22,6 +23,8 @@ REMEMBERED = 730 * DAY
 """How far back rounds are learnt from."""
 PANEL_FEATURES = ("return_1h", "return_4h", "return_1d", "return_7d", "return_30d", "volatility")
 """Returns are in the coin's own deviations, and volatility is a logarithm. Each is less the panel's mean."""
+OF_THE_END = ("returns", "early_returns")
+"""What is known of a round only once it has ended."""
 
 _ROUND = 4 * HOUR
 _RETURN_HOURS = (1, 4, 24, 168, 720)
@@ -83,13 +86,17 @@ class Rounds:
     """The deviation of a log return over one round."""
     returns: Floats
     """Log returns over the round. NaN too until it has ended, and for a coin that had no price then."""
+    early_returns: Floats
+    """The part of those that fell in the round's first bar."""
 
     def __len__(self) -> int:
         return len(self.times)
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
-        parts = {name: getattr(self, name)[rows] for name in ("times", "states", "volatilities", "returns")}
-        return replace(self, **parts)
+        return replace(
+            self,
+            **{name: getattr(self, name)[rows] for name in ("times", "states", "volatilities", *OF_THE_END)},
+        )
 
     @cached_property
     def members(self) -> Bools:
@@ -112,7 +119,10 @@ class Rounds:
         """Those that have begun by then, without the returns of one that has not ended."""
         begun = self[: int(self.times.searchsorted(time, "right"))]
         has_ended = begun.times + self.length <= time
-        return replace(begun, returns=np.where(has_ended[:, None], begun.returns, np.nan))
+        known: dict[str, Any] = {
+            name: np.where(has_ended[:, None], getattr(begun, name), np.nan) for name in OF_THE_END
+        }
+        return replace(begun, **known)
 
     def by_symbol(self, values: Floats) -> dict[str, float]:
         """One round's row of any matrix, without its NaN."""
@@ -142,6 +152,7 @@ class Rounds:
             states=_with_none(self.states[row, coins]),
             volatilities=self.volatilities[row, coins].tolist(),
             returns=_with_none(self.returns[row, coins]) if has_ended else None,
+            early_returns=_with_none(self.early_returns[row, coins]) if has_ended else None,
         )
 
     @classmethod
@@ -156,18 +167,19 @@ class Rounds:
             rounds.states[row, coins] = np.array(each.states, dtype=float)
             rounds.volatilities[row, coins] = each.volatilities
             rounds.returns[row, coins] = np.array(each.returns or np.nan, dtype=float)
+            rounds.early_returns[row, coins] = np.array(each.early_returns or np.nan, dtype=float)
         return rounds
 
     @classmethod
     def empty(cls, length: int, symbols: list[str], times: Sequence[int] | Ints) -> Self:
         shape = len(times), len(symbols)
-        matrices = (np.full(each, np.nan) for each in ((*shape, len(PANEL_FEATURES)), shape, shape))
+        matrices = (np.full(each, np.nan) for each in ((*shape, len(PANEL_FEATURES)), shape, shape, shape))
         return cls(length, symbols, np.array(times, dtype=np.int64), *matrices)
 
 
 def may_be_in_panel(symbol: str, quote_of_traded: str, others: Collection[str]) -> bool:
     """By its name: not a stablecoin, a wrapped coin or the like, and priced as the traded symbols are."""
-    return symbol.endswith(quote_of_traded) and not is_derived(symbol, others)
+    return split_symbol(symbol)[1] == quote_of_traded and not is_derived(symbol, others)
 
 
 def rounds_of(
@@ -190,10 +202,13 @@ def rounds_of(
     closing_times = np.arange(first - scale.warm_up, end + 1, scale.bar)
     rows = closing_times.searchsorted(rounds.times)
     for coin, candles in enumerate(panel):
-        states, volatilities, returns = _of_one_coin(candles, scale, closing_times, rows)
+        states, volatilities, returns, early = _of_one_coin(candles, scale, closing_times, rows)
         is_in = ~np.isnan(volatilities) & (allowed(candles.symbol, rounds.times) if allowed else True)
         rounds.states[is_in, coin], rounds.returns[is_in, coin] = states[is_in], returns[is_in]
-        rounds.volatilities[is_in, coin] = volatilities[is_in]
+        rounds.volatilities[is_in, coin], rounds.early_returns[is_in, coin] = (
+            volatilities[is_in],
+            early[is_in],
+        )
     rounds = rounds[(~np.isnan(rounds.volatilities)).sum(axis=1) >= FEWEST_COINS]
     counts = np.maximum((~np.isnan(rounds.states)).sum(axis=1, keepdims=True), 1)
     relative = rounds.states - np.nansum(rounds.states, axis=1, keepdims=True) / counts
@@ -202,7 +217,7 @@ def rounds_of(
 
 def _of_one_coin(
     candles: Candles, scale: PanelScale, times: Ints, rows: Ints
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats]:
     """For the rounds that begin at those `rows` of `times`. Its volatility is NaN where it is out."""
     closed_at = candles.known_at
     latest = closed_at.searchsorted(times, "right") - 1
@@ -217,9 +232,11 @@ def _of_one_coin(
         (fresh[rows] - carried[rows - bars]) / deviations / math.sqrt(bars) for bars in scale.return_bars
     ]
     ahead = scale.round // scale.bar
-    returns = np.append(fresh, np.full(ahead, np.nan))[rows + ahead] - fresh[rows]
+    padded = np.append(fresh, np.full(ahead, np.nan))
+    returns = padded[rows + ahead] - fresh[rows]
+    early = np.where(np.isnan(returns), np.nan, padded[rows + 1] - fresh[rows])
     states = np.column_stack([*moves, np.log(deviations)])
-    return states, (deviations * math.sqrt(ahead)).round(8), returns.round(10)
+    return states, (deviations * math.sqrt(ahead)).round(8), returns.round(10), early.round(10)
 
 
 def _deviations(returns: Floats, half_life: int) -> Floats:

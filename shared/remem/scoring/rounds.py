@@ -19,7 +19,17 @@ class Scorecard:
     """By how much holding its better half led holding every coin at that size, before costs."""
     turnovers: Floats
     """What had to be traded for that. Both are fractions of the equity that would hold every coin."""
+    late_gains: Floats
+    """The gains from the end of each round's first bar, which are all that a trade can count on."""
     missed: int = 0
+
+    def __getitem__(self, rows: slice | Bools) -> Self:
+        times, scores, gains, turnovers, late_gains = self.columns
+        return type(self)(times[rows], scores[rows], gains[rows], turnovers[rows], late_gains[rows])
+
+    @property
+    def columns(self) -> tuple[Ints, Floats, Floats, Floats, Floats]:
+        return self.times, self.scores, self.gains, self.turnovers, self.late_gains
 
     @classmethod
     def of(cls, rounds: Rounds, forecasts: Floats) -> Self:
@@ -31,15 +41,20 @@ class Scorecard:
         held = better_half(forecasts, rounds.members) / rounds.members.sum(axis=1, keepdims=True)
         turnovers = np.abs(np.diff(held, axis=0, prepend=0)).sum(axis=1)
         rounds, forecasts, held = rounds[ended], forecasts[ended], held[ended]
-        moves = np.expm1(rounds.returns)
-        gains = np.nansum(held * (moves - np.nanmean(moves, axis=1, keepdims=True)), axis=1)
-        scores = round_scores(forecasts, rounds.outcomes)
-        return cls(rounds.times, scores.round(10), gains.round(10), turnovers[ended].round(10), missed)
+        gains = _gains(held, rounds.returns)
+        late_gains = _gains(held, rounds.returns - np.nan_to_num(rounds.early_returns))
+        scores = round_scores(forecasts, rounds.outcomes).round(10)
+        return cls(rounds.times, scores, gains, turnovers[ended].round(10), late_gains, missed)
 
     @property
     def break_even_fee_bps(self) -> float | None:
         traded = self.turnovers.sum()
         return float(self.gains.sum() / traded * 1e4) if traded else None
+
+
+def _gains(held: Floats, returns: Floats) -> Floats:
+    moves = np.expm1(returns)
+    return np.asarray(np.nansum(held * (moves - np.nanmean(moves, axis=1, keepdims=True)), axis=1)).round(10)
 
 
 def round_scores(forecasts: Floats, outcomes: Floats) -> Floats:

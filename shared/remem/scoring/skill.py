@@ -53,8 +53,8 @@ def band_of(name: str, card: Scorecard, length: int, entrants: int, points: int)
 
 
 def proven_fees_bps(card: Scorecard) -> Floats:
-    """After each round: the break-even fee, had the gains been at the low end of their interval."""
-    gains, traded = np.cumsum(card.gains) - running_margins(card.gains), np.cumsum(card.turnovers)
+    """After each round: the break-even fee, had the late gains been at the low end of their interval."""
+    gains, traded = np.cumsum(card.late_gains) - running_margins(card.late_gains), np.cumsum(card.turnovers)
     return np.asarray(np.maximum(gains, 0) / np.where(traded > 0, traded, np.inf) * 1e4).round(2)
 
 

@@ -51,7 +51,8 @@ class Strategy:
         """Fractions of equity by symbol. One that is left out is closed. None starts no new trade."""
         if makes_forecasts(self):
             return None
-        raise NotImplementedError(f"{type(self).__name__} needs a method targets(self, market, portfolio)")
+        wanted = "targets(self, market, portfolio)" + " or forecast(self, market)" * _has_own_forecast(self)
+        raise NotImplementedError(f"{type(self).__name__} needs a method {wanted}")
 
     def forecast(self, market: Market) -> Mapping[str, float] | None:
         """To enter the forecast trial: a number for each coin of `market.panel`, highest for the best."""
@@ -80,7 +81,7 @@ class Strategy:
 
     def _warnings(self, data: MarketData, first: int, last: int) -> Iterator[str]:
         """What kept it from trading as it should between those times."""
-        if type(self).forecast is not Strategy.forecast and not makes_forecasts(self) and data.round_times():
+        if _has_own_forecast(self) and not makes_forecasts(self) and data.round_times():
             yield "Its forecast is not in the forecast trial. To enter, write it as forecast(self, market)."
 
     def _hidden_streams(self) -> frozenset[Stream] | None:
@@ -92,7 +93,13 @@ def traits_of(strategy: Strategy) -> Traits:
 
 
 def makes_forecasts(strategy: Strategy) -> bool:
-    return type(strategy).forecast is not Strategy.forecast and takes_the_market(strategy.forecast)
+    return _has_own_forecast(strategy) and takes_the_market(strategy.forecast)
+
+
+def _has_own_forecast(strategy: Strategy) -> bool:
+    """A property or a parameter of that name is not one, and is not evaluated."""
+    found = inspect.getattr_static(strategy, "forecast")
+    return found is not Strategy.forecast and (callable(found) or isinstance(found, classmethod))
 
 
 def hidden_streams(strategy: Strategy) -> frozenset[Stream] | None:

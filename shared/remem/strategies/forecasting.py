@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from remem.errors import UserError
 from remem.market.candles import Candles
@@ -33,9 +33,9 @@ class PanelMarket(Market):
         return super().indicator(function, symbol, interval or own, **parameters)
 
 
-def takes_the_market(forecast: object) -> bool:
+def takes_the_market(forecast: Callable[..., object]) -> bool:
     """A method of that name which takes something else is the strategy's own helper."""
-    return callable(forecast) and list(inspect.signature(forecast).parameters) == ["market"]
+    return list(inspect.signature(forecast).parameters) == ["market"]
 
 
 def checked_forecast(answer: object, market: Market) -> dict[str, float]:

@@ -7,7 +7,7 @@ import numpy as np
 from remem.contracts.trial import Lean, Stream
 from remem.market.candles import Floats
 from remem.market.panel import Rounds
-from remem.scoring.rounds import Scorecard, ranks_among
+from remem.scoring.rounds import Scorecard, better_half
 from remem.scoring.skill import proven_fees_bps
 
 
@@ -16,13 +16,14 @@ def leans_of(
 ) -> Iterator[Lean]:
     """For each of the rounds, by the part of `card` that was known when it began.
 
-    A forecast applies from the next bar of `interval`, so that much of each round's gain is out of reach.
+    A forecast applies from the next bar of `interval`. So what each round's first bar gained does not count:
+    a bounce between bid and ask is all in that.
     """
     known = (card.times + rounds.length).searchsorted(rounds.times, "right")
-    fees = np.append(0, proven_fees_bps(card))[known] * (1 - interval / rounds.length)
+    fees = np.append(0, proven_fees_bps(card))[known]
     for row in np.flatnonzero((fees > 0) & ~np.isnan(forecasts).all(axis=1)).tolist():
         time, members = rounds.times.item(row), rounds.members[row]
-        is_better = ranks_among(forecasts[row : row + 1], members[None])[0] > 0
+        is_better = better_half(forecasts[row : row + 1], members[None])[0]
         yield Lean(
             hidden=sorted(hidden),
             time=time,
