@@ -213,6 +213,7 @@ SIGNALS = (
         edge_bps=st.floats(-90, 90),
         trust=st.sampled_from([0, 0.3, 1]),
         llm_stance=st.floats(-2, 2),
+        side=st.sampled_from([0, 0, -1, 1]),
     )
 )
 BARS = st.builds(

@@ -9,7 +9,7 @@ from tests.support.homes import verify_home
 from tests.support.markets import START, write_market
 from tests.support.orders import gappy_hours
 
-HISTORY, BARS = 100, 700
+HISTORY, BARS = 150, 700
 STRATEGY = """
 from remem.strategies import Strategy, Target
 

@@ -43,7 +43,8 @@ def _scope(summary: Mapping[str, Any], rows: Mapping[str, Any]) -> str:
     bars = "{}: bars of {}, from {} to {}. ".format(*periods.pop()) if len(periods) == 1 else ""
     billed = "".join(
         f" {name} was debated by {row['llm']['model']}, "
-        f"whose bill of ${row['llm']['bill_usd']:.2f} is in its leads, but not in its returns."
+        f"whose bill of ${row['llm']['bill_usd']:.2f} is in its leads"
+        + (" and its returns." if "folds" in row else ", but not in its returns.")
         for name, row in rows.items()
         if row.get("llm")
     )
