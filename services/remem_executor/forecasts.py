@@ -35,7 +35,7 @@ class Forecasting:
         self._processes, self._portfolios, self._commit = processes, portfolios, commit
         self._panel, self._data = panel, data
         self._announced: asyncio.Queue[BarBatch] = asyncio.Queue()
-        if unfinished and not unfinished.lockstep:
+        if unfinished and not unfinished.lockstep and self._is_in_time(unfinished):
             self._announced.put_nowait(unfinished)
         self.work = SideWork("Asking the strategies for their forecasts")
 
@@ -49,7 +49,7 @@ class Forecasting:
         """A replay waits for the forecasts. Live they are made in `run`."""
         if batch.lockstep:
             await self._forecast(batch)
-        else:
+        elif batch.watermark <= batch.round + DEADLINE_MS:  # or else every entrant has missed it
             self._announced.put_nowait(batch)
 
     async def run(self) -> NoReturn:

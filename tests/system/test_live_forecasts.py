@@ -1,10 +1,14 @@
 """A user's `forecast` while the market runs on by itself."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from remem.contracts.feed import BarBatch
 from remem.home import Home
 from remem.settings.portfolios import DEFAULT_PORTFOLIOS
 from remem.times import DAY, HOUR, MINUTE
+from remem_executor.forecasts import Forecasting
 from remem_simulator import Scenario, Simulator
 from tests.support.bots import running, settings_for, until
 from tests.support.markets import START
@@ -29,7 +33,7 @@ class Mine(Strategy):
 """
 
 
-async def test_a_restart_finishes_the_round_and_status_tells_of_one_that_came_too_late(tmp_path):
+async def test_a_restart_finishes_the_round(tmp_path):
     (tmp_path / "mine.py").write_text(HESITANT.format(folder=str(tmp_path)))
     market, home = coins(8, 5 * 24), Home(tmp_path / "home")
     values = {f"portfolios.{name}.enabled": name == "main" for name in DEFAULT_PORTFOLIOS} | {
@@ -54,7 +58,18 @@ async def test_a_restart_finishes_the_round_and_status_tells_of_one_that_came_to
 
             (forecast,) = await until(own, "its forecast")
             assert (forecast.time, forecast.coins[0].symbol) == (ROUND, market[-1].symbol)
-        simulator.jump(4 * HOUR + 6 * MINUTE)
-        async with running(settings, home) as bot:
-            await until(lambda: "main missed the last round" in " ".join(bot["executor"].degraded()))
-            assert len(await own()) == 1
+
+
+async def test_a_round_that_is_announced_after_the_next_bar_is_missed_and_status_says_so():
+    said = []
+
+    async def commit(*answer):
+        said.append(answer)
+
+    process = SimpleNamespace(forecasts=True, is_busy=False, forecast_trouble="")
+    portfolios = SimpleNamespace(states={"mine": SimpleNamespace(forecast_at=0)})
+    data = SimpleNamespace(latest=SimpleNamespace(time=ROUND + MINUTE))
+    forecasting = Forecasting({"mine": process}, portfolios, None, data, commit, None)
+    await forecasting.take(BarBatch(time=ROUND, watermark=ROUND, sent_at=0, round=ROUND, lockstep=True))
+    assert said == [("mine", ROUND, {}, None)]
+    assert "before the next bar" in forecasting.troubles["mine"]

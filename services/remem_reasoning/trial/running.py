@@ -26,6 +26,7 @@ class RunningTrial:
         self._database, self._store = forecasters.database, forecasters.store
         self._has_work, self._is_idle = asyncio.Event(), asyncio.Event()
         self._rounds = SideWork("The forecast trial's last round")
+        self._scoring = SideWork("Scoring a strategy's forecast")
 
     @property
     def last_panel(self) -> PanelInfo:
@@ -58,7 +59,8 @@ class RunningTrial:
         await self._is_idle.wait()
 
     def faults(self) -> list[str]:
-        return self._rounds.faults + self._forecasters.networks.faults() + self._forecasters.models.faults()
+        own = self._rounds.faults + self._scoring.faults
+        return own + self._forecasters.networks.faults() + self._forecasters.models.faults()
 
     def _wake(self) -> None:
         self._is_idle.clear()
@@ -75,13 +77,10 @@ class RunningTrial:
 
     async def _try(self, marker: BarBatch, anonymous: bool) -> None:
         """A failure costs the round's remaining forecasts, and does not restart the debates."""
-        with self._rounds.attempt():
-            await (
-                self._score()
-                if self._database.get(_FINISHED) == marker.round
-                else self._hold(marker, anonymous)
-            )
-        if self._rounds.faults:
+        is_new = self._database.get(_FINISHED) != marker.round
+        with (work := self._rounds if is_new else self._scoring).attempt():
+            await (self._hold(marker, anonymous) if is_new else self._score())
+        if work.faults:
             self._count_error()
         self._database.put(_FINISHED, marker.round)
 
