@@ -91,12 +91,12 @@ def measure(browser, api):
 def take_screenshots(browser, api, folder):
     trade = api.get("decisions", reason="rebalance", trades_only=True, limit=1)["items"][0]
     pictures = {
-        "overview": (f"/login?token={api.token}", 1320),
         "decision": (f"/#/decisions/{trade['id']}", 1540),
         "memory": ("/#/memory?timescale=slow", 1110),
     }
     with browser.new_page() as page:
         page.set_default_timeout(PATIENCE_MS)
+        page.goto(f"{api.url}/login?token={api.token}")
         for name, (path, height) in pictures.items():
             page.set_viewport_size({"width": 1280, "height": height})
             seconds_to_draw(page, f"{api.url}{path}")
@@ -107,7 +107,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--screenshots", type=Path, help="also save the manual's pictures there")
+    parser.add_argument("--screenshots", type=Path, help="also save a decision's and memory's pictures")
     given = parser.parse_args()
     with (
         year_of_trading(given.data.resolve(), given.folder.resolve()) as api,

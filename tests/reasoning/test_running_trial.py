@@ -172,7 +172,9 @@ async def test_rounds_that_are_heard_of_late_or_never_are_missed_and_none_counts
         assert (skills["momentum"].rounds, skills["momentum"].missed) == (0, 0), "no coin is 30 days old"
         assert skills["network"].score == skills["reversal"].score
         assert [*skills][-1] == "momentum"
-        assert await service.head_to_head(*cards) == head_to_head(*cards.values(), 55)
+        of_the_table = skills["low_volatility"].lead_interval
+        assert (await service.head_to_head("low_volatility", "reversal")).interval == of_the_table
+        assert await service.head_to_head("network", "low_volatility") == head_to_head(*cards.values(), 55)
         with pytest.raises(UserError, match=r"no entrant 'luck'\. Choose among reversal, momentum"):
             await service.head_to_head("reversal", "luck")
 

@@ -11,7 +11,7 @@ import numpy as np
 from remem.contracts.trial import REVERSAL, EntrantKind, HeadToHead
 from remem.errors import UserError
 from remem.scoring.rounds import Scorecard
-from remem.scoring.skill import head_to_head, skill_of
+from remem.scoring.skill import comparisons_like, head_to_head, skill_of
 from remem.trial.names import OWN_STRATEGY, unreserved
 
 _A_PORTFOLIOS_OWN = ("strategy", "network", "model")
@@ -78,13 +78,12 @@ class JointTrial:
         ]
 
     def head_to_head(self, name: str, other: str) -> HeadToHead:
-        """Any two could have been chosen, so the interval allows for every pair."""
         if unknown := [each for each in (name, other) if each not in self.entries]:
             choices = ", ".join(self.entries)
             way_out = f"Choose among {choices}." if choices else "A forecast trial takes eight coins."
             raise UserError(f"There is no entrant called {unknown[0]!r}. {way_out}")
-        count = len(self.entries)
-        return head_to_head(self.entries[name].card, self.entries[other].card, count * (count - 1) // 2)
+        count = comparisons_like(name, other, len(self.entries))
+        return head_to_head(self.entries[name].card, self.entries[other].card, count)
 
 
 def _entries(trials: Mapping[str, Trial]) -> Iterator[_Entry]:

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from math import comb
 
 import numpy as np
 from prometheus_client import Gauge
@@ -13,7 +12,7 @@ from prometheus_client import Gauge
 from remem.contracts.trial import REVERSAL, EntrantSkill, HeadToHead, PanelInfo, SkillBand, TrialStandings
 from remem.market.candles import Floats
 from remem.scoring.rounds import Scorecard
-from remem.scoring.skill import band_of, head_to_head, skill_of
+from remem.scoring.skill import band_of, comparisons_like, head_to_head, skill_of
 from remem.times import NEVER
 from remem_reasoning.trial.entrants import Enrolment, EntrantVersion
 from remem_reasoning.trial.store import TrialStore
@@ -74,13 +73,12 @@ class SkillTable:
         return bands
 
     async def head_to_head(self, name: str, other: str) -> HeadToHead:
-        """Its interval allows for every pair that a user might have picked."""
         judged = await self._current()
         for each in {name, other} - judged.cards.keys():
             self._store.entrants.named(each)  # raises, unless it has entered this very moment
         own, theirs = (judged.cards.get(each, _card_of(_NO_SCORES)) for each in (name, other))
-        count = len(judged.cards)
-        return await asyncio.to_thread(head_to_head, own, theirs, max(comb(count, 2), count))
+        count = comparisons_like(name, other, len(judged.cards))
+        return await asyncio.to_thread(head_to_head, own, theirs, count)
 
     async def card(self, entrant: EntrantVersion) -> Scorecard:
         """Without its missed rounds."""

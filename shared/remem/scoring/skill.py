@@ -1,8 +1,10 @@
 """What an entrant's scores come to: its skill, with a verdict that stays true however often one looks."""
 
+from math import comb
+
 import numpy as np
 
-from remem.contracts.trial import EntrantKind, EntrantSkill, HeadToHead, SkillBand, SkillVerdict
+from remem.contracts.trial import REVERSAL, EntrantKind, EntrantSkill, HeadToHead, SkillBand, SkillVerdict
 from remem.market.candles import Floats
 from remem.scoring.intervals import running_margins
 from remem.scoring.rounds import Scorecard
@@ -40,6 +42,11 @@ def head_to_head(own: Scorecard, other: Scorecard, entrants: int) -> HeadToHead:
     """`entrants` counts the comparisons that this is one of."""
     _, ours, theirs = np.intersect1d(own.times, other.times, assume_unique=True, return_indices=True)
     return _judged(own.scores[ours] - other.scores[theirs], entrants, _MOST_LEAD)
+
+
+def comparisons_like(name: str, other: str, entrants: int) -> int:
+    """Any pair could have been picked. But each meets reversal anyway, and that has only one verdict."""
+    return entrants if REVERSAL in (name, other) else max(comb(entrants, 2), entrants)
 
 
 def band_of(name: str, card: Scorecard, length: int, entrants: int, points: int) -> SkillBand:
