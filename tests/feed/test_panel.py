@@ -223,7 +223,8 @@ async def test_a_fault_in_the_rounds_does_not_restart_the_feed(tmp_path, monkeyp
             assert "division by zero" in await says(feed, "Keeping the forecast trial's rounds failed")
             patch.undo()
             await until(lambda: has(feed, last_round=NEXT - ROUND), "the history")
-            assert ((health := await feed.health()).errors, health.degraded) == (0, [])
+            await until(lambda: not feed.degraded(), "a clean status")
+            assert (await feed.health()).errors == 0
 
 
 async def test_a_restart_keeps_the_panel_but_for_dead_coins_and_changed_settings(tmp_path):

@@ -46,7 +46,11 @@ async def test_a_restart_finishes_the_round(tmp_path):
     with served(simulator) as url:
         settings = settings_for(url, [market[0].symbol], values, lockstep=False)
         async with running(settings, home) as bot:
-            await until(lambda: bot["executor"].phase == "trading", "the start")
+
+            async def has_started():
+                return bot["executor"].phase == "trading" and (await bot["feed"].panel()).first_round
+
+            assert await until(has_started, "the start") == ROUND
         simulator.jump(ROUND + 10_000 - simulator.now())
         async with running(settings, home):
             await until((tmp_path / "asked").exists, "the question")
