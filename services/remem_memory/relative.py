@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from remem.contracts.feed import fetch_rounds
+from remem.contracts.feed import fetch_rounds, round_pages
 from remem.contracts.memory import Memory, MemoryDetail, PrecedentSummary, Search
 from remem.contracts.peers import Peers
 from remem.errors import Unavailable, UserError
@@ -27,7 +27,6 @@ from remem_memory.index.keeper import UPKEEP_S, IndexKeeper
 
 _PAUSE_S = 0.01
 """Between two steps. A decision takes many turns of the event loop, and must not meet a step in each."""
-_ROUNDS_A_STEP = 25
 
 
 class RelativeKeeper:
@@ -123,8 +122,7 @@ class RelativeKeeper:
 
     async def _read(self, memory: RelativeMemory, start: int, end: int) -> list[LayeredColumns]:
         parts = []
-        while start < end and (page := await self._peers.feed.rounds(start, end, _ROUNDS_A_STEP)):
+        async for page in round_pages(self._peers.feed, start, end):
             await asyncio.sleep(self._pause_s)
             parts.append(LayeredColumns.placed(Rounds.of_messages(page), memory.layers))
-            start = page[-1].time + 1 if len(page) == _ROUNDS_A_STEP else end
         return parts

@@ -9,6 +9,7 @@ from typing import NoReturn
 import structlog
 
 from remem.child import Child
+from remem.contracts.feed import round_pages
 from remem.contracts.peers import Peers
 from remem.contracts.trial import Stream, Words
 from remem.errors import Unavailable, described
@@ -20,7 +21,6 @@ from remem.settings import Settings
 from remem.trial.network import LEARNT_FROM, cuts_until, name_of
 from remem_reasoning.trial.fitting import ROUND_PAGE, FitJob, fit_variants
 from remem_reasoning.trial.roster import network_variants, vote_version
-from remem_reasoning.trial.round_pages import round_pages
 
 log = structlog.get_logger()
 

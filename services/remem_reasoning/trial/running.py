@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import NoReturn
 
-from remem.contracts.feed import BarBatch, NewsItem
+from remem.contracts.feed import BarBatch, NewsItem, round_pages
 from remem.contracts.trial import PanelInfo, StrategyForecast
 from remem.market.panel import OF_THE_END
 from remem.runtime.service import retry_until_available, together
@@ -13,7 +13,6 @@ from remem.trial.model_prompts import NEWS_SPAN
 from remem_reasoning.trial.entrants import EntrantVersion
 from remem_reasoning.trial.forecasting import Forecasters
 from remem_reasoning.trial.roster import has_left, portfolio_entrant_name
-from remem_reasoning.trial.round_pages import round_pages
 
 _ANNOUNCED, _FINISHED, _PANEL = "trial_announced", "trial_finished", "trial_panel"
 _SCORED_AT_ONCE = 50

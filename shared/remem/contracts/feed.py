@@ -13,7 +13,7 @@ from remem.times import DAY, wall_ms
 
 BAR_BATCHES = "ticks"
 """A topic's name is part of its readers' stored cursors."""
-CANDLE_PAGE, _ROUND_PAGE = 10_000, 50
+CANDLE_PAGE, _ROUND_PAGE = 10_000, 20
 
 MarketSource = Literal["exchange", "replay", "synthetic"]
 
@@ -198,15 +198,18 @@ async def fetch_frame(feed: FeedApi, symbol: str, interval: int, start: int, end
     return frame[int(candles.open_time.searchsorted(start)) :]
 
 
-async def fetch_rounds(feed: FeedApi, start: int, end: int) -> list[PanelRound]:
-    """Those that begin at or after `start` and before `end`."""
+async def round_pages(feed: FeedApi, start: int, end: int) -> AsyncIterator[list[PanelRound]]:
+    """Those that begin at or after `start` and before `end`, in steps too short to hold up a bar."""
     import asyncio
 
-    rounds: list[PanelRound] = []
-    while len(page := await feed.rounds(start, end, _ROUND_PAGE)) == _ROUND_PAGE:
-        rounds, start = rounds + page, page[-1].time + 1
+    while start < end and (page := await feed.rounds(start, end, _ROUND_PAGE)):
+        yield page
+        start = page[-1].time + 1 if len(page) == _ROUND_PAGE else end
         await asyncio.sleep(0)
-    return rounds + page
+
+
+async def fetch_rounds(feed: FeedApi, start: int, end: int) -> list[PanelRound]:
+    return [each async for page in round_pages(feed, start, end) for each in page]
 
 
 async def fetch_daily(feed: FeedApi, market: MarketInfo, until: int) -> dict[str, Candles]:
