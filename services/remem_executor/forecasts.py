@@ -86,10 +86,10 @@ class Forecasting:
         else:
             kept = (process.late_answer or self._portfolios.states[name]).kept
             said = await process.ask_forecast(batch.round, kept)
-        if said and batch.now() > batch.round + DEADLINE_MS:
+        if said and not batch.is_in_time():
             said, process.forecast_trouble = said._replace(values={}), "Its answer took over five minutes."
         await self._commit(name, batch.round, said.values if said else {}, said.kept if said else None)
 
     def _is_in_time(self, batch: BarBatch) -> bool:
         """Once a later bar has come, the strategy may have seen prices of the round."""
-        return self._data.latest.time <= batch.round and batch.now() <= batch.round + DEADLINE_MS
+        return self._data.latest.time <= batch.round and batch.is_in_time()

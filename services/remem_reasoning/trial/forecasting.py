@@ -54,7 +54,7 @@ class Forecasters:
     ) -> None:
         """Of the round that `marker` announces. After a restart, what is already stored stands."""
         rounds, scale = self.store.round(marker.round), PanelScale(self.settings.timescale.interval)
-        if not len(rounds) or not _is_in_time(marker):
+        if not len(rounds) or not marker.is_in_time():
             return
         plain = {EntrantVersion(name, "baseline"): each for name, each in baselines(rounds, scale).items()}
         self._add(marker, rounds, plain)
@@ -90,7 +90,7 @@ class Forecasters:
         leans: Sequence[Lean] = (),
     ) -> None:
         """The leans are published with the forecast, and so only once."""
-        in_time = _is_in_time(marker)
+        in_time = marker.is_in_time()
         with self.store.transaction():
             for entrant, row in forecasts.items():
                 numbers = rounds.by_symbol(row[0]) if in_time else {}
@@ -119,14 +119,14 @@ class Forecasters:
 
     def _may_ask_models(self, marker: BarBatch) -> bool:
         """Once a round. Only a replay asks again what a kill cut short, so as to equal a backtest."""
-        if self.database.get(_ASKED) == marker.round or not _is_in_time(marker, _MODELS_DEADLINE_MS):
+        if self.database.get(_ASKED) == marker.round or not marker.is_in_time(_MODELS_DEADLINE_MS):
             return False
         if not marker.lockstep:
             self.database.put(_ASKED, marker.round)
         return True
 
     def _add_spoken(self, marker: BarBatch, memory_ids: dict[str, list[int]], spoken: list[Spoken]) -> None:
-        in_time = _is_in_time(marker)
+        in_time = marker.is_in_time()
         with self.store.transaction():
             for each in spoken:
                 entrant, ids = EntrantVersion(each.entrant, "model", each.version), memory_ids
@@ -168,10 +168,6 @@ class Forecasters:
 def _seconds_left(marker: BarBatch, deadline_ms: int) -> float:
     """On the wall's clock."""
     return (marker.round + deadline_ms - marker.now()) / 1000 / marker.speed
-
-
-def _is_in_time(marker: BarBatch, deadline_ms: int = DEADLINE_MS) -> bool:
-    return marker.now() <= marker.round + deadline_ms
 
 
 @asynccontextmanager

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Literal, Protocol
 
 from remem.contracts.common import Message, Publisher
-from remem.contracts.trial import PanelInfo, PanelRound
+from remem.contracts.trial import DEADLINE_MS, PanelInfo, PanelRound
 from remem.market.candles import Candles, Row
 from remem.market.frame import FeatureFrame
 from remem.market.timescale import Timescale
@@ -105,6 +105,10 @@ class BarBatch(Message):
     def marker(self) -> dict[str, object]:
         """Its round and its clock, to be stored so that a restart can finish that round."""
         return self.model_dump(include={"time", "watermark", "sent_at", "speed", "round", "lockstep"})
+
+    def is_in_time(self, deadline_ms: int = DEADLINE_MS) -> bool:
+        """To forecast the round that it announces."""
+        return self.now() <= self.round + deadline_ms
 
     def now(self) -> int:
         """Market time, counting how long the batch has waited. In lockstep the market waited too."""

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel
 
 from remem.contracts.reasoning import Usage
+from remem.contracts.trial import DEADLINE_MS
 from remem.errors import Unavailable
 from remem.runtime.database import Database
 from remem.settings.reasoning import DEFAULT_LLM, LlmSettings
@@ -23,7 +24,7 @@ TRIAL = "(trial)"
 
 _HEAD_START_S = 3_600
 """Spending may run this far ahead of an even pace."""
-_ASKED_WITHIN_S = 300
+_ASKED_WITHIN_S = DEADLINE_MS / 1000
 """Debates leave a round's calls alone until this long after it began."""
 
 
