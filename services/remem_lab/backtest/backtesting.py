@@ -301,7 +301,8 @@ class Backtest:
         """None if there was no round."""
         if not (data.trial and data.round_times()):
             return None
-        return TrialResult.of(data.trial, data.grid.times, run.forecasts, hidden_streams(self.built))
+        whole = TrialResult.of(data.trial, hidden_streams(self.built))
+        return whole.with_own(run.forecasts).over(data.grid.times)
 
     def simulate(self, data: PastMarket, supplies: Supplies | None = None) -> Run:
         traits = traits_of(self.built)

@@ -15,7 +15,6 @@ from remem.contracts.trial import Lean, Stream
 from remem.market.candles import Candles, Floats, Ints
 from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
-from remem.market.panel import PanelScale
 from remem.market.series import Series
 from remem.market.slow import SlowFrame
 from remem.market.timescale import Timescale
@@ -171,9 +170,7 @@ class PastMarket(MarketData):
         return self.trial.rounds.between(first, last + 1).times.tolist() if self.trial else ()
 
     def leans(self, hidden: Collection[Stream]) -> Sequence[Lean]:
-        """None can be acted on where a bar lasts as long as a round."""
-        scale = PanelScale(self.timescale.interval)
-        return self.trial.leans(hidden) if scale.interval < scale.round and self.trial else ()
+        return self.trial.leans(hidden) if self.trial else ()
 
     def policy(self) -> Policy | None:
         return self._policy

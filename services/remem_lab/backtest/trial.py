@@ -1,7 +1,7 @@
 """The forecast trial of a backtest: its panel, and each entrant's skill."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -53,26 +53,23 @@ class TrialResult:
     entrants: Mapping[str, EntrantForecasts]
 
     @classmethod
-    def of(
-        cls,
-        trial: PastTrial,
-        times: Ints,
-        own: Mapping[int, Mapping[str, float]] | None,
-        hidden: Collection[Stream] | None,
-    ) -> Self:
-        """Over the tested `times`. `own` are the strategy's forecasts, by round, if it makes any.
+    def of(cls, trial: PastTrial, hidden: Collection[Stream] | None) -> Self:
+        """Memory, the network and the characters enter only if `hidden` is given: what the strategy hides."""
+        learners = {} if hidden is None else trial.learners(hidden)
+        return cls(trial.rounds, {**trial.baselines(), **learners, **trial.models()})
 
-        Memory, the network and the characters enter only if `hidden` is given: what the strategy hides.
-        """
-        entrants = trial.baselines() | ({} if hidden is None else trial.learners(hidden)) | trial.models()
-        if own is not None:
-            entrants = {OWN_STRATEGY: EntrantForecasts("strategy", trial.rounds.matrix_of(own)), **entrants}
-        rows = slice(*trial.rounds.times.searchsorted([times[0], times[-1] + 1]).tolist())
-        rounds = trial.rounds[rows].known_at(int(times[-1]))
-        return cls(
-            rounds,
-            {name: EntrantForecasts(kind, forecasts[rows]) for name, (kind, forecasts) in entrants.items()},
-        )
+    def with_own(self, forecasts: Mapping[int, Mapping[str, float]] | None) -> Self:
+        """With the tested strategy among the entrants, if it forecasts."""
+        if forecasts is None:
+            return self
+        own = EntrantForecasts("strategy", self.rounds.matrix_of(forecasts))
+        return replace(self, entrants={OWN_STRATEGY: own, **self.entrants})
+
+    def over(self, times: Ints) -> Self:
+        """The rounds that began from the first of those times, as they were known at the last."""
+        rows = slice(*self.rounds.times.searchsorted([times[0], times[-1] + 1]).tolist())
+        entrants = {name: EntrantForecasts(kind, each[rows]) for name, (kind, each) in self.entrants.items()}
+        return type(self)(self.rounds[rows].known_at(int(times[-1])), entrants)
 
     @cached_property
     def cards(self) -> dict[str, Scorecard]:

@@ -106,6 +106,9 @@ class PastTrial:
         return self._networks[key]
 
     def leans(self, hidden: Collection[Stream]) -> list[Lean]:
+        """None can be acted on where a bar lasts as long as a round."""
+        if self.scale.interval >= self.scale.round:
+            return []
         if (key := frozenset(hidden)) not in self._leans:
             card = Scorecard.of(self.rounds, forecasts := self.network(key))
             self._leans[key] = [*leans_of(self.rounds, forecasts, card, self.scale.interval, key)]

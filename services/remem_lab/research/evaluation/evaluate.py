@@ -76,8 +76,9 @@ def evaluate(
 
     report("Trading the baselines", 0, 1)
     traded |= jobs.trade_baselines(tested, baselines, traded[name])
-    held = trial.result()
-    held = held and held.with_own(joined_forecasts([by_seed[0] for by_seed in traded[name]]))
+    if held := trial.result():
+        own = joined_forecasts([by_seed[0] for by_seed in traded[name]])
+        held = held._replace(result=held.result.with_own(own))
     outcome = EvaluationOutcome(folds, seeds, variants, baselines, traded, bills, held, check.result())
     return Evaluation(market, tested, rigour, outcome)
 

@@ -4,17 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from remem.contracts.reasoning import RULES
 from remem.contracts.trial import Lean
 from remem.market.candles import Candles
 from remem.scoring.rounds import Scorecard
 from remem.scoring.skill import head_to_head
 from remem.strategies.base import hidden_streams
-from remem.trial.names import OWN_STRATEGY
 from remem.trial.network import NETWORK
-from remem.trial.past import EntrantForecasts, PastTrial
+from remem.trial.past import PastTrial
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.trial import TrialResult
 from remem_lab.research.evaluation.ablations import OF_THE_TRIAL, ablated
@@ -31,15 +28,6 @@ class HeldTrial(NamedTuple):
     """What each variant of `hybrid` may trade on."""
     ablations: Mapping[str, Scorecard]
     """Of the network without each part that it reads."""
-
-    def with_own(self, forecasts: Forecasts | None) -> "HeldTrial":
-        """With the tested strategy among the entrants, if it forecasts."""
-        if forecasts is None:
-            return self
-        own = EntrantForecasts("strategy", self.result.rounds.matrix_of(forecasts))
-        return self._replace(
-            result=replace(self.result, entrants={OWN_STRATEGY: own, **self.result.entrants})
-        )
 
     def lead_over(self, ablation: str) -> dict[str, Any] | None:
         """The whole network's, on shared rounds, with the score and the fee of the one without that part."""
@@ -59,9 +47,7 @@ def trial_from(market: Sequence[Candles], plan: Backtest, start: int) -> PastTri
 
 def result_of(trial: PastTrial, plan: Backtest) -> TrialResult:
     """Every entrant but the strategy itself."""
-    times = trial.rounds.times
-    whole = np.array([times[0], times[-1] + trial.rounds.length])
-    return TrialResult.of(trial, whole, None, hidden_streams(plan.built))
+    return TrialResult.of(trial, hidden_streams(plan.built))
 
 
 def hold_trial(
@@ -81,7 +67,7 @@ def hold_trial(
             own.words = () if name == RULES else trial.words
         if name == "no_embedding" and not own.words:  # nothing to hide, so the whole's fits serve
             hidden = hidden_streams(plan.built) or frozenset()
-        leans[name] = own.leans(hidden) if own.scale.interval < own.scale.round else []
+        leans[name] = own.leans(hidden)
         if name in OF_THE_TRIAL:
             cards[name] = Scorecard.of(result.rounds, own.network(hidden))
     return HeldTrial(result, leans, cards)
