@@ -12,7 +12,7 @@ from remem.market.candles import Bools, Candles, Ints
 from remem.market.panel import FEWEST_COINS, REMEMBERED, PanelScale, Rounds, may_be_in_panel, rounds_of
 from remem.progress import Report
 from remem.scoring.rounds import Scorecard
-from remem.scoring.skill import skill_of
+from remem.scoring.skill import by_name, skill_of
 from remem.settings import Settings
 from remem.symbols import split_symbol
 from remem.trial.names import OWN_STRATEGY
@@ -84,4 +84,4 @@ class TrialResult:
         ]
 
     def as_json(self) -> dict[str, Any]:
-        return {each.name: each.model_dump(mode="json", exclude={"name"}) for each in self.skills}
+        return by_name(self.skills)

@@ -11,7 +11,7 @@ from remem.market.candles import Floats
 from remem.market.panel import PanelScale
 from remem.scoring import wording
 from remem.scoring.rounds import Scorecard
-from remem.scoring.skill import band_of
+from remem.scoring.skill import band_of, best_first
 from remem.times import iso, parse_interval
 from remem_lab.reports.document import BandDrawing, TrialSection
 from remem_lab.reports.tables import ReportTable
@@ -33,10 +33,7 @@ def trial_section(
     """From the `skill` of the backtests with these summaries. Without `cards` there are no bands."""
     if not skill:
         return None
-    skills = sorted(
-        (EntrantSkill(name=name, **each) for name, each in skill.items()),
-        key=lambda each: (each.score is None, -(each.score or 0)),
-    )
+    skills = best_first(EntrantSkill(name=name, **each) for name, each in skill.items())
     brokers = [summary["assumptions"] for summary in summaries]
     cost_bps = min(float(each["fee_bps"]) + float(each["slippage_bps"]) for each in brokers)
     length = PanelScale(parse_interval(summaries[0]["interval"])).round

@@ -11,7 +11,7 @@ import numpy as np
 from remem.contracts.trial import REVERSAL, EntrantKind, HeadToHead
 from remem.errors import UserError
 from remem.scoring.rounds import Scorecard
-from remem.scoring.skill import comparisons_like, head_to_head, skill_of
+from remem.scoring.skill import by_name, comparisons_like, head_to_head, skill_of
 from remem.trial.names import OWN_STRATEGY, unreserved
 
 _A_PORTFOLIOS_OWN = ("strategy", "network", "model")
@@ -66,7 +66,7 @@ class JointTrial:
             skill_of(name, entry.kind, entry.card, entry.reversal, len(self.entries))
             for name, entry in self.entries.items()
         )
-        return {each.name: each.model_dump(mode="json", exclude={"name"}) for each in skills}
+        return by_name(skills)
 
     @property
     def pairs(self) -> list[dict[str, Any]]:

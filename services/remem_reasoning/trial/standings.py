@@ -12,7 +12,7 @@ from prometheus_client import Gauge
 from remem.contracts.trial import REVERSAL, EntrantSkill, HeadToHead, PanelInfo, SkillBand, TrialStandings
 from remem.market.candles import Floats
 from remem.scoring.rounds import Scorecard
-from remem.scoring.skill import band_of, comparisons_like, head_to_head, skill_of
+from remem.scoring.skill import band_of, best_first, comparisons_like, head_to_head, skill_of
 from remem.times import NEVER
 from remem_reasoning.trial.entrants import Enrolment, EntrantVersion
 from remem_reasoning.trial.store import TrialStore
@@ -138,7 +138,7 @@ def _skills(entrants: Sequence[Enrolment], cards: dict[str, Scorecard]) -> list[
     skills = [
         skill_of(each.name, each.entrant.kind, cards[each.name], reversal, len(cards)) for each in entrants
     ]
-    return sorted(skills, key=lambda each: np.inf if each.score is None else -each.score)
+    return best_first(skills)
 
 
 def _bands(judged: _Judged, round_ms: int, points: int) -> list[SkillBand]:

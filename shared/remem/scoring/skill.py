@@ -1,6 +1,8 @@
 """What an entrant's scores come to: its skill, with a verdict that stays true however often one looks."""
 
+from collections.abc import Iterable
 from math import comb
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +38,15 @@ def skill_of(
         lead_interval=lead.interval,
         break_even_fee_bps=None if fee is None else round(fee, 2),
     )
+
+
+def best_first(skills: Iterable[EntrantSkill]) -> list[EntrantSkill]:
+    return sorted(skills, key=lambda each: np.inf if each.score is None else -each.score)
+
+
+def by_name(skills: Iterable[EntrantSkill]) -> dict[str, Any]:
+    """As a summary has them."""
+    return {each.name: each.model_dump(mode="json", exclude={"name"}) for each in skills}
 
 
 def head_to_head(own: Scorecard, other: Scorecard, entrants: int) -> HeadToHead:
