@@ -37,7 +37,7 @@ def median_days(card):
 def on_real_coins(folder, start):
     market, began = read_candles([folder]), time.process_time()
     trial = open_trial(market, [], start, None, Settings(), silent)
-    leans, result = trial.leans(()), TrialResult.of(trial, trial.rounds.times, None, ())
+    leans, result = trial.leans(()), TrialResult.of(trial, ())
     skills, cards = result.skills, result.cards
     print(f"{len(market)} coins, {len(trial.rounds):,} rounds, {time.process_time() - began:.1f} s of CPU")
     for each in skills:
