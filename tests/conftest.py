@@ -14,7 +14,7 @@ from tests.support.processes import RedisServer  # noqa: E402
 from tests.support.servers import LanguageModel, Qdrant, Site, served  # noqa: E402
 
 _DATA = Path(os.environ["REMEM_TEST_DATA"]).resolve() if os.environ.get("REMEM_TEST_DATA") else None
-_SLOW_FOLDERS = {"dashboard", "released", "system"}
+_SLOW_FOLDERS = {"arena", "dashboard", "released", "system"}
 _SLOW_FIXTURES = {"checkpoint", "market_data", "program"}
 """A trained policy, real data, or another program such as Redis."""
 

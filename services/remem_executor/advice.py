@@ -35,6 +35,11 @@ class AdviceStore:
             self._own[portfolio] = OwnDebate.model_validate(self._database.get(f"debate:{portfolio}", {}))
         return self._own[portfolio]
 
+    def forget(self, portfolio: str) -> None:
+        """For a new standing, which inherits no verdict."""
+        (own := self.own(portfolio)).advice.clear()
+        self._database.put(f"debate:{portfolio}", own.model_dump(mode="json"))
+
     def take(self, update: DebateUpdate) -> None:
         if update.leans:
             self.leans[:] = [

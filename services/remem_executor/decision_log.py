@@ -1,6 +1,5 @@
 """The portfolios' decisions, each with all that led to it. Callers hold the transaction."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -218,15 +217,15 @@ class DecisionLog:
             memories=sorted({key for ids in memories for key in from_json(ids or "[]")}),
         )
 
-    def compact(self, portfolios: Iterable[str], before: int) -> None:
+    def compact(self, before: int) -> None:
         """Fold up to six hours of the oldest holds into daily counts, and thin their equity to hourly."""
-        oldest = "SELECT min(time) FROM decisions WHERE portfolio = ?"
-        start = self._database.get("compacted_until") or self._database.scalar(oldest, (MAIN,))
+        oldest = "SELECT time FROM decisions ORDER BY id LIMIT 1"
+        start = self._database.get("compacted_until") or self._database.scalar(oldest)
         if start is None or start + HOUR > before:
             return
         span = (start, min(start + 6 * HOUR, before))
         old_holds = "FROM decisions WHERE portfolio = ? AND time >= ? AND time < ? AND action = 'HOLD'"
-        for portfolio in portfolios:
+        for (portfolio,) in self._database.execute("SELECT portfolio FROM books").fetchall():
             self._database.execute(
                 f"INSERT INTO compacted_holds SELECT portfolio, time / {DAY}, symbol, reason, count(*) "
                 f"{old_holds} GROUP BY 1, 2, 3, 4 ON CONFLICT DO UPDATE SET holds = holds + excluded.holds",

@@ -19,6 +19,7 @@ _WITHOUT_THE_GATE = {
     "warming_up": "Held {symbol}: the strategy has no view yet, as when there are too few bars.",
     "no_model": "Held {symbol}: there is no trained model, so only the limits sell.",
     "model_silent": "Held {symbol}: its language model has given no verdict. Status says why.",
+    "awaits_agent": "Held {symbol}: its agent has sent no targets yet.",
     "strategy_failed": "Held {symbol}: the strategy is failing, so only the limits sell.",
     "order_resting": "Held {symbol}: its limit order is waiting for its price.",
     "not_traded": "Held {symbol}: it is no longer among the symbols to trade.",

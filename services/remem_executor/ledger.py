@@ -3,11 +3,13 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
+from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
 
 from remem.contracts.common import Page
-from remem.contracts.executor import Event, Fill, PortfolioRoundTrip, RoundTrip, TradeFilter
+from remem.contracts.executor import EARLIER, Event, Fill, PortfolioRoundTrip, RoundTrip, TradeFilter
 from remem.contracts.feed import MarketInfo
 from remem.money import plain
 from remem.portfolio.state import Entry, Execution, PortfolioState
@@ -16,6 +18,7 @@ from remem.runtime.paging import conditions, page_of
 
 _STATE = TypeAdapter(PortfolioState)
 _FILL_COLUMNS, _TRIP_COLUMNS = tuple(Fill.model_fields), tuple(PortfolioRoundTrip.model_fields)
+_TABLES_BY_PORTFOLIO = ("books", "entries", "fills", "decisions", "compacted_holds", "events", "round_trips")
 
 
 class Ledger:
@@ -49,6 +52,33 @@ class Ledger:
             "INSERT INTO books VALUES (?, ?)", (portfolio, _STATE.dump_json(state).decode())
         )
         self._post(portfolio, None, Entry(state.currency, state.starting_cash, "deposit"))
+
+    def names(self) -> list[str]:
+        """Of all books, oldest first."""
+        return [name for (name,) in self._database.execute("SELECT portfolio FROM books ORDER BY rowid")]
+
+    def params(self, portfolio: str) -> dict[str, Any]:
+        """Those that its strategy last ran with, without secrets."""
+        params: dict[str, Any] = self._database.get(f"params:{portfolio}", {})
+        return params
+
+    def save_params(self, portfolio: str, params: Mapping[str, Any]) -> None:
+        self._database.put(f"params:{portfolio}", to_jsonable_python(params, fallback=str))
+
+    def set_aside(self, portfolio: str) -> str:
+        """Move its books and all its record to the name of an earlier standing, and answer that.
+
+        The snapshots of equity keep the first name. Each standing reads those of its own time.
+        """
+        earlier = f"{portfolio}{EARLIER}"
+        earlier += str(1 + sum(name.startswith(earlier) for name in self.names()))
+        for table in _TABLES_BY_PORTFOLIO:
+            query = f"UPDATE {table} SET portfolio = ? WHERE portfolio = ?"
+            self._database.execute(query, (earlier, portfolio))
+        for table in ("agent_requests", "agent_forecasts"):
+            self._database.execute(f"DELETE FROM {table} WHERE portfolio = ?", (portfolio,))
+        self.save_params(earlier, self.params(portfolio))
+        return earlier
 
     def save_state(self, portfolio: str, state: PortfolioState) -> None:
         body = _STATE.dump_json(state).decode()
@@ -119,6 +149,18 @@ class Ledger:
     def add_equity(self, time: int, states: Mapping[str, PortfolioState]) -> None:
         values = json.dumps({portfolio: round(state.equity, 8) for portfolio, state in states.items()})
         self._database.execute("INSERT OR REPLACE INTO equity VALUES (?, ?)", (time, values))
+
+    def snapshot_times(self, after: int, before: int) -> list[int]:
+        query = "SELECT time FROM equity WHERE time > ? AND time < ?"
+        return [time for (time,) in self._database.execute(query, (after, before))]
+
+    def fill_in_equity(self, portfolio: str, by_time: Mapping[int, float]) -> None:
+        """Add it to those snapshots, and make the ones that are missing."""
+        rows = [(time, json.dumps({portfolio: round(equity, 8)})) for time, equity in by_time.items()]
+        merged = "by_portfolio = json_patch(by_portfolio, excluded.by_portfolio)"
+        self._database.executemany(
+            f"INSERT INTO equity VALUES (?, ?) ON CONFLICT DO UPDATE SET {merged}", rows
+        )
 
     def equity_curve(self, points: int) -> dict[int, dict[str, float]]:
         """At most `points` snapshots, evenly spread in time, the first and the last among them."""

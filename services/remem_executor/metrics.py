@@ -86,3 +86,9 @@ def gauge(states: Mapping[str, PortfolioState], failing: Collection[str]) -> Non
         COSTS.set(float(main.costs))
         HALTED.set(bool(main.halted))
         PAUSED.set(main.paused)
+
+
+def forget(retired: Collection[str]) -> None:
+    """The next `gauge` sets those of the others again."""
+    for each in (EQUITY, _PORTFOLIO_WEIGHT, *_BY_PORTFOLIO.values()) if retired else ():
+        each.clear()

@@ -1,7 +1,9 @@
-"""What each portfolio in the settings is to run, and by which rules."""
+"""What each portfolio is to run, and by which rules."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from remem.errors import UserError
@@ -11,6 +13,7 @@ from remem.settings.passwords import hide_secret_parameters
 from remem.strategies.base import Strategy, rules_for, traits_of
 from remem.strategies.catalog import StrategySource
 from remem.strategies.context import NO_SUPPLIES, Supplies, TradingRules
+from remem.strategies.model import Model
 from remem.strategies.traits import Traits
 
 _AGENTS_PATH = re.compile(r"""\('model', (['"]).*?\1\)""")
@@ -25,6 +28,8 @@ class Plan:
     rules: TradingRules
     supplies: Supplies = NO_SUPPLIES
     folder: str = ""
+    stamp: str = ""
+    """Empty for a portfolio of the settings file."""
 
     @property
     def is_users_own(self) -> bool:
@@ -38,38 +43,49 @@ class Plan:
     def label(self) -> str:
         return self.source.path.name if self.source.path else self.source.name
 
-    @property
+    @cached_property
     def shown_params(self) -> dict[str, Any]:
         return hide_secret_parameters(self.params)
 
-    @property
+    @cached_property
     def version(self) -> str:
         """Changes with the code, an agent's weights and the parameters."""
         return self._version_with(self.shown_params)
 
     def _version_with(self, params: dict[str, Any]) -> str:
+        """An agent is known by its weights and a model by its instructions, so their files may move."""
         digest = self.supplies.agent.name if self.supplies.agent else self.source.digest
-        return f"{self.label} {digest} {sorted(params.items())}"
+        if isinstance(self.strategy, Model):
+            params = {key: value for key, value in params.items() if not key.startswith("instructions")}
+            digest = self.strategy.told.digest
+        return f"{self.label} {digest} {sorted(params.items())}{self.stamp}"
 
     def has_version(self, stored: str) -> bool:
-        """An agent is known by its weights, so its file may move, as it does in a restore."""
         if self.supplies.agent:
             return _AGENTS_PATH.sub("", stored) == _AGENTS_PATH.sub("", self.version)
         return stored in (self.version, self._version_with(self.params))  # an earlier release hid nothing
 
 
-def plan_portfolios(settings: Settings) -> dict[str, Plan]:
-    plans = {}
-    for name, portfolio in settings.running_portfolios.items():
-        try:
-            source = StrategySource.find(portfolio.strategy)
-            strategy = Strategy() if source.path else source.build(portfolio.params)
-            supplies = _supplies_for(strategy, settings)
-        except UserError as error:
-            raise UserError(f"Setting portfolios.{name}: {error}") from None
-        rules = rules_for(strategy, settings.of_portfolio(name), settings.own_limits(name))
-        plans[name] = Plan(source, portfolio.params, strategy, rules, supplies, portfolio.folder)
-    return plans
+def plan_portfolios(settings: Settings, earlier: Mapping[str, Plan] = {}) -> dict[str, Plan]:
+    """A portfolio that goes on keeps its plan, so that no file of its own is read again."""
+    return {
+        name: earlier[name]
+        if name in earlier and earlier[name].stamp == each.stamp
+        else _plan(name, settings)
+        for name, each in settings.running_portfolios.items()
+    }
+
+
+def _plan(name: str, settings: Settings) -> Plan:
+    portfolio = settings.running_portfolios[name]
+    try:
+        source = StrategySource.find(portfolio.strategy)
+        strategy = Strategy() if source.path else source.build(portfolio.params)
+        supplies = _supplies_for(strategy, settings)
+    except UserError as error:
+        raise UserError(f"Setting portfolios.{name}: {error}") from None
+    rules = rules_for(strategy, settings.of_portfolio(name), settings.own_limits(name))
+    return Plan(source, portfolio.params, strategy, rules, supplies, portfolio.folder, portfolio.stamp)
 
 
 def _supplies_for(strategy: Strategy, settings: Settings) -> Supplies:

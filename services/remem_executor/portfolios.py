@@ -1,27 +1,32 @@
 """The running portfolios: one engine each, stepped and written down. Callers hold the transaction."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from remem.contracts.executor import MAIN, Activity, Holdings, PositionLeft, Trades
+from remem.contracts.answers import PostedAnswer
+from remem.contracts.executor import MAIN, Activity, Holdings, TradeFilter, Trades
 from remem.contracts.feed import Bar, BarBatch
 from remem.engine import Engine
 from remem.market.candles import Candles
-from remem.portfolio.state import NO_EXITS, NOTHING_KEPT, Kept, PortfolioState
+from remem.portfolio.account import Account
+from remem.portfolio.state import Kept, PortfolioState
 from remem.portfolio.steps import Step, TradeDecision
 from remem.strategies import Portfolio
-from remem.strategies.aims import Aim, Explanation
+from remem.strategies.aims import Aim
 from remem.strategies.data import share_of
-from remem.strategies.debate import holdings_of
+from remem.strategies.holdings import FILLS_SHOWN, holdings_of
+from remem.strategies.posted import PostedStrategy, post
 from remem.strategies.relay import Relay, RelayedAnswer
+from remem.times import DAY, HOUR
 from remem_executor import notices
 from remem_executor.advice import AdviceStore
 from remem_executor.decision_log import DecisionLog, Grounds, target_of
 from remem_executor.ledger import Ledger
 from remem_executor.market_watch import MarketWatch
+from remem_executor.missed_bars import MissedPath
 from remem_executor.plans import Plan
-from remem_executor.step_record import every_decision
-from remem_executor.views import equity_of
+from remem_executor.standings import Standings
+from remem_executor.step_record import as_trades, every_decision, write_step
 
 _NOTABLE_CHANGE = 0.05
 """A target that moves by this fraction of the symbol's share is logged, even without a trade."""
@@ -37,17 +42,24 @@ class Portfolios:
         advice: AdviceStore,
     ) -> None:
         """Loads the books, and opens those that do not exist yet."""
-        self._plans, self._watch, self._ledger, self._log = plans, watch, ledger, log
-        self._advice = advice
-        self._engines: dict[str, Engine] = {}
-        self._relays = {name: Relay() for name, plan in plans.items() if plan.is_users_own}
+        self._watch, self._ledger, self._log, self._advice = watch, ledger, log, advice
         currency = next(iter(watch.market.instruments.values())).quote
+        self._standings = Standings(ledger, log, advice, currency)
+        self._plans: dict[str, Plan] = {}
+        self._engines: dict[str, Engine] = {}
+        self._relays: dict[str, Relay] = {}
+        self.follow(plans)
+
+    def follow(self, plans: Mapping[str, Plan]) -> None:
+        """Run these from now on. One that is retired keeps its books, without its open orders."""
+        for name in self._plans.keys() - plans.keys():
+            self._standings.cancel_orders(name, self._engines.pop(name).state)
+        earlier, self._plans = self._plans, dict(plans)
         for name, plan in plans.items():
-            if (state := ledger.state(name)) is None:
-                ledger.open_state(name, state := PortfolioState.opened(currency, plan.rules.broker.cash))
-            self._adopt_strategy(name, state)
-            self._engines[name] = self._engine(name, state)
-            ledger.save_state(name, state)
+            if plan is not earlier.get(name):
+                if plan.is_users_own:
+                    self._relays[name] = Relay()
+                self._engines[name] = self._engine(name, self._standings.books_for(name, plan))
 
     @property
     def states(self) -> dict[str, PortfolioState]:
@@ -58,21 +70,30 @@ class Portfolios:
         if state := self._ledger.state(name):
             self._engines[name] = self._engine(name, state)
 
+    def account(self, name: str) -> Account:
+        return self._engines[name].account
+
     def holdings(self, name: str) -> Holdings:
-        return holdings_of(self._engines[name].account)
+        newest_first = self._ledger.fills(TradeFilter(portfolio=name), FILLS_SHOWN, None).items
+        return holdings_of(self.account(name), newest_first[::-1])
 
     def adopt_speaker(self, name: str, speaker: str) -> None:
-        """A new model or template starts a new standing, so that none is judged on another's trades."""
-        engine = self._engines.get(name)
-        if engine is None or not self._plans[name].traits.holds_own_debate:
+        """A new model or prompt starts a new standing, so that none is judged on another's trades."""
+        if name not in self._plans or not self._plans[name].traits.holds_own_debate:
             return
-        state = engine.state
-        if speaker != state.speaker and (state.speaker or state.fills):
-            state.restart_standing(equity_of(state))
-            text = f"A new standing starts, with {speaker} in charge."
-            self._ledger.add_event(name, state.time, "strategy", text)
+        state = self._engines[name].state
+        if speaker != state.speaker and state.time and (state.speaker or state.fills):
+            state = self._standings.begin_anew(name, self._plans[name], state, f"{speaker} is now in charge")
+            self._engines[name] = self._engine(name, state)
         state.speaker = speaker
         self._ledger.save_state(name, state)
+
+    def post(self, name: str, answer: PostedAnswer) -> None:
+        """A portfolio that has been stopped or changed since its model was asked takes no answer."""
+        engine = self._engines.get(name)
+        if engine and isinstance(engine.strategy, PostedStrategy) and not engine.state.is_stopped:
+            post(engine.account, answer)
+            self._ledger.save_state(name, engine.state)
 
     def note_forecast(self, name: str, time: int, kept: Kept | None) -> None:
         state = self._engines[name].state
@@ -97,11 +118,26 @@ class Portfolios:
         last = {bar.symbol: holdings[bar.symbol].decided_at for bar in self.undecided(name, batch)}
         return {symbol: at for symbol, at in last.items() if at and batch.time - at > longest_gap}
 
-    def catch_up(self, name: str, candles: Candles) -> Activity:
+    def catch_up(self, name: str, missed: Sequence[Candles], until: int) -> Activity:
         """It is stored at once, since a command loads the books again before they are next stepped."""
-        account, step = self._engines[name].account, Step(int(candles.known_at.max(initial=0)))
-        account.catch_up(candles, step)
-        grounds = [Grounds(self._plans[name].label, share_of(account.listing))] * len(step.decisions)
+        engine, step = self._engines[name], Step(max(int(each.known_at.max(initial=0)) for each in missed))
+        account, before, daily = engine.account, engine.state.trial_copy(), self._watch.data.daily
+        for candles in missed:
+            account.catch_up(candles, step)
+        bars = {each.symbol: (daily(each.symbol).between(end=until - DAY), each) for each in missed}
+        path = MissedPath.of(before, bars, step.executions)
+        path.count_in(engine.state)
+        times = {
+            *self._ledger.snapshot_times(before.time, until),
+            *path.times[path.times % HOUR == 0].tolist(),
+        }
+        self._ledger.fill_in_equity(name, path.at(sorted(times)))
+        label, share, explain = (
+            self._plans[name].label,
+            share_of(account.listing),
+            engine.runner.explain_without_a_view,
+        )
+        grounds = [Grounds(label, share, explanation=explain(decision)) for decision in step.decisions]
         return write_step(name, account.state, step, grounds, [], self._ledger, self._log)
 
     def preview(self, name: str, batch: BarBatch, late: RelayedAnswer | None) -> Portfolio:
@@ -138,7 +174,8 @@ class Portfolios:
                 told += notices.of_the_day(before, engine.state)
             told += notices.of_limits(name, before[name], engine.state)
             activities[name] = self._write(name, step, told, name in failing)
-        self._ledger.add_equity(max(state.time for state in self.states.values()), self.states)
+        states = self.states
+        self._ledger.add_equity(max(state.time for state in states.values()), states)
         return as_trades(activities)
 
     def _write(self, name: str, step: Step, told: list[notices.Notice], is_failing: bool) -> Activity:
@@ -157,12 +194,17 @@ class Portfolios:
         traits = self._plans[name].traits
         if traits.needs_policy and self._watch.data.policy() is None:
             return "no_model"
+        if traits.is_external:
+            return "awaits_agent"
         return "model_silent" if traits.holds_own_debate and self._advice.own(name).silence else "warming_up"
 
     def _grounds(self, name: str, decision: TradeDecision, aim: Aim | None) -> Grounds:
         engine, data, symbol = self._engines[name], self._watch.data, decision.symbol
         row = data.row_of(symbol, decision.time)
-        explanation = engine.runner.explain(symbol, decision.time) if aim else Explanation()
+        runner = engine.runner
+        explanation = (
+            runner.explain(symbol, decision.time) if aim else runner.explain_without_a_view(decision)
+        )
         reads_memory = name == MAIN or explanation.checkpoint is not None or self._plans[name].is_users_own
         return Grounds(
             strategy=self._plans[name].label,
@@ -179,63 +221,6 @@ class Portfolios:
         plan = self._plans[name]
         supplies = replace(plan.supplies, advice=self._advice.own(name).advice)
         return Engine(self._relays.get(name, plan.strategy), self._watch.data, state, plan.rules, supplies)
-
-    def _adopt_strategy(self, name: str, state: PortfolioState) -> None:
-        """Another strategy, or changed code or parameters, takes over the positions and is asked at once."""
-        plan = self._plans[name]
-        is_same_version = not state.strategy_version or plan.has_version(state.strategy_version)
-        changed = state.strategy != plan.label or not is_same_version
-        if changed and state.time:
-            text = f"The strategy has changed, and {plan.label} now runs this portfolio."
-            self._ledger.add_event(name, state.time, "strategy", text)
-            state.asked_at = 0
-        if state.strategy != plan.label:
-            state.targets, state.speaker, state.strategy_state, state.kept = None, "", {}, NOTHING_KEPT
-            step = Step(state.time)
-            for holding in state.holdings.values():
-                if holding.order and holding.order.limit:
-                    step.cancel(holding)
-                holding.want(None)
-                holding.exits, holding.limit, holding.deferred = NO_EXITS, 0.0, None
-            write_step(name, state, step, [], [], self._ledger, self._log)
-        state.strategy, state.strategy_version = plan.label, plan.version
-
-
-def write_step(
-    name: str,
-    state: PortfolioState,
-    step: Step,
-    grounds: list[Grounds],
-    told: list[notices.Notice],
-    ledger: Ledger,
-    log: DecisionLog,
-) -> Activity:
-    """Store a step's decisions, fills and events, and the state that it left."""
-    decisions = [log.add(name, *each) for each in zip(step.decisions, grounds, strict=True)]
-    for status, orders in (("expired", step.expired), ("cancelled", step.cancelled)):
-        for order in orders:
-            log.close_order(name, order.symbol, order.decided_at, status)
-    fills = [
-        ledger.add_fill(name, each, log.close_order(name, each.symbol, each.decided_at, "filled"))
-        for each in step.executions
-    ]
-    for trip in step.round_trips:
-        ledger.add_round_trip(name, trip)
-    for decision, summary in zip(step.decisions, decisions, strict=True):
-        state.holdings[decision.symbol].logged = decision.reason, summary.target
-    state.decisions += len(decisions)
-    ledger.save_state(name, state)
-    events = [ledger.add_event(name, step.time, kind, text) for kind, text in told]
-    traded = {fill.symbol: state.holdings[fill.symbol] for fill in fills}
-    positions = {
-        symbol: PositionLeft(quantity=holding.quantity, weight=holding.value / state.equity)
-        for symbol, holding in traded.items()
-    }
-    return Activity(decisions=decisions, fills=fills, events=events, positions=positions)
-
-
-def as_trades(activities: Mapping[str, Activity]) -> Trades:
-    return Trades(activities={name: each for name, each in activities.items() if each != Activity()})
 
 
 def _is_a_change(decision: TradeDecision, target: float, state: PortfolioState) -> bool:

@@ -108,4 +108,15 @@ MIGRATIONS: list[Migration] = [
     CREATE INDEX round_trips_of_portfolio ON round_trips (portfolio)
     """,
     upgrades.find_round_trips,
+    # Outside agents: requests that must not be carried out twice, and forecasts that await their round.
+    """
+    CREATE TABLE agent_requests (
+        portfolio TEXT, id TEXT, digest TEXT NOT NULL, effective_at INTEGER NOT NULL,
+        received_at INTEGER NOT NULL, PRIMARY KEY (portfolio, id)
+    ) WITHOUT ROWID;
+    CREATE INDEX agent_requests_by_age ON agent_requests (received_at);
+    CREATE TABLE agent_forecasts (
+        portfolio TEXT, time INTEGER, scores TEXT NOT NULL, PRIMARY KEY (portfolio, time)
+    ) WITHOUT ROWID
+    """,
 ]

@@ -1,59 +1,43 @@
 """The executor service: one committed decision for each portfolio, symbol and bar."""
 
 import asyncio
+import sqlite3
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import structlog
 
-from remem.contracts.common import Page
-from remem.contracts.executor import (
-    MAIN,
-    TRADES,
-    Activity,
-    Command,
-    Decision,
-    DecisionSummary,
-    Event,
-    Evidence,
-    Fill,
-    Holdings,
-    Obeyed,
-    Performance,
-    PortfolioRoundTrip,
-    PortfolioStatus,
-    TradeFilter,
-    Trades,
-)
+from remem.contracts.answers import ForecastReceipt, TargetsReceipt, TargetsRequest
+from remem.contracts.executor import MAIN, TRADES, Activity, Command, Holdings, Obeyed, Trades
 from remem.contracts.feed import BAR_BATCHES, BarBatch, MarketInfo, fetch_candles, trace_id
 from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
-from remem.contracts.trial import StrategyForecast
 from remem.errors import Unavailable, UserError
+from remem.market.candles import Candles
 from remem.policy.slow.policy import cut_in_force
-from remem.portfolio.state import Kept, PortfolioState
 from remem.runtime.outbox import Outbox
-from remem.runtime.service import Context, Service, retry_until_available, together
+from remem.runtime.service import Context, retry_until_available, together
+from remem.settings.entries import EntryBook
 from remem.strategies.data import MarketData, sentiment_reading
 from remem.strategies.hybrid import TOO_FEW_DAYS
 from remem.strategies.relay import RelayedAnswer
 from remem.times import DAY
-from remem_executor import metrics, views
+from remem_executor import metrics
 from remem_executor.advice import AdviceStore
+from remem_executor.agents import OutsideAgents
 from remem_executor.audit import audit_balances
+from remem_executor.books import Bookkeeper
 from remem_executor.checkpoint_watch import CheckpointWatch
-from remem_executor.decision_log import DecisionLog
 from remem_executor.forecasts import Forecasting
-from remem_executor.ledger import Ledger
 from remem_executor.market_watch import MarketWatch
 from remem_executor.panel_watch import PanelWatch
 from remem_executor.plans import plan_portfolios
-from remem_executor.portfolios import Portfolios, as_trades
-from remem_executor.schema import MIGRATIONS
+from remem_executor.portfolios import Portfolios
 from remem_executor.series_watch import SeriesWatch
 from remem_executor.steering import Steering
+from remem_executor.step_record import as_trades
 from remem_executor.trading import Trading
 
 log = structlog.get_logger()
@@ -64,7 +48,6 @@ _MISSING = {
     "strategy": "The last decisions were made without a verdict from the debate.",
     "embedding": "The verdict's embedding is masked until retraining: the policy learnt another embedder's.",
 }
-_ANNOUNCED = "trial_announced"
 _FEED_PATIENCE_S, _SERIES_PATIENCE_S = 1.0, 0.2
 
 
@@ -78,36 +61,43 @@ class _Running:
     series: SeriesWatch
     panel: PanelWatch
     forecasting: Forecasting
+    agents: OutsideAgents
 
 
-class ExecutorService(Service):
+class ExecutorService(Bookkeeper):
     name = "executor"
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._plans = plan_portfolios(self.settings)
-        self._need_policy = [name for name, plan in self._plans.items() if plan.traits.needs_policy]
-        self._store = store = self.open_store(MIGRATIONS)
-        self._ledger, self._log = Ledger(store), DecisionLog(store)
-        self._outbox = Outbox(store, TRADES, self.bus)
+        self._entries = entries = EntryBook(context.home, context.settings)
+        super().__init__(replace(context, settings=entries.settings), plan_portfolios(entries.settings))
+        self._outbox = Outbox(self._store, TRADES, self.bus)
         self._checkpoints = CheckpointWatch(self.home.checkpoint, self.settings.prior)
         self._batches = self.follow(BAR_BATCHES, BarBatch, lambda: self.peers.feed, self._on_batch)
         self._debates = self.follow(
             DEBATE_UPDATES, DebateUpdate, lambda: self.peers.reasoning, self._on_debate
         )
-        self._advice = AdviceStore(store)
         self._running: _Running | None = None
         self._batch_in_hand: BarBatch | None = None
+        self._clock: BarBatch | None = None
+        """The newest batch that it knows of, which tells the market's time."""
+        self._traded_until = 0
+        self._between_batches = asyncio.Lock()
+        """Held through each batch, so that no portfolio comes or goes within one."""
         self._turn = asyncio.Lock()
         """Held while answers are on their way to the books, which a forecast's state must not overtake."""
         self._missing: set[str] = set()
         self._awaits_refit = False
 
+    @property
+    def _need_policy(self) -> list[str]:
+        return [name for name, plan in self._plans.items() if plan.traits.needs_policy]
+
     async def run(self) -> None:
         if fault := next(audit_balances(self._store), None):
             raise UserError(f"The books do not balance, so trading has stopped. {fault} Run `remem verify`.")
         self._running, self._advice = None, AdviceStore(self._store)
-        self._running = running = await self._load()
+        async with self._between_batches:
+            self._running = running = await self._load()
         try:
             await together(running.trading.start(), self._wait_for_a_first_policy(running))
             self.phase = "trading"
@@ -131,27 +121,39 @@ class ExecutorService(Service):
         await self._follow_market(watch, market)
         with self._store.transaction():
             portfolios = Portfolios(self._plans, watch, self._ledger, self._log, self._advice)
+        self._traded_until = max(state.time for state in self._ledger.states().values())
         watch.data.every_lean, panel = self._advice.leans, PanelWatch(self.peers.feed, watch.data)
         trading = Trading(self._plans, portfolios, watch.data, self.settings)
         if trading.processes:
             await panel.load()
-        unfinished = (marker := self._store.get(_ANNOUNCED)) and BarBatch.model_validate(marker)
         forecasting = Forecasting(
-            trading.processes, portfolios, panel, watch.data, self._commit_forecast, unfinished
+            self._plans,
+            trading.processes,
+            portfolios,
+            panel,
+            watch.data,
+            self._store,
+            self._outbox,
+            self._turn,
         )
-        return _Running(watch, portfolios, trading, series, panel, forecasting)
+        for _, newest in await retry_until_available(lambda: self.peers.feed.outbox(-1, 1)):
+            self._clock = BarBatch.model_validate_json(newest)
+        agents = OutsideAgents(self._store, portfolios, watch.data)
+        return _Running(watch, portfolios, trading, series, panel, forecasting, agents)
 
     async def _follow_market(self, watch: MarketWatch, market: MarketInfo) -> None:
-        holdings = main.holdings if (main := self._ledger.state(MAIN)) else {}
-        await watch.load(market, {symbol: holding.decided_at for symbol, holding in holdings.items()})
+        """As far as any books have come, since those of `main` may have been opened anew."""
+        decided_at: dict[str, int] = defaultdict(int)
+        for state in self._ledger.states().values():
+            for symbol, holding in state.holdings.items():
+                decided_at[symbol] = max(decided_at[symbol], holding.decided_at)
+        await watch.load(market, decided_at)
         self._ledger.save_market(market)
 
     async def _wait_for_a_first_policy(self, running: _Running) -> None:
         """Wait only at the first start, so that all portfolios begin on one bar. Later, stops must run."""
         await self._refresh_policy(running)
-        while (
-            self._need_policy and not running.watch.data.policy() and not running.portfolios.states[MAIN].time
-        ):
+        while self._need_policy and not running.watch.data.policy() and not self._traded_until:
             self.phase = "training"
             await asyncio.sleep(0.2)
             await self._refresh_policy(running)
@@ -186,7 +188,7 @@ class ExecutorService(Service):
 
     def degraded(self) -> list[str]:
         sentences = [text for name, text in _MISSING.items() if name in self._missing]
-        sentences += filter(None, [self._checkpoints.refusal])
+        sentences += filter(None, [self._checkpoints.refusal, *self._entries.troubles])
         sentences += self._running.series.troubles if self._running else ()
         for name, trouble in self._troubles().items():
             sentences.append(f"Portfolio {name} holds its positions, but its limits still sell. {trouble}")
@@ -206,26 +208,40 @@ class ExecutorService(Service):
         return [f"{TOO_FEW_DAYS}."] if data.latest.time < data.slow_since else []
 
     def _troubles(self) -> dict[str, str]:
-        """By portfolio: why its strategy is silent."""
         if not self._running or self.phase != "trading":
             return {}
         waiting = [] if self._running.watch.data.policy() else self._need_policy
         return dict.fromkeys(waiting, "There is no trained model yet.") | self._running.trading.troubles
 
     async def update_gauges(self) -> None:
-        metrics.gauge(self._running_states(), self._troubles())
+        states = self._running.portfolios.states if self._running else self._states()
+        metrics.gauge(states, self._troubles())
 
     async def _on_debate(self, seq: int, update: DebateUpdate) -> None:
+        """A new speaker comes first, so that its advice is not forgotten with its predecessor's."""
+        portfolios = self._loaded().portfolios
         with self._store.transaction():
+            if update.speaker_news:
+                portfolios.adopt_speaker(update.portfolio, update.speaker_news.speaker)
             self._advice.take(update)
-            if update.speaker_news and self._running:
-                self._running.portfolios.adopt_speaker(update.portfolio, update.speaker_news.speaker)
+            if update.answer:
+                portfolios.post(update.portfolio, update.answer)
             self._store.set_cursor(DEBATE_UPDATES, seq)
 
+    def _loaded(self) -> _Running:
+        if self._running is None:
+            raise RuntimeError("messages are followed only once the portfolios are loaded")
+        return self._running
+
     async def _on_batch(self, seq: int, batch: BarBatch) -> None:
-        if not (running := self._running):
-            raise RuntimeError("batches are followed only once the portfolios are loaded")
+        async with self._between_batches:
+            self._follow_entries()
+            await self._trade(self._loaded(), seq, batch)
+
+    async def _trade(self, running: _Running, seq: int, batch: BarBatch) -> None:
         self._batch_in_hand = batch
+        if not self._clock or batch.sent_at >= self._clock.sent_at:
+            self._clock = batch
         with self.handling(batch):
             if batch.market_revision > running.watch.market.revision:
                 await self._follow_market(running.watch, await retry_until_available(self.peers.feed.market))
@@ -247,26 +263,8 @@ class ExecutorService(Service):
         if has_a_round:
             await running.forecasting.take(batch)
             with self._store.transaction():
-                self._store.put(_ANNOUNCED, batch.marker())
+                running.forecasting.note_announced(batch)
                 self._store.set_cursor(BAR_BATCHES, seq)
-
-    async def _commit_forecast(
-        self, name: str, time: int, values: dict[str, float] | None, kept: Kept | None
-    ) -> None:
-        """While a late answer waits for its bar, the strategy's state is stored with that."""
-        if not (running := self._running):
-            raise RuntimeError("strategies are asked only once the portfolios are loaded")
-        version, process = self._plans[name].version, running.trading.processes[name]
-        forecast = StrategyForecast(
-            portfolio=name, version=version, time=time, values=values or {}, withdrawn=values is None
-        )
-        async with self._turn:
-            if kept and (late := process.late_answer):
-                process.late_answer, kept = late._replace(kept=kept), None
-            with self._store.transaction():
-                running.portfolios.note_forecast(name, 0 if values is None else time, kept)
-                self._outbox.append(Trades(activities={}, forecasts=[forecast]))
-        await self._outbox.flush()
 
     def _sentiment(self, batch: BarBatch) -> float | None:
         for item in batch.news:
@@ -278,17 +276,19 @@ class ExecutorService(Service):
     async def _catch_up_across_gaps(self, running: _Running, batch: BarBatch) -> None:
         """Give each portfolio the bars that no batch carried, or that came while it was not running."""
         feed, interval = self.peers.feed, running.watch.market.interval
-        behind: dict[tuple[str, int], list[str]] = defaultdict(list)
+        fetched: dict[tuple[str, int], Candles] = {}
         for name in self._plans:
-            for gap in running.portfolios.gaps(name, batch, interval).items():
-                behind[gap].append(name)
-        for (symbol, since), names in behind.items():
-            candles = await fetch_candles(feed, symbol, interval, since - interval, batch.time - interval)
-            with self._store.transaction():
-                trades = as_trades({name: running.portfolios.catch_up(name, candles) for name in names})
-                if trades.activities:
-                    self._outbox.append(trades)
-            metrics.count(trades.of(MAIN), batch, all_decided=False)
+            for symbol, since in (gaps := running.portfolios.gaps(name, batch, interval).items()):
+                if (symbol, since) not in fetched:
+                    span = since - interval, batch.time - interval
+                    fetched[symbol, since] = await fetch_candles(feed, symbol, interval, *span)
+            if gaps:
+                with self._store.transaction():
+                    missed = [fetched[gap] for gap in gaps]
+                    trades = as_trades({name: running.portfolios.catch_up(name, missed, batch.time)})
+                    if trades.activities:
+                        self._outbox.append(trades)
+                metrics.count(trades.of(MAIN), batch, all_decided=False)
 
     async def _commit(
         self,
@@ -304,12 +304,16 @@ class ExecutorService(Service):
         with self._store.transaction():
             if batch.bars:
                 trades = running.portfolios.trade(batch, answers, running.trading.troubles)
-            if trades.activities:
+            if batch.round and (forecasts := running.agents.release_forecasts(batch.round, self._plans)):
+                trades = trades.model_copy(update={"forecasts": forecasts})
+            if trades.activities or trades.forecasts:
                 self._outbox.append(trades)
             if is_last:
-                self._log.compact(self._plans, batch.time - keep_holds)
+                self._log.compact(batch.time - keep_holds)
             if is_last and seq is not None:
                 self._store.set_cursor(BAR_BATCHES, seq)
+        if batch.bars:
+            self._traded_until = max(self._traded_until, batch.time)
         if decisions := trades.of(MAIN).decisions:
             self._missing = {name for decision in decisions for name in decision.missing}
         metrics.count(trades.of(MAIN), batch, is_last and bool(batch.bars))
@@ -320,58 +324,60 @@ class ExecutorService(Service):
     async def outbox(self, after: int, limit: int) -> list[tuple[int, str]]:
         return self._outbox.page(after, limit)
 
-    async def portfolio(self, name: str = MAIN) -> PortfolioStatus:
-        plan = self._plans[self._running_name(name)]
-        state = self._ledger.state(name) or PortfolioState.opened("", plan.rules.broker.cash)
-        policy = self._store.get("policy", {}) if plan.traits.needs_policy else {}
-        silence = self._advice.own(name).silence if state.speaker else ""
-        problem = self._troubles().get(name, silence)
-        return views.portfolio_of(name, plan, state, self._ledger.market(), policy, problem)
+    async def holdings(self, name: str, time: int, speaker: str) -> Holdings | None:
+        """Books that were opened after that bar was traded will never see it."""
+        state = self._running.portfolios.states.get(name) if self._running else None
+        has_come = ((state and state.time) or self._traded_until) >= time
+        if not (self._running and has_come) or (state and state.speaker not in ("", speaker)):
+            raise Unavailable("The executor has not come that far yet.")
+        return self._running.portfolios.holdings(name) if state else None
 
-    async def holdings(self, name: str) -> Holdings:
-        if self._running is None or name not in self._plans:
-            raise Unavailable(f"Portfolio {name} is not loaded.")
-        return self._running.portfolios.holdings(name)
+    async def stopped(self) -> list[str]:
+        states = self._running.portfolios.states if self._running else self._states()
+        return [name for name, state in states.items() if state.is_stopped]
 
-    async def portfolios(self) -> list[PortfolioStatus]:
-        return [await self.portfolio(name) for name in self._plans]
+    async def post_targets(self, portfolio: str, request: TargetsRequest) -> TargetsReceipt:
+        running = self._running_for_an_agent(portfolio)
+        try:
+            with self._store.transaction():
+                return running.agents.take_targets(portfolio, request, self._market_time(running))
+        except sqlite3.Error:
+            running.portfolios.reload(portfolio)  # an answer that was not stored must not be traded
+            raise
 
-    async def performance(self, points: int) -> Performance:
-        return views.performance_of(self._running_states(), self._ledger.equity_curve(points))
+    async def post_forecast(self, portfolio: str, scores: dict[str, float]) -> ForecastReceipt:
+        panel = await self.peers.feed.panel()
+        running = self._running_for_an_agent(portfolio)
+        with self._store.transaction():
+            return running.agents.take_forecast(portfolio, scores, panel, self._market_time(running))
 
-    async def equity_at(self, times: list[int]) -> dict[str, list[float]]:
-        return views.curves_of(self._running_states(), [self._ledger.snapshot_by(time)[1] for time in times])
+    def _running_for_an_agent(self, name: str) -> _Running:
+        if not (plan := self._plans[self._running_name(name)]).traits.is_external:
+            raise UserError(
+                f'Portfolio {name} is run by {plan.label}. Only one with strategy = "external" takes an '
+                "agent's targets and forecasts."
+            )
+        if self._running is None or self.phase != "trading":
+            raise Unavailable("The bot is not trading yet. Try again in a moment.")
+        return self._running
 
-    async def listings(self) -> list[tuple[int, list[str]]]:
-        return self._ledger.listings()
+    def _market_time(self, running: _Running) -> int:
+        return self._clock.now() if self._clock else running.watch.market.watermark
 
-    def _running_states(self) -> dict[str, PortfolioState]:
-        states = self._ledger.states()
-        return {name: states[name] for name in self._plans if name in states}
+    async def follow_entries(self) -> None:
+        async with self._between_batches:
+            self._follow_entries()
 
-    async def decisions(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[DecisionSummary]:
-        self._require_books(where.portfolio)
-        return self._log.page(where, limit, cursor)
-
-    async def decision(self, decision_id: int) -> Decision | None:
-        return self._log.get(decision_id, self._ledger.fill_of(decision_id), self.settings.timescale)
-
-    async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]:
-        self._require_books(where.portfolio)
-        return self._ledger.fills(where, limit, cursor)
-
-    async def round_trips(
-        self, where: TradeFilter, limit: int, cursor: int | None
-    ) -> Page[PortfolioRoundTrip]:
-        self._require_books(where.portfolio)
-        return self._ledger.round_trips(where, limit, cursor)
-
-    async def evidence(self, after: int, limit: int) -> Evidence | None:
-        return self._log.evidence(after, limit)
-
-    async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]:
-        self._require_books(portfolio)
-        return self._ledger.events(portfolio, limit, cursor)
+    def _follow_entries(self) -> None:
+        """The portfolios of the settings file keep the plans that they started with."""
+        if (settings := self._entries.refresh()) is self.settings:
+            return
+        plans = plan_portfolios(settings, self._plans)
+        if self._running:
+            with self._store.transaction():
+                self._running.portfolios.follow(plans)
+        metrics.forget(self._plans.keys() - plans.keys())
+        self.settings, self._plans = settings, plans
 
     async def control(self, command: Command, portfolio: str = MAIN, symbol: str | None = None) -> Obeyed:
         """The stored books change first, so a command that cannot be written has no effect."""
@@ -396,18 +402,6 @@ class ExecutorService(Service):
             async with asyncio.timeout(_FEED_PATIENCE_S):
                 return await self.peers.feed.market(), (await self.peers.feed.health()).phase == "finished"
         return self._ledger.market(), False
-
-    def _running_name(self, name: str) -> str:
-        if name not in self._plans:
-            raise UserError(
-                f"No portfolio called {name!r} is running. Choose among {', '.join(self._plans)}."
-            )
-        return name
-
-    def _require_books(self, name: str) -> None:
-        """What a portfolio did stays readable after it is taken out of the settings."""
-        if name not in self._plans and self._ledger.state(name) is None:
-            self._running_name(name)
 
 
 def _log(activity: Activity) -> None:

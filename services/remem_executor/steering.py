@@ -15,7 +15,7 @@ from remem.strategies.data import share_of
 from remem_executor.decision_log import DecisionLog, Grounds
 from remem_executor.ledger import Ledger
 from remem_executor.plans import Plan
-from remem_executor.portfolios import write_step
+from remem_executor.step_record import write_step
 
 _SILENT_BARS = 3
 

@@ -1,12 +1,17 @@
-"""The engine reports only the trades that it ordered or refused. The log also tells why the rest was held."""
+"""Writes a step down. The engine reports only what it ordered or refused; the log also tells of each hold."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
+from remem.contracts.executor import Activity, PositionLeft, Trades
 from remem.portfolio.account import Account
 from remem.portfolio.risk import Check
+from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import SAME_WEIGHT, Step, TradeDecision
 from remem.strategies.aims import Aim
+from remem_executor import notices
+from remem_executor.decision_log import DecisionLog, Grounds
+from remem_executor.ledger import Ledger
 
 _LATE = Check("late", False, "The bar arrived too late to trade on.")
 
@@ -50,3 +55,40 @@ def _hold(account: Account, step: Step, symbol: str, reason: str) -> TradeDecisi
     elif holding.order and holding.order.limit:
         decision.reason = "order_resting"
     return decision
+
+
+def write_step(
+    name: str,
+    state: PortfolioState,
+    step: Step,
+    grounds: list[Grounds],
+    told: list[notices.Notice],
+    ledger: Ledger,
+    log: DecisionLog,
+) -> Activity:
+    """Store a step's decisions, fills and events, and the state that it left."""
+    decisions = [log.add(name, *each) for each in zip(step.decisions, grounds, strict=True)]
+    for status, orders in (("expired", step.expired), ("cancelled", step.cancelled)):
+        for order in orders:
+            log.close_order(name, order.symbol, order.decided_at, status)
+    fills = [
+        ledger.add_fill(name, each, log.close_order(name, each.symbol, each.decided_at, "filled"))
+        for each in step.executions
+    ]
+    for trip in step.round_trips:
+        ledger.add_round_trip(name, trip)
+    for decision, summary in zip(step.decisions, decisions, strict=True):
+        state.holdings[decision.symbol].logged = decision.reason, summary.target
+    state.decisions += len(decisions)
+    ledger.save_state(name, state)
+    events = [ledger.add_event(name, step.time, kind, text) for kind, text in told]
+    traded = {fill.symbol: state.holdings[fill.symbol] for fill in fills}
+    positions = {
+        symbol: PositionLeft(quantity=holding.quantity, weight=holding.value / state.equity)
+        for symbol, holding in traded.items()
+    }
+    return Activity(decisions=decisions, fills=fills, events=events, positions=positions)
+
+
+def as_trades(activities: Mapping[str, Activity]) -> Trades:
+    return Trades(activities={name: each for name, each in activities.items() if each != Activity()})

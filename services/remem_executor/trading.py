@@ -24,7 +24,7 @@ class Trading:
     def __init__(
         self, plans: Mapping[str, Plan], portfolios: Portfolios, data: RecentMarket, settings: Settings
     ) -> None:
-        self._names, self._portfolios, self._settings = list(plans), portfolios, settings
+        self._portfolios, self._settings = portfolios, settings
         self.processes = {
             name: StrategyProcess(name, plan, data, settings)
             for name, plan in plans.items()
@@ -61,7 +61,8 @@ class Trading:
                 if batch.time == self._portfolios.states[name].asked_at:
                     self._ask_if_due(name, batch, None)
         await asyncio.sleep(0)  # the questions are sent, and worked on meanwhile
-        await commit({name: answers.get(name) for name in self._names if name not in asked}, not asked)
+        others = {name: answers.get(name) for name in self._portfolios.states if name not in asked}
+        await commit(others, not asked)
 
         async def finish(name: str) -> None:
             process = self.processes[name]

@@ -1,18 +1,22 @@
 """Portfolios as a user sees them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from remem.contracts.executor import OpenOrder, OrderKind, Performance, PortfolioStatus, Position, Standing
+from remem.contracts.executor import EARLIER, OpenOrder, OrderKind, PortfolioStatus, Position, Standing
 from remem.contracts.feed import MarketInfo
 from remem.money import ZERO, to_decimal
 from remem.portfolio.broker import Broker
 from remem.portfolio.resting import STOPS, exits_of
 from remem.portfolio.risk import trading_state
 from remem.portfolio.state import Holding, PortfolioState
-from remem.settings.trading import RiskSettings
+from remem.settings.trading import BrokerSettings, RiskSettings
+from remem.times import NEVER
 from remem_executor.plans import Plan
+
+Snapshot = tuple[int, Mapping[str, float]]
+"""A time, and the equity by then of each portfolio that ran."""
 
 
 def rounded(amount: float | Decimal) -> Decimal:
@@ -28,20 +32,21 @@ def equity_of(state: PortfolioState) -> Decimal:
 
 def portfolio_of(
     name: str,
-    plan: Plan,
+    plan: Plan | None,
     state: PortfolioState,
+    params: dict[str, Any],
     market: MarketInfo | None,
     policy: Mapping[str, Any],
     problem: str,
 ) -> PortfolioStatus:
-    if market:
-        Broker(state, plan.rules.broker).follow(
-            market.instruments
-        )  # which tells each holding when it is dust
+    """Without a `plan` it does not run, and so has no stops or orders."""
+    if market:  # which tells each holding when it is dust
+        Broker(state, plan.rules.broker if plan else BrokerSettings()).follow(market.instruments)
+    limits = plan.rules.risk if plan else None
     return PortfolioStatus(
         name=name,
-        strategy=plan.label,
-        params=plan.shown_params,
+        strategy=plan.label if plan else state.strategy,
+        params=params,
         time=state.time or None,
         currency=state.currency,
         starting_cash=state.starting_cash,
@@ -53,7 +58,7 @@ def portfolio_of(
         record_equity=rounded(state.record_equity),
         fees=state.fees,
         costs=state.costs,
-        positions=_positions(state, plan.rules.risk) if market else [],
+        positions=_positions(state, limits) if market else [],
         state=trading_state(state),
         state_reason=state.halted or state.reducing,
         paused=state.paused,
@@ -64,38 +69,42 @@ def portfolio_of(
         fills=state.fills,
         problem=problem,
         speaker=state.speaker,
-        orders=[order for each in state.holdings.items() for order in _open_orders(*each, plan.rules.risk)],
+        orders=[order for each in state.holdings.items() for order in _open_orders(*each, limits)]
+        if limits
+        else [],
         forgotten=list(state.kept.forgotten),
-    )
-
-
-def performance_of(
-    states: Mapping[str, PortfolioState], snapshots: Mapping[int, Mapping[str, float]]
-) -> Performance:
-    standings = [standing_of(name, state) for name, state in states.items()]
-    return Performance(
-        standings=standings, times=list(snapshots), equity=curves_of(states, snapshots.values())
+        entered=bool(plan and plan.stamp),
+        ended_at=None if plan else state.time,
     )
 
 
 def curves_of(
-    states: Mapping[str, PortfolioState], snapshots: Collection[Mapping[str, float]]
+    states: Mapping[str, PortfolioState], snapshots: Sequence[Snapshot], running: Container[str]
 ) -> dict[str, list[float]]:
-    """While a portfolio was not running, its equity stands where it last was."""
+    """Each is flat before its standing began, and after it ended."""
     curves: dict[str, list[float]] = {}
     for name, state in states.items():
-        equity = float(state.starting_cash)
-        curves[name] = [equity := snapshot.get(name, equity) for snapshot in snapshots]
+        equity, stored_as = (
+            float(state.standing_start.equity or state.starting_cash),
+            name.partition(EARLIER)[0],
+        )
+        begins, ends = state.started_at or NEVER, NEVER if name in running else state.time
+        curves[name] = curve = []
+        for time, snapshot in snapshots:
+            if time >= begins:
+                equity = snapshot.get(stored_as, equity) if time < ends else round(state.equity, 8)
+            curve.append(equity)
     return curves
 
 
-def _positions(state: PortfolioState, limits: RiskSettings) -> list[Position]:
+def _positions(state: PortfolioState, limits: RiskSettings | None) -> list[Position]:
     equity = equity_of(state)
     positions = []
     for symbol, holding in state.holdings.items():
         if holding.quantity:
             price, dust = to_decimal(holding.price), holding.is_dust
-            stops = [order.price for order in exits_of(holding, limits) if order.kind in STOPS]
+            exits = exits_of(holding, limits) if limits else ()
+            stops = [order.price for order in exits if order.kind in STOPS]
             value = holding.quantity * price
             positions.append(
                 Position(
@@ -138,7 +147,7 @@ def _open_orders(symbol: str, holding: Holding, limits: RiskSettings) -> Iterato
         )
 
 
-def standing_of(portfolio: str, state: PortfolioState) -> Standing:
+def standing_of(portfolio: str, state: PortfolioState, *, is_running: bool) -> Standing:
     equity, start = equity_of(state), state.standing_start
     starting_equity = start.equity or state.starting_cash
     return Standing(
@@ -156,4 +165,5 @@ def standing_of(portfolio: str, state: PortfolioState) -> Standing:
         starting_equity=starting_equity,
         halted_at=state.halted_at or None,
         speaker=state.speaker,
+        ended_at=None if is_running else state.time,
     )

@@ -14,9 +14,12 @@ from remem.contracts.executor import MAIN, TRADES, Activity, Fill, Trades
 from remem.contracts.reasoning import DEBATE_UPDATES, DebateUpdate
 from remem.runtime.follower import Follower
 from remem.runtime.service import Context, Service, retry_until_available, together
+from remem.settings.entries import EntryBook
 from remem.times import wall_ms
 from remem_gateway.access.rules import Access
+from remem_gateway.access.tokens import Tokens
 from remem_gateway.app import build_app
+from remem_gateway.entries import EntryDesk
 from remem_gateway.health.history import SAMPLES_TABLE, ErrorCount, ErrorTally, HealthHistory
 from remem_gateway.health.monitor import SAMPLE_EVERY_S, Monitor, Status
 from remem_gateway.health.outages import Outages
@@ -44,7 +47,8 @@ class GatewayService(Service):
         watched = WatchState.model_validate(self._store.get("watched", {}))
         self._tally, self._history = self._load_errors(), HealthHistory(self._store)
         self.monitor = Monitor(self.peers, self, self.settings, watched, self._tally)
-        self._broadcast = Broadcast(list(self.settings.running_portfolios))
+        entries = EntryDesk(EntryBook(self.home, self.settings), self.peers)
+        self._broadcast = Broadcast(lambda: entries.settings.running_portfolios)
         self._notifier = Notifier(self.settings.notify)
         self._outages, self._dashboard_url = Outages(), self._find_dashboard()
         cost_bps = self.settings.broker.fee_and_slippage_bps
@@ -63,7 +67,9 @@ class GatewayService(Service):
                 self._history,
                 self._broadcast,
                 access,
-                Leaderboard(self.peers, self.settings),
+                Tokens(self.home),
+                entries,
+                Leaderboard(self.peers, lambda: entries.settings),
                 cost_bps,
             )
         )

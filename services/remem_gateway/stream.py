@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
@@ -28,6 +28,9 @@ class _Listener:
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     missed: int = 0
 
+    def follows(self, portfolio: str | None) -> bool:
+        return portfolio is None or portfolio in self.portfolios or EVERY_PORTFOLIO in self.portfolios
+
     def offer(self, frame: str) -> None:
         self.missed += len(self.waiting) == BACKLOG
         self.waiting.append(frame)
@@ -45,15 +48,13 @@ class _Listener:
 class Broadcast:
     """Publishing never waits. A slow listener loses its oldest events, and is told how many."""
 
-    def __init__(self, portfolios: Collection[str]) -> None:
-        self._portfolios = portfolios
+    def __init__(self, running: Callable[[], Collection[str]]) -> None:
+        self._running = running
         self._listeners: set[_Listener] = set()
 
     def publish(self, kind: StreamKind, messages: Iterable[BaseModel], portfolio: str | None) -> None:
         """What belongs to no portfolio goes to everyone."""
-        listeners = [
-            each for each in self._listeners if kind in each.kinds and portfolio in (None, *each.portfolios)
-        ]
+        listeners = [each for each in self._listeners if kind in each.kinds and each.follows(portfolio)]
         for message in messages if listeners else ():
             frame = f"event: {kind}\ndata: {shown(message).model_dump_json(exclude={'embedding'})}\n\n"
             for listener in listeners:
@@ -61,18 +62,16 @@ class Broadcast:
 
     async def listen(self, kinds: Collection[StreamKind], portfolios: Collection[str]) -> AsyncIterator[str]:
         """Streams get half of the connections, so that commands and the dashboard still get through."""
-        if unknown := sorted(set(portfolios) - {*self._portfolios, EVERY_PORTFOLIO}):
+        if unknown := sorted(set(portfolios) - {*self._running(), EVERY_PORTFOLIO}):
             raise UserError(
                 f"No portfolio called {unknown[0][:40]!r} is running. "
-                f"Choose among {', '.join(self._portfolios)}."
+                f"Choose among {', '.join(self._running())}."
             )
         if len(self._listeners) >= (limit := connection_limit() // 2):
             raise Unavailable(
                 f"{limit} event streams are open, which is the limit. Close one, or raise `ulimit -n`."
             )
-        frames = self._frames(
-            _Listener(kinds, self._portfolios if EVERY_PORTFOLIO in portfolios else portfolios)
-        )
+        frames = self._frames(_Listener(kinds, portfolios))
         await anext(frames)  # from here on, closing or dropping it frees its place
         return frames
 

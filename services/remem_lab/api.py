@@ -22,7 +22,7 @@ from remem.settings.loading import load_settings, with_overrides
 from remem.settings.reasoning import DEFAULT_LLM
 from remem.settings.series import series_paths
 from remem_lab.backtest import periods
-from remem_lab.backtest.backtesting import AnyStrategy, Backtest
+from remem_lab.backtest.backtesting import AnyStrategy, Backtest, testable_portfolios
 from remem_lab.backtest.periods import parse_period
 from remem_lab.backtest.replay import HistoricalReplay
 from remem_lab.backtest.result import Result
@@ -138,7 +138,7 @@ def compare(
         plans = {str(name): Backtest(shared, strategy) for name, strategy in portfolios.items()}
     else:
         names = [portfolios] if isinstance(portfolios, str) else portfolios
-        plans = {name: Backtest.of_portfolio(shared, name) for name in names or shared.running_portfolios}
+        plans = {name: Backtest.of_portfolio(shared, name) for name in names or testable_portfolios(shared)}
     if not plans:
         raise UserError("There is nothing to compare. Give strategies by name, or leave `portfolios` out.")
     plans = {name: plan.changed(settings) for name, plan in plans.items()}

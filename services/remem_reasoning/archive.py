@@ -117,6 +117,11 @@ class DebateArchive:
         words = self._database.scalar("SELECT exchanges FROM debates WHERE id = ?", (number,))
         return _EXCHANGES.validate_json(words or "[]")
 
+    def bill(self, portfolio: str, start: int, end: int) -> float:
+        query = """SELECT total(json_extract(body, '$.usage.cost_usd')) FROM debates
+                   WHERE portfolio = ? AND time BETWEEN ? AND ?"""
+        return float(self._database.scalar(query, (portfolio, start, end)))
+
     def advice(self, start: int, end: int, limit: int) -> list[Advice]:
         query = "SELECT body FROM strategies WHERE time >= ? AND time < ? ORDER BY time, rowid LIMIT ?"
         return [
@@ -127,7 +132,8 @@ class DebateArchive:
         clause, values = conditions({"portfolio = ?": portfolio, "id < ?": cursor})
         query = f"""
             SELECT id, body, exchanges FROM debates WHERE {clause} AND exchanges IS NOT NULL
-                AND EXISTS (SELECT 1 FROM reviews WHERE debate_id = id) ORDER BY id DESC LIMIT ?
+                AND (json_type(body, '$.answer') = 'object' OR id IN (SELECT debate_id FROM reviews))
+            ORDER BY id DESC LIMIT ?
         """
         page = page_of(
             self._database.execute(query, (*values, limit + 1)).fetchall(), limit, lambda row: row[0]

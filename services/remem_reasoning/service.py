@@ -1,18 +1,15 @@
 """The reasoning service: debates on schedule, with language models off the trading path."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import NoReturn
+from typing import Any
 
-import numpy as np
-import structlog
-from prometheus_client import Counter, Gauge
+from prometheus_client import Gauge
 
 from remem.contracts.common import Message, Page
 from remem.contracts.embedding import Embeddings
-from remem.contracts.executor import MAIN, TRADES
+from remem.contracts.executor import EARLIER, MAIN, TRADES
 from remem.contracts.feed import BAR_BATCHES, BarBatch
 from remem.contracts.reasoning import (
     DEBATE_UPDATES,
@@ -21,9 +18,8 @@ from remem.contracts.reasoning import (
     Advice,
     CharacterRecord,
     Debate,
-    DebateUpdate,
     Exchange,
-    SpeakerNews,
+    ModelTest,
     Spending,
 )
 from remem.contracts.trial import (
@@ -33,24 +29,23 @@ from remem.contracts.trial import (
     StrategyForecast,
     TrialStandings,
 )
-from remem.debate.engine import DebateEngine
-from remem.debate.forums import Forum, debate_read_by, forums
-from remem.debate.protocol import Agenda, Transcript
-from remem.debate.schedule import Moment, moments_of
-from remem.debate.transcripts import debate_of
+from remem.debate.forums import debate_read_by, llm_named
 from remem.errors import Unavailable, UserError
+from remem.llm.connect import import_sdk
 from remem.market.panel import PanelScale
-from remem.market.state import FEATURES
 from remem.runtime.forgetting import Forgetting
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, retry_until_available, together
-from remem.settings.reasoning import DEFAULT_LLM
+from remem.settings.entries import EntryBook
+from remem.settings.reasoning import DEFAULT_LLM, LlmSettings
 from remem.times import DAY
+from remem.turns.speaker import ModelVoice
+from remem_reasoning import tryout
 from remem_reasoning.archive import MIGRATIONS, DebateArchive
 from remem_reasoning.embedding import SharedEmbedder
-from remem_reasoning.forum_model import ForumModel
+from remem_reasoning.forums import ForumParts, LiveForums
 from remem_reasoning.models import Models
-from remem_reasoning.sources import LiveSources, TradedDays
+from remem_reasoning.sources import TradedDays
 from remem_reasoning.trial.forecasting import Forecasters
 from remem_reasoning.trial.networks import TrialNetworks
 from remem_reasoning.trial.running import RunningTrial
@@ -58,9 +53,6 @@ from remem_reasoning.trial.standings import SkillTable
 from remem_reasoning.trial.store import TrialStore
 from remem_reasoning.trial_models import TrialModels
 
-log = structlog.get_logger()
-
-DEBATES = Counter("remem_reasoning_debates", "Shared debates held", ["speaker"])
 SPENT = Gauge("remem_llm_spent_today", "Today's spending", ["unit"])
 LIMIT = Gauge("remem_llm_daily_limit", "The daily budget", ["unit"])
 
@@ -79,22 +71,17 @@ class ReasoningService(Service):
     name = "reasoning"
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
+        self._entries = EntryBook(context.home, context.settings)
+        super().__init__(replace(context, settings=self._entries.settings))
         self._store = store = self.open_store(MIGRATIONS)
         self._archive, self._outbox = DebateArchive(store), Outbox(store, DEBATE_UPDATES, self.bus)
         self._batches = self.follow(BAR_BATCHES, BarBatch, lambda: self.peers.feed, self._on_batch)
-        self._models, self._days = Models(self.settings, store), TradedDays()
+        self._models, self._days = Models(self.settings, store, count_error=self.count_error), TradedDays()
         self._embedder = SharedEmbedder(self.settings, store, self._models.budgets[DEFAULT_LLM])
         self._forgetting = Forgetting(store, self.peers, "debates", self._forget)
         self._trades = self.follow(TRADES, _Forecasts, lambda: self.peers.executor, self._on_trades)
         self._open_trial()
-        self._turn = asyncio.Lock()
-        """Held from a change of a debate's state until it is committed."""
-        self._load()
-        for kind in ("llm", RULES):
-            DEBATES.labels(kind)
-        for budget in self._models.budgets.values():
-            budget.failure_watchers.append(self.count_error)
+        self._forums = self._load_forums()
 
     def _open_trial(self) -> None:
         settings, peers, store = self.settings, self.peers, self._store
@@ -105,41 +92,45 @@ class ReasoningService(Service):
         forecasters = Forecasters(settings, peers, store, self._outbox, record, self._skill, models, networks)
         self._trial = RunningTrial(forecasters, self.count_error)
 
-    def _load(self) -> None:
-        self._told: dict[str, SpeakerNews] = {}
-        self._engines = {forum.portfolio: self._engine(forum) for forum in forums(self.settings)}
-        for model in self._models.by_portfolio.values():
-            model.reset()
-
-    def _engine(self, forum: Forum) -> DebateEngine:
-        settings, model = self.settings, self._models.by_portfolio.get(forum.portfolio)
-        state = self._archive.debate_state(forum.portfolio)
-        if forum.in_charge and (speaker := model.voice.name if model else RULES) != state.speaker:
-            state = state.taken_over_by(speaker)
-            if model:
-                model.start_a_new_bill()
-        state.reopen(state.with_the_model)
-        sources = LiveSources(self.peers, settings, self._days, forum.portfolio)
-        return DebateEngine(
-            forum, settings.debate, settings.timescale, sources, self._embedder.vectors, state
+    def _load_forums(self) -> LiveForums:
+        parts = ForumParts(
+            self.peers,
+            self._store,
+            self._archive,
+            self._outbox,
+            self._models,
+            self._embedder.vectors,
+            self._days,
+            self._trial,
+            self._record,
         )
+        return LiveForums(self.settings, parts)
 
     async def run(self) -> None:
-        self._load()
+        self._forums = forums = self._load_forums()
         market = await retry_until_available(self.peers.feed.market)
         await self._days.load(self.peers, market)
-        models, embedder_tried = self._models.by_portfolio.values(), asyncio.Event()
-        anonymous = market.source != "exchange"
-        for model in models:
-            model.voice.anonymous = anonymous
+        forums.anonymous = anonymous = market.source != "exchange"
+        embedder_tried = asyncio.Event()
         await together(
             self._follow_batches(embedder_tried),
             self._embedder.prepare(embedder_tried),
             self._forgetting.run(),
             self._trial.run(anonymous=anonymous),
             self._follow_trades(),
-            *map(self._let_speak, models),
+            forums.run(),
         )
+
+    async def follow_entries(self) -> None:
+        if (settings := self._entries.refresh()) is self.settings:
+            return
+        for name in settings.llms.keys() - self._models.providers.keys():
+            await import_sdk(settings.llms[name])
+        async with self._forums.turn:
+            self.settings = self._entries.settings
+            self._models.follow(self.settings)
+            self._trial.follow(self.settings)
+            self._forums.follow(self.settings)
 
     async def close(self) -> None:
         await self._embedder.close()
@@ -173,16 +164,16 @@ class ReasoningService(Service):
         """A replay stands still for the models and the trial, so that it equals a backtest."""
         if self.settings.exchange.lockstep:
             await self._trial.wait_until_idle()
-            for model in self._models.by_portfolio.values():
+            for model in list(self._models.by_portfolio.values()):
                 await model.wait_for_its_verdict()
         await self.report_committed(self._batches.cursor, self._outbox.head)
 
     async def _on_batch(self, seq: int, batch: BarBatch) -> None:
         with self.handling(batch):
+            await self.follow_entries()
             await self._days.take(batch)
-            async with self._turn:
-                self._batch, moments = batch, _moments(batch)
-                commits = [await self._step(engine, batch, moments) for engine in self._engines.values()]
+            async with self._forums.turn:
+                commits = await self._forums.step(batch)
                 with self._store.transaction():
                     for commit in commits:
                         commit()
@@ -190,61 +181,6 @@ class ReasoningService(Service):
                     self._store.set_cursor(BAR_BATCHES, seq)
         self._forgetting.reach(batch.time)
         await self._outbox.flush()
-
-    async def _step(self, engine: DebateEngine, batch: BarBatch, moments: list[Moment]) -> Callable[[], None]:
-        """Take one forum through a batch. Answers what stores the outcome, to be called in a transaction."""
-        model, regimes = self._models.by_portfolio.get(engine.forum.portfolio), engine.state.regimes
-        must_wait = engine.forum.in_charge and model is not None and not model.is_free
-        late = self.settings.risk.is_late(batch.time, batch.now())
-        update = engine.review(batch.time, {bar.symbol: bar.close for bar in batch.bars})
-        agenda = engine.agenda(batch.time, moments, postpone=late or must_wait)
-        for_rules = agenda and _delegate(agenda, engine, model)
-        transcript = await engine.debate(for_rules, None) if for_rules else None
-
-        def commit() -> None:
-            self._tell_who_speaks(engine)
-            if update:
-                self._archive.add_reviews(update.reviews)
-                self._outbox.append(update)
-            if transcript:
-                self._conclude(engine, transcript)
-            if update or agenda or regimes != engine.state.regimes:
-                self._archive.save_debate_state(engine.forum.portfolio, engine.state)
-
-        return commit
-
-    async def _let_speak(self, model: ForumModel) -> NoReturn:
-        engine = self._engines[model.forum.portfolio]
-        while True:
-            transcript = await engine.debate(await model.agendas.get(), model.speaker)
-            async with self._turn:
-                if engine.forum.in_charge and not transcript.exchanges and model.silence():
-                    engine.state.reopen(engine.state.with_the_model)
-                engine.state.with_the_model = []
-                with self._store.transaction():
-                    self._conclude(engine, transcript)
-                    self._archive.save_debate_state(engine.forum.portfolio, engine.state)
-                    model.finish(transcript)
-                    self._tell_who_speaks(engine)
-            await self._outbox.flush()
-
-    def _tell_who_speaks(self, engine: DebateEngine) -> None:
-        portfolio, model = engine.forum.portfolio, self._models.by_portfolio.get(engine.forum.portfolio)
-        if engine.forum.in_charge:
-            news = SpeakerNews(speaker=engine.state.speaker, silence=model.why_silent() if model else "")
-            if news != self._told.get(portfolio):
-                self._outbox.append(DebateUpdate(portfolio=portfolio, speaker_news=news))
-                self._told[portfolio] = news
-
-    def _conclude(self, engine: DebateEngine, transcript: Transcript) -> None:
-        time, settings, number = transcript.agenda.time, self.settings, self._archive.next_id()
-        update = engine.conclude(transcript, self._batch.now(), number)
-        debate = debate_of(transcript, number, engine.forum.portfolio, settings.timescale.boundary(time))
-        self._archive.add(debate, transcript.exchanges, update.advice)
-        self._outbox.append(update)
-        if not engine.forum.in_charge:
-            DEBATES.labels("llm" if transcript.model_spoke else RULES).inc()
-        log.debug("Debated", **debate.model_dump(include={"id", "portfolio", "speakers", "degraded"}))
 
     def _forget(self, now: int) -> None:
         settings = self.settings
@@ -308,9 +244,11 @@ class ReasoningService(Service):
     async def characters(self, portfolio: str = MAIN) -> list[CharacterRecord]:
         name = self._debate_read_by(portfolio)
         state, model = self._archive.debate_state(name), self._models.by_portfolio.get(name)
-        records = []
+        voice, records = model.voice if model else None, list[CharacterRecord]()
+        if isinstance(voice, ModelVoice):
+            return records
         for character in self.settings.debate.characters:
-            speakers = [model.voice.name_for(character)] if model else []
+            speakers = [voice.name_for(character)] if voice else []
             speakers += [RULES] if name == SHARED or not model else []
             records += [state.describe(character, speaker) for speaker in speakers]
         return records
@@ -347,27 +285,28 @@ class ReasoningService(Service):
     async def spending(self) -> Spending:
         return self._models.spending()
 
+    async def bill(self, portfolio: str, start: int, end: int) -> float:
+        return self._archive.bill(portfolio.partition(EARLIER)[0], start, end)
+
+    async def try_model(self, name: str, table: dict[str, Any] | None, key: str) -> ModelTest:
+        settings = self._entries.refresh()
+        if table is not None:
+            return await tryout.try_model(
+                name, LlmSettings.model_validate(table | {"api_key": key}), settings
+            )
+        if name not in (DEFAULT_LLM, *settings.llms):
+            raise UserError(
+                f"There is no model {name!r}. Choose among {', '.join([DEFAULT_LLM, *settings.llms])}."
+            )
+        return await tryout.try_model(name, llm_named(name, settings), settings)
+
     async def export_debates(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[str]:
         return self._archive.export(self._debate_read_by(portfolio), limit, cursor)
 
     def _debate_read_by(self, portfolio: str) -> str:
-        running = self.settings.running_portfolios
-        if portfolio not in running and not self._archive.count(portfolio):
-            raise UserError(f"There is no portfolio {portfolio!r}. Choose among {', '.join(running)}.")
-        return debate_read_by(portfolio, self.settings)
-
-
-def _delegate(agenda: Agenda, engine: DebateEngine, model: ForumModel | None) -> Agenda | None:
-    """Give the debate to the model if it can take it. Answers what is left for the rules."""
-    if model and (engine.forum.in_charge or model.is_free):
-        engine.state.with_the_model = [topic.symbol for topic in agenda.topics]
-        model.begin(agenda)
-        return None
-    topics = engine.left_to_rules(agenda)
-    return replace(agenda, topics=topics) if topics else None
-
-
-def _moments(batch: BarBatch) -> list[Moment]:
-    bars = [bar for bar in batch.bars if bar.state]
-    states = np.array([bar.state for bar in bars]).reshape(-1, len(FEATURES))
-    return moments_of([bar.symbol for bar in bars], [bar.close for bar in bars], states)
+        running, name = self.settings.running_portfolios, debate_read_by(portfolio, self.settings)
+        if portfolio in running or self._archive.count(name):
+            return name
+        if portfolio.partition(EARLIER)[0] in running:  # an earlier standing that held none of its own
+            return SHARED
+        raise UserError(f"There is no portfolio {portfolio!r}. Choose among {', '.join(running)}.")

@@ -24,12 +24,33 @@ _REST_S = 300.0
 
 class TrialModels:
     def __init__(self, settings: Settings, models: Models, embedder: SharedEmbedder) -> None:
-        """Sets each round's calls aside in the budgets. The network reads the words of the first model."""
+        self._models, self._embedder, self._entrants = models, embedder, list[_Entrant]()
+        self.follow(settings)
+
+    def follow(self, settings: Settings) -> None:
+        """Sets each round's calls aside in the budgets. The network reads the words of the first model.
+
+        A model that only runs `model` portfolios is not asked here, since their turns give its scores.
+        """
+        models, kept = self._models, {each.provider: each for each in self._entrants}
+        tables = list(models.debating()) if settings.trial.models else []
+        for table in models.budgets.keys() - tables:
+            models.budgets[table].set_aside = None
         self._entrants = [
-            _Entrant(table, settings, models.budgets[table], provider, None if place else embedder.vectors)
-            for place, (table, provider) in enumerate(models.providers.items())
-            if settings.trial.models
+            kept.get(provider := models.providers[table])
+            or _Entrant(table, settings, models.budgets[table], provider)
+            for table in tables
         ]
+        for entrant in self._entrants[:1]:
+            entrant.vectors = self._embedder.vectors
+
+    def sits_out(self, name: str) -> bool:
+        """Whether that is an entrant of a model whose portfolios are all paused or halted."""
+        stopped = [each.name for each in self._entrants if self._is_stopped(each)]
+        return any(name == each or name.startswith(f"{each} ") for each in stopped)
+
+    def _is_stopped(self, entrant: "_Entrant") -> bool:
+        return all(each.is_stopped for each in self._models.debating().get(entrant.table, ()))
 
     async def speak(
         self,
@@ -59,7 +80,8 @@ class TrialModels:
             )
             return spoken
 
-        return [spoken for entries in await asyncio.gather(*map(ask, self._entrants)) for spoken in entries]
+        asked = [each for each in self._entrants if not self._is_stopped(each)]
+        return [spoken for entries in await asyncio.gather(*map(ask, asked)) for spoken in entries]
 
     def faults(self) -> list[str]:
         """What the user should mend. Empty until a round has been asked."""
@@ -70,10 +92,9 @@ class TrialModels:
 
 
 class _Entrant:
-    def __init__(
-        self, table: str, settings: Settings, budget: Budget, provider: Provider, vectors: VectorSource | None
-    ) -> None:
-        self._budget, self._vectors = budget, vectors
+    def __init__(self, table: str, settings: Settings, budget: Budget, provider: Provider) -> None:
+        self.table, self.provider, self._budget = table, provider, budget
+        self.vectors: VectorSource | None = None
         scale, variants = PanelScale(settings.timescale.interval), settings.trial.model_variants
         self._forecaster = ModelForecaster(table, settings, scale, variants=variants)
         wanted = SetAside(self._forecaster.most_calls, scale.round / 1000)
@@ -86,14 +107,14 @@ class _Entrant:
             budget.set_aside = wanted._replace(calls=self._forecaster.most_calls)
         self._chat = _PunctualChat(provider, budget, lockstep=settings.exchange.lockstep)
         self.faults: list[str] = []
-        self.note = ""
+        self.name, self.note = self._forecaster.name, ""
 
     async def speak(
         self, round: Rounds, recalled: Floats, news: Sequence[NewsItem], *, anonymous: bool, within_s: float
     ) -> list[Spoken]:
         self._chat.begin_a_round(within_s)
         spoken = await self._forecaster.speak(
-            self._chat, round, recalled, news, anonymous=anonymous, vectors=self._vectors
+            self._chat, round, recalled, news, anonymous=anonymous, vectors=self.vectors
         )
         self._take_stock(spoken, int(round.members.sum()))
         return spoken

@@ -34,6 +34,7 @@ class Engine:
             account.follow(listing)
         step = account.settle(time, bars, now)
         account.trade(step, self.runner.answer(step))
+        self.runner.observe(step)
         return step
 
     def preview(self, time: int, bars: Sequence[Priced], now: int | None = None) -> Account:

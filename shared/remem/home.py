@@ -62,6 +62,21 @@ class Home:
     def secrets(self) -> Path:
         return self.root / "secrets"
 
+    @property
+    def entries(self) -> Path:
+        """Holds the portfolios and models that were entered while the bot ran."""
+        return self.root / "entries.json"
+
+    @property
+    def model_keys(self) -> Path:
+        """Holds the keys of those models."""
+        return self.secrets / "model-keys.json"
+
+    @property
+    def scoped_tokens(self) -> Path:
+        """Holds the hashes of the tokens that open only a part of the gateway."""
+        return self.secrets / "tokens.json"
+
     def make_private(self) -> None:
         """Make the home if it is missing, and close what the bot keeps there to other users."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -11,12 +11,15 @@ _FOLDERS = {
     "runs": r"\d+",
     "cache": r"vectors",
     "locks": r"[a-z]+\.lock",
-    "secrets": r"(token|peers|id)(\.lock)?",
+    "secrets": r"(token|peers|id)(\.lock)?|(tokens|model-keys)\.(json|lock)",
     "damaged": r".+\.\d{10}",
     "restored": r"remem\.toml",
 }
 """The folders of a home, and what the bot writes in each."""
-_FILES = r"(feed|memory|reasoning|executor|gateway)\.sqlite3(-wal|-shm)?|gateway\.url|last-start\.toml"
+_FILES = (
+    r"(feed|memory|reasoning|executor|gateway)\.sqlite3(-wal|-shm)?"
+    r"|gateway\.url|last-start\.toml|entries\.json"
+)
 BOTS_OWN = re.compile("|".join([_FILES, *_FOLDERS]))
 """The names that the bot itself writes in a home."""
 _FOR_THE_BOT = re.compile(

@@ -72,7 +72,7 @@ async def peers():
 
 async def test_holding_less_in_a_fall_is_no_lead_and_the_models_bill_counts_against_its_reader(peers):
     free = make_settings({"broker.fee_bps": 0, "broker.slippage_bps": 0, "broker.spread_ticks": 0})
-    main, late = (await Leaderboard(peers, free).compare(2)).standings
+    main, late = (await Leaderboard(peers, lambda: free).compare(2)).standings
     assert main.constant_return == pytest.approx(0.995**100 - 1, abs=0.002)
     assert late.constant_return == pytest.approx(0.995**40 - 1, abs=0.002)
     assert (main.model_bill, late.model_bill) == (300, 0)
@@ -101,7 +101,7 @@ async def test_a_halt_in_force_ends_the_yardstick_and_the_lead_and_its_closing_s
     peers.executor.performance = answering(Performance(standings=standings, times=[START, END], equity={}))
     peers.reasoning.spending = answering(SimpleNamespace(models=[]))
     free = make_settings({"broker.fee_bps": 0, "broker.slippage_bps": 0, "broker.spread_ticks": 0})
-    found = await Leaderboard(peers, free).compare(2)
+    found = await Leaderboard(peers, lambda: free).compare(2)
     (main,) = found.standings
     assert (main.halted_at, main.mean_exposure) == (halted_at, 0.5)
     assert main.constant_return == pytest.approx(at_the_halt / 10_000 - 1, abs=0.002)
@@ -117,6 +117,6 @@ async def test_without_the_feed_the_standings_come_without_leads(peers):
         raise Unavailable("The feed service does not answer.")
 
     peers.feed.market = down
-    main, _ = (await Leaderboard(peers, make_settings()).compare(2)).standings
+    main, _ = (await Leaderboard(peers, make_settings).compare(2)).standings
     assert main.net_return == pytest.approx(0.995**100 - 1)
     assert main.lead is None

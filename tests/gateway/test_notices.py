@@ -116,7 +116,7 @@ def test_a_portfolio_that_does_not_exist_cannot_be_notified():
     ("asked", "heard"), [(["main"], ["main"]), (["mine"], ["mine"]), (["*"], ["main", "mine"])]
 )
 async def test_the_stream_carries_the_portfolios_asked_for_and_what_all_share(asked, heard):
-    broadcast = Broadcast(["main", "mine"])
+    broadcast = Broadcast(lambda: ["main", "mine"])
     frames = await broadcast.listen(["event"], asked)
     for portfolio in ("main", "mine", None):
         event = Event(id=1, time=0, kind="control", text=portfolio or "all", portfolio=portfolio or "main")

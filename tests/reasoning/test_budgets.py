@@ -9,6 +9,7 @@ import pytest
 from remem.debate.engine import DebateEngine
 from remem.debate.protocol import Agenda, Discussion, Transcript
 from remem.errors import Unavailable
+from remem.llm.speaker import LlmSpeaker
 from remem.runtime.database import Database
 from remem.settings.reasoning import LlmSettings
 from remem_reasoning.embedding import SharedEmbedder
@@ -39,17 +40,18 @@ class FreeKey:
         self.now, self.models = now, Models(settings, store, lambda: self.now)
         self.settings = settings
         self.model = self.models.by_portfolio[""]
+        self.speaker = LlmSpeaker(self.model.voice, self.model.chat)
         self.embedder = SharedEmbedder(settings, store, self.models.budgets["default"])
 
     async def debate(self, turns=3):
         for _ in range(turns):
-            await self.model.speaker.speak(full_turn())
+            await self.speaker.speak(full_turn())
 
     async def hold_whole_debate(self, symbols=1, taking_hours=0):
         debate, cases = self.settings.debate, full_cases(symbols)
         transcript = Transcript(Agenda(0, topics := [case.topic for case in cases]))
         briefings = {(debate.characters[0].name, case.topic.symbol): case.briefing for case in cases}
-        speaker = self.model.speaker
+        speaker = self.speaker
         await Discussion(debate, speaker, briefings, lambda *_: 1, {}, transcript, STANDPOINT).hold(topics)
         engine = DebateEngine(self.model.forum, debate, self.settings.timescale, sources=None)
         engine.conclude(transcript, taking_hours * HOUR_S * 1000, 1)

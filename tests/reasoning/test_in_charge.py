@@ -101,12 +101,11 @@ async def test_models_run_side_by_side_whatever_others_do_and_keep_their_budgets
 
     async with traded(tmp_path, values | {"llms.bold.model": "bolder"}, 28) as bot:
         after = {each.name: each.today.calls for each in (await bot["reasoning"].spending()).models}
-        standings = {each.portfolio: each for each in (await bot["executor"].performance(2)).standings}
+        standings = {each.portfolio: each for each in (await bot["executor"].performance(2, True)).standings}
     assert after == {"bold": 12, "wary": 6, "stuck": 2, "broke": 2}
     assert standings["wary"].started_at == MARKET.live_from + MINUTE
     assert standings["bold"].started_at >= MARKET.live_from + 25 * MINUTE
     assert (standings["bold"].speaker, standings["bold"].fills) == ("bolder", 2)
-    assert float(standings["bold"].starting_equity) == pytest.approx(
-        float(portfolios["bold"].equity), rel=2e-3
-    )
+    assert (standings["bold"].starting_equity, standings["bold@1"].speaker) == (10_000, "bold")
+    assert float(standings["bold@1"].equity) == pytest.approx(float(portfolios["bold"].equity), rel=2e-3)
     assert verify_home(Home(tmp_path))[0] == []

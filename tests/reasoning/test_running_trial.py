@@ -70,6 +70,9 @@ class Executor(Publisher):
     async def evidence(self, after, limit):
         return None
 
+    async def stopped(self):
+        return []
+
 
 class Memory:
     async def recall_relative(self, time, states):

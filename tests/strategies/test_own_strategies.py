@@ -157,7 +157,7 @@ def test_a_stop_that_overrules_the_strategy_says_so():
         (lambda: {"AUSDT": "0.5"}, "answered '0.5' for AUSDT"),
         (lambda: {"AUSDT": -0.1}, "nothing is sold short"),
         (lambda: {"AUSDT": np.inf}, "add up to inf"),
-        (lambda: {"A": 0.1}, "unknown symbol 'A'. `market.symbols` has AUSDT, BUSDT"),
+        (lambda: {"A": 0.1}, "unknown symbol 'A'. The traded symbols are AUSDT, BUSDT"),
         (lambda: {"AUSDT": 0.7, "BUSDT": 0.7}, "add up to 1.4"),
         (lambda: 0.5, "answered a float. Answer a dict"),
     ],

@@ -85,11 +85,16 @@ def prompt_in(chat):
     return chat["messages"][-1]["content"] if "messages" in chat else chat["contents"][0]["parts"][0]["text"]
 
 
+def position(weight, stop_loss=0.05, take_profit=0.1, rationale="The trend looks steady."):
+    return {"weight": weight, "stop_loss": stop_loss, "take_profit": take_profit, "rationale": rationale}
+
+
 class LanguageModel:
     """Gemini's routes and an OpenAI-compatible server's. `script` holds the next replies; then it behaves.
 
     `refuse` may answer a request's body with an error. `action` may be a function of the body and the asset.
     So is `forecast`, which gives a score and a reason in the trial.
+    `turn` gives the reply of `model`, from the body and the assets that it may trade.
     `usage` goes into each answer of the OpenAI-compatible routes.
     """
 
@@ -99,11 +104,16 @@ class LanguageModel:
         self.action, self.rationale = "increase", "The trend looks steady."
         self.offered, self.usage = ["m", "stand-in"], {}
         self.forecast = lambda body, name: (zlib.crc32(f"{name}{body}".encode()) % 9 / 10, "It looks calm.")
+        self.turn = lambda body, assets: {"positions": {assets[0]: position(0.3)}, "note": "Mind the fees."}
         self.app = any_route(self._answer)
 
     def opinions(self, body):
         prompt = prompt_in(body)
-        if rows := re.findall(r"^(\w+) \| [-+?]", prompt, re.M):
+        rows = re.findall(r"^(\w+) \| [-+?]", prompt, re.M)
+        if traded := re.findall(r"^Give your positions in (.*) as JSON", prompt, re.M):
+            scores = {name: self.forecast(body, name)[0] for name in rows}
+            return json.dumps({"scores": scores} | self.turn(body, traded[-1].split(", ")))
+        if rows:
             scores, reasons = zip(*(self.forecast(body, name) for name in rows), strict=True)
             said = {"reasons": reasons, "scores": scores}
             return json.dumps({key: dict(zip(rows, each, strict=True)) for key, each in said.items()})

@@ -95,12 +95,11 @@ def _copy_home(home: Home, copy: Home, belongings: dict[str, Path | bytes]) -> l
         with suppress(sqlite3.Error):  # the audit names a store that cannot be read
             drop_versions_in_clear(copy.store("executor"))
     names = [path.name for path in copy.root.glob("*.sqlite3")]
-    own = {
-        path.relative_to(home.root).as_posix(): path for path in (*checkpoint_files(home), *run_files(home))
-    }
+    kept_as_they_are = (*checkpoint_files(home), *run_files(home), home.entries)
+    own = {path.relative_to(home.root).as_posix(): path for path in kept_as_they_are}
     for name, source in (belongings | own).items():
         (target := copy.root / name).parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileNotFoundError):  # the lab deletes old checkpoints
+        with suppress(FileNotFoundError):  # the lab deletes old checkpoints, and there may be no entries
             if isinstance(source, Path):
                 shutil.copy2(source, target)
             else:

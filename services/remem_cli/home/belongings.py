@@ -16,6 +16,7 @@ from remem.privacy import BOTS_OWN
 from remem.settings import load_settings
 from remem.settings.listing import tree_as_toml
 from remem.settings.loading import FILE_NAME, RESTORED, Tree, find_file, home_files, read_file
+from remem.settings.portfolios import FILE_PARAMETERS
 from remem.text import first_few
 from remem_cli.home.continuity import lost_portfolios
 from remem_cli.home.last_start import LastStart
@@ -90,6 +91,8 @@ def gather(home: Home, config: Path | None, out: Path | None) -> Belongings:
     if start:
         _add_settings(found, start, tree, names, root)
         found.notes += _files_to_point_at(start, names)
+    if home.model_keys.exists() or home.scoped_tokens.exists():
+        found.notes.append("Left out: the keys of entered models, and the agents' and read-only tokens.")
     held = {*paths, *private, *filter(None, [file, out])}
     if others := {path for folder in folders for path in _left_out(folder, held, root)}:
         found.notes.append(f"Left out, since no setting or strategy was seen to use them: {_listed(others)}.")
@@ -136,8 +139,9 @@ def _paths_in(tree: Tree) -> Iterator[tuple[Tree, str]]:
     for portfolio in tree.get("portfolios", {}).values():
         if portfolio.get("strategy", "").endswith(".py"):
             yield from ((portfolio, key) for key in ("strategy", "folder") if portfolio.get(key))
-        elif portfolio.get("strategy") == "rl" and isinstance(portfolio.get("params", {}).get("model"), str):
-            yield portfolio["params"], "model"
+        key = FILE_PARAMETERS.get(portfolio.get("strategy", ""), "")
+        if key and isinstance(path := portfolio.get("params", {}).get(key), str) and path:
+            yield portfolio["params"], key
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -1,13 +1,16 @@
 """Keeps a start without the bot's own settings from changing what its portfolios run."""
 
 import sqlite3
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from remem.contracts.executor import EARLIER
 from remem.errors import UserError
 from remem.home import Home
 from remem.runtime.integrity import reading
 from remem.settings import Settings
+from remem.settings.entries import read_entries
 from remem.settings.loading import FILE_NAME, home_files
 from remem.settings.portfolios import PortfolioSettings, with_defaults
 from remem_cli.home.last_start import LastStart
@@ -51,17 +54,26 @@ def lost_portfolios(home: Home, settings: Settings, last: LastStart | None) -> d
     """What would become of each stored portfolio that these settings change by saying nothing of it."""
     stored, running, lost = _stored_strategies(home), settings.running_portfolios, {}
     before = _portfolios_of(last) if last else {}
+    entered = _entered(home)
     for name, (label, is_current) in stored.items():
+        if name in entered or EARLIER in name:
+            continue
         named, now, was = settings.portfolios.get(name), running.get(name), before.get(name)
         if not (was if last else is_current) or (named and (named.strategy or not named.enabled)):
             continue
         if now is None:
             lost[name] = f"it ran {label}, and stops, with its books kept"
         elif now.strategy != label:
-            lost[name] = f"it ran {label}, and {now.strategy} takes over its positions"
+            lost[name] = f"it ran {label}, and {now.strategy} starts a new standing from fresh cash"
         elif was and not named and (was.params, was.llm) != (now.params, now.llm):
             lost[name] = f"it ran {label} with parameters or a model of its own, and gets the defaults"
     return lost
+
+
+def _entered(home: Home) -> Collection[str]:
+    with suppress(UserError):  # the services' own start names a file that cannot be read
+        return read_entries(home.entries).portfolios
+    return ()
 
 
 def _portfolios_of(last: LastStart) -> dict[str, PortfolioSettings]:

@@ -5,6 +5,7 @@ import json
 import re
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,7 @@ from remem.errors import UserError
 from remem.home import SECRET, Home
 from remem.runtime.database import Migration
 from remem.runtime.integrity import damage_of, reading
+from remem.settings.entries import read_entries
 from remem.settings.loading import home_files
 from remem.settings.loading import read_file as read_settings_file
 from remem_cli.home.last_start import LastStart
@@ -94,12 +96,13 @@ def checkpoint_files(home: Home) -> list[Path]:
 def secret_faults(home: Home) -> Iterator[Fault]:
     for path in sorted(home.secrets.glob("[!.]*")):
         if path.suffix != ".lock":
-            yield from _faults(path, _secret_damage, "rebuild")
+            yield from _faults(path, _json_damage if path.suffix == ".json" else _secret_damage, "rebuild")
 
 
 def settings_faults(home: Home) -> Iterator[Fault]:
     for path in home_files(home.root):
         yield from _faults(path, _settings_damage, "by hand")
+    yield from _faults(home.entries, _entries_damage, "by hand")
 
 
 def last_start_faults(home: Home) -> Iterator[Fault]:
@@ -173,6 +176,21 @@ def _secret_damage(path: Path) -> str | None:
     return (
         None if SECRET.fullmatch(path.read_bytes().strip()) else "it is not 32 or more printable characters"
     )
+
+
+def _json_damage(path: Path) -> str | None:
+    with suppress(ValueError):
+        if isinstance(json.loads(path.read_bytes()), dict):
+            return None
+    return "it is cut short or overwritten"
+
+
+def _entries_damage(path: Path) -> str | None:
+    try:
+        read_entries(path)
+    except UserError as error:
+        return str(error).removeprefix(f"{path} is damaged. ").removesuffix(".")
+    return None
 
 
 def _address_damage(path: Path) -> str | None:

@@ -66,6 +66,13 @@ def _rebuild(home: Home, fault: Fault) -> str:
     if original := _newest_copy(fault.path):
         write_atomically(fault.path, original.read_bytes())
         return f"{fault} It was put back from {original.name}."
+    if fault.path in (home.model_keys, home.scoped_tokens):
+        lost = (
+            "Enter the models' keys again"
+            if fault.path == home.model_keys
+            else "Make new tokens with `remem token create`"
+        )
+        return f"{fault} It was moved to {kept.parent}. {lost}."
     if fault.path.parent == home.secrets:
         return f"{fault} A new one replaces it. Restart any other service, and use the new login link."
     return f"{fault} It was moved to {kept.parent}, and is made anew if it is needed."

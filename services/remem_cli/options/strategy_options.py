@@ -128,7 +128,7 @@ def plan_portfolios(
     flags: Mapping[str, object],
 ) -> dict[str, Backtest]:
     """Without names, all that the settings run."""
-    from remem_lab.backtest.backtesting import Backtest
+    from remem_lab.backtest.backtesting import Backtest, testable_portfolios
 
     values = parsed_assignments(sets)
     if key := next((key for key in values if "." not in key), None):
@@ -138,16 +138,19 @@ def plan_portfolios(
     settings = _settings(config, home, flags, values)
     return {
         name: Backtest.of_portfolio(settings, name).changed(_given(flags) | values)
-        for name in names or settings.running_portfolios
+        for name in names or testable_portfolios(settings)
     }
 
 
 def _settings(
     config: Path | None, home: Home | None, flags: Mapping[str, object], values: Mapping[str, object]
 ) -> Settings:
-    return open_settings(
-        config, home, dict(flags) | {key: each for key, each in values.items() if "." in key}
-    )
+    """With a home, they include what has been entered there."""
+    from remem.settings.entries import EntryBook
+
+    dotted = {key: each for key, each in values.items() if "." in key}
+    settings = open_settings(config, home, dict(flags) | dotted)
+    return EntryBook(home, settings).settings if home else settings
 
 
 def _given(flags: Mapping[str, object]) -> dict[str, object]:

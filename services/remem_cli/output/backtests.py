@@ -80,7 +80,7 @@ def run_if_spoken(plan: Backtest, market: Sequence[Candles], sources: Sources, a
 
 def with_llm(plan: Backtest, llm: bool, name: str | None = None) -> Backtest:
     """Choose the language model. A portfolio's own is used even without --llm."""
-    chosen = name or plan.llm or (DEFAULT_LLM if llm else "")
+    chosen = name or plan.llm or (DEFAULT_LLM if llm or plan.needs_a_language_model else "")
     return replace(plan, llm=chosen if chosen and plan.may_read_memory else "")
 
 
@@ -93,7 +93,7 @@ def agreement(agreed: bool) -> Agree:
             spent = "Nothing more was spent" if estimate.revised else "Nothing was spent"
             raise UserError(
                 f"{spent}. Add --yes to agree. A shorter period costs less, "
-                "and so does --set every=1d for `debate`."
+                "and so does --set every=1d for `debate` and `model`."
             )
 
     return agree

@@ -17,7 +17,7 @@ from remem_gateway.views import public
 router = APIRouter(tags=["Debates"])
 
 Reader = Annotated[
-    str, Query(max_length=40, description="A portfolio that is run by its own debate. Others share one.")
+    str, Query(max_length=50, description="A portfolio that is run by its own debate. Others share one.")
 ]
 
 

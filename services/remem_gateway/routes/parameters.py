@@ -11,6 +11,8 @@ from remem.contracts.peers import Peers
 from remem.symbols import exchange_spelling
 from remem.times import parse_time
 from remem_gateway.access.rules import Access
+from remem_gateway.access.tokens import Tokens
+from remem_gateway.entries import EntryDesk
 from remem_gateway.health.history import HealthHistory
 from remem_gateway.health.monitor import Monitor
 from remem_gateway.standings.leaderboard import Leaderboard
@@ -27,6 +29,8 @@ class Backend:
     history: HealthHistory
     broadcast: Broadcast
     access: Access
+    tokens: Tokens
+    entries: EntryDesk
     leaderboard: Leaderboard
     cost_bps: float
     """The fee and slippage of one fill."""
@@ -62,7 +66,7 @@ Symbol = Annotated[
     Query(max_length=40, description="Such as BTCUSDT"),
     AfterValidator(_as_the_exchange_spells_it),
 ]
-PortfolioName = Annotated[str, Query(min_length=1, max_length=40, description="As `portfolios` names it")]
+PortfolioName = Annotated[str, Query(min_length=1, max_length=50, description="As `portfolios` names it")]
 Moment = Annotated[
     str | None, Query(max_length=40, description="ISO 8601 (UTC by default), or epoch seconds or ms")
 ]

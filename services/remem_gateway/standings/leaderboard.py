@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +67,7 @@ class _Past(NamedTuple):
 
 
 class Leaderboard:
-    def __init__(self, peers: Peers, settings: Settings) -> None:
+    def __init__(self, peers: Peers, settings: Callable[[], Settings]) -> None:
         self._peers, self._settings = peers, settings
         self._prices = PriceHistory()
 
@@ -128,7 +129,7 @@ class Leaderboard:
         closes, values, listed = prices.closes[rows], prices.values[rows], prices.listed[rows]
         if len(times) < 2:
             return np.ones(len(times))
-        broker = self._settings.of_portfolio(standing.portfolio).broker
+        broker = self._settings().of_portfolio(standing.portfolio).broker
         costs = one_way_cost_bps(broker, past.ticks, np.where(closes > 0, closes, np.inf)) / 10_000
         # Both begin in cash. That moment weighs more among the grid's few times than among the bars.
         bars = max((times[-1] - times[0]) / past.interval, len(times) - 1)

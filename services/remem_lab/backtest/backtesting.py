@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self, TypeAlias
 
 from remem.contracts.memory import Note
-from remem.debate.forums import Forum
+from remem.debate.forums import llm_of
 from remem.debate.speakers import Speaker
 from remem.errors import UserError
 from remem.market.candles import Candles
@@ -24,18 +24,21 @@ from remem.policy.training.refits import for_period
 from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
+from remem.settings.reasoning import DEFAULT_LLM
 from remem.settings.trading import RiskSettings
 from remem.strategies.base import Strategy, hidden_streams, own_imports, parameters_of, rules_for, traits_of
 from remem.strategies.catalog import StrategySource, from_object, name_of
 from remem.strategies.context import NO_SUPPLIES, Supplies, TradingRules
 from remem.strategies.function import ExposureFunction
 from remem.strategies.hold import Hold
+from remem.strategies.model import Model
 from remem.strategies.traits import AgentRecipe
 from remem.trial.past import AskModel
+from remem.turns.speaker import TurnSpeaker
 from remem_lab.backtest import periods
 from remem_lab.backtest.caveats import warnings_on
 from remem_lab.backtest.listings import Universe
-from remem_lab.backtest.own_debate import simulate_debate
+from remem_lab.backtest.own_debate import simulate_debate, simulate_turns
 from remem_lab.backtest.past_market import PastMarket
 from remem_lab.backtest.replay import HistoricalReplay, Listener
 from remem_lab.backtest.result import Result
@@ -68,6 +71,11 @@ def _train_fast(market: Sequence[Candles], replay: HistoricalReplay) -> Policy:
     return train_on(replace(replay, history=days).run(frames), replay.settings, replay.report)
 
 
+def testable_portfolios(settings: Settings) -> list[str]:
+    """An outside agent has no past to test."""
+    return [name for name, each in settings.running_portfolios.items() if each.strategy != "external"]
+
+
 def hold(data: PastMarket, settings: Settings) -> Run:
     """Simulate buy-and-hold of every symbol in equal parts, ignoring the user's limits."""
     rules = rules_for(Hold(), settings.model_copy(update={"risk": RiskSettings()}))
@@ -96,6 +104,8 @@ class Backtest:
     listener: Listener | None = None
     ask_model: AskModel | None = None
     """Lets that model enter the forecast trial."""
+    turn_speaker: TurnSpeaker | None = None
+    """That model, for the strategy `model`."""
     watched: Sequence[Candles] = ()
     """The bars of `market.watch`, once `watching` has set them apart from the market."""
     series: Mapping[str, Series] = field(default_factory=dict)
@@ -113,7 +123,7 @@ class Backtest:
             portfolio.strategy,
             params=portfolio.params,
             own_limits=settings.own_limits(name),
-            llm=Forum.of_portfolio(name, settings).llm,
+            llm=llm_of(name, settings),
         )
 
     def changed(self, values: Mapping[str, object]) -> Self:
@@ -138,7 +148,7 @@ class Backtest:
         return self
 
     def by_rules(self) -> Self:
-        return replace(self, llm="", speaker=None, listener=None, ask_model=None)
+        return replace(self, llm="", speaker=None, listener=None, ask_model=None, turn_speaker=None)
 
     def __getstate__(self) -> dict[str, object]:
         """A worker has no module for a class from a user's file, so it builds the strategy itself."""
@@ -176,6 +186,11 @@ class Backtest:
     @property
     def needs_policy(self) -> bool:
         return traits_of(self.built).needs_policy
+
+    @property
+    def needs_a_language_model(self) -> bool:
+        """No rules can stand in for it."""
+        return isinstance(self.built, Model)
 
     @property
     def takes_a_model(self) -> bool:
@@ -306,6 +321,18 @@ class Backtest:
 
     def simulate(self, data: PastMarket, supplies: Supplies | None = None) -> Run:
         traits = traits_of(self.built)
+        if traits.is_external:
+            raise UserError(
+                "external is run by an outside agent, live. Test a strategy of your own as a .py file."
+            )
+        if self.needs_a_language_model:
+            if self.turn_speaker is None:
+                raise UserError(
+                    "model is run by a language model. Test it with `remem backtest` or `remem evaluate`, "
+                    "or from Python with llm=True."
+                )
+            llm, speaker = self.llm or DEFAULT_LLM, self.turn_speaker
+            return simulate_turns(self.built, data, self.rules, self.replay(), llm, speaker)
         if traits.holds_own_debate:
             return simulate_debate(self.built, data, self.rules, self.replay())
         strategy = self._new_instance() if traits.may_hang else self.built  # a user's own keeps state

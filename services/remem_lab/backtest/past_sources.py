@@ -26,6 +26,8 @@ from remem.memory.recall import state_vectors
 from remem.memory.slow.recall import no_recall
 from remem.settings.reasoning import Character
 from remem.times import DAY
+from remem.trial.past import PastTrial
+from remem.turns.scenes import BeginningRound
 
 
 @dataclass
@@ -36,6 +38,7 @@ class PastSources:
     memory: PastMemory | None
     vectors: VectorSource
     holdings_at: Callable[[int], Holdings] | None
+    trial: PastTrial | None = None
 
     async def brief(self, boundary: int, requests: list[BriefingRequest]) -> list[Briefing]:
         if self.memory is None:
@@ -57,6 +60,12 @@ class PastSources:
         if self.holdings_at is None:
             raise Unavailable("The shared debate has no portfolio.")
         return self.holdings_at(time)
+
+    async def round(self, time: int) -> BeginningRound | None:
+        if self.trial is None or not len(self.trial.rounds.between(time, time + 1)):
+            return None
+        row = int(self.trial.every_round.times.searchsorted(time))
+        return BeginningRound(self.trial.every_round[row : row + 1], self.trial.recalled[row : row + 1])
 
     def motions(self, agendas: Collection[Agenda], engine: DebateEngine) -> list[Motion]:
         """Every topic of the coming debates, for the rules. No briefing is written for them."""

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from remem.debate.forums import Forum
 from remem.debate.past_bars import Listed, agendas_between, closes_to_review
 from remem.debate.protocol import Transcript
 from remem.debate.speakers import Speaker
+from remem.debate.state import DebateState
 from remem.debate.wording import fixed_texts
 from remem.errors import Unavailable, UserError
 from remem.llm.encoders import open_encoder
@@ -31,11 +32,16 @@ from remem.policy.training.samples import sampled
 from remem.progress import Report, silent
 from remem.settings import Settings
 from remem.times import NEVER
+from remem.trial.past import PastTrial
+from remem.turns.engine import TurnEngine
+from remem.turns.past_bars import first_moments
+from remem.turns.scenes import Scenes
+from remem.turns.speaker import ModelVoice, TurnSpeaker
 from remem_lab.backtest.past_sources import PastSources
 
 T = TypeVar("T")
 
-_STEPS_A_SPAN = 240
+_STEPS_A_SPAN, _TURNS_A_SPAN = 240, 60
 
 Listener = Callable[[DebateUpdate, Transcript | None], None]
 """Is told of each debate, and of each review."""
@@ -98,6 +104,41 @@ class HistoricalReplay:
 
         run_to_end(self._resting_after(run()))
 
+    def run_turns(
+        self,
+        forum: Forum,
+        frames: Sequence[FeatureFrame],
+        start: int,
+        speaker: TurnSpeaker,
+        *,
+        holdings: Callable[[int], Holdings],
+        listed: Listed,
+        trial: PastTrial | None,
+        hear: Listener,
+    ) -> None:
+        """The turns of `model`. `holdings` trades up to a time, on the answers that `hear` was given."""
+
+        async def run() -> None:
+            sources, scale = replace(await self._sources(frames, holdings), trial=trial), frames[0].timescale
+            state = DebateState(ModelVoice(forum, self.settings, scale).name)
+            engine = TurnEngine(forum, self.settings.debate, scale, sources, Scenes(scale, sources), state)
+            due = list(first_moments(frames, start + scale.interval, engine.cadence, listed))
+            for number, (time, moments) in enumerate(due):
+                if sources.memory and number % _TURNS_A_SPAN == 0:
+                    span = [scale.boundary(time) for time, _ in due[number : number + _TURNS_A_SPAN]]
+                    sources.memory.look_ahead(np.unique(span))
+                if sources.memory:
+                    sources.memory.advance(time)
+                if not (agenda := engine.agenda(time, moments)):
+                    continue
+                if (transcript := await engine.hold(agenda, speaker)).withheld:
+                    return  # nobody clears a halt in a backtest
+                update = engine.conclude(transcript, time, number + 1)
+                for listener in filter(None, (hear, self.listener)):
+                    listener(update, transcript)
+
+        run_to_end(self._resting_after(run()))
+
     async def _resting_after(self, job: Coroutine[Any, Any, None]) -> None:
         try:
             await job
@@ -148,7 +189,8 @@ class HistoricalReplay:
                         engine.let_rules_speak(
                             transcript := Transcript(agenda), islice(motions, len(agenda.topics))
                         )
-                    tell(engine.conclude(transcript, time, next(ids)), transcript)
+                    if not transcript.withheld:
+                        tell(engine.conclude(transcript, time, next(ids)), transcript)
             yield since, end
 
     async def _sources(

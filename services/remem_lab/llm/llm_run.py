@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from remem.contracts.executor import Holdings
 from remem.contracts.memory import Note
 from remem.debate.forums import Forum, llm_named
 from remem.debate.past_bars import debate_times
@@ -25,6 +26,9 @@ from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.settings.reasoning import Character
 from remem.trial.past import ModelForecasts, PastTrial
+from remem.turns.past_bars import periods_of
+from remem.turns.scenes import Scene
+from remem.turns.speaker import ModelSpeaker, ModelVoice, Turns
 from remem_lab.backtest.replay import HistoricalReplay, run_to_end
 from remem_lab.llm.trial_run import UNUSABLE_BEFORE_STOPPING, TrialRun
 
@@ -46,7 +50,7 @@ class Estimate(NamedTuple):
         trial = f". Up to {self.trial_calls:,} are for the forecast trial, unless trial.models = false"
         return (
             f"up to {self.calls:,} calls and ${self.usd:,.2f} "
-            f"(as few as {self.fewest_calls:,} if the characters agree and every reply can be used)"
+            f"(as few as {self.fewest_calls:,} if every reply can be used and no characters disagree)"
         ) + (trial if self.trial_calls else "")
 
 
@@ -55,6 +59,8 @@ def count_debates(forum: Forum, settings: Settings, market: Sequence[Candles], s
     scale = Timescale(market[0].interval)
     cadence = forum.cadence(settings.debate, scale)
     first = start + scale.interval
+    if forum.instructions is not None:
+        return len(periods_of([*map(FeatureFrame.of, market)], first, cadence))
     return len({time for each in market for time in debate_times(FeatureFrame.of(each), first, cadence)})
 
 
@@ -73,14 +79,14 @@ class LlmRun:
     ) -> None:
         """`agree` is told the estimate before any spending, and again if it rises. It raises to refuse."""
         self._debate, self._llm, self._agree = settings.debate, llm_named(forum.llm, settings), agree
-        self._voice, self._debates = Voice(forum, settings, scale), debates
+        self._is_alone, self._debates = forum.instructions is not None, debates
+        self._voice = (ModelVoice if self._is_alone else Voice)(forum, settings, scale)
         self._settings, self._trial = settings, TrialRun(forum.llm, settings, scale.interval, notes)
         self._models = {*self._voice.models}
         """The ids that may be asked. The trial's is added once there is one."""
         self._database = Database(replies, MIGRATIONS, any_thread=True)  # a notebook's replays have their own
         self._budget = Budget(self._llm, self._database, forum.llm)
         self._chat = RecordedChat(self._database, self._llm, self._connect)
-        self._speaker = LlmSpeaker(self._voice, self._chat)
         self._provider: Provider | None = None
         self._line: GuardedChat | None = None
         self._ceiling, self._ceiling_usd, self._agreed_call_usd = 0, 0.0, 0.0
@@ -88,16 +94,30 @@ class LlmRun:
         self._faults: Counter[str] = Counter()
         """Replies, by why they could not be used. The empty reason counts the usable ones."""
         self._problems: dict[str, None] = {}
+        self._slips = 0
+        """Usable replies of which some part could not be taken as written."""
 
     def name_for(self, character: Character) -> str:
-        return self._speaker.name_for(character)
+        return self._voice.name_for(character) if isinstance(self._voice, Voice) else self._voice.name
 
     def can_afford(self, turns: int) -> bool:
         return True
 
     async def speak(self, turn: Turn) -> Speech:
+        if not isinstance(self._voice, Voice):
+            raise TypeError("a model that decides alone speaks for no character")
         self._debated.add(turn.time)
-        speech = await self._speaker.speak(turn)
+        return self._counted(await LlmSpeaker(self._voice, self._chat).speak(turn))
+
+    async def answer(self, scene: Scene, holdings: Holdings, turns: Turns) -> Speech:
+        if not isinstance(self._voice, ModelVoice):
+            raise TypeError("the characters' model takes no turn of its own")
+        self._debated.add(scene.time)
+        speech = self._counted(await ModelSpeaker(self._voice, self._chat).answer(scene, holdings, turns))
+        self._slips += bool(speech.answer and speech.answer.mistakes)
+        return speech
+
+    def _counted(self, speech: Speech) -> Speech:
         if not speech.exchanges:
             raise UserError(f"{self._voice.name} cannot be asked: {speech.failure}.")
         self._faults.update(exchange.fault for exchange in speech.exchanges)
@@ -150,7 +170,7 @@ class LlmRun:
             "rounds": self._trial.rounds,
             "replies": faults.total(),
             "unusable": faults.total() - faults[""],
-        }
+        } | ({"with_mistakes": self._slips} if self._is_alone else {})
 
     def warnings(self) -> list[str]:
         warnings = list(self._problems)
@@ -160,6 +180,11 @@ class LlmRun:
                     f"{unusable:,} of the model's {faults.total():,} {replies} could not be used. "
                     f"The commonest reason: {_commonest(faults)}."
                 )
+        if self._slips:
+            warnings.append(
+                f"{self._slips:,} of the model's {self._faults['']:,} usable replies had a part that could "
+                "not be taken as written, such as a weight over 1. --debates FILE lists them."
+            )
         if self._trial.has_given_up:
             warnings.append(f"So the trial stopped asking it after {self._trial.rounds} rounds.")
         if self._llm.assumes_prices:
@@ -205,7 +230,8 @@ class LlmRun:
         first_rounds = (self._debates - len(self._debated) + bool(self._debated)) * self._voice.turns
         rounds, forecaster = self._trial.rounds_left, self._trial.forecaster
         trial_calls, fewest = rounds * forecaster.most_calls * TRIES, rounds * forecaster.fewest_calls
-        calls = first_rounds * (2 if self._debate.second_round else 1) * TRIES + trial_calls + MOST_REQUESTS
+        rounds_each = 2 if self._debate.second_round and not self._is_alone else 1
+        calls = first_rounds * rounds_each * TRIES + trial_calls + MOST_REQUESTS
         warning = ""
         if unused := self._chat.unused:
             warning = (

@@ -81,13 +81,15 @@ def _hits_and_chance(counts: Floats) -> tuple[Floats, Floats]:
     return hits, rises * bullish + (1 - rises) * (1 - bullish)
 
 
-def leads(own: Curves, rules: Curves, bill: float) -> dict[str, Any]:
+def leads(own: Curves, rules: Curves | None, bill: float) -> dict[str, Any]:
     """The model's leads in return, after its `bill`, which is a fraction of the starting cash.
 
     The rules hold more or less than the model. So its rival is its own yardstick, with the rules' daily lead
     over theirs.
     """
     billed = own.own.after_bill(bill)
+    if rules is None:
+        return {"lead_over_constant": _lead(billed, own.constant), "lead_over_rules": None}
     ahead = (1 + rules.own.daily_returns) / (1 + rules.constant.daily_returns)
     rival = replace(own.constant, daily_returns=(1 + own.constant.daily_returns) * ahead - 1)
     return {"lead_over_constant": _lead(billed, own.constant), "lead_over_rules": _lead(billed, rival)}

@@ -50,8 +50,10 @@ class _Spoken:
             count_debates(forum, settings, periods.between(market, end=end), start) for start, end in spans
         )
         llm, log = LlmRun(settings, forum, scale, debates, replies, agree, plan.notes), DebateLog(scale)
-        ask_model = llm.forecast if settings.trial.models else None
-        return cls(replace(plan, llm=name, speaker=llm, listener=log, ask_model=ask_model), llm, log)
+        plan = replace(plan, llm=name, speaker=llm, listener=log)
+        if plan.needs_a_language_model:  # its turns give its scores
+            return cls(replace(plan, turn_speaker=llm), llm, log)
+        return cls(replace(plan, ask_model=llm.forecast if settings.trial.models else None), llm, log)
 
     def account(self) -> dict[str, Any]:
         self.llm.require_a_usable_reply()
@@ -66,7 +68,7 @@ class _Spoken:
 
 
 def run_with_model(plan: Backtest, market: Sequence[Candles], replies: Path, agree: Agree) -> Result:
-    """The model is `plan.llm`, or else [llm]. The rules then take its place, as its rival."""
+    """The model is `plan.llm`, or else [llm]. In a debate the rules then take its place, as its rival."""
     market, plan = plan.traded(market), plan.watching(market)
     spoken = _Spoken.of(plan, market, [(plan.first_debated(market), None)], replies, agree)
     with closing(spoken.llm):
@@ -75,10 +77,9 @@ def run_with_model(plan: Backtest, market: Sequence[Candles], replies: Path, agr
             data.trial.models()
         result = spoken.plan.run_on(data)
         account = spoken.account()
-    rules = replace(
-        plan.by_rules(), policy=result.policy, agent=result.agent, start=plan.first_open(market)
-    ).run(market)
-    account |= leads(result.curves, rules.curves, spoken.bill())
+    rules = replace(plan.by_rules(), policy=result.policy, agent=result.agent, start=plan.first_open(market))
+    rival = None if plan.needs_a_language_model else rules.run(market).curves
+    account |= leads(result.curves, rival, spoken.bill())
     result.warnings += spoken.warnings()
     result.facts["llm"], result.debate_lines = account, spoken.log.lines
     return result

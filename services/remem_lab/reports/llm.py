@@ -7,8 +7,10 @@ _RIVALS = {"lead_over_constant": "a constant holding", "lead_over_rules": "the r
 
 
 def llm_sentences(llm: Mapping[str, Any]) -> str:
+    did = "took {debates:,} turns" if "with_mistakes" in llm else "held {debates:,} debates"
     sentences = [
-        "{model} held {debates:,} debates, in {calls:,} calls and {replayed:,} recorded replies; "
+        f"{llm['model']} {did.format(**llm)}, "
+        + "in {calls:,} calls and {replayed:,} recorded replies; "
         "{unusable:,} of {replies:,} could not be used. Its bill is ${bill_usd:,.2f}, "
         "of which this run spent ${cost_usd:,.2f}.".format(**llm)
     ]

@@ -143,8 +143,12 @@ class Forecasters:
 
     def _retire_models_but(self, spoken: Sequence[Spoken], time: int) -> None:
         names = {each.entrant for each in spoken}
+
+        def has_left(each: EntrantVersion) -> bool:
+            return each.kind == "model" and each.name not in names and not self.models.sits_out(each.name)
+
         with self.store.transaction():
-            self.store.entrants.retire(lambda each: each.kind == "model" and each.name not in names, time)
+            self.store.entrants.retire(has_left, time)
             self.database.put(_ASKED, time)
 
     async def _ask_network(

@@ -9,10 +9,12 @@ from remem.contracts.trial import PanelInfo, StrategyForecast
 from remem.market.panel import OF_THE_END
 from remem.runtime.service import retry_until_available, together
 from remem.runtime.side_work import SideWork
+from remem.settings import Settings
 from remem.trial.model_prompts import NEWS_SPAN
 from remem_reasoning.trial.entrants import EntrantVersion
 from remem_reasoning.trial.forecasting import Forecasters
-from remem_reasoning.trial.roster import has_left, portfolio_entrant_name
+from remem_reasoning.trial.roster import leaving, network_variants, portfolio_entrant_name
+from remem_reasoning.trial.store import ForecastGrounds
 
 _ANNOUNCED, _FINISHED, _PANEL = "trial_announced", "trial_finished", "trial_panel"
 _SCORED_AT_ONCE = 50
@@ -41,13 +43,20 @@ class RunningTrial:
             self._database.put(_ANNOUNCED, batch.marker())
             self._database.after_commit(self._wake)
 
-    def enter(self, forecast: StrategyForecast) -> None:
-        """Call it in a transaction of the trial's store. The executor has seen to it that it was in time."""
+    def follow(self, settings: Settings) -> None:
+        """Those that have left with a change of the entries retire at the next round."""
+        self._settings = settings
+        self._forecasters.models.follow(settings)
+        self._forecasters.networks.variants = network_variants(settings)
+
+    def enter(self, forecast: StrategyForecast, grounds: ForecastGrounds | None = None) -> None:
+        """Call it in a transaction of the trial's store, once it is known to have been made in time."""
         name = portfolio_entrant_name(forecast.portfolio, self._settings)
         if forecast.withdrawn:
             self._store.entrants.retire(lambda each: each.name == name, forecast.time)
             return
-        self._store.add(EntrantVersion(name, "strategy", forecast.version), forecast.time, forecast.values)
+        entrant = EntrantVersion(name, "strategy", forecast.version)
+        self._store.add(entrant, forecast.time, forecast.values, grounds)
         self._database.after_commit(self._wake)
 
     async def run(self, *, anonymous: bool) -> None:
@@ -90,7 +99,7 @@ class RunningTrial:
         self._database.put(_PANEL, panel.model_dump())
         await retry_until_available(lambda: self._copy_rounds(first_round, marker.round))
         with self._store.transaction():
-            self._store.entrants.retire(lambda each: has_left(each, self._settings), marker.round)
+            self._store.entrants.retire(leaving(self._settings), marker.round)
         await self._score()
         await self._forecasters.forecast(marker, first_round, self._news(marker.round), anonymous=anonymous)
 

@@ -2,12 +2,15 @@
 
 from typing import Any, Literal, Protocol
 
+from remem.contracts.answers import ForecastReceipt, Overruled, PostedTarget, TargetsReceipt, TargetsRequest
 from remem.contracts.common import FiveAction, Message, Page, Publisher
 from remem.contracts.trial import StrategyForecast
 from remem.money import Money
 
 TRADES = "trades"
 MAIN = "main"
+EARLIER = "@"
+"""The standings that a portfolio had before its present one are NAME@1, NAME@2 and so on."""
 
 Side = Literal["BUY", "SELL"]
 Action = Literal["BUY", "SELL", "HOLD"]
@@ -259,14 +262,27 @@ class PortfolioStatus(Message):
     problem: str = ""
     """Why its strategy is not answering, if it is not."""
     speaker: str = ""
-    """For `debate`: the model that runs it, or "rules"."""
+    """For `model` and `debate`: the model that runs it, or "rules"."""
     orders: list[OpenOrder] = []
     forgotten: list[str] = []
     """The attributes of its strategy that are no plain data, and so will not come back after a restart."""
+    entered: bool = False
+    """True if it was entered while the bot ran, and is not the settings file's."""
+    ended_at: int | None = None
+    """Its last bar, if it does not run: it is disabled or retired, or an earlier standing."""
+
+
+class RecentFill(Message):
+    symbol: str
+    side: Side
+    time: int
+    quantity: float
+    price: float
+    priced_by: PricedBy
 
 
 class Holdings(Message):
-    """A portfolio as the characters of its own debate see it."""
+    """A portfolio as the model that runs it sees it."""
 
     time: int
     net_return: float
@@ -274,6 +290,18 @@ class Holdings(Message):
     weights: dict[str, float]
     entry_prices: dict[str, float]
     """Of the open positions, fees included."""
+    equity: float = 1.0
+    cash: float = 1.0
+    orders: dict[str, PostedTarget] = {}
+    unfilled: dict[str, float] = {}
+    """The weights that it has asked for and does not have yet."""
+    limits: dict[str, float] = {}
+    """The keys of [risk] that bind it."""
+    fills: list[RecentFill] = []
+    """Oldest first."""
+    overruled: dict[str, Overruled] = {}
+    is_stopped: bool = False
+    """Paused or halted."""
 
 
 class Obeyed(PortfolioStatus):
@@ -296,17 +324,20 @@ class Standing(Message):
     paused: bool
     started_at: int | None
     starting_equity: Money
-    """A new model or template starts a new standing, from the equity of that moment."""
     halted_at: int | None = None
     """When the halt in force began. The mean exposure, the yardstick and the lead are measured up to it."""
     speaker: str = ""
+    ended_at: int | None = None
+    """Its last bar, if it does not run: it is disabled or retired, or an earlier standing."""
 
 
 class Performance(Message):
     standings: list[Standing]
     times: list[int]
     equity: dict[str, list[float]]
-    """Until a portfolio starts, its equity is its starting cash."""
+    """Until a standing starts, its equity is its starting cash. After its end it stays as it was."""
+    tried: int = 0
+    """How many standings there have ever been, ended ones included."""
 
 
 class Event(Message):
@@ -369,15 +400,19 @@ class ExecutorApi(Publisher, Protocol):
 
     async def portfolio(self, name: str = MAIN) -> PortfolioStatus: ...
 
-    async def portfolios(self) -> list[PortfolioStatus]:
+    async def portfolios(self, with_ended: bool = False) -> list[PortfolioStatus]:
         """Those that run, `main` first."""
 
-    async def holdings(self, name: str) -> Holdings: ...
+    async def holdings(self, name: str, time: int, speaker: str) -> Holdings | None:
+        """`Unavailable` until that bar is traded and that speaker is in charge. None if it does not run."""
 
-    async def performance(self, points: int) -> Performance: ...
+    async def stopped(self) -> list[str]:
+        """The running portfolios that are paused or halted."""
 
-    async def equity_at(self, times: list[int]) -> dict[str, list[float]]:
-        """Each running portfolio's last stored equity by each time."""
+    async def performance(self, points: int, with_ended: bool = False) -> Performance: ...
+
+    async def equity_at(self, times: list[int], with_ended: bool = False) -> dict[str, list[float]]:
+        """Each portfolio's last stored equity by each time."""
 
     async def listings(self) -> list[tuple[int, list[str]]]:
         """From each time on, the symbols that were to be traded. The first holds for all earlier times."""
@@ -401,3 +436,12 @@ class ExecutorApi(Publisher, Protocol):
     async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]: ...
 
     async def control(self, command: Command, portfolio: str = MAIN, symbol: str | None = None) -> Obeyed: ...
+
+    async def post_targets(self, portfolio: str, request: TargetsRequest) -> TargetsReceipt:
+        """For an `external` portfolio. A request that is refused raises `UserError`, and changes nothing."""
+
+    async def post_forecast(self, portfolio: str, scores: dict[str, float]) -> ForecastReceipt:
+        """For the next round. Until that begins, a later one replaces it and nobody can read it."""
+
+    async def follow_entries(self) -> None:
+        """Take up what has been entered or retired now, rather than with the next bar."""

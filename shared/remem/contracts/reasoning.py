@@ -1,7 +1,8 @@
 """What the reasoning service publishes and answers."""
 
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
+from remem.contracts.answers import PostedAnswer
 from remem.contracts.common import FiveAction, Message, Page, Publisher
 from remem.contracts.embedding import Embedder
 from remem.contracts.memory import Note
@@ -78,7 +79,7 @@ class Review(Message):
 
 
 class SpeakerNews(Message):
-    """Who speaks in a portfolio's own debate. It is sent at each start, and whenever it changes."""
+    """Who speaks in a portfolio's own debate. It is sent at each start and change, and with all advice."""
 
     speaker: str
     silence: str = ""
@@ -94,6 +95,8 @@ class DebateUpdate(Message):
     reviews: list[Review] = []
     notes: list[Note] = []
     leans: list[Lean] = []
+    answer: PostedAnswer | None = None
+    """Of the model that runs a `model` portfolio."""
 
 
 class Usage(Message):
@@ -141,7 +144,31 @@ class Vote(Message):
     """None until the review, for a hold, and for a move too small to tell."""
 
 
+class ModelPosition(Message):
+    symbol: str
+    weight: float
+    stop_loss: float | None = None
+    take_profit: float | None = None
+    """Each is a distance from `price`, as a fraction."""
+    price: float
+    """The close that the model was shown."""
+    rationale: str = ""
+
+
+class ModelAnswer(Message):
+    """What was taken from the reply of a model that runs a portfolio alone."""
+
+    positions: list[ModelPosition] = []
+    """A symbol that is left out stays as it is."""
+    scores: dict[str, float] = {}
+    note: str = ""
+    mistakes: list[str] = []
+    """What could not be taken as it was written. Its next prompt says so."""
+
+
 class Debate(Message):
+    """Or one turn of the strategy `model`, which has an `answer` in place of opinions and verdicts."""
+
     id: int
     portfolio: str = SHARED
     time: int
@@ -157,6 +184,7 @@ class Debate(Message):
     votes: list[Vote] = []
     compacted: bool = False
     """True once it is so old that its opinions were dropped."""
+    answer: ModelAnswer | None = None
 
 
 class CharacterRecord(Message):
@@ -212,6 +240,14 @@ class Spending(Message):
     embeddings_today: Usage = Usage()
 
 
+class ModelTest(Message):
+    """How a model did in one turn on a made-up market."""
+
+    works: bool
+    text: str
+    usage: Usage = Usage()
+
+
 class ReasoningApi(Embedder, Publisher, Protocol):
     async def debates(
         self,
@@ -253,6 +289,15 @@ class ReasoningApi(Embedder, Publisher, Protocol):
         """The prompts and replies behind a language model's forecast."""
 
     async def spending(self) -> Spending: ...
+
+    async def bill(self, portfolio: str, start: int, end: int) -> float:
+        """The dollars that its own debates or turns cost, from that time up to and with the other."""
+
+    async def try_model(self, name: str, table: dict[str, Any] | None, key: str) -> ModelTest:
+        """The model of that name, or else the one that `table` and `key` describe. Nothing is kept."""
+
+    async def follow_entries(self) -> None:
+        """Take up what has been entered or retired now, rather than with the next bar."""
 
     async def export_debates(self, limit: int, cursor: int | None, portfolio: str = "main") -> Page[str]:
         """One line of JSON for each reviewed debate: prompts, replies and outcomes."""

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping
 
+from remem.contracts.executor import Holdings
 from remem.contracts.memory import Note
 from remem.contracts.reasoning import Advice, DebateUpdate
 from remem.debate import rules
-from remem.debate.evidence import EvidenceGatherer, EvidenceSources, Vectors, motions_of
+from remem.debate.evidence import EvidenceGatherer, EvidenceSources, Vectors, holdings_for, motions_of
 from remem.debate.forums import Forum
 from remem.debate.protocol import Agenda, DebateResult, Discussion, Transcript
 from remem.debate.schedule import REGIME_CHANGE, Moment
@@ -30,7 +31,7 @@ class DebateEngine:
         state: DebateState | None = None,
     ) -> None:
         self.forum, self.state = forum, state or DebateState()
-        self._settings, self._scale = settings, timescale
+        self._settings, self._scale, self._sources = settings, timescale, sources
         self._vectors = None if forum.in_charge else vectors  # only the hybrid's policy reads embeddings
         self._seats = {character.name: seat for seat, character in enumerate(settings.characters)}
         self._evidence = EvidenceGatherer(
@@ -73,11 +74,15 @@ class DebateEngine:
     async def debate(self, agenda: Agenda, speaker: Speaker | None) -> Transcript:
         """Changes nothing, so it may run beside later bars. Without a `speaker` the rules speak."""
         transcript, for_a_model = Transcript(agenda), speaker is not None
+        sees_its_own = for_a_model and self.forum.in_charge
+        holdings = await holdings_for(transcript, self._sources) if sees_its_own else None
+        if transcript.withheld:
+            return transcript
         topics = await self._evidence.topics(transcript, for_a_model=for_a_model)
         briefings = await self._evidence.briefings(transcript, topics, self.state, for_a_model=for_a_model)
         if speaker:
             weight, outcomes = self.state.weight, self.state.reflections.outcomes
-            standpoint = await self._standpoint(transcript)
+            standpoint = self._standpoint(holdings)
             await Discussion(
                 self._settings, speaker, briefings, weight, outcomes, transcript, standpoint
             ).hold(topics)
@@ -100,9 +105,8 @@ class DebateEngine:
 
     def conclude(self, transcript: Transcript, now: int, debate_id: int) -> DebateUpdate:
         """Turn a debate's verdicts into advice that applies from the bar after `now`."""
-        time, interval = transcript.agenda.time, self._scale.interval
-        effective_at = time + interval * (1 + max(now - time, 0) // interval)
-        results = transcript.results
+        time, results = transcript.agenda.time, transcript.results
+        effective_at = next_close(time, now, self._scale.interval)
         if effective_at >= time + self._lifetime:
             results, transcript.expired = [], True
             transcript.mark("The verdicts arrived after they had expired, and were not used.")
@@ -139,13 +143,13 @@ class DebateEngine:
             transcript.mark("The model gave no usable opinion, so the rules took over.")
         return topics
 
-    async def _standpoint(self, transcript: Transcript) -> Standpoint:
+    def _standpoint(self, holdings: Holdings | None) -> Standpoint:
         return Standpoint(
             horizon=self.horizon,
             symbols=sorted(self.state.schedules),
             past_calls=dict(self.state.past_calls),
             targets=dict(self.state.targets) if self.forum.in_charge else None,
-            holdings=await self._evidence.holdings(transcript),
+            holdings=holdings,
         )
 
     def _advise(self, result: DebateResult, debate_id: int, time: int, effective_at: int) -> Advice:
@@ -169,6 +173,11 @@ class DebateEngine:
             vars(advice)["embedding"] = result.embedding
             advice.model_fields_set.add("embedding")
         return advice
+
+
+def next_close(time: int, now: int, interval: int) -> int:
+    """The first after `now`, where a bar closed at `time`."""
+    return time + interval * (1 + max(now - time, 0) // interval)
 
 
 async def _embed(transcript: Transcript, vectors: Vectors) -> None:

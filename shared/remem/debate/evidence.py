@@ -43,8 +43,8 @@ class EvidenceSources(Briefer, Protocol):
     async def slow_frames(self, time: int) -> Mapping[str, SlowFrame]:
         """Of the traded symbols, with at least the days that had closed by `time`."""
 
-    async def holdings(self, time: int) -> Holdings:
-        """The portfolio whose debate this is, once it has traded the bar that closed at `time`."""
+    async def holdings(self, time: int) -> Holdings | None:
+        """The portfolio whose debate this is, once it has traded that bar. None if it does not run."""
 
 
 class Vectors(Protocol):
@@ -87,15 +87,8 @@ class EvidenceGatherer:
             if for_a_model:
                 topics = [replace(each, charts=await self._charts(each, frames, time)) for each in topics]
         except Unavailable:
-            transcript.mark("The feed did not answer, so the characters spoke without its bars.")
+            transcript.mark("The feed did not answer, so no prompt showed its bars.")
         return topics
-
-    async def holdings(self, transcript: Transcript) -> Holdings | None:
-        try:
-            return await self._sources.holdings(transcript.agenda.time) if self._in_charge else None
-        except Unavailable:
-            transcript.mark("The executor did not answer, so the characters did not see their portfolio.")
-            return None
 
     async def briefings(
         self, transcript: Transcript, topics: list[Topic], state: DebateState, *, for_a_model: bool
@@ -147,6 +140,16 @@ class EvidenceGatherer:
         if interval == DAY:
             return Charts(fast.filled_from(days)[-_DAILY_BARS:], None)
         return Charts(fast.resampled(length), days[-_DAILY_BARS:])
+
+
+async def holdings_for(transcript: Transcript, sources: EvidenceSources) -> Holdings | None:
+    """None withholds the call: nothing is spent on a portfolio that is stopped, or may be."""
+    try:
+        holdings = await sources.holdings(transcript.agenda.time)
+    except Unavailable:
+        holdings = None
+    transcript.withheld = holdings is None or holdings.is_stopped
+    return None if transcript.withheld else holdings
 
 
 def slow_states(frames: Mapping[str, SlowFrame], symbols: Sequence[str], times: Ints) -> Floats:

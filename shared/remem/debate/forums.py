@@ -1,16 +1,15 @@
-"""Which debates are held: the shared one, and one for each portfolio that is run by its own."""
+"""Where a model is asked: in the shared debate, in a portfolio's own, or in the turns of `model`."""
 
 from dataclasses import dataclass
-from typing import Self
 
+from remem.contracts.executor import EARLIER
 from remem.contracts.reasoning import RULES, SHARED
 from remem.debate.schedule import Cadence
 from remem.market.timescale import BASE_HORIZON, Timescale
 from remem.settings import Settings
+from remem.settings.portfolios import RUN_BY_A_MODEL
 from remem.settings.reasoning import DEFAULT_LLM, DebateSettings, LlmSettings
 from remem.times import parse_interval
-
-STRATEGY = "debate"
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,11 @@ class Forum:
     """The name of the model that speaks for them. Empty: the rules."""
     every: str | None = None
     """None: as `debate.every_bars` says, and at each change of regime."""
-
-    @classmethod
-    def of_portfolio(cls, name: str, settings: Settings) -> Self:
-        portfolio = settings.running_portfolios[name]
-        has_model = portfolio.llm and llm_named(portfolio.llm, settings).provider != RULES
-        every = portfolio.params.get("every")
-        return cls(name, portfolio.llm if has_model else "", None if every is None else str(every))
+    instructions: str | None = None
+    """For one model that decides alone. None: the characters debate."""
+    remembers: bool = True
+    version: str = ""
+    """Changes with the portfolio's parameters, which begin a new standing."""
 
     @property
     def in_charge(self) -> bool:
@@ -46,23 +43,22 @@ class Forum:
         )
 
 
-def forums(settings: Settings) -> list[Forum]:
-    """The shared debate comes first."""
-    names = [name for name, each in settings.running_portfolios.items() if each.strategy == STRATEGY]
-    shared = Forum(llm=DEFAULT_LLM if settings.llm.enabled else "")
-    return [shared, *(Forum.of_portfolio(name, settings) for name in names)]
+def llm_of(portfolio: str, settings: Settings) -> str:
+    """The name of the model that runs it. Empty if none does."""
+    name = settings.running_portfolios[portfolio].llm_in_charge
+    return name if name and llm_named(name, settings).provider != RULES else ""
 
 
 def debate_read_by(portfolio: str, settings: Settings) -> str:
-    """A portfolio that has stopped keeps its debates under its name."""
+    """A portfolio that has stopped keeps its debates under its name, as do its earlier standings."""
     running = settings.running_portfolios.get(portfolio)
-    return SHARED if running and running.strategy != STRATEGY else portfolio
+    return SHARED if running and running.strategy not in RUN_BY_A_MODEL else portfolio.partition(EARLIER)[0]
 
 
 def llm_named(name: str, settings: Settings) -> LlmSettings:
     """A named model's settings. Without a key of its own it uses that of [llm], on the same server."""
     default = settings.llm
     llm = default if name == DEFAULT_LLM else settings.llms[name]
-    if llm.api_key is None and (llm.provider, llm.base_url) == (default.provider, default.base_url):
+    if llm.api_key is None and llm.server == default.server:
         return llm.model_copy(update={"api_key": default.api_key})
     return llm

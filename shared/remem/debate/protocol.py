@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from remem.contracts.common import FiveAction
 from remem.contracts.memory import Memory
-from remem.contracts.reasoning import Exchange, Opinion, SpeakerKind, Usage, Verdict
+from remem.contracts.reasoning import Exchange, ModelAnswer, Opinion, SpeakerKind, Usage, Verdict
 from remem.debate.speakers import (
     ACTION,
     LEVEL,
     Briefings,
     Case,
     Speaker,
+    Speech,
     Standpoint,
     Topic,
     Turn,
@@ -65,10 +66,33 @@ class Transcript:
     """A warning, if some symbols did not fit in a model's prompt."""
     expired: bool = False
     """Whether the verdicts came too late to be used."""
+    replied: bool = False
+    """Whether any request was answered, usably or not."""
+    withheld: bool = False
+    """The model was not asked, as its portfolio is stopped or could not be seen."""
+    answer: ModelAnswer | None = None
+    speakers: list[str] = field(default_factory=list)
+    has_a_round: bool = False
+    """These three are set where one model decides alone. With a round, it was asked for scores."""
 
     @property
     def model_spoke(self) -> bool:
+        if self.answer:
+            return not self.failure
         return any(result.kind == "llm" for result in self.results)
+
+    def take_in(self, speech: Speech, speaker: str) -> None:
+        """What a call to the model cost, and what was amiss with it."""
+        if speech.left_out:
+            self.left_out = speech.left_out
+            self.mark(speech.left_out)
+        if speech.doubt:
+            self.doubt = speech.doubt
+            self.mark(f"{speaker} may not have read its whole prompt: {speech.doubt}.")
+        if speech.usage:
+            self.usage += speech.usage
+        self.failure, self.replied = speech.failure or self.failure, speech.replied or self.replied
+        self.exchanges += speech.exchanges
 
     def mark(self, problem: str) -> None:
         if problem and problem not in self.degraded:
@@ -133,22 +157,13 @@ class Discussion:
     async def _hear(self, turn: Turn) -> None:
         speech, transcript = await self.speaker.speak(turn), self.transcript
         transcript.opinions += speech.opinions
-        if speech.left_out:
-            transcript.left_out = speech.left_out
-            transcript.mark(speech.left_out)
-        if speech.doubt:
-            transcript.doubt = speech.doubt
-            transcript.mark(f"{turn.speaker} may not have read its whole prompt: {speech.doubt}.")
+        transcript.take_in(speech, turn.speaker)
         if speech.failure:
-            transcript.failure = speech.failure
             name = turn.character.name
             transcript.mark(f"{name} abstained, as {turn.speaker} gave no opinion: {speech.failure}.")
         for opinion in speech.opinions:
             if opinion.action:  # after an abstention in the second round, the first opinion stands
                 self._votes[opinion.symbol][opinion.character] = opinion
-        if speech.usage:
-            transcript.usage += speech.usage
-        transcript.exchanges += speech.exchanges
         if speech.lesson and turn.outcomes:
             transcript.lessons[turn.character.name] = speech.lesson, turn.outcomes
 

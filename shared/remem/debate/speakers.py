@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from remem.contracts.common import FIVE_ACTIONS, FiveAction
 from remem.contracts.executor import Holdings
 from remem.contracts.memory import Briefing, Memory
-from remem.contracts.reasoning import Exchange, Opinion, Usage
+from remem.contracts.reasoning import Exchange, ModelAnswer, Opinion, Usage
 from remem.market.candles import Candles, Floats
 from remem.settings.reasoning import Character
 
@@ -129,6 +129,10 @@ class Speech:
     left_out: str = ""
     """A warning, if some symbols did not fit in the prompt."""
     doubt: str = ""
+    replied: bool = True
+    """False if no request was answered."""
+    answer: ModelAnswer | None = None
+    """In place of opinions, from a model that decides alone."""
 
 
 class Speaker(Protocol):

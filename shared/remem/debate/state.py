@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from remem.contracts.memory import Note
-from remem.contracts.reasoning import CharacterRecord, Review, SpeakerKind, Verdict
+from remem.contracts.reasoning import CharacterRecord, ModelAnswer, Review, SpeakerKind, Verdict
 from remem.debate.notebook import Notebook
 from remem.debate.protocol import DebateResult
 from remem.debate.reflection import Call, Reflections, judge
@@ -39,6 +39,8 @@ class DebateState:
 
     speaker: str = ""
     """In a portfolio's own debate: who speaks for the characters."""
+    version: str = ""
+    """That of its forum. Empty until it is known."""
     schedules: dict[str, DebateSchedule] = field(default_factory=dict)
     open_calls: dict[str, list[Call]] = field(default_factory=dict)
     trends: dict[SpeakerKind, dict[str, RecentStance]] = field(default_factory=dict)
@@ -54,6 +56,9 @@ class DebateState:
     targets: dict[str, float] = field(default_factory=dict)
     """In a portfolio's own debate: the part of each symbol's share that it wants."""
 
+    answers: list[tuple[int, ModelAnswer]] = field(default_factory=list)
+    """Where one model decides alone: its last turns, oldest first."""
+
     with_the_model: list[str] = field(default_factory=list)
     """The symbols that a model is debating now. After a crash they are due again."""
 
@@ -61,9 +66,9 @@ class DebateState:
     def regimes(self) -> list[int]:
         return [schedule.regime for schedule in self.schedules.values()]
 
-    def taken_over_by(self, speaker: str) -> "DebateState":
-        """Another model or template inherits no target, call or note. Each speaker's record is kept."""
-        return DebateState(speaker=speaker, records=self.records, skills=self.skills)
+    def taken_over_by(self, speaker: str, version: str) -> "DebateState":
+        """A new standing inherits no target, call or note. Each speaker's record is kept."""
+        return DebateState(speaker, version, records=self.records, skills=self.skills)
 
     def reopen(self, symbols: list[str]) -> None:
         """Make them due again."""

@@ -22,11 +22,12 @@ def debate_of(transcript: Transcript, debate_id: int, portfolio: str, boundary: 
         boundary=boundary,
         trigger=" and ".join(sorted({topic.trigger for topic in agenda.topics}, reverse=True)),
         symbols=[topic.symbol for topic in agenda.topics],
-        speakers=sorted({result.speaker for result in transcript.results}),
+        speakers=sorted({result.speaker for result in transcript.results}) or transcript.speakers,
         opinions=transcript.opinions,
         verdicts=[result.verdict for result in transcript.results],
         usage=transcript.usage,
         degraded=transcript.degraded,
+        answer=transcript.answer,
     )
 
 
@@ -53,7 +54,9 @@ def reviewed(debate: Debate, reviews: list[Review]) -> Debate:
 
 def export_line(debate: Debate, exchanges: Sequence[Exchange]) -> str:
     """Replies that could not be used are kept apart, so that nobody fine-tunes on them."""
-    facts = debate.model_dump(mode="json", exclude={"boundary", "compacted"})
+    facts = debate.model_dump(
+        mode="json", exclude={"boundary", "compacted", *["answer"] * (not debate.answer)}
+    )
     facts["time"] = iso(debate.time)
     for review in facts["reviews"]:
         review["known_at"] = iso(review["known_at"])

@@ -79,12 +79,16 @@ class Budget:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.settings, self.table, self.clock = settings, table_of(name), clock
+        """An entered model's settings may be replaced, and its account goes on."""
         self._database, self._key = database, "budget" if name == DEFAULT_LLM else f"budget:{name}"
         self.failure_watchers: list[Callable[[], None]] = []
         """Each is called for every request that fails."""
         self.set_aside: SetAside | None = None
-        self._zone = "America/Los_Angeles" if settings.provider == "gemini" else "UTC"
         self._stored = _Account.model_validate({"zone": self._zone} | database.get(self._key, {}))
+
+    @property
+    def _zone(self) -> str:
+        return "America/Los_Angeles" if self.settings.provider == "gemini" else "UTC"
 
     @property
     def account(self) -> _Account:
@@ -163,7 +167,7 @@ class Budget:
         return datetime.fromtimestamp(self.clock(), ZoneInfo(zone)).date().isoformat()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Allowance:
     """One spender's part of a budget, each day."""
 
@@ -173,6 +177,10 @@ class Allowance:
     usd: float
     among: int = 1
     """How many spenders split `shared_calls`."""
+
+    def split_among(self, spenders: int) -> None:
+        """For a share, as portfolios come and go."""
+        self.usd, self.among = self.budget.settings.daily_usd / spenders, spenders
 
     @property
     def calls(self) -> int:

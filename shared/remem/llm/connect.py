@@ -1,5 +1,8 @@
 """Opens the provider that the settings choose."""
 
+import asyncio
+import importlib
+
 from remem.llm.provider import Provider
 from remem.runtime.database import Database
 from remem.settings.reasoning import LlmSettings
@@ -14,3 +17,10 @@ def open_provider(settings: LlmSettings, table: str = "llm", database: Database 
     from remem.llm.gemini import GeminiProvider
 
     return GeminiProvider(settings, table, database)
+
+
+async def import_sdk(settings: LlmSettings) -> None:
+    """Before `open_provider`, in a process that has bars to handle meanwhile."""
+    await asyncio.to_thread(
+        importlib.import_module, f"remem.llm.{'openai' if settings.provider == 'openai' else 'gemini'}"
+    )

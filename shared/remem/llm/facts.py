@@ -58,10 +58,11 @@ class Setting(NamedTuple):
 class Facts:
     """The template's variables for one turn, at one level of detail."""
 
-    def __init__(self, turn: Turn, setting: Setting, detail: Detail) -> None:
+    def __init__(self, turn: Turn, setting: Setting, detail: Detail, others: Iterable[str] = ()) -> None:
+        """`others` are symbols that get a name too, though the turn is not about them."""
         self._turn, self._setting, self._detail = turn, setting, detail
         self._standpoint = turn.standpoint
-        symbols = [case.topic.symbol for case in turn.cases]
+        symbols = list(dict.fromkeys([*(case.topic.symbol for case in turn.cases), *others]))
         self.names = {
             symbol: f"asset_{number}" if setting.anonymous else symbol
             for number, symbol in enumerate(symbols, start=1)
@@ -86,7 +87,7 @@ class Facts:
             "portfolio": self._portfolio(),
             "market": self._memories(general),
             "assets": [self._asset(case) for case in turn.cases],
-            "outcomes": [self._quote(outcome) for outcome in turn.outcomes[-1 - self._detail.calls :]],
+            "outcomes": [self.quote(outcome) for outcome in turn.outcomes[-1 - self._detail.calls :]],
         }
 
     def _portfolio(self) -> Variables | None:
@@ -94,7 +95,7 @@ class Facts:
             return None
         return {
             "invested": f"{sum(holdings.weights.values()):.0%}",
-            "result": _percent(holdings.net_return),
+            "result": percent(holdings.net_return),
             "drawdown": f"{max(holdings.drawdown, 0):.1%}",
         }
 
@@ -132,7 +133,7 @@ class Facts:
             "target": f"{targets.get(topic.symbol, 0):.0%}",
             "weight": f"{holdings.weights.get(topic.symbol, 0):.0%}" if holdings else None,
             "entry_price": price_text(entry_price / unit) if entry_price else None,
-            "result": _percent(topic.close / entry_price - 1) if entry_price else None,
+            "result": percent(topic.close / entry_price - 1) if entry_price else None,
         }
 
     def _past_calls(self, topic: Topic) -> list[Variables]:
@@ -142,7 +143,7 @@ class Facts:
                 "age": length_text(self._turn.time - call.time),
                 "action": call.votes.get(self._turn.character.name),
                 "verdict": call.verdict,
-                "move_since": _percent(topic.close / call.close - 1),
+                "move_since": percent(topic.close / call.close - 1),
             }
             for call in newest_first[: self._detail.calls]
         ]
@@ -150,7 +151,7 @@ class Facts:
     def _views(self, case: Case) -> list[Variables]:
         return [
             view.model_dump(include={"character", "action", "confidence"})
-            | {"rationale": self._quote(view.rationale) if self._detail.news else ""}
+            | {"rationale": self.quote(view.rationale) if self._detail.news else ""}
             for view in case.heard
         ]
 
@@ -175,10 +176,10 @@ class Facts:
             "id": self.memory_ids.index(memory.id) + 1,
             "kind": {"episode": "weekly precedent" if is_slow else "precedent"}.get(memory.kind, memory.kind),
             "age": None if is_slow else length_text(self._turn.time - memory.time),
-            "text": self._quote(memory.text),
+            "text": self.quote(memory.text),
         }
 
-    def _quote(self, text: str) -> str:
+    def quote(self, text: str) -> str:
         """On one line, so that it cannot pass for a part of the prompt."""
         if self._setting.anonymous:
             text = self._symbols.sub(lambda match: self.names.get(match[0], "another asset"), text)
@@ -209,7 +210,7 @@ def _followed(
     return [summary]
 
 
-def _percent(fraction: float) -> str:
+def percent(fraction: float) -> str:
     return f"{round(fraction, 4) + 0.0:+.2%}"  # adding zero turns -0.0 into 0.0
 
 

@@ -24,7 +24,7 @@ warnings.filterwarnings("ignore", r".* is not a valid (FinishReason|BlockedReaso
 class GeminiProvider:
     def __init__(self, settings: LlmSettings, table: str, database: Database | None) -> None:
         self._url = url = settings.base_url or _GOOGLE
-        connection = connection_options(url)
+        connection = connection_options(url) | {"follow_redirects": False}  # the key would go along
         options = types.HttpOptions(
             base_url=url,
             api_version=settings.api_version,

@@ -1,5 +1,7 @@
 """A made-up moment with something in every part of a prompt, to try a template or a model on."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from remem.contracts.executor import Holdings
@@ -11,6 +13,7 @@ from remem.contracts.memory import (
     Memory,
     PrecedentSummary,
 )
+from remem.debate.evidence import BLANK
 from remem.debate.protocol import Agenda, Discussion, Transcript
 from remem.debate.schedule import SCHEDULE
 from remem.debate.speakers import Case, Charts, PastCall, Speaker, Standpoint, Topic, Turn
@@ -34,6 +37,14 @@ def sample_turns(character: Character, timescale: Timescale, *, in_charge: bool)
     first = Turn(character, "", 1.0, NOW, 1, [Case(topic, briefing)], outcomes, standpoint)
     heard = [first.opinion(SYMBOL, "increase", 0.6, "The trend is steady.")]
     return [first, Turn(character, "", 1.0, NOW, 2, [Case(topic, briefing, heard)], (), standpoint)]
+
+
+def in_another_market(turn: Turn) -> Turn:
+    """The same, but for every price, reading, precedent and headline."""
+    topic = Topic(SYMBOL, SCHEDULE, _CLOSE / 2, [-0.7] * len(FEATURES), 0, 0.03, [0.2] * len(SLOW_FEATURES))
+    charts = Charts(_rising(HOUR, 40), _rising(DAY, 40))
+    case = replace(turn.cases[0], topic=replace(topic, charts=charts), briefing=BLANK)
+    return replace(turn, cases=[case])
 
 
 async def sample_debate(settings: DebateSettings, timescale: Timescale, speaker: Speaker) -> Transcript:

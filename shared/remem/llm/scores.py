@@ -28,13 +28,21 @@ def scores_schema(names: Sequence[str]) -> dict[str, Any]:
 
 def read_scores(text: str, names: Sequence[str]) -> dict[str, AssetScore]:
     """By name, from the reply's final answer. An asset with no number, or with two, is left out."""
-    answer = [*_unwrapped((answers_in(text, names, _ABOUT_SCORES) or [[]])[-1], _DEEPEST_WRAPPER)]
+    return scores_of(final_answer(text, names, _ABOUT_SCORES), names)
+
+
+def final_answer(text: str, names: Sequence[str], about: re.Pattern[str]) -> list[Fields]:
+    """Its objects, and those within them."""
+    return [*_unwrapped((answers_in(text, names, about) or [[]])[-1], _DEEPEST_WRAPPER)]
+
+
+def scores_of(answer: list[Fields], names: Sequence[str]) -> dict[str, AssetScore]:
     scores = {}
     for name in names:
-        numbers = {*map(_number, _said_of(plain_name(name), answer, "scores", "score"))}
+        numbers = {*map(number_in, _said_of(plain_name(name), answer, "scores", "score"))}
         if len(numbers) == 1 and (number := numbers.pop()) is not None:
             said = _said_of(plain_name(name), answer, "reasons", "reason", "rationale")
-            texts = [each for each in said if isinstance(each, str) and _number(each) is None]
+            texts = [each for each in said if isinstance(each, str) and number_in(each) is None]
             scores[name] = AssetScore(number, one_line(texts[-1], _LONGEST_REASON) if texts else "")
     return scores
 
@@ -54,7 +62,8 @@ def _said_of(name: str, answer: list[Fields], table: str, *keys: str) -> list[An
     return [*(each for each in listed if not isinstance(each, dict)), *values_of(own, *keys)]
 
 
-def _number(given: object) -> float | None:
+def number_in(given: object) -> float | None:
+    """None unless it is one finite number."""
     text = plain_text(given).strip().replace("\N{MINUS SIGN}", "-")
     number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
     return number if math.isfinite(number) else None

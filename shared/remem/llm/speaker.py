@@ -2,23 +2,28 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
-from remem.contracts.reasoning import Exchange, Opinion, Usage
+from remem.contracts.reasoning import Opinion
 from remem.debate.forums import Forum, llm_named
 from remem.debate.speakers import Case, Speaker, Speech, Turn
-from remem.errors import Unavailable
+from remem.errors import UserError
+from remem.llm.asking import Asked, ask_until_usable
 from remem.llm.chat import Chat
 from remem.llm.facts import Setting
-from remem.llm.prompts import MOST_SYMBOLS, Prompt, attempts_at, prompt_for
-from remem.llm.provider import Reply, Request
-from remem.llm.replies import LONGEST_ANSWER, Views, read_views
-from remem.llm.sample import sample_turns
+from remem.llm.prompts import MOST_SYMBOLS, Prompt, prompt_for
+from remem.llm.replies import Views, read_views
+from remem.llm.sample import in_another_market, sample_turns
 from remem.llm.templates import PromptTemplate, TemplateFailed
 from remem.market.timescale import Timescale
 from remem.settings import Settings
 from remem.settings.reasoning import DEFAULT_LLM, Character
 
-_MALFORMED = "it was not in the form asked for"
+
+def round_trip_cost(forum: Forum, settings: Settings) -> float:
+    is_running = forum.portfolio in settings.running_portfolios
+    broker = (settings.of_portfolio(forum.portfolio) if is_running else settings).broker
+    return 2 * broker.fee_and_slippage_bps / 10_000
 
 
 class Voice:
@@ -27,10 +32,7 @@ class Voice:
     def __init__(self, forum: Forum, settings: Settings, timescale: Timescale) -> None:
         """A user's template is tried here, so that a mistake in it shows before anything is spent."""
         self._llm, self._is_default = llm_named(forum.llm, settings), forum.llm == DEFAULT_LLM
-        running = forum.portfolio in settings.running_portfolios
-        broker = (settings.of_portfolio(forum.portfolio) if running else settings).broker
-        round_trip_cost = 2 * broker.fee_and_slippage_bps / 10_000
-        self._setting = Setting(timescale, True, round_trip_cost)
+        self._setting = Setting(timescale, True, round_trip_cost(forum, settings))
         self.anonymous = True
         """Whether prompts hide symbols and price levels, as they do on any market but the real one."""
         self._template = PromptTemplate.load(self._llm.template)
@@ -41,7 +43,20 @@ class Voice:
         self.name = "+".join(sorted({self.name_for(character) for character in characters}))
         if self._llm.template:
             for turn in sample_turns(characters[0], timescale, in_charge=forum.in_charge):
-                self.prompt_for(turn)
+                self._require_market_data(turn)
+
+    def _require_market_data(self, turn: Turn) -> None:
+        """Tried with prices as they are, which a past market would hide."""
+        setting, most = self._setting._replace(anonymous=False), self._llm.max_prompt_tokens
+        one, other = (
+            prompt_for(each, "", self._template, setting, most) for each in (turn, in_another_market(turn))
+        )
+        if one.request == other.request:
+            raise UserError(
+                f"The template {self._llm.template} shows no market data, so the model would trade blind. "
+                'For a prompt in plain words, use strategy = "model" with params.instructions_file. '
+                "For a debate, start from `remem template FILE`."
+            )
 
     def model_for(self, character: Character) -> str:
         return character.model if character.model and self._is_default else self._llm.model
@@ -67,47 +82,35 @@ class LlmSpeaker(Speaker):
         return self._chat.can_afford(turns)
 
     async def speak(self, turn: Turn) -> Speech:
-        """An unusable reply is asked for once more."""
-        spent: list[Usage] = []
-        exchanges: list[Exchange] = []
+        abstentions = [_abstention(turn, case) for case in turn.cases]
         try:
             prompt = self._voice.prompt_for(turn)
-            for attempt, request in enumerate(attempts_at(prompt.request)):
-                reply = await self._chat.ask(request, attempt, spent)
-                views = Views({}) if reply.fault else read_views(reply.text, list(prompt.names.values()))
-                exchanges.append(
-                    exchange_of(turn.character.name, turn.round, prompt, request, reply, bool(views.opinions))
-                )
-                if views.opinions:
-                    answer = _answer(turn, prompt, views, sum(spent, Usage()), exchanges)
-                    return replace(answer, doubt=reply.doubt)
-            why = f"its reply could not be used: {exchanges[-1].fault}"
-        except (Unavailable, TemplateFailed) as error:
-            why = str(error).rstrip(".")
-        abstentions = [_abstention(turn, case) for case in turn.cases]
-        return Speech(abstentions, usage=sum(spent, Usage()), exchanges=exchanges, failure=why)
+        except TemplateFailed as error:
+            return Speech(abstentions, failure=str(error).rstrip("."), replied=False)
+
+        def read(text: str) -> Views | None:
+            views = read_views(text, list(prompt.names.values()))
+            return views if views.opinions else None
+
+        asked = await ask_until_usable(self._chat, prompt, read, turn.character.name, turn.round)
+        speech = speech_of(asked, len(prompt.names), len(turn.cases))
+        if (views := asked.said) is None:
+            return replace(speech, opinions=abstentions)
+        opinions = [_opinion(turn, case, prompt, views) for case in turn.cases]
+        return replace(speech, opinions=opinions, lesson=with_symbols(views.lesson, prompt))
 
 
-def exchange_of(
-    character: str, round: int, prompt: Prompt, request: Request, reply: Reply, is_usable: bool
-) -> Exchange:
-    return Exchange(
-        character=character,
-        round=round,
-        model=reply.model,
-        system=request.system,
-        prompt=request.prompt,
-        reply=reply.text[-LONGEST_ANSWER:].encode(errors="replace").decode(),
-        names=prompt.names,
-        memory_ids=[memory_id if memory_id > 0 else None for memory_id in prompt.memory_ids],
-        fault="" if is_usable else reply.fault or _MALFORMED,
+def speech_of(asked: Asked[Any], shown: int, due: int) -> Speech:
+    """Without what was said. The prompt showed so many of the symbols that were due."""
+    return Speech(
+        [],
+        usage=asked.usage,
+        exchanges=asked.exchanges,
+        failure=asked.failure,
+        left_out="" if asked.failure else _left_out(shown, due),
+        doubt=asked.doubt,
+        replied=asked.replied,
     )
-
-
-def _answer(turn: Turn, prompt: Prompt, views: Views, usage: Usage, exchanges: list[Exchange]) -> Speech:
-    opinions = [_opinion(turn, case, prompt, views) for case in turn.cases]
-    lesson = with_symbols(views.lesson, prompt)
-    return Speech(opinions, lesson, usage, exchanges, left_out=_left_out(len(prompt.names), len(turn.cases)))
 
 
 def _left_out(asked: int, due: int) -> str:

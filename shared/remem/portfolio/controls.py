@@ -42,6 +42,8 @@ def _on(symbol: str | None) -> str:
 def _pause(account: Account, symbol: str | None, symbols: list[str], step: Step) -> str:
     state = account.state
     (state.holdings[symbol] if symbol else state).paused = True
+    if symbol is None:
+        state.posted.clear()
     orders = [order for order in state.pending_orders if order.symbol in symbols]
     kinds = {
         "pending purchase of": [order.symbol for order in orders if order.side == "BUY" and not order.limit],

@@ -164,7 +164,7 @@ class Rebalancer:
         holding.wanted_side = holding.wanted_side or side
         if side != holding.wanted_side or (side == "SELL" and holding.is_dust):
             return True
-        if side == "BUY" and _has_passed_an_exit(holding):
+        if side == "BUY" and has_passed_an_exit(holding):
             return True
         is_capped = decision.target != decision.answer and decision.target > 0
         return is_capped and not self._differs(
@@ -288,7 +288,7 @@ def _exits_in(target: Target | None) -> Exits:
     return Exits(target.stop or 0.0, target.take_profit or 0.0, target.trail or 0.0) if target else NO_EXITS
 
 
-def _has_passed_an_exit(holding: Holding) -> bool:
+def has_passed_an_exit(holding: Holding) -> bool:
     """A purchase that has had to wait is given up if it would be sold again at once."""
     price = min(holding.price, holding.limit or math.inf)
     return price <= holding.exits.stop or 0 < holding.exits.take_profit < price

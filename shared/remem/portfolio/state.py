@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field
 
+from remem.contracts.answers import Overruled, PostedAnswer
 from remem.contracts.executor import PricedBy, RoundTrip, Side
 from remem.money import ZERO
 from remem.portfolio.round_trips import Trip
@@ -160,7 +161,7 @@ class Holding:
 
 @dataclass(frozen=True, slots=True)
 class StandingStart:
-    """Where the books stood when the standing began. All zero: when they were opened."""
+    """Where the books stood when the standing began. All zero, unless it began without fresh cash."""
 
     equity: Decimal = ZERO
     costs: Decimal = ZERO
@@ -207,6 +208,10 @@ class PortfolioState:
     """How many were stored, compacted ones included."""
     targets: Allocation | None = None
     """The last answer of a user's strategy."""
+    posted: list[PostedAnswer] = field(default_factory=list)
+    """The answers that wait for their bars, oldest first."""
+    overruled: dict[str, Overruled] = field(default_factory=dict)
+    """By symbol, since the last of those was taken."""
     asked_at: int = 0
     forecast_at: int = 0
     """When the last round began that it has forecast."""
@@ -256,6 +261,10 @@ class PortfolioState:
         return reserved
 
     @property
+    def is_stopped(self) -> bool:
+        return self.paused or bool(self.halted)
+
+    @property
     def drawdown(self) -> float:
         return max(0.0, 1 - self.equity / self.peak_equity)
 
@@ -273,12 +282,6 @@ class PortfolioState:
         if len(orders) > 1:
             orders.sort(key=lambda order: (order.side != "SELL", order.symbol))
         return orders
-
-    def restart_standing(self, equity: Decimal) -> None:
-        """The books and the limits go on as they were."""
-        self.standing_start, self.started_at = StandingStart(equity, self.costs, self.fills), self.time
-        self.record_equity, self.max_drawdown, self.exposure_sum, self.steps = self.equity, 0.0, 0.0, 0
-        self.exposure_at_halt = None
 
     def mark(self, time: int) -> None:
         """Value the holdings at their last closes."""

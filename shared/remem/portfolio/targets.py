@@ -28,3 +28,5 @@ class Allocation:
     numbers: dict[str, float] = field(default_factory=dict)
     orders: dict[str, Target] = field(default_factory=dict)
     """For the symbols that have resting orders."""
+    reasons: dict[str, tuple[str, int | None]] = field(default_factory=dict)
+    """Where answers are posted, by symbol: the words of the last one that named it, and its model's turn."""

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import structlog
 
+from remem.settings.passwords import HIDDEN_IN_LOGS, hide_in_logs
+
 _LIBRARIES = (
     "httpx",
     "httpx2",
@@ -22,11 +24,9 @@ _LIBRARIES = (
 
 
 class _Scrubbing(structlog.stdlib.ProcessorFormatter):
-    secrets: Sequence[str] = ()
-
     def format(self, record: logging.LogRecord) -> str:
         line = super().format(record)
-        for secret in self.secrets:
+        for secret in sorted(HIDDEN_IN_LOGS, key=len, reverse=True):  # one may be a part of another
             line = line.replace(secret, "[secret]")
         return line
 
@@ -45,7 +45,7 @@ def configure_logs(level: str, secrets: Sequence[str] = (), file: Path | None = 
         logger_factory=structlog.stdlib.LoggerFactory(),
     )
     formatter = _Scrubbing(processor=structlog.processors.JSONRenderer(), foreign_pre_chain=stamps)
-    formatter.secrets = secrets
+    hide_in_logs(secrets)
     handler: logging.Handler = logging.StreamHandler(sys.stderr)
     if file:
         file.parent.mkdir(parents=True, exist_ok=True)

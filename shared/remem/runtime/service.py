@@ -5,8 +5,8 @@ import math
 import sqlite3
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, TypeVar
 
@@ -239,9 +239,16 @@ async def retry_until_available(call: Callable[[], Awaitable[T]]) -> T:
 
 async def together(*jobs: Coroutine[Any, Any, object]) -> None:
     """Run jobs side by side. The first failure cancels the rest and is raised as it is."""
+    async with task_group() as group:
+        for job in jobs:
+            group.create_task(job)
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """As `together`, for jobs that come one by one."""
     try:
         async with asyncio.TaskGroup() as group:
-            for job in jobs:
-                group.create_task(job)
+            yield group
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from failures.exceptions[0].__cause__

@@ -1,7 +1,7 @@
 """Secrets that have no setting of their own: those inside URLs, and those among a strategy's parameters."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -78,3 +78,10 @@ def _is_secret(name: str, value: object) -> bool:
         if _KEY_NAME.search(words) and len(value) >= SHORTEST_SECRET and " " not in value:
             return True
     return bool(_SECRET_NAME.search(words))
+
+
+HIDDEN_IN_LOGS: set[str] = set()
+
+
+def hide_in_logs(secrets: Iterable[str]) -> None:
+    HIDDEN_IN_LOGS.update(secrets)

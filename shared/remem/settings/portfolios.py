@@ -5,10 +5,14 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ValidationInfo
 
 from remem.contracts.executor import MAIN
+from remem.settings.reasoning import DEFAULT_LLM
 from remem.settings.section import Section, beside_the_settings
 
 PORTFOLIO_SECTIONS = ("risk", "broker", "gate")
 """The sections whose keys a portfolio may set for itself."""
+FILE_PARAMETERS = {"rl": "model", "model": "instructions_file"}
+"""By built-in strategy: the parameter that names a file."""
+RUN_BY_A_MODEL = ("debate", "model")
 
 
 def _located(strategy: str, info: ValidationInfo) -> str:
@@ -19,21 +23,22 @@ def _folder_located(folder: str, info: ValidationInfo) -> str:
     return folder and beside_the_settings(folder, info)
 
 
-def _with_model_located(params: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-    if (info.data or {}).get("strategy") == "rl" and isinstance(params.get("model"), str):
-        return params | {"model": beside_the_settings(params["model"], info)}
+def _with_files_located(params: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    key = FILE_PARAMETERS.get((info.data or {}).get("strategy", ""), "")
+    if params.get(key) and isinstance(params[key], str):
+        return params | {key: beside_the_settings(params[key], info)}
     return params
 
 
 class PortfolioSettings(Section):
     strategy: Annotated[str, AfterValidator(_located)] = ""
     """A built-in strategy, or a .py file of your own. Empty: the one that this name runs by default."""
-    params: Annotated[dict[str, Any], AfterValidator(_with_model_located)] = {}
+    params: Annotated[dict[str, Any], AfterValidator(_with_files_located)] = {}
     """The strategy's parameters."""
     folder: Annotated[str, AfterValidator(_folder_located)] = ""
     """The working folder of a .py strategy while it trades. Empty: the one that the bot is started from."""
     llm: str = ""
-    """For `debate`: the name of an [llms.NAME] table, or "default" for [llm]. Empty: the rules speak."""
+    """For `model` and `debate`: an [llms.NAME] table, or "default" for [llm]. Empty: [llm], or the rules."""
     enabled: bool = True
     """False stops the portfolio. Its books are kept, and it goes on from them if it comes back."""
     risk: dict[str, Any] = {}
@@ -42,6 +47,15 @@ class PortfolioSettings(Section):
     """The same for [broker]."""
     gate: dict[str, Any] = {}
     """The same for [gate]."""
+
+    @property
+    def stamp(self) -> str:
+        """Tells it from an earlier portfolio with the same name and settings."""
+        return ""
+
+    @property
+    def llm_in_charge(self) -> str:
+        return self.llm or (DEFAULT_LLM if self.strategy == "model" else "")
 
 
 DEFAULT_PORTFOLIOS = {

@@ -167,6 +167,11 @@ class LlmSettings(Section):
         return self.provider == "openai" or (self.provider == "gemini" and self.api_key is not None)
 
     @property
+    def server(self) -> str:
+        """Whom its key is for."""
+        return f"{self.provider} {self.base_url}".strip()
+
+    @property
     def call_limit(self) -> int:
         default = 2_000 if self.provider == "openai" else 20
         return default if self.daily_calls is None else self.daily_calls

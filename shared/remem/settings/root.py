@@ -14,7 +14,7 @@ from remem.settings.lab import PriorSettings, TrainingSettings
 from remem.settings.limits import MAX_NAMED_TABLES
 from remem.settings.memory import MemorySettings, QdrantSettings
 from remem.settings.passwords import SHORTEST_SECRET, passwords_in, secret_parameters
-from remem.settings.portfolios import PORTFOLIO_SECTIONS, PortfolioSettings, with_defaults
+from remem.settings.portfolios import PORTFOLIO_SECTIONS, RUN_BY_A_MODEL, PortfolioSettings, with_defaults
 from remem.settings.reasoning import DebateSettings, EmbeddingSettings, LlmSettings
 from remem.settings.runtime import LogSettings, RedisSettings, ServicesSettings
 from remem.settings.section import Section
@@ -23,6 +23,8 @@ from remem.settings.slow import SlowSettings
 from remem.settings.trading import BrokerSettings, ExecutorSettings, GateSettings, RiskSettings
 from remem.settings.trial import TrialSettings
 from remem.times import parse_interval
+
+PLAIN_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
 
 
 class Settings(Section):
@@ -56,7 +58,7 @@ class Settings(Section):
     @field_validator("llms", "portfolios", "series")
     @classmethod
     def _have_plain_names(cls, tables: dict[str, Section]) -> dict[str, Section]:
-        if not all(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name) for name in tables):
+        if not all(re.fullmatch(PLAIN_NAME, name) for name in tables):
             raise ValueError("a name takes up to 40 letters, digits, dashes and underscores")
         if len(tables) > MAX_NAMED_TABLES:
             raise ValueError(f"there may be up to {MAX_NAMED_TABLES:,} of these tables. Remove some")
@@ -70,21 +72,28 @@ class Settings(Section):
             raise ValueError(
                 "portfolios.main.enabled: main always runs. Give it another strategy, or pause it"
             )
-        for name, portfolio in self.running_portfolios.items():
-            if not portfolio.strategy:
-                raise ValueError(f'portfolios.{name} needs a strategy, such as strategy = "constant"')
-            if portfolio.llm not in ("", "default", *self.llms):
-                raise ValueError(f"portfolios.{name}.llm: there is no [llms.{portfolio.llm}] table")
-            if portfolio.llm and portfolio.strategy != "debate":
-                raise ValueError(f'portfolios.{name}.llm: only strategy = "debate" is run by a model')
-            try:
-                self.of_portfolio(name)
-            except ValidationError as error:
-                problem = error.errors()[0]
-                key = ".".join(map(str, problem["loc"]))
-                why = "there is no such key" if problem["type"] == "extra_forbidden" else problem["msg"]
-                raise ValueError(f"portfolios.{name} sets {key}: {why}") from None
+        for name in self.running_portfolios:
+            self.require_runnable(name)
         return self
+
+    def require_runnable(self, name: str) -> None:
+        """Raises `ValueError` if that portfolio's table does not fit the other settings."""
+        portfolio = self.running_portfolios[name]
+        if not portfolio.strategy:
+            raise ValueError(f'portfolios.{name} needs a strategy, such as strategy = "constant"')
+        if portfolio.llm not in ("", "default", *self.llms):
+            raise ValueError(f"portfolios.{name}.llm: there is no [llms.{portfolio.llm}] table")
+        if portfolio.llm and portfolio.strategy not in RUN_BY_A_MODEL:
+            raise ValueError(f'portfolios.{name}.llm: only strategy = "model" or "debate" is run by a model')
+        if portfolio.strategy == "model" and self.llms.get(portfolio.llm, self.llm).provider == "rules":
+            raise ValueError(f'portfolios.{name}.llm: strategy = "model" needs a model, and not the rules')
+        try:
+            self.of_portfolio(name)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join(map(str, problem["loc"]))
+            why = "there is no such key" if problem["type"] == "extra_forbidden" else problem["msg"]
+            raise ValueError(f"portfolios.{name} sets {key}: {why}") from None
 
     @model_validator(mode="after")
     def _notified_portfolios_exist(self) -> Self:

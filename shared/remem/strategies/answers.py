@@ -58,7 +58,7 @@ class Asker:
         try:
             if type(answer) is dict and market._listed is listed and answer == last:
                 return checked
-            checked = _checked(answer, market, portfolio)
+            checked = checked_answer(answer, market, portfolio)
         except ValueError as error:
             raise self._failure(market, str(error)) from None
         if (
@@ -99,7 +99,8 @@ def describe_failure(error: BaseException) -> str:
     return f"failed{place}: {_storable(' '.join(text.split()), _LONGEST_REASON).rstrip('.:')}."
 
 
-def _checked(answer: object, market: Market, portfolio: Portfolio) -> Allocation:
+def checked_answer(answer: object, market: Market, portfolio: Portfolio) -> Allocation:
+    """Raises `ValueError`, with a sentence that lacks its subject."""
     given = answer.weights if isinstance(answer, Targets) else answer
     if not isinstance(given, (dict, Mapping)):
         raise ValueError(f"answered a {type(given).__name__}. Answer a dict of weights by symbol, or None.")
@@ -144,7 +145,7 @@ def _weights(given: Mapping[str, object], market: Market, portfolio: Portfolio) 
         else:
             raise ValueError(
                 f"answered a weight for the unknown symbol {symbol!r}. "
-                f"`market.symbols` has {', '.join(sorted(market._listed))}."
+                f"The traded symbols are {', '.join(sorted(market._listed))}."
             )
     if (total := sum(weights.values())) <= 1:
         return weights

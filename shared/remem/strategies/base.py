@@ -69,6 +69,9 @@ class Strategy:
             setattr(self, name, _converted(value, kinds[name], f"{type(self).__name__}.{name}"))
         return self
 
+    def _check(self) -> None:
+        """Raises `UserError` if its parameters do not fit together."""
+
     def _runner(self, context: StrategyContext) -> Runner:
         return AskingRunner(context, self._period(), asker_of(self), kept_state_of(self))
 
@@ -167,6 +170,7 @@ def configured(strategy: Strategy, parameters: Mapping[str, object]) -> Strategy
         period_of(strategy.every)
     except UserError as error:
         raise UserError(f"{name}.every: {error}") from None
+    strategy._check()
     _own_containers(strategy)
     return strategy
 

@@ -20,6 +20,8 @@ from remem.strategies.hold import Hold
 from remem.strategies.hybrid import Hybrid
 from remem.strategies.imports import OwnModules, digest_of
 from remem.strategies.kept_state import copies_of
+from remem.strategies.model import Model
+from remem.strategies.posted import External
 from remem.strategies.rl import Rl
 from remem.strategies.slow_trend import SlowTrend
 from remem.strategies.sma import Sma
@@ -29,6 +31,8 @@ BUILT_IN: dict[str, type[Strategy]] = {
     "hybrid": Hybrid,
     "slow_trend": SlowTrend,
     "debate": DebateStrategy,
+    "model": Model,
+    "external": External,
     "trend": Trend,
     "sma": Sma,
     "constant": Constant,

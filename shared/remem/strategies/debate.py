@@ -6,12 +6,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from remem.contracts.executor import Holdings
 from remem.contracts.reasoning import Advice
-from remem.portfolio.account import Account
 from remem.strategies.aims import Explanation
 from remem.strategies.context import StrategyContext
-from remem.strategies.portfolio_view import Portfolio
 from remem.strategies.signals import Signals, SignalStrategy
 from remem.strategies.traits import Traits
 
@@ -46,14 +43,3 @@ class DebateStrategy(SignalStrategy):
 def _in_force(advice: Sequence[Advice], start: int, end: int) -> Sequence[Advice]:
     first = max(bisect_right(advice, start, key=_EFFECTIVE_AT) - 1, 0)
     return advice[first : bisect_right(advice, end, key=_EFFECTIVE_AT)]
-
-
-def holdings_of(account: Account) -> Holdings:
-    state, view = account.state, Portfolio.of(account)
-    return Holdings(
-        time=state.time,
-        net_return=state.equity / float(state.standing_start.equity or state.starting_cash) - 1,
-        drawdown=state.drawdown,
-        weights=view.weights,
-        entry_prices=view.entry_prices,
-    )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from remem.portfolio.skipping import Leeway, QuietBars
-from remem.portfolio.steps import Step
+from remem.portfolio.steps import Step, TradeDecision
 from remem.strategies.aims import Aim, Aims, Block, Explanation
 from remem.strategies.context import StrategyContext
 from remem.strategies.data import share_of
@@ -35,6 +35,13 @@ class Runner(ABC):
     @abstractmethod
     def explain(self, symbol: str, time: int) -> Explanation:
         """Why it chose its target, for a symbol that it had a view on in the last step."""
+
+    def explain_without_a_view(self, decision: TradeDecision) -> Explanation:
+        """For a decision that no target of the last step is behind, such as a sale by a stop."""
+        return Explanation()
+
+    def observe(self, step: Step) -> None:  # noqa: B027
+        """It is shown what became of its answer."""
 
     def forecasts(self) -> Mapping[int, Mapping[str, float]] | None:
         """By round, up to the last bar stepped. None unless the strategy makes forecasts of its own."""

@@ -29,6 +29,8 @@ class Traits:
     band: Literal["by default", "if written", "never"] = "if written"
     needs_policy: bool = False
     holds_own_debate: bool = False
+    """Whether the reasoning service holds debates for it, or asks its model."""
+    is_external: bool = False
     may_read_memory: bool = False
     """Whether it may read memory or a debate's verdicts."""
     may_hang: bool = False

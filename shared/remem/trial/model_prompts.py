@@ -76,6 +76,12 @@ class RoundFacts:
                 return Prompt(Request(llm.model, system, text, scores_schema([*names.values()])), names, [])
         raise TemplateFailed("no coin fits in its prompt; raise max_prompt_tokens")
 
+    def table(self, *, remembers: bool) -> tuple[list[str], dict[str, list[str]]]:
+        """Its columns, and its cells by symbol."""
+        remembers = remembers and bool(self._recalled)
+        rows = {symbol: self._cells(symbol, remembers=remembers) for symbol in self._names}
+        return [*self._columns, "volatility", *["precedents"] * remembers], rows
+
     def coins_for(self, framing: Framing) -> list[str]:
         return [*filter(framing.is_about, self._names)]
 
@@ -93,14 +99,14 @@ class RoundFacts:
             yield sorted(coins[:count]), 0
 
     def _variables(self, framing: Framing, symbols: list[str], news: int) -> dict[str, Any]:
-        remembers = framing.remembers and bool(self._recalled)
+        columns, rows = self.table(remembers=framing.remembers)
         return {
             "character": framing.character,
             "horizon": length_text(self._length),
-            "remembers": remembers,
+            "remembers": "precedents" in columns,
             "neighbours": NEIGHBOURS,
-            "columns": [*self._columns, "volatility", *["precedents"] * remembers],
-            "rows": {self._names[symbol]: self._cells(symbol, remembers=remembers) for symbol in symbols},
+            "columns": columns,
+            "rows": {self._names[symbol]: rows[symbol] for symbol in symbols},
             "news": self._news[:news],
             "views": [
                 {

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,12 +13,11 @@ from remem.contracts.reasoning import RULES, Exchange
 from remem.contracts.trial import Words
 from remem.debate.forums import llm_named
 from remem.debate.protocol import are_apart
-from remem.errors import Unavailable
+from remem.llm.asking import ask_until_usable, unanswered
 from remem.llm.chat import Chat
-from remem.llm.prompts import Prompt, attempts_at
-from remem.llm.provider import Reply
+from remem.llm.prompts import Prompt
 from remem.llm.scores import AssetScore, read_scores
-from remem.llm.speaker import exchange_of, with_symbols
+from remem.llm.speaker import with_symbols
 from remem.llm.templates import TemplateFailed
 from remem.llm.vectors import VectorSource
 from remem.market.candles import Floats
@@ -111,7 +111,6 @@ class ModelForecaster:
         return answers
 
     async def _ask(self, chat: Chat, facts: RoundFacts, framing: Framing) -> _Answer:
-        """An unusable reply is asked for once more."""
         if not facts.coins_for(framing):
             return _Answer()
         who, turn = framing.character.name if framing.character else "", 2 if framing.views else 1
@@ -119,22 +118,9 @@ class ModelForecaster:
             prompt = await asyncio.to_thread(facts.prompt_for, framing, self._llm)
         except TemplateFailed as error:
             blank = Prompt.blank(self._llm.model)
-            return _Answer({}, [exchange_of(who, turn, blank, blank.request, self._no_reply(error), False)])
-        exchanges: list[Exchange] = []
-        for attempt, request in enumerate(attempts_at(prompt.request)):
-            try:
-                reply = await chat.ask(request, attempt, [])
-            except Unavailable as error:
-                exchanges.append(exchange_of(who, turn, prompt, request, self._no_reply(error), False))
-                break
-            scores = await asyncio.to_thread(_scores_in, reply, prompt)
-            exchanges.append(exchange_of(who, turn, prompt, request, reply, bool(scores)))
-            if scores:
-                return _Answer(scores, exchanges)
-        return _Answer({}, exchanges)
-
-    def _no_reply(self, error: Exception) -> Reply:
-        return Reply("", self._llm.model, 0, 0, fault=str(error).rstrip("."))
+            return _Answer({}, [unanswered(who, turn, blank, blank.request, error)])
+        asked = await ask_until_usable(chat, prompt, partial(_scores_in, prompt), who, turn)
+        return _Answer(asked.said or {}, asked.exchanges)
 
     def _entry(self, name: str, answer: _Answer, debate: str = "", *, reads_memory: bool = True) -> Spoken:
         llm = self._llm
@@ -165,11 +151,11 @@ def entrant_name(table: str, settings: Settings) -> str:
     return unreserved(model, "model", [each.name for each in settings.debate.characters])
 
 
-def _scores_in(reply: Reply, prompt: Prompt) -> dict[str, AssetScore]:
+def _scores_in(prompt: Prompt, reply: str) -> dict[str, AssetScore] | None:
     """By symbol. One score among several coins ranks nothing, and so is no answer."""
-    said = {} if reply.fault else read_scores(reply.text, [*prompt.names.values()])
+    said = read_scores(reply, [*prompt.names.values()])
     if len(said) < min(2, len(prompt.names)):
-        return {}
+        return None
     return {
         symbol: AssetScore(said[name].value, with_symbols(said[name].reason, prompt))
         for symbol, name in prompt.names.items()

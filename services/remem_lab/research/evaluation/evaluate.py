@@ -67,7 +67,8 @@ def evaluate(
     report("Checking for look-ahead", 0, 1)
     # First, lest a list that a function fills as it trades be taken for data of its own.
     check = workers.submit(look_ahead.check, market, tested.by_rules())
-    jobs, rivals = _Jobs(market, folds, seeds, workers, report, bill), [RULES] if tested.speaker else []
+    jobs = _Jobs(market, folds, seeds, workers, report, bill)
+    rivals = [RULES] if tested.speaker and not tested.needs_a_language_model else []
     trial = jobs.hold_trial(tested, [*variants, *rivals])
     traded = jobs.trade(tested, variants, trial)
     bills = {each: jobs.bill_of(each, name) for each in variants}

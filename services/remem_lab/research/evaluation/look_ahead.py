@@ -14,14 +14,17 @@ from remem.market.panel import FEWEST_COINS, PanelScale
 from remem.market.series import Series
 from remem.market.timescale import Timescale
 from remem.scoring.conclusions import Conclusion
+from remem.settings.reasoning import DEFAULT_LLM
 from remem.strategies.answers import StrategyError
 from remem.strategies.base import hidden_streams
 from remem.symbols import split_symbol
 from remem.text import first_few
 from remem.times import YEAR, to_datetime
 from remem.trial.network import cuts_until
+from remem.turns.speaker import ModelVoice, PromptEcho
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import TRAINING_SHARE, Backtest
+from remem_lab.backtest.own_debate import forum_of
 from remem_lab.backtest.trial import TrialResult
 from remem_lab.research.evaluation.own_reads import OwnReads
 from remem_lab.research.evaluation.skill import result_of, trial_from
@@ -146,6 +149,11 @@ def _forecasts(trial: TrialResult | None, time: int) -> _Forecasts:
 
 def check(market: Sequence[Candles], backtest: Backtest) -> LookAhead:
     market, backtest = backtest.traded(market), backtest.watching(market)
+    if backtest.needs_a_language_model:
+        voice = ModelVoice(
+            forum_of(backtest.built, DEFAULT_LLM), backtest.settings, Timescale(market[0].interval)
+        )
+        backtest = replace(backtest, turn_speaker=PromptEcho(voice))
     if backtest.source:  # a copy imports the modules beside it afresh
         backtest = replace(backtest, strategy=replace(backtest.source))
     with (reads := OwnReads(backtest.strategy)).watched():

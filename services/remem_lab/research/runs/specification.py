@@ -12,6 +12,7 @@ from remem.market.candles import Candles
 from remem.settings import Settings
 from remem.settings.passwords import HIDDEN, SHORTEST_SECRET, hide_passwords, hide_secret_parameters
 from remem.strategies.base import module_digests, parameters_of, secrets_of
+from remem.strategies.model import Model
 from remem.times import interval_name, iso
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest
@@ -97,7 +98,9 @@ def strategy_code(plan: Backtest) -> bytes:
 
 
 def strategy_digest(plan: Backtest) -> str | None:
-    return digests.digest([code]) if (code := strategy_code(plan)) else None
+    """That of `model` is of its instructions, since their file may be edited."""
+    code = plan.built.told.text.encode() if isinstance(plan.built, Model) else strategy_code(plan)
+    return digests.digest([code]) if code else None
 
 
 def describe_bars(market: Sequence[Candles]) -> dict[str, dict[str, Any]]:

@@ -1,0 +1,153 @@
+"""Takes what outside agents send: checks it at once, and keeps it until its bar or its round."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+
+import numpy as np
+
+from remem.contracts.answers import (
+    ForecastReceipt,
+    PostedAnswer,
+    TargetsReceipt,
+    TargetsRequest,
+)
+from remem.contracts.trial import PanelInfo, StrategyForecast
+from remem.errors import UserError
+from remem.market.candles import period_start
+from remem.market.panel import PanelScale
+from remem.portfolio.account import Account
+from remem.portfolio.targets import Target
+from remem.runtime.database import Database
+from remem.strategies.answers import checked_answer
+from remem.strategies.indicators import Indicators
+from remem.strategies.portfolio_view import Portfolio
+from remem.strategies.posted import allocation_after, target_of
+from remem.strategies.recent import RecentMarket
+from remem.strategies.views import Market
+from remem.text import first_few, one_line
+from remem.times import DAY, MINUTE, wall_ms
+from remem_executor.plans import Plan
+from remem_executor.portfolios import Portfolios
+
+IDS_KEPT_MS = 7 * DAY
+REPEATS_WITHIN_MS = MINUTE
+"""Without an id, the same request counts as a retry for this long. TradingView retries for 15 seconds."""
+LONGEST_REASON = 500
+_COINS_NAMED = 40
+
+
+class OutsideAgents:
+    """Callers hold the transaction. `now` is market time."""
+
+    def __init__(self, database: Database, portfolios: Portfolios, data: RecentMarket) -> None:
+        self._database, self._portfolios, self._data = database, portfolios, data
+
+    def take_targets(self, name: str, request: TargetsRequest, now: int) -> TargetsReceipt:
+        account, digest = self._portfolios.account(name), _digest_of(request)
+        symbols = sorted(request.targets if request.keep_others else account.listing.symbols)
+        if earlier := self._repeated(name, request.id, symbols, digest):
+            return TargetsReceipt(portfolio=name, effective_at=earlier, repeated=True)
+        _require_trading(name, account)
+        answer = self._checked(account, request, _next_after(now, self._data.timescale.interval))
+        self._remember(name, [request.id] if request.id else _ids_of(symbols), digest, answer.effective_at)
+        if request.id:  # it ends the repeats of what was sent without one
+            self._forget(name, _ids_of(symbols))
+        self._portfolios.post(name, answer)
+        return TargetsReceipt(portfolio=name, effective_at=answer.effective_at, repeated=False)
+
+    def take_forecast(
+        self, name: str, scores: Mapping[str, float], panel: PanelInfo, now: int
+    ) -> ForecastReceipt:
+        if panel.first_round is None or not panel.symbols:
+            raise UserError(f"No forecast trial is running. {panel.trouble}".strip())
+        coins = f"The panel has {first_few(panel.symbols, _COINS_NAMED)}."
+        known = {*panel.symbols, *self._data.latest.listing.symbols, *self._data.watched}
+        if unknown := [symbol for symbol in scores if symbol not in known]:
+            raise UserError(f"There is no coin {unknown[0][:40]!r}. {coins}")
+        if (count := len(scores.keys() & panel.symbols)) < 2:
+            raise UserError(f"A forecast ranks coins, so it needs scores for at least two. {coins}")
+        length = PanelScale(self._data.timescale.interval).round
+        time = max(_next_after(max(now, panel.last_round or 0), length), panel.first_round)
+        self._database.execute(
+            "REPLACE INTO agent_forecasts VALUES (?, ?, ?)", (name, time, json.dumps(scores))
+        )
+        return ForecastReceipt(portfolio=name, time=time, coins=count)
+
+    def release_forecasts(self, time: int, plans: Mapping[str, Plan]) -> list[StrategyForecast]:
+        """Those for the rounds that have begun by then, which nobody could read before."""
+        query = "DELETE FROM agent_forecasts WHERE time <= ? RETURNING time, portfolio, scores"
+        return [
+            StrategyForecast(
+                portfolio=name, version=plans[name].version, time=begins, values=json.loads(scores)
+            )
+            for begins, name, scores in sorted(self._database.execute(query, (time,)).fetchall())
+            if name in plans
+        ]
+
+    def _checked(self, account: Account, request: TargetsRequest, effective_at: int) -> PostedAnswer:
+        """The positions that are to stay count towards the sum of the weights."""
+        data, portfolio = self._data, Portfolio.of(account)
+        market = Market(data, data.latest.time, account.listing, Indicators(data))
+        given: dict[str, float | Target] = {
+            symbol: target_of(each) for symbol, each in request.targets.items()
+        }
+        if request.keep_others:
+            given = {**allocation_after(account, account.state.posted).weights, **given}
+        try:
+            checked = checked_answer(given, market, portfolio)
+        except ValueError as error:
+            raise UserError(f"Nothing was changed. The agent {error}") from None
+        targets = {
+            symbol: each.model_copy(
+                update=asdict(checked.orders.get(symbol) or Target(checked.weights.get(symbol, 0.0)))
+                | {"reason": one_line(each.reason, LONGEST_REASON)}
+            )
+            for symbol, each in request.targets.items()
+        }
+        reason = one_line(request.reason, LONGEST_REASON)
+        return PostedAnswer(
+            targets=targets, keep_others=request.keep_others, reason=reason, effective_at=effective_at
+        )
+
+    def _repeated(self, name: str, request_id: str, symbols: list[str], digest: str) -> int | None:
+        """When the same request took effect. Without an id, it must still be the last word on its symbols."""
+        query = """SELECT digest, effective_at FROM agent_requests
+                   WHERE portfolio = ? AND id = ? AND received_at > ?"""
+        ids, age_ms = ([request_id], IDS_KEPT_MS) if request_id else (_ids_of(symbols), REPEATS_WITHIN_MS)
+        found = [self._database.execute(query, (name, each, wall_ms() - age_ms)).fetchone() for each in ids]
+        if found and all(row and row[0] == digest for row in found):
+            return int(found[0][1])
+        if request_id and found[0]:
+            raise UserError(f"The id {request_id!r} was used for other targets. Give each answer its own.")
+        return None
+
+    def _remember(self, name: str, ids: list[str], digest: str, effective_at: int) -> None:
+        rows = [(name, each, digest, effective_at, wall_ms()) for each in ids]
+        self._database.executemany("REPLACE INTO agent_requests VALUES (?, ?, ?, ?, ?)", rows)
+        self._database.execute("DELETE FROM agent_requests WHERE received_at < ?", (wall_ms() - IDS_KEPT_MS,))
+
+    def _forget(self, name: str, ids: list[str]) -> None:
+        query = "DELETE FROM agent_requests WHERE portfolio = ? AND id = ?"
+        self._database.executemany(query, [(name, each) for each in ids])
+
+
+def _ids_of(symbols: list[str]) -> list[str]:
+    """A request without an id is kept under each of its symbols. No agent's id can hold a line break."""
+    return [f"\n{symbol}" for symbol in symbols]
+
+
+def _digest_of(request: TargetsRequest) -> str:
+    return hashlib.sha256(json.dumps(request.model_dump(), sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _next_after(time: int, length: int) -> int:
+    return int(period_start(np.array(time), length)) + length
+
+
+def _require_trading(name: str, account: Account) -> None:
+    if account.state.is_stopped:
+        why, command = ("is halted", "clear-halt") if account.state.halted else ("is paused", "resume")
+        way_out = f"Its owner can run `remem {command} --portfolio {name}`."
+        raise UserError(f"Nothing was changed. Portfolio {name} {why}. {way_out}")

@@ -1,0 +1,120 @@
+"""The executor's answers that come from its store alone, and so need no running portfolio."""
+
+from abc import abstractmethod
+
+from remem.contracts.common import Page
+from remem.contracts.executor import (
+    MAIN,
+    Decision,
+    DecisionSummary,
+    Event,
+    Evidence,
+    Fill,
+    Performance,
+    PortfolioRoundTrip,
+    PortfolioStatus,
+    TradeFilter,
+)
+from remem.contracts.feed import MarketInfo
+from remem.errors import UserError
+from remem.portfolio.state import PortfolioState
+from remem.runtime.service import Context, Service
+from remem.text import first_few
+from remem_executor import views
+from remem_executor.advice import AdviceStore
+from remem_executor.decision_log import DecisionLog
+from remem_executor.ledger import Ledger
+from remem_executor.plans import Plan
+from remem_executor.schema import MIGRATIONS
+
+_NAMES_OFFERED = 20
+
+
+class Bookkeeper(Service):
+    """What a portfolio did stays readable after it has stopped running."""
+
+    def __init__(self, context: Context, plans: dict[str, Plan]) -> None:
+        super().__init__(context)
+        self._plans = plans
+        self._store = store = self.open_store(MIGRATIONS)
+        self._ledger, self._log, self._advice = Ledger(store), DecisionLog(store), AdviceStore(store)
+
+    @abstractmethod
+    def _troubles(self) -> dict[str, str]:
+        """By portfolio: why its strategy is silent."""
+
+    async def portfolio(self, name: str = MAIN) -> PortfolioStatus:
+        self._require_books(name)
+        return self._status(name, self._ledger.market(), self._troubles())
+
+    async def portfolios(self, with_ended: bool = False) -> list[PortfolioStatus]:
+        market, troubles = self._ledger.market(), self._troubles()
+        return [self._status(name, market, troubles) for name in self._names(with_ended)]
+
+    def _status(self, name: str, market: MarketInfo | None, troubles: dict[str, str]) -> PortfolioStatus:
+        plan = self._plans.get(name)
+        state = self._ledger.state(name) or PortfolioState.opened("", self._plans[name].rules.broker.cash)
+        if plan is None:
+            return views.portfolio_of(name, None, state, self._ledger.params(name), market, {}, "")
+        policy = self._store.get("policy", {}) if plan.traits.needs_policy else {}
+        silence = self._advice.own(name).silence if state.speaker else ""
+        return views.portfolio_of(
+            name, plan, state, plan.shown_params, market, policy, troubles.get(name, silence)
+        )
+
+    async def performance(self, points: int, with_ended: bool = False) -> Performance:
+        states, snapshots = self._states(with_ended), self._ledger.equity_curve(points)
+        return Performance(
+            standings=[
+                views.standing_of(*each, is_running=each[0] in self._plans) for each in states.items()
+            ],
+            times=list(snapshots),
+            equity=views.curves_of(states, [*snapshots.items()], self._plans),
+            tried=len(self._ledger.names()),
+        )
+
+    async def equity_at(self, times: list[int], with_ended: bool = False) -> dict[str, list[float]]:
+        return views.curves_of(self._states(with_ended), [*map(self._ledger.snapshot_by, times)], self._plans)
+
+    async def listings(self) -> list[tuple[int, list[str]]]:
+        return self._ledger.listings()
+
+    async def decisions(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[DecisionSummary]:
+        self._require_books(where.portfolio)
+        return self._log.page(where, limit, cursor)
+
+    async def decision(self, decision_id: int) -> Decision | None:
+        return self._log.get(decision_id, self._ledger.fill_of(decision_id), self.settings.timescale)
+
+    async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]:
+        self._require_books(where.portfolio)
+        return self._ledger.fills(where, limit, cursor)
+
+    async def round_trips(
+        self, where: TradeFilter, limit: int, cursor: int | None
+    ) -> Page[PortfolioRoundTrip]:
+        self._require_books(where.portfolio)
+        return self._ledger.round_trips(where, limit, cursor)
+
+    async def evidence(self, after: int, limit: int) -> Evidence | None:
+        return self._log.evidence(after, limit)
+
+    async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]:
+        self._require_books(portfolio)
+        return self._ledger.events(portfolio, limit, cursor)
+
+    def _names(self, with_ended: bool) -> list[str]:
+        return list(dict.fromkeys([*self._plans, *(self._ledger.names() if with_ended else ())]))
+
+    def _states(self, with_ended: bool = False) -> dict[str, PortfolioState]:
+        return {name: state for name in self._names(with_ended) if (state := self._ledger.state(name))}
+
+    def _running_name(self, name: str) -> str:
+        if name not in self._plans:
+            choices = first_few(self._plans, _NAMES_OFFERED)
+            raise UserError(f"No portfolio called {name!r} is running. Choose among {choices}.")
+        return name
+
+    def _require_books(self, name: str) -> None:
+        if name not in self._plans and self._ledger.state(name) is None:
+            self._running_name(name)
