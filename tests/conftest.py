@@ -1,12 +1,16 @@
+import gc
 import os
 import shutil
 from pathlib import Path
 
 for library in ("OMP", "OPENBLAS", "MKL"):  # as the command does, and before numpy is imported
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+gc.set_threshold(50_000)  # as a child process does
 
 import pytest  # noqa: E402
+import structlog  # noqa: E402
 from hypothesis import settings  # noqa: E402
+from xdist.scheduler import LoadFileScheduling  # noqa: E402
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -14,12 +18,17 @@ from tests.support.processes import RedisServer  # noqa: E402
 from tests.support.servers import LanguageModel, Qdrant, Site, served  # noqa: E402
 
 _DATA = Path(os.environ["REMEM_TEST_DATA"]).resolve() if os.environ.get("REMEM_TEST_DATA") else None
-_SLOW_FOLDERS = {"dashboard", "released", "system"}
+_SLOW_FOLDERS = ("system", "released", "dashboard")
+_FIRST_FOLDERS = (*_SLOW_FOLDERS, "lab", "executor", "gateway", "rl")
+"""Their files take longest. Those of the others are short, so the workers end together."""
 _SLOW_FIXTURES = {"checkpoint", "market_data", "program"}
 """A trained policy, real data, or another program such as Redis."""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# The default draws each logged traceback with its local variables, which takes half a second.
+structlog.dev.ConsoleRenderer.get_active().exception_formatter = structlog.dev.plain_traceback
 
 for name in list(os.environ):
     if name in ("GEMINI_API_KEY", "GOOGLE_API_KEY", "REMEM_HOME", "REMEM_CONFIG_DIR") or (
@@ -30,11 +39,32 @@ for name in list(os.environ):
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """The system tests take longest, and so go first."""
     for item in items:
         if item.path.parent.name in _SLOW_FOLDERS or _SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")
-    items.sort(key=lambda item: item.path.parent.name != "system")
+    places = {folder: place for place, folder in enumerate(_FIRST_FOLDERS)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # spares the garbage collector the imported modules
+
+
+def pytest_sessionfinish():
+    gc.collect()  # while pytest still reports what a finaliser raises
+    gc.freeze()
+
+
+class _ReleasesTogether(LoadFileScheduling):
+    """The files of `tests/released` share their restored homes, which each worker would run again."""
+
+    def _split_scope(self, nodeid):
+        return "tests/released" if nodeid.startswith("tests/released/") else super()._split_scope(nodeid)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    return _ReleasesTogether(config, log) if config.getvalue("dist") == "loadfile" else None
 
 
 @pytest.fixture(scope="session", autouse=True)
