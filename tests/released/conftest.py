@@ -21,7 +21,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import httpx2
@@ -443,6 +443,10 @@ def backtest_on_released_replies(user):
     return user.backtests() | {"replies": (before, recorded_replies(replies))}
 
 
+def script_with_limits_as_before(user):
+    return user.script(LIMITS_AS_BEFORE)
+
+
 def recorded_replies(path):
     with closing(sqlite3.connect(path)) as replies:
         return set(replies.execute("SELECT key, body FROM replies"))
@@ -549,7 +553,7 @@ def stored_runs(observe, release):
 
 @pytest.fixture
 def script_results(observe, release):
-    return observe("script", partial(User.script, as_before=LIMITS_AS_BEFORE), release)
+    return observe("script", script_with_limits_as_before, release)
 
 
 @pytest.fixture
