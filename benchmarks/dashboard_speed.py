@@ -82,6 +82,7 @@ def measure(browser, api):
     for _ in range(RUNS):
         with browser.new_page() as page:
             page.set_default_timeout(PATIENCE_MS)
+            page.request.get(f"{api.url}/login?token={api.token}", max_redirects=0)
             first_visits.append(seconds_to_draw(page, api.url))
             reloads.append(seconds_to_draw(page, api.url))
     report("with an empty cache", first_visits)

@@ -3,19 +3,22 @@
 The simulator runs free, the stores sync to disk, the bus is Redis and the index is Qdrant Edge. The clock
 stops when the executor's last message for the bar reaches Redis, which is after its commit. `five` runs ten
 portfolios. One is a user's file that trades on every bar, so that message comes when all have decided.
-Run: python -m benchmarks.latency five|many|index
+`arena` runs 100 portfolios on 20 coins, and then times the overview: see `benchmarks.crowd`.
+Run: python -m benchmarks.latency five|many|arena|index
 """
 
 import json
 import sys
 import tempfile
 import time
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import httpx2
 import numpy as np
 import redis
 
+from benchmarks.crowd import crowd_on
 from benchmarks.rig import TWO_MORE, folder_and_redis, megabytes, stack_on
 from remem.home import Home
 from remem.memory.recall import WEIGHTS
@@ -51,7 +54,7 @@ def wall_time_of(stack, speed):
     return lambda at: wall + (at - market) / speed
 
 
-def running(symbols, history_days, speed, bars, portfolios):
+def running(symbols, history_days, speed, bars, portfolios, beside=nullcontext):
     live_from, days = START + history_days * DAY, history_days + 3
     with folder_and_redis() as (folder, bus):
         market, home = synthetic_market(0, days, symbol_names(symbols)), Home(folder / "home")
@@ -64,7 +67,7 @@ def running(symbols, history_days, speed, bars, portfolios):
         del market
         simulate = ["--days", days, "--live-from", iso(live_from), "--speed", speed, "--no-lockstep"]
         settings = {"exchange.lockstep": False, "risk.stale_after_s": 45 * speed} | portfolios
-        with stack_on(folder, bus, symbols, simulate, settings) as stack:
+        with stack_on(folder, bus, symbols, simulate, settings) as stack, ExitStack() as crowd:
             stack.api.wait(lambda status: status["phase"] == "trading", "the start", 1200)
             stack.api.wait(
                 lambda status: all(
@@ -74,9 +77,10 @@ def running(symbols, history_days, speed, bars, portfolios):
                 "no backlog",
                 600,
             )
-            if symbols < 20:
+            if symbols <= 20:
                 eventually(lambda: stack.api.get("skill")["panel"]["last_round"], 600, "the panel's history")
                 time.sleep(SETTLING_S)
+            crowd.enter_context(beside(stack.api))
             wall_of, client = wall_time_of(stack, speed), redis.Redis.from_url(bus.url, protocol=2)
             started = time.time() * 1000
             time.sleep(bars * 60 / speed)
@@ -137,5 +141,6 @@ if __name__ == "__main__":
     {
         "five": lambda: running(5, 90, 240, 750, TWO_MORE | RESTLESS),
         "many": lambda: running(200, 23, 15, 62, {}),
+        "arena": lambda: running(20, 32, 90, 500, {}, crowd_on),
         "index": index_alone,
     }[sys.argv[1]]()

@@ -1,12 +1,13 @@
-"""Does a real local model run a `debate` portfolio, and how many of its replies can be used?
+"""Does a real local model run a portfolio, and how many of its replies can be used?
 
-One character, since a call takes many seconds on a CPU, speaks once a day on the last days of a file of
-hourly candles: in a backtest, and then in the demo.
-Run: python -m benchmarks.real_model http://localhost:11434/v1 MODEL BTCUSDT-1h.csv [--days 5]
+`model` takes its turns on the last days of some files of hourly candles, by the example's instructions: in a
+backtest, and then in the demo. With --debate one character speaks instead, once a day.
+Run: python -m benchmarks.real_model http://localhost:8080/v1 MODEL BTCUSDT-1h.csv ETHUSDT-1h.csv [--turns 50]
 """
 
 import argparse
 import json
+import re
 import subprocess
 import tempfile
 from collections import Counter
@@ -14,14 +15,16 @@ from pathlib import Path
 
 from remem.files import read_candles
 from remem.settings.portfolios import DEFAULT_PORTFOLIOS
-from remem.times import DAY, iso
-from tests.support.bots import Demo
+from remem.times import DAY, HOUR, iso
+from tests.support.bots import ROOT, Demo
 from tests.support.processes import REMEM
 
 PATIENCE_S = 3600
 
 
-def settings_text(url, model):
+def settings_text(url, model, debates):
+    told = f'instructions_file = "{ROOT / "examples/instructions.txt"}"'
+    strategy, params = ("debate", 'every = "1d"') if debates else ("model", told)
     others = "".join(f"{name}.enabled = false\n" for name in DEFAULT_PORTFOLIOS if name != "main")
     return f"""
 [llms.local]
@@ -37,7 +40,7 @@ replay_wait_s = {PATIENCE_S}
 name = "Analyst"
 
 [portfolios]
-main = {{ strategy = "debate", llm = "local", params = {{ every = "1d" }} }}
+main = {{ strategy = "{strategy}", llm = "local", params = {{ {params} }} }}
 {others}"""
 
 
@@ -49,7 +52,7 @@ def tell(where, faults, fills):
 
 
 def backtest(folder, data, start):
-    command = [*REMEM, "backtest", "--data", data, "--from", start, "--portfolio", "main", "--yes", "--json"]
+    command = [*REMEM, "backtest", *data, "--from", start, "--portfolio", "main", "--yes", "--json"]
     done = subprocess.run(
         [*command, "--debates", "debates.jsonl"], cwd=folder, check=True, stdout=subprocess.PIPE
     )
@@ -57,16 +60,19 @@ def backtest(folder, data, start):
     exchanges = [each for debate in debates for each in debate["exchanges"] + debate["unusable_exchanges"]]
     tell("Backtest", Counter(each["fault"] for each in exchanges), json.loads(done.stdout)["fills"])
     print(f"  Its last reply: {exchanges[-1]['messages'][-1]['content']}")
-    print(
-        f"  Verdicts: {[verdict['action'] for debate in debates for verdict in debate['verdicts']]}",
-        flush=True,
-    )
+    answers = [each["answer"] for each in debates if "answer" in each and each["exchanges"]]
+    if answers:
+        whole = [each for each in answers if not each["mistakes"]]
+        print(
+            f"  {len(answers)} of {len(debates)} turns had an answer, and {len(whole)} had no mistake in it."
+        )
+        print(f"  {sum(bool(each['positions']) for each in answers)} named a position that could be taken.")
+        lines = (re.sub(r"[\d.]*\d", "N", line) for each in answers for line in each["mistakes"])
+        print(f"  Mistakes: {Counter(lines)}", flush=True)
 
 
 def demo(folder, data, start):
-    with Demo(
-        folder, "--data", data, "--live-from", start, "--speed", "max", "--config", "remem.toml"
-    ) as bot:
+    with Demo(folder, *data, "--live-from", start, "--speed", "max", "--config", "remem.toml") as bot:
         bot.api.wait_for_the_end(PATIENCE_S)
         debates = [bot.api.get(f"debates/{each['id']}") for each in bot.api.all("debates", limit=100)]
         faults = Counter(each["fault"] for debate in debates for each in debate["exchanges"])
@@ -77,14 +83,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url")
     parser.add_argument("model")
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--days", type=int, default=5, help="of the backtest; the demo takes the last one")
+    parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument(
+        "--turns", type=int, default=50, help="of the backtest; the demo takes the last 8 hours"
+    )
+    parser.add_argument("--debate", action="store_true")
     given = parser.parse_args()
-    data, end = given.data.absolute(), int(read_candles([given.data])[0].known_at[-1])
+    data, end = (
+        [f"--data={each.absolute()}" for each in given.data],
+        int(read_candles(given.data)[0].known_at[-1]),
+    )
+    period = DAY if given.debate else 4 * HOUR
     with tempfile.TemporaryDirectory() as name:
-        (Path(name) / "remem.toml").write_text(settings_text(given.url, given.model))
-        backtest(Path(name), data, iso(end - given.days * DAY))
-        demo(Path(name), data, iso(end - DAY))
+        (Path(name) / "remem.toml").write_text(settings_text(given.url, given.model, given.debate))
+        backtest(Path(name), data, iso(end - (given.turns - 1) * period))
+        demo(Path(name), data, iso(end - 8 * HOUR))
 
 
 if __name__ == "__main__":

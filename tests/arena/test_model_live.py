@@ -171,3 +171,18 @@ async def test_a_changed_prompt_starts_from_fresh_cash_and_the_old_standing_stay
     first_of_the_new = next(prompt_in(chat) for chat in model.chats if "Wait." in str(chat["messages"][0]))
     assert "You hold no asset" in first_of_the_new and "Your past calls" not in first_of_the_new
     assert verify_home(Home(home))[0] == []
+
+
+async def test_the_shared_debates_model_rests_while_every_portfolio_that_reads_it_is_paused(tmp_path, model):
+    (reader := tmp_path / "reader.py").write_text(
+        "from remem.strategies import Strategy\n"
+        "class Reader(Strategy):\n    def targets(self, market, portfolio): ...\n"
+    )
+    values = {"llm.provider": "openai", "llm.base_url": model.url, "llm.model": "m", "debate.every_bars": 2}
+    async with arena(tmp_path / "home", values | {"portfolios.reader.strategy": str(reader)}) as bot:
+        await bot.post("control/pause", portfolio="main")
+        await bot.advance(2)
+        assert len(model.chats) == 6, "main does not read it"
+        await bot.post("control/pause", portfolio="reader")
+        await bot.advance(6)
+        assert len(model.chats) == 6

@@ -1,0 +1,90 @@
+"""The strategy `model` on past bars."""
+
+import json
+
+import pytest
+
+from remem.errors import UserError
+from remem.times import DAY, HOUR, iso
+from remem_lab import api
+from remem_lab.backtest.backtesting import Backtest
+from remem_lab.backtest.past_sources import PastSources
+from remem_lab.research.evaluation import look_ahead
+from tests.support.bots import make_settings
+from tests.support.markets import START, random_walk, write_market
+from tests.support.processes import remem
+from tests.support.servers import position
+
+MARKET = [random_walk(30 * 24, seed, symbol, HOUR) for seed, symbol in enumerate(("BTCUSDT", "ETHUSDT"))]
+FROM = iso(START + 27 * DAY)
+
+
+def served_by(model):
+    return {
+        "llm.provider": "openai",
+        "llm.base_url": model.url,
+        "llm.model": "m",
+        "embedding.provider": "hashing",
+    }
+
+
+def test_the_command_asks_before_it_spends_and_repeats_from_its_recording(tmp_path, model):
+    model.turn = lambda body, assets: {"positions": {assets[0]: position(0.3), assets[1]: position(7)}}
+    sets = [
+        f"--set={key}={value}" for key, value in (served_by(model) | {"instructions": "Buy dips."}).items()
+    ]
+    command = [
+        "backtest",
+        "--data",
+        write_market(tmp_path / "data", MARKET),
+        "--from",
+        FROM,
+        "--strategy",
+        "model",
+    ]
+    command += [*sets, "--set=every=1d", "--replies", tmp_path / "replies", "--json"]
+    refused = remem(*command, check=False)
+    assert ("as few as 4" in refused.stderr, "Nothing was spent" in refused.stderr, model.chats) == (
+        True,
+        True,
+        [],
+    )
+
+    first = json.loads(remem(*command, "--yes", "--debates", tmp_path / "turns.jsonl").stdout)
+    again = json.loads(remem(*command).stdout)
+    assert (len(model.chats), again["llm"]["replayed"], again["net_return"]) == (4, 4, first["net_return"])
+    assert (first["llm"]["debates"], first["llm"]["with_mistakes"], first["fills"] > 0) == (4, 4, True)
+    turn = json.loads((tmp_path / "turns.jsonl").read_text().splitlines()[0])
+    assert "its weight was 7" in turn["answer"]["mistakes"][0]
+    assert "Buy dips." in turn["exchanges"][0]["messages"][0]["content"]
+
+
+def test_its_model_is_not_asked_after_a_halt_and_never_without_agreement(tmp_path, model):
+    data, settings = write_market(tmp_path / "data", MARKET), served_by(model) | {"risk.max_drawdown": 1e-5}
+    with pytest.raises(UserError, match="llm=True"):
+        api.backtest(data, "model", settings=settings, store=False)
+    with pytest.raises(UserError, match="run by an outside agent"):
+        api.backtest(data, "external", store=False)
+    result = api.backtest(
+        data, "model", start=FROM, settings=settings, llm=True, replies=tmp_path / "r", store=False
+    )
+    assert (bool(result.summary["halted"]), len(model.chats)) == (True, 1)
+
+
+def test_evaluate_gives_it_folds_and_no_rules_as_a_rival(tmp_path, model):
+    data, given = (
+        write_market(tmp_path / "data", MARKET),
+        {"llm": True, "replies": tmp_path / "r", "store": False},
+    )
+    found = api.evaluate(data, "model", params={"every": "1d"}, folds=2, settings=served_by(model), **given)
+    assert (found.summary["look_ahead"], found.summary["llm"]["calls"]) == ("passed", len(model.chats))
+    assert '"rules"' not in json.dumps(found.summary, default=str)
+
+
+def test_the_look_ahead_check_finds_a_prompt_that_shows_the_future(monkeypatch):
+    async def a_bar_too_many(sources, symbol, start, end):
+        return sources.frames[symbol].candles.between(start, end + DAY)
+
+    plan = Backtest(make_settings(), "model")
+    monkeypatch.setattr(PastSources, "candles", a_bar_too_many)
+    assert look_ahead.check(MARKET, plan).outcome == "failed"

@@ -1,0 +1,215 @@
+"""What is taken from the reply of a model that decides alone, and what it is told of the rest."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from remem.contracts.answers import Overruled, PostedTarget
+from remem.contracts.executor import RecentFill
+from remem.debate.forums import Forum
+from remem.errors import UserError
+from remem.llm.prompts import Prompt
+from remem.llm.provider import estimate_tokens
+from remem.llm.sample import NOW
+from remem.llm.speaker import Voice
+from remem.times import HOUR
+from remem.turns.instructions import Instructions
+from remem.turns.replies import TurnPrompt, read_answer
+from remem.turns.sample import SAMPLE_HOLDINGS, sample_scene
+from remem.turns.speaker import ModelVoice
+from tests.support.bots import make_settings
+
+NAMES = {"A": "asset_1", "B": "asset_2", "C": "asset_3"}
+
+
+def read(reply, held=None, coins=()):
+    holdings = SAMPLE_HOLDINGS.model_copy(update={"weights": held or {}})
+    asked = TurnPrompt(Prompt.blank("m")._replace(names=NAMES), {"A": 100.0, "B": 2.0}, coins, holdings)
+    return read_answer(asked, reply if isinstance(reply, str) else json.dumps(reply))
+
+
+def taken(answer):
+    return {each.symbol: (each.weight, each.stop_loss, each.take_profit) for each in answer.positions}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"positions": {"asset_1": {"weight": 0.3, "stop_loss": 0.05, "take_profit": 0.1}, "asset_2": None}},
+        {"positions": {"Asset 1": {"weight": "30%", "stopLoss": -0.05, "take_profit": "0,1"}}},
+        {
+            "result": {
+                "positions": [{"asset": "asset_1", "weight": 0.3, "stop_loss": "5 %", "take_profit": 0.1}]
+            }
+        },
+        '<think>{"positions": {"asset_2": 1}}</think>```json\n'
+        "{positions: {'asset_1': {weight: .3, stop_loss: 0.05, take_profit: 0.1,}}}\n```",
+    ],
+)
+def test_whatever_has_a_clear_meaning_is_read(reply):
+    assert (taken(answer := read(reply)), answer.mistakes) == ({"A": (0.3, 0.05, 0.1)}, [])
+
+
+@pytest.mark.parametrize(
+    ("position", "words"),
+    [
+        ({"weight": 30}, "its weight was 30"),
+        ({"weight": -0.2}, "nothing can be sold short"),
+        ({"weight": 0.2, "side": "short"}, "nothing can be sold short"),
+        ({"weight": "NaN"}, 'its weight was "NaN", which is no number'),
+        ({"weight": True}, "which is no number"),
+        ({"stop_loss": 0.1}, "it had no weight"),
+        ({"weight": 0.2, "stop_loss": 95}, "its stop_loss was no fraction"),
+        ({"weight": 0.2, "take_profit": 110}, "its take_profit was no fraction"),
+        ({"weight": 0.2, "take_profit": -0.1}, "its take_profit was no fraction"),
+    ],
+)
+def test_a_position_that_is_unclear_stays_as_it_is_and_the_others_are_taken(position, words):
+    answer = read({"positions": {"asset_1": position, "asset_2": 0.5}})
+    assert taken(answer) == {"B": (0.5, None, None)}
+    assert answer.mistakes[0].startswith("A was left as it was") and words in answer.mistakes[0]
+
+
+def test_nothing_is_dropped_in_silence():
+    twice = '{"positions": {"asset_1": {"weight": 0.1}, "asset_1": {"weight": 0.2}}}'
+    assert "more than one weight" in read(twice).mistakes[0]
+    answer = read(
+        {"positions": {"asset_1": {"weight": 0.2, "leverage": 5}, "asset_3": 0.1}}, coins=["A", "C"]
+    )
+    assert taken(answer) == {"A": (0.2, None, None)}
+    assert answer.mistakes == [
+        "You scored fewer than two assets, so you missed that round.",
+        "A position has no key leverage, so that was not used for A.",
+        "C is none of the assets that you can trade.",
+    ]
+
+
+def test_purchases_are_cut_to_what_the_positions_that_stay_leave():
+    answer = read({"positions": {"asset_1": 0.7, "asset_2": 0.4}}, held={"A": 0.1, "C": 0.4})
+    assert taken(answer) == {"A": (0.4, None, None), "B": (0.2, None, None)}
+    assert "added up to 1.50. Each purchase was cut by 50%" in answer.mistakes[0]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["Buy.", '{"note": "Buy."}', '{"positions": "all in"}', '{"positions": {"asset_1": {"weight": 0.3'],
+)
+def test_a_reply_without_positions_is_unusable(reply):
+    assert read(reply) is None
+
+
+def test_scores_and_the_note_are_read_and_name_the_real_symbols():
+    reply = {"positions": {}, "scores": {"asset_1": 0.5, "asset_3": -1}, "note": "Asset_2\nleads."}
+    answer = read(reply, coins=["A", "C"])
+    assert (answer.positions, answer.scores, answer.note) == ([], {"A": 0.5, "C": -1}, "B leads.")
+
+
+VALUES = st.recursive(
+    st.none() | st.floats() | st.text(max_size=5) | st.floats(0, 1),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from([*NAMES.values(), "weight", "stop_loss", "take_profit", "asset"]), inner
+        )
+    ),
+)
+
+
+@given(VALUES, st.floats(0, 1))
+def test_any_reply_gives_weights_and_exits_that_can_be_traded(positions, held):
+    answer = read({"positions": positions}, held={"B": held})
+    weights = {"B": held} | {each.symbol: each.weight for each in answer.positions} if answer else {}
+    assert sum(weights.values()) <= 1.001 and min(weights.values(), default=0) >= 0
+    assert all(0 <= (each.stop_loss or 0) < 1 for each in (answer.positions if answer else ()))
+
+
+async def prompt_of(scene, holdings=SAMPLE_HOLDINGS, *, anonymous=True, **forum):
+    settings = make_settings()
+    voice = ModelVoice(
+        replace(Forum("p", "default", "4h", "Buy dips."), **forum), settings, settings.timescale
+    )
+    voice.anonymous = anonymous
+    return (await voice.question(scene, holdings, ())).prompt.request
+
+
+async def test_a_prompt_shows_cash_limits_exits_fills_and_what_a_limit_changed():
+    scene = sample_scene(make_settings().timescale)
+    symbol = scene.cases[0].topic.symbol
+    account = {
+        "cash": 6_000.0,
+        "weights": {symbol: 0.4},
+        "entry_prices": {symbol: 100.0},
+        "orders": {symbol: PostedTarget(weight=0.4, stop=108)},
+        "limits": {"max_symbol_exposure": 0.4, "cooldown_minutes": 120},
+        "fills": [
+            RecentFill(
+                symbol=symbol, side="BUY", time=NOW - 3 * HOUR, quantity=30, price=100, priced_by="open"
+            )
+        ],
+        "overruled": {symbol: Overruled(reason="exposure_limit", asked=0.9, allowed=0.4)},
+    }
+    request = await prompt_of(scene, SAMPLE_HOLDINGS.model_copy(update=account))
+    assert "Buy dips." in request.system and symbol not in request.prompt
+    for line in (
+        "Equity 10,000.00, of which 6,000.00 is cash (a weight of 0.600).",
+        "asset_1: weight 0.400, result +20.00%, stop_loss 0.100, take_profit none.",
+        "One asset may be at most 40% of equity. After a sale you cannot buy again for 2 hours.",
+        "3 hours ago: bought asset_1 for 3,000 (the price has moved +20.00% since).",
+        "You asked for 0.900 of asset_1, and the exposure limit left it at 0.400.",
+        "A network upgrade goes live.",
+    ):
+        assert line in request.prompt, line
+    forgetful = (await prompt_of(scene, anonymous=False, remembers=False)).prompt
+    assert (
+        f"# {symbol}\nPrice 120." in forgetful and "upgrade" not in forgetful and "similar" not in forgetful
+    )
+
+
+async def test_twenty_coins_and_their_panel_fit_the_default_prompt():
+    request = await prompt_of(sample_scene(make_settings().timescale, 20, 20))
+    asked = request.schema["properties"]
+    assert (len(asked["positions"]["required"]), len(asked["scores"]["required"])) == (20, 20)
+    assert estimate_tokens(request.system, request.prompt) <= 8_000
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "Buy when it looks cheap.",
+        "{% for each in assets %}{{ each.name }}{% endfor %} {{ horizon }} {{ character.name }}",
+    ],
+)
+def test_a_template_that_shows_no_market_data_is_refused(tmp_path, source):
+    (path := tmp_path / "blind.jinja").write_text(source)
+    settings = make_settings({"llm.template": str(path)})
+    with pytest.raises(UserError, match=r'shows no market data.*strategy = "model"'):
+        Voice(Forum(llm="default"), settings, settings.timescale)
+    path.write_text(source + "{{ assets[0].price }}")
+    assert Voice(Forum(llm="default"), settings, settings.timescale).name.startswith("gemini")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_instructions_read_alike_however_they_were_saved(tmp_path, encoding):
+    text = "Kaufe günstig, aber nie mehr als die Hälfte.\nSetze für jeden Kauf einen Stopp."
+    (path := tmp_path / "told.txt").write_bytes(f"{text}\n".replace("\n", "\r\n").encode(encoding))
+    assert Instructions.of("", str(path)) == Instructions.of(text, "")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b" \n", "is empty"),
+        (b"a" * 20_001, "over 20,000"),
+        (b"PK\x03\x04\x00\x00\x08" * 9, "not plain text"),
+        (None, "Cannot read"),
+    ],
+    ids=["empty", "long", "binary", "missing"],
+)
+def test_a_file_that_holds_no_instructions_is_refused(tmp_path, content, words):
+    if content:
+        (tmp_path / "told.txt").write_bytes(content)
+    with pytest.raises(UserError, match=words):
+        Instructions.of("", str(tmp_path / "told.txt"))
