@@ -31,8 +31,8 @@ def settings_text(url, model, debates):
 provider = "openai"
 base_url = "{url}"
 model = "{model}"
-max_prompt_tokens = 3000
-max_output_tokens = 1000
+max_prompt_tokens = 2000
+max_output_tokens = 400
 timeout_s = {PATIENCE_S}
 replay_wait_s = {PATIENCE_S}
 

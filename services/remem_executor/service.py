@@ -317,9 +317,9 @@ class ExecutorService(Bookkeeper):
         if decisions := trades.of(MAIN).decisions:
             self._missing = {name for decision in decisions for name in decision.missing}
         metrics.count(trades.of(MAIN), batch, is_last and bool(batch.bars))
+        await self._outbox.flush()
         for activity in trades.activities.values():
             _log(activity)
-        await self._outbox.flush()
 
     async def outbox(self, after: int, limit: int) -> list[tuple[int, str]]:
         return self._outbox.page(after, limit)
@@ -405,11 +405,10 @@ class ExecutorService(Bookkeeper):
 
 
 def _log(activity: Activity) -> None:
-    for decision in activity.decisions:
-        write = log.debug if decision.action == "HOLD" else log.info
-        write(
-            "Decided", decision=decision.id, **decision.model_dump(include={"portfolio", "symbol", "action"})
-        )
+    """A hundred portfolios may trade on one bar, so of the others' decisions only the fills are told."""
+    for each in activity.decisions:
+        write = log.info if each.action != "HOLD" and each.portfolio == MAIN else log.debug
+        write("Decided", decision=each.id, portfolio=each.portfolio, symbol=each.symbol, action=each.action)
     for fill in activity.fills:
         log.info("Filled", **fill.model_dump(mode="json"), trace_id=trace_id(fill.decided_at))
     for event in activity.events:
