@@ -75,10 +75,14 @@ class Ledger:
         for table in _TABLES_BY_PORTFOLIO:
             query = f"UPDATE {table} SET portfolio = ? WHERE portfolio = ?"
             self._database.execute(query, (earlier, portfolio))
-        for table in ("agent_requests", "agent_forecasts"):
-            self._database.execute(f"DELETE FROM {table} WHERE portfolio = ?", (portfolio,))
         self.save_params(earlier, self.params(portfolio))
+        self.discard(portfolio)
         return earlier
+
+    def discard(self, portfolio: str) -> None:
+        """For books that have seen no bar, and for what is left of those that were set aside."""
+        for table in ("books", "entries", "agent_requests", "agent_forecasts"):
+            self._database.execute(f"DELETE FROM {table} WHERE portfolio = ?", (portfolio,))
 
     def save_state(self, portfolio: str, state: PortfolioState) -> None:
         body = _STATE.dump_json(state).decode()

@@ -13,7 +13,7 @@ from remem.settings.passwords import hide_secret_parameters
 from remem.strategies.base import Strategy, rules_for, traits_of
 from remem.strategies.catalog import StrategySource
 from remem.strategies.context import NO_SUPPLIES, Supplies, TradingRules
-from remem.strategies.model import Model
+from remem.strategies.model import Model, without_instructions
 from remem.strategies.traits import Traits
 
 _AGENTS_PATH = re.compile(r"""\('model', (['"]).*?\1\)""")
@@ -53,14 +53,13 @@ class Plan:
         return self._version_with(self.shown_params)
 
     def _version_with(self, params: dict[str, Any]) -> str:
-        """An agent is known by its weights and a model by its instructions, so their files may move."""
         digest = self.supplies.agent.name if self.supplies.agent else self.source.digest
         if isinstance(self.strategy, Model):
-            params = {key: value for key, value in params.items() if not key.startswith("instructions")}
-            digest = self.strategy.told.digest
+            digest, params = self.strategy.told.digest, without_instructions(params)
         return f"{self.label} {digest} {sorted(params.items())}{self.stamp}"
 
     def has_version(self, stored: str) -> bool:
+        """An agent is known by its weights, so its file may move, as it does in a restore."""
         if self.supplies.agent:
             return _AGENTS_PATH.sub("", stored) == _AGENTS_PATH.sub("", self.version)
         return stored in (self.version, self._version_with(self.params))  # an earlier release hid nothing

@@ -53,7 +53,7 @@ class Portfolios:
     def follow(self, plans: Mapping[str, Plan]) -> None:
         """Run these from now on. One that is retired keeps its books, without its open orders."""
         for name in self._plans.keys() - plans.keys():
-            self._standings.cancel_orders(name, self._engines.pop(name).state)
+            self._standings.retire(name, self._engines.pop(name).state)
         earlier, self._plans = self._plans, dict(plans)
         for name, plan in plans.items():
             if plan is not earlier.get(name):

@@ -20,13 +20,16 @@ class Standings:
         if (state := self._ledger.state(name)) is None:
             return self._open(name, plan)
         is_same_version = not state.strategy_version or plan.has_version(state.strategy_version)
-        if state.time and not (state.strategy == plan.label and is_same_version):
+        if state.strategy == plan.label and is_same_version:
+            return self._label(name, plan, state)
+        if state.time:
             return self.begin_anew(name, plan, state, f"{plan.label} has been changed or put in charge")
-        return self._label(name, plan, state)
+        self._ledger.discard(name)
+        return self._open(name, plan)
 
     def begin_anew(self, name: str, plan: Plan, state: PortfolioState, cause: str) -> PortfolioState:
         """The earlier standing keeps its positions at their last prices. A pause is the user's, and stays."""
-        self.cancel_orders(name, state)
+        self._cancel_orders(name, state)
         earlier, ledger = self._ledger.set_aside(name), self._ledger
         ledger.add_event(earlier, state.time, "strategy", f"This standing has ended: {cause}.")
         text = f"A new standing starts from fresh cash: {cause}. The one before is kept as {earlier}."
@@ -37,7 +40,13 @@ class Standings:
         ledger.save_state(name, fresh)
         return fresh
 
-    def cancel_orders(self, name: str, state: PortfolioState) -> None:
+    def retire(self, name: str, state: PortfolioState) -> None:
+        if state.time:
+            self._cancel_orders(name, state)
+        else:
+            self._ledger.discard(name)
+
+    def _cancel_orders(self, name: str, state: PortfolioState) -> None:
         step = Step(state.time)
         for holding in state.holdings.values():
             step.cancel(holding)
@@ -50,8 +59,6 @@ class Standings:
         return self._label(name, plan, state)
 
     def _label(self, name: str, plan: Plan, state: PortfolioState) -> PortfolioState:
-        if state.strategy_version != plan.version:
-            state.posted.clear()
         state.strategy, state.strategy_version = plan.label, plan.version
         self._ledger.save_state(name, state)
         self._ledger.save_params(name, plan.shown_params)

@@ -65,6 +65,11 @@ class DebateArchive:
     def save_debate_state(self, portfolio: str, state: DebateState) -> None:
         self._database.put(_state_key(portfolio), _DEBATE_STATE.dump_python(state, mode="json"))
 
+    def end_debate_state(self, portfolio: str) -> None:
+        """Whoever debates for that portfolio next takes it over anew."""
+        if (state := self.debate_state(portfolio)).speaker:
+            self.save_debate_state(portfolio, state.taken_over_by("", ""))
+
     def next_id(self) -> int:
         return int(self._database.scalar("SELECT max(id) FROM debates") or 0) + 1
 

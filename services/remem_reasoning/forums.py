@@ -92,6 +92,8 @@ class LiveForums:
             was, model = earlier.get(name), models.by_portfolio.get(name)
             goes_on = was and was.engine.forum == forum and was.model is model
             self._sessions[name] = earlier.pop(name) if goes_on else self._open(forum, model)
+        for name in settings.running_portfolios.keys() - models.forums.keys():
+            self._parts.archive.end_debate_state(name)
         for ended in earlier.values():
             if ended.call:
                 ended.call.cancel()

@@ -7,9 +7,9 @@ from remem.errors import UserError
 from remem.settings import Settings
 from remem.settings.portfolios import RUN_BY_A_MODEL
 from remem.settings.reasoning import DEFAULT_LLM
-from remem.strategies.base import Strategy, parameters_of
+from remem.strategies.base import Strategy
 from remem.strategies.catalog import BUILT_IN, StrategySource
-from remem.strategies.model import Model
+from remem.strategies.model import Model, without_instructions
 from remem.turns.instructions import DEFAULT_EVERY
 
 
@@ -29,9 +29,7 @@ def forum_of_portfolio(name: str, settings: Settings) -> Forum:
         strategy = StrategySource(portfolio.strategy).build(portfolio.params)
     except UserError as error:
         raise UserError(f"Setting portfolios.{name}: {error}") from None
-    params = {
-        key: each for key, each in parameters_of(strategy).items() if not key.startswith("instructions")
-    }
+    params = without_instructions(portfolio.params)
     version = f"{portfolio.strategy} {sorted(params.items())}{portfolio.stamp}"
     return replace(own_forum(strategy, name, llm_of(name, settings)), version=version)
 

@@ -1,5 +1,7 @@
 """A portfolio that one language model runs, by instructions in plain words. `remem.turns` asks it."""
 
+from typing import Any
+
 from remem.strategies.posted import PostedStrategy
 from remem.strategies.traits import Traits
 from remem.turns.instructions import DEFAULT_EVERY, Instructions
@@ -22,3 +24,8 @@ class Model(PostedStrategy):
     def _check(self) -> None:
         """The file is read now, so that an edit cannot reach a standing that is under way."""
         self._told = Instructions.of(self.instructions, self.instructions_file)
+
+
+def without_instructions(params: dict[str, Any]) -> dict[str, Any]:
+    """For a standing's version, which has their digest instead: they are long, and their file may move."""
+    return {key: value for key, value in params.items() if key not in ("instructions", "instructions_file")}

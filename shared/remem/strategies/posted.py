@@ -79,12 +79,18 @@ def _with_reasons(answer: PostedAnswer) -> dict[str, PostedTarget]:
 
 
 class _PostedRunner(TargetsRunner):
+    def __init__(self, context: StrategyContext) -> None:
+        super().__init__(context)
+        self._replaced: Allocation | None = None
+        """What the last answer took the place of."""
+
     def quiet_until(self) -> int:
         waiting = self._state.posted
         return 0 if self._keeps_targets else waiting[0].effective_at if waiting else NEVER
 
     def explain(self, symbol: str, time: int) -> Explanation:
-        targets = self._state.targets
+        """A sale within a bar is dated before its close, and so before an answer that was taken then."""
+        targets = self._replaced if time < self._state.asked_at else self._state.targets
         note, debate_id = targets.reasons.get(symbol, ("", None)) if targets else ("", None)
         return Explanation(note=note, debate_id=debate_id)
 
@@ -104,6 +110,8 @@ class _PostedRunner(TargetsRunner):
         for decision in step.decisions:
             if overruled := _overruled(decision):
                 state.overruled[decision.symbol] = overruled
+            elif decision.answer is not None:  # it only had to wait
+                state.overruled.pop(decision.symbol, None)
 
     def _fresh_targets(self, step: Step) -> Allocation | None:
         state = self._state
@@ -111,7 +119,7 @@ class _PostedRunner(TargetsRunner):
             return None
         due = [each for each in state.posted if each.effective_at <= step.time]
         state.posted = [each for each in state.posted if each.effective_at > step.time]
-        state.asked_at, state.overruled = step.time, {}
+        state.asked_at, state.overruled, self._replaced = step.time, {}, state.targets
         return allocation_after(self._context.account, due)
 
 
