@@ -47,7 +47,7 @@ class OutsideAgents:
     def take_targets(self, name: str, request: TargetsRequest, now: int) -> TargetsReceipt:
         account, digest = self._portfolios.account(name), _digest_of(request)
         symbols = sorted(request.targets if request.keep_others else account.listing.symbols)
-        if earlier := self._repeated(name, request.id, symbols, digest):
+        if earlier := self._repeated(name, request, symbols, digest):
             return TargetsReceipt(portfolio=name, effective_at=earlier, repeated=True)
         _require_trading(name, account)
         answer = self._checked(account, request, _next_after(now, self._data.timescale.interval))
@@ -111,16 +111,17 @@ class OutsideAgents:
             targets=targets, keep_others=request.keep_others, reason=reason, effective_at=effective_at
         )
 
-    def _repeated(self, name: str, request_id: str, symbols: list[str], digest: str) -> int | None:
+    def _repeated(self, name: str, request: TargetsRequest, symbols: list[str], digest: str) -> int | None:
         """When the same request took effect. Without an id, it must still be the last word on its symbols."""
         query = """SELECT digest, effective_at FROM agent_requests
                    WHERE portfolio = ? AND id = ? AND received_at > ?"""
-        ids, age_ms = ([request_id], IDS_KEPT_MS) if request_id else (_ids_of(symbols), REPEATS_WITHIN_MS)
+        ids = [request.id] if request.id else _ids_of(symbols)
+        age_ms = IDS_KEPT_MS if request.id and not request.id_recurs else REPEATS_WITHIN_MS
         found = [self._database.execute(query, (name, each, wall_ms() - age_ms)).fetchone() for each in ids]
         if found and all(row and row[0] == digest for row in found):
             return int(found[0][1])
-        if request_id and found[0]:
-            raise UserError(f"The id {request_id!r} was used for other targets. Give each answer its own.")
+        if request.id and found[0]:
+            raise UserError(f"The id {request.id!r} was used for other targets. Give each answer its own.")
         return None
 
     def _remember(self, name: str, ids: list[str], digest: str, effective_at: int) -> None:

@@ -3,11 +3,24 @@
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
+from starlette.routing import Route
 
 from remem.runtime.web import probe_router
 from remem_gateway.access.guard import Guard
+from remem_gateway.agents.mcp_door import McpDoor
 from remem_gateway.pages import add_pages
-from remem_gateway.routes import debates, entries, market, memory, round_trips, system, trading, trial
+from remem_gateway.routes import (
+    agents,
+    debates,
+    entries,
+    market,
+    memory,
+    round_trips,
+    system,
+    tokens,
+    trading,
+    trial,
+)
 from remem_gateway.routes.parameters import Backend
 from remem_gateway.routes.problems import Problem, handle_errors
 from remem_gateway.routes.unknown_parameters import NameIgnoredParameters, check_parameters
@@ -16,7 +29,7 @@ _DESCRIPTION = """What the bot holds, what it decided, and why. No real order is
 
 Times are ISO 8601 in UTC. Money, prices and quantities are decimal strings. Lists are newest first:
 pass `next_cursor` back as `cursor` until it is null. Changes need the token, as a bearer token or
-through the login link.
+through the login link. A portfolio's token and a read-only token open only some routes.
 
 A change with an unknown parameter is refused. A read answers, and names such parameters in
 `ignored_parameters` and in the header `X-Ignored-Parameters`."""
@@ -35,9 +48,10 @@ def build_app(backend: Backend) -> FastAPI:
         },
     )
     app.state.backend = backend
-    for area in (system, trading, entries, round_trips, market, debates, trial, memory):
+    for area in (system, trading, entries, agents, tokens, round_trips, market, debates, trial, memory):
         app.include_router(area.router, prefix="/api/v1", dependencies=[Depends(check_parameters)])
     app.include_router(probe_router(backend.monitor))
+    app.router.routes.append(Route("/mcp", McpDoor(backend.peers, backend.leaderboard), methods=["POST"]))
     add_pages(app, backend.access)
     handle_errors(app)
     app.add_middleware(NameIgnoredParameters)

@@ -4,7 +4,7 @@ import mimetypes
 from pathlib import Path
 from urllib.parse import unquote_plus
 
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
@@ -38,14 +38,18 @@ def add_pages(app: FastAPI, access: Access) -> None:
         return _page("docs.html")
 
     @router.get("/login")
-    async def login(token: str | None = None) -> Response:
+    async def login(request: Request, token: str | None = None) -> Response:
         """Trades the token for a cookie, and leaves by a redirect so that the address bar forgets it."""
         if token is None:
             return sign_in_page(200)
-        if not (access.is_token(token) or access.is_token(_token_in_link(token))):
+        holder = access.holder_of(_token_in_link(token) or token)
+        if holder.scope not in ("owner", "read"):
             return RedirectResponse("/login#refused", 303)
         response = RedirectResponse("/", 303)
-        response.set_cookie(access.cookie_name, access.cookie_value, _SESSION_S, httponly=True)
+        # An owner who follows a read-only link stays the owner.
+        if holder.scope == "owner" or request.user.scope != "owner":
+            cookie, secure = access.cookie_for(holder), access.needs_secure_cookie(request)
+            response.set_cookie(access.cookie_name, cookie, _SESSION_S, secure=secure, httponly=True)
         return response
 
     @router.post("/logout")

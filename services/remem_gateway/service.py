@@ -59,15 +59,15 @@ class GatewayService(Service):
                 DEBATE_UPDATES, DebateUpdate, lambda: self.peers.reasoning, self._on_debate_update
             ),
         }
-        access = Access(self.home.secret(), self.settings.gateway.host)
+        tokens = Tokens(self.home)
         self.app = build_app(
             Backend(
                 self.peers,
                 self.monitor,
                 self._history,
                 self._broadcast,
-                access,
-                Tokens(self.home),
+                Access(self.home.secret(), tokens, lambda: entries.settings),
+                tokens,
                 entries,
                 Leaderboard(self.peers, lambda: entries.settings),
                 cost_bps,
@@ -76,8 +76,9 @@ class GatewayService(Service):
 
     def _find_dashboard(self) -> str:
         """Never with the token: a notification passes through other people's servers."""
+        given = self.settings.notify.dashboard_url or self.settings.gateway.public_url
         with suppress(OSError):
-            return (self.settings.notify.dashboard_url or self.home.gateway_url.read_text()).rstrip("/\n")
+            return (given or self.home.gateway_url.read_text()).rstrip("/\n")
         return ""
 
     def _load_errors(self) -> ErrorTally:

@@ -15,15 +15,19 @@ from remem.settings.gateway import EVERY_PORTFOLIO
 from remem_gateway.views import shown
 
 StreamKind = Literal["decision", "fill", "event", "verdict", "review"]
+GUESTS_KINDS: tuple[StreamKind, ...] = ("decision", "fill", "event")
+"""The others hold a debate's words."""
 
 BACKLOG = 2_000
 _HEARTBEAT_S = 15.0
+_REVOCABLE_HEARTBEAT_S = 1.0
 
 
 @dataclass(eq=False)
 class _Listener:
     kinds: Collection[StreamKind]
     portfolios: Collection[str]
+    is_revoked: Callable[[], bool] | None
     waiting: deque[str] = field(default_factory=lambda: deque(maxlen=BACKLOG))
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     missed: int = 0
@@ -60,7 +64,12 @@ class Broadcast:
             for listener in listeners:
                 listener.offer(frame)
 
-    async def listen(self, kinds: Collection[StreamKind], portfolios: Collection[str]) -> AsyncIterator[str]:
+    async def listen(
+        self,
+        kinds: Collection[StreamKind],
+        portfolios: Collection[str],
+        is_revoked: Callable[[], bool] | None = None,
+    ) -> AsyncIterator[str]:
         """Streams get half of the connections, so that commands and the dashboard still get through."""
         if unknown := sorted(set(portfolios) - {*self._running(), EVERY_PORTFOLIO}):
             raise UserError(
@@ -71,7 +80,7 @@ class Broadcast:
             raise Unavailable(
                 f"{limit} event streams are open, which is the limit. Close one, or raise `ulimit -n`."
             )
-        frames = self._frames(_Listener(kinds, portfolios))
+        frames = self._frames(_Listener(kinds, portfolios, is_revoked))
         await anext(frames)  # from here on, closing or dropping it frees its place
         return frames
 
@@ -82,8 +91,12 @@ class Broadcast:
             yield "retry: 2000\n\n"
             while listener in self._listeners:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_HEARTBEAT_S):
+                    async with asyncio.timeout(
+                        _REVOCABLE_HEARTBEAT_S if listener.is_revoked else _HEARTBEAT_S
+                    ):
                         await listener.woken.wait()
+                if listener.is_revoked and listener.is_revoked():
+                    return
                 yield listener.take() or ": still here\n\n"
         finally:
             self._listeners.discard(listener)

@@ -54,7 +54,9 @@ def test_schemathesis_finds_no_server_error(demo, tmp_path):
         "--max-examples",
         "12",
     ]
-    scope = ["--phases", "coverage,fuzzing", "--exclude-path-regex", "stream|control"]
+    # An entry would have the bot call a made-up server, and a token would end reading without one.
+    unsafe = "^(GET /api/v1/stream|POST /api/v1/(control/.*|models.*|portfolios|tokens))$"
+    scope = ["--phases", "coverage,fuzzing", "--exclude-name-regex", unsafe]
     token = ["-H", f"Authorization: Bearer {demo.api.token}"]
     done = subprocess.run([*command, *checks, *scope, *token], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-4000:]

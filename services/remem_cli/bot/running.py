@@ -26,7 +26,7 @@ from remem_cli.home.last_start import LastStart
 from remem_cli.home.repair import repair
 from remem_cli.output.printing import warn, write_file
 from remem_cli.output.terminal import Terminal
-from remem_gateway.access.rules import login_link
+from remem_gateway.access.tokens import login_link
 from remem_gateway.service import GatewayService
 
 Job = Coroutine[Any, Any, object]
@@ -49,7 +49,7 @@ def run_bot(
         async with wired(SERVICES, settings, home) as services:
             start.write(home)
             gateway = cast(GatewayService, services["gateway"])
-            terminal = Terminal(gateway, login_link(local_url(public), home), home)
+            terminal = Terminal(gateway, login_link(local_url(public), home.secret()), home)
             jobs = [serve(gateway.app, public), terminal.run()]
             try:
                 await together(*jobs, *(each.supervise() for each in services.values()))
@@ -79,7 +79,7 @@ def run_service(name: str, settings: Settings, home: Home, config: Path | None) 
                 app.include_router(rpc_router(APIS[name], service, peer_token(home)))
             jobs: list[Job] = [serve(app, private), service.supervise()]
             if public:
-                print(f"Dashboard: {login_link(local_url(public), home)}", flush=True)
+                print(f"Dashboard: {login_link(local_url(public), home.secret())}", flush=True)
                 jobs.append(serve(cast(GatewayService, service).app, public))
             await together(*jobs)
 

@@ -59,10 +59,10 @@ def status(home: HomeOption = None, portfolio: PortfolioOption = "main", as_json
 def login(home: HomeOption = None) -> None:
     """Print the link that signs a browser in to the dashboard."""
     from remem_cli.bot.client import GatewayClient
-    from remem_gateway.access.rules import login_link
+    from remem_gateway.access.tokens import login_link
 
     client = GatewayClient.find(home)
-    typer.echo(login_link(client.url, client.home))
+    typer.echo(login_link(client.url, client.home.secret()))
 
 
 def close(

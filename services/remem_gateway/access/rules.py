@@ -1,24 +1,23 @@
-"""Who may read, who may steer, and how a foreign web page is kept out."""
+"""Tells who is asking from a token or a cookie, and whether that caller may pass."""
 
 import hmac
-from urllib.parse import urlencode
+from collections.abc import Callable, Collection
 
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from remem.home import Home
-from remem.settings.feed import is_loopback_host
+from remem.errors import UserError
+from remem.settings import Settings
+from remem_gateway.access.callers import LOCAL, OWNER, STRANGER, Caller
+from remem_gateway.access.grants import READS, Grant, allows, what_it_may_do
+from remem_gateway.access.locality import is_behind_tls, is_from_another_site, why_not_local
+from remem_gateway.access.tokens import ScopedToken, Tokens
 
-READS = ("GET", "HEAD")
-_OPEN_PATHS = ("/healthz", "/readyz", "/login")
 _SIGN_IN = "Send it as `Authorization: Bearer TOKEN`, or open the link that `remem login` prints."
-
-
-def login_link(url: str, home: Home) -> str:
-    return f"{url.rstrip('/')}/login?{urlencode({'token': home.secret()})}"
-
-
-def _without_port(authority: str) -> str:
-    return authority[1:].partition("]")[0] if authority.startswith("[") else authority.partition(":")[0]
+_UNKNOWN = (
+    "The token is not this bot's, or has been revoked. The owner's is in secrets/token in the bot's home, "
+    "and `remem token create` makes the others."
+)
 
 
 def _same(given: str, expected: str) -> bool:
@@ -26,52 +25,88 @@ def _same(given: str, expected: str) -> bool:
 
 
 class Access:
-    def __init__(self, token: str, listen_host: str) -> None:
-        self._token = token
-        self._reads_are_open = is_loopback_host(listen_host)
+    def __init__(self, owners_token: str, tokens: Tokens, settings: Callable[[], Settings]) -> None:
+        self._owners_token, self._tokens, self._settings = owners_token, tokens, settings
+        self._gateway = settings().gateway
         # Cookies ignore ports. A name of its own lets two bots share a host, and the value is not the token.
         self.cookie_name = f"remem_{self._derive('name')[:8]}"
-        self.cookie_value = self._derive("session")
+
+    def admit(
+        self, request: HTTPConnection, grant: Grant, portfolios: Collection[str], given: str | None = None
+    ) -> Caller:
+        """Raises the refusal. `given` is a portfolio's token that came outside the headers."""
+        if is_from_another_site(request, self._gateway):
+            raise HTTPException(
+                403, "Requests from other web pages are refused. Behind a proxy, set gateway.public_url."
+            )
+        caller = self._identify(request, given)
+        if not allows(grant, caller, portfolios):
+            raise self._refusal(request, caller, given)
+        if caller.portfolio and not self._is_an_agents(caller.portfolio):
+            raise HTTPException(403, f"Portfolio {caller.portfolio} is no longer run by an outside agent.")
+        return caller
+
+    def holder_of(self, text: str) -> Caller:
+        if _same(text.strip(), self._owners_token):
+            return OWNER
+        return self._holder(lambda: self._tokens.find(text.strip()))
+
+    def is_revoked(self, caller: Caller) -> bool:
+        token = caller.token
+        return token is not None and self._holder(lambda: self._tokens.by_id(token.id)) is STRANGER
+
+    def cookie_for(self, caller: Caller) -> str:
+        if caller.token:
+            return f"{caller.token.id}.{self._derive(f'session of {caller.token.id}')}"
+        return self._derive("session")
+
+    def needs_secure_cookie(self, request: HTTPConnection) -> bool:
+        return is_behind_tls(request, self._gateway)
 
     def _derive(self, purpose: str) -> str:
-        return hmac.new(self._token.encode(), purpose.encode(), "sha256").hexdigest()
+        return hmac.new(self._owners_token.encode(), purpose.encode(), "sha256").hexdigest()
 
-    def is_token(self, text: str) -> bool:
-        return _same(text.strip(), self._token)
-
-    def signed_in(self, request: HTTPConnection) -> bool:
+    def _identify(self, request: HTTPConnection, given: str | None) -> Caller:
         if bearer := _bearer(request):
-            return self.is_token(bearer)
-        return _same(request.cookies.get(self.cookie_name, ""), self.cookie_value)
+            return self.holder_of(bearer)
+        if given:  # an address or an alert's text passes through other hands, so the owner's is not taken
+            return self._holder(lambda: self._tokens.find(given))
+        if cookie := request.cookies.get(self.cookie_name):
+            token_id, dot, _ = cookie.partition(".")
+            claimed = self._holder(lambda: self._tokens.by_id(token_id)) if dot else OWNER
+            if claimed is not STRANGER and _same(cookie, self.cookie_for(claimed)):
+                return claimed
+        return STRANGER if why_not_local(request, self._gateway, self._tokens) else LOCAL
 
-    def refusal(self, request: HTTPConnection) -> tuple[int, str] | None:
-        """The status and the reason, or None for a request that may pass."""
-        path, reads = request.scope["path"], request.scope["method"] in READS
-        if _from_another_site(request):
-            return 403, "Requests from other web pages are refused."
-        if (reads and (path in _OPEN_PATHS or path.startswith("/static/"))) or self.signed_in(request):
-            return None
+    @staticmethod
+    def _holder(find: Callable[[], ScopedToken | None]) -> Caller:
+        """While the tokens' file is damaged, none of them opens anything."""
+        try:
+            token = find()
+        except UserError:
+            return STRANGER
+        return Caller(token.scope, token) if token else STRANGER
+
+    def _is_an_agents(self, portfolio: str) -> bool:
+        known = self._settings().portfolios.get(portfolio)
+        return known is not None and known.strategy == "external"
+
+    def _refusal(self, request: HTTPConnection, caller: Caller, given: str | None) -> HTTPException:
+        if caller.token:
+            return HTTPException(403, what_it_may_do(caller))
         if _bearer(request):
-            return 401, "The token is not this bot's. It is in secrets/token in the bot's home."
-        if not reads:
-            return 401, f"Changes need the token. {_SIGN_IN}"
-        if not self._reads_are_open:
-            return 401, f"The gateway listens beyond loopback, so reading needs the token. {_SIGN_IN}"
-        # A page that points its own name at 127.0.0.1 (DNS rebinding) still sends that name.
-        if not is_loopback_host(_without_port(request.headers.get("host", "").lower())):
-            return 403, f"Under a name other than localhost, reading needs the token. {_SIGN_IN}"
-        return None
+            status, reason = 401, _UNKNOWN
+        elif given is not None:
+            status, reason = 401, "Give a portfolio's token that is in force, as ?token= or in the body."
+        elif request.scope["method"] not in READS:
+            status, reason = 401, f"Changes need a token. {_SIGN_IN}"
+        else:
+            only_owners = 401, "This needs the owner's token."
+            status, why = why_not_local(request, self._gateway, self._tokens) or only_owners
+            reason = f"{why} {_SIGN_IN}"
+        return HTTPException(status, reason, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 
 def _bearer(request: HTTPConnection) -> str:
     scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
     return credentials if scheme.lower() == "bearer" else ""
-
-
-def _from_another_site(request: HTTPConnection) -> bool:
-    """Following a link here is harmless. Another port of this machine counts as another site."""
-    headers = request.headers
-    if "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host"):
-        return True
-    follows_a_link = headers.get("sec-fetch-dest") == "document" and request.scope["method"] in READS
-    return headers.get("sec-fetch-site") in ("cross-site", "same-site") and not follows_a_link

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from remem.contracts.common import Message, Page
@@ -13,13 +13,12 @@ from remem.settings.limits import check_depth
 from remem.settings.reasoning import ReasoningEffort
 from remem.turns.sample import DailyCost
 from remem_gateway.entries import KnownModel
-from remem_gateway.routes.parameters import NEEDS_TOKEN, Gateway
+from remem_gateway.routes.parameters import NEEDS_TOKEN, Gateway, NamedInPath
 from remem_gateway.views import public
 
 router = APIRouter(tags=["Entries"])
 
 Name = Annotated[str, Field(min_length=1, max_length=40)]
-NamedInPath = Annotated[str, Path(min_length=1, max_length=40)]
 Key = Annotated[SecretStr, Field(max_length=2_000)]
 
 

@@ -7,12 +7,9 @@ from pydantic import Field
 
 from remem.contracts.common import Page
 from remem.contracts.memory import Pace
-from remem.errors import UserError
-from remem.times import WEEK, interval_name, parse_interval
+from remem_gateway.candle_pages import Candle, newest_candles
 from remem_gateway.explanations.paths import Paths, paths_around
-from remem_gateway.routes.candle_pages import Candle, candle_page
 from remem_gateway.routes.parameters import Cursor, Limit, Moment, Owners, Period, Symbol, moment
-from remem_gateway.routes.problems import found
 from remem_gateway.views import public
 
 router = APIRouter(tags=["Market"])
@@ -33,15 +30,9 @@ async def candles(
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Page[Candle]:
-    """Closed candles of one symbol, by default the first that is traded."""
-    market = await peers.feed.market()
-    symbol = symbol or next(iter(market.symbols), "")
-    found(market.known.get(symbol), f"symbol {symbol}. The feed has {', '.join(market.known)}")
-    width = parse_interval(interval) if interval else market.interval
-    if width % market.interval or width > max(WEEK, market.interval):
-        raise UserError(f"The interval must be a multiple of {interval_name(market.interval)}, up to 1w.")
-    end = min(time for time in (market.watermark, period.end, cursor) if time is not None)
-    return await candle_page(peers.feed, symbol, market.interval, width, period.start or 0, end, limit)
+    """Closed candles of one symbol or coin of the panel, by default the first that is traded."""
+    end = min((time for time in (period.end, cursor) if time is not None), default=None)
+    return await newest_candles(peers.feed, symbol, interval, limit, period.start or 0, end)
 
 
 @router.get("/paths", response_model=public(Paths))

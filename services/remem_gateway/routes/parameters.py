@@ -10,6 +10,7 @@ from pydantic import AfterValidator
 from remem.contracts.peers import Peers
 from remem.symbols import exchange_spelling
 from remem.times import parse_time
+from remem_gateway.access.callers import Caller
 from remem_gateway.access.rules import Access
 from remem_gateway.access.tokens import Tokens
 from remem_gateway.entries import EntryDesk
@@ -45,6 +46,12 @@ async def _peers(request: Request) -> Peers:
     return (await _backend(request)).peers
 
 
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.user
+    return caller
+
+
+Who = Annotated[Caller, Depends(_caller)]
 Gateway = Annotated[Backend, Depends(_backend)]
 Owners = Annotated[Peers, Depends(_peers)]
 
@@ -57,6 +64,7 @@ def _as_the_exchange_spells_it(symbol: str | None) -> str | None:
 
 
 Id = Annotated[int, Path(ge=0, le=_LARGEST_INTEGER)]
+NamedInPath = Annotated[str, Path(min_length=1, max_length=40)]
 Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
 Cursor = Annotated[
     int | None, Query(ge=-_LARGEST_INTEGER, le=_LARGEST_INTEGER, description="The last page's `next_cursor`")

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from remem.errors import Unavailable, UserError
 from remem.runtime.integrity import describe_store_failure
+from remem_gateway.access.redaction import NOT_READY
 
 T = TypeVar("T")
 
@@ -21,7 +22,9 @@ _CODES = {
     403: "forbidden",
     404: "not_found",
     405: "method_not_allowed",
+    408: "timeout",
     413: "too_large",
+    429: "rate_limited",
     500: "internal",
     503: "unavailable",
 }
@@ -65,15 +68,23 @@ def handle_errors(app: FastAPI) -> None:
         app.add_exception_handler(kind, _answer)
 
 
-async def _answer(_: Request, error: Exception) -> JSONResponse:
+def _fault(fault: Mapping[str, Any]) -> str:
+    """A place may be a key of the caller's own, of any length."""
+    place = ".".join(str(part)[:60] for part in fault["loc"])
+    return f"{place}: {fault['msg'].removeprefix('Value error, ')}."
+
+
+async def _answer(request: Request, error: Exception) -> JSONResponse:
     match error:
         case HTTPException():
             return problem(error.status_code, _PLAINER.get(error.detail, error.detail), error.headers)
         case RequestValidationError():
-            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:5])
+            faults = map(_fault, error.errors()[:5])
             return problem(422, " ".join(faults).encode(errors="replace").decode())
         case UserError():
             return problem(422, str(error))
+        case Unavailable() | sqlite3.DatabaseError() if request.user.is_guest:
+            return problem(503, NOT_READY, {"Retry-After": "2"})
         case Unavailable():
             return problem(503, str(error), {"Retry-After": "2"})
         case sqlite3.DatabaseError():

@@ -20,6 +20,7 @@ from remem.contracts.executor import (
     TradeFilter,
 )
 from remem.errors import UserError
+from remem_gateway.access.redaction import page_seen_by, seen_by
 from remem_gateway.explanations.story import DecisionStory, tell
 from remem_gateway.routes.downloads import CsvFile, csv_file
 from remem_gateway.routes.parameters import (
@@ -32,6 +33,7 @@ from remem_gateway.routes.parameters import (
     Period,
     PortfolioName,
     Symbol,
+    Who,
 )
 from remem_gateway.routes.problems import found
 from remem_gateway.standings.leaderboard import RankedPerformance
@@ -66,15 +68,15 @@ Where = Annotated[TradeFilter, Depends(_filter)]
 
 
 @router.get("/portfolios", response_model=public(Page[PortfolioStatus]))
-async def portfolios(peers: Owners) -> Page[PortfolioStatus]:
+async def portfolios(peers: Owners, caller: Who) -> Page[PortfolioStatus]:
     """All that are running, `main` first."""
-    return Page(items=await peers.executor.portfolios())
+    return page_seen_by(caller, Page(items=await peers.executor.portfolios()))
 
 
 @router.get("/portfolio", response_model=public(PortfolioStatus))
-async def portfolio(peers: Owners, portfolio: PortfolioName = MAIN) -> PortfolioStatus:
+async def portfolio(peers: Owners, caller: Who, portfolio: PortfolioName = MAIN) -> PortfolioStatus:
     """Cash, positions, open orders, costs so far and the trading state."""
-    return await peers.executor.portfolio(portfolio)
+    return seen_by(caller, await peers.executor.portfolio(portfolio))
 
 
 @router.get("/orders", response_model=public(Page[OpenOrder]))
@@ -111,10 +113,12 @@ async def export_decisions(peers: Owners, where: Where) -> CsvFile:
 
 
 @router.get("/decisions/{id}", response_model=public(DecisionStory))
-async def decision(peers: Owners, id: Id) -> DecisionStory:
+async def decision(peers: Owners, caller: Who, id: Id) -> DecisionStory:
     """Why it was made, the memories and the debate behind it, and how it turned out."""
     what = f"decision {id}. Old holds are compacted; trades are kept"
-    return await tell(found(await peers.executor.decision(id), what), peers)
+    made = await peers.executor.decision(id)
+    visible = made if made and caller.may_see(made.portfolio) else None
+    return seen_by(caller, await tell(found(visible, what), peers))
 
 
 @router.get("/fills", response_model=public(Page[Fill]))

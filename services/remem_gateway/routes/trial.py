@@ -11,8 +11,9 @@ from remem.contracts.reasoning import Exchange
 from remem.contracts.trial import RoundForecast, SkillBand
 from remem.errors import UserError
 from remem.scoring import wording
+from remem_gateway.access.redaction import page_seen_by, seen_by
 from remem_gateway.optional_calls import if_available
-from remem_gateway.routes.parameters import LARGEST_PAGE, Cursor, Gateway, Id, Limit, Owners, Period
+from remem_gateway.routes.parameters import LARGEST_PAGE, Cursor, Gateway, Id, Limit, Owners, Period, Who
 from remem_gateway.routes.problems import found
 from remem_gateway.standings.skill_board import SkillBoard, WordedHeadToHead, board_of
 from remem_gateway.views import public
@@ -32,9 +33,9 @@ class ForecastInFull(RoundForecast):
 
 
 @router.get("/skill", response_model=public(SkillBoard))
-async def skill(gateway: Gateway) -> SkillBoard:
+async def skill(gateway: Gateway, caller: Who) -> SkillBoard:
     """Each entrant's score, its verdicts against chance and against reversal, and its break-even fee."""
-    return board_of(await gateway.peers.reasoning.skill(), gateway.cost_bps)
+    return board_of(seen_by(caller, await gateway.peers.reasoning.skill()), gateway.cost_bps)
 
 
 @router.get("/skill/bands", response_model=public(Page[SkillBand]))
@@ -58,26 +59,28 @@ async def head_to_head(
 @router.get("/forecasts", response_model=public(Page[RoundForecast]))
 async def forecasts(
     peers: Owners,
+    caller: Who,
     period: Period,
     entrant: Annotated[str | None, _ENTRANT] = None,
     limit: Limit = 20,
     cursor: Cursor = None,
 ) -> Page[RoundForecast]:
     """What each entrant said of each round and, once that has ended, its score."""
-    return await peers.reasoning.forecasts(entrant or None, period.start, period.end, limit, cursor)
+    page = await peers.reasoning.forecasts(entrant or None, period.start, period.end, limit, cursor)
+    return page_seen_by(caller, page)
 
 
 @router.get("/forecasts/{id}", response_model=public(ForecastInFull))
-async def forecast(peers: Owners, id: Id) -> ForecastInFull:
+async def forecast(peers: Owners, caller: Who, id: Id) -> ForecastInFull:
     """One forecast, with its precedents and a language model's exact prompts and replies."""
-    made = found(await peers.reasoning.forecast(id), f"forecast {id}")
+    made = seen_by(caller, found(await peers.reasoning.forecast(id), f"forecast {id}"))
     cited = dict.fromkeys(memory for coin in made.coins for memory in coin.memory_ids)
     memories, panel = await asyncio.gather(
         if_available(peers.memory.lookup(list(cited))), if_available(peers.feed.panel())
     )
     return ForecastInFull(
         **dict(made),
-        exchanges=await peers.reasoning.forecast_exchanges(id),
+        exchanges=[] if caller.is_guest else await peers.reasoning.forecast_exchanges(id),
         memories=memories or [],
         planted=panel.planted if panel else [],
         unavailable=[name for name, part in (("memories", memories), ("planted", panel)) if part is None],

@@ -12,7 +12,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from remem.errors import UserError
-from remem_gateway.access.rules import READS
+from remem_gateway.access.grants import READS
 
 HEADER = "X-Ignored-Parameters"
 KEY = "ignored_parameters"

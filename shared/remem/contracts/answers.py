@@ -38,6 +38,8 @@ class TargetsRequest(Message):
     reason: str = ""
     id: str = Field(default="", max_length=200, pattern=r"^[^\n]*$")
     """A request that repeats an earlier one's id is not carried out again."""
+    id_recurs: bool = False
+    """Later answers may have the same id, so it marks a retry only for a minute."""
 
 
 class TargetsReceipt(Message):

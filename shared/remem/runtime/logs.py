@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from remem.settings.passwords import HIDDEN_IN_LOGS, hide_in_logs
+from remem.settings.passwords import HIDDEN_IN_LOGS, hide_in_logs, hide_tokens
 
 _LIBRARIES = (
     "httpx",
@@ -18,6 +18,7 @@ _LIBRARIES = (
     "urllib3",
     "websockets",
     "google_genai",
+    "mcp",
     "uvicorn",
     "asyncio",
 )
@@ -28,7 +29,7 @@ class _Scrubbing(structlog.stdlib.ProcessorFormatter):
         line = super().format(record)
         for secret in sorted(HIDDEN_IN_LOGS, key=len, reverse=True):  # one may be a part of another
             line = line.replace(secret, "[secret]")
-        return line
+        return hide_tokens(line)
 
 
 def configure_logs(level: str, secrets: Sequence[str] = (), file: Path | None = None) -> None:

@@ -24,6 +24,19 @@ class GatewaySettings(Section):
     """The address to listen on. Off loopback, reading needs the token too."""
     port: int = Field(default=8000, ge=0, le=65535)
     """The port of the dashboard and the API. 0 takes any free one."""
+    public_url: str = ""
+    """The address of a proxy that leads here, such as https://bot.example.com. Reading then needs a token."""
+    keep_local_reads: bool = False
+    """Whether local reading stays open after a read-only token or a webhook. Never set it with a proxy."""
+
+    @field_validator("public_url")
+    @classmethod
+    def _is_an_origin(cls, url: str) -> str:
+        """Written as a browser writes its Origin header."""
+        origin = url.strip().lower().rstrip("/")
+        if origin and not re.fullmatch(r"https?://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d{1,5})?", origin):
+            raise ValueError("give only a scheme and a host, such as https://bot.example.com")
+        return origin.removesuffix(":443" if origin.startswith("https") else ":80")
 
 
 class NotifySettings(Section):
@@ -42,7 +55,7 @@ class NotifySettings(Section):
     portfolios: Words = ["main"]
     """Whose fills and halts to be told of. "*" is all of them."""
     dashboard_url: str = ""
-    """Where links in notifications lead. Empty: the address that the gateway listens on."""
+    """Where links in notifications lead. Empty: the gateway's public address, or the one it listens on."""
 
     @field_validator("webhook_url", "telegram_url", "dashboard_url")
     @classmethod

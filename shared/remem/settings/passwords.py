@@ -8,6 +8,8 @@ from urllib.parse import unquote
 HIDDEN = "**********"
 SHORTEST_SECRET = 8
 """Of those that are searched for. A shorter one, such as a local server's "none", matches ordinary words."""
+SCOPED_TOKEN = re.compile(r"remem_[0-9a-f]{8}_[\w-]{32}", re.ASCII)
+"""An agent's or a reader's. Only their hashes are kept, so they are known by their look."""
 
 # A password may hold @ or /, so it runs to the last @. A user name on its own is a token.
 _IN_URL = re.compile(
@@ -37,6 +39,10 @@ def passwords_in(text: str) -> list[str]:
 
 def hide_passwords(text: str) -> str:
     return _IN_URL.sub(lambda match: match[0].removesuffix(match[match.lastgroup or 0]) + HIDDEN, text)
+
+
+def hide_tokens(text: str) -> str:
+    return SCOPED_TOKEN.sub("[secret]", text)
 
 
 def hide_secret_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""What an outside agent reads and sends, over REST, MCP or a webhook."""
