@@ -25,7 +25,7 @@ class MarketSummary(Message):
     """Those that can be traded."""
     watched: list[str]
     prices: dict[str, Money]
-    """The last close of each symbol, and of each coin of the panel."""
+    """The last closes. Those of coins that only the panel has are as of the last round."""
     panel: list[str]
     """The coins to forecast."""
     next_round_at: int | None
