@@ -125,7 +125,7 @@ async def test_a_read_answers_and_names_what_it_ignored(start):
 async def test_every_change_refuses_an_unknown_parameter_or_key_and_does_nothing(start):
     gateway = start()
     changes = [
-        (method, path.format(command="flatten", id=1))
+        (method, path.format(command="flatten", id=1, name="x"))
         for path, methods in gateway.app.openapi()["paths"].items()
         for method in methods.keys() - {"get"}
     ]
