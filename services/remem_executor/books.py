@@ -13,6 +13,7 @@ from remem.contracts.executor import (
     Performance,
     PortfolioRoundTrip,
     PortfolioStatus,
+    SinceAStart,
     TradeFilter,
 )
 from remem.contracts.feed import MarketInfo
@@ -75,6 +76,14 @@ class Bookkeeper(Service):
 
     async def equity_at(self, times: list[int], with_ended: bool = False) -> dict[str, list[float]]:
         return views.curves_of(self._states(with_ended), [*map(self._ledger.snapshot_by, times)], self._plans)
+
+    async def since_start(self, time: int) -> dict[str, SinceAStart]:
+        marks = self._ledger.start_marks(time)
+        return {
+            name: views.since_start(state, time, marks[name])
+            for name, state in self._states().items()
+            if name in marks and 0 < state.started_at <= time
+        }
 
     async def listings(self) -> list[tuple[int, list[str]]]:
         return self._ledger.listings()

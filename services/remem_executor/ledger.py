@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
@@ -19,6 +19,15 @@ from remem.runtime.paging import conditions, page_of
 _STATE = TypeAdapter(PortfolioState)
 _FILL_COLUMNS, _TRIP_COLUMNS = tuple(Fill.model_fields), tuple(PortfolioRoundTrip.model_fields)
 _TABLES_BY_PORTFOLIO = ("books", "entries", "fills", "decisions", "compacted_holds", "events", "round_trips")
+
+
+class StartMark(NamedTuple):
+    """Where a portfolio's books stood on a bar on which some standing began."""
+
+    equity: float
+    invested: float
+    exposure_sum: float
+    steps: int
 
 
 class Ledger:
@@ -149,6 +158,16 @@ class Ledger:
     def add_equity(self, time: int, states: Mapping[str, PortfolioState]) -> None:
         values = json.dumps({portfolio: round(state.equity, 8) for portfolio, state in states.items()})
         self._database.execute("INSERT OR REPLACE INTO equity VALUES (?, ?)", (time, values))
+        if any(state.started_at == time for state in states.values()):
+            marks = {
+                name: StartMark(each.equity, each.invested, each.exposure_sum, each.steps)
+                for name, each in states.items()
+            }
+            self._database.put(f"start:{time}", marks)
+
+    def start_marks(self, time: int) -> dict[str, StartMark]:
+        """Unlike the snapshots of equity, these are never thinned."""
+        return {name: StartMark(*each) for name, each in self._database.get(f"start:{time}", {}).items()}
 
     def snapshot_times(self, after: int, before: int) -> list[int]:
         query = "SELECT time FROM equity WHERE time > ? AND time < ?"

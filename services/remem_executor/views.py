@@ -4,7 +4,15 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from remem.contracts.executor import EARLIER, OpenOrder, OrderKind, PortfolioStatus, Position, Standing
+from remem.contracts.executor import (
+    EARLIER,
+    OpenOrder,
+    OrderKind,
+    PortfolioStatus,
+    Position,
+    SinceAStart,
+    Standing,
+)
 from remem.contracts.feed import MarketInfo
 from remem.money import ZERO, to_decimal
 from remem.portfolio.broker import Broker
@@ -13,6 +21,7 @@ from remem.portfolio.risk import trading_state
 from remem.portfolio.state import Holding, PortfolioState
 from remem.settings.trading import BrokerSettings, RiskSettings
 from remem.times import NEVER
+from remem_executor.ledger import StartMark
 from remem_executor.plans import Plan
 
 Snapshot = tuple[int, Mapping[str, float]]
@@ -167,3 +176,11 @@ def standing_of(portfolio: str, state: PortfolioState, *, is_running: bool) -> S
         speaker=state.speaker,
         ended_at=None if is_running else state.time,
     )
+
+
+def since_start(state: PortfolioState, time: int, mark: StartMark) -> SinceAStart:
+    bars, exposure = float(state.steps - mark.steps), mark.invested / mark.equity
+    if state.halted_at and bars:  # the books do not count the bars up to a halt
+        bars *= (state.halted_at - time) / (state.time - time)
+    mean = (state.mean_exposure * (mark.steps + bars) - mark.exposure_sum) / bars if bars > 0 else exposure
+    return SinceAStart(equity=mark.equity, exposure=exposure, mean_exposure=min(max(mean, 0.0), 1.0))

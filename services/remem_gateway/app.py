@@ -7,7 +7,17 @@ from fastapi import Depends, FastAPI
 from remem.runtime.web import probe_router
 from remem_gateway.access.guard import Guard
 from remem_gateway.pages import add_pages
-from remem_gateway.routes import debates, entries, market, memory, round_trips, system, trading, trial
+from remem_gateway.routes import (
+    debates,
+    entries,
+    market,
+    memory,
+    round_trips,
+    standings,
+    system,
+    trading,
+    trial,
+)
 from remem_gateway.routes.parameters import Backend
 from remem_gateway.routes.problems import Problem, handle_errors
 from remem_gateway.routes.unknown_parameters import NameIgnoredParameters, check_parameters
@@ -35,7 +45,7 @@ def build_app(backend: Backend) -> FastAPI:
         },
     )
     app.state.backend = backend
-    for area in (system, trading, entries, round_trips, market, debates, trial, memory):
+    for area in (system, trading, standings, entries, round_trips, market, debates, trial, memory):
         app.include_router(area.router, prefix="/api/v1", dependencies=[Depends(check_parameters)])
     app.include_router(probe_router(backend.monitor))
     add_pages(app, backend.access)

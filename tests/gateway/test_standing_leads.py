@@ -11,7 +11,7 @@ from remem.times import DAY, HOUR, MINUTE
 from remem_feed.closes import closes_by
 from remem_feed.daily.store import DailyStore
 from remem_feed.store import MIGRATIONS, CandleStore
-from remem_gateway.standings.leaderboard import lead_of
+from remem_gateway.standings.judging import lead_of
 from remem_gateway.standings.price_history import PriceHistory, grid_times
 from tests.support.markets import START, from_closes
 

@@ -45,6 +45,7 @@ def print_status(
             console.print(_forgotten(portfolio["forgotten"]), style="yellow", soft_wrap=True)
     if performance and performance["standings"]:
         _print_standings(performance["standings"])
+        _print_ranking(performance["standings"], performance["shared_since"])
     if skill and (skill["items"] or skill["panel"]["first_round"]):
         _print_skill(skill)
     for sentence in status["degraded"]:
@@ -130,21 +131,39 @@ def _print_standings(standings: list[Json]) -> None:
     )
     header = ["Portfolio", "Strategy", "Net return", "Fees", "Max drawdown", "Exposure", "Fills", "State"]
     printing.print_table("", header, rows)
-    if led := [each for each in standings if each["lead"]]:
-        _print_leads(sorted(led, key=lambda each: -each["lead"]["value"]))
 
 
 def _strategy(standing: Json) -> str:
     return "{strategy} ({speaker})".format(**standing) if standing["speaker"] else str(standing["strategy"])
 
 
-def _print_leads(standings: list[Json]) -> None:
-    rows = (
-        [each["portfolio"] + _up_to_halt(each), f"{each['constant_return']:+.2%}", *_lead_cells(each["lead"])]
-        for each in standings
-    )
+def _print_ranking(standings: list[Json], since: str | None) -> None:
+    """Where the starts differ, only the time that they share is ranked."""
+    led = [each for each in standings if each["lead"]]
+    led.sort(key=lambda each: each["shared"]["rank"] if each["shared"] else len(standings) + 1)
     header = ["Portfolio", "That holding", "Lead, points", "Interval", "Conclusion"]
-    printing.print_table("Against a constant holding of the same size", header, rows)
+    rows = [
+        [each["portfolio"] + _up_to_halt(each), f"{each['constant_return']:+.2%}", *_lead_cells(each["lead"])]
+        for each in led
+    ]
+    title = "Against a constant holding of the same size"
+    if any(each["started_at"] != since for each in led):
+        shared_header = ["Portfolio", "Rank", "Net return", "That holding", "Lead, points"]
+        printing.print_table(
+            f"Ranked on the time that they share, since {since}", shared_header, map(_shared_cells, led)
+        )
+        title, header = f"{title}, each since its own start", [*header, "Since"]
+        rows = [[*row, each["started_at"]] for row, each in zip(rows, led, strict=True)]
+    if rows:
+        printing.print_table(title, header, rows)
+
+
+def _shared_cells(standing: Json) -> list[str]:
+    name = standing["portfolio"] + _up_to_halt(standing)
+    if not (shared := standing["shared"]):
+        return [name, "none", "-", "-", "-"]
+    returns = (f"{shared[key]:+.2%}" for key in ("net_return", "constant_return"))
+    return [name, str(shared["rank"]), *returns, f"{100 * shared['lead']:+.2f}"]
 
 
 def _up_to_halt(standing: Json) -> str:

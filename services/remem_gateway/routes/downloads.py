@@ -38,15 +38,15 @@ async def csv_file(name: str, kind: type[M], fetch: Fetch[M]) -> CsvFile:
         return _csv(map(_cell, shown(item).model_dump().values()) for item in items)
 
     chunks = _chunks(await fetch(_PAGE, None), fetch, rows, heading=_csv([kind.model_fields]))
-    return CsvFile(chunks, headers=_attachment(name))
+    return CsvFile(chunks, headers=attachment(name))
 
 
 async def json_lines_file(name: str, fetch: Fetch[str]) -> JsonLinesFile:
     chunks = _chunks(await fetch(_PAGE, None), fetch, lambda lines: "".join(f"{line}\n" for line in lines))
-    return JsonLinesFile(chunks, headers=_attachment(name))
+    return JsonLinesFile(chunks, headers=attachment(name))
 
 
-def _attachment(name: str) -> dict[str, str]:
+def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 

@@ -28,13 +28,15 @@ from remem_gateway.routes.parameters import (
     Gateway,
     Id,
     Limit,
+    Moment,
     Owners,
     Period,
     PortfolioName,
     Symbol,
+    moment,
 )
 from remem_gateway.routes.problems import found
-from remem_gateway.standings.leaderboard import RankedPerformance
+from remem_gateway.standings.ranked import RankedPerformance
 from remem_gateway.views import public
 
 router = APIRouter(tags=["Trading"])
@@ -86,12 +88,24 @@ async def orders(peers: Owners, portfolio: PortfolioName = MAIN, symbol: Symbol 
 
 @router.get("/performance", response_model=public(RankedPerformance))
 async def performance(
-    gateway: Gateway, points: Annotated[int, Query(ge=2, le=2_000)] = 300
+    gateway: Gateway,
+    points: Annotated[int, Query(ge=2, le=2_000)] = 300,
+    since: Moment = None,
+    ended: Annotated[bool, Query(description="Add the standings that have ended")] = False,
+    curves: Annotated[
+        int | None, Query(ge=0, le=1_000, description="Only so many: `main` and the best")
+    ] = None,
+    portfolio: Annotated[
+        str | None, Query(max_length=50, description="Only this one, unranked, with a curve of its own time")
+    ] = None,
 ) -> RankedPerformance:
     """All portfolios side by side, with equity curves of about `points` points.
 
-    Each has its lead over its yardstick: a constant holding of the same coins at its own mean exposure."""
-    return await gateway.leaderboard.compare(points)
+    Each has its lead over its yardstick: a constant holding of the same coins at its own mean exposure.
+    They are ranked on the time that they share: from the newest start, or from the last one by `since`."""
+    if portfolio:
+        return await gateway.leaderboard.of_one(portfolio, points, with_ended=ended)
+    return await gateway.leaderboard.compare(points, moment(since), with_ended=ended, curves=curves)
 
 
 @router.get("/decisions", response_model=public(Page[DecisionSummary]))

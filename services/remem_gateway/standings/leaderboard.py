@@ -1,160 +1,192 @@
-"""Sets each portfolio beside its yardstick: the same coins, held at its own mean exposure."""
+"""Gives each standing its lead since its own start, and ranks them on the time that they share."""
 
 import asyncio
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from remem.contracts.common import Message
-from remem.contracts.executor import Performance, PortfolioStatus, Standing
+from remem.contracts.executor import EARLIER, MAIN, Performance, Standing
 from remem.contracts.peers import Peers
-from remem.contracts.reasoning import SHARED, Spending
-from remem.contracts.trial import SkillVerdict
-from remem.market.candles import Floats, Ints
+from remem.market.candles import Floats
 from remem.market.timescale import Timescale
-from remem.portfolio.broker import one_way_cost_bps
-from remem.scoring.curves import Curve
-from remem.scoring.intervals import FEWEST_ROWS
-from remem.scoring.leads import running_lead
-from remem.scoring.skill import verdict_of
-from remem.scoring.wording import VERDICT_WORDS
-from remem.scoring.yardstick import PriceGrid, yardstick
 from remem.settings import Settings
-from remem.times import DAY
+from remem.settings.trading import BrokerSettings
 from remem_gateway.optional_calls import if_available
-from remem_gateway.standings.price_history import PastPrices, PriceHistory, grid_times
+from remem_gateway.standings.bills import Bill, Bills
+from remem_gateway.standings.judging import Judge
+from remem_gateway.standings.price_history import PriceHistory, grid_times
+from remem_gateway.standings.ranked import RankedPerformance, RankedStanding, SharedResult, in_rank_order
 
 _PATIENCE_S = 5.0
-"""The first call after a start reads every symbol's past prices."""
+"""The first call after a start reads every symbol's past prices, and every past bill."""
+_SAME_LEAD_DECIMALS = 9
 
 
-class StandingLead(Message):
-    """In fractions of the starting equity, after fees and the model's bill."""
-
-    value: float
-    low: float | None = None
-    high: float | None = None
-    """The ends of an interval that stays true however often one looks. Null for the first 30 days."""
-    verdict: SkillVerdict = "too_early"
-    conclusion: str = VERDICT_WORDS["too_early"]
-    """The verdict in words."""
-
-
-class RankedStanding(Standing):
-    model_bill: float | None
-    """In dollars. Null while the reasoning service does not answer."""
-    constant_return: float | None = None
-    """What its yardstick made."""
-    lead: StandingLead | None = None
-    """Both are null while the feed does not answer."""
-
-
-class RankedPerformance(Performance):
-    standings: list[RankedStanding]  # type: ignore[assignment]
-    yardstick_times: list[int] = []
-    yardsticks: dict[str, list[float]] = {}
-    """For each portfolio, its yardstick's equity at those times."""
-
-
-class _Past(NamedTuple):
-    times: Ints
-    interval: int
-    prices: PastPrices
-    ticks: Floats
-    equity: dict[str, list[float]]
+class _Judged(NamedTuple):
+    standings: list[RankedStanding]
+    yardsticks: dict[str, Floats]
+    bills: dict[str, Bill]
+    judge: Judge | None
+    """None while the feed does not answer."""
 
 
 class Leaderboard:
+    """It always reads every standing, so that a figure is the same whichever are asked for."""
+
     def __init__(self, peers: Peers, settings: Callable[[], Settings]) -> None:
         self._peers, self._settings = peers, settings
-        self._prices = PriceHistory()
+        self._prices, self._bills = PriceHistory(), Bills(peers)
 
-    async def compare(self, points: int) -> RankedPerformance:
+    async def compare(
+        self, points: int, since: int | None = None, *, with_ended: bool = False, curves: int | None = None
+    ) -> RankedPerformance:
+        performance = await self._peers.executor.performance(points, True)
+        chosen = [each for each in performance.standings if _is_shown(each, with_ended)]
+        starts = sorted({each.started_at for each in chosen if each.started_at and each.ended_at is None})
+        since = shared_start(starts, performance.times[-1], since) if starts and performance.times else None
+        judged = await self._judged(performance, chosen, since or 0)
+        standings = await self._ranked(judged, since) if since else judged.standings
+        best = sorted(in_rank_order(standings), key=lambda each: each.portfolio != MAIN)[:curves]
+        answer = _answer(performance, judged._replace(standings=standings), {each.portfolio for each in best})
+        return answer.model_copy(update={"shared_since": since, "start_times": starts})
+
+    async def of_one(self, name: str, points: int, *, with_ended: bool = False) -> RankedPerformance:
+        """`with_ended` adds the other standings of the same portfolio, without their curves."""
         executor = self._peers.executor
-        performance, portfolios, spending = await asyncio.gather(
-            executor.performance(points),
-            executor.portfolios(),
-            if_available(self._peers.reasoning.spending()),
-        )
-        by_name = {portfolio.name: portfolio for portfolio in portfolios}
-        past = await if_available(self._past(performance), _PATIENCE_S)
-        standings, yardsticks = [], {}
-        for standing in performance.standings:
-            portfolio = by_name[standing.portfolio]
-            ranked = RankedStanding(**dict(standing), model_bill=model_bill(portfolio, spending))
-            if past and standing.started_at:
-                ranked, yardsticks[portfolio.name] = self._judged(ranked, portfolio, past)
-            standings.append(ranked)
-        return RankedPerformance(
-            **dict(performance) | {"standings": standings},
-            yardstick_times=past.times.tolist() if past else [],
-            yardsticks=yardsticks,
-        )
+        await executor.portfolio(name)  # which refuses an unknown name
+        performance = await executor.performance(points, True)
+        chosen = [
+            each
+            for each in performance.standings
+            if each.portfolio == name or (with_ended and _portfolio_of(each.portfolio) == _portfolio_of(name))
+        ]
+        judged = await self._judged(performance, chosen, 0)
+        own = next((each for each in chosen if each.portfolio == name), None)
+        if own and own.started_at and judged.judge:
+            span = own.started_at, own.ended_at or performance.times[-1]
+            if span != (performance.times[0], performance.times[-1]):
+                times = _bars_between(*span, judged.judge.interval, points)
+                equity = await executor.equity_at(times, True)
+                performance = performance.model_copy(update={"times": times, "equity": equity})
+        return _answer(performance, judged, {name})
 
-    async def _past(self, performance: Performance) -> _Past | None:
-        starts = {standing.started_at for standing in performance.standings if standing.started_at}
-        if not starts or not performance.times:
+    async def _judged(self, performance: Performance, chosen: list[Standing], since: int) -> _Judged:
+        first_start = min((each.started_at for each in performance.standings if each.started_at), default=0)
+        bills, judge = await asyncio.gather(
+            if_available(self._bills.of(chosen, first_start, since), _PATIENCE_S),
+            if_available(self._judge(performance), _PATIENCE_S),
+        )
+        judged = _Judged([], {}, bills or {}, judge)
+        for standing in chosen:
+            bill = bills[standing.portfolio].whole if bills else None
+            ranked = RankedStanding(**dict(standing), model_bill=bill)
+            if judge and standing.started_at:
+                await asyncio.sleep(0)  # trading may share this loop
+                own = judge.since_its_start(standing, self._broker_of(standing), bill)
+                ranked = ranked.model_copy(update={"constant_return": own.constant_return, "lead": own.lead})
+                judged.yardsticks[standing.portfolio] = own.yardstick
+            judged.standings.append(ranked)
+        return judged
+
+    async def _judge(self, performance: Performance) -> Judge | None:
+        started = [each for each in performance.standings if each.started_at]
+        if not started or not performance.times:
             return None
         feed, executor = self._peers.feed, self._peers.executor
         market, listings = await asyncio.gather(feed.market(), executor.listings())
-        halts = {standing.halted_at for standing in performance.standings if standing.halted_at}
-        times = grid_times(starts | halts, performance.times[-1], market.interval)
+        marks = {
+            time for each in started for time in (each.started_at, each.halted_at, each.ended_at) if time
+        }
+        times = grid_times(marks, performance.times[-1], market.interval)
         symbols = sorted({symbol for _, chosen in listings for symbol in chosen})
-        prices = await self._prices.at(feed, times, symbols, listings, Timescale(market.interval))
-        ticks = np.array([float(market.instruments[symbol].tick) for symbol in symbols])
-        return _Past(times, market.interval, prices, ticks, await executor.equity_at(times.tolist()))
+        instruments = [market.instruments[symbol] for symbol in symbols]
+        return Judge(
+            times=times,
+            interval=market.interval,
+            prices=await self._prices.at(feed, times, symbols, listings, Timescale(market.interval)),
+            ticks=np.array([float(each.tick) for each in instruments]),
+            equity=await executor.equity_at(times.tolist(), True),
+            counts_bills="USD" in instruments[0].quote,
+            tried=max(performance.tried, len(performance.standings)),
+        )
 
-    def _judged(
-        self, standing: RankedStanding, portfolio: PortfolioStatus, past: _Past
-    ) -> tuple[RankedStanding, list[float]]:
-        """The standing with its lead, and its yardstick's equity: flat before its start and after a halt."""
-        first, cash = int(past.times.searchsorted(standing.started_at or 0)), float(standing.starting_equity)
-        last = max(int(past.times.searchsorted(standing.halted_at or past.times[-1])), first)
-        rows = slice(first, last + 1)
-        constant = self._yardstick(standing, past, rows)
-        # The last value is that of the time after it, so that the sales after a halt count.
-        own = past.equity[portfolio.name]
-        closing = own[last + 1] if last + 1 < len(own) else float(standing.equity)
-        equity = np.append(own[first:last], closing) / cash
-        bill = (standing.model_bill or 0.0) / cash if "USD" in portfolio.currency else 0.0
-        lead = lead_of(past.times[rows], equity, constant, bill, len(past.equity))
-        judged = standing.model_copy(update={"constant_return": float(constant[-1] - 1), "lead": lead})
-        drawn = np.pad(constant, (first, len(past.times) - first - len(constant)), "edge")
-        return judged, (drawn * cash).round(4).tolist()
+    async def _ranked(self, judged: _Judged, since: int) -> list[RankedStanding]:
+        if (judge := judged.judge) is None:
+            return judged.standings
+        sharing = [each for each in judged.standings if _runs_from(each, since)]
+        has_older = any(each.started_at != since for each in sharing)
+        then = await self._peers.executor.since_start(since) if has_older else {}
+        results: dict[str, SharedResult] = {}
+        for each in sharing:
+            name, bill = each.portfolio, judged.bills.get(each.portfolio)
+            if each.started_at == since:
+                results[name] = _as_shared(each)
+            else:
+                await asyncio.sleep(0)
+                results[name] = judge.since_a_later_start(
+                    each, self._broker_of(each), bill.shared if bill else None, since, then.get(name)
+                )
+        results = _with_ranks(results)
+        return [each.model_copy(update={"shared": results.get(each.portfolio)}) for each in judged.standings]
 
-    def _yardstick(self, standing: Standing, past: _Past, rows: slice) -> Floats:
-        times, prices = past.times[rows], past.prices
-        closes, values, listed = prices.closes[rows], prices.values[rows], prices.listed[rows]
-        if len(times) < 2:
-            return np.ones(len(times))
-        broker = self._settings().of_portfolio(standing.portfolio).broker
-        costs = one_way_cost_bps(broker, past.ticks, np.where(closes > 0, closes, np.inf)) / 10_000
-        # Both begin in cash. That moment weighs more among the grid's few times than among the bars.
-        bars = max((times[-1] - times[0]) / past.interval, len(times) - 1)
-        exposure = standing.mean_exposure * (1 + 1 / bars) * (1 - 1 / len(times))
-        return yardstick(PriceGrid(times, values, listed, costs), float(exposure)).equity
-
-
-def lead_of(times: Ints, equity: Floats, constant: Floats, bill: float, portfolios: int) -> StandingLead:
-    """The curves are in units of the starting equity. More `portfolios` widen the interval."""
-    if times[-1] - times[0] < FEWEST_ROWS * DAY:
-        return StandingLead(value=float(equity[-1] - constant[-1]) - bill)
-    unused = np.zeros(len(times) - 1)
-    own, other = (Curve.of(times[1:], DAY, each[1:], unused, unused) for each in (equity, constant))
-    value, low, high = running_lead(own.after_bill(bill), other, portfolios)
-    if math.isinf(high):  # too few of the days were trading days
-        return StandingLead(value=value)
-    verdict = verdict_of(low, high)
-    return StandingLead(value=value, low=low, high=high, verdict=verdict, conclusion=VERDICT_WORDS[verdict])
+    def _broker_of(self, standing: Standing) -> BrokerSettings:
+        """The fees of a portfolio that no longer runs are not known, so the common ones stand in."""
+        settings, name = self._settings(), _portfolio_of(standing.portfolio)
+        return (settings.of_portfolio(name) if name in settings.running_portfolios else settings).broker
 
 
-def model_bill(portfolio: PortfolioStatus, spending: Spending | None) -> float | None:
-    """One that reads the shared debate is charged all of it, as it would be if it ran alone."""
-    if spending is None:
-        return None
-    reads_shared = portfolio.strategy in ("hybrid", "rl") and portfolio.params.get("debate", True)
-    debates = {portfolio.name, SHARED} if reads_shared else {portfolio.name}
-    speakers = (speaker for model in spending.models for speaker in model.speakers)
-    return sum((each.total.cost_usd for each in speakers if each.portfolio in debates), 0.0)
+def shared_start(starts: list[int], now: int, asked: int | None) -> int:
+    """The newest that has a bar after it, so that all are ranked. Or else the last by the time `asked`."""
+    latest = now - 1 if asked is None else asked
+    return max((start for start in starts if start <= latest), default=starts[0])
+
+
+def _portfolio_of(standing: str) -> str:
+    return standing.partition(EARLIER)[0]
+
+
+def _is_shown(standing: Standing, with_ended: bool) -> bool:
+    return standing.ended_at is None or (with_ended and standing.started_at is not None)
+
+
+def _runs_from(standing: Standing, since: int) -> bool:
+    if standing.ended_at is not None or standing.started_at is None:
+        return False
+    return standing.started_at <= since and (standing.halted_at is None or standing.halted_at > since)
+
+
+def _as_shared(standing: RankedStanding) -> SharedResult:
+    """For one whose whole time is the shared time."""
+    return SharedResult(
+        lead=standing.lead.value if standing.lead else 0.0,
+        constant_return=standing.constant_return or 0.0,
+        **standing.model_dump(include={"net_return", "mean_exposure", "model_bill"}),
+    )
+
+
+def _with_ranks(results: dict[str, SharedResult]) -> dict[str, SharedResult]:
+    leads = {name: round(each.lead, _SAME_LEAD_DECIMALS) for name, each in results.items()}
+    best_first = sorted(leads.values(), reverse=True)
+    return {
+        name: each.model_copy(update={"rank": 1 + best_first.index(leads[name])})
+        for name, each in results.items()
+    }
+
+
+def _bars_between(start: int, end: int, interval: int, points: int) -> list[int]:
+    bars = np.unique(np.linspace(0, (end - start) // interval, points).round().astype(np.int64))
+    return [start + bar * interval for bar in bars.tolist()]
+
+
+def _answer(performance: Performance, judged: _Judged, drawn: set[str]) -> RankedPerformance:
+    return RankedPerformance(
+        standings=judged.standings,
+        times=performance.times,
+        equity={name: curve for name, curve in performance.equity.items() if name in drawn},
+        tried=performance.tried,
+        yardstick_times=judged.judge.times.tolist() if judged.judge else [],
+        yardsticks={
+            name: each.round(4).tolist() for name, each in judged.yardsticks.items() if name in drawn
+        },
+    )

@@ -340,6 +340,16 @@ class Performance(Message):
     """How many standings there have ever been, ended ones included."""
 
 
+class SinceAStart(Message):
+    """A running portfolio from the bar on which another standing began. Exposures are fractions of equity."""
+
+    equity: float
+    exposure: float
+    """Both as they were on that bar."""
+    mean_exposure: float
+    """Of the bars after it, up to the halt if one is in force."""
+
+
 class Event(Message):
     """Something that a user should be able to find later: a halt, a command, bars left undecided."""
 
@@ -413,6 +423,9 @@ class ExecutorApi(Publisher, Protocol):
 
     async def equity_at(self, times: list[int], with_ended: bool = False) -> dict[str, list[float]]:
         """Each portfolio's last stored equity by each time."""
+
+    async def since_start(self, time: int) -> dict[str, SinceAStart]:
+        """Of the portfolios that were running when a standing began at that time, and still run."""
 
     async def listings(self) -> list[tuple[int, list[str]]]:
         """From each time on, the symbols that were to be traded. The first holds for all earlier times."""

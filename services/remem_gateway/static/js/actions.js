@@ -1,5 +1,5 @@
 // Changes that the user makes: each is sent once, and its result is told.
-import { h } from "./dom.js";
+import { box, h } from "./dom.js";
 
 const TOAST_MS = 8000;
 let hiding;
@@ -22,6 +22,18 @@ export async function perform(button, work) {
   } finally {
     button.disabled = false;
   }
+}
+
+/** Text to copy. A browser lends its clipboard only on this machine or over https, so the text is selected too. */
+export function copyable(label, content) {
+  const onclick = ({ currentTarget }) => {
+    getSelection().selectAllChildren(currentTarget.closest(".copyable").querySelector("pre"));
+    const byHand = () => toast("It is selected. Copy it with your keyboard.");
+    if (navigator.clipboard) navigator.clipboard.writeText(content).then(() => toast("Copied."), byHand);
+    else byHand();
+  };
+  return h("div", { class: "copyable", key: label },
+    box("heading", h("h3", {}, label), h("button", { type: "button", "aria-label": `Copy: ${label}`, onclick }, "Copy")), h("pre", {}, content));
 }
 
 export const actionButton = (label, work, question) => h("button", {

@@ -1,6 +1,8 @@
 // The gateway's REST routes.
 
 const PATIENCE_MS = 10_000;
+/** Testing a model waits for its reply. */
+const PATIENCE_FOR_A_CHANGE_MS = 40_000;
 
 /** The bot itself is stopped, hung or out of reach. */
 export class Silence extends Error {}
@@ -16,11 +18,11 @@ export function address(path, query = {}) {
   return `/api/v1/${path}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
 }
 
-async function ask(url, options) {
+async function ask(url, options, patienceMs = PATIENCE_MS) {
   let reply, body;
   try {
-    reply = await fetch(url, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
-    body = await reply.json();
+    reply = await fetch(url, { ...options, signal: AbortSignal.timeout(patienceMs) });
+    body = reply.status === 204 ? null : await reply.json();
   } catch {
     throw new Silence("The bot does not answer.");
   }
@@ -34,7 +36,7 @@ export const get = (path, query) => ask(address(path, query));
 export const maybe = (path, query) => get(path, query).catch(() => null);
 
 export const send = (method, path, { query, body } = {}) =>
-  ask(address(path, query), { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+  ask(address(path, query), { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) }, PATIENCE_FOR_A_CHANGE_MS);
 
 /** Follows a list's pages until it ends or `most` items have come. A `next_cursor` is left if it was cut. */
 export async function getUpTo(most, path, query) {

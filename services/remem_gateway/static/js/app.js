@@ -3,11 +3,11 @@ import { Refusal, Silence, address, get } from "./api.js";
 import { redrawCharts } from "./charts/plot.js";
 import { banner, card, text } from "./dom.js";
 import { showNoStatus, showStatus } from "./header.js";
-import { currentAddress, keepScrollPositions, link } from "./navigation.js";
+import { currentAddress, keepScrollPositions, link, signInLink } from "./navigation.js";
 import { patchChildren } from "./patch.js";
 import { watchTheme } from "./theme.js";
 
-// A page is the default export of pages/NAME.js: an async function of { id, query, status, signedIn }.
+// A page is the default export of pages/NAME.js: an async function of { id, query, status, signedIn, isGuest }.
 // Each part of the address has the page of its list, and that of one item.
 const PAGES = {
   "": ["overview"],
@@ -20,7 +20,11 @@ const PAGES = {
   debates: ["debates", "debate"],
   memory: ["memories", "memory"],
   services: ["services"],
+  enter: ["enter"],
 };
+/** A guest has come by a read-only link, or with a portfolio's token. */
+const GUEST_SCOPES = ["read", "portfolio"];
+const NOT_FOR_GUESTS = ["debates", "memory", "services", "enter"];
 const TAB_OF = { portfolios: "", trades: "decisions", forecasts: "skill" };
 const BUSIEST_MS = 2000;
 const IDLEST_MS = 5000;
@@ -31,18 +35,22 @@ const main = document.querySelector("main");
 let latestTurn = 0;
 let shown = { path: null, at: 0, tookMs: 0 };
 let [loading, hasNews] = [false, false];
+let viewer = { signedIn: false, isGuest: false };
 
 function loadPage({ name, id }) {
   const file = Object.hasOwn(PAGES, name) && PAGES[name][id ? 1 : 0];
   return file && import(`./pages/${file}.js`).catch(() => { throw new Silence("The bot does not answer."); });
 }
 
-function contentOf(page, { name, id, query }, status, signedIn) {
+function contentOf(page, { name, id, query }, status, viewer) {
   if (!page) return card("There is no such page", text(link("", "Go to the overview")));
+  if (viewer.isGuest && NOT_FOR_GUESTS.includes(name)) {
+    return card("This page is the owner's", text("Your link shows standings, decisions and fills. If the bot is yours, ", signInLink("sign in"), "."));
+  }
   if (status.counts.decisions === 0 && status.phase !== "trading" && name !== "services") {
     return card("Getting ready", text("The bot fetches history, fills its memory and trains before it trades."));
   }
-  return page.default({ id, query, status, signedIn });
+  return page.default({ id, query, status, ...viewer });
 }
 
 async function refresh() {
@@ -50,10 +58,11 @@ async function refresh() {
   let content, status;
   [loading, hasNews] = [true, false];
   try {
-    const [answer, { signed_in: signedIn }, page] = await Promise.all([get("status"), get("session"), loadPage(wanted)]);
+    const [answer, session, page] = await Promise.all([get("status"), get("session"), loadPage(wanted)]);
     status = answer;
-    showStatus(status, signedIn);
-    content = await contentOf(page, wanted, status, signedIn);
+    viewer = { signedIn: session.scope === "owner", isGuest: GUEST_SCOPES.includes(session.scope) };
+    showStatus(status, viewer);
+    content = await contentOf(page, wanted, status, viewer);
   } catch (error) {
     if (!(error instanceof Refusal || error instanceof Silence)) console.error(error);
     if (status && !(error instanceof Silence)) content = banner("bad", error.message);
@@ -69,7 +78,10 @@ async function refresh() {
 
 function markPlace(name) {
   const place = `#/${TAB_OF[name] ?? name}`;
-  for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === place ? "page" : null;
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.ariaCurrent = tab.hash === place ? "page" : null;
+    tab.hidden = viewer.isGuest && NOT_FOR_GUESTS.includes(tab.hash.slice(2));
+  }
   document.title = [document.querySelector("nav [aria-current]")?.textContent, "ReMem Trader"].filter(Boolean).join(" · ");
 }
 
@@ -90,7 +102,7 @@ function refreshIfDue() {
 let stream;
 function listen() {
   stream?.close();
-  if (document.hidden) return;
+  if (document.hidden || viewer.isGuest) return;
   const kinds = ["decision", "fill", "event", "verdict"];
   stream = new EventSource(address("stream", { kind: kinds }));
   for (const kind of kinds) stream.addEventListener(kind, () => { hasNews = true; });

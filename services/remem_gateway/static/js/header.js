@@ -1,6 +1,7 @@
 // What stands above every page: the market's clock, the bot's state, the sign-in and the banners.
 import { banner, h, meter, pill } from "./dom.js";
 import { count, time } from "./format.js";
+import { signInLink } from "./navigation.js";
 import { patchChildren } from "./patch.js";
 
 const SOURCES = {
@@ -12,14 +13,14 @@ const NEEDED_TO_TRADE = ["feed", "executor"];
 const show = (id, ...children) => patchChildren(document.getElementById(id), children);
 let answeredAt;
 
-export function showStatus(status, signedIn) {
+export function showStatus(status, { signedIn, isGuest }) {
   answeredAt = Date.now();
   const expected = status.services.flatMap((each) => each.expected);
   const problems = status.degraded.filter((sentence) => !expected.includes(sentence));
-  show("clock", status.market_time && `${time(status.market_time)} `, pill(...badge(status, problems)));
-  show("account", signedIn
+  show("clock", status.market_time && `${time(status.market_time)} `, pill(...badge(status, problems)), isGuest && [" ", pill("read-only")]);
+  show("account", signedIn || isGuest
     ? h("form", { method: "post", action: "/logout" }, h("button", { class: "quiet" }, "Sign out"))
-    : h("a", { href: "/login" }, "Sign in"));
+    : signInLink("Sign in"));
   show("banners",
     status.progress && banner("note", `${status.progress.label} `, meter(status.progress.done / (status.progress.total || 1))),
     status.state_reason && banner("bad", status.state_reason),

@@ -1,13 +1,14 @@
 // A decision's sums in per cent of equity: from the base holding to the target, and on to the position after.
 import { bar, box, card, h, pairs, remark, small } from "../dom.js";
 import { capital, percent, price, signedPercent, tone, words } from "../format.js";
-import { reason } from "../parts/trades.js";
+import { AUTHORS, reason } from "../parts/trades.js";
 
 // For each step: its name, and a line that explains it.
 const STEPS = {
   rule: () => ["Base holding", "The slow trend, sized by volatility"],
   prior: () => ["Base holding", "Sized by the forecast of volatility"],
-  strategy: (story) => [story.strategy === "debate" ? "The debate's target" : "The strategy's target", story.note],
+  strategy: ({ strategy, note }) => (AUTHORS[strategy] ? [`${AUTHORS[strategy]}'s target`]
+    : [strategy === "debate" ? "The debate's target" : "The strategy's target", note]),
   position: ({ stop_price: stop }) => (stop ? ["Position held", "The strategy is not asked within a bar"] : ["No view", "The position stands as it is"]),
   network: () => ["Network", "What it makes of the market's state"],
   memory: () => ["Memory", "What followed times like this"],

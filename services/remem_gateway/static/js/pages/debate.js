@@ -4,9 +4,11 @@ import { banner, box, card, foldedCard, h, intro, remark } from "../dom.js";
 import { count, dollars, number, time } from "../format.js";
 import { memoryEntry } from "../parts/memories.js";
 import { countedOpinions, exchangeEntry, opinionEntry, verdictOn, voteOf } from "../parts/opinions.js";
+import turn from "./turn.js";
 
 export default async function debate({ id }) {
   const held = await get(`debates/${id}`);
+  if (held.answer) return turn(held);
   const { calls, input_tokens: read, output_tokens: written, cost_usd: bill } = held.usage;
   return [
     intro(`Debate ${held.id}, ${time(held.time)}`, [

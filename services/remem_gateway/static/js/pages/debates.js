@@ -1,4 +1,4 @@
-// The characters with their records, the model's budget, and the debates with their outcomes.
+// The characters with their records, the model's budget, and the debates with their outcomes. Or else a model's turns.
 import { address, get, maybe } from "../api.js";
 import { box, card, folded, h, intro, meter, pill, remark, small, table, text } from "../dom.js";
 import { count, number, percent, signedPercent, time, tone, words } from "../format.js";
@@ -6,25 +6,40 @@ import { link, pager, pinnedOnLeaving, symbolChoice } from "../navigation.js";
 import { budgetCard } from "../parts/budget.js";
 import { periodNote } from "../parts/period.js";
 import { portfolioChoice } from "../parts/portfolios.js";
+import { periodOf } from "../parts/standings.js";
 import { coin } from "../parts/trades.js";
+import { turnsTable } from "../parts/turns.js";
 
 const VERDICTS_IN_A_ROW = 8;
 
 export default async function debates({ query, status }) {
   const { portfolio, symbol, start, end, cursor } = query;
-  const [page, characters, spending, portfolios] = await Promise.all([
-    get("debates", { portfolio, symbol, start, end, cursor }), get("characters", { portfolio }), maybe("spending"), maybe("portfolios"),
+  const [performance, spending, portfolios] = await Promise.all([
+    maybe("performance", { portfolio: portfolio ?? "main", points: 2 }), maybe("spending"), maybe("portfolios"),
   ]);
+  const [standing] = performance?.standings ?? [];
+  const period = start || !["model", "debate"].includes(standing?.strategy) ? { start, end } : periodOf(standing);
+  const [page, characters] = await Promise.all([get("debates", { portfolio, symbol, cursor, ...period }), get("characters", { portfolio })]);
+  const download = h("a", { href: address("debates/export", { portfolio }), download: "debates.jsonl" }, "debates.jsonl");
+  if (standing ? standing.strategy === "model" : page.items[0]?.answer) {
+    const name = portfolio ?? "main";
+    return [
+      intro(["Turns of ", link(`portfolios/${name}`, name)],
+        periodNote(query) || "In each turn the model reads the market and its account, and names its positions. A coin that it leaves out stays as it is.",
+        portfolios && portfolioChoice(query, portfolios.items)),
+      !standing?.ended_at && budgetCard(spending, portfolios?.items ?? [], (speaker) => speaker.portfolio === name),
+      card(["Newest first", download], pinnedOnLeaving(page, turnsTable(page.items)), pager(page, query)),
+    ];
+  }
   const owner = page.items[0]?.portfolio;
   const isWhole = !symbol && !start && !owner && status.counts.debates !== null;
   const about = (items) => items.filter((each) => !symbol || each.symbol === symbol);
-  const download = h("a", { href: address("debates/export", { portfolio }), download: "debates.jsonl" }, "debates.jsonl");
   return [
     intro(isWhole ? count(status.counts.debates, "debate") : ["Debates", owner && ` of ${owner}`, symbol && ` on ${symbol}`],
       periodNote(query) || "The characters judge the market alone, hear each other, and vote. Those who prove right gain weight.",
       portfolios && portfolioChoice(query, portfolios.items), symbolChoice(query, status)),
     box("thirds", characters.items.map(characterCard)),
-    budgetCard(spending),
+    budgetCard(spending, portfolios?.items ?? []),
     card(["Newest first", download], pinnedOnLeaving(page, table(page.items, [
       ["Time", (each) => [link(`debates/${each.id}`, time(each.time)), small(`called by ${each.trigger}`)]],
       ["Verdicts, and the move that followed", (each) => verdicts(about(each.verdicts), each.reviews), "prose"],

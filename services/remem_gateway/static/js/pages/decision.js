@@ -3,14 +3,15 @@ import { get } from "../api.js";
 import { checksCard, policyCard, stateCard } from "../decision/details.js";
 import { fillCard, outcomeCard } from "../decision/result.js";
 import { targetCard, tradeCard } from "../decision/waterfall.js";
-import { banner, box, card, folded, intro, remark, soft } from "../dom.js";
+import { banner, box, card, folded, h, intro, remark, soft } from "../dom.js";
 import { capital, percent, price, time } from "../format.js";
 import { link } from "../navigation.js";
 import { countedOpinions, opinionEntry, verdictOn, voteOf } from "../parts/opinions.js";
 import { pathsOf, precedents } from "../parts/precedents.js";
-import { action } from "../parts/trades.js";
+import { AUTHORS, action } from "../parts/trades.js";
+import { exitsInWords } from "../parts/turns.js";
 
-export default async function decision({ id }) {
+export default async function decision({ id, isGuest }) {
   const story = await get(`decisions/${id}`);
   const { portfolio, symbol } = story;
   return [
@@ -18,7 +19,7 @@ export default async function decision({ id }) {
       link(`portfolios/${portfolio}`, portfolio), link(["market", { symbol, portfolio }], `${symbol} at ${price(story.price)}`)),
     intro(title(story), capital(story.why.replace(/^\w+ \w+: /, ""))),
     story.unavailable.length > 0 && banner("", `Not shown, as its service does not answer: ${story.unavailable.join(", ")}.`),
-    box("columns", box("stack", targetCard(story), debateCard(story)), box("stack", tradeCard(story), fillCard(story))),
+    box("columns", box("stack", targetCard(story), reasonCard(story, isGuest), !isGuest && debateCard(story)), box("stack", tradeCard(story), fillCard(story))),
     box("columns", await Promise.all([recalled(story, "slow"), recalled(story, "fast")])),
     outcomeCard(story),
     stateCard(story),
@@ -47,8 +48,16 @@ async function recalled(story, timescale) {
       isSlow && `The decision drew on many more days than these few, and the price rose after ${percent(upShare, 0)} of them all.`));
 }
 
+function reasonCard({ strategy, note, debate, debate_id: turnId, symbol }, isGuest) {
+  if (!AUTHORS[strategy] || isGuest || !(note || turnId)) return null;
+  const position = debate?.answer?.positions.find((each) => each.symbol === symbol);
+  return card([`${AUTHORS[strategy]}'s reason`, turnId && link(`debates/${turnId}`, `Turn ${turnId}`)],
+    note ? h("blockquote", {}, note) : remark("It gave none."),
+    position && remark(`At ${time(debate.time)} it asked for ${percent(position.weight)} of equity, with ${exitsInWords(position)}.`));
+}
+
 function debateCard({ debate, symbol }) {
-  if (!debate) return null;
+  if (!debate || debate.answer) return null;
   const opinions = countedOpinions(debate, symbol);
   return card(["The debate", link(`debates/${debate.id}`, `Debate ${debate.id}`)], verdictOn(debate, symbol),
     opinions.length > 0 && folded("What each character said", opinions.map((each) => opinionEntry(each, voteOf(debate, each)))));

@@ -15,7 +15,7 @@ const FILLS_UNFOLDED = 8;
 
 const lengthOf = (interval) => parseInt(interval) * { s: 1000, m: MINUTE, h: HOUR, d: DAY, w: 7 * DAY }[interval.at(-1)];
 
-export default async function market({ query, status }) {
+export default async function market({ query, status, isGuest }) {
   if (!status.interval) return card("Price", remark("The feed does not answer, so there are no candles to show."));
   const where = { symbol: query.symbol ?? status.symbols[0], portfolio: query.portfolio };
   const own = lengthOf(status.interval);
@@ -27,11 +27,12 @@ export default async function market({ query, status }) {
   const [portfolios, fills, debates] = await Promise.all([
     get("portfolios"),
     getUpTo(MOST_FILLS, "fills", period),
-    getUpTo(MOST_DEBATES, "debates", period).catch(() => ({ items: [] })),
+    isGuest ? { items: [] } : getUpTo(MOST_DEBATES, "debates", period).catch(() => ({ items: [] })),
   ]);
   const held = portfolios.items.find((each) => each.name === (where.portfolio ?? "main"));
   const orders = query.cursor ? [] : held?.orders.filter((order) => order.symbol === where.symbol && order.price) ?? [];
-  const [latest] = debates.items;
+  const verdicts = debates.items.filter((each) => !each.answer); // a model's turns are reached through its fills
+  const [latest] = verdicts;
   const older = fills.items.slice(FILLS_UNFOLDED);
   return [
     intro(`${where.symbol} ${candles.length ? price(candles.at(-1).close) : ""}`, null,
@@ -39,8 +40,8 @@ export default async function market({ query, status }) {
       choice("interval", "Interval", interval, intervals),
       portfolioChoice(query, portfolios.items)),
     card("Price",
-      candles.length > 1 ? candleChart(candles, lengthOf(interval), { fills: fills.items, debates: debates.items, orders }, where) : remark("There are no candles yet."),
-      remark("Click a mark for its reasons. A number counts the marks that share a candle.", cut(fills, "fills"), cut(debates, "debates")),
+      candles.length > 1 ? candleChart(candles, lengthOf(interval), { fills: fills.items, debates: verdicts, orders }, where) : remark("There are no candles yet."),
+      remark("Click a mark for its reasons. A number counts the marks that share a candle.", cut(fills, "fills"), latest && cut(debates, "debates")),
       pager(page, query)),
     box("columns",
       card(["Fills in view", count(fills.items.length, "fill")],

@@ -7,49 +7,80 @@ import { link, pager } from "../navigation.js";
 import { budgetCard } from "../parts/budget.js";
 import { ordersTable } from "../parts/orders.js";
 import { controls, describe, pausedSymbols, positionsTable, statePills } from "../parts/portfolios.js";
-import { comparison, headline, netMoney, returns } from "../parts/standings.js";
+import { comparison, headline, netMoney, ownCurve, periodOf, returns } from "../parts/standings.js";
 import { fillsTable } from "../parts/trades.js";
 import { tripsTable } from "../parts/trips.js";
+import { instructionsCard, turnsTable } from "../parts/turns.js";
 
-export default async function portfolio({ id: name, query, signedIn }) {
+const RUN_BY_A_MODEL = ["model", "debate"];
+
+export default async function portfolio({ id, query, ...viewer }) {
+  const [name, { isGuest }] = [decodeURIComponent(id), viewer];
   const where = { portfolio: name };
   const [held, performance, fills, trips, events, spending] = await Promise.all([
     get("portfolio", where),
-    get("performance", { points: 600 }),
+    get("performance", { ...where, ended: true, points: 600 }),
     get("fills", { ...where, limit: 6 }),
     get("round-trips", { ...where, limit: 6 }),
-    get("events", { ...where, limit: 6, cursor: query.cursor }),
-    maybe("spending"),
+    !isGuest && get("events", { ...where, limit: 6, cursor: query.cursor }),
+    isGuest ? null : maybe("spending"),
   ]);
   const standing = performance.standings.find((each) => each.portfolio === name);
-  if (!standing) return card("Getting ready", remark("This portfolio opens on the next bar."));
-  const { times, equity: { [name]: equity }, yardsticks: { [name]: yardstick = [] } } = performance;
-  const yardstickName = `constant ${percent(standing.mean_exposure, 0)}`;
-  const beside = (own, other, style) => [
-    { name, values: own, colour: "accent", bold: true, ...style },
-    { name: yardstickName, times: performance.yardstick_times, values: other, colour: "soft", dashed: true },
-  ];
+  if (!standing?.started_at) {
+    return held.ended_at ? card(`${name} has ended`, remark("It never saw a bar.")) : card("Getting ready", remark("This portfolio opens on the next bar."));
+  }
+  const [runs, takesTurns] = [!held.ended_at, held.strategy === "model"];
+  const steerable = runs && viewer.signedIn;
+  const turns = takesTurns && !isGuest && await maybe("debates", { ...where, ...periodOf(standing), limit: 6 });
+  const readsShared = ["hybrid", "rl"].includes(held.strategy) && held.params.debate !== false;
+  const debates = RUN_BY_A_MODEL.includes(held.strategy) ? where : readsShared && {};
   return [
-    box("facts", link("", "← Leaderboard"), h("b", {}, name), soft(describe(held)), statePills(held)),
-    intro(headline(standing), comparison(standing), controls(held, signedIn)),
-    name !== "main" && held.state_reason && banner("bad", held.state_reason),
+    box("facts", link("", "← Leaderboard"), h("b", {}, name), soft(describe(held)), statePills(held), soft(`since ${time(standing.started_at)}`)),
+    intro(headline(standing), comparison(standing), controls(held, viewer)),
+    otherStandings(standing, performance.standings),
+    runs && name !== "main" && held.state_reason && banner("bad", held.state_reason),
     held.problem && banner("bad", held.problem),
-    held.forgotten.length > 0 && banner("", `A restart will forget ${held.forgotten.map((each) => `self.${each}`).join(", ")}. `
+    runs && held.forgotten.length > 0 && banner("", `A restart will forget ${held.forgotten.map((each) => `self.${each}`).join(", ")}. `
       + "Only plain data is kept: numbers, text, lists and dicts."),
     tiles(held, standing),
     box("columns",
-      card("Return after fees", lineChart("Return", times,
-        beside(returns(times, equity, standing), returns(performance.yardstick_times, yardstick, standing)), PERCENT_AXIS)),
-      card("Drawdown", lineChart("Drawdown", times,
-        beside(drawdowns(equity, Number(held.record_equity)), drawdowns(yardstick), { filled: true, bold: false }), PERCENT_AXIS)),
-      card("Positions", positionsTable(held, { steerable: signedIn }), pausedSymbols(held, signedIn)),
+      charts(held, standing, performance),
+      card(runs ? "Positions" : "Positions at its end", positionsTable(held, { steerable }), runs && pausedSymbols(held, steerable)),
       card(["Latest fills", link(["trades", { ...where, show: "fills" }], `All ${count(held.fills, "fill")}`)], fillsTable(fills.items))),
     held.orders.length > 0 && card("Open orders", ordersTable(held)),
-    card(["Latest round trips", link(["trades", where], "All round trips")], tripsTable(trips.items)),
-    budgetCard(spending, (speaker) => speaker.portfolio === name || (!speaker.portfolio && ["hybrid", "rl"].includes(held.strategy))),
-    card(["Events", box("facts", link(["decisions", where], "Its decisions"), link(["debates", where], "Its debates"))],
+    takesTurns && !isGuest && instructionsCard(held.params),
+    turns && card(["Latest turns", link(["debates", where], "All turns")], turnsTable(turns.items)),
+    card(["Latest round trips", box("facts", link(["decisions", where], "Its decisions"), link(["trades", where], "All round trips"))], tripsTable(trips.items)),
+    runs && budgetCard(spending, [held], (speaker) => speaker.portfolio === name || (!speaker.portfolio && readsShared)),
+    events && card(["Events", debates && !takesTurns && link(["debates", debates], "Its debates")],
       table(events.items, [["Time", (event) => time(event.time)], ["What happened", (event) => event.text, "prose"]], { stacked: true }),
       pager(events, query)),
+  ];
+}
+
+/** A new strategy, model or prompt ends one standing of a portfolio and begins the next. */
+function otherStandings(own, all) {
+  const startOf = (each) => (each.started_at ? Date.parse(each.started_at) : each.ended_at ? 0 : Infinity);
+  const inOrder = all.toSorted((a, b) => startOf(a) - startOf(b));
+  const [earlier, next] = [inOrder.slice(0, inOrder.indexOf(own)), inOrder[inOrder.indexOf(own) + 1]];
+  const linked = (each) => link(`portfolios/${each.portfolio}`, each.portfolio);
+  return (own.ended_at || earlier.length > 0) && banner("note",
+    own.ended_at && "This standing has ended, and is shown at its last prices. ",
+    next && ["It was followed by ", linked(next), ", from fresh cash. "],
+    earlier.length > 0 && ["Before it came ", earlier.map((each, index) => [index > 0 && ", ", linked(each)]), "."]);
+}
+
+function charts(held, standing, { times, equity, yardstick_times: yardstickTimes, yardsticks }) {
+  const own = ownCurve(times, equity[held.name], standing);
+  const yardstick = ownCurve(yardstickTimes, yardsticks[held.name] ?? [], standing);
+  const beside = (ours, theirs) => [
+    { name: held.name, colour: "accent", bold: true, ...ours },
+    { name: `constant ${percent(standing.mean_exposure, 0)}`, times: yardstick.times, colour: "soft", dashed: true, ...theirs },
+  ];
+  const fall = { values: drawdowns(own.equity, Number(held.record_equity)), filled: true, bold: false };
+  return [
+    card("Return after fees", lineChart("Return", own.times, beside(returns(own), returns(yardstick)), PERCENT_AXIS)),
+    card("Drawdown", lineChart("Drawdown", own.times, beside(fall, { values: drawdowns(yardstick.equity) }), PERCENT_AXIS)),
   ];
 }
 

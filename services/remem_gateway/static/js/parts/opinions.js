@@ -41,8 +41,8 @@ export function verdictOn(debate, symbol) {
 /** One request to a model and its reply, word for word. */
 export function exchangeEntry({ character, round, model, system, prompt, reply, names, fault }) {
   const aliases = Object.entries(names).map(([symbol, alias]) => `${alias} is ${symbol}`).join(", ");
-  return folded([character ? `${character}, round ${round}, to ${model} ` : `To ${model} `, fault && pill("reply not usable", "warn")],
+  return folded([character ? `${character}, round ${round}, to ${model} ` : `To ${model} `, fault && pill(reply ? "reply not usable" : "no reply", "warn")],
     remark(`In this prompt ${aliases}.`),
-    [["Instructions", system], ["Prompt", prompt], ["Reply", reply]].map(([name, said]) => [h("h3", {}, name), h("pre", {}, said)]),
+    [["Instructions", system], ["Prompt", prompt], ["Reply", reply]].filter(([, said]) => said).map(([name, said]) => [h("h3", {}, name), h("pre", {}, said)]),
     fault && banner("", fault));
 }

@@ -3,10 +3,12 @@ import { actionButton } from "../actions.js";
 import { send } from "../api.js";
 import { h, meter, pill, table } from "../dom.js";
 import { gain, number, percent, price } from "../format.js";
-import { choice, link } from "../navigation.js";
+import { choice, link, signInLink } from "../navigation.js";
 
-const STRATEGIES = {
+export const STRATEGIES = {
   hybrid: "Trend, memory, debate and policy",
+  model: "Run by a model",
+  external: "Run by an outside agent",
   debate: "Run by its debate",
   rl: "Reinforcement learning",
   slow_trend: "Slow trend rule",
@@ -16,26 +18,32 @@ const STRATEGIES = {
   hold: "Buys once and holds",
 };
 
-export function describe({ strategy, params, speaker }) {
-  const given = Object.entries(params).map(([name, value]) => (value === false ? `no ${name}` : `${name} ${value}`));
-  return [STRATEGIES[strategy] ?? strategy, speaker && `spoken by ${speaker}`, ...given].filter(Boolean).join(" · ");
+export function describe({ strategy, params = {}, speaker }) {
+  const given = Object.entries(params).filter(([name]) => strategy !== "model" || !name.startsWith("instructions"))
+    .map(([name, value]) => (value === false ? `no ${name}` : `${name} ${value}`));
+  const who = speaker && (strategy === "model" ? speaker : `spoken by ${speaker}`);
+  return [STRATEGIES[strategy] ?? strategy, who, ...given].filter(Boolean).join(" · ");
 }
 
-export const statePills = ({ state, paused, problem }) => [
+export const statePills = ({ state, paused, problem, ended_at: endedAt }) => (endedAt ? [pill("ended")] : [
   state === "halted" && pill("halted", "down"),
   state === "reducing" && pill("selling only", "warn"),
   paused && pill("paused", "warn"),
   problem && pill("failing", "down"),
-].filter(Boolean).map((each) => [" ", each]);
+]).filter(Boolean).map((each) => [" ", each]);
 
-export const portfolioChoice = (query, portfolios) =>
-  choice("portfolio", "Portfolio", query.portfolio ?? "main", portfolios.map(({ name }) => [name, `Portfolio: ${name}`]));
+/** An ended standing is among the choices only while it is shown. */
+export function portfolioChoice({ portfolio = "main" }, portfolios) {
+  const names = new Set([...portfolios.map(({ name }) => name), portfolio]);
+  return choice("portfolio", "Portfolio", portfolio, [...names].map((name) => [name, `Portfolio: ${name}`]));
+}
 
 const commandButton = (label, command, query, question) =>
   actionButton(label, async () => (await send("POST", `control/${command}`, { query })).message, question);
 
-export function controls({ name, state, paused }, signedIn) {
-  if (!signedIn) return h("a", { href: "/login" }, "Sign in to steer it");
+export function controls({ name, state, paused, ended_at: endedAt }, { signedIn, isGuest }) {
+  if (isGuest || endedAt) return null;
+  if (!signedIn) return signInLink("Sign in to steer it");
   const query = { portfolio: name };
   return [
     state === "halted" && commandButton("Clear halt", "clear-halt", query),

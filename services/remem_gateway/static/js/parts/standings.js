@@ -4,15 +4,26 @@ import { percent, signed, signedPercent, time, tone } from "../format.js";
 
 export const VERDICT_TONES = { ahead: "up", behind: "down", too_early: "soft" };
 
-const points = (fraction) => signed(fraction * 100);
+const WAITS_FOR = { model: "It holds cash until its model asks for a position.", external: "It holds cash until its agent sends targets." };
+
+export const points = (fraction) => signed(fraction * 100);
 
 export const netMoney = (standing) => standing.equity - standing.starting_equity;
 
-/** Since the standing started, which a new model makes it do again. */
-export const returns = (times, equity, standing) =>
-  equity.map((value, index) => (Date.parse(times[index]) < Date.parse(standing.started_at) ? null : value / standing.starting_equity - 1));
+/** The `times` and the `equity` of a standing's own time, from its starting cash on. */
+export function ownCurve(times, equity, { started_at: start, ended_at: end, starting_equity: cash }) {
+  const [from, to] = [Date.parse(start), end ? Date.parse(end) : Infinity];
+  const rows = [...equity.keys()].filter((row) => Date.parse(times[row]) > from && Date.parse(times[row]) <= to);
+  return { times: [start, ...rows.map((row) => times[row])], equity: [Number(cash), ...rows.map((row) => equity[row])] };
+}
 
-export function headline({ portfolio, fills, lead, halted_at: haltedAt }) {
+export const returns = ({ times, equity }) => ({ times, values: equity.map((value) => value / equity[0] - 1) });
+
+/** The times of a standing's debates or turns, which are kept under its portfolio's name with those of the others. */
+export const periodOf = ({ started_at: start, ended_at: end }) => ({ start, end: end && new Date(Date.parse(end) + 1).toISOString() });
+
+export function headline({ portfolio, fills, lead, halted_at: haltedAt, ended_at: endedAt }) {
+  if (endedAt) return `${portfolio} ended at ${time(endedAt)}`;
   if (haltedAt) return `${portfolio} has been halted since ${time(haltedAt)}`;
   if (!fills) return `${portfolio} has not traded yet`;
   if (!lead) return `${portfolio} cannot be compared just now`;
@@ -25,11 +36,11 @@ export function headline({ portfolio, fills, lead, halted_at: haltedAt }) {
 
 export function comparison(standing) {
   const { fills, lead, net_return: own, constant_return: yardstick, mean_exposure: exposure, model_bill: bill } = standing;
-  if (!fills) return "It holds cash until its strategy wants a position that is worth the fee.";
+  if (!fills) return standing.ended_at ? "It never traded." : WAITS_FOR[standing.strategy] ?? "It holds cash until its strategy wants a position that is worth the fee.";
   if (!lead) return `It has made ${signedPercent(own)} after fees. Its yardstick needs prices from the feed, which does not answer.`;
-  return `${standing.halted_at ? "Up to the halt it" : "It has"} made ${signedPercent(own)} after fees, with ${percent(exposure, 0)} invested on average. `
+  return `${standing.halted_at ? "Up to the halt it" : standing.ended_at ? "It" : "It has"} made ${signedPercent(own)} after fees, with ${percent(exposure, 0)} invested on average. `
     + `Simply keeping ${percent(exposure, 0)} in the same coins made ${signedPercent(yardstick)}. `
-    + `Its lead${bill ? " after the model's bill" : ""} is ${points(lead.value)} points`
+    + `Its lead${bill ? " after the model's bill" : ""} ${standing.ended_at ? "was" : "is"} ${points(lead.value)} points`
     + (lead.low === null ? ", over too short a time to judge." : `, and luck leaves room for anything from ${points(lead.low)} to ${points(lead.high)}.`);
 }
 

@@ -33,8 +33,12 @@ export const REASONS = {
   warming_up: "No view yet",
   no_model: "No trained model",
   model_silent: "The model is silent",
+  awaits_agent: "Awaits its agent",
   strategy_failed: "Strategy failing",
 };
+
+/** By strategy: who gives the answers, and the reasons for them. */
+export const AUTHORS = { model: "The model", external: "The agent" };
 
 export const reason = (code) => REASONS[code] ?? capital(words(code));
 

@@ -1,0 +1,72 @@
+"""What each standing's language model has cost, in all and from some time on."""
+
+import asyncio
+from collections import Counter
+from typing import NamedTuple
+
+from remem.contracts.executor import EARLIER, PortfolioStatus, Standing
+from remem.contracts.peers import Peers
+from remem.contracts.reasoning import SHARED
+from remem.settings.portfolios import RUN_BY_A_MODEL
+from remem.strategies.catalog import BUILT_IN
+from remem.strategies.forums import reads_the_shared_debate
+
+
+class Bill(NamedTuple):
+    """In dollars."""
+
+    whole: float
+    shared: float
+    """The part from the start of the shared time on."""
+
+
+def forum_paid_by(portfolio: PortfolioStatus) -> str | None:
+    """One that reads the shared debate is charged all of it, as it would be if it ran alone.
+
+    A user's own file may read it too, but nothing shows that it does.
+    """
+    if portfolio.strategy in RUN_BY_A_MODEL:
+        return portfolio.name.partition(EARLIER)[0]
+    reads_it = portfolio.strategy in BUILT_IN and reads_the_shared_debate(
+        portfolio.strategy, portfolio.params
+    )
+    return SHARED if reads_it else None
+
+
+class Bills:
+    """The budget knows each running total. What is past is taken off it, and is asked for only once."""
+
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+        self._forums: dict[tuple[str, int | None], str | None] = {}
+        self._past: dict[tuple[str, int, int], float] = {}
+
+    async def of(self, standings: list[Standing], first_start: int, since: int) -> dict[str, Bill]:
+        totals: Counter[str] = Counter()
+        for model in (await self._peers.reasoning.spending()).models:
+            totals.update({each.portfolio: each.total.cost_usd for each in model.speakers})
+        return {each.portfolio: await self._bill(each, totals, first_start, since) for each in standings}
+
+    async def _bill(self, standing: Standing, totals: Counter[str], first_start: int, since: int) -> Bill:
+        start, forum = standing.started_at, await self._forum_of(standing)
+        if forum is None or start is None:
+            return Bill(0.0, 0.0)
+        if standing.ended_at is not None:
+            return Bill(await self._between(forum, start, standing.ended_at), 0.0)
+        whole = float(totals[forum])
+        if whole and forum == SHARED and start > first_start:
+            whole = max(whole - await self._between(forum, 0, start - 1), 0.0)
+        before = await self._between(forum, start, since - 1) if whole and since > start else 0.0
+        return Bill(whole, max(whole - before, 0.0))
+
+    async def _forum_of(self, standing: Standing) -> str | None:
+        if (key := (standing.portfolio, standing.started_at)) not in self._forums or key[1] is None:
+            await asyncio.sleep(0)
+            self._forums[key] = forum_paid_by(await self._peers.executor.portfolio(standing.portfolio))
+        return self._forums[key]
+
+    async def _between(self, forum: str, start: int, end: int) -> float:
+        if (key := (forum, start, end)) not in self._past:
+            await asyncio.sleep(0)
+            self._past[key] = await self._peers.reasoning.bill(*key)
+        return self._past[key]

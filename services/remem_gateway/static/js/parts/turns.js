@@ -1,0 +1,33 @@
+// The turns of a model that runs a portfolio alone, and what it was told to do.
+import { box, card, h, pill, remark, small, soft, table } from "../dom.js";
+import { count, dollars, percent, time } from "../format.js";
+import { link } from "../navigation.js";
+import { coin } from "./trades.js";
+
+const POSITIONS_IN_A_ROW = 8;
+
+/** The bot says why in one of the turn's `degraded` sentences. */
+export const hasFailed = ({ degraded }) => degraded.some((sentence) => /gave no answer|had expired/.test(sentence));
+
+export const exitsInWords = ({ stop_loss: stop, take_profit: takeProfit }) =>
+  `${stop ? `a stop ${percent(stop)} below the price` : "no stop"} and ${takeProfit ? `a take-profit ${percent(takeProfit)} above` : "no take-profit"}`;
+
+export const turnsTable = (turns) => table(turns.filter((each) => each.answer), [
+  ["Time", (each) => link(`debates/${each.id}`, time(each.time))],
+  ["It asked for", asked, "left wraps"],
+  ["Its note", (each) => each.answer.note, "prose"],
+  ["Cost", (each) => [dollars(each.usage.cost_usd), small(count(each.usage.calls, "call"))]],
+], { empty: "It has had no turn yet.", stacked: true });
+
+function asked(turn) {
+  if (hasFailed(turn)) return pill("no usable answer", "warn");
+  const { positions, mistakes } = turn.answer;
+  const shown = positions.slice(0, POSITIONS_IN_A_ROW).map(({ symbol, weight }) => pill(`${coin(symbol)} ${percent(weight, 0)}`, weight ? "accent" : "soft"));
+  return box("facts", shown.length ? shown : soft("no change"), positions.length > shown.length && `and ${positions.length - shown.length} more`,
+    mistakes.length > 0 && pill(count(mistakes.length, "mistake"), "warn"));
+}
+
+export function instructionsCard({ instructions, instructions_file: file }) {
+  const without = file ? `They are in the file ${file}. Each turn's prompt has them word for word.` : "It has none, and is left to its own judgement.";
+  return card("Its instructions", instructions ? h("blockquote", { class: "long" }, instructions) : remark(without));
+}
