@@ -10,26 +10,9 @@ from playwright.sync_api import expect
 
 from remem.times import iso
 from remem_cli.output.status_view import print_status
+from tests.dashboard.reading import card, figure, refresh, traces, visit
 from tests.support.markets import START
 from tests.support.skills import standings
-
-
-def visit(page, address, heading):
-    page.goto(f"/#/{address}")
-    expect(page.locator("h1")).to_contain_text(heading)
-
-
-def card(page, title):
-    return page.locator("section.card").filter(has=page.get_by_role("heading", name=title, exact=True))
-
-
-def figure(text):
-    return float(re.search(r"[-+]?[\d.]+", text.replace("\N{MINUS SIGN}", "-").replace(",", ""))[0])
-
-
-def refresh(page):
-    with page.expect_response("**/api/v1/status"):
-        page.evaluate("dispatchEvent(new Event('botchange'))")
 
 
 def sums(page, name):
@@ -50,11 +33,6 @@ def read_waterfall(page):
     assert sum(steps[:order]) == pytest.approx(steps[order])
     assert before + sum(steps[order:]) == pytest.approx(after)
     return wanted
-
-
-def traces(chart):
-    expect(chart.locator(".main-svg").first).to_be_visible()
-    return chart.evaluate("chart => chart.data")
 
 
 def test_the_leaderboard_ranks_by_the_lead_over_a_constant_holding(page, bot):

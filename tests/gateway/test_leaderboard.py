@@ -34,7 +34,7 @@ async def closes(symbol, times):
     return [(time, 50_000 * 0.99 ** ((time - START) / DAY)) for time in times]
 
 
-async def equity_at(times):
+async def equity_at(times, with_ended=True):
     """Each is half invested, and so loses 0.5% every day."""
     return {
         name: [10_000 * 0.995 ** max((time - start) / DAY, 0) for time in times]
@@ -48,16 +48,17 @@ async def peers():
     for name, (equity,) in (await equity_at([END])).items():
         state = PortfolioState.opened("USDT", Decimal(10_000))
         state.cash, state.started_at, state.exposure_sum, state.steps = Decimal(equity), STARTS[name], 0.5, 1
-        standings.append(standing_of(name, state))
-    portfolios = [
-        SimpleNamespace(name=name, strategy=strategy, params={}, currency="USDT")
-        for name, strategy in (("main", "hybrid"), ("hold", "hold"))
-    ]
+        standings.append(standing_of(name, state, is_running=True))
+
+    async def portfolio(name):
+        return SimpleNamespace(name=name, strategy="hybrid" if name == "main" else name, params={})
+
     shared_debate = SimpleNamespace(portfolio="", total=Usage(cost_usd=300))
     return SimpleNamespace(
         executor=SimpleNamespace(
             performance=answering(Performance(standings=standings, times=[START, END], equity={})),
-            portfolios=answering(portfolios),
+            portfolio=portfolio,
+            since_start=answering({}),
             listings=answering([(START, ["BTCUSDT"])]),
             equity_at=equity_at,
         ),
@@ -65,7 +66,8 @@ async def peers():
             market=answering(SimpleNamespace(interval=HOUR, instruments={"BTCUSDT": BTC})), closes=closes
         ),
         reasoning=SimpleNamespace(
-            spending=answering(SimpleNamespace(models=[SimpleNamespace(speakers=[shared_debate])]))
+            spending=answering(SimpleNamespace(models=[SimpleNamespace(speakers=[shared_debate])])),
+            bill=answering(180.0),
         ),
     )
 
@@ -78,6 +80,9 @@ async def test_holding_less_in_a_fall_is_no_lead_and_the_models_bill_counts_agai
     assert (main.model_bill, late.model_bill) == (300, 0)
     assert main.lead.value == pytest.approx(-0.03, abs=0.002)
     assert late.lead.value == pytest.approx(0, abs=0.002)
+    # No exposure was noted at the later start, as in a home of an earlier release.
+    assert (main.shared.is_estimate, main.shared.model_bill, main.shared.rank) == (True, 120, 2)
+    assert main.shared.lead == pytest.approx(-120 / (10_000 * 0.995**60), abs=0.002)
 
 
 async def test_a_halt_in_force_ends_the_yardstick_and_the_lead_and_its_closing_sale_counts(peers):
@@ -92,12 +97,12 @@ async def test_a_halt_in_force_ends_the_yardstick_and_the_lead_and_its_closing_s
         state.mark(time)
         state.update_standing(is_new_bar=True)
 
-    async def sold_at_a_cost_of_50(times):
+    async def sold_at_a_cost_of_50(times, with_ended):
         before = await equity_at(times)
         main = [at_the_halt - 50 if t > halted_at else e for t, e in zip(times, before["main"], strict=True)]
         return before | {"main": main}
 
-    standings, peers.executor.equity_at = [standing_of("main", state)], sold_at_a_cost_of_50
+    standings, peers.executor.equity_at = [standing_of("main", state, is_running=True)], sold_at_a_cost_of_50
     peers.executor.performance = answering(Performance(standings=standings, times=[START, END], equity={}))
     peers.reasoning.spending = answering(SimpleNamespace(models=[]))
     free = make_settings({"broker.fee_bps": 0, "broker.slippage_bps": 0, "broker.spread_ticks": 0})
@@ -109,7 +114,7 @@ async def test_a_halt_in_force_ends_the_yardstick_and_the_lead_and_its_closing_s
     assert len(set(found.yardsticks["main"][found.yardstick_times.index(halted_at) :])) == 1
 
     state.halted, state.halted_at = "", 0
-    assert standing_of("main", state).mean_exposure == pytest.approx(0.5 * 965 / 2_400)
+    assert standing_of("main", state, is_running=True).mean_exposure == pytest.approx(0.5 * 965 / 2_400)
 
 
 async def test_without_the_feed_the_standings_come_without_leads(peers):

@@ -22,7 +22,7 @@ async function ask(url, options, patienceMs = PATIENCE_MS) {
   let reply, body;
   try {
     reply = await fetch(url, { ...options, signal: AbortSignal.timeout(patienceMs) });
-    body = reply.status === 204 ? null : await reply.json();
+    body = await reply.json();
   } catch {
     throw new Silence("The bot does not answer.");
   }

@@ -22,8 +22,7 @@ const PAGES = {
   services: ["services"],
   enter: ["enter"],
 };
-/** A guest has come by a read-only link, or with a portfolio's token. */
-const GUEST_SCOPES = ["read", "portfolio"];
+/** A guest has come by a read-only link. */
 const NOT_FOR_GUESTS = ["debates", "memory", "services", "enter"];
 const TAB_OF = { portfolios: "", trades: "decisions", forecasts: "skill" };
 const BUSIEST_MS = 2000;
@@ -60,7 +59,7 @@ async function refresh() {
   try {
     const [answer, session, page] = await Promise.all([get("status"), get("session"), loadPage(wanted)]);
     status = answer;
-    viewer = { signedIn: session.scope === "owner", isGuest: GUEST_SCOPES.includes(session.scope) };
+    viewer = { signedIn: session.signed_in, isGuest: session.scope === "read" };
     showStatus(status, viewer);
     content = await contentOf(page, wanted, status, viewer);
   } catch (error) {
@@ -102,7 +101,7 @@ function refreshIfDue() {
 let stream;
 function listen() {
   stream?.close();
-  if (document.hidden || viewer.isGuest) return;
+  if (document.hidden) return;
   const kinds = ["decision", "fill", "event", "verdict"];
   stream = new EventSource(address("stream", { kind: kinds }));
   for (const kind of kinds) stream.addEventListener(kind, () => { hasNews = true; });

@@ -28,6 +28,6 @@ export const agentCards = ([symbol = "BTCUSDT"]) => unsaved.map((agent) => {
     ].join(" \\\n  ")),
     copyable("An MCP client's settings", JSON.stringify(mcp, null, 2)),
     copyable("A webhook's address", `${location.origin}/api/v1/webhook`),
-    copyable("Its message", JSON.stringify({ token, ...targets })),
+    copyable("Its message", JSON.stringify({ token, ticker: symbol, weight: 0.25, reason: targets.reason })),
     isOfThisMachine(route) && remark("These addresses work only on this machine. A webhook from TradingView needs a public one."));
 });

@@ -49,9 +49,9 @@ async function recalled(story, timescale) {
 }
 
 function reasonCard({ strategy, note, debate, debate_id: turnId, symbol }, isGuest) {
-  if (!AUTHORS[strategy] || isGuest || !(note || turnId)) return null;
+  if (!AUTHORS[strategy] || !(note || turnId)) return null;
   const position = debate?.answer?.positions.find((each) => each.symbol === symbol);
-  return card([`${AUTHORS[strategy]}'s reason`, turnId && link(`debates/${turnId}`, `Turn ${turnId}`)],
+  return card([`${AUTHORS[strategy]}'s reason`, turnId && !isGuest && link(`debates/${turnId}`, `Turn ${turnId}`)],
     note ? h("blockquote", {}, note) : remark("It gave none."),
     position && remark(`At ${time(debate.time)} it asked for ${percent(position.weight)} of equity, with ${exitsInWords(position)}.`));
 }

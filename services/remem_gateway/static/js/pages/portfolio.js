@@ -22,7 +22,7 @@ export default async function portfolio({ id, query, ...viewer }) {
     get("performance", { ...where, ended: true, points: 600 }),
     get("fills", { ...where, limit: 6 }),
     get("round-trips", { ...where, limit: 6 }),
-    !isGuest && get("events", { ...where, limit: 6, cursor: query.cursor }),
+    get("events", { ...where, limit: 6, cursor: query.cursor }),
     isGuest ? null : maybe("spending"),
   ]);
   const standing = performance.standings.find((each) => each.portfolio === name);
@@ -52,7 +52,7 @@ export default async function portfolio({ id, query, ...viewer }) {
     turns && card(["Latest turns", link(["debates", where], "All turns")], turnsTable(turns.items)),
     card(["Latest round trips", box("facts", link(["decisions", where], "Its decisions"), link(["trades", where], "All round trips"))], tripsTable(trips.items)),
     runs && budgetCard(spending, [held], (speaker) => speaker.portfolio === name || (!speaker.portfolio && readsShared)),
-    events && card(["Events", debates && !takesTurns && link(["debates", debates], "Its debates")],
+    card(["Events", debates && !takesTurns && !isGuest && link(["debates", debates], "Its debates")],
       table(events.items, [["Time", (event) => time(event.time)], ["What happened", (event) => event.text, "prose"]], { stacked: true }),
       pager(events, query)),
   ];

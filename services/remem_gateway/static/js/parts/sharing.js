@@ -9,12 +9,11 @@ const THIS_MACHINE = /^(localhost|127\.[\d.]+|\[::1\])$/;
 /** The bot keeps only its hash, so it stays here until it is put away. */
 let madeLink = null;
 
-export const isOfThisMachine = (url) => THIS_MACHINE.test(new URL(url, location.origin).hostname);
+export const isOfThisMachine = (url) => THIS_MACHINE.test(new URL(url).hostname);
 
 export function sharingCard(query, { signedIn, isGuest }) {
-  if (isGuest) return null;
   const make = async () => {
-    madeLink = new URL((await send("POST", "tokens", { body: { label: "made on the overview" } })).link, location.origin).href;
+    madeLink = (await send("POST", "tokens", { body: { label: "made on the overview" } })).link;
     return "The link is ready.";
   };
   const putAway = async () => {
@@ -24,11 +23,11 @@ export function sharingCard(query, { signedIn, isGuest }) {
   return card("Show these results",
     box("filters",
       h("a", { class: "button", href: address("standings.html", { since: query.since }), download: "standings.html" }, "Download the standings"),
-      signedIn ? (madeLink ? actionButton("I have copied it", putAway) : actionButton("Make a read-only link", make)) : signInLink("Sign in to make a read-only link")),
+      signedIn ? (madeLink ? actionButton("I have copied it", putAway) : actionButton("Make a read-only link", make)) : !isGuest && signInLink("Sign in to make a read-only link")),
     signedIn && madeLink && [
       copyable("The read-only link, shown this once", madeLink),
-      isOfThisMachine(madeLink) && remark("That address works only on this machine. For others, the bot needs a public one."),
+      isOfThisMachine(madeLink) && remark("That address works only on this machine. For others, set gateway.public_url."),
     ],
-    remark("The file opens anywhere, without a network. A link shows standings, decisions and fills as they happen, until you ",
+    !isGuest && remark("The file opens anywhere, without a network. A link shows standings, decisions with their reasons, and fills as they happen, until you ",
       link("enter", "revoke it"), ". Neither shows prompts, notes or settings."));
 }
