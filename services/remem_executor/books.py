@@ -116,7 +116,8 @@ class Bookkeeper(Service):
         return list(dict.fromkeys([*self._plans, *(self._ledger.names() if with_ended else ())]))
 
     def _states(self, with_ended: bool = False) -> dict[str, PortfolioState]:
-        return {name: state for name in self._names(with_ended) if (state := self._ledger.state(name))}
+        names = self._names(with_ended)
+        return {name: state for name in names if (state := self._ledger.state_to_read(name))}
 
     def _running_name(self, name: str) -> str:
         if name not in self._plans:

@@ -33,6 +33,7 @@ class StartMark(NamedTuple):
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._read: dict[str, tuple[str, PortfolioState]] = {}
 
     def market(self) -> MarketInfo | None:
         stored = self._database.get("market")
@@ -55,6 +56,13 @@ class Ledger:
     def state(self, portfolio: str) -> PortfolioState | None:
         body = self._database.scalar("SELECT body FROM books WHERE portfolio = ?", (portfolio,))
         return _STATE.validate_json(body) if body else None
+
+    def state_to_read(self, portfolio: str) -> PortfolioState | None:
+        """It is parsed once for each change, and shared, so nobody may change it."""
+        body = self._database.scalar("SELECT body FROM books WHERE portfolio = ?", (portfolio,))
+        if body and (portfolio not in self._read or self._read[portfolio][0] != body):
+            self._read[portfolio] = body, _STATE.validate_json(body)
+        return self._read[portfolio][1] if body else None
 
     def open_state(self, portfolio: str, state: PortfolioState) -> None:
         self._database.execute(

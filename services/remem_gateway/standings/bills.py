@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from typing import NamedTuple
 
-from remem.contracts.executor import EARLIER, PortfolioStatus, Standing
+from remem.contracts.executor import EARLIER, Standing
 from remem.contracts.peers import Peers
 from remem.contracts.reasoning import SHARED
 from remem.settings.portfolios import RUN_BY_A_MODEL
@@ -20,25 +20,12 @@ class Bill(NamedTuple):
     """The part from the start of the shared time on."""
 
 
-def forum_paid_by(portfolio: PortfolioStatus) -> str | None:
-    """One that reads the shared debate is charged all of it, as it would be if it ran alone.
-
-    A user's own file may read it too, but nothing shows that it does.
-    """
-    if portfolio.strategy in RUN_BY_A_MODEL:
-        return portfolio.name.partition(EARLIER)[0]
-    reads_it = portfolio.strategy in BUILT_IN and reads_the_shared_debate(
-        portfolio.strategy, portfolio.params
-    )
-    return SHARED if reads_it else None
-
-
 class Bills:
     """The budget knows each running total. What is past is taken off it, and is asked for only once."""
 
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
-        self._forums: dict[tuple[str, int | None], str | None] = {}
+        self._reads_shared: dict[tuple[str, int | None], bool] = {}
         self._past: dict[tuple[str, int, int], float] = {}
 
     async def of(self, standings: list[Standing], first_start: int, since: int) -> dict[str, Bill]:
@@ -48,8 +35,7 @@ class Bills:
         return {each.portfolio: await self._bill(each, totals, first_start, since) for each in standings}
 
     async def _bill(self, standing: Standing, totals: Counter[str], first_start: int, since: int) -> Bill:
-        start, forum = standing.started_at, await self._forum_of(standing)
-        if forum is None or start is None:
+        if (start := standing.started_at) is None or (forum := await self._forum_of(standing)) is None:
             return Bill(0.0, 0.0)
         if standing.ended_at is not None:
             return Bill(await self._between(forum, start, standing.ended_at), 0.0)
@@ -60,10 +46,19 @@ class Bills:
         return Bill(whole, max(whole - before, 0.0))
 
     async def _forum_of(self, standing: Standing) -> str | None:
-        if (key := (standing.portfolio, standing.started_at)) not in self._forums or key[1] is None:
-            await asyncio.sleep(0)
-            self._forums[key] = forum_paid_by(await self._peers.executor.portfolio(standing.portfolio))
-        return self._forums[key]
+        """One that reads the shared debate is charged all of it, as it would be if it ran alone.
+
+        A user's own file may read it too, but nothing shows that it does.
+        """
+        name, strategy = standing.portfolio, standing.strategy
+        if strategy in RUN_BY_A_MODEL:
+            return name.partition(EARLIER)[0]
+        if strategy not in BUILT_IN or not reads_the_shared_debate(strategy, {}):
+            return None
+        if (key := (name, standing.started_at)) not in self._reads_shared:
+            params = (await self._peers.executor.portfolio(name)).params
+            self._reads_shared[key] = reads_the_shared_debate(strategy, params)
+        return SHARED if self._reads_shared[key] else None
 
     async def _between(self, forum: str, start: int, end: int) -> float:
         if (key := (forum, start, end)) not in self._past:

@@ -32,7 +32,10 @@ class OwnResult(NamedTuple):
 
 @dataclass(frozen=True)
 class Judge:
-    """Every start, halt and end is among its `times`. Bills are in dollars."""
+    """Of the books as they stand on one bar, so it keeps what it has worked out. Bills are in dollars.
+
+    Every start, halt and end is among its `times`.
+    """
 
     times: Ints
     interval: int
@@ -43,12 +46,16 @@ class Judge:
     """Only if the books are kept in a dollar coin."""
     tried: int
     _costs: dict[str, Floats] = field(default_factory=dict)
+    _yardsticks: dict[tuple[object, ...], Floats] = field(default_factory=dict)
+    _leads: dict[tuple[str, float | None], StandingLead] = field(default_factory=dict)
 
     def since_its_start(self, standing: Standing, broker: BrokerSettings, bill: float | None) -> OwnResult:
         rows, cash = self._rows(standing, standing.started_at or 0), float(standing.starting_equity)
         constant = self._yardstick(rows, broker, self._once_invested(standing, rows))
-        equity = np.append(self.equity[standing.portfolio][rows][:-1], self._closing(standing, rows)) / cash
-        lead = lead_of(self.times[rows], equity, constant, self._counted(bill) / cash, self.tried)
+        if (lead := self._leads.get(key := (standing.portfolio, bill))) is None:
+            equity = np.append(self.equity[standing.portfolio][rows][:-1], self._closing(standing, rows))
+            lead = lead_of(self.times[rows], equity / cash, constant, self._counted(bill) / cash, self.tried)
+            self._leads[key] = lead
         drawn = constant[(np.arange(len(self.times)) - rows.start).clip(0, len(constant) - 1)]
         return OwnResult(float(constant[-1] - 1), lead, drawn * cash)
 
@@ -102,16 +109,17 @@ class Judge:
         times, prices = self.times[rows], self.prices
         if len(times) < 2 or not exposure:
             return np.ones(len(times))
-        costs = self._costs_at(broker)[rows].copy()
-        costs[0] *= to_buy
-        grid = PriceGrid(times, prices.values[rows], prices.listed[rows], costs)
-        return yardstick(grid, exposure * (1 - 1 / len(times))).equity  # its first time counts as in cash
-
-    def _costs_at(self, broker: BrokerSettings) -> Floats:
-        if (key := broker.model_dump_json()) not in self._costs:
-            closes = np.where(self.prices.closes > 0, self.prices.closes, np.inf)
-            self._costs[key] = one_way_cost_bps(broker, self.ticks, closes) / 10_000
-        return self._costs[key]
+        terms = broker.model_dump_json()
+        if terms not in self._costs:
+            closes = np.where(prices.closes > 0, prices.closes, np.inf)
+            self._costs[terms] = one_way_cost_bps(broker, self.ticks, closes) / 10_000
+        if (key := (rows.start, rows.stop, terms, exposure, to_buy)) not in self._yardsticks:
+            costs = self._costs[terms][rows].copy()
+            costs[0] *= to_buy
+            grid = PriceGrid(times, prices.values[rows], prices.listed[rows], costs)
+            with_its_first_time_in_cash = exposure * (1 - 1 / len(times))
+            self._yardsticks[key] = yardstick(grid, with_its_first_time_in_cash).equity
+        return self._yardsticks[key]
 
 
 def lead_of(times: Ints, equity: Floats, constant: Floats, bill: float, portfolios: int) -> StandingLead:

@@ -37,6 +37,7 @@ class Leaderboard:
     def __init__(self, peers: Peers, settings: Callable[[], Settings]) -> None:
         self._peers, self._settings = peers, settings
         self._prices, self._bills = PriceHistory(), Bills(peers)
+        self._latest: tuple[object, Judge] | None = None
 
     async def compare(
         self, points: int, since: int | None = None, *, with_ended: bool = False, curves: int | None = None
@@ -95,13 +96,16 @@ class Leaderboard:
             return None
         feed, executor = self._peers.feed, self._peers.executor
         market, listings = await asyncio.gather(feed.market(), executor.listings())
+        books = performance.times[-1], performance.standings, listings
+        if self._latest and self._latest[0] == books:
+            return self._latest[1]
         marks = {
             time for each in started for time in (each.started_at, each.halted_at, each.ended_at) if time
         }
         times = grid_times(marks, performance.times[-1], market.interval)
         symbols = sorted({symbol for _, chosen in listings for symbol in chosen})
         instruments = [market.instruments[symbol] for symbol in symbols]
-        return Judge(
+        judge = Judge(
             times=times,
             interval=market.interval,
             prices=await self._prices.at(feed, times, symbols, listings, Timescale(market.interval)),
@@ -110,6 +114,8 @@ class Leaderboard:
             counts_bills="USD" in instruments[0].quote,
             tried=max(performance.tried, len(performance.standings)),
         )
+        self._latest = books, judge
+        return judge
 
     async def _ranked(self, judged: _Judged, since: int) -> list[RankedStanding]:
         if (judge := judged.judge) is None:
