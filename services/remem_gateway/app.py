@@ -3,11 +3,14 @@
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
+from starlette.routing import Route
 
 from remem.runtime.web import probe_router
 from remem_gateway.access.guard import Guard
+from remem_gateway.agents.mcp_door import McpDoor
 from remem_gateway.pages import add_pages
 from remem_gateway.routes import (
+    agents,
     debates,
     entries,
     market,
@@ -15,6 +18,7 @@ from remem_gateway.routes import (
     round_trips,
     standings,
     system,
+    tokens,
     trading,
     trial,
 )
@@ -26,7 +30,7 @@ _DESCRIPTION = """What the bot holds, what it decided, and why. No real order is
 
 Times are ISO 8601 in UTC. Money, prices and quantities are decimal strings. Lists are newest first:
 pass `next_cursor` back as `cursor` until it is null. Changes need the token, as a bearer token or
-through the login link.
+through the login link. A portfolio's token and a read-only token open only some routes.
 
 A change with an unknown parameter is refused. A read answers, and names such parameters in
 `ignored_parameters` and in the header `X-Ignored-Parameters`."""
@@ -45,9 +49,11 @@ def build_app(backend: Backend) -> FastAPI:
         },
     )
     app.state.backend = backend
-    for area in (system, trading, standings, entries, round_trips, market, debates, trial, memory):
+    areas = system, trading, standings, entries, agents, tokens, round_trips, market, debates, trial, memory
+    for area in areas:
         app.include_router(area.router, prefix="/api/v1", dependencies=[Depends(check_parameters)])
     app.include_router(probe_router(backend.monitor))
+    app.router.routes.append(Route("/mcp", McpDoor(backend.peers, backend.leaderboard), methods=["POST"]))
     add_pages(app, backend.access)
     handle_errors(app)
     app.add_middleware(NameIgnoredParameters)
