@@ -79,7 +79,7 @@ def typed(page):
 
 
 def has_no_markup(page):
-    return page.locator("main").locator("img, script, u, blockquote *, .prose *").count() == 0
+    return page.locator("main").locator("img, script, u, blockquote *, i:not(:empty)").count() == 0
 
 
 @pytest.fixture(scope="module")
@@ -96,10 +96,9 @@ def rivals(tab, bot, server):
     assert tab.evaluate("localStorage.length + sessionStorage.length") == 0
 
     def scored():
-        items = bot.api.get("skill")["items"]
-        return [each["name"] for each in items if each["kind"] == "model" and each["rounds"]][1:] and items
+        return {each["name"] for each in bot.api.get("skill")["items"] if each["rounds"]}
 
-    return [each["name"] for each in eventually(scored, what="their rounds") if each["kind"] == "model"]
+    eventually(lambda: scored() >= SIZES.keys(), what="their rounds")
 
 
 def test_two_models_trade_their_own_ways_appear_in_both_rankings_and_outlive_a_kill(
@@ -125,7 +124,7 @@ def test_two_models_trade_their_own_ways_appear_in_both_rankings_and_outlive_a_k
     expect(board.locator("tr:has(.rank) a")).to_have_text(["main"])
     expect(board.locator("tr:not(:has(.rank)) a")).to_have_text(list(SIZES))
     visit(page, "skill", "")
-    for entrant in rivals:
+    for entrant in SIZES:
         expect(card(page, "Skill").get_by_role("link", name=entrant, exact=True)).to_be_visible()
 
     page.goto("about:blank")

@@ -85,7 +85,7 @@ async def test_a_veterans_early_luck_does_not_outrank_a_newcomer_and_is_not_lost
     assert by_the_first["newcomer"]["shared"] is None
     assert by_the_first["veteran"]["shared"]["rank"] == 1
     assert by_the_first["veteran"]["shared"]["lead"] == veteran["lead"]["value"]
-    ranking = capsys.readouterr().out.partition(f"Ranked on the time that they share, since {at(8)}")[2]
+    ranking = capsys.readouterr().out.partition(f"Ranked on the shared time, since {at(8)}")[2]
     assert 0 < ranking.index("newcomer") < ranking.index("veteran")
 
     assert (list(running), after["shared_since"], after["tried"]) == (["main", "veteran"], at(1), 3)

@@ -1,5 +1,6 @@
 """Prints the gateway's answers for `remem status`."""
 
+import math
 from decimal import Decimal
 from typing import Any
 
@@ -140,7 +141,7 @@ def _strategy(standing: Json) -> str:
 def _print_ranking(standings: list[Json], since: str | None) -> None:
     """Where the starts differ, only the time that they share is ranked."""
     led = [each for each in standings if each["lead"]]
-    led.sort(key=lambda each: each["shared"]["rank"] if each["shared"] else len(standings) + 1)
+    led.sort(key=lambda each: -each["shared"]["lead"] if each["shared"] else math.inf)
     header = ["Portfolio", "That holding", "Lead, points", "Interval", "Conclusion"]
     rows = [
         [each["portfolio"] + _up_to_halt(each), f"{each['constant_return']:+.2%}", *_lead_cells(each["lead"])]
@@ -150,7 +151,7 @@ def _print_ranking(standings: list[Json], since: str | None) -> None:
     if any(each["started_at"] != since for each in led):
         shared_header = ["Portfolio", "Rank", "Net return", "That holding", "Lead, points"]
         printing.print_table(
-            f"Ranked on the time that they share, since {since}", shared_header, map(_shared_cells, led)
+            f"Ranked on the shared time, since {since}", shared_header, map(_shared_cells, led)
         )
         title, header = f"{title}, each since its own start", [*header, "Since"]
         rows = [[*row, each["started_at"]] for row, each in zip(rows, led, strict=True)]

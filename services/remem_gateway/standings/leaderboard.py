@@ -20,7 +20,8 @@ from remem_gateway.standings.ranked import RankedPerformance, RankedStanding, Sh
 
 _PATIENCE_S = 5.0
 """The first call after a start reads every symbol's past prices, and every past bill."""
-_SAME_LEAD_DECIMALS = 9
+_SAME_LEAD_DECIMALS = 4
+"""Leads that read the same, in hundredths of a point, share a rank."""
 
 
 class _Judged(NamedTuple):

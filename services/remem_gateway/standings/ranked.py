@@ -1,5 +1,7 @@
 """What the route `performance` answers."""
 
+import math
+
 from remem.contracts.common import Message
 from remem.contracts.executor import Performance, Standing
 from remem.contracts.trial import SkillVerdict
@@ -24,7 +26,7 @@ class SharedResult(Message):
     It has no interval: whoever may choose the start can find one that flatters."""
 
     rank: int = 0
-    """By `lead`, from 1. Equal leads share a rank."""
+    """By `lead`, from 1. Leads that are equal to a hundredth of a point share a rank."""
     lead: float
     net_return: float
     constant_return: float
@@ -58,4 +60,4 @@ class RankedPerformance(Performance):
 
 def in_rank_order(standings: list[RankedStanding]) -> list[RankedStanding]:
     """The unranked come last, in the order that they had."""
-    return sorted(standings, key=lambda each: each.shared.rank if each.shared else len(standings) + 1)
+    return sorted(standings, key=lambda each: -each.shared.lead if each.shared else math.inf)

@@ -9,9 +9,9 @@ import { field, showField, textInput } from "./fields.js";
 import { ModelChoice } from "./model.js";
 
 const KINDS = [
-  ["model", "A language model, by your instructions"],
-  ["debate", "Three characters who debate on one model"],
-  ["external", "An outside agent: a script, MCP or a webhook"],
+  ["model", "A language model"],
+  ["debate", "Three characters on one model"],
+  ["external", "An outside agent"],
   ["built-in", "A built-in strategy"],
 ];
 const PERIODS = [["15m", "Every 15 minutes"], ["1h", "Every hour"], ["4h", "Every 4 hours"], ["12h", "Every 12 hours"], ["1d", "Every day"]];
@@ -33,7 +33,7 @@ const cost = h("div", { "aria-live": "polite" });
 const outcome = h("div", { "aria-live": "polite" });
 const testButton = h("button", { type: "button", onclick: () => attempt("The model is taking a turn on a made-up market…", test) }, "Test the model");
 const startButton = h("button", { class: "primary" }, "Start");
-const aboutAgents = remark("You get a token for this portfolio alone, and commands to paste.");
+const aboutAgents = remark("Such as a script, an MCP client or a TradingView alert. You get a token for this portfolio alone, and commands to paste.");
 
 const form = h("form", { class: "card", key: "entry", "aria-label": "New portfolio", onsubmit, oninput: changed, onchange: changed },
   h("h2", {}, "New portfolio"),

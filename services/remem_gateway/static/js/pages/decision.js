@@ -17,7 +17,7 @@ export default async function decision({ id, isGuest }) {
   return [
     box("facts", action(story.action), soft(`Decision ${story.id} · ${time(story.time)}`),
       link(`portfolios/${portfolio}`, portfolio), link(["market", { symbol, portfolio }], `${symbol} at ${price(story.price)}`)),
-    intro(title(story), capital(story.why.replace(/^\w+ \w+: /, ""))),
+    intro(title(story), summary(story)),
     story.unavailable.length > 0 && banner("", `Not shown, as its service does not answer: ${story.unavailable.join(", ")}.`),
     box("columns", box("stack", targetCard(story), reasonCard(story, isGuest), !isGuest && debateCard(story)), box("stack", tradeCard(story), fillCard(story))),
     box("columns", await Promise.all([recalled(story, "slow"), recalled(story, "fast")])),
@@ -26,6 +26,12 @@ export default async function decision({ id, isGuest }) {
     policyCard(story),
     checksCard(story),
   ];
+}
+
+/** A model's or an agent's words have a card of their own. */
+function summary({ why, strategy, note }) {
+  const quoted = AUTHORS[strategy] ? ` The strategy says: ${note.replace(/\.+$/, "")}.` : "";
+  return capital(why.replace(quoted, "").replace(/^\w+ \w+: /, ""));
 }
 
 function title({ action: side, symbol, order_status: status, limit_price: limit, waterfall: { order, position, position_after: after, decimals } }) {

@@ -19,19 +19,19 @@ export function sinceChoice({ start_times: starts, shared_since: since, standing
 /** Each row is { portfolio, standing, colour }. */
 export function leaderboard(rows, { shared_since: since, times, tried }) {
   const startsDiffer = rows.some(({ standing }) => standing.started_at && standing.started_at !== since);
-  const ranked = rows.filter((row) => row.standing.shared).sort((a, b) => a.standing.shared.rank - b.standing.shared.rank);
+  const ranked = rows.filter((row) => row.standing.shared).sort((a, b) => b.standing.shared.lead - a.standing.shared.lead);
   const apart = rows.filter((row) => !row.standing.shared);
-  const listed = (some, what, sharedSince) => {
-    const part = (from, to) => standingsTable(some.slice(from, to), rows, { showsStarts: startsDiffer, sharedSince });
+  const listed = (some, what, showsShared) => {
+    const part = (from, to) => standingsTable(some.slice(from, to), rows, { showsStarts: startsDiffer, showsShared });
     return [part(0, UNFOLDED), some.length > UNFOLDED && folded(`The other ${some.length - UNFOLDED} ${what}`, part(UNFOLDED))];
   };
   if (!ranked.length) return listed(apart, "portfolios");
   return [
     startsDiffer && text(`These began at different times, so they are ranked only on the ${duration(Date.parse(times.at(-1)) - Date.parse(since))} `
       + `since ${time(since)}. A rank is no verdict. The other columns are each one's own, since its start.`),
-    listed(ranked, "in the ranking", startsDiffer && since),
+    listed(ranked, "in the ranking", startsDiffer),
     apart.length > 0 && h("div", { key: "apart" },
-      h("h3", {}, "Not ranked"), remark("These began later, or were halted before that time."), listed(apart, "that are not ranked")),
+      h("h3", {}, "Not ranked"), remark("These began later or are about to, or were halted before that time."), listed(apart, "that are not ranked")),
     remark("Ranked by lead: the result after fees and the model's bill, less that of a constant holding with the same part invested. "
       + "Holding more wins in a rise and holding less in a fall, so only this lead can show skill. While its interval spans zero, it may be luck. "
       + `An interval takes 30 days, and allows for looking every day and for the ${count(tried, "standing")} ever tried.`),
@@ -47,7 +47,7 @@ export function endedCard({ standings }) {
 }
 
 /** The intervals of `all` are drawn to one scale. */
-function standingsTable(rows, all, { showsStarts, sharedSince }) {
+function standingsTable(rows, all, { showsStarts, showsShared }) {
   const reach = Math.max(1e-4, ...all.flatMap(({ standing: { lead } }) => (lead ? [lead.value, lead.low, lead.high].map(Math.abs) : [])));
   const hasBills = all.some((row) => row.standing.model_bill > 0);
   const name = ({ portfolio, standing, colour }) => [
@@ -60,7 +60,7 @@ function standingsTable(rows, all, { showsStarts, sharedSince }) {
     && [leadFigure(standing.lead, reach), standing.halted_at && small(`up to its halt on ${standing.halted_at.slice(0, 10)}`)];
   return box("ranking", table(rows, [
     ["Portfolio", name],
-    sharedSince && [`Lead since ${time(sharedSince)}`, ({ standing }) => sharedLead(standing.shared), "shared"],
+    showsShared && ["Lead in the shared time", ({ standing }) => sharedLead(standing.shared), "shared"],
     ["Net result", ({ standing, portfolio }) => [change(standing.net_return), small(`${signed(netMoney(standing))} ${portfolio.currency}`)]],
     rows[0].standing.ended_at && ["Yardstick", ({ standing }) => standing.lead && signedPercent(standing.constant_return)],
     ["Worst drawdown", ({ standing }) => [percent(standing.max_drawdown), small(`${percent(standing.mean_exposure, 0)} invested`)]],

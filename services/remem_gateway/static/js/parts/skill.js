@@ -5,7 +5,7 @@ import { link } from "../navigation.js";
 import { wheelColour } from "../theme.js";
 import { VERDICT_TONES } from "./standings.js";
 
-const KINDS = { baseline: "a plain rule", memory: "memory", network: "the network", character: "of the debate", model: "a language model", strategy: "a strategy or an agent" };
+const KINDS = { baseline: "a plain rule", memory: "memory", network: "the network", character: "of the debate", model: "a language model", strategy: "a portfolio's own forecast" };
 
 export const score = (value) => (value === null ? "–" : signed(value, 3));
 
