@@ -1,8 +1,9 @@
 """Gives each standing its lead since its own start, and ranks them on the time that they share."""
 
 import asyncio
-from collections.abc import Callable
-from typing import NamedTuple
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from remem_gateway.standings.judging import Judge
 from remem_gateway.standings.price_history import PriceHistory, grid_times
 from remem_gateway.standings.ranked import RankedPerformance, RankedStanding, SharedResult, in_rank_order
 
+S = TypeVar("S", bound=Standing)
+
+_AT_A_STRETCH_S = 0.01
 _PATIENCE_S = 5.0
 """The first call after a start reads every symbol's past prices, and every past bill."""
 _SAME_LEAD_DECIMALS = 4
@@ -80,11 +84,10 @@ class Leaderboard:
             if_available(self._judge(performance), _PATIENCE_S),
         )
         judged = _Judged([], {}, bills or {}, judge)
-        for standing in chosen:
+        async for standing in _unhurried(chosen):
             bill = bills[standing.portfolio].whole if bills else None
             ranked = RankedStanding(**dict(standing), model_bill=bill)
             if judge and standing.started_at:
-                await asyncio.sleep(0)  # trading may share this loop
                 own = judge.since_its_start(standing, self._broker_of(standing), bill)
                 ranked = ranked.model_copy(update={"constant_return": own.constant_return, "lead": own.lead})
                 judged.yardsticks[standing.portfolio] = own.yardstick
@@ -100,9 +103,7 @@ class Leaderboard:
         books = performance.times[-1], performance.standings, listings
         if self._latest and self._latest[0] == books:
             return self._latest[1]
-        marks = {
-            time for each in started for time in (each.started_at, each.halted_at, each.ended_at) if time
-        }
+        marks = {at for each in started for at in (each.started_at, each.halted_at, each.ended_at) if at}
         times = grid_times(marks, performance.times[-1], market.interval)
         symbols = sorted({symbol for _, chosen in listings for symbol in chosen})
         instruments = [market.instruments[symbol] for symbol in symbols]
@@ -125,12 +126,11 @@ class Leaderboard:
         has_older = any(each.started_at != since for each in sharing)
         then = await self._peers.executor.since_start(since) if has_older else {}
         results: dict[str, SharedResult] = {}
-        for each in sharing:
+        async for each in _unhurried(sharing):
             name, bill = each.portfolio, judged.bills.get(each.portfolio)
             if each.started_at == since:
                 results[name] = _as_shared(each)
             else:
-                await asyncio.sleep(0)
                 results[name] = judge.since_a_later_start(
                     each, self._broker_of(each), bill.shared if bill else None, since, then.get(name)
                 )
@@ -147,6 +147,16 @@ def shared_start(starts: list[int], now: int, asked: int | None) -> int:
     """The newest that has a bar after it, so that all are ranked. Or else the last by the time `asked`."""
     latest = now - 1 if asked is None else asked
     return max((start for start in starts if start <= latest), default=starts[0])
+
+
+async def _unhurried(standings: Iterable[S]) -> AsyncIterator[S]:
+    """Trading may share this event loop, so long work gives way to it now and then."""
+    resumed = time.monotonic()
+    for standing in standings:
+        if time.monotonic() - resumed > _AT_A_STRETCH_S:
+            await asyncio.sleep(0)
+            resumed = time.monotonic()
+        yield standing
 
 
 def _portfolio_of(standing: str) -> str:
