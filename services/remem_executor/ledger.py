@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
@@ -21,9 +21,19 @@ _FILL_COLUMNS, _TRIP_COLUMNS = tuple(Fill.model_fields), tuple(PortfolioRoundTri
 _TABLES_BY_PORTFOLIO = ("books", "entries", "fills", "decisions", "compacted_holds", "events", "round_trips")
 
 
+class StartMark(NamedTuple):
+    """Where a portfolio's books stood on a bar on which some standing began."""
+
+    equity: float
+    invested: float
+    exposure_sum: float
+    steps: int
+
+
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._read: dict[str, tuple[str, PortfolioState]] = {}
 
     def market(self) -> MarketInfo | None:
         stored = self._database.get("market")
@@ -46,6 +56,13 @@ class Ledger:
     def state(self, portfolio: str) -> PortfolioState | None:
         body = self._database.scalar("SELECT body FROM books WHERE portfolio = ?", (portfolio,))
         return _STATE.validate_json(body) if body else None
+
+    def state_to_read(self, portfolio: str) -> PortfolioState | None:
+        """It is parsed once for each change, and shared, so nobody may change it."""
+        body = self._database.scalar("SELECT body FROM books WHERE portfolio = ?", (portfolio,))
+        if body and (portfolio not in self._read or self._read[portfolio][0] != body):
+            self._read[portfolio] = body, _STATE.validate_json(body)
+        return self._read[portfolio][1] if body else None
 
     def open_state(self, portfolio: str, state: PortfolioState) -> None:
         self._database.execute(
@@ -153,6 +170,16 @@ class Ledger:
     def add_equity(self, time: int, states: Mapping[str, PortfolioState]) -> None:
         values = json.dumps({portfolio: round(state.equity, 8) for portfolio, state in states.items()})
         self._database.execute("INSERT OR REPLACE INTO equity VALUES (?, ?)", (time, values))
+        if any(state.started_at == time for state in states.values()):
+            marks = {
+                name: StartMark(each.equity, each.invested, each.exposure_sum, each.steps)
+                for name, each in states.items()
+            }
+            self._database.put(f"start:{time}", marks)
+
+    def start_marks(self, time: int) -> dict[str, StartMark]:
+        """Unlike the snapshots of equity, these are never thinned."""
+        return {name: StartMark(*each) for name, each in self._database.get(f"start:{time}", {}).items()}
 
     def snapshot_times(self, after: int, before: int) -> list[int]:
         query = "SELECT time FROM equity WHERE time > ? AND time < ?"

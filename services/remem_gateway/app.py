@@ -16,6 +16,7 @@ from remem_gateway.routes import (
     market,
     memory,
     round_trips,
+    standings,
     system,
     tokens,
     trading,
@@ -48,7 +49,8 @@ def build_app(backend: Backend) -> FastAPI:
         },
     )
     app.state.backend = backend
-    for area in (system, trading, entries, agents, tokens, round_trips, market, debates, trial, memory):
+    areas = system, trading, standings, entries, agents, tokens, round_trips, market, debates, trial, memory
+    for area in areas:
         app.include_router(area.router, prefix="/api/v1", dependencies=[Depends(check_parameters)])
     app.include_router(probe_router(backend.monitor))
     app.router.routes.append(Route("/mcp", McpDoor(backend.peers, backend.leaderboard), methods=["POST"]))
