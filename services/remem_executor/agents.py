@@ -27,13 +27,15 @@ from remem.strategies.posted import allocation_after, target_of
 from remem.strategies.recent import RecentMarket
 from remem.strategies.views import Market
 from remem.text import first_few, one_line
-from remem.times import DAY, MINUTE, wall_ms
+from remem.times import DAY, HOUR, MINUTE, wall_ms
 from remem_executor.plans import Plan
 from remem_executor.portfolios import Portfolios
 
 IDS_KEPT_MS = 7 * DAY
 REPEATS_WITHIN_MS = MINUTE
 """Without an id, the same request counts as a retry for this long. TradingView retries for 15 seconds."""
+WAITS_FOR_MS = HOUR
+"""How long an answer outlasts the bar after its own, if the bot could not trade on either."""
 LONGEST_REASON = 500
 _COINS_NAMED = 40
 
@@ -108,7 +110,11 @@ class OutsideAgents:
         }
         reason = one_line(request.reason, LONGEST_REASON)
         return PostedAnswer(
-            targets=targets, keep_others=request.keep_others, reason=reason, effective_at=effective_at
+            targets=targets,
+            keep_others=request.keep_others,
+            reason=reason,
+            effective_at=effective_at,
+            expires_at=effective_at + data.timescale.interval + WAITS_FOR_MS,
         )
 
     def _repeated(self, name: str, request: TargetsRequest, symbols: list[str], digest: str) -> int | None:

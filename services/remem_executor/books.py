@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 from remem.contracts.common import Page
 from remem.contracts.executor import (
+    EARLIER,
     MAIN,
     Decision,
     DecisionSummary,
@@ -20,6 +21,7 @@ from remem.contracts.feed import MarketInfo
 from remem.errors import UserError
 from remem.portfolio.state import PortfolioState
 from remem.runtime.service import Context, Service
+from remem.settings.portfolios import RUN_BY_A_MODEL
 from remem.text import first_few
 from remem_executor import views
 from remem_executor.advice import AdviceStore
@@ -107,6 +109,26 @@ class Bookkeeper(Service):
 
     async def evidence(self, after: int, limit: int) -> Evidence | None:
         return self._log.evidence(after, limit)
+
+    async def turns_in_force(self) -> list[int]:
+        ids = set[int | None]()
+        for state in self._states().values():
+            ids.update(answer.debate_id for answer in state.posted)
+            for symbol, (_, turn) in state.targets.reasons.items() if state.targets else ():
+                if (holding := state.holdings[symbol]).wanted is not None or any(holding.exits):
+                    ids.add(turn)
+        return sorted(each for each in ids if each is not None)
+
+    async def turns_span(self, portfolio: str) -> tuple[int | None, int | None]:
+        name, is_earlier, _ = portfolio.partition(EARLIER)
+        state = self._ledger.state_to_read(portfolio)
+        if state is None or state.strategy not in RUN_BY_A_MODEL:
+            return None, None
+        others = (each for each in self._ledger.names() if each.startswith(name + EARLIER))
+        ends = [other.time + 1 for each in others if (other := self._ledger.state_to_read(each))]
+        if not is_earlier:
+            return max(ends, default=None), None
+        return max((end for end in ends if end <= state.time), default=None), state.time + 1
 
     async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]:
         self._require_books(portfolio)

@@ -36,6 +36,12 @@ def of_the_day(before: Mapping[str, PortfolioState], after: PortfolioState) -> I
     )
 
 
+def of_expired_answers(before: PortfolioState, after: PortfolioState) -> Iterator[Notice]:
+    for answer in before.posted:
+        if answer.expires_at <= after.time and answer not in after.posted:
+            yield "strategy", f"The answer for {iso(answer.effective_at)} expired before it could be traded."
+
+
 def of_limits(name: str, before: PortfolioState, after: PortfolioState) -> Iterator[Notice]:
     if after.reducing and (not before.reducing or after.day > before.day):
         yield "reducing", f"{after.reducing} No more buying until midnight UTC."

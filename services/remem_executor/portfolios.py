@@ -85,6 +85,8 @@ class Portfolios:
         if speaker != state.speaker and state.time and (state.speaker or state.fills):
             state = self._standings.begin_anew(name, self._plans[name], state, f"{speaker} is now in charge")
             self._engines[name] = self._engine(name, state)
+        if speaker != state.speaker:
+            state.posted.clear()  # books that are yet to see a bar may have been sent the last one's answer
         state.speaker = speaker
         self._ledger.save_state(name, state)
 
@@ -172,6 +174,7 @@ class Portfolios:
             engine.state.update_standing(is_new_bar=batch.time > before[name].time)
             if name == MAIN:
                 told += notices.of_the_day(before, engine.state)
+            told += notices.of_expired_answers(before[name], engine.state)
             told += notices.of_limits(name, before[name], engine.state)
             activities[name] = self._write(name, step, told, name in failing)
         states = self.states

@@ -19,7 +19,7 @@ from remem.settings.portfolios import FILE_PARAMETERS, RUN_BY_A_MODEL
 from remem.settings.reasoning import DEFAULT_LLM, LlmSettings
 from remem.settings.root import PLAIN_NAME
 from remem.strategies.catalog import BUILT_IN, StrategySource
-from remem.strategies.forums import forum_of_portfolio
+from remem.strategies.forums import forum_of_portfolio, shared_forum
 from remem.times import wall_ms
 from remem.turns.sample import DailyCost, daily_cost
 from remem_gateway.optional_calls import if_available
@@ -161,7 +161,10 @@ class EntryDesk:
     async def _cost_of(self, name: str, settings: Settings) -> DailyCost:
         is_spoken = settings.portfolios[name].strategy in RUN_BY_A_MODEL
         if is_spoken and (forum := forum_of_portfolio(name, settings)).llm:
-            return await daily_cost(forum, settings)
+            portfolios = settings.running_portfolios.values()
+            in_the_shared_debate = shared_forum(settings).llm == forum.llm
+            sharers = sum(each.llm_in_charge == forum.llm for each in portfolios) + in_the_shared_debate
+            return await daily_cost(forum, settings, sharers)
         return DailyCost(calls=0, usd=0, most_usd=0, text="It calls no model of its own.")
 
     def _run_by(self, model: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Reasoning's file: debates, their outcomes, and each forum's state."""
 
+import json
 import sqlite3
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ from remem.contracts.reasoning import SHARED, Advice, Debate, Exchange, Review
 from remem.debate.state import DebateState
 from remem.debate.transcripts import export_line, reviewed
 from remem.runtime.database import Database, Migration, rename_keys, rewrite_json
-from remem.runtime.forgetting import EVIDENCE_MIGRATION
+from remem.runtime.forgetting import EVIDENCE_MIGRATION, IN_FORCE
 from remem.runtime.paging import conditions, page_of
 from remem_reasoning.trial.schema import TRIAL_MIGRATION
 
@@ -94,8 +95,9 @@ class DebateArchive:
             UPDATE debates SET exchanges = NULL,
                 body = json_set(body, '$.opinions', json('[]'), '$.compacted', json('true'))
             WHERE exchanges IS NOT NULL AND time < ? AND id NOT IN evidence
+                AND id NOT IN (SELECT value FROM json_each(?))
             """,
-            (before,),
+            (before, json.dumps(self._database.get(IN_FORCE, []))),
         )
         self._database.execute("DELETE FROM strategies WHERE time < ?", (strategies_before,))
 
@@ -133,8 +135,11 @@ class DebateArchive:
             Advice.model_validate_json(body) for (body,) in self._database.execute(query, (start, end, limit))
         ]
 
-    def export(self, portfolio: str, limit: int, cursor: int | None) -> Page[str]:
-        clause, values = conditions({"portfolio = ?": portfolio, "id < ?": cursor})
+    def export(
+        self, portfolio: str, limit: int, cursor: int | None, start: int | None = None, end: int | None = None
+    ) -> Page[str]:
+        tests = {"portfolio = ?": portfolio, "id < ?": cursor, "time >= ?": start, "time < ?": end}
+        clause, values = conditions(tests)
         query = f"""
             SELECT id, body, exchanges FROM debates WHERE {clause} AND exchanges IS NOT NULL
                 AND (json_type(body, '$.answer') = 'object' OR id IN (SELECT debate_id FROM reviews))

@@ -55,7 +55,6 @@ class _Session:
     engine: DebateEngine | TurnEngine
     model: ForumModel | None
     told: SpeakerNews | None = None
-    call: asyncio.Task[None] | None = None
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class LiveForums:
         self.follow(settings)
 
     def follow(self, settings: Settings) -> None:
-        """After `Models.follow`, and with `turn` held. A call for a forum that has changed is broken off."""
+        """After `Models.follow`, and with `turn` held. A forum that has changed starts afresh."""
         self._settings, models, earlier = settings, self._parts.models, self._sessions
         self._sessions = {}
         for name, forum in models.forums.items():
@@ -95,8 +94,6 @@ class LiveForums:
         for name in settings.running_portfolios.keys() - models.forums.keys():
             self._parts.archive.end_debate_state(name)
         for ended in earlier.values():
-            if ended.call:
-                ended.call.cancel()
             if ended.model:
                 ended.model.give_up()
 
@@ -121,8 +118,11 @@ class LiveForums:
         async with task_group() as calls:
             while True:
                 session, agenda = await self._due.get()
-                if self._sessions.get(session.engine.forum.portfolio) is session:
-                    session.call = calls.create_task(self._let_speak(session, agenda))
+                if self._is_current(session):
+                    calls.create_task(self._let_speak(session, agenda))
+
+    def _is_current(self, session: _Session) -> bool:
+        return self._sessions.get(session.engine.forum.portfolio) is session
 
     async def step(self, batch: BarBatch) -> list[Commit]:
         """With `turn` held."""
@@ -144,10 +144,12 @@ class LiveForums:
                     model.is_stopped = name in stopped if model.forum.in_charge else self._none_reads(stopped)
 
     def _none_reads(self, stopped: Collection[str]) -> bool:
-        """Whether the shared debate has readers, and all are stopped."""
-        running = self._settings.running_portfolios.items()
-        readers = [name for name, each in running if reads_the_shared_debate(each.strategy, each.params)]
-        return bool(readers) and all(name in stopped for name in readers)
+        """Whether the shared debate's readers are all stopped. If it has none, whether all portfolios are."""
+        running = self._settings.running_portfolios
+        readers = [
+            name for name, each in running.items() if reads_the_shared_debate(each.strategy, each.params)
+        ]
+        return all(name in stopped for name in readers or running)
 
     def _with_stragglers(self, batch: BarBatch, moments: list[Moment]) -> list[Moment]:
         """A turn is about every symbol. Live, one whose bar is still on its way is shown as of the last."""
@@ -192,6 +194,9 @@ class LiveForums:
         model.voice.anonymous = self.anonymous
         transcript = await _heard(session.engine, model, agenda)
         async with self.turn:
+            if not self._is_current(session):
+                self._keep_unused(transcript, portfolio)
+                return
             if transcript.withheld or (model.forum.in_charge and not transcript.replied and model.silence()):
                 state.reopen(state.with_the_model)
             state.with_the_model = []
@@ -204,6 +209,16 @@ class LiveForums:
                 self._parts.archive.save_debate_state(portfolio, state)
                 self._tell_who_speaks(session)
         await self._parts.outbox.flush()
+
+    def _keep_unused(self, transcript: Transcript, portfolio: str) -> None:
+        """It has been paid for, so it stays on the record."""
+        if transcript.exchanges:
+            transcript.mark("It was not used: its portfolio or its model was changed meanwhile.")
+            archive, boundary = self._parts.archive, self._settings.timescale.boundary(transcript.agenda.time)
+            with self._parts.store.transaction():
+                archive.add(
+                    debate_of(transcript, archive.next_id(), portfolio, boundary), transcript.exchanges, []
+                )
 
     def _news_of(self, session: _Session) -> SpeakerNews:
         silence = session.model.why_silent() if session.model else ""

@@ -38,7 +38,7 @@ from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, retry_until_available, together
 from remem.settings.entries import EntryBook
 from remem.settings.reasoning import DEFAULT_LLM, LlmSettings
-from remem.times import DAY
+from remem.times import DAY, NEVER
 from remem.turns.speaker import ModelVoice
 from remem_reasoning import tryout
 from remem_reasoning.archive import MIGRATIONS, DebateArchive
@@ -227,7 +227,9 @@ class ReasoningService(Service):
         cursor: int | None,
         portfolio: str = MAIN,
     ) -> Page[Debate]:
-        return self._archive.page(self._debate_read_by(portfolio), symbol, start, end, limit, cursor)
+        name, (first, last) = self._debate_read_by(portfolio), await self._span_of(portfolio)
+        start, end = max(start or 0, first or 0), min(NEVER if end is None else end, last or NEVER)
+        return self._archive.page(name, symbol, start, end, limit, cursor)
 
     async def debate_count(self) -> int:
         return self._archive.count(self._debate_read_by(MAIN))
@@ -301,7 +303,16 @@ class ReasoningService(Service):
         return await tryout.try_model(name, llm_named(name, settings), settings)
 
     async def export_debates(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[str]:
-        return self._archive.export(self._debate_read_by(portfolio), limit, cursor)
+        return self._archive.export(
+            self._debate_read_by(portfolio), limit, cursor, *await self._span_of(portfolio)
+        )
+
+    async def _span_of(self, portfolio: str) -> tuple[int | None, int | None]:
+        """A portfolio's standings keep their debates under one name. Without the executor, all are shown."""
+        if self._debate_read_by(portfolio) != SHARED:
+            with suppress(Unavailable):
+                return await self.peers.executor.turns_span(portfolio)
+        return None, None
 
     def _debate_read_by(self, portfolio: str) -> str:
         running, name = self.settings.running_portfolios, debate_read_by(portfolio, self.settings)

@@ -71,6 +71,11 @@ async def test_entries_trade_at_once_outlast_a_restart_and_a_backup_and_retire(t
 
 
 REFUSED = {
+    "an endless wait": (
+        {"name": "a", "strategy": "hold", "risk": {"min_hold_minutes": 1e308}},
+        "min_hold_minutes",
+    ),
+    "next to no cash": ({"name": "a", "strategy": "hold", "broker": {"cash": "1e-400"}}, "cash"),
     "main": ({"name": "main", "strategy": "hold"}, "is the settings file's"),
     "disabled": ({"name": "trend", "strategy": "hold"}, "is the settings file's"),
     "name": ({"name": "a@1", "strategy": "hold"}, "letters, digits"),

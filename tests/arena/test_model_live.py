@@ -1,11 +1,13 @@
 """The strategy `model` in a running bot."""
 
+import asyncio
 import json
 import zlib
 from dataclasses import replace
 
 import pytest
 
+from remem.contracts.reasoning import DEBATE_UPDATES
 from remem.home import Home
 from remem.money import plain
 from remem.times import DAY, HOUR
@@ -186,3 +188,86 @@ async def test_the_shared_debates_model_rests_while_every_portfolio_that_reads_i
         await bot.post("control/pause", portfolio="reader")
         await bot.advance(6)
         assert len(model.chats) == 6
+
+
+def buys_once(model, weight=0.9):
+    return lambda _, assets: {
+        "positions": {assets[0]: position(weight, None, None)} if len(model.chats) == 1 else {}
+    }
+
+
+async def test_an_answer_expires_while_its_portfolio_is_off_and_the_model_is_told(tmp_path, model):
+    model.turn, values = buys_once(model), run_by("mine", model)
+    async with arena(tmp_path, values):
+        assert len(model.chats) == 1
+    async with arena(tmp_path, values | {"portfolios.mine.enabled": False}) as bot:
+        await bot.advance(6)
+    async with arena(tmp_path, values) as bot:
+        await bot.advance(2)
+        assert await bot.items("fills", portfolio="mine") == []
+        assert (
+            "expired before it could be traded" in (await bot.items("events", portfolio="mine"))[-1]["text"]
+        )
+    assert "You asked for 0.900 of asset_" in (prompt := prompt_in(model.chats[1])) and "expired" in prompt
+
+
+async def test_a_new_prompt_does_not_trade_an_answer_to_the_last_that_a_kill_left_unread(tmp_path, model):
+    model.turn = buys_once(model)
+    async with arena(tmp_path, run_by("mine", model, instructions="Buy.")) as bot:
+        (seq,) = [seq for seq, body in await bot.reasoning.outbox(0, 100) if json.loads(body).get("answer")]
+        await until(lambda: bot.executor._store.cursor(DEBATE_UPDATES) >= seq)
+        bot.executor._store.set_cursor(DEBATE_UPDATES, seq - 1)
+    async with arena(tmp_path, run_by("mine", model, instructions="Wait.")) as bot:
+        await bot.advance(3)
+        assert await bot.items("fills", portfolio="mine") == []
+
+
+async def test_the_prompt_of_a_stop_that_rests_for_longer_than_debates_are_kept_is_kept(tmp_path, model):
+    stops = {1: None, 2: 0.3}
+    model.turn = lambda _, assets: {
+        "positions": {assets[0]: position(0.01, stops[turn], None)}
+        if (turn := len(model.chats)) in stops
+        else {}
+    }
+    async with arena(tmp_path, run_by("mine", model) | {"debate.keep_days": 1}) as bot:
+        await bot.advance(49)
+        turns = await bot.items("debates", portfolio="mine")
+        assert [each["compacted"] for each in turns[:4]] == [False, False, True, True]
+
+
+async def test_each_standing_has_its_own_turns_and_one_that_was_cut_off_is_kept_unused(tmp_path, model):
+    model.turn = buys_once(model)
+    async with arena(tmp_path) as bot:
+        await bot.enter_model("first", model, daily_calls=8)
+        await bot.enter_model("second", model)
+        await bot.enter("mine", "model", llm="first", risk={"stop_loss": 0.025})
+        cost = await bot.post("portfolios/cost", {"name": "more", "strategy": "model", "llm": "first"})
+        assert "split 2 ways" in cost["text"] and "would skip some turns" in cost["text"]
+        await bot.advance(1)
+        assert "falls 2.5% below" in prompt_in(model.chats[0])
+
+        loop, answer = asyncio.get_running_loop(), model.turn
+
+        def retires_meanwhile(*asked):
+            asyncio.run_coroutine_threadsafe(bot.http.delete("portfolios/mine"), loop).result()
+            return answer(*asked)
+
+        model.turn = retires_meanwhile
+        await bot.advance(2)
+        await until(lambda: bot.reasoning._archive.count("mine") == 2)
+        model.turn = answer
+        await bot.enter("mine", "model", llm="second")
+        await bot.advance(1)
+        before, now = [await bot.items("debates", portfolio=name) for name in ("mine@1", "mine")]
+        assert [each["speakers"] for each in before + now] == [["first"], ["first"], ["second"]]
+        cut_off = await bot.get(f"debates/{before[1]['id']}")
+        assert "not used" in cut_off["degraded"][-1] and len(cut_off["exchanges"]) == 1
+
+
+async def test_a_shared_debate_that_nobody_reads_rests_while_every_portfolio_is_paused(tmp_path, model):
+    values = {"llm.provider": "openai", "llm.base_url": model.url, "llm.model": "m", "debate.every_bars": 2}
+    async with arena(tmp_path, values) as bot:
+        await bot.post("control/pause", portfolio="main")
+        calls = len(model.chats)
+        await bot.advance(4)
+        assert len(model.chats) == calls > 0

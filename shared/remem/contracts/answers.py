@@ -26,6 +26,8 @@ class PostedAnswer(Message):
     """For the symbols that have none of their own."""
     effective_at: int
     """The first bar's close that its maker cannot have seen."""
+    expires_at: int
+    """From this close on it is no longer traded, as after an outage."""
     debate_id: int | None = None
     """Of the model's turn that gave it."""
 

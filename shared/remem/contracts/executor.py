@@ -446,6 +446,12 @@ class ExecutorApi(Publisher, Protocol):
     async def evidence(self, after: int, limit: int) -> Evidence | None:
         """Of the next fills after that id, in every portfolio. None if there are no more."""
 
+    async def turns_in_force(self) -> list[int]:
+        """The ids of the models' turns whose orders may yet fill."""
+
+    async def turns_span(self, portfolio: str) -> tuple[int | None, int | None]:
+        """The start and the exclusive end of its turns, among those of its portfolio's other standings."""
+
     async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]: ...
 
     async def control(self, command: Command, portfolio: str = MAIN, symbol: str | None = None) -> Obeyed: ...

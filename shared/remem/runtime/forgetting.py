@@ -13,6 +13,8 @@ from remem.times import DAY
 
 EVIDENCE_MIGRATION = "CREATE TABLE evidence (id INTEGER PRIMARY KEY)"
 """The ids of the store's own rows that some fill rested on."""
+IN_FORCE = "turns_in_force"
+"""The key of the ids of those that a fill may yet rest on."""
 _FILLS_AT_ONCE = 500
 
 
@@ -45,6 +47,8 @@ class Forgetting:
 
     async def _forget_as_of(self, now: int) -> None:
         store, executor = self._database, self._peers.executor
+        if self._kind == "debates":  # asked first, so that one whose stop fills meanwhile is among the next
+            store.put(IN_FORCE, await executor.turns_in_force())
         while evidence := await executor.evidence(store.get("evidence_until", 0), _FILLS_AT_ONCE):
             with store.transaction():
                 ids = getattr(evidence, self._kind)

@@ -9,7 +9,7 @@ from remem.settings.section import Section
 
 
 class BrokerSettings(Section):
-    cash: Decimal = Field(default=Decimal(10_000), gt=0, le=10**12)
+    cash: Decimal = Field(default=Decimal(10_000), ge=Decimal("1e-8"), le=10**12)
     """Starting cash, in the quote asset. A running portfolio keeps the amount it began with."""
     fee_bps: Decimal = Field(default=Decimal(10), ge=0, le=1_000)
     """The taker fee on each fill."""
@@ -19,7 +19,7 @@ class BrokerSettings(Section):
     """How far past the open a fill without a quote lands."""
     spread_ticks: Decimal = Field(default=Decimal(1), ge=0, le=10_000)
     """The spread assumed without a quote. A fill pays half of it."""
-    quote_max_age_s: float = Field(default=5, ge=0)
+    quote_max_age_s: float = Field(default=5, ge=0, le=10**9)
     """An older quote is not used, and the order waits for the next open."""
 
     @property
@@ -70,9 +70,9 @@ class RiskSettings(Section):
     """The most that all symbols together may hold."""
     stop_loss: float = Field(default=0.15, ge=0, lt=1)
     """Sell a position that falls this far below its average cost. 0: no stop."""
-    min_hold_minutes: float = Field(default=15, ge=0)
+    min_hold_minutes: float = Field(default=15, ge=0, le=10**9)
     """How long after a buy before the strategy may sell. Risk exits do not wait."""
-    cooldown_minutes: float = Field(default=15, ge=0)
+    cooldown_minutes: float = Field(default=15, ge=0, le=10**9)
     """How long after a sale before the strategy may buy. After a stop it waits a whole horizon."""
     daily_loss: float = Field(default=0.05, ge=0, le=1)
     """After losing this much in one UTC day, only reduce until the next. 0: no limit."""

@@ -119,8 +119,16 @@ class _PostedRunner(TargetsRunner):
             return None
         due = [each for each in state.posted if each.effective_at <= step.time]
         state.posted = [each for each in state.posted if each.effective_at > step.time]
-        state.asked_at, state.overruled, self._replaced = step.time, {}, state.targets
-        return allocation_after(self._context.account, due)
+        state.overruled = {
+            symbol: Overruled(reason="expired", asked=target.weight, allowed=step.weights.get(symbol, 0.0))
+            for each in due
+            if each.expires_at <= step.time
+            for symbol, target in each.targets.items()
+        }
+        if not (fresh := [each for each in due if each.expires_at > step.time]):
+            return None
+        state.asked_at, self._replaced = step.time, state.targets
+        return allocation_after(self._context.account, fresh)
 
 
 def _overruled(decision: TradeDecision) -> Overruled | None:

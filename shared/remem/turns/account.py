@@ -9,11 +9,11 @@ from remem.llm.facts import Facts, Variables, length_text, percent
 from remem.times import MINUTE
 
 _LIMITS = {
-    "max_symbol_exposure": "One asset may be at most {:.0%} of equity.",
-    "max_total_exposure": "All assets together may be at most {:.0%} of equity.",
-    "stop_loss": "A position that falls {:.0%} below its cost is sold, whatever you say.",
-    "daily_loss": "After a loss of {:.0%} in one day, nothing is bought until the next.",
-    "max_drawdown": "At {:.0%} below its peak, everything is sold and trading ends.",
+    "max_symbol_exposure": "One asset may be at most {:g}% of equity.",
+    "max_total_exposure": "All assets together may be at most {:g}% of equity.",
+    "stop_loss": "A position that falls {:g}% below its cost is sold, whatever you say.",
+    "daily_loss": "After a loss of {:g}% in one day, nothing is bought until the next.",
+    "max_drawdown": "At {:g}% below its peak, everything is sold and trading ends.",
 }
 _WAITS = {
     "min_hold_minutes": "After a purchase you cannot sell for {}.",
@@ -28,6 +28,7 @@ _OVERRULED = {
     "cooldown": "the wait after a sale",
     "below_minimum": "the smallest order, or the lack of cash,",
     "exit_passed": "a price that had already passed one of your exits",
+    "expired": "an outage, in which your answer expired,",
     "not_trading": "a stop of its trading",
     "paused": "its owner's pause",
     "flatten": "its owner",
@@ -110,7 +111,7 @@ class AccountFacts:
 
 
 def _limits(limits: Mapping[str, float]) -> Iterator[str]:
-    yield from (text.format(limits[key]) for key, text in _LIMITS.items() if key in limits)
+    yield from (text.format(100 * limits[key]) for key, text in _LIMITS.items() if key in limits)
     yield from (
         text.format(length_text(round(limits[key] * MINUTE))) for key, text in _WAITS.items() if key in limits
     )

@@ -86,6 +86,7 @@ class TurnEngine:
             targets={each.symbol: _target_of(each) for each in answer.positions},
             keep_others=True,
             effective_at=effective_at,
+            expires_at=expires_at,
             debate_id=debate_id,
         )
         return DebateUpdate(portfolio=self.forum.portfolio, answer=posted)

@@ -33,7 +33,7 @@ class DailyCost(Message):
     usd: float
     """If every reply can be used, and the model does not think at length."""
     most_usd: float
-    """If every reply is as long as it may be and is asked for twice, or else the model's whole budget."""
+    """If every reply is as long as it may be and is asked for twice, or else its part of the budget."""
     text: str
 
 
@@ -48,8 +48,8 @@ def sample_scene(timescale: Timescale, assets: int = 2, coins: int = 0) -> Scene
     return Scene(NOW, timescale, cases, BeginningRound(round, ones / 100))
 
 
-async def daily_cost(forum: Forum, settings: Settings) -> DailyCost:
-    """Raises `UserError` if no prompt fits."""
+async def daily_cost(forum: Forum, settings: Settings, sharers: int) -> DailyCost:
+    """`sharers` split the model's budget, this one among them. Raises `UserError` if no prompt fits."""
     llm, scale, market = llm_named(forum.llm, settings), settings.timescale, settings.market
     assets = min(market.universe or len(market.symbols), MOST_SYMBOLS)
     calls, most_rounds = DAY / forum.cadence(settings.debate, scale).period, 1
@@ -63,7 +63,7 @@ async def daily_cost(forum: Forum, settings: Settings) -> DailyCost:
     reply = min(_REPLY_TOKENS + assets * _TOKENS_AN_ASSET + scores * _TOKENS_A_SCORE, llm.max_output_tokens)
     usd = calls * llm.cost_usd(estimate_tokens(request.system, request.prompt), reply)
     most = calls * most_rounds * TRIES * llm.cost_usd(llm.max_prompt_tokens, llm.max_output_tokens)
-    most_usd, sentences = min(most, llm.daily_usd), []
+    most_usd, sentences = min(most, llm.daily_usd / sharers), []
     if most:
         sentences.append(
             f"About {calls:,.4g} calls and ${min(usd, most_usd):,.2f} a day, and at most ${most_usd:,.2f}."
@@ -72,9 +72,12 @@ async def daily_cost(forum: Forum, settings: Settings) -> DailyCost:
         sentences.append(f"About {calls:,.4g} calls a day, at no cost.")
     if llm.assumes_prices:
         sentences.append("That is at assumed prices: give the model's own for a true figure.")
-    if calls > llm.call_limit or usd > llm.daily_usd:
-        budget = f"{llm.call_limit:,} calls and ${llm.daily_usd:g} a day"
-        sentences.append(f"The model's budget of {budget} does not cover that, so it would skip some turns.")
+    budget = f"The model's budget of {llm.call_limit:,} calls and ${llm.daily_usd:g} a day"
+    if sharers > 1:
+        sentences.append(f"{budget} would be split {sharers} ways, which leaves less for its other uses.")
+        budget = "Its part"
+    if calls > llm.call_limit / sharers or usd > llm.daily_usd / sharers:
+        sentences.append(f"{budget} does not cover that, so it would skip some turns.")
     if forum.instructions is None and settings.trial.models:
         sentences.append("A model that debates is also asked once in each round of the forecast trial.")
     return DailyCost(calls=calls, usd=min(usd, most_usd), most_usd=most_usd, text=" ".join(sentences))
