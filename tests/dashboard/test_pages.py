@@ -421,4 +421,4 @@ def test_signing_out_and_in_again_with_the_whole_printed_link(page, bot):
     page.get_by_role("button", name="Sign in").click()
     expect(page.get_by_role("button", name="Flatten")).to_be_visible()
     page.get_by_role("link", name="REST API").click()
-    expect(page.get_by_text("/api/v1/portfolios")).to_be_visible()
+    expect(page.get_by_text("/api/v1/performance")).to_be_visible()

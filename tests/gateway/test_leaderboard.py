@@ -48,10 +48,11 @@ async def peers():
     for name, (equity,) in (await equity_at([END])).items():
         state = PortfolioState.opened("USDT", Decimal(10_000))
         state.cash, state.started_at, state.exposure_sum, state.steps = Decimal(equity), STARTS[name], 0.5, 1
+        state.strategy = "hybrid" if name == "main" else name
         standings.append(standing_of(name, state, is_running=True))
 
     async def portfolio(name):
-        return SimpleNamespace(name=name, strategy="hybrid" if name == "main" else name, params={})
+        return SimpleNamespace(params={})
 
     shared_debate = SimpleNamespace(portfolio="", total=Usage(cost_usd=300))
     return SimpleNamespace(

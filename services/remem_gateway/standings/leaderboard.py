@@ -28,7 +28,7 @@ _SAME_LEAD_DECIMALS = 4
 """Leads that read the same, in hundredths of a point, share a rank."""
 
 
-class _Judged(NamedTuple):
+class _WithLeads(NamedTuple):
     standings: list[RankedStanding]
     yardsticks: dict[str, Floats]
     bills: dict[str, Bill]
@@ -77,13 +77,13 @@ class Leaderboard:
                 performance = performance.model_copy(update={"times": times, "equity": equity})
         return _answer(performance, judged, {name})
 
-    async def _judged(self, performance: Performance, chosen: list[Standing], since: int) -> _Judged:
+    async def _judged(self, performance: Performance, chosen: list[Standing], since: int) -> _WithLeads:
         first_start = min((each.started_at for each in performance.standings if each.started_at), default=0)
         bills, judge = await asyncio.gather(
             if_available(self._bills.of(chosen, first_start, since), _PATIENCE_S),
             if_available(self._judge(performance), _PATIENCE_S),
         )
-        judged = _Judged([], {}, bills or {}, judge)
+        judged = _WithLeads([], {}, bills or {}, judge)
         async for standing in _unhurried(chosen):
             bill = bills[standing.portfolio].whole if bills else None
             ranked = RankedStanding(**dict(standing), model_bill=bill)
@@ -119,7 +119,7 @@ class Leaderboard:
         self._latest = books, judge
         return judge
 
-    async def _ranked(self, judged: _Judged, since: int) -> list[RankedStanding]:
+    async def _ranked(self, judged: _WithLeads, since: int) -> list[RankedStanding]:
         if (judge := judged.judge) is None:
             return judged.standings
         sharing = [each for each in judged.standings if _runs_from(each, since)]
@@ -196,7 +196,7 @@ def _bars_between(start: int, end: int, interval: int, points: int) -> list[int]
     return [start + bar * interval for bar in bars.tolist()]
 
 
-def _answer(performance: Performance, judged: _Judged, drawn: set[str]) -> RankedPerformance:
+def _answer(performance: Performance, judged: _WithLeads, drawn: set[str]) -> RankedPerformance:
     return RankedPerformance(
         standings=judged.standings,
         times=performance.times,
