@@ -11,7 +11,7 @@ import sys
 import httpx2
 
 headers = {"Authorization": f"Bearer {os.environ['REMEM_TOKEN']}"}
-bot = httpx2.Client(base_url=f"{sys.argv[1]}/api/v1/", headers=headers)
+bot = httpx2.Client(base_url=f"{sys.argv[1].rstrip('/')}/api/v1/", headers=headers)
 
 
 def ask(method: str, path: str, **options):

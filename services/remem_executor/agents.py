@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -38,6 +38,8 @@ WAITS_FOR_MS = HOUR
 """How long an answer outlasts the bar after its own, if the bot could not trade on either."""
 LONGEST_REASON = 500
 _COINS_NAMED = 40
+_FEES_FORGIVEN = 0.01
+"""Of equity. Fees lower it, and so raise the weights of what is held."""
 
 
 class OutsideAgents:
@@ -92,11 +94,8 @@ class OutsideAgents:
         """The positions that are to stay count towards the sum of the weights."""
         data, portfolio = self._data, Portfolio.of(account)
         market = Market(data, data.latest.time, account.listing, Indicators(data))
-        given: dict[str, float | Target] = {
-            symbol: target_of(each) for symbol, each in request.targets.items()
-        }
-        if request.keep_others:
-            given = {**allocation_after(account, account.state.posted).weights, **given}
+        named = {symbol: target_of(each) for symbol, each in request.targets.items()}
+        given = _beside_the_others(named, account) if request.keep_others else named
         try:
             checked = checked_answer(given, market, portfolio)
         except ValueError as error:
@@ -138,6 +137,17 @@ class OutsideAgents:
     def _forget(self, name: str, ids: list[str]) -> None:
         query = "DELETE FROM agent_requests WHERE portfolio = ? AND id = ?"
         self._database.executemany(query, [(name, each) for each in ids])
+
+
+def _beside_the_others(named: dict[str, Target], account: Account) -> dict[str, float | Target]:
+    """What the others have gained since they were bought is taken off the named ones, and not refused."""
+    state, standing = account.state, allocation_after(account, account.state.posted).weights
+    others = {symbol: weight for symbol, weight in standing.items() if symbol not in named}
+    gained = sum(max(each.value - float(each.basis), 0) for s, each in state.holdings.items() if s in others)
+    asked = sum(each.weight for each in named.values())
+    if 0 < (excess := asked + sum(others.values()) - 1) <= min(gained / state.equity + _FEES_FORGIVEN, asked):
+        named = {s: replace(each, weight=each.weight * (1 - excess / asked)) for s, each in named.items()}
+    return {**others, **named}
 
 
 def _ids_of(symbols: list[str]) -> list[str]:

@@ -113,3 +113,14 @@ async def test_a_forecast_counts_for_the_next_round_and_cannot_be_read_before(tm
         skill = next(each for each in await bot.items("skill") if each["name"] == "agent")
     assert (forecast["time"], forecast["score"] > 0.9) == (iso(receipt.time), True)
     assert (skill["rounds"], skill["missed"]) == (1, 1)
+
+
+async def test_a_second_half_is_cut_to_what_the_gains_of_the_first_leave(tmp_path):
+    async with arena(tmp_path) as bot:
+        await bot.enter("agent", "external")
+        await bot.executor.post_targets("agent", request({A: 0.5}))
+        while (held := bot.executor._running.portfolios.states["agent"].weights()[A]) < 0.501:
+            await bot.advance()
+        await bot.executor.post_targets("agent", request({B: 0.5}, keep_others=True))
+        (answer,) = bot.executor._running.portfolios.states["agent"].posted
+        assert answer.targets[B].weight == pytest.approx(1 - held)

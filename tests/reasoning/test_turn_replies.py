@@ -11,6 +11,7 @@ from remem.contracts.answers import Overruled, PostedTarget
 from remem.contracts.executor import RecentFill
 from remem.debate.forums import Forum
 from remem.errors import UserError
+from remem.llm.names import public_name
 from remem.llm.prompts import Prompt
 from remem.llm.provider import estimate_tokens
 from remem.llm.sample import NOW
@@ -213,3 +214,9 @@ def test_a_file_that_holds_no_instructions_is_refused(tmp_path, content, words):
         (tmp_path / "told.txt").write_bytes(content)
     with pytest.raises(UserError, match=words):
         Instructions.of("", str(tmp_path / "told.txt"))
+
+
+@pytest.mark.parametrize("path", ["/home/a/q.gguf", "~/a/q.gguf", "models/a/q.gguf", "C:\\Users\\a\\q.gguf"])
+def test_a_model_that_is_called_by_a_path_is_shown_without_its_folders(path):
+    assert public_name(path).startswith("q.gguf #") and public_name(path) != public_name("/else/q.gguf")
+    assert public_name("deepseek/deepseek-chat") == "deepseek/deepseek-chat"

@@ -13,6 +13,8 @@ class IssuedToken(ScopedToken):
     """It is shown this once."""
     link: str | None
     """For a read-only one: it signs a browser in."""
+    public_url: str | None
+    """Where its holder reaches the bot, if that is set."""
 
 
 def issue(tokens: Tokens, settings: Settings, url: str, portfolio: str | None, label: str) -> IssuedToken:
@@ -26,4 +28,4 @@ def issue(tokens: Tokens, settings: Settings, url: str, portfolio: str | None, l
         )
     token, text = tokens.create(portfolio, one_line(label, LONGEST_LABEL))
     link = None if portfolio else login_link(settings.gateway.public_url or url, text)
-    return IssuedToken(**dict(token), token=text, link=link)
+    return IssuedToken(**dict(token), token=text, link=link, public_url=settings.gateway.public_url or None)

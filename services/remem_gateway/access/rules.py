@@ -93,7 +93,8 @@ class Access:
 
     def _refusal(self, request: HTTPConnection, caller: Caller, given: str | None) -> HTTPException:
         if caller.token:
-            return HTTPException(403, what_it_may_do(caller))
+            asked = f"{request.scope['method']} {request.url.path[:100]}"
+            return HTTPException(403, f"{asked} is refused. {what_it_may_do(caller)}")
         if _bearer(request):
             status, reason = 401, _UNKNOWN
         elif given is not None:

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
+import structlog
 from fastapi import APIRouter, Header, Query, Request
-from fastapi.exceptions import RequestValidationError
 from pydantic import AfterValidator, ValidationError
 
 from remem.contracts.answers import ForecastReceipt, TargetsReceipt
@@ -20,8 +20,10 @@ from remem_gateway.agents.market import (
 )
 from remem_gateway.agents.requests import AgentsForecast, AgentsTargets, spelt
 from remem_gateway.routes.parameters import NEEDS_TOKEN, Gateway, NamedInPath, Owners, PortfolioName, Who
+from remem_gateway.routes.problems import describe_faults
 from remem_gateway.views import public
 
+log = structlog.get_logger()
 router = APIRouter(tags=["Agents"])
 
 _ALERT = {
@@ -83,7 +85,16 @@ async def webhook(
     if caller.token:
         gateway.tokens.note_a_webhook()
     try:
-        alert = WebhookAlert.model_validate(alert_fields(await request.body()))
+        return await gateway.peers.executor.post_targets(
+            portfolio, _alert_in(await request.body()).as_request()
+        )
+    except UserError as error:  # its sender shows no reply, and does not try again
+        log.warning("An alert was refused", portfolio=portfolio, why=str(error))
+        raise
+
+
+def _alert_in(body: bytes) -> WebhookAlert:
+    try:
+        return WebhookAlert.model_validate(alert_fields(body))
     except ValidationError as error:
-        raise RequestValidationError(error.errors(include_input=False)) from None
-    return await gateway.peers.executor.post_targets(portfolio, alert.as_request())
+        raise UserError(describe_faults(error.errors(include_input=False))) from None

@@ -92,6 +92,8 @@ class Entered(Message):
     strategy: str
     token: str | None
     """For `external`. It is shown this once."""
+    public_url: str | None
+    """Where its holder reaches the bot, if that is set."""
 
 
 class Retired(Message):
@@ -105,7 +107,8 @@ async def add_portfolio(gateway: Gateway, entry: NewPortfolio) -> Entered:
     await gateway.entries.add_portfolio(entry.name, entry.table)
     gateway.tokens.revoke(lambda token: token.portfolio == entry.name)  # of an earlier one with that name
     token = gateway.tokens.create(entry.name)[1] if entry.strategy == "external" else None
-    return Entered(name=entry.name, strategy=entry.strategy, token=token)
+    public_url = gateway.entries.settings.gateway.public_url or None
+    return Entered(name=entry.name, strategy=entry.strategy, token=token, public_url=public_url)
 
 
 @router.post("/portfolios/cost", dependencies=NEEDS_TOKEN)

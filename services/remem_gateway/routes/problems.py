@@ -1,7 +1,7 @@
 """One format for every error."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any, TypeVar
 
@@ -68,8 +68,14 @@ def handle_errors(app: FastAPI) -> None:
         app.add_exception_handler(kind, _answer)
 
 
+def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
+    return " ".join(map(_fault, faults[:5])).encode(errors="replace").decode()
+
+
 def _fault(fault: Mapping[str, Any]) -> str:
     """A place may be a key of the caller's own, of any length."""
+    if isinstance(fault.get("input"), bytes):
+        return "Send the body as JSON, with the header Content-Type: application/json."
     place = ".".join(str(part)[:60] for part in fault["loc"])
     return f"{place}: {fault['msg'].removeprefix('Value error, ')}."
 
@@ -79,8 +85,7 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
         case HTTPException():
             return problem(error.status_code, _PLAINER.get(error.detail, error.detail), error.headers)
         case RequestValidationError():
-            faults = map(_fault, error.errors()[:5])
-            return problem(422, " ".join(faults).encode(errors="replace").decode())
+            return problem(422, describe_faults(error.errors()))
         case UserError():
             return problem(422, str(error))
         case Unavailable() | sqlite3.DatabaseError() if request.user.is_guest:

@@ -1,6 +1,7 @@
 """What each standing's language model has cost, in all and from some time on."""
 
 import asyncio
+import time
 from collections import Counter
 from typing import NamedTuple
 
@@ -10,6 +11,9 @@ from remem.contracts.reasoning import SHARED
 from remem.settings.portfolios import RUN_BY_A_MODEL
 from remem.strategies.catalog import BUILT_IN
 from remem.strategies.forums import reads_the_shared_debate
+
+_PAST_KEPT_S = 600
+"""A call that was under way is added to the past once it ends."""
 
 
 class Bill(NamedTuple):
@@ -21,14 +25,17 @@ class Bill(NamedTuple):
 
 
 class Bills:
-    """The budget knows each running total. What is past is taken off it, and is asked for only once."""
+    """The budget knows each running total. What is past is taken off it, and is seldom asked for."""
 
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
         self._reads_shared: dict[tuple[str, int | None], bool] = {}
         self._past: dict[tuple[str, int, int], float] = {}
+        self._asked_anew_at = time.monotonic()
 
     async def of(self, standings: list[Standing], first_start: int, since: int) -> dict[str, Bill]:
+        if time.monotonic() - self._asked_anew_at > _PAST_KEPT_S:
+            self._past, self._asked_anew_at = {}, time.monotonic()
         totals: Counter[str] = Counter()
         for model in (await self._peers.reasoning.spending()).models:
             totals.update({each.portfolio: each.total.cost_usd for each in model.speakers})

@@ -9,6 +9,7 @@ import numpy as np
 
 from remem.contracts.executor import EARLIER, MAIN, Performance, Standing
 from remem.contracts.peers import Peers
+from remem.contracts.reasoning import RULES
 from remem.market.candles import Floats
 from remem.market.timescale import Timescale
 from remem.settings import Settings
@@ -87,7 +88,8 @@ class Leaderboard:
         async for standing in _unhurried(chosen):
             bill = bills[standing.portfolio].whole if bills else None
             ranked = RankedStanding(**dict(standing), model_bill=bill)
-            if judge and standing.started_at:
+            lacks_its_bill = bill is None and standing.speaker not in ("", RULES)
+            if judge and standing.started_at and not lacks_its_bill:
                 own = judge.since_its_start(standing, self._broker_of(standing), bill)
                 ranked = ranked.model_copy(update={"constant_return": own.constant_return, "lead": own.lead})
                 judged.yardsticks[standing.portfolio] = own.yardstick
@@ -122,7 +124,7 @@ class Leaderboard:
     async def _ranked(self, judged: _WithLeads, since: int) -> list[RankedStanding]:
         if (judge := judged.judge) is None:
             return judged.standings
-        sharing = [each for each in judged.standings if _runs_from(each, since)]
+        sharing = [each for each in judged.standings if each.lead and _runs_from(each, since)]
         has_older = any(each.started_at != since for each in sharing)
         then = await self._peers.executor.since_start(since) if has_older else {}
         results: dict[str, SharedResult] = {}

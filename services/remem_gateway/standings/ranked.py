@@ -42,7 +42,7 @@ class RankedStanding(Standing):
     constant_return: float | None = None
     """What its yardstick made."""
     lead: StandingLead | None = None
-    """Both are since its own start, and null while the feed does not answer."""
+    """Both are since its own start, and null while the prices or its own model's bill are not at hand."""
     shared: SharedResult | None = None
     """Null if it is not ranked: it began later, was halted before, or has ended."""
 

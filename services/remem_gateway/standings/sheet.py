@@ -1,6 +1,5 @@
 """The standings as one HTML file, which has no script, needs no network and tells nothing private."""
 
-import re
 from functools import cache
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from remem_gateway.standings.ranked import RankedPerformance, in_rank_order
 from remem_gateway.standings.sheet_chart import chart_of
 from remem_gateway.standings.skill_board import SkillBoard
 
-_FOLDERS = re.compile(r"""(?<![^\s("'])(?:[A-Za-z]:|~|\.\.?)?[\\/].*[\\/]""")
-"""A local server may call its model by the path of its file."""
 _MINUS = "\N{MINUS SIGN}"
 
 
@@ -39,16 +36,11 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_without_folders,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"points": _points, "time": lambda time: iso(time)[:16].replace("T", " ")}
     return environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
-
-
-def _without_folders(value: object) -> object:
-    return _FOLDERS.sub("", value) if type(value) is str else value  # a subclass is finished markup
 
 
 def _points(fraction: float) -> str:

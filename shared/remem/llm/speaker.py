@@ -11,6 +11,7 @@ from remem.errors import UserError
 from remem.llm.asking import Asked, ask_until_usable
 from remem.llm.chat import Chat
 from remem.llm.facts import Setting
+from remem.llm.names import public_name
 from remem.llm.prompts import MOST_SYMBOLS, Prompt, prompt_for
 from remem.llm.replies import Views, read_views
 from remem.llm.sample import in_another_market, sample_turns
@@ -62,7 +63,7 @@ class Voice:
         return character.model if character.model and self._is_default else self._llm.model
 
     def name_for(self, character: Character) -> str:
-        model = self.model_for(character)
+        model = public_name(self.model_for(character))
         return f"{model} ({self._template.name})" if self._template.name else model
 
     def prompt_for(self, turn: Turn) -> Prompt:

@@ -15,6 +15,7 @@ from remem.debate.forums import llm_named
 from remem.debate.protocol import are_apart
 from remem.llm.asking import ask_until_usable, unanswered
 from remem.llm.chat import Chat
+from remem.llm.names import public_name
 from remem.llm.prompts import Prompt
 from remem.llm.scores import AssetScore, read_scores
 from remem.llm.speaker import with_symbols
@@ -147,8 +148,8 @@ def entrant_name(table: str, settings: Settings) -> str:
     tables = {DEFAULT_LLM: settings.llm, **settings.llms}
     model, earlier = tables[table].model, [*tables.values()][: [*tables].index(table)]
     if any(each.model == model and each.provider != RULES for each in earlier):
-        return f"{model} ({table})"
-    return unreserved(model, "model", [each.name for each in settings.debate.characters])
+        return f"{public_name(model)} ({table})"
+    return unreserved(public_name(model), "model", [each.name for each in settings.debate.characters])
 
 
 def _scores_in(prompt: Prompt, reply: str) -> dict[str, AssetScore] | None:

@@ -14,6 +14,7 @@ from remem.debate.speakers import Speech
 from remem.llm.asking import ask_until_usable
 from remem.llm.chat import Chat
 from remem.llm.facts import DETAILS, length_text
+from remem.llm.names import public_name
 from remem.llm.prompts import MOST_SYMBOLS, REMINDER, Prompt
 from remem.llm.provider import Request, estimate_tokens
 from remem.llm.speaker import round_trip_cost, speech_of
@@ -43,7 +44,7 @@ class ModelVoice:
         self._period = forum.cadence(settings.debate, timescale).period
         self._round_trip_cost = round_trip_cost(forum, settings)
         self.models = {self._llm.model}
-        self.name = self._llm.model
+        self.name = public_name(self._llm.model)
         if forum.instructions:
             self.name += f" (instructions {Instructions(forum.instructions).digest})"
         self.anonymous = True

@@ -124,8 +124,8 @@ async function start() {
     await askCost(portfolio); // most refusals come here, before any model is added
     portfolio.llm = await model.entered(portfolio.name);
   }
-  const { token } = await send("POST", "portfolios", { body: portfolio });
-  if (token) showAgent(portfolio.name, token);
+  const entered = await send("POST", "portfolios", { body: portfolio });
+  if (entered.token) showAgent(portfolio.name, entered);
   name.value = "";
   return banner("good", link(`portfolios/${portfolio.name}`, portfolio.name), " is entered, and starts with the next bar.");
 }

@@ -15,7 +15,7 @@ const retireButton = (route, name, question) => actionButton("Retire", async () 
 
 export function portfoliosCard(portfolios) {
   const newToken = (name) => actionButton("New token", async () => {
-    showAgent(name, (await send("POST", "tokens", { body: { portfolio: name } })).token);
+    showAgent(name, await send("POST", "tokens", { body: { portfolio: name } }));
     return "Its other tokens work until you revoke them.";
   });
   const actions = ({ name, strategy, entered }) => box("filters",

@@ -29,5 +29,6 @@ export function sharingCard(query, { signedIn, isGuest }) {
       isOfThisMachine(madeLink) && remark("That address works only on this machine. For others, set gateway.public_url."),
     ],
     !isGuest && remark("The file opens anywhere, without a network. A link shows standings, decisions with their reasons, and fills as they happen, until you ",
-      link("enter", "revoke it"), ". Neither shows prompts, notes or settings."));
+      link("enter", "revoke it"), ". Neither shows prompts, notes or settings."),
+    signedIn && remark("Once there has been a link, scripts and Prometheus on this machine need a token too, unless gateway.keep_local_reads is set."));
 }
