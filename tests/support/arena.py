@@ -39,7 +39,7 @@ class Arena:
     def client(self, token=None):
         headers = {"authorization": f"Bearer {token}"} if token else {}
         self._clients.append(
-            httpx2.AsyncClient(base_url=f"{self.url}/api/v1/", headers=headers, trust_env=False)
+            httpx2.AsyncClient(base_url=f"{self.url}/api/v1/", headers=headers, trust_env=False, timeout=60)
         )
         return self._clients[-1]
 
