@@ -104,8 +104,8 @@ async def test_reported_costs_spend_the_budget_of_a_server_without_prices(model,
 async def test_a_model_whose_verdicts_come_too_late_is_a_fault_until_one_is_in_time(model, tmp_path):
     bot = FreeKey(model, tmp_path, {"llm.daily_calls": 500})
     await bot.hold_whole_debate(taking_hours=5)
-    assert "its verdicts came after they had expired" in bot.model.faults()[0]
-    assert "gave no verdict" in bot.model.why_silent()
+    assert "its answers came after they had expired" in bot.model.faults()[0]
+    assert "gave no answer" in bot.model.why_silent()
     await bot.hold_whole_debate(taking_hours=1)
     assert bot.model.faults() == []
 

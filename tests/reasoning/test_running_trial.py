@@ -73,6 +73,9 @@ class Executor(Publisher):
     async def stopped(self):
         return []
 
+    async def turns_in_force(self):
+        return []
+
 
 class Memory:
     async def recall_relative(self, time, states):

@@ -21,7 +21,9 @@ from tests.support.markets import START, from_closes, random_walk, write_market
 from tests.support.processes import remem
 
 SETTINGS = make_settings()
-FOR_ANY_SYMBOLS = sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/dip_buyer.py"})
+FOR_ANY_SYMBOLS = sorted(
+    path for path in ROOT.glob("examples/*.py") if path.name not in ("dip_buyer.py", "agent.py")
+)
 ROTATION = ROOT / "examples/rotation.py"
 
 

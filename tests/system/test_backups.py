@@ -139,7 +139,7 @@ def test_a_bot_whose_files_lay_in_the_working_folder_goes_on_from_another_one(tm
 
     refused = remem("demo", *replay, "--home", demo.home.root, "--port", 0, cwd=elsewhere, timeout=120)
     assert refused.returncode == 1
-    assert "main: it ran rotation.py, and hybrid takes over" in refused.stderr
+    assert "main: it ran rotation.py, and hybrid starts a new standing" in refused.stderr
     assert "other: it ran constant, and stops" in refused.stderr
     assert f"{work / 'remem.toml'}. Name that file with --config" in refused.stderr
 
@@ -457,7 +457,7 @@ def test_another_folders_settings_swap_no_strategy_of_a_released_home(released, 
     released.last_start.unlink()
     with closing(sqlite3.connect(released.store("executor"))) as store, store:
         store.execute("UPDATE books SET body = json_set(body, '$.strategy', 'sma') WHERE portfolio = 'main'")
-    with pytest.raises(UserError, match="main: it ran sma, and hybrid takes over"):
+    with pytest.raises(UserError, match="main: it ran sma, and hybrid starts a new standing"):
         start(released)
 
 

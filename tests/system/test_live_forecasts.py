@@ -1,6 +1,8 @@
 """A user's `forecast` while the market runs on by itself."""
 
+import asyncio
 from types import SimpleNamespace
+from unittest.mock import AsyncMock, MagicMock, Mock
 
 import pytest
 
@@ -65,15 +67,13 @@ async def test_a_restart_finishes_the_round(tmp_path):
 
 
 async def test_a_round_that_is_announced_after_the_next_bar_is_missed_and_status_says_so():
-    said = []
-
-    async def commit(*answer):
-        said.append(answer)
-
     process = SimpleNamespace(forecasts=True, is_busy=False, forecast_trouble="")
-    portfolios = SimpleNamespace(states={"mine": SimpleNamespace(forecast_at=0)})
+    portfolios, outbox = Mock(states={"mine": SimpleNamespace(forecast_at=0)}), Mock(flush=AsyncMock())
     data = SimpleNamespace(latest=SimpleNamespace(time=ROUND + MINUTE))
-    forecasting = Forecasting({"mine": process}, portfolios, None, data, commit, None)
+    plans, store = {"mine": SimpleNamespace(version="1")}, MagicMock(get=lambda key: None)
+    forecasting = Forecasting(plans, {"mine": process}, portfolios, None, data, store, outbox, asyncio.Lock())
     await forecasting.take(BarBatch(time=ROUND, watermark=ROUND, sent_at=0, round=ROUND, lockstep=True))
-    assert said == [("mine", ROUND, {}, None)]
+    (missed,) = outbox.append.call_args.args[0].forecasts
+    assert (missed.portfolio, missed.time, missed.values, missed.withdrawn) == ("mine", ROUND, {}, False)
+    portfolios.note_forecast.assert_called_once_with("mine", ROUND, None)
     assert "before the next bar" in forecasting.troubles["mine"]
