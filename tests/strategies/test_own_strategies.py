@@ -15,6 +15,7 @@ from remem.strategies.catalog import StrategySource
 from remem.times import DAY, HOUR
 from remem_cli.options.strategy_options import plan_backtest
 from remem_lab.backtest.backtesting import Backtest
+from remem_lab.backtest.caveats import limit_warnings
 from remem_lab.research.evaluation.look_ahead import same_past
 from tests.support.bots import ROOT, make_settings
 from tests.support.markets import START, from_closes, random_walk, write_market
@@ -113,6 +114,12 @@ def test_a_rotation_moves_all_of_equity_on_one_bar_and_sees_its_positions():
     assert last.weights == pytest.approx({"AUSDT": 0, "BUSDT": 1}, abs=0.001)
     assert last.entry_prices == pytest.approx({"BUSDT": 20.02 / 0.999})
     assert result.warnings == []
+
+
+def test_weights_that_have_grown_past_all_of_equity_blame_no_cap():
+    result = run(lambda *_: {"AUSDT": 0.5, "BUSDT": 0.5}, every="1d")
+    result.run.wanted *= 1.003
+    assert limit_warnings(result.run) == []
 
 
 def test_none_starts_no_trade_and_an_empty_answer_sells():

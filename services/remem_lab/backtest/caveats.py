@@ -133,7 +133,7 @@ def _caps(run: Run) -> Iterator[str]:
     each = np.minimum(wanted, limits.max_symbol_exposure)
     for key, asked in (("max_symbol_exposure", wanted.max(axis=1)), ("max_total_exposure", each.sum(axis=1))):
         cap = getattr(limits, key)
-        if (cut := asked > cap + _ROUNDING).any():
+        if cap < 1 and (cut := asked > cap + _ROUNDING).any():
             yield (
                 f"risk.{key} cut the strategy's target to {cap:.0%} of equity, first at "
                 f"{iso(run.grid.times[cut.argmax()])}. It asked for up to {asked.max():.0%}. "
