@@ -18,6 +18,8 @@ from remem.errors import UserError
 from remem.market.candles import period_start
 from remem.market.panel import PanelScale
 from remem.portfolio.account import Account
+from remem.portfolio.caps import gross_of
+from remem.portfolio.state import Holding
 from remem.portfolio.targets import Target
 from remem.runtime.database import Database
 from remem.strategies.answers import checked_answer
@@ -143,11 +145,16 @@ def _beside_the_others(named: dict[str, Target], account: Account) -> dict[str, 
     """What the others have gained since they were bought is taken off the named ones, and not refused."""
     state, standing = account.state, allocation_after(account, account.state.posted).weights
     others = {symbol: weight for symbol, weight in standing.items() if symbol not in named}
-    gained = sum(max(each.value - float(each.basis), 0) for s, each in state.holdings.items() if s in others)
-    asked = sum(each.weight for each in named.values())
-    if 0 < (excess := asked + sum(others.values()) - 1) <= min(gained / state.equity + _FEES_FORGIVEN, asked):
+    gained = sum(_grown(each) for symbol, each in state.holdings.items() if symbol in others)
+    asked = sum(abs(each.weight) for each in named.values())
+    excess = asked + gross_of(others) - account.costs.max_leverage
+    if 0 < excess <= min(gained / state.equity + _FEES_FORGIVEN * account.costs.max_leverage, asked):
         named = {s: replace(each, weight=each.weight * (1 - excess / asked)) for s, each in named.items()}
     return {**others, **named}
+
+
+def _grown(holding: Holding) -> float:
+    return max(abs(holding.value) - abs(float(holding.basis)), 0)
 
 
 def _ids_of(symbols: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from remem.contracts.executor import MAIN
 from remem.market.timescale import Timescale
 from remem.money import ZERO, plain
+from remem.portfolio.funding import funding_owed
 from remem.runtime.database import Database
 from remem.times import iso
 from remem_executor.ledger import Ledger
@@ -15,6 +16,7 @@ from remem_executor.ledger import Ledger
 def audit(database: Database) -> Iterator[str]:
     yield from audit_balances(database)
     yield from _audit_fills(database)
+    yield from _audit_payments(database)
     yield from _audit_orders(database)
     yield from _audit_counts(database)
     yield from _audit_gaps(database)
@@ -27,14 +29,15 @@ def audit_balances(database: Database) -> Iterator[str]:
     sums: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
     for portfolio, asset, amount in database.execute("SELECT portfolio, asset, amount FROM entries"):
         sums[portfolio, asset] += Decimal(amount)
-    balances = {}
-    for portfolio, state in ledger.states().items():
+    balances, states = {}, ledger.states()
+    on_margin = {portfolio for portfolio, state in states.items() if state.is_margin}
+    for portfolio, state in states.items():
         balances[portfolio, state.currency] = state.cash
         for symbol, holding in state.holdings.items():
             balances[portfolio, market.instruments[symbol].base if market else symbol] = holding.quantity
     for key in sorted(sums.keys() | balances.keys()):
         balance, total = balances.get(key, ZERO), sums[key]
-        if balance != total or balance < 0:
+        if balance != total or (balance < 0 and key[0] not in on_margin):
             yield f"{key[0]}: the {key[1]} balance is {plain(balance)}; its entries give {plain(total)}."
 
 
@@ -42,7 +45,7 @@ def _audit_fills(database: Database) -> Iterator[str]:
     """Every fill has exactly its three entries, and came no earlier than its decision."""
     entries = defaultdict(list)
     for fill_id, amount in database.execute(
-        "SELECT fill_id, amount FROM entries WHERE kind != 'deposit' ORDER BY id"
+        "SELECT fill_id, amount FROM entries WHERE kind IN ('trade', 'fee') ORDER BY id"
     ):
         entries[fill_id].append(Decimal(amount))
     counts: Counter[str] = Counter()
@@ -60,6 +63,24 @@ def _audit_fills(database: Database) -> Iterator[str]:
     for portfolio, state in Ledger(database).states().items():
         if counts[portfolio] != state.fills:
             yield f"{portfolio}: its books count {state.fills} fills, but {counts[portfolio]} are stored."
+
+
+def _audit_payments(database: Database) -> Iterator[str]:
+    """Every payment has its entry, and funding is what its position, mark price and rate come to."""
+    query = "SELECT portfolio, kind, amount FROM entries WHERE kind IN ('funding', 'insurance')"
+    entries, paid = Counter(map(tuple, database.execute(query))), defaultdict[str, Decimal](Decimal)
+    query = "SELECT id, portfolio, kind, amount, quantity, mark, rate FROM payments"
+    for payment_id, portfolio, kind, amount, *terms in database.execute(query):
+        entries[portfolio, kind, amount] -= 1
+        if kind == "funding":
+            paid[portfolio] -= Decimal(amount)
+            if funding_owed(*map(Decimal, terms)) != -Decimal(amount):
+                yield f"Payment {payment_id} is not what its position owed."
+    for portfolio in sorted({key[0] for key, count in entries.items() if count}):
+        yield f"{portfolio}: its payments do not match their entries."
+    for portfolio, state in Ledger(database).states().items():
+        if (stored := paid[portfolio]) != state.funding:
+            yield f"{portfolio}: its funding is {plain(state.funding)}; its payments give {plain(stored)}."
 
 
 def _audit_orders(database: Database) -> Iterator[str]:

@@ -11,6 +11,7 @@ from remem.contracts.executor import (
     Event,
     Evidence,
     Fill,
+    Payment,
     Performance,
     PortfolioRoundTrip,
     PortfolioStatus,
@@ -56,7 +57,9 @@ class Bookkeeper(Service):
 
     def _status(self, name: str, market: MarketInfo | None, troubles: dict[str, str]) -> PortfolioStatus:
         plan = self._plans.get(name)
-        state = self._ledger.state(name) or PortfolioState.opened("", self._plans[name].rules.broker.cash)
+        if (state := self._ledger.state(name)) is None:
+            broker = self._plans[name].rules.broker
+            state = PortfolioState.opened("", broker.cash, is_margin=broker.is_margin)
         if plan is None:
             return views.portfolio_of(name, None, state, self._ledger.params(name), market, {}, "")
         policy = self._store.get("policy", {}) if plan.traits.needs_policy else {}
@@ -100,6 +103,10 @@ class Bookkeeper(Service):
     async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]:
         self._require_books(where.portfolio)
         return self._ledger.fills(where, limit, cursor)
+
+    async def payments(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Payment]:
+        self._require_books(where.portfolio)
+        return self._ledger.payments(where, limit, cursor)
 
     async def round_trips(
         self, where: TradeFilter, limit: int, cursor: int | None

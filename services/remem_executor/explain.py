@@ -4,15 +4,17 @@ from remem.contracts.executor import Decision, Gate
 from remem.money import plain, to_decimal
 
 _WITHOUT_THE_GATE = {
-    "stop_loss": "Sold {symbol}: the price fell through the stop-loss{at}.",
-    "stop": "Sold {symbol}: the price fell to the strategy's stop{at}.",
-    "trail": "Sold {symbol}: the price fell to the strategy's trailing stop{at}.",
-    "take_profit": "Sold {symbol}: the price rose through the strategy's take-profit{at}.",
-    "halt_exit": "Sold {symbol}: the drawdown limit has halted trading.",
-    "flatten": "Sold {symbol}: you asked to flatten the portfolio.",
-    "symbol_removed": "Sold {symbol}: it is no longer among the symbols to trade.",
+    "stop_loss": "{Sold} {symbol}: the price {fell} through the stop-loss{at}.",
+    "stop": "{Sold} {symbol}: the price {fell} to the strategy's stop{at}.",
+    "trail": "{Sold} {symbol}: the price {fell} to the strategy's trailing stop{at}.",
+    "take_profit": "{Sold} {symbol}: the price {rose} through the strategy's take-profit{at}.",
+    "liquidation": "Liquidated {symbol}: the portfolio's equity fell to its maintenance margin.",
+    "close_only": "{Sold} {symbol}. The strategy asked for the other side, which may not be opened now.",
+    "halt_exit": "{Sold} {symbol}: the drawdown limit has halted trading.",
+    "flatten": "{Sold} {symbol}: you asked to flatten the portfolio.",
+    "symbol_removed": "{Sold} {symbol}: it is no longer among the symbols to trade.",
     "over_limit": "Trimmed {symbol}: the portfolio had grown past an exposure limit.",
-    "delisted": "Closed {symbol} at its last price: it has had no bars for a week.",
+    "delisted": "Closed {symbol} at its last price: it is delisted, or has had no bars for a week.",
     "redenominated": "Closed {symbol} at its last price: it came back from a hole as another coin.",
     "closed": "Closed {symbol} at its last price, as you asked.",
     "late": "Held {symbol}: this bar arrived too late to trade on.",
@@ -24,6 +26,8 @@ _WITHOUT_THE_GATE = {
     "order_resting": "Held {symbol}: its limit order is waiting for its price.",
     "not_traded": "Held {symbol}: it is no longer among the symbols to trade.",
 }
+_OF_A_LONG = {"Sold": "Sold", "fell": "fell", "rose": "rose"}
+_OF_A_SHORT = {"Sold": "Bought back", "fell": "rose", "rose": "fell"}
 _ORDER_FATES = {"expired": "The order expired unfilled.", "cancelled": "You cancelled the order."}
 _LIMIT_ORDER_FATES = {"filled": "It has filled.", "cancelled": "It was replaced or cancelled unfilled."}
 _INPUT_NAMES = {"strategy": "verdict", "slow_memory": "slow memory"}
@@ -53,7 +57,8 @@ def _cause(decision: Decision) -> str:
     symbol, gate = decision.symbol, decision.gate
     if decision.reason in _WITHOUT_THE_GATE:
         at = f" at {plain(to_decimal(decision.stop_price))}" if decision.stop_price else ""
-        return _WITHOUT_THE_GATE[decision.reason].format(symbol=symbol, at=at)
+        words = _OF_A_SHORT if decision.weight < 0 else _OF_A_LONG
+        return _WITHOUT_THE_GATE[decision.reason].format(symbol=symbol, at=at, **words)
     position, target = _percent(decision, decision.weight), _percent(decision, decision.target_weight)
     gap = f"the position was {position} of equity and the target {target}"
     refusal = next((check for check in decision.checks if not check.passed), None)
@@ -134,5 +139,5 @@ def _lean(gate: Gate) -> str:
 
 def _cut(decision: Decision) -> str:
     wanted = decision.wanted_weight
-    is_cut = wanted is not None and wanted > decision.target_weight + 1e-4
+    is_cut = wanted is not None and abs(wanted) > abs(decision.target_weight) + 1e-4
     return f"An exposure limit cut the target from {_percent(decision, wanted or 0)}." if is_cut else ""

@@ -9,16 +9,20 @@ from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from remem.contracts.common import Page
-from remem.contracts.executor import EARLIER, Event, Fill, PortfolioRoundTrip, RoundTrip, TradeFilter
+from remem.contracts.executor import EARLIER, Event, Fill, Payment, PortfolioRoundTrip, RoundTrip, TradeFilter
 from remem.contracts.feed import MarketInfo
 from remem.money import plain
-from remem.portfolio.state import Entry, Execution, PortfolioState
+from remem.portfolio.state import Entry, Execution, PortfolioState, Transfer
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
 
 _STATE = TypeAdapter(PortfolioState)
 _FILL_COLUMNS, _TRIP_COLUMNS = tuple(Fill.model_fields), tuple(PortfolioRoundTrip.model_fields)
-_TABLES_BY_PORTFOLIO = ("books", "entries", "fills", "decisions", "compacted_holds", "events", "round_trips")
+_PAYMENT_COLUMNS = tuple(Payment.model_fields)
+_TABLES_BY_PORTFOLIO = (
+    *("books", "entries", "fills", "payments"),
+    *("decisions", "compacted_holds", "events", "round_trips"),
+)
 
 
 class StartMark(NamedTuple):
@@ -114,6 +118,23 @@ class Ledger:
             self._post(portfolio, fill_id, entry)
         return fill
 
+    def add_payment(self, portfolio: str, transfer: Transfer, currency: str) -> Payment:
+        """Store it after the round trips of its step, one of which may have owed it."""
+        payment_id = 1 + (self._database.scalar("SELECT max(id) FROM payments") or 0)
+        payment = Payment.model_validate({"id": payment_id, "portfolio": portfolio, **asdict(transfer)})
+        self._insert("payments", payment.model_dump(mode="json"))
+        self._post(portfolio, None, Entry(currency, transfer.amount, transfer.kind))
+        if transfer.is_after_its_trip:
+            self._database.execute(
+                """UPDATE round_trips SET funding = round(funding - :amount, 8),
+                       profit = round(profit + :amount, 8),
+                       net_return = round(net_return + :amount / (quantity * entry_price), 10)
+                   WHERE id = (SELECT max(id) FROM round_trips WHERE portfolio = :portfolio
+                       AND symbol = :symbol AND opened < :time AND (side = 'short') = (:quantity < 0))""",
+                dict(payment) | {"amount": float(payment.amount), "quantity": float(payment.quantity)},
+            )
+        return payment
+
     def add_round_trip(self, portfolio: str, trip: RoundTrip) -> None:
         self._insert("round_trips", {"portfolio": portfolio, **dict(trip)})
 
@@ -148,6 +169,22 @@ class Ledger:
     def _fills(self, clause: str, values: list[object]) -> list[Fill]:
         rows = self._database.execute(f"SELECT {', '.join(_FILL_COLUMNS)} FROM fills WHERE {clause}", values)
         return [Fill.model_validate(dict(zip(_FILL_COLUMNS, row, strict=True))) for row in rows]
+
+    def payments(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Payment]:
+        clause, values = conditions(
+            {
+                "portfolio = ?": where.portfolio,
+                "symbol = ?": where.symbol,
+                "time >= ?": where.start,
+                "time < ?": where.end,
+                "id < ?": cursor,
+            }
+        )
+        query = f"SELECT {', '.join(_PAYMENT_COLUMNS)} FROM payments WHERE {clause} ORDER BY id DESC LIMIT ?"
+        rows = self._database.execute(query, [*values, limit + 1])
+        return page_of(
+            [Payment.model_validate(dict(zip(_PAYMENT_COLUMNS, row, strict=True))) for row in rows], limit
+        )
 
     def round_trips(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[PortfolioRoundTrip]:
         clause, values = conditions(

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from remem.contracts.feed import Bar, BarBatch, MarketInfo, fetch_candles, fetch_daily
+from remem.contracts.feed import Bar, BarBatch, MarketInfo, fetch_candles, fetch_daily, fetch_newer_funding
 from remem.contracts.memory import PrecedentSummary
 from remem.contracts.peers import Peers
 from remem.contracts.reasoning import Advice
@@ -35,6 +36,7 @@ class MarketWatch:
         self._recall = PrecedentLookup(peers, self.data, settings)
         self.precedents: dict[str, PrecedentSummary] = {}
         """By symbol: what memory recalled for the latest bar."""
+        self._has_funding, self._funding_revision = settings.exchange.is_futures, -1
         self._last_closes: dict[str, int] = {}
         self._last_watched: dict[str, Bar] = {}
         self._days = np.empty(0, dtype=np.int64)
@@ -57,7 +59,7 @@ class MarketWatch:
             )
         for symbol in market.watched.keys() - self.data.watched:
             await self._load_watched(symbol, until)
-        self.data.watched = frozenset(market.watched)
+        self.data.watched, self._funding_revision = frozenset(market.watched), -1
         self.data.latest = Latest(until, self._listing(until))
 
     async def _load_watched(self, symbol: str, until: int) -> None:
@@ -70,6 +72,9 @@ class MarketWatch:
     ) -> None:
         for symbol, rows in (batch.daily | batch.watched_daily).items():
             self.data.add_daily(Candles.from_rows(symbol, DAY, rows))
+        if self._has_funding and batch.funding_revision != self._funding_revision:
+            await self._read_funding()
+            self._funding_revision = batch.funding_revision
         for bar in batch.watched:
             await self._add(bar)
             self._last_watched[bar.symbol] = bar
@@ -77,6 +82,11 @@ class MarketWatch:
             await self._take_traded(batch, advice, sentiment)
         if states := self._watched_states():
             self.data.latest = replace(self.data.latest, states=self.data.latest.states | states)
+
+    async def _read_funding(self) -> None:
+        for symbol in self.market.known:
+            newer = partial(fetch_newer_funding, self._peers.feed, self.data.funding(symbol))
+            self.data.fundings[symbol] = await retry_until_available(newer)
 
     def _watched_states(self) -> dict[str, list[float]]:
         """A watched bar may come before the traded ones of its time, with them, or after."""
@@ -116,10 +126,12 @@ class MarketWatch:
         self.data.add(await retry_until_available(lambda: fetch_candles(feed, symbol, interval, start, end)))
 
     def _listing(self, time: int) -> Listing:
-        """On the real exchange a silence may be an outage of ours, so only the user closes a position."""
+        """On the real exchange a silence may be an outage of ours, so it closes no position."""
         seen = {symbol: close for symbol, close in self._last_closes.items() if close}
-        delisted: frozenset[str] = frozenset()
-        if self.market.source != "exchange":
+        if self.market.source == "exchange":
+            rules = self.market.instruments
+            delisted = frozenset(s for s, close in seen.items() if rules[s].is_settled and close < time)
+        else:
             names, closes = [*seen], np.array([[*seen.values()]], dtype=np.int64)
             (ended,) = is_delisted(
                 closes, np.array([time]), self._days, lambda at: self.data.candles(names[at])

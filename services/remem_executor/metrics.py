@@ -68,7 +68,7 @@ def gauge(states: Mapping[str, PortfolioState], failing: Collection[str]) -> Non
         values = {
             "return": state.equity / float(state.starting_cash) - 1,
             "drawdown": state.drawdown,
-            "exposure": state.invested / state.equity,
+            "exposure": state.weight_of(state.invested),
             "costs": float(state.costs),
             "fills": state.fills,
             "halted": bool(state.halted),
@@ -78,7 +78,7 @@ def gauge(states: Mapping[str, PortfolioState], failing: Collection[str]) -> Non
         for name, value in values.items():
             _BY_PORTFOLIO[name].labels(portfolio).set(value)
         for symbol, holding in state.holdings.items():
-            _PORTFOLIO_WEIGHT.labels(portfolio, symbol).set(holding.value / state.equity)
+            _PORTFOLIO_WEIGHT.labels(portfolio, symbol).set(state.weight_of(holding.value))
     if main := states.get(MAIN):
         for symbol, holding in main.holdings.items():
             WEIGHT.labels(symbol).set(holding.value / main.equity)

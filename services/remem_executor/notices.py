@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from remem.contracts.executor import MAIN
+from remem.money import plain
 from remem.portfolio.state import PortfolioState
+from remem.portfolio.steps import Step
 from remem.times import DAY, iso
 
 Notice = tuple[str, str]
@@ -28,11 +30,14 @@ def of_the_day(before: Mapping[str, PortfolioState], after: PortfolioState) -> I
     standings = ", ".join(
         f"{name} {returns[name]:+.2%}" for name in sorted(returns, key=lambda name: -returns[name])
     )
+    funding = f", with {main.funding:,.2f} paid in funding" if main.is_margin else ""
+    change = main.equity / main.day_start_equity - 1 if main.day_start_equity else 0.0
     yield (
         "day",
         f"{iso(main.day * DAY)[:10]}: equity {main.equity:,.2f} {main.currency}, "
-        f"{main.equity / main.day_start_equity - 1:+.2%} on the day, "
-        f"after {main.fills} fills and {main.costs:,.2f} in fees. Since their starts: {standings}.",
+        f"{change:+.2%} on the day, "
+        f"after {main.fills} fills and {main.costs - main.funding:,.2f} in fees{funding}. "
+        f"Since their starts: {standings}.",
     )
 
 
@@ -42,10 +47,26 @@ def of_expired_answers(before: PortfolioState, after: PortfolioState) -> Iterato
             yield "strategy", f"The answer for {iso(answer.effective_at)} expired before it could be traded."
 
 
+def of_liquidation(step: Step, currency: str) -> Iterator[Notice]:
+    if closed := [each for each in step.executions if each.priced_by == "liquidation"]:
+        prices = ", ".join(f"{each.symbol} at {plain(each.price)}" for each in closed)
+        fee = f"The fee was {sum(each.fee for each in closed):,.2f} {currency}."
+        owed = sum(each.amount for each in step.transfers if each.kind == "insurance")
+        insured = f" The insurance fund covered {owed:,.2f} {currency}." if owed else ""
+        yield "liquidation", f"Liquidated, as equity fell to the maintenance margin: {prices}. {fee}{insured}"
+
+
 def of_limits(name: str, before: PortfolioState, after: PortfolioState) -> Iterator[Notice]:
+    if after.is_wiped_out:
+        if before.halted != after.halted:
+            yield "halt", f"{after.halted} The portfolio trades no more."
+        return
+    opening, closing = ("new positions", "Closing") if after.is_margin else ("buying", "Selling")
     if after.reducing and (not before.reducing or after.day > before.day):
-        yield "reducing", f"{after.reducing} No more buying until midnight UTC."
+        yield "reducing", f"{after.reducing} No more {opening} until midnight UTC."
     if after.halted and not before.halted:
         command = "remem clear-halt" if name == MAIN else f"remem clear-halt --portfolio {name}"
-        what_next = f"Selling everything, and cancelling every resting order. Run `{command}` to trade again."
+        what_next = (
+            f"{closing} everything, and cancelling every resting order. Run `{command}` to trade again."
+        )
         yield "halt", f"{after.halted} {what_next}"

@@ -124,10 +124,9 @@ class Portfolios:
         """It is stored at once, since a command loads the books again before they are next stepped."""
         engine, step = self._engines[name], Step(max(int(each.known_at.max(initial=0)) for each in missed))
         account, before, daily = engine.account, engine.state.trial_copy(), self._watch.data.daily
-        for candles in missed:
-            account.catch_up(candles, step)
+        account.catch_up(missed, step)
         bars = {each.symbol: (daily(each.symbol).between(end=until - DAY), each) for each in missed}
-        path = MissedPath.of(before, bars, step.executions)
+        path = MissedPath.of(before, bars, step)
         path.count_in(engine.state)
         times = {
             *self._ledger.snapshot_times(before.time, until),

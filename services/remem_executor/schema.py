@@ -119,4 +119,16 @@ MIGRATIONS: list[Migration] = [
         portfolio TEXT, time INTEGER, scores TEXT NOT NULL, PRIMARY KEY (portfolio, time)
     ) WITHOUT ROWID
     """,
+    # Perpetuals: cash moves without a fill, and a sale may open a position.
+    """
+    CREATE TABLE payments (
+        id INTEGER PRIMARY KEY, portfolio TEXT NOT NULL, kind TEXT NOT NULL, time INTEGER NOT NULL,
+        amount TEXT NOT NULL, symbol TEXT NOT NULL, quantity TEXT NOT NULL, mark TEXT NOT NULL,
+        rate TEXT NOT NULL
+    );
+    CREATE INDEX payments_of_portfolio ON payments (portfolio);
+    CREATE UNIQUE INDEX one_payment_a_settlement ON payments (portfolio, symbol, time) WHERE kind = 'funding';
+    ALTER TABLE round_trips ADD COLUMN funding REAL NOT NULL DEFAULT 0
+    """,
+    upgrades.name_waits_for_either_side,
 ]

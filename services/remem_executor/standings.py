@@ -1,7 +1,9 @@
 """Opens books and ends standings. Each standing has books of its own, which begin in cash."""
 
+from remem.errors import UserError
 from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Step
+from remem.settings.feed import FUTURES
 from remem_executor.advice import AdviceStore
 from remem_executor.decision_log import DecisionLog
 from remem_executor.ledger import Ledger
@@ -19,6 +21,11 @@ class Standings:
         """The stored ones, unless they are another strategy's, or of other code or parameters."""
         if (state := self._ledger.state(name)) is None:
             return self._open(name, plan)
+        if state.is_margin != plan.rules.broker.is_margin:
+            kept_on = f'exchange.venue = "{FUTURES}"' if state.is_margin else "a spot venue"
+            raise UserError(
+                f"This home's books were kept on {kept_on}. Go back to that, or use a new --home."
+            )
         is_same_version = not state.strategy_version or plan.has_version(state.strategy_version)
         if state.strategy == plan.label and is_same_version:
             return self._label(name, plan, state)
@@ -54,7 +61,8 @@ class Standings:
         write_step(name, state, step, [], [], self._ledger, self._log)
 
     def _open(self, name: str, plan: Plan) -> PortfolioState:
-        state = PortfolioState.opened(self._currency, plan.rules.broker.cash)
+        broker = plan.rules.broker
+        state = PortfolioState.opened(self._currency, broker.cash, is_margin=broker.is_margin)
         self._ledger.open_state(name, state)
         return self._label(name, plan, state)
 

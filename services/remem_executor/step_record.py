@@ -37,16 +37,16 @@ def every_decision(
 
 def _after_limits(aim: Aim, decision: TradeDecision) -> Aim | None:
     """A strategy aims within the caps, but what else is held may leave less room than it reckoned with."""
-    if decision.override == "over_limit" and aim.target < decision.target:
+    if decision.override == "over_limit" and (aim.target - decision.target) * decision.weight < 0:
         return None  # it had left the position to grow, and only the cap is behind this sale
-    if decision.is_cut and decision.target < aim.target - SAME_WEIGHT:
+    if decision.is_cut and abs(decision.target) < abs(aim.target) - SAME_WEIGHT:
         return aim._replace(target=decision.target, band=0.0)
     return aim
 
 
 def _hold(account: Account, step: Step, symbol: str, reason: str) -> TradeDecision:
     holding = account.state.holdings[symbol]
-    weight = holding.value / account.state.equity
+    weight = account.state.weight_of(holding.value)
     decision = TradeDecision(symbol, step.time, holding.price, weight, weight, reason)
     if step.late:
         decision.reason, decision.checks = "late", (_LATE,)
@@ -77,17 +77,19 @@ def write_step(
     ]
     for trip in step.round_trips:
         ledger.add_round_trip(name, trip)
+    payments = [ledger.add_payment(name, each, state.currency) for each in step.transfers]
     for decision, summary in zip(step.decisions, decisions, strict=True):
         state.holdings[decision.symbol].logged = decision.reason, summary.target
     state.decisions += len(decisions)
     ledger.save_state(name, state)
+    told = [*notices.of_liquidation(step, state.currency), *told]
     events = [ledger.add_event(name, step.time, kind, text) for kind, text in told]
     traded = {fill.symbol: state.holdings[fill.symbol] for fill in fills}
     positions = {
-        symbol: PositionLeft(quantity=holding.quantity, weight=holding.value / state.equity)
+        symbol: PositionLeft(quantity=holding.quantity, weight=state.weight_of(holding.value))
         for symbol, holding in traded.items()
     }
-    return Activity(decisions=decisions, fills=fills, events=events, positions=positions)
+    return Activity(decisions=decisions, fills=fills, payments=payments, events=events, positions=positions)
 
 
 def as_trades(activities: Mapping[str, Activity]) -> Trades:

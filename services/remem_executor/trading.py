@@ -81,8 +81,9 @@ class Trading:
             process.excuse()
         if is_due and process.is_ready and not self._settings.risk.is_late(batch.time, batch.now()):
             state = last.kept.before if has_stragglers else last.kept.after
-            process.ask(self._portfolios.preview(name, batch, earlier), state)
-            return True
+            if (shown := self._portfolios.preview(name, batch, earlier)).equity:  # or it is wiped out
+                process.ask(shown, state)
+                return True
         return False
 
 

@@ -164,6 +164,17 @@ def _store_round_trip(
     )
 
 
+def name_waits_for_either_side(connection: sqlite3.Connection) -> None:
+    """The minimum hold and the cooldown were named for a long, and no gross value was kept."""
+
+    def renamed(books: Any) -> Any:
+        for holding in books["holdings"].values():
+            holding.update(reduce_after=holding.pop("sell_after", 0), open_after=holding.pop("buy_after", 0))
+        return books | {"gross": books.get("invested", 0.0), "gross_sum": books.get("exposure_sum", 0.0)}
+
+    rewrite_json(connection, "books", "body", renamed)
+
+
 def _share(connection: sqlite3.Connection) -> float:
     query = "SELECT 1.0 / max(json_array_length(value, '$.symbols'), 1) FROM meta WHERE key = 'market'"
     return float((connection.execute(query).fetchone() or (1.0,))[0])

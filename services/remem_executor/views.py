@@ -6,6 +6,7 @@ from typing import Any
 
 from remem.contracts.executor import (
     EARLIER,
+    MarginRecord,
     OpenOrder,
     OrderKind,
     PortfolioStatus,
@@ -14,10 +15,12 @@ from remem.contracts.executor import (
     Standing,
 )
 from remem.contracts.feed import MarketInfo
-from remem.money import ZERO, to_decimal
-from remem.portfolio.broker import Broker
+from remem.money import ZERO, rounded, to_decimal
+from remem.portfolio.margin import CrossMargin
+from remem.portfolio.margin_broker import MarginBroker
 from remem.portfolio.resting import STOPS, exits_of
 from remem.portfolio.risk import trading_state
+from remem.portfolio.spot_broker import SpotBroker
 from remem.portfolio.state import Holding, PortfolioState
 from remem.settings.trading import BrokerSettings, RiskSettings
 from remem.times import NEVER
@@ -26,11 +29,6 @@ from remem_executor.plans import Plan
 
 Snapshot = tuple[int, Mapping[str, float]]
 """A time, and the equity by then of each portfolio that ran."""
-
-
-def rounded(amount: float | Decimal) -> Decimal:
-    """To ten significant digits: for derived figures, never for balances."""
-    return Decimal(f"{amount:.10g}")
 
 
 def equity_of(state: PortfolioState) -> Decimal:
@@ -49,9 +47,11 @@ def portfolio_of(
     problem: str,
 ) -> PortfolioStatus:
     """Without a `plan` it does not run, and so has no stops or orders."""
+    costs, limits = (plan.rules.broker, plan.rules.risk) if plan else (BrokerSettings(), None)
     if market:  # which tells each holding when it is dust
-        Broker(state, plan.rules.broker if plan else BrokerSettings()).follow(market.instruments)
-    limits = plan.rules.risk if plan else None
+        broker = MarginBroker(state, costs) if state.is_margin else SpotBroker(state, costs)
+        broker.follow(market.instruments)
+    margin = CrossMargin(state, costs) if state.is_margin else None
     return PortfolioStatus(
         name=name,
         strategy=plan.label if plan else state.strategy,
@@ -66,8 +66,11 @@ def portfolio_of(
         drawdown=state.drawdown,
         record_equity=rounded(state.record_equity),
         fees=state.fees,
+        slippage=state.slippage,
+        funding=state.funding,
         costs=state.costs,
-        positions=_positions(state, limits) if market else [],
+        margin=margin.status() if margin else None,
+        positions=_positions(state, limits, margin) if market else [],
         state=trading_state(state),
         state_reason=state.halted or state.reducing,
         paused=state.paused,
@@ -106,7 +109,9 @@ def curves_of(
     return curves
 
 
-def _positions(state: PortfolioState, limits: RiskSettings | None) -> list[Position]:
+def _positions(
+    state: PortfolioState, limits: RiskSettings | None, margin: CrossMargin | None
+) -> list[Position]:
     equity = equity_of(state)
     positions = []
     for symbol, holding in state.holdings.items():
@@ -114,37 +119,46 @@ def _positions(state: PortfolioState, limits: RiskSettings | None) -> list[Posit
             price, dust = to_decimal(holding.price), holding.is_dust
             exits = exits_of(holding, limits) if limits else ()
             stops = [order.price for order in exits if order.kind in STOPS]
-            value = holding.quantity * price
+            value, nearest = holding.quantity * price, max if holding.sign > 0 else min
+            liquidated_at = margin and margin.liquidation_price(symbol)
             positions.append(
                 Position(
                     symbol=symbol,
+                    side="long" if holding.sign > 0 else "short",
                     quantity=holding.quantity,
                     price=price,
                     value=value,
                     weight=round(float(value / equity), 6),
                     average_cost=rounded(holding.average_cost),
                     unrealised=value - holding.basis,
-                    stop=rounded(max(stops)) if stops and not dust else None,
+                    stop=rounded(nearest(stops)) if stops and not dust else None,
                     dust=dust,
                     opened=None if dust else holding.trip.opened or None,
+                    funding=rounded(holding.trip.funding),
+                    liquidation_price=rounded(liquidated_at) if liquidated_at else None,
                 )
             )
     return positions
 
 
 def _open_orders(symbol: str, holding: Holding, limits: RiskSettings) -> Iterator[OpenOrder]:
-    """Its order to trade, and then the exits of the position that it has or is about to open."""
-    quantity, awaits_entry = holding.quantity, holding.is_dust
+    """Its order to trade, then the exits of its position, and those of one that it is about to open."""
     if order := holding.order:
         limit = rounded(order.limit) if order.limit else None
         kind: OrderKind = "limit" if limit else "market"
         yield OpenOrder(symbol=symbol, kind=kind, side=order.side, price=limit, quantity=order.quantity)
-    if awaits_entry:
-        if not (order and order.side == "BUY"):
-            return
-        quantity = order.quantity
+    if not holding.is_dust:
+        yield from _exits(symbol, holding, abs(holding.quantity), limits)
+    if order and order.opens and holding.is_dust:
+        yield from _exits(symbol, holding, order.quantity, limits)
+    elif order and order.opens and order.side == holding.closing_side:
+        flipped = Holding(order=order, exits=holding.next_exits)
+        yield from _exits(symbol, flipped, order.quantity - abs(holding.quantity), limits)
+
+
+def _exits(symbol: str, holding: Holding, quantity: Decimal, limits: RiskSettings) -> Iterator[OpenOrder]:
     for each in exits_of(holding, limits):
-        follows_the_entry = awaits_entry and each.kind in ("trail", "stop_loss")
+        follows_the_entry = holding.is_dust and each.kind in ("trail", "stop_loss")
         yield OpenOrder(
             symbol=symbol,
             kind=each.kind,
@@ -152,7 +166,7 @@ def _open_orders(symbol: str, holding: Holding, limits: RiskSettings) -> Iterato
             price=None if follows_the_entry else rounded(each.price),
             quantity=quantity,
             trail=holding.exits.trail if each.kind == "trail" else None,
-            awaits_entry=awaits_entry,
+            awaits_entry=holding.is_dust,
         )
 
 
@@ -166,6 +180,7 @@ def standing_of(portfolio: str, state: PortfolioState, *, is_running: bool) -> S
         costs=float((state.costs - start.costs) / starting_equity),
         max_drawdown=state.max_drawdown,
         mean_exposure=state.mean_exposure,
+        margin=_margin_record(state) if state.is_margin else None,
         fills=state.fills - start.fills,
         strategy=state.strategy,
         state=trading_state(state),
@@ -178,9 +193,21 @@ def standing_of(portfolio: str, state: PortfolioState, *, is_running: bool) -> S
     )
 
 
+def _margin_record(state: PortfolioState) -> MarginRecord:
+    return MarginRecord(
+        fees=float(state.fees / state.starting_cash),
+        slippage=float(state.slippage / state.starting_cash),
+        funding=float(state.funding / state.starting_cash),
+        mean_leverage=state.gross_sum / max(state.steps, 1),
+        has_shorted=state.has_shorted,
+        liquidations=state.liquidations,
+    )
+
+
 def since_start(state: PortfolioState, time: int, mark: StartMark) -> SinceAStart:
-    bars, exposure = float(state.steps - mark.steps), mark.invested / mark.equity
+    bars, exposure = float(state.steps - mark.steps), mark.invested / mark.equity if mark.equity else 0.0
     if state.halted_at and bars:  # the books do not count the bars up to a halt
         bars *= (state.halted_at - time) / (state.time - time)
     mean = (state.mean_exposure * (mark.steps + bars) - mark.exposure_sum) / bars if bars > 0 else exposure
-    return SinceAStart(equity=mark.equity, exposure=exposure, mean_exposure=min(max(mean, 0.0), 1.0))
+    mean = mean if state.is_margin else min(max(mean, 0.0), 1.0)
+    return SinceAStart(equity=mark.equity, exposure=exposure, mean_exposure=mean)

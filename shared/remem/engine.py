@@ -50,6 +50,6 @@ class Engine:
         return self._trial
 
     def _account_of(self, state: PortfolioState, time: int) -> Account:
-        account = Account(state, self.rules.broker, self.rules.risk, self.data.timescale)
+        account = Account(state, self.rules.broker, self.rules.risk, self.data.timescale, self.data.funding)
         account.follow(self.data.listing(time))
         return account

@@ -13,6 +13,11 @@ def to_decimal(value: float) -> Decimal:
     return Decimal(repr(float(value)))
 
 
+def rounded(amount: float | Decimal) -> Decimal:
+    """To ten significant digits: for derived figures, never for balances."""
+    return Decimal(f"{amount:.10g}")
+
+
 def plain(amount: Decimal) -> str:
     text = format(amount, "f")
     return text.rstrip("0").rstrip(".") if "." in text else text

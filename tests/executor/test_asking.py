@@ -43,7 +43,9 @@ def executor(monkeypatch):
     strategy, state, applied = DailyStrategy(), SimpleNamespace(asked_at=0, kept=Kept("after", "before")), []
     monkeypatch.setattr(trading, "StrategyProcess", lambda *_: strategy)
     portfolios = SimpleNamespace(
-        states={"mine": state}, undecided=lambda _, batch: batch.bars, preview=lambda *_: None
+        states={"mine": state},
+        undecided=lambda _, batch: batch.bars,
+        preview=lambda *_: SimpleNamespace(equity=1),
     )
     running = trading.Trading({"mine": SimpleNamespace(is_users_own=True)}, portfolios, None, Settings())
 

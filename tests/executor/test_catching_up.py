@@ -14,7 +14,7 @@ def back_after(closes, kept=slice(None)):
     trader = Trader(max_drawdown=0)
     trader.bar(100.0, 0.5, minutes=20)
     candles = from_closes([100.0, *closes], "BTCUSDT", MINUTE, trader.time - MINUTE)
-    trader.account.catch_up(candles[kept], missed := Step(0))
+    trader.account.catch_up([candles[kept]], missed := Step(0))
     trader.time += len(closes) * MINUTE
     return missed.executions, [*missed.decisions, *trader.bars([closes[-1]], [None]).decisions][0], trader
 

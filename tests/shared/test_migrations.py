@@ -133,7 +133,7 @@ def test_the_second_releases_trades_keep_each_portfolios_activity(stores):
         message = main | {"time": 5, "others": {"hold": activity("hold")}}
         store.execute("INSERT INTO outbox (body) VALUES (?)", (json.dumps(message),))
     _, after = stores.messages("executor", Trades)
-    assert [each.model_dump(mode="json")["activities"] for each in after[-2:]] == [
+    assert [each.model_dump(mode="json", exclude_unset=True)["activities"] for each in after[-2:]] == [
         {"main": activity("main"), "hold": activity("hold")},
         {"hold": activity("hold")},
     ]

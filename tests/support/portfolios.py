@@ -20,7 +20,7 @@ from remem.strategies.hybrid import Hybrid, Tilts, through_the_gate
 from remem.strategies.recent import Latest, RecentMarket
 from remem.strategies.relay import Relay, RelayedAnswer
 from remem.strategies.signals import SignalStrategy
-from remem.strategies.traits import NO_LIMITS
+from remem.strategies.traits import no_limits
 from remem.times import MINUTE, parse_time
 from remem_executor.step_record import every_decision
 
@@ -110,7 +110,7 @@ class OwnStrategy(_ByHand):
 
     def __init__(self, start="2024-01-01 10:00", symbols=1, gate=None, **limits):
         gate = GateSettings(**{"band": 0, "min_band": 0} | (gate or {}))
-        super().__init__(Relay(), start, symbols, gate, RiskSettings(**NO_LIMITS | limits))
+        super().__init__(Relay(), start, symbols, gate, RiskSettings(**no_limits() | limits))
 
     def _tell_the_strategy(self, weights, late):
         if weights is not None and not late:

@@ -14,6 +14,7 @@ from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
+from remem.market.funding import Funding
 from remem.market.series import Series
 from remem.market.timescale import Timescale
 from remem.market.universe import monthly_universe
@@ -110,6 +111,8 @@ class Backtest:
     """The bars of `market.watch`, once `watching` has set them apart from the market."""
     series: Mapping[str, Series] = field(default_factory=dict)
     """The user's own, as `Sources` has read them."""
+    funding: Mapping[str, Funding] = field(default_factory=dict)
+    """The settlements that are on record, by symbol."""
 
     @classmethod
     def of_portfolio(cls, settings: Settings, name: str) -> Self:
@@ -249,6 +252,7 @@ class Backtest:
             universe=universe,
             watched=watched,
             series=self.series,
+            funding=self.funding if self.settings.exchange.is_futures else None,
             open_trial=partial(
                 open_trial, market, watched, start, universe, self.settings, self.report, self.ask_model
             ),

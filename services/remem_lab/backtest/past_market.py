@@ -15,6 +15,7 @@ from remem.contracts.trial import Lean, Stream
 from remem.market.candles import Candles, Floats, Ints
 from remem.market.daily import daily_bars
 from remem.market.frame import FeatureFrame
+from remem.market.funding import Funding
 from remem.market.series import Series
 from remem.market.slow import SlowFrame
 from remem.market.timescale import Timescale
@@ -47,9 +48,10 @@ class PastMarket(MarketData):
         universe: Universe | None = None,
         watched: Sequence[Candles] = (),
         series: Mapping[str, Series] | None = None,
+        funding: Mapping[str, Funding] | None = None,
         open_trial: Callable[[], PastTrial | None] = lambda: None,
     ) -> None:
-        """Bars that open before `start` are known, but not traded."""
+        """Bars that open before `start` are known, but not traded. `funding` is None on spot."""
         self.timescale = Timescale(market[0].interval)
         self._candles = {candles.symbol: read_only(candles) for candles in market}
         self.grid = BarGrid(list(self._candles.values()), start)
@@ -64,6 +66,7 @@ class PastMarket(MarketData):
         self._policy: Policy | None = None
         self.open_trial, self._trial = open_trial, list[PastTrial | None]()
         self._resampled: dict[tuple[str, int], Candles] = {}
+        self.recorded_funding, self._funding = funding, dict[str, Funding]()
         self._frames: dict[str, FeatureFrame] = {}
         self._watched_days: dict[str, SlowFrame] = {}
         self._inputs: dict[str, PolicyInputs] = {}
@@ -121,6 +124,13 @@ class PastMarket(MarketData):
             same = interval == source.interval
             self._resampled[symbol, interval] = source if same else read_only(source.resampled(interval))
         return self._resampled[symbol, interval]
+
+    def funding(self, symbol: str) -> Funding:
+        if symbol not in self._funding:
+            known = (self.recorded_funding or {}).get(symbol) or Funding.from_rows(symbol)
+            is_spot = self.recorded_funding is None
+            self._funding[symbol] = known if is_spot else known.completed_by(self._candles[symbol])
+        return self._funding[symbol]
 
     def states(self, symbol: str, rows: slice) -> Floats:
         return self._frame(symbol).states[rows]

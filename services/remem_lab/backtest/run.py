@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
+from decimal import Decimal
 from typing import Self
 
 import numpy as np
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from remem.contracts.executor import RoundTrip
 from remem.market.candles import Floats
-from remem.portfolio.state import Execution
-from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR, TradeDecision
+from remem.portfolio.state import Execution, Transfer
+from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR, Step, TradeDecision
 from remem.strategies.aims import Aims
 from remem.strategies.context import TradingRules
 from remem_lab.backtest.bar_grid import BarGrid
@@ -27,6 +27,10 @@ class Run:
     listings: ListingHistory
     rules: TradingRules
     executions: list[Execution] = field(default_factory=list)
+    transfers: list[Transfer] = field(default_factory=list)
+    """Funding, and what the insurance fund made good."""
+    cash_after: list[tuple[int, float]] = field(default_factory=list)
+    """Each row on which cash moved, with what there was then."""
     orders: list[TradeDecision] = field(default_factory=list)
     """The decisions that were not holds."""
     round_trips: list[RoundTrip] = field(default_factory=list)
@@ -69,8 +73,16 @@ class Run:
         """A copy without the fills after that row."""
         earlier = copy.copy(self)
         earlier.executions = [each for each in self.executions if each.time < self.grid.times[row]]
+        earlier.transfers = [each for each in self.transfers if each.time <= self.grid.times[row]]
+        earlier.cash_after = [each for each in self.cash_after if each[0] <= row]
         earlier.round_trips = [each for each in self.round_trips if each.closed < self.grid.times[row]]
         return earlier
+
+    def book(self, step: Step, row: int, cash: Decimal) -> None:
+        self.executions += step.executions
+        self.transfers += step.transfers
+        self.round_trips += step.round_trips
+        self.cash_after.append((row, float(cash)))
 
     def code_of(self, reason: str) -> int:
         return self.reason_codes.setdefault(reason, len(self.reason_codes))
@@ -126,14 +138,16 @@ class Run:
         return fills
 
     def cash(self) -> Floats:
-        return self._after_fills(self.executions, "cash_after", self.starting_cash)
+        rows, amounts = [each[0] for each in self.cash_after], [each[1] for each in self.cash_after]
+        return self._from_rows_on(rows, amounts, self.starting_cash)
 
     def values(self) -> Floats:
-        """What each holding was worth."""
-        units = [self._after_fills(own, "units_after", 0.0) for own in self.fills_by_symbol().values()]
+        """What each holding was worth. That of a short is negative."""
+        units = []
+        for own in self.fills_by_symbol().values():
+            rows = self.grid.times.searchsorted([each.time for each in own], "right").tolist()
+            units.append(self._from_rows_on(rows, [each.units_after for each in own], 0.0))
         return np.column_stack(units) * self.grid.closes
 
-    def _after_fills(self, executions: list[Execution], name: str, before: float) -> Floats:
-        values = np.array([before, *map(float, map(attrgetter(name), executions))])
-        firsts = self.grid.times.searchsorted([each.time for each in executions], "right")
-        return values.repeat(np.diff(firsts, prepend=0, append=len(self.grid.times)))
+    def _from_rows_on(self, rows: list[int], values: list[float], before: float) -> Floats:
+        return np.array([before, *values]).repeat(np.diff([0, *rows, len(self.grid.times)]))

@@ -39,7 +39,7 @@ class Simulation:
         """Without `skips` every bar is stepped, which gives the same run more slowly."""
         self._data, self._grid = data, data.grid
         currency = next(iter(data.listing(0).instruments.values())).quote
-        state = PortfolioState.opened(currency, rules.broker.cash)
+        state = PortfolioState.opened(currency, rules.broker.cash, is_margin=rules.broker.is_margin)
         self.engine = Engine(strategy, data, state, rules, supplies)
         self.run = Run(data.grid, data.listings, rules)
         self._must_step = sorted({*data.listings.rows.tolist(), *data.grid.rows_after_holes.tolist()})
@@ -84,15 +84,15 @@ class Simulation:
 
     def _trade(self, rows: slice) -> None:
         engine, block, bars = self.engine, self._block(rows), self._grid.bars(rows)
-        times, decisions, executions = block.times.tolist(), [], self.run.executions
+        times, decisions = block.times.tolist(), []
         engine.runner.foresee(block)
         while self._row < rows.stop:
             if self._row >= self._search_from and self._skip(bars, rows):
                 continue
             step = engine.step(times[self._row - rows.start], bars.at(self._row - rows.start))
             decisions += step.decisions
-            executions += step.executions
-            self.run.round_trips += step.round_trips
+            if step.executions or step.transfers or step.round_trips:
+                self.run.book(step, self._row, engine.state.cash)
             self._row += 1
         self.run.record(rows, engine.runner.aims(block), decisions)
 

@@ -90,7 +90,9 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
             self._row = int(history.starts[self.np_random.integers(max(int(with_room), 1))])
             self._last_row = min(self._last_row, self._row + self._episode_bars)
         currency = history.market.listing(0).instruments[history.candles.symbol].quote
-        state = PortfolioState.opened(currency, self._rules.broker.cash)
+        state = PortfolioState.opened(
+            currency, self._rules.broker.cash, is_margin=self._rules.broker.is_margin
+        )
         self._relay = Relay()
         self._engine = Engine(self._relay, history.market, state, self._rules)
         self._look()
@@ -147,7 +149,7 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
             "state": seen.state[row].astype(np.float32),
             "memory": seen.memory[row].astype(np.float32),
             "embedding": seen.embeddings[seen.verdict[row]].astype(np.float32),
-            "position": np.array([books.invested / books.equity], np.float32),
+            "position": np.array([books.weight_of(books.invested)], np.float32),
         }
 
     def _info(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Protocol
 from remem.contracts.answers import ForecastReceipt, Overruled, PostedTarget, TargetsReceipt, TargetsRequest
 from remem.contracts.common import FiveAction, Message, Page, Publisher
 from remem.contracts.trial import StrategyForecast
-from remem.money import Money
+from remem.money import ZERO, Money
 
 TRADES = "trades"
 MAIN = "main"
@@ -16,8 +16,12 @@ Side = Literal["BUY", "SELL"]
 Action = Literal["BUY", "SELL", "HOLD"]
 TradingState = Literal["active", "reducing", "halted"]
 Command = Literal["pause", "resume", "flatten", "clear-halt", "close"]
-PricedBy = Literal["quote", "open", "last", "limit", "stop", "take_profit"]
-"""The bid or ask, the next bar's open, a resting order, or the last price of a symbol that has no bars."""
+PricedBy = Literal["quote", "open", "last", "limit", "stop", "take_profit", "liquidation"]
+"""The bid or ask, the next bar's open, the last price of a symbol that has no bars, a resting order, or the
+price at which the margin ran out."""
+PositionSide = Literal["long", "short"]
+PaymentKind = Literal["funding", "insurance"]
+"""Insurance is what the exchange makes good where an account would be left owing."""
 OrderKind = Literal["market", "limit", "stop", "trail", "take_profit", "stop_loss"]
 """`stop_loss` is the stop of [risk]. The four before it are those of a `Target`."""
 
@@ -42,33 +46,51 @@ class Fill(Message):
     cost: Money
     """Fee, spread and slippage together, in the quote asset."""
     realised: Money
-    """What a sale made over the average cost of what it sold, fees included."""
+    """What it made over the average cost of what it closed, fees included and funding not."""
     priced_by: PricedBy
+
+
+class Payment(Message):
+    """Cash that came or went without a fill."""
+
+    id: int
+    portfolio: str
+    kind: PaymentKind
+    time: int
+    amount: Money
+    """Negative if the portfolio paid."""
+    symbol: str
+    quantity: Money
+    mark: Money
+    rate: Money
+    """For funding: the position then, which is negative for a short, the mark price, and the rate."""
 
 
 class RoundTrip(Message):
     """A position from flat to flat. Returns are fractions."""
 
     symbol: str
-    side: Literal["long"]
+    side: PositionSide
     opened: int
     closed: int
     """The times of its first and its last fill."""
     entry_price: float
     exit_price: float
-    """The average prices of its purchases and of its sales, before fees."""
+    """The average prices at which it was opened and closed, before fees."""
     net_return: float
-    """`profit`, over all that its purchases cost."""
+    """`profit`, over all that a long cost, or that a short was sold for."""
     exit_reason: str
     """"strategy", the kind of order that ended it, or the limit or the command that did."""
     quantity: float
-    """All that was bought."""
+    """All that was opened."""
     profit: float
-    """After costs, in the quote asset."""
+    """After costs and funding, in the quote asset."""
     best_return: float | None
     worst_return: float | None
-    """The highest and the lowest price on the way, against `entry_price`. None if they were not recorded."""
+    """At its best and its worst price on the way, against `entry_price`. None if they were not recorded."""
     fills: int
+    funding: float = 0.0
+    """Paid, less received."""
 
 
 class PortfolioRoundTrip(RoundTrip):
@@ -85,7 +107,7 @@ class OpenOrder(Message):
     quantity: Money
     trail: float | None = None
     awaits_entry: bool = False
-    """An exit that takes effect once the symbol's purchase has filled."""
+    """An exit that takes effect once the order that opens its position has filled."""
 
 
 class Forecast(Message):
@@ -219,17 +241,38 @@ class Decision(DecisionSummary):
 
 class Position(Message):
     symbol: str
+    side: PositionSide = "long"
     quantity: Money
     price: Money
     value: Money
     weight: float
+    """The quantity, the value and the weight of a short are negative."""
     average_cost: Money
     unrealised: Money
     stop: Money | None
-    """The highest of its stops."""
+    """The nearest of its stops."""
     dust: bool
     """Too small to sell. It counts in equity and blocks nothing."""
     opened: int | None = None
+    funding: Money = ZERO
+    """Paid since it was opened, less received."""
+    liquidation_price: Money | None = None
+    """If no other price moves. None where there is no such price."""
+
+
+class MarginStatus(Message):
+    """A margin account now."""
+
+    leverage: float
+    """The sizes of all weights, long and short, added."""
+    max_leverage: float
+    free: Money
+    """The equity that no position uses as margin."""
+    maintenance: Money
+    """The account is liquidated when its equity falls to this."""
+    liquidation_distance: float | None
+    """By what fraction every price must go against its position at once for that. None if none could."""
+    liquidations: int
 
 
 class PortfolioStatus(Message):
@@ -240,6 +283,7 @@ class PortfolioStatus(Message):
     currency: str
     starting_cash: Money
     cash: Money
+    """Equity less the positions' values. On margin, shorts raise it and borrowing makes it negative."""
     reserved: Money
     equity: Money
     peak_equity: Money
@@ -248,7 +292,14 @@ class PortfolioStatus(Message):
     record_equity: Money
     """The highest equity ever."""
     fees: Money
+    slippage: Money = ZERO
+    """With the spread."""
+    funding: Money = ZERO
+    """Paid, less received."""
     costs: Money
+    """The three together."""
+    margin: MarginStatus | None = None
+    """None on spot."""
     positions: list[Position]
     state: TradingState
     state_reason: str
@@ -302,11 +353,28 @@ class Holdings(Message):
     overruled: dict[str, Overruled] = {}
     is_stopped: bool = False
     """Paused or halted."""
+    margin: MarginStatus | None = None
+    """None on spot."""
+    funding: float = 0.0
+    """Paid since the start, less received."""
+    funding_rates: dict[str, float] = {}
+    """Of each perpetual's last settlement before `time`."""
 
 
 class Obeyed(PortfolioStatus):
     message: str
     """What the command did, and what it could not do."""
+
+
+class MarginRecord(Message):
+    """What a standing on margin adds. Costs are fractions of its starting equity."""
+
+    fees: float
+    slippage: float
+    funding: float
+    mean_leverage: float
+    has_shorted: bool
+    liquidations: int
 
 
 class Standing(Message):
@@ -318,6 +386,8 @@ class Standing(Message):
     costs: float
     max_drawdown: float
     mean_exposure: float
+    """Net: a short counts against the longs."""
+    margin: MarginRecord | None = None
     fills: int
     strategy: str
     state: TradingState
@@ -355,7 +425,7 @@ class Event(Message):
 
     id: int
     time: int
-    kind: Literal["halt", "reducing", "control", "checkpoint", "gap", "day", "strategy"]
+    kind: Literal["halt", "reducing", "control", "checkpoint", "gap", "day", "strategy", "liquidation"]
     text: str
     portfolio: str
 
@@ -370,6 +440,7 @@ class Activity(Message):
 
     decisions: list[DecisionSummary] = []
     fills: list[Fill] = []
+    payments: list[Payment] = []
     events: list[Event] = []
     positions: dict[str, PositionLeft] = {}
     """Of the symbols that had a fill."""
@@ -437,6 +508,9 @@ class ExecutorApi(Publisher, Protocol):
     async def decision(self, decision_id: int) -> Decision | None: ...
 
     async def fills(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Fill]: ...
+
+    async def payments(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Payment]:
+        """Newest first, by the filter's portfolio, symbol and times."""
 
     async def round_trips(
         self, where: TradeFilter, limit: int, cursor: int | None

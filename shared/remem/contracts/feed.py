@@ -7,9 +7,10 @@ from remem.contracts.common import Message, Publisher
 from remem.contracts.trial import DEADLINE_MS, PanelInfo, PanelRound
 from remem.market.candles import Candles, Row
 from remem.market.frame import FeatureFrame
+from remem.market.funding import Funding, Settlement
 from remem.market.timescale import Timescale
 from remem.money import ZERO, Money
-from remem.times import DAY, wall_ms
+from remem.times import DAY, NEVER, wall_ms
 
 BAR_BATCHES = "ticks"
 """A topic's name is part of its readers' stored cursors."""
@@ -31,6 +32,8 @@ class Instrument(Message):
     max_quantity: Money = ZERO
     min_notional: Money = ZERO
     max_notional: Money = ZERO
+    is_settled: bool = False
+    """A perpetual that the exchange has delisted, and whose positions it has closed."""
 
 
 class Quote(Message):
@@ -101,6 +104,8 @@ class BarBatch(Message):
     """In lockstep: reasoning's outbox held this many messages when the batch was released."""
     market_revision: int = 0
     """Changes when the instruments or any list of symbols of `MarketInfo` do."""
+    funding_revision: int = 0
+    """Changes when settlements of funding have been stored. In lockstep, all up to `time` have been."""
 
     def marker(self) -> dict[str, object]:
         """Its round and its clock, to be stored so that a restart can finish that round."""
@@ -160,6 +165,12 @@ class FeedApi(Publisher, Protocol):
     async def daily(self, symbol: str, start: int, end: int) -> list[Row]:
         """The stored daily bars that open at or after `start` and before `end`."""
 
+    async def funding(self, symbol: str, start: int, end: int) -> list[Settlement]:
+        """The stored settlements at or after `start` and before `end`. On spot there are none.
+
+        None is stored before all the symbol's earlier ones are, back to the start of its history.
+        """
+
     async def panel(self) -> PanelInfo: ...
 
     async def rounds(self, start: int, end: int, limit: int) -> list[PanelRound]:
@@ -200,6 +211,12 @@ async def fetch_frame(feed: FeedApi, symbol: str, interval: int, start: int, end
     candles = await fetch_candles(feed, symbol, interval, start - Timescale(interval).warm_up, end)
     frame = await asyncio.to_thread(FeatureFrame.of, candles)
     return frame[int(candles.open_time.searchsorted(start)) :]
+
+
+async def fetch_newer_funding(feed: FeedApi, known: Funding) -> Funding:
+    """The same object, if there is nothing new."""
+    rows = await feed.funding(known.symbol, int(known.times.max(initial=0)) + 1, NEVER)
+    return known.with_rows(rows) if rows else known
 
 
 async def round_pages(feed: FeedApi, start: int, end: int) -> AsyncIterator[list[PanelRound]]:

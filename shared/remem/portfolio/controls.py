@@ -8,6 +8,8 @@ from remem.errors import UserError
 from remem.portfolio.account import Account
 from remem.portfolio.steps import Step
 
+_SELLING, _CLOSING = ("sell", "Selling", "sold"), ("close", "Closing", "traded")
+
 
 def obey(
     account: Account, command: Command, symbol: str | None, unsellable: Collection[str], step: Step
@@ -45,8 +47,10 @@ def _pause(account: Account, symbol: str | None, symbols: list[str], step: Step)
     if symbol is None:
         state.posted.clear()
     orders = [order for order in state.pending_orders if order.symbol in symbols]
+    opening = [order for order in orders if order.opens and not order.limit]
     kinds = {
-        "pending purchase of": [order.symbol for order in orders if order.side == "BUY" and not order.limit],
+        "pending purchase of": [order.symbol for order in opening if order.side == "BUY"],
+        "pending short sale of": [order.symbol for order in opening if order.side == "SELL"],
         "limit order for": [order.symbol for order in orders if order.limit],
     }
     for each in chain(*kinds.values()):
@@ -68,12 +72,13 @@ def _flatten(account: Account, symbols: list[str], unsellable: Collection[str]) 
         account.state.holdings[symbol].note_exit()
     for symbol in held:
         account.state.holdings[symbol].flatten = True
-    sentences = [] if held else ["There is nothing to sell."]
-    if selling := [symbol for symbol in held if symbol not in unsellable]:
-        sentences.append(f"Selling {', '.join(selling)} at the next bar.")
+    close, closing, closed = _CLOSING if account.state.is_margin else _SELLING
+    sentences = [] if held else [f"There is nothing to {close}."]
+    if going := [symbol for symbol in held if symbol not in unsellable]:
+        sentences.append(f"{closing} {', '.join(going)} at the next bar.")
     if stuck := [symbol for symbol in held if symbol in unsellable]:
         sentences.append(
-            f"{', '.join(stuck)} cannot be sold while no bars come; "
+            f"{', '.join(stuck)} cannot be {closed} while no bars come; "
             f"`remem close {stuck[0]}` closes a position at its last price."
         )
     return " ".join(sentences)
@@ -87,7 +92,8 @@ def _resume(account: Account, symbol: str | None, symbols: list[str]) -> str:
     for each in symbols:
         state.holdings[each].paused = False
     waiting = [each for each in symbols if state.holdings[each].flatten and not state.holdings[each].is_dust]
-    still = f" The sale of {', '.join(waiting)} that you asked for still goes ahead." if waiting else ""
+    sale = "closing" if state.is_margin else "sale"
+    still = f" The {sale} of {', '.join(waiting)} that you asked for still goes ahead." if waiting else ""
     return f"Resumed{_on(symbol)}.{still}"
 
 
@@ -97,6 +103,11 @@ def _clear_halt(account: Account, symbol: str | None) -> str:
         raise UserError("A halt is of the whole portfolio. Clear it without naming a symbol.")
     if not state.halted:
         return "There was no halt to clear."
+    if state.is_wiped_out:
+        raise UserError(
+            "A liquidation has left this portfolio nothing to trade with. To start again from fresh cash, "
+            "change its strategy or a parameter, or add a portfolio of another name."
+        )
     state.halted, state.halted_at, state.peak_equity = "", 0, state.equity
     return "The halt is cleared, and its drawdown is measured afresh."
 
@@ -109,7 +120,7 @@ def _close(account: Account, symbol: str | None, unsellable: Collection[str], st
         return f"There is no position in {symbol}."
     if symbol not in unsellable:
         raise UserError(
-            f"{symbol} still trades. Sell it at the market with `remem flatten --symbol {symbol}`."
+            f"{symbol} still trades. Close it at the market with `remem flatten --symbol {symbol}`."
         )
     # A symbol has one decision at a time, and a missed bar may yet come, so this is dated between two bars.
     account.close_position(symbol, step.time + 1, "closed", step)

@@ -42,6 +42,9 @@ class Lots:
         lots = int(units / self._units_a_lot * _FORGIVE_ROUNDING)
         return self._min_value / (lots * self._units_a_lot) if lots >= self._min_lots else math.inf
 
+    def fits_one_order(self, quantity: Decimal, price: Decimal) -> bool:
+        return not (0 < self._max_quantity < quantity or 0 < self._max_notional < quantity * price)
+
     def allowed(self, quantity: Decimal, price: Decimal) -> Decimal:
         """The largest quantity up to this one that passes the lot and notional rules, or zero."""
         if self._max_quantity:

@@ -40,25 +40,32 @@ def waits_below(order: RestingOrder) -> bool:
     return (order.kind in STOPS) == (order.side == "SELL")
 
 
-def first_filled(orders: list[RestingOrder], bar: Priced, tick: float) -> tuple[RestingOrder, float] | None:
-    """A bar does not tell whether its high or its low came first, so it is taken to fall before it rises.
-
-    Of orders that fill at one price, the one listed first does.
+def first_filled(
+    orders: list[RestingOrder], bar: Priced, tick: float, sign: int
+) -> tuple[RestingOrder, float] | None:
+    """A bar does not tell whether its high or its low came first, so it is taken to go against the position
+    first: down for a long, whose `sign` is 1. Of orders that fill at one price, the one listed first does.
     """
     filled = [(order, price) for order in orders if (price := match(order, bar, tick)) is not None]
-    return min(filled, key=lambda each: (each[1] > bar.open, abs(each[1] - bar.open))) if filled else None
+    if not filled:
+        return None
+    return min(filled, key=lambda each: (sign * each[1] > sign * bar.open, abs(each[1] - bar.open)))
 
 
 def exits_of(holding: Holding, limits: RiskSettings) -> list[RestingOrder]:
-    """The orders that would sell the whole position, at their prices for the next bar."""
+    """The orders that would close the whole position, at their prices for the next bar."""
     stop, take_profit, trail = holding.exits
-    orders = [RestingOrder("stop_loss", "SELL", stop_price(holding, limits))] if limits.stop_loss else []
+    if not (limits.stop_loss or stop or trail or take_profit):
+        return []
+    side, trip = holding.closing_side, holding.trip
+    orders = [RestingOrder("stop_loss", side, stop_price(holding, limits))] if limits.stop_loss else []
     if stop:
-        orders.append(RestingOrder("stop", "SELL", stop))
+        orders.append(RestingOrder("stop", side, stop))
     if trail:
-        orders.append(RestingOrder("trail", "SELL", holding.trip.high * (1 - trail)))
+        level = trip.high * (1 - trail) if side == "SELL" else trip.low * (1 + trail)
+        orders.append(RestingOrder("trail", side, level))
     if take_profit:
-        orders.append(RestingOrder("take_profit", "SELL", take_profit))
+        orders.append(RestingOrder("take_profit", side, take_profit))
     return orders
 
 

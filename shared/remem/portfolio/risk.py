@@ -1,20 +1,16 @@
 """Risk limits. They outrank every strategy, and each refusal has its reason."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
-from remem.contracts.executor import Side, TradingState
+from remem.contracts.executor import TradingState
 from remem.contracts.feed import Instrument
-from remem.market.candles import Floats
 from remem.portfolio.state import Holding, PortfolioState
 from remem.settings.trading import RiskSettings
 from remem.times import DAY, MINUTE, iso
 
-DRIFT_ALLOWED = 0.02
-"""How far, in fractions of equity, rising prices may carry a position past its cap before it is trimmed."""
+WIPED_OUT = "A liquidation has left nothing."
 
 
 class Check(NamedTuple):
@@ -39,37 +35,7 @@ def trading_state(state: PortfolioState) -> TradingState:
 
 def stop_price(holding: Holding, settings: RiskSettings) -> float:
     """Zero when there is no stop."""
-    return holding.average_cost * (1 - settings.stop_loss) if settings.stop_loss else 0.0
-
-
-def within_caps(weights: Floats, settings: RiskSettings) -> Floats:
-    """What `capped` makes of each row of weights if no other position is held. NaN stays NaN."""
-    allowed = np.minimum(weights, settings.max_symbol_exposure)
-    if (total_cap := settings.max_total_exposure) < 1:
-        totals = np.nansum(allowed, axis=-1, keepdims=True)
-        allowed *= np.divide(total_cap, totals, out=np.ones_like(totals), where=totals > total_cap)
-    return allowed
-
-
-def capped(
-    answers: Mapping[str, float], present: Mapping[str, float], settings: RiskSettings
-) -> dict[str, float]:
-    """What the caps allow of these weights, beside the present positions that are to stay as they are."""
-    targets = {symbol: min(weight, settings.max_symbol_exposure) for symbol, weight in answers.items()}
-    if (room := settings.max_total_exposure) == 1:
-        return targets
-    if staying := sum(weight for symbol, weight in present.items() if symbol not in answers):
-        room = max(room, sum(present.values())) - staying  # drift past the cap is for `trims` to judge
-    total = sum(targets.values())
-    return {symbol: weight * room / total for symbol, weight in targets.items()} if total > room else targets
-
-
-def trims(present: Mapping[str, float], settings: RiskSettings) -> dict[str, float]:
-    """The positions that prices have carried too far past a cap, each with the weight that it may keep."""
-    if sum(present.values()) > settings.max_total_exposure + DRIFT_ALLOWED:
-        return {s: weight for s, weight in capped(present, {}, settings).items() if weight < present[s]}
-    cap = settings.max_symbol_exposure
-    return {symbol: cap for symbol, weight in present.items() if weight > cap + DRIFT_ALLOWED}
+    return holding.average_cost * (1 - holding.sign * settings.stop_loss) if settings.stop_loss else 0.0
 
 
 def watch_losses(state: PortfolioState, equity_before: float, settings: RiskSettings) -> None:
@@ -79,7 +45,9 @@ def watch_losses(state: PortfolioState, equity_before: float, settings: RiskSett
         state.day, state.day_start_equity, state.reducing = day, equity_before, ""
     if state.equity > state.peak_equity:
         state.peak_equity = state.equity
-    if settings.daily_loss and not state.reducing:
+    if state.is_wiped_out:
+        state.halted, state.halted_at = WIPED_OUT, state.halted_at or state.time
+    if settings.daily_loss and state.day_start_equity and not state.reducing:
         loss = 1 - state.equity / state.day_start_equity
         if loss >= settings.daily_loss:
             state.reducing = f"Down {loss:.1%} today, past the daily limit of {settings.daily_loss:.1%}."
@@ -114,27 +82,27 @@ def _why_forced(state: PortfolioState, holding: Holding) -> str:
 
 
 def check_order(
-    state: PortfolioState, holding: Holding, rules: Instrument, side: Side, time: int
+    state: PortfolioState, holding: Holding, rules: Instrument, time: int, *, opens: bool
 ) -> tuple[Check, ...]:
     """The checks on an order that the strategy wants. The first that fails refuses it."""
     market, paused = check_market(rules), _PAUSED if state.paused or holding.paused else _NOT_PAUSED
-    if side == "SELL":
-        return market, paused, _wait(_HELD_LONG_ENOUGH, holding.sell_after, time)
+    if not opens:
+        return market, paused, _wait(_HELD_LONG_ENOUGH, holding.reduce_after, time)
     return (
         market,
         paused,
         Check("halted", False, state.halted) if state.halted else _NOT_HALTED,
         Check("daily_loss", False, state.reducing) if state.reducing else _NOT_REDUCING,
-        _wait(_COOLED_DOWN, holding.buy_after, time),
+        _wait(_COOLED_DOWN, holding.open_after, time),
     )
 
 
-def start_wait(holding: Holding, side: Side, time: int, settings: RiskSettings) -> None:
-    """A purchase starts the minimum hold, and a sale the cooldown."""
-    if side == "BUY":
-        holding.sell_after = time + round(settings.min_hold_minutes * MINUTE)
+def start_wait(holding: Holding, time: int, settings: RiskSettings, *, opens: bool) -> None:
+    """An order that opens starts the minimum hold, and one that reduces the cooldown."""
+    if opens:
+        holding.reduce_after = time + round(settings.min_hold_minutes * MINUTE)
     else:
-        holding.buy_after = max(holding.buy_after, time + round(settings.cooldown_minutes * MINUTE))
+        holding.open_after = max(holding.open_after, time + round(settings.cooldown_minutes * MINUTE))
 
 
 def check_market(rules: Instrument) -> Check:

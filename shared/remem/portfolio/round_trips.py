@@ -26,6 +26,9 @@ class Trip:
     received: float = 0.0
     units: float = 0.0
     """What its fills did to the balances, fees included."""
+    is_short: bool = False
+    funding: float = 0.0
+    """Paid, less received."""
 
     def see(self, high: float, low: float) -> None:
         if high > self.high:
@@ -47,23 +50,28 @@ class Trip:
             self.received += cash
 
     def ended(self, symbol: str, time: int, price: float, reason: str) -> RoundTrip:
-        """What it comes to if it ends now. Whatever is not sold is valued at `price`."""
-        entry, unsold = self.bought_for / self.bought, max(self.units, 0.0)
-        profit = self.received + self.units * price - self.paid
+        """What it comes to if it ends now. Whatever is not closed is valued at `price`."""
+        bought, sold = (self.bought, self.bought_for), (self.sold, self.sold_for)
+        (opened, opened_for), (closed, closed_for) = (sold, bought) if self.is_short else (bought, sold)
+        sign, stake = (-1, self.sold_for) if self.is_short else (1, self.paid)
+        entry, left = opened_for / opened, max(sign * self.units, 0.0)
+        profit = self.received + self.units * price - self.paid - self.funding
+        extremes = [sign * (each / entry - 1) for each in (self.high, self.low)]
         return RoundTrip(
             symbol=symbol,
-            side="long",
+            side="short" if self.is_short else "long",
             opened=self.opened,
             closed=time,
             entry_price=_tidy(entry),
-            exit_price=_tidy((self.sold_for + unsold * price) / (self.sold + unsold)),
-            net_return=round(profit / self.paid, 10),
+            exit_price=_tidy((closed_for + left * price) / (closed + left)),
+            net_return=round(profit / stake, 10),
             exit_reason=reason,
-            quantity=_tidy(self.bought),
+            quantity=_tidy(opened),
             profit=round(profit, 8),
-            best_return=round(max(self.high / entry - 1, 0.0), 10) if self.is_watched else None,
-            worst_return=round(min(self.low / entry - 1, 0.0), 10) if self.is_watched else None,
+            best_return=round(max(0.0, *extremes), 10) if self.is_watched else None,
+            worst_return=round(min(0.0, *extremes), 10) if self.is_watched else None,
             fills=self.fills,
+            funding=round(self.funding, 8),
         )
 
 

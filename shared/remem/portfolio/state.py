@@ -9,8 +9,9 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field
 
 from remem.contracts.answers import Overruled, PostedAnswer
-from remem.contracts.executor import PricedBy, RoundTrip, Side
+from remem.contracts.executor import PaymentKind, PricedBy, RoundTrip, Side
 from remem.money import ZERO
+from remem.portfolio.lots import SMALLEST
 from remem.portfolio.round_trips import Trip
 from remem.portfolio.targets import Allocation, Target
 
@@ -21,10 +22,10 @@ class Order:
     side: Side
     quantity: Decimal
     reserved: Decimal
-    """Cash held back for a buy."""
+    """The cash or the margin held back for what it opens."""
     decided_at: int
     answer: float | None = None
-    """The weight that the strategy asked for. None for a sale that only a limit or a command calls for."""
+    """The weight that the strategy asked for. None if only a limit or a command calls for it."""
     enough: Decimal = ZERO
     """A smaller fill leaves that answer unfilled."""
     limit: float = 0.0
@@ -34,9 +35,17 @@ class Order:
     reason: str = "strategy"
     """What a round trip that it ends gives as its exit reason."""
 
+    @property
+    def opens(self) -> bool:
+        return bool(self.reserved)
+
+    @property
+    def coins(self) -> Decimal:
+        return self.quantity if self.side == "BUY" else -self.quantity
+
 
 class Exits(NamedTuple):
-    """The strategy's own orders to sell a whole position, as `Target` describes them. 0 is none."""
+    """The strategy's own orders to close a whole position, as `Target` describes them. 0 is none."""
 
     stop: float = 0.0
     take_profit: float = 0.0
@@ -64,7 +73,7 @@ class Entry(NamedTuple):
 
     asset: str
     amount: Decimal
-    kind: Literal["deposit", "trade", "fee"]
+    kind: Literal["deposit", "trade", "fee", PaymentKind]
 
 
 @dataclass(slots=True)
@@ -85,7 +94,6 @@ class Execution:
     priced_by: PricedBy
     base: str
     quote: str
-    cash_after: Decimal
     units_after: float
 
     @property
@@ -103,10 +111,26 @@ class Execution:
 
 
 @dataclass(slots=True)
+class Transfer:
+    """Cash that came or went without a fill. `remem.contracts.executor.Payment` describes the fields."""
+
+    kind: PaymentKind
+    time: int
+    amount: Decimal
+    symbol: str = ""
+    quantity: Decimal = ZERO
+    mark: Decimal = ZERO
+    rate: Decimal = ZERO
+    is_after_its_trip: bool = False
+    """The settlement became known only after the position that owed it was closed."""
+
+
+@dataclass(slots=True)
 class Holding:
     quantity: Decimal = ZERO
+    """Negative for a short."""
     basis: Decimal = ZERO
-    """What the quantity cost, fees included."""
+    """What the quantity cost, fees included. For a short, the negative of what it brought in."""
     units: float = 0.0
     """The quantity as a float, for the arithmetic of every bar."""
     average_cost: float = 0.0
@@ -120,6 +144,8 @@ class Holding:
     trip: Trip = field(default_factory=Trip)
     order: Order | None = None
     exits: Exits = NO_EXITS
+    next_exits: Exits = NO_EXITS
+    """Those of the position on the other side, while a flip is still to be made."""
     limit: float = 0.0
     """For the orders that trade to `wanted`."""
     deferred: Target | None = None
@@ -130,15 +156,17 @@ class Holding:
     """Whether that took a purchase or a sale when it was first tried."""
     exited: bool = False
     """A limit or a command overruled the last answer. A built-in strategy clears this as it asks again."""
-    sell_after: int = 0
-    buy_after: int = 0
+    reduce_after: int = 0
+    open_after: int = 0
     exit_due: str = ""
-    """The kind of stop that was reached, while some of the position is still to be sold."""
+    """The kind of stop that was reached, while some of the position is still to be closed."""
     flatten: bool = False
-    """The user has asked for it to be sold, and it is not yet."""
+    """The user has asked for it to be closed, and it is not yet."""
     paused: bool = False
     logged: tuple[str, float] | None = None
     """The reason and target of the last decision that was stored."""
+    unfunded: tuple[tuple[int, Decimal], ...] = ()
+    """After each time, the quantity that owes funding. Every settlement up to the first has been paid."""
 
     @property
     def value(self) -> float:
@@ -149,6 +177,46 @@ class Holding:
         """Whether too little is held to sell, nothing included."""
         return self.price < self.dust_below
 
+    @property
+    def seen_until(self) -> int:
+        """The close of its last bar."""
+        return max(self.decided_at, self.filled_until)
+
+    @property
+    def sign(self) -> int:
+        """1 for a long and -1 for a short. While there is neither, that of the one on order."""
+        if self.units or not (self.order and self.order.opens):
+            return -1 if self.units < 0 else 1
+        return 1 if self.order.side == "BUY" else -1
+
+    @property
+    def closing_side(self) -> Side:
+        return "SELL" if self.sign > 0 else "BUY"
+
+    def is_against(self, weight: float) -> bool:
+        """Whether that weight is on the other side of its position, or of the one on order."""
+        return bool(self.units or self.order) and weight * self.sign < 0
+
+    def exits_for(self, weight: float) -> Exits:
+        return self.next_exits if self.is_against(weight) else self.exits
+
+    def move(self, coins: Decimal, cash: Decimal) -> Decimal:
+        """Book a fill that changes the balances by these amounts. Returns the profit that it realises."""
+        held, after, realised = self.quantity, self.quantity + coins, ZERO
+        reduces = held * coins < ZERO
+        if not reduces:
+            self.basis -= cash
+        elif held * after >= ZERO:
+            released = (self.basis * coins / held).quantize(SMALLEST)
+            realised, self.basis = cash + released, self.basis + released
+        else:
+            for_the_new = (cash * after / coins).quantize(SMALLEST)
+            realised, self.basis = cash - for_the_new - self.basis, -for_the_new
+        self.quantity, self.units = after, float(after)
+        if not reduces or held * after <= ZERO:
+            self.average_cost = float(self.basis / after) if after else 0.0
+        return realised
+
     def want(self, weight: float | None) -> None:
         if weight != self.wanted:
             self.wanted, self.wanted_side = weight, None
@@ -156,7 +224,8 @@ class Holding:
     def note_exit(self) -> None:
         """The symbol stays closed until the strategy next answers."""
         self.want(None)
-        self.exited, self.exits, self.limit, self.deferred = True, NO_EXITS, 0.0, None
+        self.exited, self.limit, self.deferred = True, 0.0, None
+        self.exits = self.next_exits = NO_EXITS
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,17 +242,28 @@ class PortfolioState:
     currency: str
     starting_cash: Decimal
     cash: Decimal
+    """On margin it holds what shorts brought in, and is negative where longs have borrowed."""
     holdings: dict[str, Holding] = field(default_factory=dict)
+    is_margin: bool = False
     fees: Decimal = ZERO
+    funding: Decimal = ZERO
+    """Paid, less received."""
     costs: Decimal = ZERO
+    """Fees, spread, slippage and funding together."""
     fills: int = 0
+    liquidations: int = 0
+    has_shorted: bool = False
 
     time: int = 0
     equity: float = 0.0
     invested: float = 0.0
+    """The value of the longs, less that of the shorts."""
+    gross: float = 0.0
+    """Both added."""
     record_equity: float = 0.0
     max_drawdown: float = 0.0
     exposure_sum: float = 0.0
+    gross_sum: float = 0.0
     steps: int = 0
 
     peak_equity: float = 0.0
@@ -220,9 +300,10 @@ class PortfolioState:
     """What a built-in strategy keeps from bar to bar, by name and then by symbol. Nothing here reads it."""
 
     @classmethod
-    def opened(cls, currency: str, cash: Decimal) -> "PortfolioState":
-        equity = float(cash)
-        return cls(currency, cash, cash, equity=equity, record_equity=equity, peak_equity=equity)
+    def opened(cls, currency: str, cash: Decimal, *, is_margin: bool = False) -> "PortfolioState":
+        state = cls(currency, cash, cash, is_margin=is_margin)
+        state.equity = state.record_equity = state.peak_equity = float(cash)
+        return state
 
     def trial_copy(self) -> Self:
         """Bars can be settled on it, and leave this one as it is."""
@@ -234,11 +315,14 @@ class PortfolioState:
 
     def weights(self) -> dict[str, float]:
         """Fractions of equity by symbol. A remainder too small to sell counts as nothing."""
-        equity = self.equity
+        equity = self.equity or math.inf
         return {
             symbol: 0.0 if each.price < each.dust_below else each.units * each.price / equity
             for symbol, each in self.holdings.items()
         }
+
+    def weight_of(self, value: float) -> float:
+        return value / self.equity if self.equity else 0.0
 
     def open_trips(self) -> list[RoundTrip]:
         """As if each ended at its last close, without costs."""
@@ -261,6 +345,19 @@ class PortfolioState:
         return reserved
 
     @property
+    def slippage(self) -> Decimal:
+        return self.costs - self.fees - self.funding
+
+    @property
+    def is_short(self) -> bool:
+        return any(each.units < 0 for each in self.holdings.values())
+
+    @property
+    def is_wiped_out(self) -> bool:
+        """Only a margin account can lose everything."""
+        return self.equity <= 0
+
+    @property
     def is_stopped(self) -> bool:
         return self.paused or bool(self.halted)
 
@@ -277,10 +374,10 @@ class PortfolioState:
 
     @property
     def pending_orders(self) -> list[Order]:
-        """Sales first, so that they can fund the purchases."""
+        """Those that reduce come first, so that they can fund those that open."""
         orders = [holding.order for holding in self.holdings.values() if holding.order]
         if len(orders) > 1:
-            orders.sort(key=lambda order: (order.side != "SELL", order.symbol))
+            orders.sort(key=lambda order: (order.opens, order.symbol))
         return orders
 
     def mark(self, time: int) -> None:
@@ -289,6 +386,7 @@ class PortfolioState:
         for holding in self.holdings.values():
             invested += holding.units * holding.price
         self.invested, self.equity = invested, float(self.cash) + invested
+        self.gross = sum(abs(each.value) for each in self.holdings.values()) if self.is_margin else invested
         if time > self.time:
             self.time = time
 
@@ -299,6 +397,7 @@ class PortfolioState:
         if is_new_bar:
             self.started_at = self.started_at or self.time
             self.steps += 1
-            self.exposure_sum += self.invested / self.equity
+            self.exposure_sum += self.weight_of(self.invested)
+            self.gross_sum += self.weight_of(self.gross)
         if self.halted_at == self.time:
             self.exposure_at_halt = self.exposure_sum / max(self.steps, 1)

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from remem.contracts.executor import Action, RoundTrip
+from remem.contracts.executor import Action, RoundTrip, Side
 from remem.contracts.feed import Bar, Instrument, Quote
 from remem.portfolio.risk import Check
-from remem.portfolio.state import Execution, Holding, Order
+from remem.portfolio.state import Execution, Holding, Order, Transfer
 
 SAME_WEIGHT = 1e-9
 """Fractions of equity that differ by less are the same."""
@@ -40,6 +40,11 @@ class Listing(NamedTuple):
     """Those whose bars have ended. A position in one is closed at its last price."""
 
 
+def is_opening(weight: float, target: float) -> bool:
+    """Whether the way from one weight to the other starts a position or adds to one."""
+    return target * weight < 0 or abs(target) > abs(weight)
+
+
 @dataclass(slots=True)
 class TradeDecision:
     """The decision on one symbol. `weight`, `target` and `ordered` are fractions of equity."""
@@ -56,7 +61,7 @@ class TradeDecision:
     order: Order | None = None
     checks: tuple[Check, ...] = ()
     override: str | None = None
-    """The reason for a sale that outranks the strategy, even if it could not be ordered."""
+    """The reason for an exit that outranks the strategy, even if it could not be ordered."""
     ordered: float = 0.0
     """The change that the order makes, once cash and lots have had their say."""
     trigger: float = 0.0
@@ -65,7 +70,20 @@ class TradeDecision:
     @property
     def is_cut(self) -> bool:
         """Whether a cap left less than the strategy asked for."""
-        return self.answer is not None and self.target < self.answer - SAME_WEIGHT
+        return self.answer is not None and abs(self.target) < abs(self.answer) - SAME_WEIGHT
+
+    @property
+    def side(self) -> Side:
+        """Of the trade that leads to its target."""
+        return "BUY" if self.target > self.weight else "SELL"
+
+    @property
+    def flips(self) -> bool:
+        return self.target * self.weight < 0
+
+    @property
+    def opens(self) -> bool:
+        return is_opening(self.weight, self.target)
 
     @property
     def action(self) -> Action:
@@ -86,6 +104,7 @@ class Step:
     decisions: list[TradeDecision] = field(default_factory=list)
     """One for each trade that was ordered or refused. A symbol that is simply held has none."""
     executions: list[Execution] = field(default_factory=list)
+    transfers: list[Transfer] = field(default_factory=list)
     expired: list[Order] = field(default_factory=list)
     cancelled: list[Order] = field(default_factory=list)
     round_trips: list[RoundTrip] = field(default_factory=list)

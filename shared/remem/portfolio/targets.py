@@ -8,12 +8,13 @@ class Target:
     """A fraction of equity, with orders that rest until they fill or the next answer replaces them."""
 
     weight: float
+    """Negative for a short, whose exits lie the other way round."""
     stop: float | None = None
-    """Sell all when the price falls to this."""
+    """Close all when the price falls to this."""
     take_profit: float | None = None
-    """Sell all when the price rises through this."""
+    """Close all when the price rises through this."""
     trail: float | None = None
-    """Sell all when the price falls by this fraction from its highest since the entry."""
+    """Close all when the price falls by this fraction from its highest since the entry."""
     limit: float | None = None
     """Trade to the weight only at this price or a better one."""
 

@@ -67,7 +67,7 @@ class Database:
         for number, migration in enumerate(migrations[version:], start=version + 1):
             _apply(self._connection, number, migration)
 
-    def execute(self, sql: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
+    def execute(self, sql: str, parameters: Sequence[object] | dict[str, object] = ()) -> sqlite3.Cursor:
         return self._connection.execute(sql, parameters)
 
     def executemany(self, sql: str, rows: Sequence[Sequence[object]]) -> sqlite3.Cursor:

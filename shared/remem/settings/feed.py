@@ -13,6 +13,9 @@ from remem.settings.section import Section, Words
 from remem.symbols import exchange_spelling, split_symbol
 from remem.times import interval_name, parse_interval
 
+FUTURES = "binance-futures"
+ONLY_ON_FUTURES = f'For shorts and leverage, set exchange.venue = "{FUTURES}".'
+_BINANCE_FUTURES = {"rest_url": "https://fapi.binance.com", "stream_url": "wss://fstream.binance.com"}
 _BINANCE_US = {"rest_url": "https://api.binance.us", "stream_url": "wss://stream.binance.us:9443"}
 _URLS = ("rest_url", "stream_url", "archive_url")
 _LARGE_COINS = ("BTC", "ETH", "BNB", "SOL", "XRP", "ADA", "DOGE", "LTC", "LINK", "DOT", "AVAX", "BCH")
@@ -111,7 +114,7 @@ class MarketSettings(Section):
 
 
 class ExchangeSettings(Section):
-    venue: Literal["binance", "binance.us"] = "binance"
+    venue: Literal["binance", "binance.us", "binance-futures"] = "binance"
     """Whose market to follow. It sets the three URLs below, unless you do."""
     rest_url: Annotated[str, AfterValidator(_checked)] = "https://data-api.binance.vision"
     """The REST host. A loopback address, such as the simulator's, also stands for the next two."""
@@ -144,7 +147,13 @@ class ExchangeSettings(Section):
             return {"stream_url": _TEST_VENUES[_host(url)], "archive_url": ""} | given
         if given.get("venue") == "binance.us" or _host(url).endswith(".binance.us"):
             return _BINANCE_US | {"archive_url": ""} | given | {"venue": "binance.us"}
+        if given.get("venue") == FUTURES:
+            return _BINANCE_FUTURES | given
         return given
+
+    @property
+    def is_futures(self) -> bool:
+        return self.venue == FUTURES
 
     @property
     def identity(self) -> str:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validat
 
 from remem.contracts.executor import MAIN
 from remem.market.timescale import Timescale
-from remem.settings.feed import ExchangeSettings, MarketSettings, NewsSettings
+from remem.settings.feed import ONLY_ON_FUTURES, ExchangeSettings, MarketSettings, NewsSettings
 from remem.settings.gateway import EVERY_PORTFOLIO, GatewaySettings, NotifySettings
 from remem.settings.lab import PriorSettings, TrainingSettings
 from remem.settings.limits import MAX_NAMED_TABLES
@@ -20,7 +20,13 @@ from remem.settings.runtime import LogSettings, RedisSettings, ServicesSettings
 from remem.settings.section import Section
 from remem.settings.series import SeriesSettings
 from remem.settings.slow import SlowSettings
-from remem.settings.trading import BrokerSettings, ExecutorSettings, GateSettings, RiskSettings
+from remem.settings.trading import (
+    BrokerSettings,
+    ExecutorSettings,
+    GateSettings,
+    MarginSettings,
+    RiskSettings,
+)
 from remem.settings.trial import TrialSettings
 from remem.times import parse_interval
 
@@ -65,6 +71,26 @@ class Settings(Section):
         return tables
 
     @model_validator(mode="after")
+    def _broker_is_the_venues(self) -> Self:
+        if self.broker.is_margin != self.exchange.is_futures:
+            kind = MarginSettings if self.exchange.is_futures else BrokerSettings
+            vars(self)["broker"] = kind.model_validate(self.broker.model_dump(exclude_unset=True))
+        self._require_leverage(self, "")
+        return self
+
+    def _require_leverage(self, own: "Settings", prefix: str) -> None:
+        """`own` are these settings, or a portfolio's."""
+        if own.broker.max_leverage > 1 and not self.exchange.is_futures:
+            raise ValueError(f"{prefix}broker.max_leverage: spot has none. {ONLY_ON_FUTURES.rstrip('.')}")
+        most = max(self.broker.max_leverage, own.broker.max_leverage)
+        for key in ("max_symbol_exposure", "max_total_exposure"):
+            if getattr(own.risk, key) > most:
+                why = ", which is broker.max_leverage" if self.exchange.is_futures else ""
+                raise ValueError(
+                    f"{prefix}risk.{key}: it is a fraction of equity, so give at most {most:g}{why}"
+                )
+
+    @model_validator(mode="after")
     def _portfolios_can_run(self) -> Self:
         if "default" in self.llms:
             raise ValueError('llms.default: "default" is [llm] itself. Give this table another name')
@@ -88,7 +114,7 @@ class Settings(Section):
         if portfolio.strategy == "model" and self.llms.get(portfolio.llm, self.llm).provider == "rules":
             raise ValueError(f'portfolios.{name}.llm: strategy = "model" needs a model, and not the rules')
         try:
-            self.of_portfolio(name)
+            self._require_leverage(self.of_portfolio(name), f"portfolios.{name} sets ")
         except ValidationError as error:
             problem = error.errors()[0]
             key = ".".join(map(str, problem["loc"]))

@@ -8,7 +8,9 @@ from numbers import Number
 from pathlib import Path
 
 from remem.errors import UserError
+from remem.portfolio.caps import gross_of
 from remem.portfolio.targets import Allocation, Target
+from remem.settings.feed import ONLY_ON_FUTURES
 from remem.settings.passwords import HIDDEN
 from remem.strategies.forecasting import PanelMarket, checked_forecast
 from remem.strategies.order_checks import ORDER_FIELDS, checked_level, require_possible
@@ -17,7 +19,7 @@ from remem.strategies.views import Market
 from remem.times import iso
 
 _ZERO, _OVER_ONE = 1e-9, 1e-4
-"""An optimiser's round-off is forgiven: so far from zero in a weight, and over 1 in their sum."""
+"""An optimiser's round-off is forgiven: so far from zero in a weight, and over the limit in their sum."""
 _LONGEST_REASON, _LONGEST_NAME, _MOST_NUMBERS = 500, 60, 50
 
 
@@ -64,7 +66,7 @@ class Asker:
         if (
             type(answer) is dict
             and all(type(value) in (float, int) for value in answer.values())
-            and sum(checked.weights.values()) <= 1
+            and gross_of(checked.weights) <= portfolio.max_leverage
         ):
             self._last = market._listed, answer.copy(), checked
         return checked
@@ -117,13 +119,13 @@ def checked_answer(answer: object, market: Market, portfolio: Portfolio) -> Allo
 
 def _orders(symbol: str, given: Target, weight: float, market: Market, portfolio: Portfolio) -> Target | None:
     """None if it has none, or if no position is held or wanted for them to apply to."""
-    is_held = bool(portfolio.weights.get(symbol))
+    held = portfolio.weights.get(symbol, 0.0)
     values = {name: value for name in ORDER_FIELDS if (value := getattr(given, name)) is not None}
-    if not (values and (weight or (is_held and "limit" in values))):
+    if not (values and (weight or (held and "limit" in values))):
         return None
     levels = {name: checked_level(symbol, name, value, _number(value)) for name, value in values.items()}
     target, price = Target(weight, **levels), market.bars(symbol).close.item(-1)
-    require_possible(symbol, target, price, is_held, portfolio.orders.get(symbol))
+    require_possible(symbol, target, price, held, portfolio.orders.get(symbol))
     return target
 
 
@@ -132,12 +134,12 @@ def _weights(given: Mapping[str, object], market: Market, portfolio: Portfolio) 
     weights = {}
     for symbol, value in given.items():
         if symbol in market._listed:
-            if weight := _weight(symbol, value):
+            if weight := _weight(symbol, value, portfolio):
                 weights[str(symbol)] = weight
         elif symbol in portfolio.weights or symbol in portfolio.targets:
             continue
         elif symbol in market.watched:
-            if _weight(symbol, value):
+            if _weight(symbol, value, portfolio):
                 raise ValueError(
                     f"answered a weight for {symbol}, which is watched and never traded. "
                     "To trade it, take it out of market.watch."
@@ -147,33 +149,44 @@ def _weights(given: Mapping[str, object], market: Market, portfolio: Portfolio) 
                 f"answered a weight for the unknown symbol {symbol!r}. "
                 f"The traded symbols are {', '.join(sorted(market._listed))}."
             )
-    if (total := sum(weights.values())) <= 1:
+    return _within_leverage(weights, portfolio)
+
+
+def _within_leverage(weights: dict[str, float], portfolio: Portfolio) -> dict[str, float]:
+    if (total := gross_of(weights)) <= (most := portfolio.max_leverage):
         return weights
+    if total <= most * (1 + _OVER_ONE):
+        return {symbol: weight * most / total for symbol, weight in weights.items()}
     standing = {**portfolio.weights, **{symbol: order.weight for symbol, order in portfolio.orders.items()}}
-    if 1 + _OVER_ONE < total <= sum(standing.values()) + _ZERO:
-        return weights  # positions have grown beside an order that waits
-    if total > 1 + _OVER_ONE:
-        spare = (
-            ": positions grow, so size a new one by what the others leave" if portfolio.entry_prices else ""
-        )
+    if total <= gross_of(standing) + _ZERO:
+        return weights  # prices have carried the positions past the limit, and it raises them no further
+    spare = ": positions grow, so size a new one by what the others leave" if portfolio.entry_prices else ""
+    if portfolio.can_short:
         raise ValueError(
-            f"answered weights that add up to {total:.6g}. They are fractions of equity, "
-            f"so keep the sum to 1{spare}."
+            f"answered weights whose sizes, long and short, add up to {total:.6g}. They are fractions of "
+            f"equity, so raise broker.max_leverage, or keep that sum to {most:g}{spare}."
         )
-    return {symbol: weight / total for symbol, weight in weights.items()}
+    raise ValueError(
+        f"answered weights that add up to {total:.6g}. They are fractions of equity, "
+        f"so keep the sum to 1{spare}."
+    )
 
 
-def _weight(symbol: str, value: object) -> float:
+def _weight(symbol: str, value: object, portfolio: Portfolio) -> float:
     if isinstance(value, Target):
         value = value.weight
     weight = value if type(value) is float else _number(value)
-    if weight > _ZERO:
+    if weight > _ZERO or (weight < -_ZERO and portfolio.can_short):
         return weight
     if math.isnan(weight):
-        shown = "NaN" if isinstance(value, Number) else repr(value)
-        raise ValueError(f"answered {shown} for {symbol}. A weight is a number from 0 to 1.")
+        shown, most = "NaN" if isinstance(value, Number) else repr(value), portfolio.max_leverage
+        least = -most if portfolio.can_short else 0
+        raise ValueError(f"answered {shown} for {symbol}. A weight is a number from {least:g} to {most:g}.")
     if weight < -_ZERO:
-        raise ValueError(f"answered {weight:g} for {symbol}. A weight is from 0 to 1: nothing is sold short.")
+        raise ValueError(
+            f"answered {weight:g} for {symbol}. A weight is from 0 to 1: nothing is sold short on spot. "
+            f"{ONLY_ON_FUTURES}"
+        )
     return 0.0
 
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from remem.market.candles import Floats, period_start
-from remem.portfolio.risk import within_caps
 from remem.portfolio.skipping import QuietBars
 from remem.portfolio.steps import Step
 from remem.portfolio.targets import Allocation
@@ -77,7 +76,8 @@ class TargetsRunner(Runner):
     def _stands(self, symbol: str, targets: Allocation) -> bool:
         """A weight that came with orders ends with them, or it would be bought again without."""
         holding = self._state.holdings[symbol]
-        return symbol not in targets.orders or bool(any(holding.exits) or holding.limit or holding.deferred)
+        has_exits = any(holding.exits + holding.next_exits)
+        return symbol not in targets.orders or bool(has_exits or holding.limit or holding.deferred)
 
     def _standing_answer(self) -> list[tuple[int, Weights]]:
         return [(0, self._state.targets.weights)] if self._state.targets else []
@@ -90,9 +90,8 @@ class TargetsRunner(Runner):
         return self._band.answer(step.weights, symbols, aims, 0)
 
     def _aims_for(self, wanted: Floats, shares: Floats) -> Aims:
-        limits = self._context.rules.risk
-        targets = within_caps(wanted, limits)
-        caps = np.full(shares.shape, limits.max_symbol_exposure)
+        targets = self._context.account.caps.cut(wanted)
+        caps = np.full(shares.shape, self._context.rules.risk.max_symbol_exposure)
         bands = self._band.widths(targets, shares, caps)
         return Aims(wanted, targets, bands, caps, ~np.isnan(wanted), wanted / shares)
 
@@ -115,7 +114,7 @@ class AskingRunner(TargetsRunner):
     def aims(self, block: Block) -> Aims:
         aims, in_vain = super().aims(block), np.isin(block.times, self._ruined_at)
         self._ruined_at.clear()
-        return aims._replace(unaffordable=in_vain[:, None] & (aims.wanted > 0))
+        return aims._replace(unaffordable=in_vain[:, None] & (np.abs(aims.wanted) > 0))
 
     def quiet_until(self) -> int:
         return 0 if self._keeps_targets else self._rounds[0] + 1 if self._rounds else NEVER
@@ -176,7 +175,7 @@ class AskingRunner(TargetsRunner):
             return early
         if self._rounds:
             self._forecast_until(step.time - 1)
-        if step.late or step.time < self._due_at:
+        if step.late or step.time < self._due_at or self._state.is_wiped_out:
             return None
         account, self._state.asked_at = self._context.account, step.time
         market = Market(self._context.data, step.time, account.listing, self._indicators)

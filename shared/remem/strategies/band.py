@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from remem.market.candles import Floats
-from remem.portfolio.risk import DRIFT_ALLOWED
+from remem.portfolio.caps import DRIFT_ALLOWED
 from remem.portfolio.steps import SAME_WEIGHT
 from remem.strategies.aims import Aims
 from remem.strategies.context import StrategyContext
@@ -26,7 +26,7 @@ class NoTradeBand:
         """The band's half-width at each target. It narrows under a small cap, or nothing would be bought."""
         if not self._settings.has_band:
             return np.full(targets.shape, math.inf if self._changes_in_full else 0.0)
-        widths = np.maximum(self._settings.band * targets, self._settings.min_band * shares)
+        widths = np.maximum(self._settings.band * np.abs(targets), self._settings.min_band * shares)
         return np.asarray(np.minimum(widths, caps / 2) * (targets != 0))
 
     def answer(
@@ -38,10 +38,10 @@ class NoTradeBand:
         changes = self._changed(symbols, targets) if self._changes_in_full else {}
         for symbol, target, band in zip(symbols, targets, bands, strict=True):
             weight, unfilled = present[symbol], holdings[symbol].wanted
-            if unfilled is None and -band <= target - weight <= band and weight <= ceiling:
+            if unfilled is None and -band <= target - weight <= band and abs(weight) <= ceiling:
                 continue
             if band < math.inf and not math.isnan(target) and symbol not in changes:
-                in_full = unfilled == target or weight > ceiling
+                in_full = unfilled == target or abs(weight) > ceiling
                 changes[symbol] = target if in_full else _approach(target, weight, band)
         if not changes:
             return None
@@ -74,6 +74,6 @@ def _approach(target: float, weight: float, band: float) -> float:
     """A rebalance stops halfway into the band, as the target is as likely to come back as to go on."""
     if abs(target - weight) <= band:
         return weight
-    if weight < band / 2:  # a new position is opened in full
+    if (weight if target > 0 else -weight) < band / 2:  # a new position is opened in full
         return target
     return target - band / 2 if weight < target else target + band / 2

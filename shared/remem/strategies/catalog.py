@@ -21,6 +21,7 @@ from remem.strategies.hybrid import Hybrid
 from remem.strategies.imports import OwnModules, digest_of
 from remem.strategies.kept_state import copies_of
 from remem.strategies.model import Model
+from remem.strategies.neutral import Neutral
 from remem.strategies.posted import External
 from remem.strategies.rl import Rl
 from remem.strategies.slow_trend import SlowTrend
@@ -30,6 +31,7 @@ from remem.strategies.trend import Trend
 BUILT_IN: dict[str, type[Strategy]] = {
     "hybrid": Hybrid,
     "slow_trend": SlowTrend,
+    "neutral": Neutral,
     "debate": DebateStrategy,
     "model": Model,
     "external": External,

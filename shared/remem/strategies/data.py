@@ -11,6 +11,7 @@ import numpy as np
 from remem.contracts.reasoning import Advice
 from remem.contracts.trial import Lean, Stream
 from remem.market.candles import COLUMNS, Candles, Floats, Ints
+from remem.market.funding import Funding
 from remem.market.series import Series
 from remem.market.slow import HISTORY_NEEDED_DAYS, SlowFrame
 from remem.market.timescale import Timescale
@@ -51,6 +52,10 @@ class MarketData(ABC):
     @abstractmethod
     def resampled(self, symbol: str, interval: int) -> Candles:
         """Read-only."""
+
+    @abstractmethod
+    def funding(self, symbol: str) -> Funding:
+        """The settlements that a position in it is charged. On spot there are none."""
 
     @abstractmethod
     def states(self, symbol: str, rows: slice) -> Floats:

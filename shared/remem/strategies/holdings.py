@@ -8,7 +8,8 @@ from remem.contracts.executor import Fill, Holdings, RecentFill
 from remem.portfolio.account import Account
 from remem.portfolio.state import Execution
 from remem.strategies.portfolio_view import Portfolio
-from remem.strategies.traits import NO_LIMITS
+from remem.strategies.traits import no_limits
+from remem.times import DAY
 
 FILLS_SHOWN = 8
 
@@ -16,7 +17,11 @@ FILLS_SHOWN = 8
 def holdings_of(account: Account, fills: Sequence[Fill | Execution]) -> Holdings:
     """`fills` are its last ones, oldest first."""
     state, view = account.state, Portfolio.of(account)
-    limits = {name: getattr(account.limits, name) for name in NO_LIMITS}
+    off = no_limits(account.costs.max_leverage)
+    limits = {name: getattr(account.limits, name) for name in off}
+    settled = {
+        symbol: account.funding(symbol).between(state.time - DAY, state.time - 1) for symbol in view.weights
+    }
     return Holdings(
         time=state.time,
         net_return=state.equity / float(state.standing_start.equity or state.starting_cash) - 1,
@@ -27,8 +32,11 @@ def holdings_of(account: Account, fills: Sequence[Fill | Execution]) -> Holdings
         cash=view.cash,
         orders={symbol: PostedTarget(**asdict(order)) for symbol, order in view.orders.items()},
         unfilled=state.unfilled(),
-        limits={name: limit for name, limit in limits.items() if limit != NO_LIMITS[name]},
+        limits={name: limit for name, limit in limits.items() if limit != off[name]},
         fills=[RecentFill.model_validate(each, from_attributes=True) for each in fills[-FILLS_SHOWN:]],
         overruled=state.overruled,
         is_stopped=state.is_stopped,
+        margin=account.margin.status() if account.margin else None,
+        funding=float(state.funding),
+        funding_rates={symbol: rows[-1][1] for symbol, rows in settled.items() if rows},
     )

@@ -14,8 +14,9 @@ class Portfolio(NamedTuple):
 
     equity: float
     cash: float
+    """Equity less the positions' values. On margin, shorts raise it and borrowing makes it negative."""
     weights: dict[str, float]
-    """Fractions of equity, for every symbol of the market. A remainder too small to sell is 0."""
+    """Fractions of equity, for every symbol. A short is negative, and a remainder too small to sell is 0."""
     entry_prices: dict[str, float]
     """The average cost of each open position, fees included."""
     targets: dict[str, float]
@@ -24,6 +25,9 @@ class Portfolio(NamedTuple):
     """When each open position was opened, in milliseconds like `market.time`."""
     orders: dict[str, Target]
     """Its resting orders. Each has the weight that is still to be filled, or else the present one."""
+    can_short: bool = False
+    max_leverage: float = 1.0
+    """The most that the sizes of its weights may add up to."""
 
     @classmethod
     def of(cls, account: Account, present: Mapping[str, float] | None = None) -> Self:
@@ -34,16 +38,16 @@ class Portfolio(NamedTuple):
     def through(cls, account: Account, quiet: QuietBars) -> Iterator[Self]:
         """As it is after each of those bars. This is most of a backtest, so little is done for each."""
         state, (times, symbols, _, equities, weights) = account.state, quiet
-        is_held = weights > 0
+        is_held = weights != 0
         if (
-            any(any(each.exits) or each.order for each in state.holdings.values())
+            any(any(each.exits + each.next_exits) or each.order for each in state.holdings.values())
             or (is_held != is_held[:1]).any()
         ):
             for equity, row in zip(equities.tolist(), weights.tolist(), strict=True):
                 yield cls._at(account, dict(zip(symbols, row, strict=True)), equity)
         elif len(times):
             first = cls._at(account, dict(zip(symbols, weights[0].tolist(), strict=True)), 0.0)
-            _, cash, shown, prices, targets, entered, _ = first
+            _, cash, shown, prices, targets, entered, _, can_short, max_leverage = first
             held = [(symbol, weights[:, symbols.index(symbol)].tolist()) for symbol in prices]
             for row, equity in enumerate(equities.tolist()):
                 for symbol, column in held:
@@ -56,6 +60,8 @@ class Portfolio(NamedTuple):
                     targets.copy(),
                     entered.copy(),
                     {},
+                    can_short,
+                    max_leverage,
                 )
                 yield tuple.__new__(cls, fields)
 
@@ -72,12 +78,13 @@ class Portfolio(NamedTuple):
             if (weight or holding.wanted) and (order := _resting(holding, weight)):
                 orders[symbol] = order
         targets = dict(state.targets.weights) if state.targets else {}
-        return cls(equity, float(state.cash), weights, entry_prices, targets, entry_times, orders)
+        allowed = state.is_margin, account.costs.max_leverage
+        return cls(equity, float(state.cash), weights, entry_prices, targets, entry_times, orders, *allowed)
 
 
 def _resting(holding: Holding, present: float) -> Target | None:
     weight, limit = (present, 0.0) if holding.wanted is None else (holding.wanted, holding.limit)
-    stop, take_profit, trail = holding.exits
+    stop, take_profit, trail = holding.exits_for(weight)
     if stop or take_profit or trail or limit:
         return Target(weight, stop or None, take_profit or None, trail or None, limit or None)
     return None

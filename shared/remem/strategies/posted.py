@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from remem.contracts.answers import Overruled, PostedAnswer, PostedTarget
 from remem.portfolio.account import Account
 from remem.portfolio.rebalancing import has_passed_an_exit
-from remem.portfolio.steps import Step, TradeDecision
+from remem.portfolio.steps import Step, TradeDecision, is_opening
 from remem.portfolio.targets import Allocation, Target
 from remem.strategies.aims import Explanation
 from remem.strategies.asking import TargetsRunner
@@ -105,7 +105,7 @@ class _PostedRunner(TargetsRunner):
             state.targets.orders.items() if state.targets and state.asked_at == step.time else ()
         ):
             holding, weight = state.holdings[symbol], step.weights[symbol]
-            if target.weight > weight and has_passed_an_exit(holding):
+            if is_opening(weight, target.weight) and has_passed_an_exit(holding, target.weight):
                 state.overruled[symbol] = Overruled(reason="exit_passed", asked=target.weight, allowed=weight)
         for decision in step.decisions:
             if overruled := _overruled(decision):
@@ -134,8 +134,8 @@ class _PostedRunner(TargetsRunner):
 def _overruled(decision: TradeDecision) -> Overruled | None:
     if decision.reason in _STRATEGYS_EXITS:
         return None
-    if decision.override:
-        return Overruled(reason=decision.override, asked=None, allowed=decision.target)
+    if decision.override or decision.reason == "close_only":
+        return Overruled(reason=decision.override or decision.reason, asked=None, allowed=decision.target)
     if decision.is_cut and decision.order:
         return Overruled(reason="exposure_limit", asked=decision.answer, allowed=decision.target)
     if not decision.order:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from remem.contracts.reasoning import Advice
 from remem.contracts.trial import Lean, Stream
 from remem.market.candles import COLUMNS, Candles, Floats, Ints, period_start
 from remem.market.daily import daily_bars
+from remem.market.funding import Funding
 from remem.market.panel import REMEMBERED
 from remem.market.series import Series
 from remem.market.slow import SlowFrame
@@ -23,7 +24,9 @@ from remem.portfolio.steps import Listing
 from remem.strategies.data import MarketData, read_only
 from remem.times import DAY
 
-_SERIES, _PANEL = -1, -2
+T = TypeVar("T")
+
+_SERIES, _PANEL, _FUNDING = -1, -2, -3
 """In the keys of what has been sent, where bars have 0 and daily bars a day."""
 
 
@@ -55,7 +58,8 @@ class MarketUpdate:
     latest: Latest
     watched: Collection[str]
     series: Mapping[str, Series]
-    """Those that have changed."""
+    funding: Mapping[str, Funding]
+    """Of both, those that have changed."""
     coins: list[str]
     panel_bars: list[Candles]
 
@@ -64,6 +68,7 @@ class RecentMarket(MarketData):
     def __init__(self, timescale: Timescale, bars_kept: int) -> None:
         self.timescale, self.bars_kept = timescale, bars_kept
         self.latest, self.watched, self.series = Latest(), (), {}
+        self.fundings: dict[str, Funding] = {}
         self.checkpoint: Policy | None = None
         self._bars: dict[str, _GrowingCandles] = {}
         self.coins: list[str] = []
@@ -110,10 +115,11 @@ class RecentMarket(MarketData):
 
         bars = [each.candles for each in self._bars.values()]
         days = unsent(list(self._history.values()), DAY)
-        changed = {name: each for name, each in self.series.items() if sent.get((name, _SERIES)) is not each}
-        sent.update({(name, _SERIES): each for name, each in changed.items()})
+        series, funding = _changed(self.series, sent, _SERIES), _changed(self.fundings, sent, _FUNDING)
         panel = unsent([each.candles for each in self._panel_bars.values()], _PANEL) if with_panel else []
-        return MarketUpdate(unsent(bars, 0), days, self.latest, self.watched, changed, self.coins, panel)
+        return MarketUpdate(
+            unsent(bars, 0), days, self.latest, self.watched, series, funding, self.coins, panel
+        )
 
     def take(self, update: MarketUpdate) -> None:
         for candles in update.candles:
@@ -124,6 +130,7 @@ class RecentMarket(MarketData):
             self.add_panel_bars(candles)
         self.latest, self.watched, self.coins = update.latest, update.watched, update.coins
         self.series = {**self.series, **update.series}
+        self.fundings |= update.funding
 
     def listing(self, time: int) -> Listing:
         return self.latest.listing
@@ -154,6 +161,9 @@ class RecentMarket(MarketData):
                 closed = daily_bars([closed], [self.daily(symbol)])[symbol]
             self._resampled[symbol][interval] = newest, read_only(closed.resampled(interval))
         return self._resampled[symbol][interval][1]
+
+    def funding(self, symbol: str) -> Funding:
+        return self.fundings[symbol] if symbol in self.fundings else Funding.from_rows(symbol)
 
     def states(self, symbol: str, rows: slice) -> Floats:
         return np.array([self.latest.states.get(symbol) or [np.nan] * len(FEATURES)])
@@ -196,6 +206,12 @@ class RecentMarket(MarketData):
 
     def policy(self) -> Policy | None:
         return self.checkpoint
+
+
+def _changed(now: Mapping[str, T], sent: dict[tuple[str, int], Any], kind: int) -> dict[str, T]:
+    changed = {name: each for name, each in now.items() if sent.get((name, kind)) is not each}
+    sent.update({(name, kind): each for name, each in changed.items()})
+    return changed
 
 
 class _GrowingCandles:

@@ -11,7 +11,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from remem.market.candles import Bools, Floats, Ints, period_start
-from remem.portfolio.risk import within_caps
 from remem.portfolio.state import PortfolioState
 from remem.portfolio.steps import Step
 from remem.strategies.aims import Aims, Block, CostGate, Explanation
@@ -73,6 +72,8 @@ class _BlockRunner(Runner):
             return None
         if (row := self._foreseen.get(step.time)) is None:
             self._plan(self._block_of(step))
+        if self._state.is_wiped_out:
+            return None
         weights = self._band.answer(step.weights, self._symbols, self._aims, row or 0)
         return weights and self._strategy.sized(weights, self._state)
 
@@ -107,7 +108,7 @@ class _BlockRunner(Runner):
         acts = (gathered(lambda s: s.acts, 1.0) > 0) & self._due(block.times)[:, None]
         wanted = np.where(acts, exposures * block.shares, np.nan)
         caps = self._caps(block.shares)
-        targets = within_caps(np.minimum(wanted, caps), self._context.rules.risk)
+        targets = self._context.account.caps.cut(np.minimum(wanted, caps))
         bands = np.where(tilted, 0.0, self._band.widths(targets, block.shares, caps))
         has_view = ~np.isnan(exposures)
         priors = np.where(acts, gathered(lambda s: s.prior, exposures), np.nan)
@@ -136,5 +137,5 @@ class _BlockRunner(Runner):
     def _caps(self, shares: Floats) -> Floats:
         """With no band, each symbol keeps to its share of the total cap, so that none moves the others."""
         limits = self._context.rules.risk
-        of_total = limits.max_total_exposure if self._strategy._traits.band == "never" else 1
+        of_total = min(limits.max_total_exposure, 1) if self._strategy._traits.band == "never" else 1
         return np.minimum(shares * of_total, limits.max_symbol_exposure)

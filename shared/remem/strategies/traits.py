@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
+from remem.errors import UserError
 from remem.settings import Settings
+from remem.settings.feed import ONLY_ON_FUTURES
 from remem.settings.section import Section
 from remem.strategies.context import TradingRules
 
 S = TypeVar("S", bound=Section)
 
-NO_LIMITS = {
-    "max_symbol_exposure": 1.0,
-    "max_total_exposure": 1.0,
-    **dict.fromkeys(("stop_loss", "min_hold_minutes", "cooldown_minutes", "daily_loss", "max_drawdown"), 0.0),
-}
 _NO_BAND = {"band": 0.0, "min_band": 0.0}
 _STOP_AND_HALT = {"stop_loss", "max_drawdown"}
 
@@ -34,13 +31,16 @@ class Traits:
     may_read_memory: bool = False
     """Whether it may read memory or a debate's verdicts."""
     may_hang: bool = False
+    sells_short: bool = False
 
     def rules(self, settings: Settings, own_limits: Collection[str] = ()) -> TradingRules:
         """`own_limits` are the keys of [risk] that were asked for on this portfolio alone, or by a flag."""
+        if self.sells_short and not settings.broker.is_margin:
+            raise UserError(f"This strategy sells short, and spot cannot. {ONLY_ON_FUTURES}")
         risk, gate = settings.risk, settings.gate
         if not self.has_default_limits:
             shared = risk.model_fields_set - _STOP_AND_HALT if self.is_baseline else risk.model_fields_set
-            risk = _switched_off(risk, NO_LIMITS, but={*shared, *own_limits})
+            risk = _switched_off(risk, no_limits(settings.broker.max_leverage), but={*shared, *own_limits})
         if self.band != "by default":
             gate = _switched_off(gate, _NO_BAND, but=gate.model_fields_set if self.band != "never" else ())
         return TradingRules(settings.broker, gate, risk)
@@ -53,6 +53,14 @@ class AgentRecipe(NamedTuple):
     seed: int
     steps: int | None
     gamma: float
+
+
+def no_limits(max_leverage: float = 1.0) -> dict[str, float]:
+    """The values at which the keys of [risk] bind nothing."""
+    offs = "stop_loss", "min_hold_minutes", "cooldown_minutes", "daily_loss", "max_drawdown"
+    return dict.fromkeys(("max_symbol_exposure", "max_total_exposure"), float(max_leverage)) | dict.fromkeys(
+        offs, 0.0
+    )
 
 
 def _switched_off(section: S, off: dict[str, float], but: Collection[str]) -> S:

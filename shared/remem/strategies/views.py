@@ -108,6 +108,11 @@ class Market:
                 f"Give its file with --series {name}=PATH, or as `path` in [series.{name}]."
             ) from None
 
+    def funding(self, symbol: str) -> Floats:
+        """A perpetual's funding rates before this close, oldest first. Longs pay a positive one."""
+        funding = self._data.funding(self._known(symbol))
+        return funding.rates[: funding.times.searchsorted(self.time)].copy()
+
     def features(self, symbol: str) -> dict[str, float]:
         """The market state after this bar, by name. Empty while the symbol warms up, or has no bar."""
         row = self._data.row_of(self._known(symbol), self.time)
