@@ -109,9 +109,12 @@ class Ledger:
         body = _STATE.dump_json(state).decode()
         self._database.execute("UPDATE books SET body = ? WHERE portfolio = ?", (body, portfolio))
 
-    def add_fill(self, portfolio: str, execution: Execution, decision_id: int | None) -> Fill:
+    def add_fill(
+        self, portfolio: str, execution: Execution, decision_id: int | None, *, is_margin: bool = False
+    ) -> Fill:
         fill_id = 1 + (self._database.scalar("SELECT max(id) FROM fills") or 0)
         fields = {"id": fill_id, "decision_id": decision_id, "portfolio": portfolio, **asdict(execution)}
+        fields["effect"] = execution.effect if is_margin else None
         fill = Fill.model_validate(fields | {"decided_at": min(execution.decided_at, execution.time)})
         self._insert("fills", fill.model_dump(mode="json"))
         for entry in execution.entries:

@@ -131,4 +131,5 @@ MIGRATIONS: list[Migration] = [
     ALTER TABLE round_trips ADD COLUMN funding REAL NOT NULL DEFAULT 0
     """,
     upgrades.name_waits_for_either_side,
+    "ALTER TABLE fills ADD COLUMN effect TEXT",
 ]

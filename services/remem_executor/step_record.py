@@ -72,7 +72,12 @@ def write_step(
         for order in orders:
             log.close_order(name, order.symbol, order.decided_at, status)
     fills = [
-        ledger.add_fill(name, each, log.close_order(name, each.symbol, each.decided_at, "filled"))
+        ledger.add_fill(
+            name,
+            each,
+            log.close_order(name, each.symbol, each.decided_at, "filled"),
+            is_margin=state.is_margin,
+        )
         for each in step.executions
     ]
     for trip in step.round_trips:

@@ -20,6 +20,7 @@ PricedBy = Literal["quote", "open", "last", "limit", "stop", "take_profit", "liq
 """The bid or ask, the next bar's open, the last price of a symbol that has no bars, a resting order, or the
 price at which the margin ran out."""
 PositionSide = Literal["long", "short"]
+FillEffect = Literal["open", "add", "reduce", "close", "flip"]
 PaymentKind = Literal["funding", "insurance"]
 """Insurance is what the exchange makes good where an account would be left owing."""
 OrderKind = Literal["market", "limit", "stop", "trail", "take_profit", "stop_loss"]
@@ -48,6 +49,8 @@ class Fill(Message):
     realised: Money
     """What it made over the average cost of what it closed, fees included and funding not."""
     priced_by: PricedBy
+    effect: FillEffect | None = None
+    """What it did to its position: a sale that opens one is a short sale. None on spot."""
 
 
 class Payment(Message):
@@ -330,6 +333,7 @@ class RecentFill(Message):
     quantity: float
     price: float
     priced_by: PricedBy
+    effect: FillEffect | None = None
 
 
 class Holdings(Message):

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field
 
 from remem.contracts.answers import Overruled, PostedAnswer
-from remem.contracts.executor import PaymentKind, PricedBy, RoundTrip, Side
+from remem.contracts.executor import FillEffect, PaymentKind, PricedBy, RoundTrip, Side
 from remem.money import ZERO
 from remem.portfolio.lots import SMALLEST
 from remem.portfolio.round_trips import Trip
@@ -101,6 +101,14 @@ class Execution:
         coins = self.quantity if self.side == "BUY" else -self.quantity
         trade = Entry(self.base, coins, "trade"), Entry(self.quote, -coins * self.price, "trade")
         return *trade, Entry(self.fee_asset, -self.fee, "fee")
+
+    @property
+    def effect(self) -> FillEffect:
+        after = self.units_after if self.side == "BUY" else -self.units_after
+        if after <= 0:
+            return "reduce" if after else "close"
+        traded = abs(float(self.changes[0]))
+        return "open" if after == traded else "add" if after > traded else "flip"
 
     @property
     def changes(self) -> tuple[Decimal, Decimal]:
