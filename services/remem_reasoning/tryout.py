@@ -15,7 +15,7 @@ from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.settings.reasoning import LlmSettings
 from remem.turns.instructions import DEFAULT_EVERY
-from remem.turns.sample import SAMPLE_HOLDINGS, sample_scene
+from remem.turns.sample import sample_holdings, sample_scene
 from remem.turns.speaker import ModelSpeaker, ModelVoice
 
 _LONGEST_WAIT_S = 25.0
@@ -29,6 +29,8 @@ async def try_model(name: str, llm: LlmSettings, settings: Settings) -> ModelTes
     await import_sdk(llm)
     settings = settings.model_copy(update={"llms": {"tried": llm}})
     voice = ModelVoice(Forum("(test)", "tried", DEFAULT_EVERY, ""), settings, settings.timescale)
+    scene = sample_scene(settings.timescale)
+    holdings = sample_holdings(scene, settings.broker)
     provider, started = open_provider(llm, table_of(name)), time.monotonic()
     try:
         with (
@@ -37,9 +39,7 @@ async def try_model(name: str, llm: LlmSettings, settings: Settings) -> ModelTes
         ):
             chat = GuardedChat(provider, Budget(llm, scratch, name).share("(test)"), voice.models)
             async with asyncio.timeout(_LONGEST_WAIT_S):
-                speech = await ModelSpeaker(voice, chat).answer(
-                    sample_scene(settings.timescale), SAMPLE_HOLDINGS, ()
-                )
+                speech = await ModelSpeaker(voice, chat).answer(scene, holdings, ())
     except TimeoutError:
         text = f"{llm.model} gave no answer within {_LONGEST_WAIT_S:g} s. It may still do in a real turn."
         return ModelTest(works=False, text=text)

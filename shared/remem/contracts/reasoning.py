@@ -147,9 +147,10 @@ class Vote(Message):
 class ModelPosition(Message):
     symbol: str
     weight: float
+    """Negative for a short."""
     stop_loss: float | None = None
     take_profit: float | None = None
-    """Each is a distance from `price`, as a fraction."""
+    """Each is a distance from `price`, as a fraction. A short's stop is above it, and its profit below."""
     price: float
     """The close that the model was shown."""
     rationale: str = ""

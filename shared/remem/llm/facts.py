@@ -53,6 +53,7 @@ class Setting(NamedTuple):
     anonymous: bool
     """A model may remember what a named coin did next, so a past market goes unnamed."""
     round_trip_cost: float
+    perpetuals: bool = False
 
 
 class Facts:
@@ -82,6 +83,7 @@ class Facts:
             "horizon": length_text(standpoint.horizon),
             "actions": list(FIVE_ACTIONS),
             "round_trip_cost": f"{self._setting.round_trip_cost:.2%}",
+            "perpetuals": self._setting.perpetuals,
             "in_charge": standpoint.targets is not None,
             "rescaled": self._setting.anonymous,
             "portfolio": self._portfolio(),

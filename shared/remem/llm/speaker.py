@@ -19,12 +19,16 @@ from remem.llm.templates import PromptTemplate, TemplateFailed
 from remem.market.timescale import Timescale
 from remem.settings import Settings
 from remem.settings.reasoning import DEFAULT_LLM, Character
+from remem.settings.trading import BrokerSettings
+
+
+def broker_of(forum: Forum, settings: Settings) -> BrokerSettings:
+    is_running = forum.portfolio in settings.running_portfolios
+    return (settings.of_portfolio(forum.portfolio) if is_running else settings).broker
 
 
 def round_trip_cost(forum: Forum, settings: Settings) -> float:
-    is_running = forum.portfolio in settings.running_portfolios
-    broker = (settings.of_portfolio(forum.portfolio) if is_running else settings).broker
-    return 2 * broker.fee_and_slippage_bps / 10_000
+    return 2 * broker_of(forum, settings).fee_and_slippage_bps / 10_000
 
 
 class Voice:
@@ -33,7 +37,9 @@ class Voice:
     def __init__(self, forum: Forum, settings: Settings, timescale: Timescale) -> None:
         """A user's template is tried here, so that a mistake in it shows before anything is spent."""
         self._llm, self._is_default = llm_named(forum.llm, settings), forum.llm == DEFAULT_LLM
-        self._setting = Setting(timescale, True, round_trip_cost(forum, settings))
+        self._setting = Setting(
+            timescale, True, round_trip_cost(forum, settings), settings.exchange.is_futures
+        )
         self.anonymous = True
         """Whether prompts hide symbols and price levels, as they do on any market but the real one."""
         self._template = PromptTemplate.load(self._llm.template)

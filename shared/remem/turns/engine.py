@@ -104,9 +104,10 @@ def _target_of(position: ModelPosition) -> PostedTarget:
     def level(distance: float | None, way: int) -> float | None:
         return float(f"{position.price * (1 + way * distance):.10g}") if distance else None
 
+    gaining = -1 if position.weight < 0 else 1
     return PostedTarget(
         weight=position.weight,
-        stop=level(position.stop_loss, -1),
-        take_profit=level(position.take_profit, 1),
+        stop=level(position.stop_loss, -gaining),
+        take_profit=level(position.take_profit, gaining),
         reason=position.rationale,
     )

@@ -1,5 +1,6 @@
 """A turn's reply: its schema, and how it is read. What cannot be taken as written is named, never dropped."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from remem.llm.prompts import Prompt, object_schema
 from remem.llm.replies import names_in, objects_in, values_of
 from remem.llm.scores import final_answer, number_in, scores_of
 from remem.llm.speaker import with_symbols
+from remem.portfolio.caps import gross_of
 from remem.text import first_few, one_line
 
 _ABOUT_POSITIONS = re.compile("positions", re.I)
@@ -59,7 +61,7 @@ def read_answer(question: TurnPrompt, text: str) -> ModelAnswer | None:
     if not all(isinstance(each, dict | list | None) for each in values_of(answer, "positions")):
         return None
     positions, mistakes = _positions(question, values_of(answer, "positions"))
-    positions, too_much = _within_equity(positions, question.holdings)
+    positions, too_much = _within_leverage(positions, question.holdings)
     said = scores_of(answer, [prompt.names[coin] for coin in question.coins])
     scores = {coin: said[prompt.names[coin]].value for coin in question.coins if prompt.names[coin] in said}
     unscored = ["You scored fewer than two assets, so you missed that round."] * (
@@ -111,24 +113,42 @@ def _position(symbol: str, given: list[Fields], question: TurnPrompt) -> ModelPo
     weight, stop, take_profit = (_fraction(given, key) for key in ("weight", "stop_loss", "take_profit"))
     if weight is None:
         raise _Mistake("it had no weight")
-    if weight < 0 or (
-        weight and "short" in plain_text(values_of(given, "side", "action", "direction")).lower()
-    ):
-        raise _Mistake("nothing can be sold short")
-    if weight > 1:
-        raise _Mistake(f"its weight was {weight:g}, and a weight is a fraction from 0 to 1")
+    side = plain_text(values_of(given, "side", "action", "direction")).lower() if weight else ""
+    if margin := question.holdings.margin:
+        _require_a_signed_weight(weight, side, margin.max_leverage)
+    else:
+        _require_a_long(weight, side)
     if weight and abs(stop or 0) >= 1:
-        raise _Mistake("its stop_loss was no fraction below 1. Write 0.05 for 5% below the price")
-    if weight and not 0 <= (take_profit or 0) <= 1:
+        worse = "below" if weight > 0 else "above"
+        raise _Mistake(f"its stop_loss was no fraction below 1. Write 0.05 for 5% {worse} the price")
+    if weight > 0 and not 0 <= (take_profit or 0) <= 1:
         raise _Mistake("its take_profit was no fraction from 0 to 1. Write 0.1 for 10% above the price")
+    if weight < 0 and abs(take_profit or 0) >= 1:
+        raise _Mistake("its take_profit was no fraction below 1. Write 0.1 for 10% below the price")
     return ModelPosition(
         symbol=symbol,
         weight=weight,
         stop_loss=abs(stop) if weight and stop else None,
-        take_profit=take_profit if weight and take_profit else None,
+        take_profit=abs(take_profit) if weight and take_profit else None,
         price=question.closes[symbol],
         rationale=_words(values_of(given, *_REASONS), question.prompt, _LONGEST_RATIONALE),
     )
+
+
+def _require_a_long(weight: float, side: str) -> None:
+    if weight < 0 or "short" in side:
+        raise _Mistake("nothing can be sold short")
+    if weight > 1:
+        raise _Mistake(f"its weight was {weight:g}, and a weight is a fraction from 0 to 1")
+
+
+def _require_a_signed_weight(weight: float, side: str, most: float) -> None:
+    if any(word in side for word in (("short", "sell") if weight > 0 else ("long", "buy"))):
+        raise _Mistake(
+            f"its weight was {weight:g}, but its side said otherwise. A short's weight is negative"
+        )
+    if abs(weight) > most:
+        raise _Mistake(f"its weight was {weight:g}, and a weight is a fraction from {-most:g} to {most:g}")
 
 
 def _fraction(given: list[Fields], key: str) -> float | None:
@@ -146,24 +166,35 @@ def _fraction(given: list[Fields], key: str) -> float | None:
     return numbers.pop() if numbers else None
 
 
-def _within_equity(
+def _within_leverage(
     positions: list[ModelPosition], holdings: Holdings
 ) -> tuple[list[ModelPosition], list[str]]:
-    """Where all would add up to more than 1, each purchase gets the same part of what it asked for."""
+    """Where the sizes would add up to too much, all that is to be opened or added is cut by the same part.
+
+    On margin, prices can carry the positions past the limit, and only raising them further is too much.
+    """
     present = holdings.weights | holdings.unfilled
-    total = sum((present | {each.symbol: each.weight for each in positions}).values())
-    raised = {
-        each.symbol: more for each in positions if (more := each.weight - present.get(each.symbol, 0)) > 0
-    }
-    if total <= 1 + _ROUND_OFF or not raised:
+    most = max(holdings.margin.max_leverage, gross_of(holdings.weights)) if holdings.margin else 1
+    total = gross_of(present | {each.symbol: each.weight for each in positions})
+    raised = {each.symbol: _opened(present.get(each.symbol, 0), each.weight) for each in positions}
+    if total <= most + _ROUND_OFF or not any(raised.values()):
         return positions, []
-    cut = min((total - 1) / sum(raised.values()), 1)
+    cut = min((total - most) / gross_of(raised), 1)
     fitted = [
-        each.model_copy(update={"weight": round(each.weight - cut * raised.get(each.symbol, 0), 6)})
+        each.model_copy(update={"weight": round(each.weight - cut * raised[each.symbol], 6) + 0.0})
         for each in positions
     ]
-    too_much = f"With the positions that stayed, your weights added up to {total:.2f}."
-    return fitted, [f"{too_much} Each purchase was cut by {cut:.0%} to fit."]
+    summed, opened = (
+        ("weights' sizes", "new or larger position") if holdings.margin else ("weights", "purchase")
+    )
+    too_much = f"With the positions that stayed, your {summed} added up to {total:.2f}."
+    return fitted, [f"{too_much} Each {opened} was cut by {cut:.0%} to fit."]
+
+
+def _opened(present: float, weight: float) -> float:
+    """The part of that weight which is not held yet, with its sign. After a flip it is all of it."""
+    kept = abs(present) if present * weight > 0 else 0
+    return math.copysign(max(abs(weight) - kept, 0), weight)
 
 
 def _words(values: list[Any], prompt: Prompt, longest: int) -> str:

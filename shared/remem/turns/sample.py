@@ -5,16 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from remem.contracts.common import Message
-from remem.contracts.executor import Holdings
+from remem.contracts.executor import Holdings, MarginStatus
 from remem.debate.forums import Forum, llm_named
 from remem.debate.speakers import Case, Turn
 from remem.llm.prompts import MOST_SYMBOLS, TRIES
 from remem.llm.provider import Request, estimate_tokens
 from remem.llm.sample import NOW, sample_briefing, sample_standpoint, sample_topic
-from remem.llm.speaker import Voice
+from remem.llm.speaker import Voice, broker_of
+from remem.market.funding import BASE_RATE
 from remem.market.panel import FEWEST_COINS, PANEL_FEATURES, PanelScale, Rounds
 from remem.market.timescale import Timescale
+from remem.money import ZERO, to_decimal
 from remem.settings import Settings
+from remem.settings.trading import BrokerSettings
 from remem.times import DAY
 from remem.turns.scenes import BeginningRound, Scene
 from remem.turns.speaker import ModelVoice
@@ -48,6 +51,22 @@ def sample_scene(timescale: Timescale, assets: int = 2, coins: int = 0) -> Scene
     return Scene(NOW, timescale, cases, BeginningRound(round, ones / 100))
 
 
+def sample_holdings(scene: Scene, broker: BrokerSettings) -> Holdings:
+    """A fresh account on that broker's venue."""
+    if not broker.is_margin:
+        return SAMPLE_HOLDINGS
+    margin = MarginStatus(
+        leverage=0,
+        max_leverage=broker.max_leverage,
+        free=to_decimal(SAMPLE_HOLDINGS.equity),
+        maintenance=ZERO,
+        liquidation_distance=None,
+        liquidations=0,
+    )
+    rates = {case.topic.symbol: BASE_RATE for case in scene.cases}
+    return SAMPLE_HOLDINGS.model_copy(update={"margin": margin, "funding_rates": rates})
+
+
 async def daily_cost(forum: Forum, settings: Settings, sharers: int) -> DailyCost:
     """`sharers` split the model's budget, this one among them. Raises `UserError` if no prompt fits."""
     llm, scale, market = llm_named(forum.llm, settings), settings.timescale, settings.market
@@ -58,7 +77,8 @@ async def daily_cost(forum: Forum, settings: Settings, sharers: int) -> DailyCos
         request = _first_request(forum, settings, scene)
         calls, most_rounds = calls * len(settings.debate.characters), 1 + settings.debate.second_round
     else:
-        question = await ModelVoice(forum, settings, scale).question(scene, SAMPLE_HOLDINGS, ())
+        holdings = sample_holdings(scene, broker_of(forum, settings))
+        question = await ModelVoice(forum, settings, scale).question(scene, holdings, ())
         request, scores = question.prompt.request, len(question.coins)
     reply = min(_REPLY_TOKENS + assets * _TOKENS_AN_ASSET + scores * _TOKENS_A_SCORE, llm.max_output_tokens)
     usd = calls * llm.cost_usd(estimate_tokens(request.system, request.prompt), reply)
