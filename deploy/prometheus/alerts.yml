@@ -73,3 +73,15 @@ groups:
       severity: warning
     annotations:
       summary: A portfolio's strategy gives no usable answer, so it only holds. remem status says why.
+  - alert: LiquidationNear
+    expr: remem_portfolio_liquidation_distance < 0.05
+    labels:
+      severity: warning
+    annotations:
+      summary: A move of under 5% against a portfolio's positions would liquidate it.
+  - alert: Liquidated
+    expr: delta(remem_portfolio_liquidations[15m]) > 0
+    labels:
+      severity: critical
+    annotations:
+      summary: A portfolio was liquidated. Its events say at which prices.

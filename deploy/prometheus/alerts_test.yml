@@ -112,3 +112,21 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, portfolio: main}
       exp_annotations: {summary: 'A portfolio''s strategy gives no usable answer, so it only holds. remem status says why.'}
+- interval: 1m
+  input_series:
+  - {series: 'remem_portfolio_liquidation_distance{portfolio="main"}', values: 0.3x10 0.04x4 1x45}
+  - {series: 'remem_portfolio_liquidations{portfolio="main"}', values: 0x15 1x44}
+  alert_rule_test:
+  - {eval_time: 9m, alertname: LiquidationNear}
+  - {eval_time: 15m, alertname: Liquidated}
+  - {eval_time: 40m, alertname: Liquidated}
+  - eval_time: 11m
+    alertname: LiquidationNear
+    exp_alerts:
+    - exp_labels: {severity: warning, portfolio: main}
+      exp_annotations: {summary: A move of under 5% against a portfolio's positions would liquidate it.}
+  - eval_time: 17m
+    alertname: Liquidated
+    exp_alerts:
+    - exp_labels: {severity: critical, portfolio: main}
+      exp_annotations: {summary: A portfolio was liquidated. Its events say at which prices.}

@@ -6,8 +6,11 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from remem.contracts.executor import MAIN, Activity
 from remem.contracts.feed import BarBatch
+from remem.portfolio.margin import CrossMargin
 from remem.portfolio.state import PortfolioState
+from remem.settings.trading import BrokerSettings
 from remem.times import wall_ms
+from remem_executor.plans import Plan
 
 DECISIONS = Counter("remem_decisions", "Decisions recorded", ["action"])
 LATE = Counter("remem_late_decisions", "Bars that came too late to trade on")
@@ -21,7 +24,7 @@ LATENCY = Histogram(
 EQUITY = Gauge("remem_equity", "Equity in the quote asset", ["portfolio"])
 WEIGHT = Gauge("remem_position_weight", "A position's part of equity", ["symbol"])
 DRAWDOWN = Gauge("remem_drawdown", "How far equity is below its peak")
-COSTS = Gauge("remem_costs", "Fees, spread and slippage so far, in the quote asset")
+COSTS = Gauge("remem_costs", "Fees, spread, slippage and funding so far, in the quote asset")
 HALTED = Gauge("remem_halted", "1 while the drawdown limit halts trading")
 PAUSED = Gauge("remem_paused", "1 while the user has paused trading")
 _BY_PORTFOLIO = {
@@ -29,8 +32,12 @@ _BY_PORTFOLIO = {
     for name, meaning in {
         "return": "Net return since the portfolio started",
         "drawdown": "How far equity is below its peak",
-        "exposure": "The part of equity that is invested",
-        "costs": "Fees, spread and slippage so far, in the quote asset",
+        "exposure": "The part of equity that is invested, longs less shorts",
+        "leverage": "The sizes of all positions, long and short, over equity",
+        "costs": "Fees, spread, slippage and funding so far, in the quote asset",
+        "funding": "Funding paid so far, less received, in the quote asset",
+        "liquidation_distance": "How far every price must go against it for a liquidation, up to 1",
+        "liquidations": "Liquidations so far",
         "fills": "Fills so far",
         "halted": "1 while the drawdown limit halts it",
         "paused": "1 while the user has paused it",
@@ -62,14 +69,18 @@ def count(main: Activity, batch: BarBatch, all_decided: bool) -> None:
         FILLS.labels(fill.side).inc()
 
 
-def gauge(states: Mapping[str, PortfolioState], failing: Collection[str]) -> None:
+def gauge(states: Mapping[str, PortfolioState], plans: Mapping[str, Plan], failing: Collection[str]) -> None:
     for portfolio, state in states.items():
         EQUITY.labels(portfolio).set(state.equity)
         values = {
             "return": state.equity / float(state.starting_cash) - 1,
             "drawdown": state.drawdown,
             "exposure": state.weight_of(state.invested),
+            "leverage": state.weight_of(state.gross),
             "costs": float(state.costs),
+            "funding": float(state.funding),
+            "liquidation_distance": _liquidation_distance(state, plans[portfolio].rules.broker),
+            "liquidations": state.liquidations,
             "fills": state.fills,
             "halted": bool(state.halted),
             "paused": state.paused,
@@ -81,11 +92,16 @@ def gauge(states: Mapping[str, PortfolioState], failing: Collection[str]) -> Non
             _PORTFOLIO_WEIGHT.labels(portfolio, symbol).set(state.weight_of(holding.value))
     if main := states.get(MAIN):
         for symbol, holding in main.holdings.items():
-            WEIGHT.labels(symbol).set(holding.value / main.equity)
+            WEIGHT.labels(symbol).set(main.weight_of(holding.value))
         DRAWDOWN.set(main.drawdown)
         COSTS.set(float(main.costs))
         HALTED.set(bool(main.halted))
         PAUSED.set(main.paused)
+
+
+def _liquidation_distance(state: PortfolioState, broker: BrokerSettings) -> float:
+    distance = CrossMargin(state, broker).distance if state.is_margin else None
+    return 1.0 if distance is None else min(distance, 1.0)
 
 
 def forget(retired: Collection[str]) -> None:

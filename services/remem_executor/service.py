@@ -215,7 +215,7 @@ class ExecutorService(Bookkeeper):
 
     async def update_gauges(self) -> None:
         states = self._running.portfolios.states if self._running else self._states()
-        metrics.gauge(states, self._troubles())
+        metrics.gauge(states, self._plans, self._troubles())
 
     async def _on_debate(self, seq: int, update: DebateUpdate) -> None:
         """A new speaker comes first, so that its advice is not forgotten with its predecessor's."""
