@@ -17,7 +17,7 @@ def target_parts(decision: Decision, gate: Gate, of_the_day: Mapping[str, float]
         "llm": anchor - gate.prior,
         "tilt": tilt,
         "panel": gate.lean,
-        "limits": cut if cut < -2e-4 else 0,
+        "limits": cut if (cut if anchor >= 0 else -cut) < -2e-4 else 0,
     }
     parts |= {name: change for name, change in changes.items() if change}
     return {name: round(part, 6) for name, part in parts.items()}

@@ -68,12 +68,17 @@ def waterfall_of(decision: Decision) -> Waterfall:
         to_target=steps(0.0, _to_target(decision)),
         target=shown(target),
         position=shown(decision.weight),
-        band=Band(low=max(shown(target, less=band), 0), high=shown(target, less=-band)) if band else None,
+        band=_on_its_side(target, shown(target, less=band), shown(target, less=-band)) if band else None,
         to_order=steps(decision.weight, _to_order(decision)),
         order=shown(decision.ordered_weight, less=decision.weight),
         to_position=steps(decision.ordered_weight, to_position),
         position_after=None if decision.order_status == "pending" else shown(after),
     )
+
+
+def _on_its_side(target: float, low: float, high: float) -> Band:
+    """A band does not reach across zero."""
+    return Band(low=low, high=min(high, 0)) if target < 0 else Band(low=max(low, 0), high=high)
 
 
 def _to_target(decision: Decision) -> Levels:

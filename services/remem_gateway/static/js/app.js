@@ -6,6 +6,7 @@ import { showNoStatus, showStatus } from "./header.js";
 import { currentAddress, keepScrollPositions, link, signInLink } from "./navigation.js";
 import { patchChildren } from "./patch.js";
 import { watchTheme } from "./theme.js";
+import { followVenue } from "./venue.js";
 
 // A page is the default export of pages/NAME.js: an async function of { id, query, status, signedIn, isGuest }.
 // Each part of the address has the page of its list, and that of one item.
@@ -59,6 +60,7 @@ async function refresh() {
   try {
     const [answer, session, page] = await Promise.all([get("status"), get("session"), loadPage(wanted)]);
     status = answer;
+    followVenue(status);
     viewer = { signedIn: session.signed_in, isGuest: session.scope === "read" };
     showStatus(status, viewer);
     content = await contentOf(page, wanted, status, viewer);

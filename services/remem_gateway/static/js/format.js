@@ -13,7 +13,11 @@ export function signed(value, digits = 2) {
   return `${/[1-9]/.test(size) ? (value > 0 ? "+" : "−") : ""}${size}`;
 }
 
-export const percent = (value, digits = 1) => `${number(value * 100, digits)}%`;
+/** A number that is mostly positive, and has a sign only where it is not. */
+export const amount = (value, digits = 2) => signed(value, digits).replace("+", "");
+
+export const percent = (value, digits = 1) => `${amount(value * 100, digits)}%`;
+export const leverage = (value) => `${number(value, 2).replace(/\.00$/, "")}×`;
 export const signedPercent = (value, digits = 2) => `${signed(value * 100, digits)}%`;
 export const tone = (value) => (value > 0 ? "up" : value < 0 ? "down" : "soft");
 export const change = (value) => h("span", { class: tone(value) }, signedPercent(value));

@@ -3,6 +3,7 @@ import { banner, h, meter, pill } from "./dom.js";
 import { count, time } from "./format.js";
 import { signInLink } from "./navigation.js";
 import { patchChildren } from "./patch.js";
+import { onFutures } from "./venue.js";
 
 const SOURCES = {
   synthetic: ["Made-up prices", "This market is synthetic, so the results say nothing about real ones."],
@@ -17,7 +18,8 @@ export function showStatus(status, { signedIn, isGuest }) {
   answeredAt = Date.now();
   const expected = status.services.flatMap((each) => each.expected);
   const problems = status.degraded.filter((sentence) => !expected.includes(sentence));
-  show("clock", status.market_time && `${time(status.market_time)} `, pill(...badge(status, problems)), isGuest && [" ", pill("read-only")]);
+  show("clock", status.market_time && `${time(status.market_time)} `, pill(...badge(status, problems)),
+    onFutures && [" ", pill("perpetuals", "violet")], isGuest && [" ", pill("read-only")]);
   show("account", signedIn || isGuest
     ? h("form", { method: "post", action: "/logout" }, h("button", { class: "quiet" }, "Sign out"))
     : signInLink("Sign in"));
@@ -40,7 +42,7 @@ function badge({ state, paused, phase, services, undecided, symbols }, problems)
   if (state === "halted") return ["halted", "down"];
   if (undecided.length && undecided.length >= symbols.length) return ["stalled", "down"];
   if (paused) return ["paused", "warn"];
-  if (state === "reducing") return ["selling only", "warn"];
+  if (state === "reducing") return [onFutures ? "reducing only" : "selling only", "warn"];
   if (phase !== "trading") return [phase === "finished" ? "replay finished" : phase, "accent"];
   return problems.length ? ["degraded", "warn"] : ["trading", "up"];
 }

@@ -2,6 +2,7 @@
 import { count, price, time, words } from "../format.js";
 import { href } from "../navigation.js";
 import { orderName } from "../parts/orders.js";
+import { effectOf } from "../parts/trades.js";
 import { colour } from "../theme.js";
 import { TIME_AXIS } from "./lines.js";
 import { chart, plain } from "./plot.js";
@@ -26,7 +27,8 @@ export function candleChart(candles, widthMs, { fills, debates, orders }, where)
   const fillMarks = (side) => byCandle(fills.filter((fill) => fill.side === side)).map(([index, group]) => ({
     x: candles[index].open_time,
     y: side === "BUY" ? Number(candles[index].low) - gap : Number(candles[index].high) + gap,
-    lines: group.map((fill) => `${time(fill.time)} ${side === "BUY" ? "bought" : "sold"} ${price(fill.quantity)} at ${price(fill.price)}`),
+    lines: group.map((fill) => `${time(fill.time)} ${side === "BUY" ? "bought" : "sold"} ${price(fill.quantity)} at ${price(fill.price)}`
+      + (fill.effect ? `: ${effectOf(fill)}` : "")),
     address: group.length === 1 && group[0].decision_id ? href(`decisions/${group[0].decision_id}`)
       : href("decisions", { ...where, show: side, start: group.map((fill) => fill.decided_at).sort()[0], end: period(index).end }),
   }));
@@ -85,7 +87,7 @@ function orderLabel({ order, place, y, arrow, tone }, _, levels) {
   const nearerTheEdge = levels.filter((other) => other.arrow === arrow && (isAbove ? other.place < place : other.place > place)).length;
   const atTheEdge = { x: 0.5, xanchor: "center", yref: "y domain", y: Number(isAbove), yanchor: isAbove ? "top" : "bottom", yshift: (isAbove ? -17 : 17) * nearerTheEdge };
   return {
-    text: `${arrow} ${orderName(order)} at ${price(y)}${order.awaits_entry ? ", once bought" : ""}`.trim(),
+    text: `${arrow} ${orderName(order)} at ${price(y)}${order.awaits_entry ? `, once ${order.side === "SELL" ? "bought" : "sold short"}` : ""}`.trim(),
     font: { size: 11, color: colour(tone) },
     bgcolor: colour("card", 0.8),
     showarrow: false,

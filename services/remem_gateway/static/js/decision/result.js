@@ -9,20 +9,24 @@ const PRICED_BY = {
   limit: ["By its limit order, in the bar of", "The limit, or a better open"],
   stop: ["By a stop, in the bar of", "The stop, or a lower open"],
   take_profit: ["By a take-profit, in the bar of", "The take-profit, or a higher open"],
+  liquidation: ["By a liquidation, in the bar of", "Where the margin ran out"],
 };
+
+const OF_A_SHORT = { stop: "The stop, or a higher open", take_profit: "The take-profit, or a lower open" };
 
 export function fillCard({ fill, stop_price: stop, limit_price: limit }) {
   if (!fill) return null;
   const [how, reference] = PRICED_BY[fill.priced_by];
+  const realises = fill.effect ? !["open", "add"].includes(fill.effect) : fill.side === "SELL";
   return card("The fill", pairs([
     [how, time(fill.time)],
     [fill.side === "BUY" ? "Bought" : "Sold", `${price(fill.quantity)} at ${price(fill.price)}`],
-    [reference, price(fill.reference_price)],
+    [(fill.side === "BUY" && OF_A_SHORT[fill.priced_by]) || reference, price(fill.reference_price)],
     stop && [fill.priced_by === "take_profit" ? "Take-profit price" : "Stop price", price(stop)],
     limit && ["Limit price", price(limit)],
-    ["Exchange's fee", `${price(fill.fee)} ${fill.fee_asset}`],
+    [fill.priced_by === "liquidation" ? "Liquidation fee" : "Exchange's fee", `${price(fill.fee)} ${fill.fee_asset}`],
     ["Fees with spread and slippage", number(fill.cost, 2)],
-    fill.side === "SELL" && ["Realised result", gain(fill.realised)],
+    realises && [fill.effect ? "Realised result, before funding" : "Realised result", gain(fill.realised)],
   ]));
 }
 

@@ -4,8 +4,9 @@ import { banner, box, h, remark, select, text } from "../dom.js";
 import { link } from "../navigation.js";
 import { STRATEGIES } from "../parts/portfolios.js";
 import { patchChildren } from "../patch.js";
+import { onFutures } from "../venue.js";
 import { showAgent } from "./agent.js";
-import { field, showField, textInput } from "./fields.js";
+import { field, numberInput, showField, textInput } from "./fields.js";
 import { ModelChoice } from "./model.js";
 
 const KINDS = [
@@ -18,6 +19,7 @@ const PERIODS = [["15m", "Every 15 minutes"], ["1h", "Every hour"], ["4h", "Ever
 /** By built-in strategy: parameters to show as examples. */
 const EXAMPLES = {
   sma: "fast = 20\nslow = 60", trend: "exposure = 0.7", constant: "exposure = 0.35", hold: "", slow_trend: "", hybrid: "memory = false\ndebate = false",
+  neutral: "coins = 20\nexposure = 0.5",
 };
 const TYPING_MS = 400;
 const UNNAMED = "not-yet-named";
@@ -28,6 +30,7 @@ const name = textInput({ required: true, maxlength: 40 });
 const every = select("How often", "4h", PERIODS);
 const instructions = h("textarea", { rows: 5, placeholder: "Such as: Follow strong trends. Risk little on any one coin, and stay in cash when unsure." });
 const strategy = select("Strategy", "sma", Object.keys(EXAMPLES).map((each) => [each, `${each}: ${STRATEGIES[each]}`]));
+const maxLeverage = numberInput("As in the settings");
 const parameters = h("textarea", { rows: 3, spellcheck: "false" });
 const cost = h("div", { "aria-live": "polite" });
 const outcome = h("div", { "aria-live": "polite" });
@@ -37,7 +40,8 @@ const aboutAgents = remark("Such as a script, an MCP client or a TradingView ale
 
 const form = h("form", { class: "card", key: "entry", "aria-label": "New portfolio", onsubmit, oninput: changed, onchange: changed },
   h("h2", {}, "New portfolio"),
-  box("fields", field("Who decides", kind), field("Name", name, "Letters, digits, dashes and underscores"), field("How often", every), field("Strategy", strategy)),
+  box("fields", field("Who decides", kind), field("Name", name, "Letters, digits, dashes and underscores"), field("How often", every), field("Strategy", strategy),
+    field("Most leverage", maxLeverage, "What the sizes of its longs and shorts may add up to, such as 2")),
   model.node,
   box("fields",
     field("Instructions", instructions, "In plain words. The market, its account, its limits and the shape of its reply are always added", "wide"),
@@ -67,7 +71,8 @@ function entry() {
     external: () => ({}),
     "built-in": () => parsed(parameters.value),
   }[kind.value]();
-  return { name: name.value.trim(), strategy: kind.value === "built-in" ? strategy.value : kind.value, params };
+  const broker = onFutures && maxLeverage.value ? { max_leverage: Number(maxLeverage.value) } : undefined;
+  return { name: name.value.trim(), strategy: kind.value === "built-in" ? strategy.value : kind.value, params, broker };
 }
 
 function parsed(lines) {
@@ -138,6 +143,9 @@ changed();
 
 /** `models` are those that the bot knows, if it has just said so. */
 export function entryForm(models) {
+  showField(maxLeverage, onFutures);
+  const neutral = strategy.querySelector("[value=neutral]");
+  neutral.hidden = neutral.disabled = !onFutures;
   if (models && !startButton.disabled) model.offer(models);
   return form;
 }

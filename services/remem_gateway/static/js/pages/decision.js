@@ -8,7 +8,7 @@ import { capital, percent, price, time } from "../format.js";
 import { link } from "../navigation.js";
 import { countedOpinions, opinionEntry, verdictOn, voteOf } from "../parts/opinions.js";
 import { pathsOf, precedents } from "../parts/precedents.js";
-import { AUTHORS, action } from "../parts/trades.js";
+import { AUTHORS, action, effectOf } from "../parts/trades.js";
 import { exitsInWords } from "../parts/turns.js";
 
 export default async function decision({ id, isGuest }) {
@@ -34,12 +34,13 @@ function summary({ why, strategy, note }) {
   return capital(why.replace(quoted, "").replace(/^\w+ \w+: /, ""));
 }
 
-function title({ action: side, symbol, order_status: status, limit_price: limit, waterfall: { order, position, position_after: after, decimals } }) {
+function title({ action: side, symbol, fill, order_status: status, limit_price: limit, waterfall: { order, position, position_after: after, decimals } }) {
   const size = (weight) => percent(Math.abs(weight), decimals);
-  if (side === "HOLD") return position ? `Kept ${size(position)} of equity in ${symbol}` : `Stayed out of ${symbol}`;
+  if (side === "HOLD") return position ? `Kept ${position < 0 ? "a short of " : ""}${size(position)} of equity in ${symbol}` : `Stayed out of ${symbol}`;
   if (status !== "filled" && limit) return `Placed a limit order to ${side.toLowerCase()} ${symbol} at ${price(limit)}`;
   if (status !== "filled") return `Ordered a ${side === "BUY" ? "purchase" : "sale"} of ${symbol}, for ${size(order)} of equity`;
-  return `${side === "BUY" ? "Bought" : "Sold"} ${symbol}, from ${size(position)} of equity to ${size(after)}`;
+  const did = fill?.effect ? `${capital(effectOf(fill))} in` : side === "BUY" ? "Bought" : "Sold";
+  return `${did} ${symbol}, from ${percent(position, decimals)} of equity to ${percent(after, decimals)}`;
 }
 
 async function recalled(story, timescale) {
@@ -59,7 +60,7 @@ function reasonCard({ strategy, note, debate, debate_id: turnId, symbol }, isGue
   const position = debate?.answer?.positions.find((each) => each.symbol === symbol);
   return card([`${AUTHORS[strategy]}'s reason`, turnId && !isGuest && link(`debates/${turnId}`, `Turn ${turnId}`)],
     note ? h("blockquote", {}, note) : remark("It gave none."),
-    position && remark(`At ${time(debate.time)} it asked for ${percent(position.weight)} of equity, with ${exitsInWords(position)}.`));
+    position && remark(`At ${time(debate.time)} it asked for ${position.weight < 0 ? "a short of " : ""}${percent(Math.abs(position.weight))} of equity, with ${exitsInWords(position)}.`));
 }
 
 function debateCard({ debate, symbol }) {

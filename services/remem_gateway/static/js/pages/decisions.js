@@ -5,7 +5,8 @@ import { count, percent, price, time } from "../format.js";
 import { choice, link, pager, pinnedOnLeaving, symbolChoice } from "../navigation.js";
 import { periodNote } from "../parts/period.js";
 import { portfolioChoice } from "../parts/portfolios.js";
-import { REASONS, action, reason } from "../parts/trades.js";
+import { action, reason, reasons } from "../parts/trades.js";
+import { onFutures } from "../venue.js";
 
 const SHOWS = [["", "Orders and holds"], ["trades", "Orders only"], ["BUY", "Buy orders"], ["SELL", "Sell orders"], ["HOLD", "Holds"]];
 
@@ -23,7 +24,7 @@ export default async function decisions({ query, status }) {
       portfolioChoice(query, portfolios.items),
       symbolChoice(query, status),
       choice("show", "Show", show, SHOWS, { action: "" }),
-      choice("reason", "Reason", query.reason, [["", "Any reason"], ...Object.entries(REASONS)])),
+      choice("reason", "Reason", query.reason, [["", "Any reason"], ...Object.entries(reasons())])),
     card(["Newest first", box("facts", link(["trades", { portfolio, symbol }], "Round trips"), downloads)],
       pinnedOnLeaving(page, table(page.items, [
         ["Time", (each) => link(`decisions/${each.id}`, time(each.time))],
@@ -34,7 +35,7 @@ export default async function decisions({ query, status }) {
         ["Target", (each) => percent(each.target_weight, 2)],
       ], { empty: "No decision matches." })),
       pager(page, query),
-      remark("Positions and targets are in per cent of equity. An order may never fill: ",
+      remark(`Positions and targets are in per cent of equity${onFutures ? ", and a short is negative" : ""}. An order may never fill: `,
         link(["trades", { portfolio, symbol, show: "fills" }], "the fills"), " are what was traded. ",
         portfolio === "main" ? "Old holds are dropped, and orders are kept." : "This portfolio stores a decision when it orders or its target changes.")),
   ];

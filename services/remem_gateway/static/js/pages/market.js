@@ -1,12 +1,13 @@
 // Candles, with a portfolio's fills, debates and open orders marked.
-import { get, getUpTo } from "../api.js";
+import { get, getUpTo, maybe } from "../api.js";
 import { candleChart } from "../charts/candles.js";
 import { box, card, folded, intro, remark } from "../dom.js";
-import { DAY, HOUR, MINUTE, count, number, price, time } from "../format.js";
+import { DAY, HOUR, MINUTE, count, number, price, signedPercent, time } from "../format.js";
 import { choice, link, pager } from "../navigation.js";
 import { verdictOn } from "../parts/opinions.js";
 import { portfolioChoice } from "../parts/portfolios.js";
 import { fillsTable } from "../parts/trades.js";
+import { onFutures } from "../venue.js";
 
 const INTERVALS = ["5m", "15m", "1h", "4h", "1d", "1w"];
 const MOST_FILLS = 1000;
@@ -30,12 +31,13 @@ export default async function market({ query, status, isGuest }) {
     isGuest ? { items: [] } : getUpTo(MOST_DEBATES, "debates", period).catch(() => ({ items: [] })),
   ]);
   const held = portfolios.items.find((each) => each.name === (where.portfolio ?? "main"));
-  const orders = query.cursor ? [] : held?.orders.filter((order) => order.symbol === where.symbol && order.price) ?? [];
+  const orders = query.cursor || !held ? [] : [...held.orders, ...held.positions.map(asAnOrder)].filter((order) => order.symbol === where.symbol && order.price);
+  const funding = onFutures && await maybe("funding", { symbol: where.symbol, limit: 1 });
   const verdicts = debates.items.filter((each) => !each.answer); // a model's turns are reached through its fills
   const [latest] = verdicts;
   const older = fills.items.slice(FILLS_UNFOLDED);
   return [
-    intro(`${where.symbol} ${candles.length ? price(candles.at(-1).close) : ""}`, null,
+    intro(`${where.symbol} ${candles.length ? price(candles.at(-1).close) : ""}`, funding?.items?.length > 0 && lastFunding(funding.items[0]),
       choice("symbol", "Symbol", where.symbol, [...new Set([...status.symbols, where.symbol])]),
       choice("interval", "Interval", interval, intervals),
       portfolioChoice(query, portfolios.items)),
@@ -50,6 +52,12 @@ export default async function market({ query, status, isGuest }) {
       latest && card(["Latest verdict in view", link(`debates/${latest.id}`, time(latest.time))], verdictOn(latest, where.symbol))),
   ];
 }
+
+/** The price at which a position would be liquidated is drawn as its stops are. */
+const asAnOrder = ({ symbol, liquidation_price: at }) => ({ symbol, kind: "liquidation", price: at && Number(at).toPrecision(6) });
+
+const lastFunding = ({ rate, time: at }) =>
+  `The last funding rate was ${signedPercent(rate, 4)}, at ${time(at)}${rate ? `: ${rate > 0 ? "longs paid shorts" : "shorts paid longs"}` : ""}.`;
 
 const cut = ({ items, next_cursor: more }, what) =>
   more && ` Only the latest ${number(items.length)} ${what} are marked, from ${time(items.at(-1).time)}. A shorter interval shows them all.`;

@@ -5,12 +5,13 @@ import { box, card, h, intro, remark, text } from "../dom.js";
 import { count } from "../format.js";
 import { link } from "../navigation.js";
 import { endedCard, leaderboard, sinceChoice } from "../parts/leaderboard.js";
-import { controls, positionsTable } from "../parts/portfolios.js";
+import { controls, marginRemark, positionsTable } from "../parts/portfolios.js";
 import { sharingCard } from "../parts/sharing.js";
 import { coloured, simulatedNote, skillTable } from "../parts/skill.js";
 import { comparison, headline, ownCurve, returns } from "../parts/standings.js";
 import { fillsTable } from "../parts/trades.js";
 import { seriesColour } from "../theme.js";
+import { costsName } from "../venue.js";
 
 const BEST_SHOWN = 3;
 const CURVES = 10;
@@ -35,11 +36,11 @@ export default async function overview({ query, ...viewer }) {
     card(["Leaderboard", sinceChoice(performance, query)],
       trialLeads && text(h("b", {}, `${headline(main.standing)}. `), comparison(main.standing)), leaderboard(rows, performance)),
     endedCard(performance),
-    card("Return after fees", lineChart("Return", performance.times, curves(rows, performance), PERCENT_AXIS, 380),
+    card(`Return after ${costsName()}`, lineChart("Return", performance.times, curves(rows, performance), PERCENT_AXIS, 380),
       performance.start_times.length > 1 && remark("Each curve begins at its own start."),
       rows.length > CURVES && remark(`Of ${count(rows.length, "portfolio")}, only main and the best ranked are drawn.`)),
-    box("columns",
-      card(["Positions of main", box("filters", controls(main.portfolio, viewer))], positionsTable(main.portfolio)),
+    box(main.portfolio.margin ? "stack" : "columns",
+      card(["Positions of main", box("filters", controls(main.portfolio, viewer))], positionsTable(main.portfolio), marginRemark(main.portfolio)),
       card(["Latest fills of main", link(["trades", { show: "fills" }], `All ${count(main.portfolio.fills, "fill")}`)], fillsTable(fills.items))),
     sharingCard(query, viewer),
   ];

@@ -2,28 +2,33 @@
 import { get, maybe } from "../api.js";
 import { PERCENT_AXIS, lineChart } from "../charts/lines.js";
 import { banner, box, card, h, intro, remark, soft, table, tile } from "../dom.js";
-import { change, count, dollars, number, percent, signed, time } from "../format.js";
+import { amount, change, count, dollars, leverage, number, percent, signed, time } from "../format.js";
 import { link, pager } from "../navigation.js";
 import { budgetCard } from "../parts/budget.js";
 import { ordersTable } from "../parts/orders.js";
-import { controls, describe, pausedSymbols, positionsTable, statePills } from "../parts/portfolios.js";
+import { paymentsTable } from "../parts/payments.js";
+import { controls, describe, marginRemark, pausedSymbols, positionsTable, statePills } from "../parts/portfolios.js";
 import { comparison, headline, netMoney, ownCurve, periodOf, returns } from "../parts/standings.js";
 import { fillsTable } from "../parts/trades.js";
 import { tripsTable } from "../parts/trips.js";
 import { instructionsCard, turnsTable } from "../parts/turns.js";
+import { costsName, onFutures } from "../venue.js";
 
 const RUN_BY_A_MODEL = ["model", "debate"];
+/** As in the alert rule LiquidationNear. */
+const NEAR_LIQUIDATION = 0.05;
 
 export default async function portfolio({ id, query, ...viewer }) {
   const [name, { isGuest }] = [decodeURIComponent(id), viewer];
   const where = { portfolio: name };
-  const [held, performance, fills, trips, events, spending] = await Promise.all([
+  const [held, performance, fills, trips, events, spending, payments] = await Promise.all([
     get("portfolio", where),
     get("performance", { ...where, ended: true, points: 600 }),
     get("fills", { ...where, limit: 6 }),
     get("round-trips", { ...where, limit: 6 }),
     get("events", { ...where, limit: 6, cursor: query.cursor }),
     isGuest ? null : maybe("spending"),
+    onFutures && get("payments", { ...where, limit: 6 }),
   ]);
   const standing = performance.standings.find((each) => each.portfolio === name);
   if (!standing?.started_at) {
@@ -34,6 +39,7 @@ export default async function portfolio({ id, query, ...viewer }) {
   const turns = takesTurns && !isGuest && await maybe("debates", { ...where, ...periodOf(standing), limit: 6 });
   const readsShared = ["hybrid", "rl"].includes(held.strategy) && held.params.debate !== false;
   const debates = RUN_BY_A_MODEL.includes(held.strategy) ? where : readsShared && {};
+  const positions = card(runs ? "Positions" : "Positions at its end", positionsTable(held, { steerable }), marginRemark(held), runs && pausedSymbols(held, steerable));
   return [
     box("facts", link("", "← Leaderboard"), h("b", {}, name), soft(describe(held)), statePills(held), soft(`since ${time(standing.started_at)}`)),
     intro(headline(standing), comparison(standing), controls(held, viewer)),
@@ -43,10 +49,12 @@ export default async function portfolio({ id, query, ...viewer }) {
     runs && held.forgotten.length > 0 && banner("", `A restart will forget ${held.forgotten.map((each) => `self.${each}`).join(", ")}. `
       + "Only plain data is kept: numbers, text, lists and dicts."),
     tiles(held, standing),
+    held.margin && positions,
     box("columns",
       charts(held, standing, performance),
-      card(runs ? "Positions" : "Positions at its end", positionsTable(held, { steerable }), runs && pausedSymbols(held, steerable)),
-      card(["Latest fills", link(["trades", { ...where, show: "fills" }], `All ${count(held.fills, "fill")}`)], fillsTable(fills.items))),
+      !held.margin && positions,
+      card(["Latest fills", link(["trades", { ...where, show: "fills" }], `All ${count(held.fills, "fill")}`)], fillsTable(fills.items)),
+      payments && card(["Latest payments", link(["trades", { ...where, show: "payments" }], "All payments")], paymentsTable(payments.items))),
     held.orders.length > 0 && card("Open orders", ordersTable(held)),
     takesTurns && !isGuest && instructionsCard(held.params),
     turns && card(["Latest turns", link(["debates", where], "All turns")], turnsTable(turns.items)),
@@ -79,7 +87,7 @@ function charts(held, standing, { times, equity, yardstick_times: yardstickTimes
   ];
   const fall = { values: drawdowns(own.equity, Number(held.record_equity)), filled: true, bold: false };
   return [
-    card("Return after fees", lineChart("Return", own.times, beside(returns(own), returns(yardstick)), PERCENT_AXIS)),
+    card(`Return after ${costsName()}`, lineChart("Return", own.times, beside(returns(own), returns(yardstick)), PERCENT_AXIS)),
     card("Drawdown", lineChart("Drawdown", own.times, beside(fall, { values: drawdowns(yardstick.equity) }), PERCENT_AXIS)),
   ];
 }
@@ -97,12 +105,25 @@ function drawdowns(equity, record = 0) {
 function tiles(held, standing) {
   const drawdown = Math.max(0, 1 - held.equity / held.record_equity);
   const haltWasCleared = Number(held.peak_equity) < Number(held.record_equity);
+  const spare = held.margin ? `${number(held.margin.free, 2)} ${held.currency} of free margin` : `${number(held.cash, 2)} ${held.currency} in cash`;
   return box("tiles",
-    tile("Equity", number(held.equity, 2), `${number(held.cash, 2)} ${held.currency} in cash`),
+    tile("Equity", number(held.equity, 2), held.margin && held.ended_at ? held.currency : spare),
     tile("Net result", change(standing.net_return), `${signed(netMoney(standing))} ${held.currency}`),
     tile("Drawdown", percent(drawdown, 2), `worst ${percent(standing.max_drawdown, 2)}`
       + (haltWasCleared ? `; ${percent(held.drawdown, 2)} since the halt was cleared` : "")),
-    tile("Fees", number(held.costs, 2), `${number(held.costs - held.fees, 2)} of it spread and slippage`),
+    held.margin ? marginTiles(held) : tile("Fees", number(held.costs, 2), `${number(held.costs - held.fees, 2)} of it spread and slippage`),
     standing.model_bill > 0 && tile("Model bill", dollars(standing.model_bill), "counted in the lead"),
     held.checkpoint && tile("Trust in short-term tilts", percent(held.trust, 0), held.trust ? "passed validation" : "no edge in validation"));
+}
+
+/** The limit of a portfolio that has ended is not known. */
+function marginTiles({ margin, positions, fees, slippage, funding, costs, ended_at: endedAt }) {
+  const [distance, net] = [margin.liquidation_distance, positions.reduce((sum, each) => sum + each.weight, 0)];
+  const tone = distance !== null && distance < NEAR_LIQUIDATION && "down";
+  return [
+    tile("Leverage", leverage(margin.leverage), `${endedAt ? "" : `at most ${leverage(margin.max_leverage)}; `}net ${percent(net, 0)} of equity`),
+    tile("To liquidation", h("span", { class: tone }, distance === null ? "none" : percent(distance)),
+      margin.liquidations ? `${count(margin.liquidations, "liquidation")} so far` : distance === null ? "no move could do it" : "if every price goes against it"),
+    tile("Costs", amount(costs), `fees ${amount(fees)}, slippage ${amount(slippage)}, funding paid ${amount(funding)}`),
+  ];
 }

@@ -5,6 +5,7 @@ import { count, dollars, number, percent, price, signed, time } from "../format.
 import { link } from "../navigation.js";
 import { exchangeEntry } from "../parts/opinions.js";
 import { hasFailed } from "../parts/turns.js";
+import { FUTURES } from "../venue.js";
 
 export default async function turn(held) {
   const { positions, scores, note, mistakes } = held.answer;
@@ -17,7 +18,8 @@ export default async function turn(held) {
     held.degraded.map((sentence) => banner("", sentence)),
     (positions.length > 0 || !hasFailed(held)) && card("What it asked for", positionsAsked(positions),
       positions.length > 0 && remark("A coin that it left out stays as it is. Its decisions show what the limits and the market made of this.")),
-    mistakes.length > 0 && card("Its mistakes", h("ul", {}, mistakes.map((each) => h("li", {}, each))), remark("Its next prompt tells it so.")),
+    mistakes.length > 0 && card("Its mistakes", h("ul", {}, mistakes.map((each) => h("li", {}, each))), remark("Its next prompt tells it so.",
+      mistakes.some((each) => each.includes("sold short")) && ` For shorts and leverage, set exchange.venue = "${FUTURES}".`)),
     note && card("Its note for the next turn", h("blockquote", {}, note)),
     card("The prompt and the reply", held.exchanges.length ? held.exchanges.map(exchangeEntry)
       : remark(held.compacted ? "They are no longer kept, as no fill rested on this turn." : "The model was not called.")),
@@ -37,9 +39,9 @@ function positionsAsked(positions) {
     (distance ? [price(Number((each.price * (1 + way * distance)).toPrecision(6))), small(`${percent(distance)} ${way > 0 ? "above" : "below"}`)] : soft("none"));
   return table(positions, [
     ["Symbol", (each) => [h("b", {}, each.symbol), small(`at ${price(each.price)}`)]],
-    ["Of equity", (each) => percent(each.weight)],
-    ["Stop", (each) => exit(each, each.stop_loss, -1)],
-    ["Take-profit", (each) => exit(each, each.take_profit, 1)],
+    ["Of equity", (each) => [percent(each.weight), each.weight < 0 && small("short")]],
+    ["Stop", (each) => exit(each, each.stop_loss, -Math.sign(each.weight))],
+    ["Take-profit", (each) => exit(each, each.take_profit, Math.sign(each.weight))],
     ["Rationale", (each) => each.rationale, "prose"],
   ], { empty: "No change: every position stays as it is.", stacked: true, key: (each) => each.symbol });
 }

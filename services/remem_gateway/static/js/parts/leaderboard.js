@@ -1,7 +1,8 @@
 // The standings: ranked on the time that they share, and each with its own figures since its start.
 import { box, folded, foldedCard, h, remark, small, soft, table, text } from "../dom.js";
-import { change, count, dollars, duration, number, percent, signed, signedPercent, time } from "../format.js";
+import { amount, change, count, dollars, duration, leverage, number, percent, signed, signedPercent, time } from "../format.js";
 import { choice, link } from "../navigation.js";
+import { onFutures } from "../venue.js";
 import { describe, statePills } from "./portfolios.js";
 import { leadFigure, netMoney, points } from "./standings.js";
 
@@ -19,7 +20,8 @@ export function sinceChoice({ start_times: starts, shared_since: since, standing
 /** Each row is { portfolio, standing, colour }. */
 export function leaderboard(rows, { shared_since: since, times, tried }) {
   const startsDiffer = rows.some(({ standing }) => standing.started_at && standing.started_at !== since);
-  const ranked = rows.filter((row) => row.standing.shared).sort((a, b) => b.standing.shared.lead - a.standing.shared.lead);
+  const ranked = rows.filter((row) => row.standing.shared)
+    .sort(({ standing: { shared: a } }, { standing: { shared: b } }) => a.rank - b.rank || b.lead - a.lead);
   const apart = rows.filter((row) => !row.standing.shared);
   const listed = (some, what, showsShared) => {
     const part = (from, to) => standingsTable(some.slice(from, to), rows, { showsStarts: startsDiffer, showsShared });
@@ -32,7 +34,8 @@ export function leaderboard(rows, { shared_since: since, times, tried }) {
     listed(ranked, "in the ranking", startsDiffer),
     apart.length > 0 && h("div", { key: "apart" },
       h("h3", {}, "Not ranked"), remark("These began later or are about to, or were halted before that time."), listed(apart, "that are not ranked")),
-    remark("Ranked by lead: the result after fees and the model's bill, less that of a constant holding with the same part invested. "
+    remark((onFutures ? "Ranked by lead: the result after costs and the model's bill, less that of a constant holding with the same net exposure, which pays funding too. "
+      + "One that was wiped out is last. " : "Ranked by lead: the result after fees and the model's bill, less that of a constant holding with the same part invested. ")
       + "Holding more wins in a rise and holding less in a fall, so only this lead can show skill. While its interval spans zero, it may be luck. "
       + `An interval takes 30 days, and allows for looking every day and for the ${count(tried, "standing")} ever tried.`),
   ];
@@ -63,11 +66,17 @@ function standingsTable(rows, all, { showsStarts, showsShared }) {
     showsShared && ["Lead in the shared time", ({ standing }) => sharedLead(standing.shared), "shared"],
     ["Net result", ({ standing, portfolio }) => [change(standing.net_return), small(`${signed(netMoney(standing))} ${portfolio.currency}`)]],
     rows[0].standing.ended_at && ["Yardstick", ({ standing }) => standing.lead && signedPercent(standing.constant_return)],
-    ["Worst drawdown", ({ standing }) => [percent(standing.max_drawdown), small(`${percent(standing.mean_exposure, 0)} invested`)]],
-    ["Fees", ({ standing }) => [number(standing.costs * standing.starting_equity, 2), small(count(standing.fills, "fill"))]],
+    ["Worst drawdown", ({ standing }) => [percent(standing.max_drawdown), !onFutures && small(`${percent(standing.mean_exposure, 0)} invested`)]],
+    onFutures && ["Mean leverage", ({ standing }) => [leverage(standing.margin.mean_leverage), small(`net ${percent(standing.mean_exposure, 0)}`)]],
+    onFutures ? ["Costs", marginCosts]
+      : ["Fees", ({ standing }) => [number(standing.costs * standing.starting_equity, 2), small(count(standing.fills, "fill"))]],
     ["Model bill", ({ standing }) => (standing.model_bill > 0 ? dollars(standing.model_bill) : soft(standing.model_bill === null ? "unknown" : "none")), !hasBills && "minor"],
     [showsStarts ? "Lead since its own start" : "Lead over a constant holding", lead, "whole"],
   ], { stacked: true, key: (row) => row.portfolio.name }));
+}
+
+function marginCosts({ standing: { costs, margin, starting_equity: cash } }) {
+  return [amount(costs * cash), ["fees", "slippage", "funding"].map((name) => small(`${name} ${amount(margin[name] * cash)}`))];
 }
 
 function lifetime({ started_at: start, ended_at: end }) {

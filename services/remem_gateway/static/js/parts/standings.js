@@ -1,6 +1,7 @@
 // How a portfolio does against its yardstick: a constant holding of the same size.
 import { bar, box, h, pill, small } from "../dom.js";
-import { percent, signed, signedPercent, time, tone } from "../format.js";
+import { leverage, percent, signed, signedPercent, time, tone } from "../format.js";
+import { costsName, isWipedOut } from "../venue.js";
 
 export const VERDICT_TONES = { ahead: "up", behind: "down", too_early: "soft" };
 
@@ -22,7 +23,8 @@ export const returns = ({ times, equity }) => ({ times, values: equity.map((valu
 /** The times of a standing's debates or turns, which are kept under its portfolio's name with those of the others. */
 export const periodOf = ({ started_at: start, ended_at: end }) => ({ start, end: end && new Date(Date.parse(end) + 1).toISOString() });
 
-export function headline({ portfolio, fills, lead, halted_at: haltedAt, ended_at: endedAt }) {
+export function headline({ portfolio, fills, lead, margin, equity, halted_at: haltedAt, ended_at: endedAt }) {
+  if (isWipedOut({ margin, equity })) return `${portfolio} was wiped out by a liquidation`;
   if (endedAt) return `${portfolio} ended at ${time(endedAt)}`;
   if (haltedAt) return `${portfolio} has been halted since ${time(haltedAt)}`;
   if (!fills) return `${portfolio} has not traded yet`;
@@ -37,9 +39,13 @@ export function headline({ portfolio, fills, lead, halted_at: haltedAt, ended_at
 export function comparison(standing) {
   const { fills, lead, net_return: own, constant_return: yardstick, mean_exposure: exposure, model_bill: bill } = standing;
   if (!fills) return standing.ended_at ? "It never traded." : WAITS_FOR[standing.strategy] ?? "It holds cash until its strategy wants a position that is worth the fee.";
-  if (!lead) return `It has made ${signedPercent(own)} after fees. Its yardstick needs prices from the feed, which does not answer.`;
-  return `${standing.halted_at ? "Up to the halt it" : standing.ended_at ? "It" : "It has"} made ${signedPercent(own)} after fees, with ${percent(exposure, 0)} invested on average. `
-    + `Simply keeping ${percent(exposure, 0)} in the same coins made ${signedPercent(yardstick)}. `
+  if (!lead) return `It has made ${signedPercent(own)} after ${costsName()}. Its yardstick needs prices from the feed, which does not answer.`;
+  if (isWipedOut(standing)) return `It had lost everything by ${time(standing.halted_at)}, at a mean leverage of ${leverage(standing.margin.mean_leverage)}, and trades no more.`;
+  const size = percent(Math.abs(exposure), 0);
+  const [held, kept] = !standing.margin ? [`${size} invested`, `${size} in`]
+    : exposure < 0 ? [`a net short of ${size}`, `a short of ${size} in`] : [`a net long of ${size}`, `a long of ${size} in`];
+  return `${standing.halted_at ? "Up to the halt it" : standing.ended_at ? "It" : "It has"} made ${signedPercent(own)} after ${costsName()}, with ${held} on average. `
+    + `Simply keeping ${kept} the same coins made ${signedPercent(yardstick)}. `
     + `Its lead${bill ? " after the model's bill" : ""} ${standing.ended_at ? "was" : "is"} ${points(lead.value)} points`
     + (lead.low === null ? ", over too short a time to judge." : `, and luck leaves room for anything from ${points(lead.low)} to ${points(lead.high)}.`);
 }
@@ -50,7 +56,7 @@ export function leadFigure({ value, low, high, verdict, conclusion }, reach) {
   const place = (fraction) => 0.5 + fraction / (2 * reach);
   return box("lead",
     h("span", {}, h("b", { class: verdict === "too_early" ? null : tone(value) }, `${points(value)} pts`),
-      small(low === null ? "no interval yet" : `${points(low)} to ${points(high)}`)),
+      small(low === null ? (verdict === "too_early" ? "no interval yet" : "") : `${points(low)} to ${points(high)}`)),
     h("span", { class: `interval ${shade}` },
       low !== null && bar(place(low), place(high)), h("b", { style: { left: `${place(value) * 100}%` } })),
     pill(conclusion, shade));

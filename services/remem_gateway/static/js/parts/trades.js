@@ -1,9 +1,10 @@
 // Actions, reasons and fills, as several pages show them.
-import { pill, table } from "../dom.js";
+import { pill, small, table } from "../dom.js";
 import { capital, number, price, time, words } from "../format.js";
 import { link } from "../navigation.js";
+import { onFutures } from "../venue.js";
 
-export const REASONS = {
+const REASONS = {
   rebalance: "Towards its target",
   tilt: "The policy's tilt",
   in_band: "Near its target",
@@ -37,10 +38,19 @@ export const REASONS = {
   strategy_failed: "Strategy failing",
 };
 
+const ON_FUTURES = {
+  halt_exit: "Closed by the drawdown halt",
+  cooldown: "Cooldown after reducing",
+  close_only: "Closed, and could not flip",
+  liquidation: "Liquidated",
+};
+
+export const reasons = () => (onFutures ? { ...REASONS, ...ON_FUTURES } : REASONS);
+
 /** By strategy: who gives the answers, and the reasons for them. */
 export const AUTHORS = { model: "The model", external: "The agent" };
 
-export const reason = (code) => REASONS[code] ?? capital(words(code));
+export const reason = (code) => reasons()[code] ?? capital(words(code));
 
 export function action(name) {
   if (!name) return pill("abstained", "warn");
@@ -50,9 +60,20 @@ export function action(name) {
 /** A symbol without its dollar coin, where space is short. */
 export const coin = (symbol) => symbol.replace(/(?<=.)(USDT|USDC|FDUSD)$/, "");
 
+/** What a fill on margin did, such as "closed a short". Null on spot. */
+export function effectOf({ side, effect, priced_by: pricedBy }) {
+  const [towards, against] = side === "BUY" ? ["long", "short"] : ["short", "long"];
+  if (pricedBy === "liquidation") return `${against} liquidated`;
+  return effect && {
+    open: `opened a ${towards}`, add: `added to a ${towards}`, reduce: `reduced a ${against}`, close: `closed a ${against}`, flip: `flipped to ${towards}`,
+  }[effect];
+}
+
+export const sidePill = (side) => pill(side, side === "short" ? "violet" : "accent");
+
 export const fillsTable = (fills, empty = "No fills yet.") => table(fills, [
   ["Time", (fill) => (fill.decision_id ? link(`decisions/${fill.decision_id}`, time(fill.time)) : time(fill.time))],
-  ["Side", (fill) => action(fill.side), "left"],
+  ["Side", (fill) => [action(fill.side), fill.effect && small(effectOf(fill))], "left"],
   ["Symbol", (fill) => fill.symbol, "left"],
   ["Price", (fill) => price(fill.price), "minor"],
   ["Value", (fill) => number(fill.quantity * fill.price, 2)],

@@ -9,8 +9,10 @@ const POSITIONS_IN_A_ROW = 8;
 /** The bot says why in one of the turn's `degraded` sentences. */
 export const hasFailed = ({ degraded }) => degraded.some((sentence) => /gave no answer|had expired/.test(sentence));
 
-export const exitsInWords = ({ stop_loss: stop, take_profit: takeProfit }) =>
-  `${stop ? `a stop ${percent(stop)} below the price` : "no stop"} and ${takeProfit ? `a take-profit ${percent(takeProfit)} above` : "no take-profit"}`;
+export function exitsInWords({ weight, stop_loss: stop, take_profit: takeProfit }) {
+  const [worse, better] = weight < 0 ? ["above", "below"] : ["below", "above"];
+  return `${stop ? `a stop ${percent(stop)} ${worse} the price` : "no stop"} and ${takeProfit ? `a take-profit ${percent(takeProfit)} ${better}` : "no take-profit"}`;
+}
 
 export const turnsTable = (turns) => table(turns.filter((each) => each.answer), [
   ["Time", (each) => link(`debates/${each.id}`, time(each.time))],
@@ -22,7 +24,7 @@ export const turnsTable = (turns) => table(turns.filter((each) => each.answer), 
 function asked(turn) {
   if (hasFailed(turn)) return pill("no usable answer", "warn");
   const { positions, mistakes } = turn.answer;
-  const shown = positions.slice(0, POSITIONS_IN_A_ROW).map(({ symbol, weight }) => pill(`${coin(symbol)} ${percent(weight, 0)}`, weight ? "accent" : "soft"));
+  const shown = positions.slice(0, POSITIONS_IN_A_ROW).map(({ symbol, weight }) => pill(`${coin(symbol)} ${percent(weight, 0)}`, weight > 0 ? "accent" : weight ? "violet" : "soft"));
   return box("facts", shown.length ? shown : soft("no change"), positions.length > shown.length && `and ${positions.length - shown.length} more`,
     mistakes.length > 0 && pill(count(mistakes.length, "mistake"), "warn"));
 }
