@@ -171,6 +171,8 @@ def _next_after(time: int, length: int) -> int:
 
 
 def _require_trading(name: str, account: Account) -> None:
+    if account.state.is_wiped_out:
+        raise UserError(f"Nothing was changed. Portfolio {name} trades no more. {account.state.halted}")
     if account.state.is_stopped:
         why, command = ("is halted", "clear-halt") if account.state.halted else ("is paused", "resume")
         way_out = f"Its owner can run `remem {command} --portfolio {name}`."

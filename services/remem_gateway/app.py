@@ -15,6 +15,7 @@ from remem_gateway.routes import (
     entries,
     market,
     memory,
+    payments,
     round_trips,
     standings,
     system,
@@ -49,11 +50,12 @@ def build_app(backend: Backend) -> FastAPI:
         },
     )
     app.state.backend = backend
-    areas = system, trading, standings, entries, agents, tokens, round_trips, market, debates, trial, memory
-    for area in areas:
+    of_portfolios = trading, standings, entries, agents, tokens, round_trips, payments
+    for area in (system, *of_portfolios, market, debates, trial, memory):
         app.include_router(area.router, prefix="/api/v1", dependencies=[Depends(check_parameters)])
     app.include_router(probe_router(backend.monitor))
-    app.router.routes.append(Route("/mcp", McpDoor(backend.peers, backend.leaderboard), methods=["POST"]))
+    door = McpDoor(backend.peers, backend.leaderboard, backend.entries.settings.exchange)
+    app.router.routes.append(Route("/mcp", door, methods=["POST"]))
     add_pages(app, backend.access)
     handle_errors(app)
     app.add_middleware(NameIgnoredParameters)

@@ -18,6 +18,7 @@ from remem.settings.passwords import SHORTEST_SECRET, hide_in_logs
 from remem.settings.portfolios import FILE_PARAMETERS, RUN_BY_A_MODEL
 from remem.settings.reasoning import DEFAULT_LLM, LlmSettings
 from remem.settings.root import PLAIN_NAME
+from remem.strategies.base import rules_for
 from remem.strategies.catalog import BUILT_IN, StrategySource
 from remem.strategies.forums import forum_of_portfolio, shared_forum
 from remem.times import wall_ms
@@ -152,11 +153,13 @@ class EntryDesk:
             )
         if (key := FILE_PARAMETERS.get(strategy)) in params:
             raise UserError(f"An entry names no file. Give the text of {key} as `instructions`.")
-        StrategySource(strategy).build(params)
+        built = StrategySource(strategy).build(params)
         try:
-            return with_portfolio(settings or self.settings, name, EnteredPortfolio.model_validate(table))
+            joined = with_portfolio(settings or self.settings, name, EnteredPortfolio.model_validate(table))
         except ValueError as error:
             raise UserError(f"{_why(error)}.") from None
+        rules_for(built, joined.of_portfolio(name), joined.own_limits(name))  # refuses shorts on spot
+        return joined
 
     async def _cost_of(self, name: str, settings: Settings) -> DailyCost:
         is_spoken = settings.portfolios[name].strategy in RUN_BY_A_MODEL

@@ -143,6 +143,7 @@ class GatewayService(Service):
         for portfolio, activity in trades.activities.items():
             self._broadcast.publish("decision", activity.decisions, portfolio)
             self._broadcast.publish("fill", activity.fills, portfolio)
+            self._broadcast.publish("payment", activity.payments, portfolio)
             self._broadcast.publish("event", activity.events, portfolio)
             await self._notify(portfolio, activity)
 

@@ -14,8 +14,8 @@ from remem.runtime.web import connection_limit
 from remem.settings.gateway import EVERY_PORTFOLIO
 from remem_gateway.views import shown
 
-StreamKind = Literal["decision", "fill", "event", "verdict", "review"]
-GUESTS_KINDS: tuple[StreamKind, ...] = ("decision", "fill", "event")
+StreamKind = Literal["decision", "fill", "payment", "event", "verdict", "review"]
+GUESTS_KINDS: tuple[StreamKind, ...] = ("decision", "fill", "payment", "event")
 """The others hold a debate's words."""
 
 BACKLOG = 2_000

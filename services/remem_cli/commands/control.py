@@ -13,9 +13,9 @@ from remem_cli.options.common import HomeOption, JsonOption
 
 _PANEL = "Watch and steer"
 _COMMANDS = {
-    "pause": "Stop trading. Decisions are still recorded, and stops still sell.",
+    "pause": "Stop trading. Decisions are still recorded, and stops still close.",
     "resume": "Trade again after a pause or a flatten.",
-    "flatten": "Sell every position and pause.",
+    "flatten": "Close every position and pause.",
 }
 PortfolioOption = Annotated[str, typer.Option("--portfolio", metavar="NAME", help="Which portfolio.")]
 AllOption = Annotated[bool, typer.Option("--all", help="Every portfolio that is running.")]

@@ -4,16 +4,41 @@ import math
 from decimal import Decimal
 from typing import Any
 
+from remem.settings.feed import FUTURES
 from remem_cli.output import printing
 
 Json = dict[str, Any]
 
 _SOURCES = {"synthetic": "a synthetic market", "replay": "a replay", "exchange": "the live market"}
+_SPOT_COLUMNS = {
+    "Net return": "{net_return:+.2%}",
+    "Fees": "{costs:.2%}",
+    "Max drawdown": "{max_drawdown:.2%}",
+    "Exposure": "{mean_exposure:.0%}",
+    "Fills": "{fills:,}",
+}
+_MARGIN_COLUMNS = {
+    "Net return": "{net_return:+.2%}",
+    "Fees": "{margin[fees]:.2%}",
+    "Slippage": "{margin[slippage]:z.2%}",
+    "Funding": "{margin[funding]:z.2%}",
+    "Max drawdown": "{max_drawdown:.2%}",
+    "Net exposure": "{mean_exposure:z.0%}",
+    "Leverage": "{margin[mean_leverage]:.2f}",
+    "Fills": "{fills:,}",
+}
+
+
+def _is_wiped_out(portfolio: Json) -> bool:
+    """Of a portfolio or a standing."""
+    return bool(portfolio["margin"]) and not Decimal(portfolio["equity"])
 
 
 def describe_state(portfolio: Json) -> str:
     """The end of a sentence that begins "The bot is"."""
     which = "" if portfolio["name"] == "main" else f" --portfolio {portfolio['name']}"
+    if _is_wiped_out(portfolio):
+        return f"halted for good. {portfolio['state_reason']}"
     pause = f"paused until `remem resume{which}`"
     if portfolio["state"] == "active" and portfolio["paused"]:
         return f"{pause}."
@@ -23,7 +48,7 @@ def describe_state(portfolio: Json) -> str:
     state = (
         f"halted until `remem clear-halt{which}`"
         if portfolio["state"] == "halted"
-        else "only selling for today"
+        else f"only {'reducing' if portfolio['margin'] else 'selling'} for today"
     )
     return f"{state}{f', and {pause}' if portfolio['paused'] else ''}. {portfolio['state_reason']}"
 
@@ -37,11 +62,11 @@ def print_status(
         who = "The bot" if portfolio["name"] == "main" else f"Portfolio {portfolio['name']}"
         console.print(f"{who} is {describe_state(portfolio)}", _totals(portfolio), sep="\n", soft_wrap=True)
         if portfolio["positions"]:
-            _print_positions(portfolio["positions"])
+            _print_positions(portfolio["positions"], on_margin=bool(portfolio["margin"]))
         else:
             console.print("No open positions.")
         if portfolio["orders"]:
-            _print_orders(portfolio["orders"])
+            _print_orders(portfolio["orders"], "entry" if portfolio["margin"] else "purchase")
         if portfolio["forgotten"]:
             console.print(_forgotten(portfolio["forgotten"]), style="yellow", soft_wrap=True)
     if performance and performance["standings"]:
@@ -60,7 +85,8 @@ def _headline(url: str, status: Json) -> str:
     if progress := status["progress"]:
         text += f" ({progress['label']}: {progress['done']:,} of {progress['total']:,})"
     if status["source"]:
-        text += f", on {_SOURCES[status['source']]} at {status['market_time']}"
+        venue = f" ({FUTURES})" if status["venue"] == FUTURES else ""
+        text += f", on {_SOURCES[status['source']]}{venue} at {status['market_time']}"
     return f"{text}. Dashboard: {url}"
 
 
@@ -70,30 +96,50 @@ def _money(amount: str, sign: str = "") -> str:
 
 def _totals(portfolio: Json) -> str:
     change = Decimal(portfolio["equity"]) / Decimal(portfolio["starting_cash"]) - 1
+    equity = f"Equity {_money(portfolio['equity'])} {portfolio['currency']} ({change:+.2%})"
+    drawdown = f"drawdown {portfolio['drawdown']:.2%}"
+    counts = f"{portfolio['decisions']:,} decisions, {portfolio['fills']:,} fills"
+    if not (margin := portfolio["margin"]):
+        cash = f"cash {_money(portfolio['cash'])}, fees {_money(portfolio['costs'])}"
+        return f"{equity}, {cash}, {drawdown}.\n{counts}."
+    fees, slippage, funding = (_money(portfolio[key]) for key in ("fees", "slippage", "funding"))
     return (
-        f"Equity {_money(portfolio['equity'])} {portfolio['currency']} ({change:+.2%}), "
-        f"cash {_money(portfolio['cash'])}, fees {_money(portfolio['costs'])}, "
-        f"drawdown {portfolio['drawdown']:.2%}.\n"
-        f"{portfolio['decisions']:,} decisions, {portfolio['fills']:,} fills."
+        f"{equity}, free margin {_money(margin['free'])}, {drawdown}.\n{_leverage(margin)}\n"
+        f"Fees {fees}, slippage {slippage}, funding paid {funding}.\n"
+        f"{counts}, {margin['liquidations']} liquidation{'s' * (margin['liquidations'] != 1)}."
     )
 
 
-def _print_positions(positions: list[Json]) -> None:
+def _leverage(margin: Json) -> str:
+    text, distance = (
+        "Leverage {leverage:.2f}, of at most {max_leverage:g}.".format(**margin),
+        margin["liquidation_distance"],
+    )
+    return text if distance is None else f"{text} Liquidated if every price goes {distance:.1%} against it."
+
+
+def _print_positions(positions: list[Json], *, on_margin: bool) -> None:
     rows = (
         [
-            held["symbol"] + " (dust)" * held["dust"],
+            held["symbol"] + f" {held['side']}" * on_margin + " (dust)" * held["dust"],
             held["quantity"],
             held["price"],
             _money(held["value"]),
             f"{held['weight']:.1%}",
             _money(held["unrealised"], "+"),
+            *([_money(held["funding"]), _price(held["liquidation_price"])] if on_margin else ()),
         ]
         for held in positions
     )
-    printing.print_table("", ["Position", "Quantity", "Price", "Value", "Share", "Unrealised"], rows)
+    header = ["Position", "Quantity", "Price", "Value", "Share", "Unrealised"]
+    printing.print_table("", header + ["Funding paid", "Liquidation price"] * on_margin, rows)
 
 
-def _print_orders(orders: list[Json]) -> None:
+def _price(price: str | None) -> str:
+    return format(Decimal(f"{Decimal(price):.6g}"), "f") if price else "none"
+
+
+def _print_orders(orders: list[Json], entry: str) -> None:
     rows = (
         [
             order["symbol"],
@@ -101,7 +147,7 @@ def _print_orders(orders: list[Json]) -> None:
             order["side"],
             order["quantity"],
             order["price"] or "-",
-            "once the purchase fills" if order["awaits_entry"] else "now",
+            f"once the {entry} fills" if order["awaits_entry"] else "now",
         ]
         for order in orders
     )
@@ -114,24 +160,21 @@ def _forgotten(attributes: list[str]) -> str:
 
 
 def _print_standings(standings: list[Json]) -> None:
-    cells = (
-        "{net_return:+.2%}",
-        "{costs:.2%}",
-        "{max_drawdown:.2%}",
-        "{mean_exposure:.0%}",
-        "{fills:,}",
-    )
+    columns = _MARGIN_COLUMNS if standings[0]["margin"] else _SPOT_COLUMNS
     rows = (
         [
             each["portfolio"],
             _strategy(each),
-            *(cell.format(**each) for cell in cells),
-            "paused" if each["paused"] else each["state"],
+            *(cell.format(**each) for cell in columns.values()),
+            _state(each),
         ]
         for each in standings
     )
-    header = ["Portfolio", "Strategy", "Net return", "Fees", "Max drawdown", "Exposure", "Fills", "State"]
-    printing.print_table("", header, rows)
+    printing.print_table("", ["Portfolio", "Strategy", *columns, "State"], rows)
+
+
+def _state(standing: Json) -> str:
+    return "wiped out" if _is_wiped_out(standing) else "paused" if standing["paused"] else standing["state"]
 
 
 def _strategy(standing: Json) -> str:
@@ -141,7 +184,11 @@ def _strategy(standing: Json) -> str:
 def _print_ranking(standings: list[Json], since: str | None) -> None:
     """Where the starts differ, only the time that they share is ranked."""
     led = [each for each in standings if each["lead"]]
-    led.sort(key=lambda each: -each["shared"]["lead"] if each["shared"] else math.inf)
+    led.sort(
+        key=lambda each: (
+            (each["shared"]["rank"], -each["shared"]["lead"]) if each["shared"] else (math.inf, 0)
+        )
+    )
     header = ["Portfolio", "That holding", "Lead, points", "Interval", "Conclusion"]
     rows = [
         [each["portfolio"] + _up_to_halt(each), f"{each['constant_return']:+.2%}", *_lead_cells(each["lead"])]

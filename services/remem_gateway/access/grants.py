@@ -44,6 +44,7 @@ _TABLE = {
     # The market
     "GET /api/v1/market": _SHARED,
     "GET /api/v1/candles": _SHARED,
+    "GET /api/v1/funding": _SHARED,
     "GET /api/v1/precedents": Grant(["local", "portfolio"]),
     # The standings
     "GET /api/v1/performance": _SHARED,
@@ -65,6 +66,8 @@ _TABLE = {
     "GET /api/v1/fills.csv": _OWN,
     "GET /api/v1/round-trips": _OWN,
     "GET /api/v1/round-trips.csv": _OWN,
+    "GET /api/v1/payments": _OWN,
+    "GET /api/v1/payments.csv": _OWN,
     "GET /api/v1/events": _OWN,
     "GET /api/v1/stream": Grant(_ALL, of_one_portfolio=True, takes_turns=False),
     # An agent's answers

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, ConfigDict, 
 
 from remem.contracts.answers import PostedTarget, TargetsRequest
 from remem.errors import UserError
+from remem.settings.feed import ONLY_ON_FUTURES
 from remem_gateway.agents.requests import Reason, StrictBody, spelt
 
 _PAIR = re.compile(r'[\s,;&]*(\w{1,40}) ?= ?(?:"([^"]*)"|([^\s,;&"]*))')
@@ -16,6 +17,8 @@ _FORMS = (
     'Send JSON, such as {"ticker": "BTCUSDT", "action": "buy", "percent": 50}, '
     "or pairs, such as ticker=BTCUSDT action=buy percent=50."
 )
+_PERPETUAL = ".P"
+"""What TradingView adds to a perpetual's ticker."""
 _IN_COINS = ("contracts", "quantity", "qty", "amount", "size", "position_size")
 
 
@@ -55,43 +58,60 @@ class WebhookAlert(StrictBody):
     interval: _Text = ""
     price: _Text = ""
 
-    def as_request(self) -> TargetsRequest:
-        weight = self._weight()
+    def as_request(self, *, on_futures: bool) -> TargetsRequest:
+        symbol = self.ticker.removesuffix(_PERPETUAL) if on_futures else self.ticker
+        weight = self._weight(on_futures)
         orders = self.model_dump(include={"stop", "take_profit", "trail", "limit"}) if weight else {}
         # {{strategy.order.id}} is a name such as "Long", which comes again with each trade.
         key = hashlib.sha256(self.model_dump_json().encode()).hexdigest() if self.id or self.time else ""
         return TargetsRequest(
-            targets={self.ticker: PostedTarget(weight=weight, **orders)},
+            targets={symbol: PostedTarget(weight=weight, **orders)},
             keep_others=True,
             reason=self.reason,
             id=key,
             id_recurs=not self.time,
         )
 
-    def _weight(self) -> float:
+    def _weight(self, on_futures: bool) -> float:
+        """`market_position` is where the sender's strategy stands after its order, so a flip is one alert."""
         if self.weight is not None and self.percent is not None:
             raise _refusal("Give weight (0.5) or percent (50), and not both.")
         size = self.weight if self.percent is None else self.percent / 100
         match self.market_position, self.action:
             case "flat", _:  # one message serves a strategy's entries and exits, so it may hold a size
                 return 0.0
+            case "short", _ if not on_futures:
+                raise _refusal(f"Nothing is sold short on spot. {ONLY_ON_FUTURES}")
+            case "short", "buy" | "close":
+                raise _refusal(
+                    "A purchase that leaves a part of a short does not say how much. "
+                    "Send only the weight to keep, below zero."
+                )
             case "short", _:
-                raise _refusal("Nothing is sold short here. Let the strategy only go long or flat.")
+                return -_above_zero(size and abs(size))
             case "long", "sell" | "close":
                 raise _refusal(
                     "A sale that leaves a part does not say how much. Send only the weight to keep."
                 )
+            case None, "sell" if size and size < 0:
+                return size
             case None, "sell" | "close" if size:
                 raise _refusal(
                     "A sale with a size could mean the part to sell or to keep. Leave out the size to sell "
                     'all, leave out the action to keep that much, or add "market_position": '
-                    '"{{strategy.market_position}}".'
+                    '"{{strategy.market_position}}".' + " For a short, give a size below zero." * on_futures
                 )
             case None, "sell" | "close":
                 return 0.0
-        if size is None or (not size and (self.action or self.market_position)):
-            raise _refusal("Say how much of equity to hold, above zero, as weight (0.5) or percent (50).")
-        return size
+            case None, None if size is not None:
+                return size
+        return _above_zero(size)
+
+
+def _above_zero(size: float | None) -> float:
+    if size is None or size <= 0:
+        raise _refusal("Say how much of equity to hold, above zero, as weight (0.5) or percent (50).")
+    return size
 
 
 def alert_fields(body: bytes) -> dict[str, Any]:

@@ -10,8 +10,10 @@ from remem.market.panel import PanelScale
 from remem.market.slow import SLOW_HORIZON
 from remem.market.timescale import Timescale
 from remem.money import Money, to_decimal
+from remem.settings.feed import ExchangeSettings
 from remem.text import first_few
 from remem.times import interval_name
+from remem_gateway.funding_pages import last_rates
 
 MOST_PRECEDENTS = 100
 
@@ -19,6 +21,8 @@ MOST_PRECEDENTS = 100
 class MarketSummary(Message):
     time: int
     """The market's own, which in a replay is not the wall clock's."""
+    venue: str
+    """On binance-futures a weight may be negative."""
     source: MarketSource
     interval: str
     symbols: list[str]
@@ -26,6 +30,8 @@ class MarketSummary(Message):
     watched: list[str]
     prices: dict[str, Money]
     """The last closes. Those of coins that only the panel has are as of the last round."""
+    funding_rates: dict[str, float]
+    """Of each traded perpetual's last settlement. Longs pay shorts a positive rate. Empty on spot."""
     panel: list[str]
     """The coins to forecast."""
     next_round_at: int | None
@@ -53,18 +59,20 @@ class MarketPrecedents(Message):
     """The most alike first."""
 
 
-async def summarise(feed: FeedApi) -> MarketSummary:
+async def summarise(feed: FeedApi, exchange: ExchangeSettings) -> MarketSummary:
     market, panel = await feed.market(), await feed.panel()
     symbols = dict.fromkeys([*market.symbols, *market.watched, *panel.symbols])
     closes = {symbol: await _last_close(feed, market, symbol) for symbol in symbols}
     scale = PanelScale(market.interval)
     return MarketSummary(
         time=market.watermark,
+        venue=exchange.venue,
         source=market.source,
         interval=interval_name(market.interval),
         symbols=market.symbols,
         watched=list(market.watched),
         prices={symbol: to_decimal(close) for symbol, close in closes.items() if close},
+        funding_rates=await last_rates(feed, market) if exchange.is_futures else {},
         panel=panel.symbols,
         next_round_at=_next_round(market.watermark, panel, scale),
         round_ms=scale.round,

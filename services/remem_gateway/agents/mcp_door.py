@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from starlette.types import Receive, Scope, Send
 
 from remem.contracts.peers import Peers
+from remem.settings.feed import ExchangeSettings
 from remem_gateway.standings.leaderboard import Leaderboard
 
 if TYPE_CHECKING:
@@ -13,8 +14,8 @@ if TYPE_CHECKING:
 
 
 class McpDoor:
-    def __init__(self, peers: Peers, leaderboard: Leaderboard) -> None:
-        self._peers, self._leaderboard = peers, leaderboard
+    def __init__(self, peers: Peers, leaderboard: Leaderboard, exchange: ExchangeSettings) -> None:
+        self._peers, self._leaderboard, self._exchange = peers, leaderboard, exchange
         self._server: AgentServer | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -25,4 +26,4 @@ class McpDoor:
     def _load(self) -> "AgentServer":
         from remem_gateway.agents.mcp_tools import AgentServer
 
-        return AgentServer(self._peers, self._leaderboard)
+        return AgentServer(self._peers, self._leaderboard, self._exchange)

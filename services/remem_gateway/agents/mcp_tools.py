@@ -16,6 +16,7 @@ from remem.contracts.executor import MAIN, TradeFilter
 from remem.contracts.memory import Pace
 from remem.contracts.peers import Peers
 from remem.errors import Unavailable, UserError
+from remem.settings.feed import ExchangeSettings
 from remem_gateway.access.callers import Caller
 from remem_gateway.access.grants import allows, grant_for, what_it_may_do
 from remem_gateway.access.redaction import NOT_READY, seen_by
@@ -30,6 +31,7 @@ from remem_gateway.agents.requests import (
     spelt,
 )
 from remem_gateway.candle_pages import newest_candles
+from remem_gateway.funding_pages import newest_funding
 from remem_gateway.standings.leaderboard import Leaderboard
 from remem_gateway.views import shown
 
@@ -37,10 +39,30 @@ _INSTRUCTIONS = """You run one paper-trading portfolio on a crypto market, again
 No real order is placed. Start with get_market and get_account, then call set_targets. Every fill pays a fee
 and slippage. Separately, submit_forecast ranks the panel's coins once a round, and is scored for skill.
 Times are ISO 8601 in UTC, and money and prices in answers are decimal strings."""
+_OF_PERPETUALS = """
+The market is one of perpetual futures: you may go short, and use leverage up to your account's
+margin.max_leverage. Positions pay or receive funding. They share one margin, and if equity falls to
+margin.maintenance, all are liquidated."""
+_ON_FUTURES = {
+    "get_account": """Your equity, positions with their side, signed weight and liquidation price, open
+        orders, fees, slippage and funding so far, and whether you are paused or halted. `margin` has your
+        leverage and its limit, your free margin, and liquidation_distance: the fraction by which every price
+        must go against you. Go by margin.free, and not by cash, which holds what shorts brought in.""",
+    "get_fills": """Your latest trades, newest first, with their prices and costs. `effect` says whether each
+        opened, added to, reduced, closed or flipped a position. Stops and liquidations are here too.""",
+    "set_targets": """Say what to hold, as fractions of equity. A negative weight is a short, and the other
+        sign flips a position in one order. The sizes, long and short, add up to margin.max_leverage or less.
+        A symbol that you leave out is closed, unless keep_others is true, so {} closes everything. A symbol's
+        stop, take_profit, trail and limit replace its earlier ones. A short's stop is above the price, and
+        its take_profit below. The trade is made when the next bar closes, at `effective_at`. To keep what
+        you hold, do not call this.""",
+}
+"""In place of those tools' docstrings."""
 
 ROUTES = {
     "get_market": "GET /api/v1/market",
     "get_candles": "GET /api/v1/candles",
+    "get_funding": "GET /api/v1/funding",
     "get_precedents": "GET /api/v1/precedents",
     "get_account": "GET /api/v1/portfolio",
     "get_fills": "GET /api/v1/fills",
@@ -58,13 +80,13 @@ _Portfolio = Annotated[str, Field(max_length=50, description="Leave it out: your
 class AgentTools:
     """Each docstring is what the agent reads of its tool."""
 
-    def __init__(self, peers: Peers, leaderboard: Leaderboard) -> None:
-        self._peers, self._leaderboard = peers, leaderboard
+    def __init__(self, peers: Peers, leaderboard: Leaderboard, exchange: ExchangeSettings) -> None:
+        self._peers, self._leaderboard, self._exchange = peers, leaderboard, exchange
 
     async def get_market(self) -> Json:
-        """The market's time, the symbols that you can trade, their last prices, the panel of coins to
-        forecast, and when the next round of forecasts begins."""
-        return _json(await summarise(self._peers.feed))
+        """The market's venue and time, the symbols that you can trade, their last prices and any funding
+        rates, the panel of coins to forecast, and when the next round of forecasts begins."""
+        return _json(await summarise(self._peers.feed, self._exchange))
 
     async def get_candles(
         self,
@@ -74,6 +96,11 @@ class AgentTools:
     ) -> Json:
         """The latest closed candles of a symbol or of a coin of the panel, newest first."""
         return _json(await newest_candles(self._peers.feed, symbol, interval, limit))
+
+    async def get_funding(self, symbol: _Symbol, limit: Annotated[int, Field(ge=1, le=500)] = 20) -> Json:
+        """A perpetual's latest funding settlements, newest first. At each, longs paid shorts that rate on
+        their positions, or the reverse if it is negative. A spot market has none."""
+        return _json(await newest_funding(self._peers.feed, symbol, limit))
 
     async def get_precedents(
         self,
@@ -131,18 +158,19 @@ class AgentTools:
 
 
 class AgentServer(MCPServer):
-    def __init__(self, peers: Peers, leaderboard: Leaderboard) -> None:
+    def __init__(self, peers: Peers, leaderboard: Leaderboard, exchange: ExchangeSettings) -> None:
         super().__init__(
             "ReMem Trader",
-            instructions=_INSTRUCTIONS,
+            instructions=_INSTRUCTIONS + _OF_PERPETUALS * exchange.is_futures,
             version=version("remem-trader"),
             log_level=None,
             subscriptions=False,
         )
-        tools = AgentTools(peers, leaderboard)
+        tools, reworded = AgentTools(peers, leaderboard, exchange), _ON_FUTURES if exchange.is_futures else {}
         for name, route in ROUTES.items():
             tool, hints = getattr(tools, name), ToolAnnotations(read_only_hint=route.startswith("GET"))
-            self.add_tool(tool, description=" ".join(tool.__doc__.split()), annotations=hints)
+            description = " ".join(reworded.get(name, tool.__doc__).split())
+            self.add_tool(tool, description=description, annotations=hints)
 
     async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A session manager runs only once. With one for each request, no restart can leave a dead one."""

@@ -43,10 +43,21 @@ class StrictBody(BaseModel):
 
 
 class WeightWithOrders(StrictBody):
-    weight: Number = Field(description="A fraction of equity: 0.25 is a quarter, and 0 closes the position")
-    stop: Number | None = Field(default=None, description="Sell if the price falls to this price")
-    take_profit: Number | None = Field(default=None, description="Sell if the price rises through this price")
-    trail: Number | None = Field(default=None, description="Sell this fraction below the high since entry")
+    weight: Number = Field(
+        description="A fraction of equity: 0.25 is a quarter, and 0 closes the position. "
+        "On binance-futures, -0.25 is a short"
+    )
+    stop: Number | None = Field(
+        default=None, description="Close if the price falls to this price, or for a short rises to it"
+    )
+    take_profit: Number | None = Field(
+        default=None,
+        description="Close if the price rises through this price, or for a short falls through it",
+    )
+    trail: Number | None = Field(
+        default=None,
+        description="Close this fraction below the high since entry, or for a short above the low",
+    )
     limit: Number | None = Field(default=None, description="Trade only at this price or better")
     reason: Reason = ""
 

@@ -49,6 +49,8 @@ class Status(Message):
     """A replay is waiting while it lacks a service or a server. `degraded` says which."""
     progress: Progress | None
     market_time: int | None
+    venue: str
+    """As `exchange.venue` names it."""
     source: MarketSource | None
     interval: str | None
     symbols: list[str]
@@ -93,7 +95,7 @@ class Monitor:
         clock: Callable[[], int] = steady_ms,
     ) -> None:
         self._peers, self._gateway, self._lockstep = peers, gateway, settings.exchange.lockstep
-        wanted = settings.market
+        self._venue, wanted = settings.exchange.venue, settings.market
         self._symbols = (
             [] if wanted.universe else [name for name in wanted.symbols if name not in wanted.watch]
         )
@@ -149,6 +151,7 @@ class Monitor:
             phase="waiting" if is_waiting else phase,
             progress=_progress(services),
             market_time=market.watermark if market else None,
+            venue=self._venue,
             source=market.source if market else None,
             interval=interval_name(market.interval) if market else None,
             symbols=market.symbols if market else [],

@@ -14,7 +14,7 @@ from remem.runtime.http import http_client
 from remem.runtime.retries import RequestFailed
 from remem.settings.gateway import NotifySettings
 from remem.times import iso
-from remem_gateway.notifications.notices import Notice
+from remem_gateway.notifications.notices import URGENT, Notice
 from remem_gateway.views import shown
 
 _TIMEOUT_S = 10.0
@@ -115,7 +115,7 @@ class _Apprise:
         result = await self._apprise.async_notify(
             _MENTION.sub("@\N{ZERO WIDTH SPACE}", text),  # chats ring their members even for plain text
             title=notice.title,
-            notify_type="warning" if notice.kind in ("halt", "outage") else "info",
+            notify_type="warning" if notice.kind in URGENT else "info",
             body_format="text",
             timeout=_APPRISE_TIMEOUT_S,
         )

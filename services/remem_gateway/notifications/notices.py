@@ -2,15 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from remem.contracts.executor import MAIN, Activity, Fill, PositionLeft
 from remem.money import plain
+from remem.portfolio.effects import effect_in_words
 from remem.settings.gateway import NoticeKind
 from remem.times import iso
 
-_EVENT_KINDS: dict[str, NoticeKind] = {"halt": "halt", "reducing": "halt", "gap": "outage", "day": "summary"}
+Kind = NoticeKind | Literal["liquidation"]
+"""No setting turns a liquidation's notice off."""
+URGENT: tuple[Kind, ...] = ("liquidation", "halt", "outage")
+
+_EVENT_KINDS: dict[str, Kind] = {
+    "liquidation": "liquidation",
+    "halt": "halt",
+    "reducing": "halt",
+    "gap": "outage",
+    "day": "summary",
+}
 _ABOUT_THE_WHOLE_BOT = ("outage", "summary")
 _TITLES = {
+    "liquidation": "a portfolio was liquidated",
     "halt": "a limit was reached",
     "outage": "service status",
     "summary": "daily summary",
@@ -21,7 +34,7 @@ _RESTING_ORDERS = {"limit": "a limit order", "stop": "a stop", "take_profit": "a
 
 @dataclass(frozen=True)
 class Notice:
-    kind: NoticeKind
+    kind: Kind
     time: int
     text: str
     fill: Fill | None = None
@@ -47,8 +60,11 @@ def of_events(activity: Activity, dashboard_url: str) -> Iterator[Notice]:
 def of_fill(fill: Fill, why: str, left: PositionLeft | None, dashboard_url: str) -> Notice:
     """`why` is the decision's own account, or empty if the executor could not be asked."""
     verb = "Bought" if fill.side == "BUY" else "Sold"
-    result = "" if fill.side == "BUY" else f", result {fill.realised:+,.2f}"
+    realises = fill.effect in ("reduce", "close", "flip") if fill.effect else fill.side == "SELL"
+    result = f", result {fill.realised:+,.2f}" if realises else ""
     trade = f"{verb} {plain(fill.quantity)} {fill.symbol} at {plain(fill.price)}"
+    if fill.effect:
+        trade = f"{effect_in_words(fill.side, fill.effect).capitalize()}: {trade[0].lower()}{trade[1:]}"
     if order := _RESTING_ORDERS.get(fill.priced_by):  # after an outage, its bar may be long past
         trade += f", by {order} in the bar of {iso(fill.time)}"
     trade += f"; costs {fill.cost:,.2f}{result}."
@@ -70,7 +86,8 @@ def left_by(fill: Fill, activity: Activity) -> PositionLeft | None:
 def _position(left: PositionLeft) -> str:
     if not left.quantity:
         return "The position is closed."
-    return f"The position is now {plain(left.quantity)}, or {left.weight:.1%} of equity."
+    size = f"{'short ' if left.quantity < 0 else ''}{plain(abs(left.quantity))}"
+    return f"The position is now {size}, or {abs(left.weight):.1%} of equity."
 
 
 def _named(portfolio: str | None) -> str:

@@ -11,7 +11,7 @@ from remem.runtime.service import together
 from remem.settings.gateway import EVERY_PORTFOLIO, NotifySettings
 from remem_gateway import metrics
 from remem_gateway.notifications.channels import Channel, Undelivered, open_channels
-from remem_gateway.notifications.notices import Notice
+from remem_gateway.notifications.notices import URGENT, Notice
 
 log = structlog.get_logger()
 
@@ -37,11 +37,11 @@ class _Queue:
             metrics.NOTIFICATIONS.labels(self.channel.name, "dropped").inc()
 
     async def take(self) -> Notice:
-        """Halts and outages go first, since a rate limit can hold up fills for minutes."""
+        """Urgent ones go first, since a rate limit can hold up fills for minutes."""
         while not self.waiting:
             self.woken.clear()
             await self.woken.wait()
-        notice = next((each for each in self.waiting if each.kind in ("halt", "outage")), self.waiting[0])
+        notice = next((each for each in self.waiting if each.kind in URGENT), self.waiting[0])
         self.waiting.remove(notice)
         return notice
 
@@ -56,7 +56,7 @@ class Notifier:
 
     def wants(self, kind: str, portfolio: str | None = None) -> bool:
         is_followed = portfolio in (None, *self._portfolios) or EVERY_PORTFOLIO in self._portfolios
-        return bool(self._queues) and kind in self._kinds and is_followed
+        return bool(self._queues) and (kind == "liquidation" or (kind in self._kinds and is_followed))
 
     def tell(self, notice: Notice) -> None:
         for queue in self._queues if self.wants(notice.kind, notice.portfolio) else ():

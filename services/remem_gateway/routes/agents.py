@@ -37,9 +37,10 @@ _ALERT = {
 
 
 @router.get("/market", response_model=public(MarketSummary))
-async def market(peers: Owners) -> MarketSummary:
-    """The time, the symbols and their last prices, the panel's coins, and when the next round begins."""
-    return await summarise(peers.feed)
+async def market(gateway: Gateway) -> MarketSummary:
+    """The venue, the time, the symbols with their last prices and funding rates, the panel's coins, and when
+    the next round begins."""
+    return await summarise(gateway.peers.feed, gateway.entries.settings.exchange)
 
 
 @router.get("/precedents", response_model=public(MarketPrecedents))
@@ -85,9 +86,8 @@ async def webhook(
     if caller.token:
         gateway.tokens.note_a_webhook()
     try:
-        return await gateway.peers.executor.post_targets(
-            portfolio, _alert_in(await request.body()).as_request()
-        )
+        alert, on_futures = _alert_in(await request.body()), gateway.entries.settings.exchange.is_futures
+        return await gateway.peers.executor.post_targets(portfolio, alert.as_request(on_futures=on_futures))
     except UserError as error:  # its sender shows no reply, and does not try again
         log.warning("An alert was refused", portfolio=portfolio, why=str(error))
         raise

@@ -66,7 +66,7 @@ class NewPortfolio(_Body):
     params: dict[str, Any] = {}
     llm: str | None = Field(default=None, max_length=40, description="As `models` names it")
     risk: dict[str, float | str] = {}
-    broker: dict[str, float | str] = {}
+    broker: dict[str, float | str] = Field(default={}, description="Such as max_leverage, on binance-futures")
     gate: dict[str, float | bool] = {}
 
     @field_validator("params")

@@ -1,4 +1,4 @@
-"""The market's candles, and its price around remembered moments."""
+"""The market's candles and funding, and its price around remembered moments."""
 
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from remem.contracts.common import Page
 from remem.contracts.memory import Pace
 from remem_gateway.candle_pages import Candle, newest_candles
 from remem_gateway.explanations.paths import Paths, paths_around
+from remem_gateway.funding_pages import FundingRate, newest_funding
 from remem_gateway.routes.parameters import Cursor, Limit, Moment, Owners, Period, Symbol, moment
 from remem_gateway.views import public
 
@@ -31,8 +32,20 @@ async def candles(
     cursor: Cursor = None,
 ) -> Page[Candle]:
     """Closed candles of one symbol or coin of the panel, by default the first that is traded."""
-    end = min((time for time in (period.end, cursor) if time is not None), default=None)
+    end = _earlier(period.end, cursor)
     return await newest_candles(peers.feed, symbol, interval, limit, period.start or 0, end)
+
+
+@router.get("/funding", response_model=public(Page[FundingRate]))
+async def funding(
+    peers: Owners, period: Period, symbol: Symbol = None, limit: Limit = 100, cursor: Cursor = None
+) -> Page[FundingRate]:
+    """The settlements of one perpetual, by default the first that is traded. On spot there are none."""
+    return await newest_funding(peers.feed, symbol, limit, period.start or 0, _earlier(period.end, cursor))
+
+
+def _earlier(*times: int | None) -> int | None:
+    return min((time for time in times if time is not None), default=None)
 
 
 @router.get("/paths", response_model=public(Paths))

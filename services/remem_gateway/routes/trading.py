@@ -77,7 +77,7 @@ async def portfolios(peers: Owners, caller: Who) -> Page[PortfolioStatus]:
 
 @router.get("/portfolio", response_model=public(PortfolioStatus))
 async def portfolio(peers: Owners, caller: Who, portfolio: PortfolioName = MAIN) -> PortfolioStatus:
-    """Cash, positions, open orders, costs so far and the trading state."""
+    """Cash or margin, positions, open orders, costs so far and the trading state."""
     return seen_by(caller, await peers.executor.portfolio(portfolio))
 
 
@@ -159,7 +159,7 @@ async def events(
 async def control(
     peers: Owners, command: Command, portfolio: PortfolioName = MAIN, symbol: Symbol = None
 ) -> Obeyed:
-    """Pause, resume, flatten (sell and pause) or clear a halt. Repeating one is harmless.
+    """Pause, resume, flatten (close and pause) or clear a halt. Repeating one is harmless.
 
     With `symbol`, the first three act on that symbol alone. `close` ends a position that no longer trades.
     """

@@ -168,7 +168,7 @@ def _within_leverage(weights: dict[str, float], portfolio: Portfolio) -> dict[st
         )
     raise ValueError(
         f"answered weights that add up to {total:.6g}. They are fractions of equity, "
-        f"so keep the sum to 1{spare}."
+        f"so keep the sum to 1{spare}. {ONLY_ON_FUTURES}"
     )
 
 
