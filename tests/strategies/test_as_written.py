@@ -1,18 +1,21 @@
 """With default settings a strategy is traded as it was written, and a limit applies where it was set."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from remem.files import read_candles
+from remem.market.funding import Funding
 from remem.settings import Settings
 from remem.settings.loading import load_settings
-from remem.strategies import Strategy
-from remem.times import DAY, parse_time
+from remem.strategies import Strategy, Target
+from remem.times import DAY, HOUR, parse_time
 from remem_lab.api import backtest
 from remem_lab.backtest.backtesting import Backtest
-from tests.support import plain_simulation
+from tests.support import plain_perpetuals, plain_simulation
 from tests.support.bots import ROOT
 from tests.support.markets import frame_of, from_closes, random_walk
+from tests.support.orders import FUTURES
 
 CASH, FEE_BPS = 10_000_000, 10
 ONLY_FEES = {"broker.slippage_bps": 0, "broker.spread_ticks": 0, "broker.fee_asset": "quote"}
@@ -70,6 +73,46 @@ def test_a_common_strategy_equals_a_plain_simulation(rule, three_coins):
     result = backtest(frames, as_strategy(rule), settings=ONLY_FEES | {"broker.cash": CASH}, store=False)
     np.testing.assert_allclose(result.equity["equity"], expected, rtol=1e-5)
     assert np.ptp(expected) > 0.01 * CASH
+
+
+def strong_against_weak(hour, closes):
+    """Twice a day: long the week's best coin, and short its worst, each with a stop 4% away."""
+    if hour < 168 or hour % 12:
+        return None
+    worst, *_, best = sorted(closes, key=lambda symbol: closes[symbol][-1] / closes[symbol][-169])
+    return {best: (0.9, closes[best][-1] * 0.96), worst: (-0.7, closes[worst][-1] * 1.04)}
+
+
+def test_a_long_and_short_strategy_on_real_perpetuals_equals_a_plain_simulation(market_data):
+    class Mine(Strategy):
+        def targets(self, market, portfolio):
+            closes = {symbol: market.bars(symbol).close for symbol in market.symbols}
+            answer = strong_against_weak(len(closes["BTCUSDT"]) - 1, closes)
+            return answer and {symbol: Target(weight, stop=stop) for symbol, (weight, stop) in answer.items()}
+
+    market = [each.between(parse_time("2023-01-01")) for each in read_candles([market_data / "perp_1h"])]
+    rates = {
+        c.symbol: dict(pl.read_csv(market_data / f"funding/{c.symbol}-funding.csv.gz").rows()) for c in market
+    }
+    rates = {s: {time // HOUR * HOUR: rate for time, rate in each.items()} for s, each in rates.items()}
+    end = min(map(max, rates.values()))
+    market = [each.between(end=end) for each in market]
+    bars, plain = (
+        {c.symbol: [row[1:5] for row in c.rows()] for c in market},
+        plain_perpetuals.PlainAccount(1e10, 0.0005),
+    )
+    expected = plain_perpetuals.simulate(
+        market[0].open_time.tolist(), bars, rates, strong_against_weak, plain
+    )
+
+    funding = {s: Funding.from_rows(s, [(*row, 0) for row in each.items()]) for s, each in rates.items()}
+    values = FUTURES | ONLY_FEES | {"broker.cash": 10**10, "broker.max_leverage": 2}
+    found = Backtest(Settings(), Mine, funding=funding).changed(values).run(market).run
+    np.testing.assert_allclose(found.cash() + found.values().sum(axis=1), expected, rtol=1e-7)
+    assert float(sum(each.fee for each in found.executions)) == pytest.approx(plain.fees_paid, rel=1e-7)
+    assert float(-sum(each.amount for each in found.transfers)) == pytest.approx(plain.funding_paid, rel=1e-6)
+    exits = {(each.side, each.exit_reason) for each in found.round_trips}
+    assert exits == {(side, reason) for side in ("long", "short") for reason in ("strategy", "stop")}
 
 
 def run(data, answer, every=None, **options):

@@ -108,7 +108,7 @@ class MarginFiller(Filler):
             self._record_exit(step, orders[-1], prices[symbol])
             risk.start_wait(holding, closed_at, self._limits, opens=False)
         for order, execution in zip(orders, self._broker.liquidate(orders, prices, time), strict=True):
-            self._note(step, order, execution, moment)
+            self._note(step, order, execution, max(moment, time))
         state.liquidations += bool(orders)
         if state.cash < ZERO:
             step.transfers.append(Transfer("insurance", time, -state.cash))
