@@ -81,7 +81,7 @@ async def test_every_changing_route_and_tool_takes_only_the_tokens_that_it_shoul
         "POST /api/v1/webhook": {"ticker": A, "weight": 0.3},
     }
     arguments = {"set_targets": {"weights": {A: 0.3}}, "submit_forecast": {"scores": {A: 1, B: 2}}}
-    arguments |= {tool: {"symbol": A} for tool in ("get_candles", "get_precedents")}
+    arguments |= {tool: {"symbol": A} for tool in ("get_candles", "get_funding", "get_precedents")}
     of_a_portfolio = ("get_account", "get_fills", "set_targets", "submit_forecast")
     closed_tools = {"rival": of_a_portfolio, "read": ("get_precedents", "set_targets", "submit_forecast")}
     routes = [(verb, re.sub(r"\{\w+\}", "own", path)) for verb, path in operations(bot, is_read=False)]
@@ -156,13 +156,16 @@ async def test_no_reading_route_shows_a_guest_a_secret(bot):
         "status",
         "market",
         "candles",
+        "funding",
         "performance",
         "portfolio",
         "orders",
         "events",
     }
     shared |= {"skill", "skill/bands", "skill/head-to-head"}
-    shared |= {name + form for name in ("decisions", "fills", "round-trips") for form in ("", ".csv")}
+    shared |= {
+        name + form for name in ("decisions", "fills", "payments", "round-trips") for form in ("", ".csv")
+    }
     assert (readers_routes, agents_routes) == (
         shared | {"/", "portfolios", "forecasts"},
         shared | {"precedents"},

@@ -215,6 +215,9 @@ async def test_an_ambiguous_alert_is_refused_with_the_way_out(bot):
         ({"action": "sell", "percent": 50}, "{{strategy.market_position}}"),
         ({"action": "sell", "market_position": "long", "percent": 50}, "the weight to keep"),
         ({"action": "sell", "market_position": "short"}, "sold short"),
+        ({"action": "sell", "market_position": "short", "percent": 50}, "binance-futures"),
+        ({"weight": -0.5}, "binance-futures"),
+        ({"percent": 200}, "binance-futures"),
         ({"action": "buy", "contracts": "2"}, "In place of contracts"),
         ({"action": "{{strategy.order.action}}"}, "'buy', 'sell' or 'close'"),
         ({"weight": "NaN"}, "finite number"),
@@ -236,3 +239,12 @@ async def test_an_ambiguous_alert_is_refused_with_the_way_out(bot):
     assert owners.status_code == 401
     await bot.advance(2)
     assert await bot.items("fills", portfolio="vague") == []
+
+
+@pytest.mark.parametrize(
+    "entry", [{"strategy": "neutral"}, {"strategy": "external", "broker": {"max_leverage": 2}}]
+)
+async def test_an_entry_that_shorts_or_borrows_is_refused_on_spot_with_the_venue_for_it(bot, entry):
+    reply = await bot.http.post("portfolios", json={"name": "bold"} | entry)
+    assert (reply.status_code, "binance-futures" in reply.text) == (422, True)
+    assert "bold" not in [each["name"] for each in await bot.items("portfolios")]

@@ -3,6 +3,7 @@
 from decimal import Decimal
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from remem.contracts.executor import Performance
@@ -14,8 +15,10 @@ from remem.settings.trading import RiskSettings
 from remem.times import DAY, HOUR
 from remem_executor.views import standing_of
 from remem_gateway.standings.leaderboard import Leaderboard
+from remem_gateway.standings.sheet import sheet_of
 from tests.support.bots import make_settings
 from tests.support.markets import START
+from tests.support.orders import FREE, FUTURES
 from tests.support.portfolios import BTC
 
 END = START + 100 * DAY
@@ -126,3 +129,53 @@ async def test_without_the_feed_the_standings_come_without_leads(peers):
     main, _ = (await Leaderboard(peers, make_settings).compare(2)).standings
     assert main.net_return == pytest.approx(0.995**100 - 1)
     assert main.lead is None
+
+
+def on_margin(peers, books):
+    """Each of the `books` is a start, a mean net exposure, and the equity after so many days."""
+    standings = []
+    for name, (start, exposure, equity_after) in books.items():
+        state = PortfolioState.opened("USDT", Decimal(10_000), is_margin=True)
+        state.cash = Decimal(equity_after((END - start) / DAY))
+        state.started_at, state.exposure_sum, state.gross_sum, state.steps = start, exposure, abs(exposure), 1
+        state.mark(END - 10 * DAY)
+        watch_losses(state, 10_000, RiskSettings(max_drawdown=0, daily_loss=0))
+        standings.append(standing_of(name, state, is_running=True))
+
+    async def equity_at(times, with_ended=True):
+        return {
+            name: [after(max(time - start, 0) / DAY) for time in times]
+            for name, (start, _, after) in books.items()
+        }
+
+    async def funding(symbol, start, end):
+        """0.1% a day."""
+        return [(time, 0.001, 0) for time in range(START + DAY, END + 1, DAY) if start <= time < end]
+
+    peers.executor.performance = answering(Performance(standings=standings, times=[START, END], equity={}))
+    peers.executor.equity_at, peers.feed.funding = equity_at, funding
+    return Leaderboard(peers, lambda: make_settings(FREE | FUTURES))
+
+
+async def test_a_short_in_a_fall_is_no_lead_and_its_yardstick_is_paid_funding(peers):
+    a_day = 1 + 0.5 * 0.01 + 0.5 * 0.99 * 0.001
+    board = on_margin(peers, {"main": (START, -0.5, lambda days: 10_000 * a_day**days)})
+    (main,) = (await board.compare(2)).standings
+    assert main.net_return == pytest.approx(0.73, abs=0.01)  # without funding it would be 0.65
+    assert main.constant_return == pytest.approx(main.net_return, abs=0.02)
+    assert main.lead.verdict != "ahead"
+
+
+@pytest.mark.parametrize("later_start", [START, START + 60 * DAY])
+async def test_a_portfolio_that_was_wiped_out_is_last_though_its_yardstick_lost_as_much(peers, later_start):
+    books = {
+        "main": (START, 30, lambda days: 10_000 * 0.7**days * (days < 90)),
+        "poor": (later_start, 0.1, lambda days: 10_000 - 50 * days),
+    }
+    found = await on_margin(peers, books).compare(2)
+    main, poor = found.standings
+    assert (main.net_return, main.shared.net_return, main.lead.conclusion) == (-1, -1, "wiped out")
+    assert main.shared.lead > poor.shared.lead and (poor.shared.rank, main.shared.rank) == (1, 2)
+    sheet = sheet_of(found, None, "synthetic")
+    assert sheet.index("<b>poor</b>") < sheet.index("<b>main</b>") < sheet.index("wiped out at 2024-03-31")
+    assert np.isfinite([main.lead.value, *found.yardsticks["main"]]).all()

@@ -15,6 +15,7 @@ from remem.market.timescale import Timescale
 from remem.portfolio import controls
 from remem.portfolio.steps import Step
 from remem.runtime.database import Database
+from remem.settings.trading import MarginSettings
 from remem.strategies.aims import Explanation
 from remem.strategies.data import share_of
 from remem.times import MINUTE
@@ -313,3 +314,32 @@ def test_the_panels_ranking_is_a_step_between_the_tilt_and_the_limits(side, chan
     assert list(steps)[-3:] == ["tilt", "panel", "limits"]
     assert (steps["panel"], steps["limits"]) == (change, 0)
     assert sum(steps.values()) == pytest.approx(0.1 + change)
+
+
+def on_margin(script, **options):
+    """The decisions on the first symbol that ordered something. Its weights are half of the signals."""
+    decisions = logged(own=True, broker=MarginSettings(max_leverage=5), **options).play(script)
+    for decision in decisions:
+        check_sums(decision)
+    return [each for each in decisions if each.symbol == "BTCUSDT" and each.action != "HOLD"]
+
+
+def test_a_cap_cuts_a_short_upwards_and_its_band_lies_below_zero():
+    (capped,) = on_margin([bar(signal=-4), bar(signal=None)], max_symbol_exposure=0.5)
+    steps = [(each.name, each.change) for each in waterfall_of(capped).to_target]
+    assert (steps, capped.fill.effect) == ([("strategy", -2), ("limits", 1.5)], "open")
+    banded = on_margin([bar(signal=-1), bar(signal=-1), bar(signal=-2), bar(signal=None)], gate={"band": 0.2})
+    assert dict(waterfall_of(banded[-1]).band) == {"low": -1.2, "high": -0.8}
+
+
+def test_a_flip_that_may_only_close_and_a_liquidation_each_end_at_zero():
+    script = [bar(signal=2), bar(signal=None), bar(0.95, signal=-2), bar(signal=None)]
+    _, closed = on_margin(script, daily_loss=0.01)
+    assert (closed.reason, closed.fill.effect, waterfall_of(closed).position_after) == (
+        "close_only",
+        "close",
+        0,
+    )
+    _, ruined = on_margin([bar(signal=-8), bar(signal=None), bar(1.5, signal=None), bar(signal=None)])
+    fall = waterfall_of(ruined)
+    assert (ruined.reason, round(fall.position), fall.position_after) == ("liquidation", -4, 0)

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from remem.errors import UserError
@@ -11,9 +12,10 @@ from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.past_sources import PastSources
 from remem_lab.research.evaluation import look_ahead
 from tests.support.bots import make_settings
-from tests.support.markets import START, random_walk, write_market
+from tests.support.markets import START, from_closes, random_walk, write_market
+from tests.support.orders import FREE, FUTURES
 from tests.support.processes import remem
-from tests.support.servers import position
+from tests.support.servers import position, prompt_in
 
 MARKET = [random_walk(30 * 24, seed, symbol, HOUR) for seed, symbol in enumerate(("BTCUSDT", "ETHUSDT"))]
 FROM = iso(START + 27 * DAY)
@@ -88,3 +90,26 @@ def test_the_look_ahead_check_finds_a_prompt_that_shows_the_future(monkeypatch):
     plan = Backtest(make_settings(), "model")
     monkeypatch.setattr(PastSources, "candles", a_bar_too_many)
     assert look_ahead.check(MARKET, plan).outcome == "failed"
+
+
+def test_on_perpetuals_it_shorts_with_mirrored_exits_flips_and_hears_of_its_liquidation(tmp_path, model):
+    history = random_walk(27 * 24, 0, "BTCUSDT", HOUR, price=100).close[:-1].tolist()
+    days = [(100, 89), (89, 100), (100, 100), (100, 124), (124, 124)]
+    closes = [*history, 100, *(close for first, last in days for close in np.linspace(first, last, 24))]
+    script = iter([position(-1), position(-1), position(1, None, None), position(-5, None, None)])
+    model.turn = lambda body, assets: {"positions": {assets[0]: next(script, None)}}
+    settings = served_by(model) | FREE | FUTURES | {"broker.max_leverage": 5, "broker.liquidation_fee_bps": 0}
+    data = write_market(tmp_path / "data", [from_closes(np.round(closes, 2), interval=HOUR)])
+    given = {"llm": True, "replies": tmp_path / "r", "store": False}
+    result = api.backtest(data, "model", params={"every": "1d"}, start=FROM, settings=settings, **given)
+    trips = [(each.side, each.exit_reason) for each in result.round_trips]
+    assert trips == [
+        ("short", "take_profit"),
+        ("short", "stop"),
+        ("long", "strategy"),
+        ("short", "liquidation"),
+    ]
+    assert [each.exit_price for each in result.round_trips[:2]] == pytest.approx([90, 89 * 1.05])
+    last = prompt_in(model.chats[-1])
+    for words in ("asset_1 was liquidated", "in a liquidation, which closed a short", "asset_1 +0.0100%"):
+        assert words in last, last

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from remem.contracts.answers import Overruled, PostedTarget
-from remem.contracts.executor import RecentFill
+from remem.contracts.executor import MarginStatus, RecentFill
+from remem.contracts.reasoning import ModelAnswer, ModelPosition
 from remem.debate.forums import Forum
 from remem.errors import UserError
 from remem.llm.names import public_name
@@ -22,12 +23,17 @@ from remem.turns.replies import TurnPrompt, read_answer
 from remem.turns.sample import SAMPLE_HOLDINGS, sample_scene
 from remem.turns.speaker import ModelVoice
 from tests.support.bots import make_settings
+from tests.support.orders import FUTURES
+from tests.support.speakers import full_turn
 
 NAMES = {"A": "asset_1", "B": "asset_2", "C": "asset_3"}
+MARGIN = MarginStatus(
+    leverage=1.5, max_leverage=2, free=2_500, maintenance=60, liquidation_distance=0.66, liquidations=1
+)
 
 
-def read(reply, held=None, coins=()):
-    holdings = SAMPLE_HOLDINGS.model_copy(update={"weights": held or {}})
+def read(reply, held=None, coins=(), margin=None):
+    holdings = SAMPLE_HOLDINGS.model_copy(update={"weights": held or {}, "margin": margin})
     asked = TurnPrompt(Prompt.blank("m")._replace(names=NAMES), {"A": 100.0, "B": 2.0}, coins, holdings)
     return read_answer(asked, reply if isinstance(reply, str) else json.dumps(reply))
 
@@ -127,13 +133,13 @@ def test_any_reply_gives_weights_and_exits_that_can_be_traded(positions, held):
     assert all(0 <= (each.stop_loss or 0) < 1 for each in (answer.positions if answer else ()))
 
 
-async def prompt_of(scene, holdings=SAMPLE_HOLDINGS, *, anonymous=True, **forum):
+async def prompt_of(scene, holdings=SAMPLE_HOLDINGS, *, anonymous=True, turns=(), **forum):
     settings = make_settings()
     voice = ModelVoice(
         replace(Forum("p", "default", "4h", "Buy dips."), **forum), settings, settings.timescale
     )
     voice.anonymous = anonymous
-    return (await voice.question(scene, holdings, ())).prompt.request
+    return (await voice.question(scene, holdings, turns)).prompt.request
 
 
 async def test_a_prompt_shows_cash_limits_exits_fills_and_what_a_limit_changed():
@@ -220,3 +226,92 @@ def test_a_file_that_holds_no_instructions_is_refused(tmp_path, content, words):
 def test_a_model_that_is_called_by_a_path_is_shown_without_its_folders(path):
     assert public_name(path).startswith("q.gguf #") and public_name(path) != public_name("/else/q.gguf")
     assert public_name("deepseek/deepseek-chat") == "deepseek/deepseek-chat"
+
+
+@pytest.mark.parametrize("exits", [(0.05, 0.1), (-0.05, -0.1)])
+def test_on_margin_a_short_is_taken_with_its_exits_as_distances(exits):
+    short = {"weight": -1.5, "stop_loss": exits[0], "take_profit": exits[1]}
+    answer = read({"positions": {"asset_1": short, "asset_2": "50%"}}, margin=MARGIN)
+    assert (taken(answer), answer.mistakes) == ({"A": (-1.5, 0.05, 0.1), "B": (0.5, None, None)}, [])
+
+
+@pytest.mark.parametrize(
+    ("position", "words"),
+    [
+        ({"weight": -30}, "a fraction from -2 to 2"),
+        ({"weight": 0.2, "side": "short"}, "A short's weight is negative"),
+        ({"weight": -0.2, "side": "long"}, "its side said otherwise"),
+        ({"weight": -0.2, "take_profit": 1}, "0.1 for 10% below the price"),
+        ({"weight": -0.2, "stop_loss": 5}, "0.05 for 5% above the price"),
+    ],
+)
+def test_on_margin_an_unclear_short_stays_as_it_is(position, words):
+    answer = read({"positions": {"asset_1": position}}, margin=MARGIN)
+    assert answer.positions == [] and words in answer.mistakes[0]
+
+
+@pytest.mark.parametrize(
+    ("held", "asked", "allowed"),
+    [
+        ({"C": -1}, (1.5, -0.5), (0.75, -0.25)),
+        ({"A": 1, "B": -0.5, "C": 0.5}, (-1.5, -1), (-0.75, -0.75)),  # all of a flip is new
+        ({"A": -1.5, "B": 1}, (1.4, 1), (1.4, 1)),  # prices have carried it past 2, and it adds nothing
+        ({"A": -1.5, "B": 1}, (-1.5, 1.2), (-1.5, 1)),
+    ],
+)
+def test_on_margin_only_what_raises_the_sizes_past_the_limit_is_cut(held, asked, allowed):
+    answer = read({"positions": dict(zip(("asset_1", "asset_2"), asked, strict=True))}, held, margin=MARGIN)
+    assert (tuple(each.weight for each in answer.positions), bool(answer.mistakes)) == (
+        allowed,
+        asked != allowed,
+    )
+
+
+async def test_on_margin_a_prompt_shows_margin_and_funding_and_judges_by_the_sign():
+    scene = sample_scene(make_settings().timescale)
+    short, other = (case.topic.symbol for case in scene.cases)
+    sale = RecentFill(
+        symbol=short, side="SELL", time=NOW - HOUR, quantity=100, price=150, priced_by="open", effect="flip"
+    )
+    account = {
+        "margin": MARGIN,
+        "cash": 25_000.0,
+        "funding": -3.5,
+        "funding_rates": {short: 0.0001, other: -0.0025},
+        "weights": {short: -1.5},
+        "entry_prices": {short: 150.0},
+        "orders": {short: PostedTarget(weight=-1.5, stop=132, take_profit=90)},
+        "limits": {"stop_loss": 0.2},
+        "fills": [sale],
+        "overruled": {
+            short: Overruled(reason="close_only", asked=None, allowed=0),
+            other: Overruled(reason="liquidation", asked=None, allowed=0),
+        },
+    }
+    calls = [
+        ModelPosition(symbol=each, weight=-1, price=price) for each, price in ((short, 150), (other, 100))
+    ]
+    turns = [(NOW - HOUR, ModelAnswer(positions=calls))]
+    request = await prompt_of(scene, SAMPLE_HOLDINGS.model_copy(update=account), turns=turns)
+    for words in ("may go long or short", "from -2 to 2. A negative weight is a short"):
+        assert words in request.system
+    for line in (
+        "Equity 10,000.00, of which 2,500.00 is free margin. Leverage 1.500, of at most 2.",
+        "You are liquidated if every price goes 66.0% against your positions.\nLiquidations so far: 1.",
+        "less received: -3.50. Last funding rates: asset_1 +0.0100%, asset_2 -0.2500%.\n",
+        "asset_1: weight -1.500, result +20.00%, stop_loss 0.100, take_profit 0.250.",
+        "A position whose price goes 20% against its entry is closed",
+        "sold asset_1 for 15,000, which flipped from long to short (the price has moved -20.00% since).",
+        "asset_1 was closed and not flipped",
+        "asset_2 was liquidated",
+        "-20.00% since, in your favour), asset_2 to -1.000 (the price has moved +20.00% since, against you).",
+    ):
+        assert line in request.prompt, line
+    assert not [word for word in ("cash", "spot", "25,000") if word in request.system + request.prompt]
+
+
+def test_a_debate_on_perpetuals_is_told_of_that_venue_its_fees_and_funding():
+    settings = make_settings(FUTURES)
+    system = Voice(Forum(llm="default"), settings, settings.timescale).prompt_for(full_turn()).request.system
+    assert "perpetual futures that is never short" in system and "spot" not in system
+    assert "costs 0.12%" in system and "pays funding" in system

@@ -1,4 +1,4 @@
-"""Sets one standing beside its yardstick: the same coins, held at its own mean exposure."""
+"""Sets one standing beside its yardstick: the same coins, held at its own mean net exposure."""
 
 import math
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from remem.scoring.yardstick import PriceGrid, yardstick
 from remem.settings.trading import BrokerSettings
 from remem.times import DAY
 from remem_gateway.standings.price_history import PastPrices
-from remem_gateway.standings.ranked import SharedResult, StandingLead
+from remem_gateway.standings.ranked import SharedResult, StandingLead, is_wiped_out
 
 
 class OwnResult(NamedTuple):
@@ -40,6 +40,8 @@ class Judge:
     times: Ints
     interval: int
     prices: PastPrices
+    funding: Floats | None
+    """None on spot."""
     ticks: Floats
     equity: dict[str, list[float]]
     counts_bills: bool
@@ -91,7 +93,9 @@ class Judge:
         return slice(int(first), int(max(first, last)) + 1)
 
     def _closing(self, standing: Standing, rows: slice) -> float:
-        """After a halt it is that of the next time, so that the halt's sales count."""
+        """After a halt it is that of the next time, so that the halt's sales count. Ruin counts whenever."""
+        if is_wiped_out(standing):
+            return 0.0
         later = self.equity[standing.portfolio][rows.stop :]
         return later[0] if later else float(standing.equity)
 
@@ -116,7 +120,8 @@ class Judge:
         if (key := (rows.start, rows.stop, terms, exposure, to_buy)) not in self._yardsticks:
             costs = self._costs[terms][rows].copy()
             costs[0] *= to_buy
-            grid = PriceGrid(times, prices.values[rows], prices.listed[rows], costs)
+            funding = None if self.funding is None else self.funding[rows]
+            grid = PriceGrid(times, prices.values[rows], prices.listed[rows], costs, funding)
             with_its_first_time_in_cash = exposure * (1 - 1 / len(times))
             self._yardsticks[key] = yardstick(grid, with_its_first_time_in_cash).equity
         return self._yardsticks[key]
@@ -124,6 +129,8 @@ class Judge:
 
 def lead_of(times: Ints, equity: Floats, constant: Floats, bill: float, portfolios: int) -> StandingLead:
     """The curves are in units of the starting equity. More `portfolios` widen the interval."""
+    if equity[-1] <= 0:
+        return StandingLead(value=0.0 - float(constant[-1]) - bill, verdict="behind", conclusion="wiped out")
     if times[-1] - times[0] < FEWEST_ROWS * DAY:
         return StandingLead(value=float(equity[-1] - constant[-1]) - bill)
     unused = np.zeros(len(times) - 1)

@@ -1,6 +1,7 @@
 """Gives each standing its lead since its own start, and ranks them on the time that they share."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NamedTuple, TypeVar
@@ -18,7 +19,13 @@ from remem_gateway.optional_calls import if_available
 from remem_gateway.standings.bills import Bill, Bills
 from remem_gateway.standings.judging import Judge
 from remem_gateway.standings.price_history import PriceHistory, grid_times
-from remem_gateway.standings.ranked import RankedPerformance, RankedStanding, SharedResult, in_rank_order
+from remem_gateway.standings.ranked import (
+    RankedPerformance,
+    RankedStanding,
+    SharedResult,
+    in_rank_order,
+    is_wiped_out,
+)
 
 S = TypeVar("S", bound=Standing)
 
@@ -113,6 +120,7 @@ class Leaderboard:
             times=times,
             interval=market.interval,
             prices=await self._prices.at(feed, times, symbols, listings, Timescale(market.interval)),
+            funding=await self._prices.funding_at(feed, times, symbols) if started[0].margin else None,
             ticks=np.array([float(each.tick) for each in instruments]),
             equity=await executor.equity_at(times.tolist(), True),
             counts_bills="USD" in instruments[0].quote,
@@ -136,7 +144,7 @@ class Leaderboard:
                 results[name] = judge.since_a_later_start(
                     each, self._broker_of(each), bill.shared if bill else None, since, then.get(name)
                 )
-        results = _with_ranks(results)
+        results = _with_ranks(results, {each.portfolio for each in sharing if is_wiped_out(each)})
         return [each.model_copy(update={"shared": results.get(each.portfolio)}) for each in judged.standings]
 
     def _broker_of(self, standing: Standing) -> BrokerSettings:
@@ -184,8 +192,11 @@ def _as_shared(standing: RankedStanding) -> SharedResult:
     )
 
 
-def _with_ranks(results: dict[str, SharedResult]) -> dict[str, SharedResult]:
-    leads = {name: round(each.lead, _SAME_LEAD_DECIMALS) for name, each in results.items()}
+def _with_ranks(results: dict[str, SharedResult], wiped_out: set[str]) -> dict[str, SharedResult]:
+    leads = {
+        name: -math.inf if name in wiped_out else round(each.lead, _SAME_LEAD_DECIMALS)
+        for name, each in results.items()
+    }
     best_first = sorted(leads.values(), reverse=True)
     return {
         name: each.model_copy(update={"rank": 1 + best_first.index(leads[name])})

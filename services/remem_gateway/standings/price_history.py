@@ -1,4 +1,4 @@
-"""The listed coins' prices since trading began, on a grid of times that is fine enough for a yardstick."""
+"""The listed coins' prices and funding since trading began, on a grid that is fine enough for a yardstick."""
 
 import asyncio
 from collections import defaultdict
@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remem.contracts.feed import FeedApi
+from remem.contracts.feed import FeedApi, fetch_newer_funding
 from remem.market.candles import Bools, Floats, Ints
 from remem.market.daily import REDENOMINATION_RATIO
+from remem.market.funding import Funding
 from remem.market.listing import DELISTED_AFTER_DAYS
 from remem.market.timescale import Timescale
+from remem.scoring.yardstick import funding_rates
 from remem.times import DAY, HOUR, MINUTE
 
 Listings = Sequence[tuple[int, Collection[str]]]
@@ -42,6 +44,7 @@ class PriceHistory:
 
     def __init__(self) -> None:
         self._known: dict[str, dict[int, tuple[int, float]]] = defaultdict(dict)
+        self._funding: dict[str, Funding] = {}
 
     async def at(
         self, feed: FeedApi, times: Ints, symbols: list[str], listings: Listings, scale: Timescale
@@ -56,6 +59,14 @@ class PriceHistory:
         swapped = (silence[:-1] >= scale.longest_gap) & (growth >= REDENOMINATION_RATIO)
         jumps = np.vstack([np.ones(len(symbols)), np.where(swapped, growth, 1.0)])
         return PastPrices(closes, closes / jumps.cumprod(axis=0), listed)
+
+    async def funding_at(self, feed: FeedApi, times: Ints, symbols: list[str]) -> Floats:
+        """The rates that were settled since the time before."""
+        for symbol in symbols:
+            await asyncio.sleep(0)
+            known = self._funding.get(symbol, Funding.from_rows(symbol))
+            self._funding[symbol] = await fetch_newer_funding(feed, known)
+        return funding_rates(times, (self._funding[symbol] for symbol in symbols))
 
     async def _closes(self, feed: FeedApi, symbol: str, times: list[int]) -> list[tuple[int, float]]:
         await asyncio.sleep(0)

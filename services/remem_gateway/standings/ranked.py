@@ -14,7 +14,7 @@ class StandingLead(Message):
     value: float
     low: float | None = None
     high: float | None = None
-    """The ends of an interval that stays true however often one looks. Null for the first 30 days."""
+    """The ends of an interval that stays true however often one looks. Null for 30 days, and after ruin."""
     verdict: SkillVerdict = "too_early"
     conclusion: str = VERDICT_WORDS["too_early"]
     """The verdict in words."""
@@ -26,7 +26,9 @@ class SharedResult(Message):
     It has no interval: whoever may choose the start can find one that flatters."""
 
     rank: int = 0
-    """By `lead`, from 1. Leads that are equal to a hundredth of a point share a rank."""
+    """By `lead`, from 1. Leads that are equal to a hundredth of a point share a rank.
+
+    One that was wiped out is last, since a yardstick with its leverage may have lost everything too."""
     lead: float
     net_return: float
     constant_return: float
@@ -58,6 +60,12 @@ class RankedPerformance(Performance):
     """Those of the running standings, oldest first. `since` chooses among them."""
 
 
+def is_wiped_out(standing: Standing) -> bool:
+    return standing.margin is not None and standing.equity <= 0
+
+
 def in_rank_order(standings: list[RankedStanding]) -> list[RankedStanding]:
     """The unranked come last, in the order that they had."""
-    return sorted(standings, key=lambda each: -each.shared.lead if each.shared else math.inf)
+    return sorted(
+        standings, key=lambda each: (each.shared.rank, -each.shared.lead) if each.shared else (math.inf, 0)
+    )

@@ -8,7 +8,7 @@ import jinja2
 from remem.contracts.feed import MarketSource
 from remem.scoring import wording
 from remem.times import iso
-from remem_gateway.standings.ranked import RankedPerformance, in_rank_order
+from remem_gateway.standings.ranked import RankedPerformance, in_rank_order, is_wiped_out
 from remem_gateway.standings.sheet_chart import chart_of
 from remem_gateway.standings.skill_board import SkillBoard
 
@@ -28,6 +28,7 @@ def sheet_of(performance: RankedPerformance, board: SkillBoard | None, source: M
         skill_header=wording.SKILL_HEADER,
         skills=[wording.skill_cells(each) for each in board.items] if board else [],
         source=source,
+        on_futures=any(each.margin for each in performance.standings),
     )
 
 
@@ -40,6 +41,8 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"points": _points, "time": lambda time: iso(time)[:16].replace("T", " ")}
+    environment.filters["cost"] = lambda fraction: f"{_points(fraction).removeprefix('+')}%"
+    environment.tests["wiped_out"] = is_wiped_out
     return environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
 
 
