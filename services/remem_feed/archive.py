@@ -1,9 +1,14 @@
-"""Binance's archive of past candles: a zip for each month and each day, with a checksum beside it."""
+"""Binance's archive of past candles and funding: a zip for each month and each day, with a checksum beside it."""
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Iterator
+import io
+import zipfile
+import zlib
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from datetime import timedelta
+from functools import partial
+from typing import TypeVar
 from urllib.parse import quote
 
 import httpx2
@@ -11,12 +16,17 @@ import structlog
 
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Candles
+from remem.market.funding import Funding, Settlement
 from remem.runtime.http import TooLarge, cannot_reach, host_of, read_capped
 from remem.runtime.retries import RequestFailed, retrying
 from remem.times import DAY, from_datetime, interval_name, to_datetime
+from remem_feed.binance import payloads
 from remem_feed.network import feed_client, whole_header
 
+T = TypeVar("T")
+
 MAX_ZIP_BYTES = 250_000_000
+_MAX_FUNDING_BYTES = 1_000_000
 _RECENT = 45 * DAY
 """A month's file appears up to a week after it ends. Until then only its days' files exist."""
 
@@ -28,14 +38,15 @@ async def archive_candles(
 ) -> AsyncIterator[Candles]:
     """The archive's candles that open from `start` on and closed by `end`, oldest first, a file at a time.
 
-    A month that is absent or fails its checksum is taken from its days' files. What those lack too is left
-    out, for the caller to ask REST for. Raises `Unavailable` if the archive does not answer.
+    `url` is the venue's folder. A month that is absent or fails its checksum is taken from its days' files.
+    What those lack too is left out, for the caller to ask REST for. Raises `Unavailable` if the archive
+    does not answer.
     """
     listed = False
     async with feed_client(url) as http:
-        archive = _Archive(http, url, symbol, interval)
+        archive = _Archive(http, url, symbol)
         for month, month_end in months(start, end):
-            candles = await archive.file("monthly", f"{to_datetime(month):%Y-%m}")
+            candles = await archive.candles(interval, "monthly", f"{to_datetime(month):%Y-%m}")
             # Months from before the symbol was listed would cost thirty fruitless requests each.
             listed = listed or archive.has_answered or end - month_end < _RECENT
             days = range(max(month, start // DAY * DAY), min(month_end, end), DAY)
@@ -44,9 +55,21 @@ async def archive_candles(
                     yield wanted
             elif listed and interval <= DAY:
                 for day in days:
-                    candles = await archive.file("daily", f"{to_datetime(day):%Y-%m-%d}")
+                    candles = await archive.candles(interval, "daily", f"{to_datetime(day):%Y-%m-%d}")
                     if candles is not None and (wanted := candles.between(start, end - interval + 1)):
                         yield wanted
+
+
+async def archive_funding(url: str, symbol: str, after: int, until: int) -> AsyncIterator[Sequence[Settlement]]:
+    """The settlements later than `after`, up to and including `until`, of the months that the archive has.
+
+    It has no days of them, and no mark prices.
+    """
+    async with feed_client(url) as http:
+        archive = _Archive(http, url, symbol)
+        for month, _ in months(after + 1, until + 1):
+            if rows := Funding.from_rows(symbol, await archive.funding(month) or ()).between(after, until):
+                yield rows
 
 
 def months(start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -59,39 +82,33 @@ def months(start: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 class _Archive:
-    def __init__(self, http: httpx2.AsyncClient, url: str, symbol: str, interval: int) -> None:
-        self._http, self._url, self._host = http, url.rstrip("/"), host_of(url)
-        self._symbol, self._interval = symbol, interval_name(interval)
+    def __init__(self, http: httpx2.AsyncClient, url: str, symbol: str) -> None:
+        self._http, self._url, self._host, self._symbol = http, url.rstrip("/"), host_of(url), symbol
         self.has_answered = False
         """Whether any file of this symbol has been found, sound or not."""
 
-    async def file(self, period: str, date: str) -> Candles | None:
+    async def candles(self, interval: int, period: str, date: str) -> Candles | None:
+        symbol, bars = self._symbol, interval_name(interval)
+        name = f"{symbol}-{bars}-{date}.zip"
+        return await self._file(f"{period}/klines/{symbol}/{bars}", name, partial(_candles_in, name, symbol, bars))
+
+    async def funding(self, month: int) -> list[Settlement] | None:
+        name = f"{self._symbol}-fundingRate-{to_datetime(month):%Y-%m}.zip"
+        return await self._file(f"monthly/fundingRate/{self._symbol}", name, _settlements_in)
+
+    async def _file(self, folder: str, name: str, read: Callable[[bytes], T]) -> T | None:
         """None if it is absent or cannot be trusted."""
-        name = f"{self._symbol}-{self._interval}-{date}.zip"
-        path = quote(f"/data/spot/{period}/klines/{self._symbol}/{self._interval}/{name}")
+        path = quote(f"/{folder}/{name}")
         content: bytes | None = await retrying()(self._get, path)
         if content is None:
             return None
         self.has_answered = True
         checksum: bytes = await retrying()(self._get, f"{path}.CHECKSUM") or b""
         try:
-            return await asyncio.to_thread(self._verified, name, content, checksum)
+            return await asyncio.to_thread(lambda: read(_verified(content, checksum)))
         except UserError as error:
             log.warning("Passed over a file of the archive", file=name, reason=str(error))
             return None
-
-    def _verified(self, name: str, content: bytes, checksum: bytes) -> Candles:
-        # Imported here, in a thread, so that a feed with nothing to fetch never loads polars.
-        from remem.files import ReadOptions, survey_bytes
-
-        if checksum.lower().split()[:1] != [hashlib.sha256(content).hexdigest().encode()]:
-            raise UserError("Its checksum is wrong or missing.")
-        surveys, notes = survey_bytes(
-            name, content, ReadOptions(self._symbol, self._interval, skip_bad_rows=True)
-        )
-        for note in notes:
-            log.warning(note)
-        return surveys[0].candles
 
     async def _get(self, path: str) -> bytes | None:
         """None if there is no such file."""
@@ -115,3 +132,32 @@ class _Archive:
                 retry_after_s=whole_header(reply, "retry-after"),
             )
         return body
+
+
+def _verified(content: bytes, checksum: bytes) -> bytes:
+    if checksum.lower().split()[:1] != [hashlib.sha256(content).hexdigest().encode()]:
+        raise UserError("Its checksum is wrong or missing.")
+    return content
+
+
+def _candles_in(name: str, symbol: str, interval: str, content: bytes) -> Candles:
+    # Imported here, in a thread, so that a feed with nothing to fetch never loads polars.
+    from remem.files import ReadOptions, survey_bytes
+
+    surveys, notes = survey_bytes(name, content, ReadOptions(symbol, interval, skip_bad_rows=True))
+    for note in notes:
+        log.warning(note)
+    return surveys[0].candles
+
+
+def _settlements_in(content: bytes) -> list[Settlement]:
+    """Each row has the time, the hours since the last one, and the rate. Titles may come first."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if (member := archive.infolist()[0]).file_size > _MAX_FUNDING_BYTES:
+                raise UserError("It is too large for a month of funding.")
+            lines = archive.read(member).decode("utf-8-sig").split()
+        rows = (line.split(",") for line in lines[not lines[0][0].isdecimal() :])
+        return [payloads.settlement({"fundingTime": time, "fundingRate": rate}) for time, _, rate in rows]
+    except (zipfile.BadZipFile, zlib.error, *payloads.MALFORMED):
+        raise UserError("It is no table of funding rates.") from None

@@ -1,4 +1,4 @@
-"""Where imported and downloaded candles go: a home's store, or a folder of monthly files."""
+"""Where imported and downloaded candles go: a home's store, or a folder of files."""
 
 import gzip
 from collections.abc import Iterator, Sequence
@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 
 from remem.errors import UserError
-from remem.files import ReadOptions, survey_candles
+from remem.files import ReadOptions, read_funding, survey_candles
 from remem.files.findings import Findings, warn
 from remem.home import Home, write_atomically
 from remem.market.candles import COLUMNS, Candles
+from remem.market.funding import Funding, Settlement
 from remem.money import plain, to_decimal
 from remem.runtime.database import Database
 from remem.times import interval_name, iso, to_datetime
@@ -66,7 +67,7 @@ def _conflict(old: Candles, new: Candles, at: int) -> str:
 
 @dataclass(frozen=True)
 class CandleFolder:
-    """A file for each symbol and month, in the form that `--data` reads fastest."""
+    """A file for each symbol and month, in the form that `--data` reads fastest, and one of its funding."""
 
     folder: Path
     interval: int
@@ -89,10 +90,28 @@ class CandleFolder:
             merged = held.filled_from(candles.between(month, end))
             if len(merged) > len(held):
                 frame = pl.DataFrame({name: getattr(merged, name) for name in COLUMNS})
-                text = frame.write_csv(float_scientific=False).encode()
-                self._write(self._path(candles.symbol, month), gzip.compress(text, 4, mtime=0))
+                self._write_table(self._path(candles.symbol, month), frame)
                 added += len(merged) - len(held)
         return added
+
+    def funding(self, symbol: str) -> Funding:
+        if not (path := self._funding_path(symbol)).exists():
+            return Funding.from_rows(symbol)
+        return read_funding([path], ReadOptions(symbol), tell=lambda notes: None)[symbol]
+
+    def add_funding(self, symbol: str, rows: Sequence[Settlement]) -> int:
+        """Returns how many were new. The title names the unit, which a squeeze's rates leave in doubt."""
+        held = self.funding(symbol)
+        merged = held.with_rows(rows)
+        columns = {"funding_time": merged.times, "funding_rate_fraction": merged.rates, "mark_price": merged.marks}
+        self._write_table(self._funding_path(symbol), pl.DataFrame(columns))
+        return len(merged) - len(held)
+
+    def _funding_path(self, symbol: str) -> Path:
+        return self.folder / f"{symbol}-funding.csv.gz"
+
+    def _write_table(self, path: Path, frame: pl.DataFrame) -> None:
+        self._write(path, gzip.compress(frame.write_csv(float_scientific=False).encode(), 4, mtime=0))
 
     def _path(self, symbol: str, month: int) -> Path:
         return self.folder / f"{symbol}-{interval_name(self.interval)}-{to_datetime(month):%Y-%m}.csv.gz"

@@ -43,7 +43,7 @@ class Download:
     """What is stored is the only record of progress, so running it again resumes it."""
 
     rest: BinanceRest
-    archive_url: str
+    archive_root: str
     destination: Destination
     interval: int
     start: int
@@ -67,9 +67,9 @@ class Download:
     async def _from_archive(self, tally: Tally) -> None:
         for start, end in self._gaps(tally.symbol):
             # A short gap, such as an outage met again, is one request by REST and a month's zip here.
-            if self.archive_url and end - start >= DAY:
+            if self.archive_root and end - start >= DAY:
                 async for candles in archive_candles(
-                    self.archive_url, tally.symbol, self.interval, start, end
+                    self.archive_root, tally.symbol, self.interval, start, end
                 ):
                     tally.from_archive += self.destination.add(candles)
                     self.report(tally)

@@ -10,7 +10,7 @@ from typing import NoReturn
 from remem.contracts.feed import Quote
 from remem.market.candles import Row
 from remem.times import SECOND
-from remem_feed.binance.rest import SETTLE_MS, BinanceRest
+from remem_feed.binance.rest import SETTLE_MS, BinanceRest, UnknownSymbol
 from remem_feed.clock import MarketClock
 from remem_feed.network import until_rest_answers
 from remem_feed.publisher import BarPublisher
@@ -76,7 +76,9 @@ class GapFiller:
     async def _fill(self) -> None:
         """One symbol's failure is raised only when the others' bars are published."""
         sweep = self._sweep_time()
-        ends = dict.fromkeys(self._publisher.trading(self._symbols) if sweep != self._swept else (), sweep)
+        swept = self._symbols if sweep != self._swept else ()
+        ends = dict.fromkeys(self._publisher.trading(swept), sweep)
+        ends |= {symbol: min(sweep, last) for symbol, last in self._publisher.settled(swept).items()}
         ends |= {symbol: max(ends.get(symbol, 0), max(rows)[0]) for symbol, rows in self.held.items()}
         behind = {symbol: end for symbol, end in ends.items() if self._start(symbol) + self._interval <= end}
         results = await asyncio.gather(*map(self._fetch, behind, behind.values()), return_exceptions=True)
@@ -95,7 +97,9 @@ class GapFiller:
     async def _fetch(self, symbol: str, end: int) -> list[Row]:
         async with self._turn:
             pages = self._rest.rows(symbol, self._interval, self._start(symbol), end)
-            return [row async for page in pages for row in page]
+            with suppress(*([UnknownSymbol] if self._publisher.settled([symbol]) else [])):
+                return [row async for page in pages for row in page]
+            return []
 
     async def _release(self, filled_until: Mapping[str, int]) -> None:
         """Publish the held rows that no longer follow a gap, and those that have waited too long."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import structlog
 
@@ -11,7 +12,7 @@ from remem.errors import UserError
 from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.times import DAY
-from remem_feed.binance.rest import BinanceRest
+from remem_feed.binance.rest import BinanceRest, UnknownSymbol
 from remem_feed.download import Download, Tally
 from remem_feed.listing import history_start, stored_market
 from remem_feed.news.store import NewsStore
@@ -41,14 +42,16 @@ class CandleHistory:
             done = symbols.index(tally.symbol) * tally.wanted + tally.done
             show(Progress(label="Fetching history", done=done, total=len(symbols) * tally.wanted))
 
-        archive = self._settings.exchange.archive_url
+        archive = self._settings.exchange.archive_root
         self._database.put("fetched_from", self._database.get("fetched_from", market.history_start))
         for symbol in symbols:
             start, end = self._lacking(market, symbol, now)
-            if start < end:
-                tally = await Download(
-                    rest, archive, self._candles, market.interval, start, end, report
-                ).fetch(symbol)
+            rules = market.known[symbol]
+            if start >= (end := min(end, rules.last_close(market.interval))):
+                continue
+            download = Download(rest, archive, self._candles, market.interval, start, end, report)
+            with suppress(*([UnknownSymbol] if rules.is_settled else [])):
+                tally = await download.fetch(symbol)
                 log.info(
                     "Fetched history", symbol=symbol, bars=tally.done, of=tally.wanted, notes=tally.notes
                 )

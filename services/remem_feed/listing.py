@@ -1,12 +1,14 @@
 """Settles what a home trades: the venue, the symbols and their rules, and where history ends."""
 
 import difflib
+from collections.abc import Iterable
 
 from remem.contracts.feed import Instrument, MarketInfo
 from remem.errors import UserError
 from remem.market.instruments import require_one_quote
 from remem.runtime.database import Database
 from remem.settings import Settings
+from remem.settings.feed import FUTURES
 from remem.times import DAY, interval_name
 from remem_feed.binance.payloads import ExchangeInfo, SimulatorInfo
 from remem_feed.store import CandleStore
@@ -20,7 +22,9 @@ def stored_market(database: Database) -> MarketInfo | None:
 
 
 def venue_of(settings: Settings, info: ExchangeInfo) -> str:
-    return SIMULATOR if info.simulation else settings.exchange.identity
+    if not info.simulation:
+        return settings.exchange.identity
+    return f"{SIMULATOR} of {FUTURES}" if settings.exchange.is_futures else SIMULATOR
 
 
 def settle_market(
@@ -35,8 +39,8 @@ def settle_market(
     store, before, simulation = CandleStore(database), stored_market(database), info.simulation
     interval = settings.timescale.interval
     _check_mode(settings, simulation)
-    instruments = choose_instruments(symbols, info, before.instruments if before else {})
-    watched = watched_instruments(settings.market.watch, info, before.known if before else {})
+    instruments = choose_instruments(symbols, info, before.instruments if before else {}, now)
+    watched = watched_instruments(settings.market.watch, info, before.known if before else {}, now)
     reference = [symbol for symbol in reference if symbol not in symbols]
     speed = simulation.free_speed if simulation else 1.0
     store.claim_venue(venue_of(settings, info))
@@ -75,25 +79,35 @@ def history_start(settings: Settings, end: int) -> int:
 
 
 def choose_instruments(
-    symbols: list[str], info: ExchangeInfo, before: dict[str, Instrument]
+    symbols: list[str], info: ExchangeInfo, before: dict[str, Instrument], now: int = 0
 ) -> dict[str, Instrument]:
-    instruments = {name: _rules_of(name, info, before, "market.symbols") for name in [*before, *symbols]}
+    instruments = {name: _rules_of(name, info, before, now, "market.symbols") for name in [*before, *symbols]}
     require_one_quote(instruments.values(), "Keep market.symbols to one quote asset, or use another --home.")
     return instruments
 
 
 def watched_instruments(
-    symbols: list[str], info: ExchangeInfo, before: dict[str, Instrument]
+    symbols: list[str], info: ExchangeInfo, before: dict[str, Instrument], now: int = 0
 ) -> dict[str, Instrument]:
-    return {symbol: _rules_of(symbol, info, before, "market.watch") for symbol in symbols}
+    return {symbol: _rules_of(symbol, info, before, now, "market.watch") for symbol in symbols}
 
 
-def _rules_of(symbol: str, info: ExchangeInfo, before: dict[str, Instrument], setting: str) -> Instrument:
+def refuse_misfits(symbols: Iterable[str], info: ExchangeInfo, setting: str) -> None:
+    for symbol in symbols:
+        if symbol in info.misfits:
+            raise UserError(f"{symbol} (in {setting}) {info.misfits[symbol]}")
+
+
+def _rules_of(
+    symbol: str, info: ExchangeInfo, before: dict[str, Instrument], now: int, setting: str
+) -> Instrument:
     """A symbol that has left the exchange keeps its last rules, since a position in it may remain."""
+    refuse_misfits({symbol} - before.keys(), info, setting)
     if symbol in info.instruments:
         return info.instruments[symbol]
-    if symbol in before:
-        return before[symbol].model_copy(update={"status": "DELISTED"})
+    if last := before.get(symbol):
+        is_settled = last.is_settled or 0 < last.delists_at <= now
+        return last.model_copy(update={"status": "DELISTED", "is_settled": is_settled})
     near = difflib.get_close_matches(symbol, info.instruments, n=1)
     hint = f"Did you mean {near[0]}?" if near else "Write it as BTCUSDT is."
     raise UserError(f"The exchange has no symbol {symbol} (in {setting}). {hint}")
@@ -115,12 +129,13 @@ def _check_mode(settings: Settings, simulation: SimulatorInfo | None) -> None:
 
 def _claim_simulation(database: Database, simulation: SimulatorInfo) -> None:
     held = database.get("digests", {})
-    offered = simulation.digests | {
-        f"{name} daily": digest for name, digest in simulation.daily_digests.items()
-    }
+    offered = dict(simulation.digests)
+    for kind, digests in (("daily", simulation.daily_digests), ("funding", simulation.funding_digests)):
+        offered |= {f"{name} {kind}": digest for name, digest in digests.items()}
     if any(held.get(series, digest) != digest for series, digest in offered.items()):
+        files = "--data, --funding" if simulation.funding_digests else "--data"
         raise UserError(
-            "This home has traded another simulated market. Go back to its --data, --history and --seed, "
+            f"This home has traded another simulated market. Go back to its {files}, --history and --seed, "
             "or use another folder with --home."
         )
     database.put("digests", held | offered)

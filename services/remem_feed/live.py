@@ -80,6 +80,8 @@ class LiveMarket:
         if not row or symbol not in self._symbols or row[0] < self._publisher.next_open(symbol):
             return
         close = row[0] + self._interval
+        if close > self._publisher.settled([symbol]).get(symbol, close):
+            return
         if self._clock.is_future(close) or close > kline.sent_at + SECOND:
             # If it is the clock that is wrong, REST will bring this bar once the clock is set.
             metrics.REFUSED.inc()

@@ -15,6 +15,7 @@ from remem.settings.trading import RiskSettings
 from remem.times import DAY, iso, wall_ms
 from remem_feed import metrics
 from remem_feed.daily.store import DailyStore
+from remem_feed.funding.store import FundingStore
 from remem_feed.news.store import NewsStore
 from remem_feed.store import CandleStore
 
@@ -27,7 +28,7 @@ class BarPublisher:
     ) -> None:
         self._database, self._outbox, self._news, self._risk = database, outbox, news, risk
         self._store, self._scale = CandleStore(database), Timescale(market.interval)
-        self._daily = DailyStore(database)
+        self._daily, self._funding = DailyStore(database), FundingStore(database)
         self._trackers: dict[str, StateTracker] = {}
         self._last_timely: dict[str, int] = {}
         self.impossible: set[str] = set()
@@ -51,6 +52,12 @@ class BarPublisher:
     def trading(self, symbols: Sequence[str]) -> list[str]:
         known = self.market.known
         return [symbol for symbol in symbols if known[symbol].status == "TRADING"]
+
+    def settled(self, symbols: Sequence[str]) -> dict[str, int]:
+        """The delisted contracts among them, each with its last close. That is 0 if it is not known."""
+        known = self.market.known
+        rules = (known[symbol] for symbol in symbols if known[symbol].is_settled)
+        return {each.symbol: each.delists_at and each.last_close(self.market.interval) for each in rules}
 
     def last_timely(self, symbol: str) -> int:
         """When the last bar closed that came in time to be traded on. At a start, the last stored one."""
@@ -107,6 +114,7 @@ class BarPublisher:
                 lockstep=debate_seq is not None,
                 debate_seq=debate_seq or 0,
                 market_revision=self.market.revision,
+                funding_revision=self._funding.revision,
             )
             self._outbox.append(batch)
         self.watermark = watermark

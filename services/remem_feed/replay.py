@@ -4,16 +4,16 @@ from remem.market.candles import Row
 from remem.runtime.lockstep import Barrier
 from remem.runtime.outbox import Outbox
 from remem_feed.binance.stream import Stream
-from remem_feed.daily.fetching import DailyFetcher
 from remem_feed.listing import revised
 from remem_feed.panel.keeper import PanelKeeper
 from remem_feed.publisher import BarPublisher
+from remem_feed.session import ExchangeSession
 
 
 async def replay(
     stream: Stream,
     publisher: BarPublisher,
-    daily: DailyFetcher,
+    session: ExchangeSession,
     panel: PanelKeeper,
     outbox: Outbox,
     barrier: Barrier,
@@ -33,11 +33,13 @@ async def replay(
         after, market = step.time, publisher.market
         if changed := {name: rules for name, rules in step.instruments.items() if name in market.instruments}:
             publisher.adopt(revised(market, instruments=market.instruments | changed))
+        if session.funding:
+            await session.funding.before_batch(market, step.time, stream.funding_times)
         if step.rows and step.rows.keys() <= publisher.only_watched:
             watched += step.rows.items()  # as in a backtest, only a traded bar moves time on
             continue
-        if daily.is_due(step.time):
-            await daily.fetch(publisher.market, step.time)
+        if session.daily.is_due(step.time):
+            await session.daily.fetch(publisher.market, step.time)
         new_round = await panel.round_for_batch(step.time)
         await publisher.publish(step.time, step.time, step.rows, stream.quote, debate_seq, watched, new_round)
         watched = []

@@ -6,23 +6,26 @@ from contextlib import suppress
 from typing import NoReturn
 
 import structlog
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential
+from tenacity import AsyncRetrying, retry_if_exception_type
 
 from remem.contracts.common import Progress
 from remem.contracts.feed import BAR_BATCHES, CANDLE_PAGE, MarketInfo
 from remem.contracts.trial import PanelInfo, PanelRound
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Row
+from remem.market.funding import Settlement
 from remem.runtime.lockstep import Barrier
 from remem.runtime.outbox import Outbox
 from remem.runtime.service import Context, Service, together
 from remem.settings.feed import MarketSettings
 from remem.times import DAY
 from remem_feed import metrics
-from remem_feed.binance.rest import BinanceRest, RegionBlock, UnknownSymbol
-from remem_feed.binance.stream import Stream, open_stream
+from remem_feed.binance.futures import rest_of
+from remem_feed.binance.rest import RegionBlock, UnknownSymbol
+from remem_feed.binance.stream import Stream, StreamRoute, open_stream, pause_before_reconnecting
 from remem_feed.closes import closes_by
 from remem_feed.daily.store import DailyStore
+from remem_feed.funding.store import FundingStore
 from remem_feed.history import CandleHistory
 from remem_feed.listing import stored_market
 from remem_feed.live import LiveMarket, keep_time
@@ -32,6 +35,7 @@ from remem_feed.news.store import NewsStore
 from remem_feed.panel.keeper import PanelKeeper
 from remem_feed.panel.stored import StoredPanel
 from remem_feed.publisher import BarPublisher
+from remem_feed.quotes import QuoteStream
 from remem_feed.replay import replay
 from remem_feed.session import ExchangeSession
 from remem_feed.staleness import halted_symbols, stale_symbols
@@ -40,8 +44,6 @@ from remem_feed.store import MIGRATIONS, CandleStore
 log = structlog.get_logger()
 
 _OUTAGES = (Unavailable, RegionBlock, UnknownSymbol)
-_BACKOFF = wait_exponential(0.5, max=30)
-_BLOCKED_PAUSE_S = 300.0
 _REFRESH_S = 300.0
 _MOST_ROUNDS = 10_000
 _TO_THE_DEMO = "Check the network and exchange.rest_url, or try `remem demo`, which needs neither."
@@ -57,6 +59,8 @@ class FeedService(Service):
         self._outbox, self._barrier = Outbox(store, BAR_BATCHES, self.bus), Barrier(self.bus)
         self._history = CandleHistory(store, self.settings)
         self._candles.require_interval(self.settings.timescale.interval)
+        self._candles.require_kind_of(self.settings.exchange)
+        self._quotes = QuoteStream(self.settings, self.count_error)
         self._panel = StoredPanel(store, self.settings.timescale.interval)
         self._publisher: BarPublisher | None = None
         self._poller: NewsPoller | None = None
@@ -70,16 +74,18 @@ class FeedService(Service):
         self._publisher, self._followed = None, []
         if (market := stored_market(self._store)) and _is_as_wanted(market, self.settings.market):
             self._publisher = self._publisher_of(market)
-        async with BinanceRest(self.settings.exchange.rest_url, self.count_error) as rest:
-            self._session = ExchangeSession(self._store, self.settings, rest)
-            await together(self._stay_connected(self._session), self._poll_news(), self._tidy())
+        async with rest_of(self.settings.exchange, self.count_error) as rest:
+            self._session = session = ExchangeSession(self._store, self.settings, rest)
+            await together(
+                self._stay_connected(session), self._follow_quotes(session), self._poll_news(), self._tidy()
+            )
 
     def _publisher_of(self, market: MarketInfo) -> BarPublisher:
         return BarPublisher(self._store, self._outbox, self._news, market, self.settings.risk)
 
     async def _stay_connected(self, session: ExchangeSession) -> None:
         reconnecting = AsyncRetrying(
-            retry=retry_if_exception_type(_OUTAGES), wait=_pause_s, sleep=self._sit_out
+            retry=retry_if_exception_type(_OUTAGES), wait=pause_before_reconnecting, sleep=self._sit_out
         )
         while self.phase != "finished":
             await reconnecting(self._attempt, session)
@@ -122,9 +128,19 @@ class FeedService(Service):
 
     async def _connect(self, session: ExchangeSession) -> None:
         publisher, exchange = await self._open_market_if_needed(session), self.settings.exchange
-        async with open_stream(exchange.stream_url, self._followed, publisher.market.interval) as stream:
+        route: StreamRoute = "/market" if exchange.is_futures else ""
+        books, interval = self._quotes.books if route else None, publisher.market.interval
+        async with open_stream(exchange.stream_url, self._followed, interval, route, books) as stream:
             self.phase = "trading"
-            await (self._replay if exchange.lockstep else self._follow)(session, stream, publisher)
+            with metrics.CONNECTED.track_inprogress():
+                await (self._replay if exchange.lockstep else self._follow)(session, stream, publisher)
+
+    async def _follow_quotes(self, session: ExchangeSession) -> None:
+        """On spot, and in lockstep, they come with the klines."""
+        if self.settings.exchange.is_futures and not self.settings.exchange.lockstep:
+            while not self._followed:
+                await asyncio.sleep(0.1)
+            await self._quotes.follow(lambda: self._followed, session.clock)
 
     async def _replay(self, session: ExchangeSession, stream: Stream, publisher: BarPublisher) -> None:
         self._clear_trouble()
@@ -134,7 +150,7 @@ class FeedService(Service):
         panel = PanelKeeper(self._panel, session, publisher, self.settings.market)
         await together(
             panel.beside_replay(),
-            replay(stream, publisher, session.daily, panel, self._outbox, self._barrier, patience_s),
+            replay(stream, publisher, session, panel, self._outbox, self._barrier, patience_s),
         )
         self.phase = "finished"
 
@@ -146,9 +162,14 @@ class FeedService(Service):
                 self._refresh(session, publisher),
                 session.daily.keep_up(publisher, session.clock),
                 PanelKeeper(self._panel, session, publisher, self.settings.market).beside_live_market(),
+                self._follow_funding(session, stream, publisher.market),
             )
         finally:
             self._live = None
+
+    async def _follow_funding(self, session: ExchangeSession, stream: Stream, market: MarketInfo) -> None:
+        if session.funding:
+            await session.funding.keep_up(market, self._followed, stream.funding_times, session.clock)
 
     async def _open_market_if_needed(self, session: ExchangeSession) -> BarPublisher:
         """A feed that knows the market and the time goes back to the stream even while REST is down."""
@@ -230,7 +251,8 @@ class FeedService(Service):
         if self._session and self._live:
             rest, daily = self._session.rest.trouble, self._session.daily.trouble
             sentences += filter(None, [rest and f"{rest} The stream goes on without REST.", daily])
-            sentences += filter(None, [self._panel.failure, *self._panel.upkeep.faults])
+            sentences += filter(None, [self._panel.failure, *self._panel.upkeep.faults, self._quotes.trouble])
+            sentences += self._session.funding.degraded(self._session.clock.now()) if self._session.funding else []
         if (publisher := self._publisher) and self.phase == "trading":
             now = self._now(publisher)
             sentences += stale_symbols(publisher, self._followed, now, self._live, not self._trouble)
@@ -257,6 +279,9 @@ class FeedService(Service):
     async def daily(self, symbol: str, start: int, end: int) -> list[Row]:
         return DailyStore(self._store).read(symbol, start, end)
 
+    async def funding(self, symbol: str, start: int, end: int) -> list[Settlement]:
+        return FundingStore(self._store).read(symbol, start, end)
+
     async def panel(self) -> PanelInfo:
         return self._panel.info(await self.market() if self._publisher else None)
 
@@ -273,8 +298,3 @@ class FeedService(Service):
 def _is_as_wanted(market: MarketInfo, wanted: MarketSettings) -> bool:
     trades_them = bool(wanted.universe) or market.symbols == wanted.without_watched(wanted.symbols)
     return trades_them and list(market.watched) == wanted.watch
-
-
-def _pause_s(state: RetryCallState) -> float:
-    blocked = state.outcome and isinstance(state.outcome.exception(), RegionBlock)
-    return _BLOCKED_PAUSE_S if blocked else _BACKOFF(state)

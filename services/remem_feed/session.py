@@ -10,11 +10,13 @@ from remem.contracts.feed import MarketInfo
 from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.times import DAY, iso
+from remem_feed.binance.futures import FuturesRest
 from remem_feed.binance.payloads import ExchangeInfo, SimulatorInfo
 from remem_feed.binance.rest import SETTLE_MS, BinanceRest
 from remem_feed.clock import MarketClock
 from remem_feed.daily.fetching import DailyFetcher
 from remem_feed.daily.store import DailyStore
+from remem_feed.funding.fetching import FundingFetcher
 from remem_feed.history import CandleHistory
 from remem_feed.listing import settle_market, stored_market
 from remem_feed.network import REST_FAILURES
@@ -30,6 +32,7 @@ class ExchangeSession:
     def __init__(self, database: Database, settings: Settings, rest: BinanceRest) -> None:
         self._database, self._settings, self.rest = database, settings, rest
         self.clock, self.daily = MarketClock(), DailyFetcher(database, rest)
+        self.funding = FundingFetcher(database, rest) if isinstance(rest, FuturesRest) else None
         self._history, self._lockstep = CandleHistory(database, settings), settings.exchange.lockstep
         wanted = settings.market
         self._symbols = None if wanted.universe else wanted.without_watched(wanted.symbols)
@@ -58,13 +61,17 @@ class ExchangeSession:
     async def fetch_history(
         self, market: MarketInfo, symbols: Sequence[str], show: Callable[[Progress], None]
     ) -> MarketInfo:
-        """Returns the market as its history shows it. Live, only a first start waits for the daily bars."""
+        """Returns the market as its history shows it. Live, only a first start waits for days and funding."""
         first_start = stored_market(self._database) is None
         now = self._database.get("watermark", market.live_from) if self._lockstep else self._settled_time()
         await self._history.fetch(self.rest, market, symbols, None if self._lockstep else now, show)
         if self._lockstep or first_start:
             with suppress(*(() if self._lockstep else REST_FAILURES)):
                 await self.daily.fetch(market, now, show if first_start else lambda _: None)
+                if self.funding and first_start:
+                    await self.funding.fetch(market, symbols, now, show)
+        if self.funding:
+            self.funding.start_over()
         if first_start:
             # Nobody has seen the market yet, so every reader will get these days from `fetch_daily`.
             DailyStore(self._database).release(market.live_from)

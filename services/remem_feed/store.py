@@ -7,6 +7,7 @@ import numpy as np
 from remem.errors import UserError
 from remem.market.candles import Candles, Row
 from remem.runtime.database import Database, Migration, rename_keys
+from remem.settings.feed import FUTURES, ExchangeSettings
 from remem.times import NEVER, interval_name
 from remem_feed.packing import pack, unpack
 
@@ -40,6 +41,11 @@ MIGRATIONS: list[Migration] = [
     ) WITHOUT ROWID;
     CREATE TABLE rounds (time INTEGER PRIMARY KEY, body TEXT NOT NULL);
     """,
+    """
+    CREATE TABLE funding (
+        symbol TEXT, time INTEGER, rate REAL NOT NULL, mark REAL NOT NULL, PRIMARY KEY (symbol, time)
+    ) WITHOUT ROWID;
+    """,
 ]
 
 BLOCK_BARS = 1440
@@ -72,10 +78,13 @@ class CandleStore:
         if held is None:
             self._database.put("venue", venue)
         elif held != venue:
-            raise UserError(
-                f"This home holds candles from {held}, and cannot take those of {venue}. "
-                "Go back to that market, or use another folder with --home."
-            )
+            raise _other_venue(held, venue)
+
+    def require_kind_of(self, exchange: ExchangeSettings) -> None:
+        """Spot and perpetuals are told apart before the exchange is asked, or any books are opened."""
+        held = self._database.get("venue")
+        if held and (FUTURES in held) != exchange.is_futures:
+            raise _other_venue(held, exchange.identity)
 
     def add(self, candles: Candles) -> int:
         """Store history, in a transaction of its own. Returns how many of the candles were new."""
@@ -161,3 +170,10 @@ class CandleStore:
                 self._database.execute(f"INSERT OR REPLACE INTO {self._BLOCKS} VALUES (?, ?, ?, ?, ?)", row)
                 added += len(merged) - len(held)
         return added
+
+
+def _other_venue(held: str, venue: str) -> UserError:
+    return UserError(
+        f"This home holds candles from {held}, and cannot take those of {venue}. "
+        "Go back to that market, or use another folder with --home."
+    )

@@ -55,12 +55,9 @@ async def _shortlist(rest: BinanceRest, quote: str, size: int, without: Collecti
     shortlist: list[str] = []
     for first in range(0, len(ranked), length):
         info = await rest.exchange_info(batch := ranked[first : first + length])
-        listed = (info.instruments[name] for name in batch if name in info.instruments)
-        shortlist += [
-            rules.symbol
-            for rules in listed
-            if rules.status == "TRADING" and rules.quote == quote and rules.symbol not in info.shares
-        ]
+        coins = info.instruments.keys() - info.shares - info.misfits.keys()
+        listed = (info.instruments[name] for name in batch if name in coins)
+        shortlist += [rules.symbol for rules in listed if rules.status == "TRADING" and rules.quote == quote]
         if len(shortlist) >= length:
             break
     return shortlist[:length]

@@ -20,6 +20,8 @@ from remem_simulator.rest import Rest
 from remem_simulator.scenario import Scenario
 from remem_simulator.streams import Connection
 
+_COUNTED = ("/stream", "/klines", "/exchangeInfo", "/fundingRate")
+
 
 class Simulator:
     """`speed` is market seconds per wall second. None is no limit, and implies lockstep.
@@ -42,15 +44,18 @@ class Simulator:
         self._exchange = SimulatedExchange(scenario, speed, self.lockstep)
         self.digests: dict[str, str] = self._exchange.description["digests"]
         self.daily_digests: dict[str, str] = self._exchange.description["daily_digests"]
+        self.funding_digests: dict[str, str] = self._exchange.description["funding_digests"]
         self._archive = SimulatedArchive(self._exchange)
         self._connections: set[Connection] = set()
         self.requests: Counter[str] = Counter()
         """How often each route has been called: the archive counts as "/data"."""
+        routes = ("", "/market", "/public") if self._exchange.is_futures else ("",)
+        streams = (route + path for route in routes for path in ("/stream", "/ws", "/ws/{names:path}"))
         self._app = Starlette(
             routes=[
                 *Rest(self._exchange).routes,
                 *self._archive.routes,
-                *(WebSocketRoute(path, self._stream) for path in ("/stream", "/ws", "/ws/{names:path}")),
+                *(WebSocketRoute(path, self._stream) for path in streams),
                 Route("/healthz", JSONResponse({"status": "ok"})),
                 Route("/simulator", self._state),
                 Route("/simulator/{action}", self._control, methods=["POST"]),
@@ -59,7 +64,7 @@ class Simulator:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")
-        if path.startswith("/data/") or path in ("/stream", "/api/v3/klines", "/api/v3/exchangeInfo"):
+        if path.startswith("/data/") or path.endswith(_COUNTED):
             self.requests["/data" if path.startswith("/data/") else path] += 1
         # ASGI has no pings, so they are set on uvicorn's connection, which owns `receive`.
         connection = getattr(receive, "__self__", None)

@@ -9,9 +9,10 @@ from typing import Any
 from remem.contracts.feed import Instrument
 from remem.market.candles import COLUMNS, Candles, Row
 from remem.market.daily import daily_bars
+from remem.market.funding import Funding
 from remem.market.instruments import InstrumentHistory
 from remem.market.panel import PanelScale
-from remem.times import DAY
+from remem.times import DAY, NEVER
 from remem_simulator import wire
 from remem_simulator.faults import Faults
 from remem_simulator.scenario import Scenario
@@ -27,6 +28,7 @@ class SimulatedExchange:
         self._rules = {candles.symbol: InstrumentHistory(candles) for candles in scenario.market}
         self.daily = daily_bars(scenario.market, scenario.history)
         self.panel = {c.symbol: c for c in (*scenario.market, *scenario.whole, *scenario.planted)}
+        self.is_futures, self.funding = scenario.funding is not None, _charged_funding(scenario)
         self._set(scenario.live_from)
         self._next_bar_due = 0.0
         self.faults, self._quiet_since = Faults(), 0
@@ -35,6 +37,9 @@ class SimulatedExchange:
             "digests": {c.symbol: _digest(c.between(end=scenario.live_from)) for c in scenario.market},
             "daily_digests": {
                 c.symbol: _digest(closed(c, 0, scenario.live_from)) for c in self.daily.values()
+            },
+            "funding_digests": {
+                symbol: _funding_digest(each, scenario.live_from) for symbol, each in self.funding.items()
             },
             "reference": [symbol for symbol in self.daily if symbol not in self._rules],
             "panel": list(self.panel),
@@ -94,7 +99,8 @@ class SimulatedExchange:
         return self._rules[symbol].at(now - self.interval)
 
     def listing(self, symbol: str) -> wire.Json:
-        return wire.symbol_entry(self.instrument(symbol, self.now()), self.status(symbol), self.faults)
+        entry = wire.contract_entry if self.is_futures else wire.symbol_entry
+        return entry(self.instrument(symbol, self.now()), self.status(symbol), self.faults)
 
     def rules_changed(self, symbol: str, after: int, until: int) -> bool:
         """Whether a bar that closed after `after` and by `until` brought other rules."""
@@ -103,7 +109,8 @@ class SimulatedExchange:
         return bool(since > before)
 
     def status(self, symbol: str) -> str:
-        return self.faults.status.get(symbol, "TRADING")
+        is_delivered = self.now() >= self.faults.delivery.get(symbol, NEVER)
+        return self.faults.status.get(symbol, "SETTLING" if is_delivered else "TRADING")
 
     def streams_klines(self, symbol: str) -> bool:
         return self.status(symbol) not in _WITHOUT_KLINES and symbol != self.faults.delisted
@@ -139,3 +146,13 @@ def _digest(history: Candles) -> str:
     for name in COLUMNS:
         digest.update(getattr(history, name).tobytes())
     return digest.hexdigest()
+
+
+def _funding_digest(funding: Funding, until: int) -> str:
+    return hashlib.blake2b(repr(funding.between(0, until)).encode(), digest_size=6).hexdigest()
+
+
+def _charged_funding(scenario: Scenario) -> dict[str, Funding]:
+    """What a backtest of the same candles charges."""
+    market = [] if scenario.funding is None else scenario.market
+    return {each.symbol: scenario.recorded_funding(each.symbol).completed_by(each) for each in market}

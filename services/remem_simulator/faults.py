@@ -42,12 +42,14 @@ class Faults(_Strict):
     bar_time_ahead: Bars | None = None
     """The closing kline is followed by a copy that is dated a day ahead throughout."""
     server_time_ahead: bool = False
-    """Every third answer of /api/v3/time is a day ahead."""
+    """Every third answer of the time is a day ahead."""
     quiet_symbol: str | None = None
     """From now on it has no bars and no quotes, though it is still listed as trading."""
     delisted: str | None = None
     silent: bool = False
     stream_down: bool = False
+    route_down: Literal["market", "public"] | None = None
+    """As `stream_down`, for one route of the perpetuals' streams."""
     ping_s: float = Field(default=20, gt=0)
     pong_deadline_s: float = Field(default=60, gt=0)
     cut_after_s: float = Field(default=86_400, gt=0)
@@ -59,6 +61,11 @@ class Faults(_Strict):
     status: dict[str, str] = {}
     tokenised_shares: list[str] = []
     """Symbols that are marked as such, beside those whose names are known."""
+    delivery: dict[str, int] = {}
+    """When each of these perpetuals is delisted. Its bars go on, as the exchange's flat ones do."""
+    funding_delay_s: float = Field(default=0, ge=0, le=1e9)
+    """Market seconds until REST shows a settlement."""
+    refuse_funding: bool = False
     zero_step: bool = False
     unknown_filter: bool = False
     archive_unit: Literal["ms", "us"] | None = None

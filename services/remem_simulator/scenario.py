@@ -1,18 +1,19 @@
 """Chooses what to simulate, and where its history ends and its trading starts."""
 
 import math
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from remem.errors import UserError
 from remem.market.candles import Candles, Ints, require_one_interval
 from remem.market.daily import as_days, daily_bars
+from remem.market.funding import Funding
 from remem.market.timescale import Timescale
 from remem.times import DAY, iso
 from remem_simulator.planted import planted_coins
-from remem_simulator.synthetic import START, SYMBOLS, synthetic_market
+from remem_simulator.synthetic import START, SYMBOLS, synthetic_funding, synthetic_market
 from remem_simulator.synthetic_history import synthetic_history
 
 Source = Literal["replay", "synthetic"]
@@ -37,6 +38,25 @@ class Scenario(NamedTuple):
     """The files that `market` was cut from. The forecast trial reads them back to their start."""
     planted: Sequence[Candles] = ()
     """Made-up coins, which only the forecast trial sees."""
+    funding: Mapping[str, Funding] | None = None
+    """The settlements on record, as a backtest takes them. None: it is a spot market."""
+
+    def as_perpetuals(self, funding: Mapping[str, Funding], seed: int = 0) -> Self:
+        """A synthetic market makes its own funding."""
+        if self.source == "synthetic" and not funding:
+            funding = {candles.symbol: synthetic_funding(seed, candles) for candles in self.market}
+        return self._replace(funding=funding)
+
+    def lacking_funding(self) -> list[str]:
+        """The symbols with days of trading for which none is on record."""
+        return [
+            candles.symbol
+            for candles in self.market
+            if len(self.recorded_funding(candles.symbol).unrecorded(candles.between(self.live_from)))
+        ]
+
+    def recorded_funding(self, symbol: str) -> Funding:
+        return (self.funding or {}).get(symbol) or Funding.from_rows(symbol)
 
     @property
     def symbols(self) -> list[str]:

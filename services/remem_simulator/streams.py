@@ -11,7 +11,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from remem.market.candles import Row
 from remem.runtime.service import together
-from remem.times import DAY, interval_name
+from remem.times import DAY, NEVER, interval_name
 from remem_simulator import wire
 from remem_simulator.exchange import SimulatedExchange, closed, open_row
 from remem_simulator.faults import Bars, Cut
@@ -30,7 +30,9 @@ class _Over(Exception):
 class Connection:
     def __init__(self, socket: WebSocket, exchange: SimulatedExchange, quotes: bool) -> None:
         self._socket, self._exchange, self._quotes = socket, exchange, quotes
-        self._combined = socket.url.path == "/stream"
+        self._combined = socket.url.path.endswith("/stream")
+        self._route = "market" if socket.url.path.startswith("/market/") else "public"
+        """Among perpetuals. A path without one gets the public streams, and no word of the others."""
         names = socket.query_params.get("streams") or socket.path_params.get("names", "")
         self._subscribe([name for name in names.split("/") if name])
         self._opened = time.monotonic()
@@ -39,7 +41,7 @@ class Connection:
 
     async def serve(self) -> None:
         faults = self._exchange.faults
-        if status := faults.refuse_handshake or (503 if faults.stream_down else None):
+        if status := faults.refuse_handshake or (503 if self._is_down else None):
             await self._socket.send_denial_response(blocked(status))
             return
         await self._socket.accept()
@@ -52,9 +54,22 @@ class Connection:
     def _subscribe(self, names: list[str]) -> None:
         """Like the exchange, it accepts a name that it does not know and sends nothing for it."""
         self._names = dict.fromkeys(names[:_MOST_STREAMS])
-        symbols, kline = self._exchange.symbols, f"kline_{interval_name(self._exchange.interval)}"
-        self._klines = [symbol for symbol in symbols if f"{symbol.lower()}@{kline}" in self._names]
-        self._books = [symbol for symbol in symbols if f"{symbol.lower()}@bookTicker" in self._names]
+        exchange = self._exchange
+        self._klines = self._named(f"kline_{interval_name(exchange.interval)}", "market")
+        self._marks = self._named("markPrice", "market") if exchange.is_futures else []
+        self._books = self._named("bookTicker", "public")
+        if exchange.is_futures and exchange.lockstep:  # one answer holds all that goes with a bar
+            self._books = self._klines
+
+    def _named(self, kind: str, route: str) -> list[str]:
+        if self._exchange.is_futures and route != self._route:
+            return []
+        return [symbol for symbol in self._exchange.symbols if f"{symbol.lower()}@{kind}" in self._names]
+
+    @property
+    def _is_down(self) -> bool:
+        faults = self._exchange.faults
+        return faults.stream_down or (self._exchange.is_futures and faults.route_down == self._route)
 
     async def _watch(self) -> None:
         while not (manner := self._end_due()):
@@ -69,7 +84,7 @@ class Connection:
 
     def _end_due(self) -> Cut | None:
         faults = self._exchange.faults
-        if faults.stream_down:
+        if self._is_down:
             return "drop"
         return faults.cut if time.monotonic() - self._opened > faults.cut_after_s else self.cut
 
@@ -80,7 +95,7 @@ class Connection:
             now = exchange.now()
             closes = self._closes(sent, now)
             if closes or now >= update_due:
-                await self._send(self._book_events(now) + closes + self._open_updates(now))
+                await self._send(self._book_events(now) + closes + self._open_updates(now) + self._mark_events(now))
                 update_due = now + max(_UPDATE_MS, _QUICKEST_UPDATE_S * rate)
             sent = now
             wake = min(update_due, now - now % exchange.interval + exchange.interval)
@@ -123,10 +138,20 @@ class Connection:
         exchange = self._exchange
         quoted = (symbol for symbol in self._books if self._quotes and exchange.status(symbol) != "BREAK")
         rows = ((symbol, open_row(exchange.candles[symbol], now)) for symbol in quoted)
-        return [wire.book_event(exchange.instrument(symbol, now), row[1], now) for symbol, row in rows if row]
+        prices = ((exchange.instrument(symbol, now), row[1]) for symbol, row in rows if row)
+        return [wire.book_event(rules, price, now, exchange.is_futures) for rules, price in prices]
+
+    def _mark_events(self, now: int) -> list[wire.Json]:
+        return [self._mark_event(symbol, now) for symbol in self._marks]
+
+    def _mark_event(self, symbol: str, now: int) -> wire.Json:
+        """The mark is the latest open. Zero stands for a price or a next settlement that there is not."""
+        candles, due = self._exchange.candles[symbol], self._exchange.funding[symbol].next_after(now)
+        begun = int(candles.open_time.searchsorted(now, "right"))
+        return wire.mark_event(symbol, candles.open.item(begun - 1) if begun else 0, due if due < NEVER else 0, now)
 
     async def _send(self, events: list[wire.Json]) -> None:
-        if not self._exchange.faults.silent and not self._exchange.faults.stream_down:
+        if not self._exchange.faults.silent and not self._is_down:
             for event in events:
                 await self._socket.send_json(event if self._combined else event["data"])
 
@@ -173,7 +198,7 @@ class Connection:
             return None
         return {
             "time": now,
-            "events": self._book_events(now) + self._closes(after, now),
+            "events": self._book_events(now) + self._closes(after, now) + self._mark_events(now),
             "symbols": [
                 exchange.listing(name) for name in self._klines if exchange.rules_changed(name, after, now)
             ],

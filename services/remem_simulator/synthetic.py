@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from remem.market.candles import Candles, Floats, Ints
+from remem.market.funding import BASE_RATE, Funding
 from remem.times import DAY, HOUR, MINUTE, YEAR, parse_time
 
 START = parse_time("2024-01-01")
@@ -26,6 +27,8 @@ _COINS = {
     "PEPEUSDT": Coin(0.0000088, 8, 1.30, 2e8),
 }
 SYMBOLS = tuple(_COINS)
+_CONTRACTS = {"1000PEPEUSDT": Coin(0.0088, 7, 1.30, 2e8)}
+PERPETUALS = (*SYMBOLS[:-1], *_CONTRACTS)
 
 MARKET_SHARE = 0.6
 """How much of each coin's variance all coins share."""
@@ -35,9 +38,9 @@ _REGIME_ODDS = (0.4, 0.4, 0.2)
 _TAIL_DEGREES = 6
 
 
-def symbol_names(count: int) -> list[str]:
+def symbol_names(count: int, defaults: Sequence[str] = SYMBOLS) -> list[str]:
     """The five default symbols, then made-up ones."""
-    return [*SYMBOLS, *(f"SIM{number:03}USDT" for number in range(len(SYMBOLS) + 1, count + 1))][:count]
+    return [*defaults, *(f"SIM{number:03}USDT" for number in range(len(defaults) + 1, count + 1))][:count]
 
 
 def synthetic_market(
@@ -56,6 +59,14 @@ def synthetic_market(
     return market
 
 
+def synthetic_funding(seed: int, candles: Candles) -> Funding:
+    """Every eight hours a rate that wanders about the base rate, and tells nothing of the prices."""
+    times = Funding.from_rows(candles.symbol).unrecorded(candles)
+    noise = np.random.default_rng([seed, 6, *candles.symbol.encode()]).standard_normal(len(times))
+    wander = np.convolve(noise, 0.8 ** np.arange(20))[: len(times)]
+    return Funding(candles.symbol, times, (BASE_RATE * (1 + 0.7 * wander)).round(8), np.zeros(len(times)))
+
+
 def common_moves(seed: int, times: Ints, interval: int, stream: int = 0) -> tuple[Floats, Floats]:
     """For the bars that open then: the shocks that all coins share, and a multiple of their volatility."""
     common, count = np.random.default_rng([seed, stream]), len(times)
@@ -65,7 +76,8 @@ def common_moves(seed: int, times: Ints, interval: int, stream: int = 0) -> tupl
 
 
 def coin_of(symbol: str, random: np.random.Generator) -> Coin:
-    return _COINS.get(symbol) or Coin(round(random.uniform(5, 50), 3), 3, random.uniform(0.6, 1.2), 2e7)
+    known = (_COINS | _CONTRACTS).get(symbol)
+    return known or Coin(round(random.uniform(5, 50), 3), 3, random.uniform(0.6, 1.2), 2e7)
 
 
 def fat_tailed(random: np.random.Generator, count: int) -> Floats:

@@ -1,18 +1,20 @@
-"""Writes candles, quotes and trading rules as Binance does."""
+"""Writes candles, quotes, funding and trading rules as Binance does."""
 
 from decimal import Decimal
 from typing import Any
 
 from remem.contracts.feed import Instrument
 from remem.market.candles import Candles, Row
+from remem.market.funding import BASE_RATE, Settlement
 from remem.market.tokenised_shares import SHARES_GROUP, is_named_as_a_share
 from remem.money import ZERO, plain, to_decimal
-from remem.times import interval_name
+from remem.times import HOUR, interval_name
 from remem_simulator.faults import Faults
 
 Json = dict[str, Any]
 
-WEIGHT_LIMIT = 6000
+WEIGHT_LIMIT, FUTURES_WEIGHT_LIMIT = 6000, 2400
+_UNSCHEDULED = 4_133_404_800_000
 
 
 def amount(value: float) -> str:
@@ -40,14 +42,33 @@ def kline_event(symbol: str, interval: int, row: Row, now: int) -> Json:
     }
 
 
-def book_event(instrument: Instrument, price: float, now: int) -> Json:
+def book_event(instrument: Instrument, price: float, now: int, is_futures: bool) -> Json:
     """The spread is one tick."""
     bid, size = to_decimal(price), "1000.00000000"
     best = {"b": _fixed(bid), "B": size, "a": _fixed(bid + instrument.tick), "A": size}
+    stamps: Json = {"e": "bookTicker", "E": now, "T": now} if is_futures else {}
     return {
         "stream": f"{instrument.symbol.lower()}@bookTicker",
-        "data": {"u": now, "s": instrument.symbol} | best,
+        "data": stamps | {"u": now, "s": instrument.symbol} | best,
     }
+
+
+def mark_event(symbol: str, price: float, next_funding: int, now: int) -> Json:
+    """It shows the base rate, since the coming one would tell the future."""
+    prices = dict.fromkeys("piP", amount(price))
+    data = {"e": "markPriceUpdate", "E": now, "s": symbol, **prices, "r": amount(BASE_RATE), "T": next_funding}
+    return {"stream": f"{symbol.lower()}@markPrice", "data": data}
+
+
+def funding_stamp(time: int) -> int:
+    """Up to a few milliseconds late."""
+    return time + time // HOUR % 7
+
+
+def funding_entry(symbol: str, settlement: Settlement) -> Json:
+    time, rate, mark = settlement
+    values = {"fundingRate": amount(rate), "markPrice": amount(mark), "rateType": "Regular"}
+    return {"symbol": symbol, "fundingTime": funding_stamp(time), **values}
 
 
 def ticker(day: Candles) -> Json:
@@ -65,7 +86,7 @@ def ticker(day: Candles) -> Json:
     }
 
 
-def symbol_entry(instrument: Instrument, status: str, faults: Faults) -> Json:
+def _filters(instrument: Instrument, notional: Json, faults: Faults) -> list[Json]:
     zero, step = _fixed(ZERO), _fixed(ZERO if faults.zero_step else instrument.step)
     filters: list[Json] = [
         {
@@ -81,17 +102,40 @@ def symbol_entry(instrument: Instrument, status: str, faults: Faults) -> Json:
             "stepSize": step,
         },
         {"filterType": "MARKET_LOT_SIZE", "minQty": zero, "maxQty": zero, "stepSize": zero},
-        {
-            "filterType": "NOTIONAL",
-            "minNotional": _fixed(instrument.min_notional),
-            "applyMinToMarket": True,
-            "maxNotional": zero,
-            "applyMaxToMarket": False,
-            "avgPriceMins": 5,
-        },
+        notional,
     ]
     if faults.unknown_filter:
         filters.append({"filterType": "NOT_YET_INVENTED", "stepSize": "any"})
+    return filters
+
+
+def contract_entry(instrument: Instrument, status: str, faults: Faults) -> Json:
+    notional = {"filterType": "MIN_NOTIONAL", "notional": _fixed(instrument.min_notional)}
+    is_a_share = instrument.symbol in faults.tokenised_shares
+    return {
+        "symbol": instrument.symbol,
+        "pair": instrument.symbol,
+        "contractType": "TRADIFI_PERPETUAL" if is_a_share else "PERPETUAL",
+        "deliveryDate": faults.delivery.get(instrument.symbol, _UNSCHEDULED),
+        "status": status,
+        "baseAsset": instrument.base,
+        "quoteAsset": instrument.quote,
+        "marginAsset": instrument.quote,
+        "underlyingType": "EQUITY" if is_a_share else "COIN",
+        "orderTypes": ["LIMIT", "MARKET"],
+        "filters": _filters(instrument, notional, faults),
+    }
+
+
+def symbol_entry(instrument: Instrument, status: str, faults: Faults) -> Json:
+    notional = {
+        "filterType": "NOTIONAL",
+        "minNotional": _fixed(instrument.min_notional),
+        "applyMinToMarket": True,
+        "maxNotional": _fixed(ZERO),
+        "applyMaxToMarket": False,
+        "avgPriceMins": 5,
+    }
     is_a_share = is_named_as_a_share(instrument.symbol) or instrument.symbol in faults.tokenised_shares
     return {
         "symbol": instrument.symbol,
@@ -105,7 +149,7 @@ def symbol_entry(instrument: Instrument, status: str, faults: Faults) -> Json:
         "orderTypes": ["LIMIT", "MARKET"],
         "quoteOrderQtyMarketAllowed": True,
         "isSpotTradingAllowed": True,
-        "filters": filters,
+        "filters": _filters(instrument, notional, faults),
         "permissions": [],
         "permissionSets": [["SPOT", SHARES_GROUP] if is_a_share else ["SPOT"]],
     }

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from remem.home import Home
-from remem_cli.options.common import ConfigOption, HistoryOption, HomeOption, open_settings
+from remem_cli.options.common import ConfigOption, FundingOption, HistoryOption, HomeOption, VenueOption, open_settings
 from remem_cli.options.file_options import reads_files
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ def demo(
         ),
     ] = None,
     history: HistoryOption = None,
+    venue: VenueOption = None,
+    funding: FundingOption = None,
     live_from: LiveFromOption = None,
     speed: Annotated[str, typer.Option(metavar="N|max", help="Market seconds per second, at most.")] = "600",
     port: PortOption = None,
@@ -57,9 +59,12 @@ def demo(
     from remem_simulator import parse_speed
 
     pace = parse_speed(speed)
-    watch = open_settings(config, Home.at(home, "demo")).market.watch
-    scenario = read_scenario(data, history, options, seed, live_from, watch=watch)
-    run_demo(scenario, pace, seed, home, port, config, own_history=bool(history))
+    settings = open_settings(config, Home.at(home, "demo"), {"exchange.venue": venue})
+    watch, exchange = settings.market.watch, settings.exchange
+    scenario = read_scenario(
+        data, history, options, seed, live_from, watch=watch, is_futures=exchange.is_futures, funding=funding
+    )
+    run_demo(scenario, pace, seed, home, port, config, own_history=bool(history), venue=exchange.venue)
 
 
 def serve(

@@ -10,7 +10,7 @@ import typer
 
 from remem.home import Home
 from remem.times import interval_name
-from remem_cli.options.common import ConfigOption, HomeOption, JsonOption, open_settings
+from remem_cli.options.common import ConfigOption, HomeOption, JsonOption, VenueOption, open_settings
 from remem_cli.options.file_options import reads_files
 
 if TYPE_CHECKING:
@@ -74,10 +74,11 @@ def download(
         str | None, typer.Option("--to", help="The end, not included.", show_default="now")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write files to this folder, not to the home.")] = None,
+    venue: VenueOption = None,
     home: HomeOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Fetch candles from Binance's archive and REST routes. Run it again to resume or to catch up."""
+    """Fetch candles, and perpetuals' funding, from Binance. Run it again to resume or to catch up."""
     import asyncio
 
     from remem_cli.output.downloading import download_with_progress
@@ -87,8 +88,11 @@ def download(
     chosen = (
         {"market.symbols": ",".join(symbols), "market.universe": 0, "market.watch": []} if symbols else {}
     )
-    settings = open_settings(config, place, {**chosen, "market.interval": interval})
+    settings = open_settings(config, place, {**chosen, "market.interval": interval, "exchange.venue": venue})
     bars = settings.timescale.interval
     with nullcontext(CandleFolder(out.expanduser(), bars)) if out else home_store(place, bars) as destination:
         asyncio.run(download_with_progress(settings, destination, start, end))
     print(f"The candles are in {out or place.root}.")
+    if settings.exchange.is_futures:
+        read = f"Read them with --venue {settings.exchange.venue} --data {out} --funding {out}."
+        print(read if out else "The bot fetches their funding when it starts.")

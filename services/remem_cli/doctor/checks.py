@@ -11,14 +11,15 @@ from remem.home import Home
 from remem.memory.index.base import IndexLost
 from remem.policy import Policy
 from remem.runtime.http import host_of
+from remem.runtime.service import together
 from remem.settings import Settings
-from remem.times import wall_ms
+from remem.times import DAY, wall_ms
 from remem_cli.doctor.findings import Diagnosis, Finding, finding_of
 from remem_cli.doctor.models import examine_models
 from remem_cli.home.damage import advice, home_faults
 from remem_cli.options.common import open_settings
-from remem_feed.binance.rest import BinanceRest
-from remem_feed.binance.stream import open_stream
+from remem_feed.binance.futures import FuturesRest, rest_of
+from remem_feed.binance.stream import StreamRoute, open_stream
 from remem_feed.listing import choose_instruments, watched_instruments
 from remem_feed.universe import symbols_to_trade
 from remem_gateway.notifications.channels import Undelivered, open_channels
@@ -26,6 +27,8 @@ from remem_gateway.notifications.notices import Notice
 
 _LEAST_FREE_BYTES = 10**9
 _LARGEST_DRIFT_S = 2
+_LONGEST_SILENCE_S = 8
+"""A mark price comes every three seconds."""
 
 
 async def examine(home: Home, config: Path | None, *, debate: bool, notify: bool) -> list[Finding]:
@@ -72,23 +75,37 @@ async def _stores(settings: Settings, home: Home) -> Diagnosis:
 async def _exchange(settings: Settings, home: Home) -> Diagnosis:
     exchange = settings.exchange
     try:
-        async with BinanceRest(exchange.rest_url) as rest:
+        async with rest_of(exchange) as rest:
             symbols = await symbols_to_trade(rest, settings.market)
             info = await rest.exchange_info([*symbols, *settings.market.watch])
             instruments = choose_instruments(symbols, info, {})
             watched_instruments(settings.market.watch, info, {})
-        async with open_stream(exchange.stream_url, symbols[:1], settings.timescale.interval):
-            pass
+            trading = [symbol for symbol in symbols if instruments[symbol].status == "TRADING"]
+            if isinstance(rest, FuturesRest) and trading:
+                now = await rest.server_time()
+                await anext(rest.settlements(trading[0], now - DAY, now), None)
+        routes: list[StreamRoute] = ["/market", "/public"] if exchange.is_futures else [""]
+        must_send = exchange.is_futures and bool(trading) and not exchange.lockstep
+        await together(*(_try_stream(settings, trading or symbols, route, must_send) for route in routes))
     except Unavailable as error:
         return "FAULT", f"{error} Check the network and the exchange settings. `remem demo` needs neither."
     if idle := [symbol for symbol in symbols if instruments[symbol].status != "TRADING"]:
         return "note", f"{', '.join(idle)} cannot be traded now. Wait, or change market.symbols."
-    return "ok", f"{host_of(exchange.rest_url)} and its stream answer, and every symbol is trading."
+    parts = ", its funding and both routes of its stream" if exchange.is_futures else " and its stream"
+    return "ok", f"{host_of(exchange.rest_url)}{parts} answer, and every symbol is trading."
+
+
+async def _try_stream(settings: Settings, symbols: list[str], route: StreamRoute, must_send: bool) -> None:
+    """A route that lacks a stream accepts its name all the same, so only a message shows that it works."""
+    exchange = settings.exchange
+    async with open_stream(exchange.stream_url, symbols[:5], settings.timescale.interval, route) as stream:
+        if must_send:
+            await stream.take_next(wall_ms, min(_LONGEST_SILENCE_S, exchange.silence_s))
 
 
 async def _clock(settings: Settings, home: Home) -> Diagnosis:
     try:
-        async with BinanceRest(settings.exchange.rest_url) as rest:
+        async with rest_of(settings.exchange) as rest:
             if (await rest.exchange_info(settings.market.symbols[:1])).simulation:
                 return "ok", "The simulator keeps a clock of its own."
             before = wall_ms()

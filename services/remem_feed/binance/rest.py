@@ -1,4 +1,4 @@
-"""Binance's public REST routes, within their rate limits."""
+"""Binance's public REST routes for spot, within their rate limits."""
 
 import asyncio
 import json
@@ -12,6 +12,7 @@ from remem.errors import Unavailable, UserError
 from remem.market.candles import Candles, Row
 from remem.runtime.http import cannot_reach, host_of
 from remem.runtime.retries import RequestFailed, retrying
+from remem.settings.feed import FUTURES
 from remem.times import DAY, SECOND, interval_name
 from remem_feed import metrics
 from remem_feed.binance import payloads
@@ -29,7 +30,7 @@ _LONGEST_WAIT_S = 65.0
 _WEIGHT_SHARE, _UNHURRIED_WEIGHT_SHARE = 0.8, 0.5
 _SYMBOLS_A_REQUEST = 100
 _LARGE_REPLY = 2**19
-_BAD_INTERVAL, _BAD_SYMBOL = -1120, -1121
+_BAD_INTERVAL, _BAD_SYMBOL, _CLOSED_SYMBOL = -1120, -1121, -1122
 
 
 class UnknownSymbol(UserError):
@@ -40,7 +41,13 @@ class RegionBlock(UserError):
     pass
 
 
-def region_block(url: str) -> RegionBlock:
+def region_block(url: str, is_futures: bool) -> RegionBlock:
+    if is_futures:
+        return RegionBlock(
+            f"{host_of(url)} does not serve your region (HTTP 451). Binance closes its perpetuals to some "
+            'countries, such as the United States. Spot may be open to you: set exchange.venue = "binance" '
+            f'or "binance.us". Backtests and `remem demo --venue {FUTURES}` need no exchange.'
+        )
     return RegionBlock(
         f"{host_of(url)} does not serve your region (HTTP 451). In the United States, set "
         'exchange.venue = "binance.us"; elsewhere, point exchange.rest_url and exchange.stream_url '
@@ -50,6 +57,8 @@ def region_block(url: str) -> RegionBlock:
 
 class BinanceRest:
     """Raises `Unavailable` for what is worth trying again later, and `UserError` for what is not."""
+
+    _API, _IS_FUTURES = "/api/v3", False
 
     def __init__(self, url: str, on_failure: Callable[[], None] = lambda: None) -> None:
         self._url, self._host, self._on_failure = url.rstrip("/"), host_of(url), on_failure
@@ -68,7 +77,7 @@ class BinanceRest:
         await self._http.aclose()
 
     async def server_time(self) -> int:
-        return await self._call("/api/v3/time", lambda reply: payloads.milliseconds(reply["serverTime"]))
+        return await self._call(f"{self._API}/time", lambda reply: payloads.milliseconds(reply["serverTime"]))
 
     async def exchange_info(self, symbols: Sequence[str]) -> payloads.ExchangeInfo:
         """Without `symbols`, or if one of them is unknown, the answer lists all that the exchange has."""
@@ -79,8 +88,6 @@ class BinanceRest:
             ]
         except UnknownSymbol:
             parts = [await self._exchange_info(())]
-        self._weight_limit = parts[0].weight_limit or self._weight_limit
-        self._simulated = parts[0].simulation is not None
         instruments = {symbol: rules for part in parts for symbol, rules in part.instruments.items()}
         shares = frozenset(symbol for part in parts for symbol in part.shares)
         return parts[0]._replace(instruments=instruments, shares=shares)
@@ -96,11 +103,12 @@ class BinanceRest:
 
         Rows carry no closed flag, so keep `end` at least `SETTLE_MS` behind the server's time.
         """
-        last = end - interval
+        last, path = end - interval, f"{self._API}/klines"
         while start <= last:
-            query = {"symbol": symbol, "interval": interval_name(interval), "limit": PAGE}
+            limit = min(PAGE, (last - start) // interval + 1)  # among perpetuals, the weight grows with it
+            query = {"symbol": symbol, "interval": interval_name(interval), "limit": limit}
             query |= {"startTime": start, "endTime": last, **more}
-            page = await self._call("/api/v3/klines", lambda reply: [*map(payloads.rest_row, reply)], query)
+            page = await self._call(path, lambda reply: [*map(payloads.rest_row, reply)], query)
             rows = sorted({row[0]: row for row in page if start <= row[0] <= last}.values())
             if not rows:
                 return
@@ -135,7 +143,10 @@ class BinanceRest:
     async def _exchange_info(self, symbols: Sequence[str]) -> payloads.ExchangeInfo:
         """`showPermissionSets=false` would shorten the answer, but hide which pairs are tokenised shares."""
         query = {"symbols": json.dumps(symbols, separators=(",", ":"), ensure_ascii=False)} if symbols else {}
-        return await self._call("/api/v3/exchangeInfo", payloads.exchange_info, query)
+        info = await self._call(f"{self._API}/exchangeInfo", payloads.exchange_info, query)
+        self._weight_limit = info.weight_limit or self._weight_limit
+        self._simulated = info.simulation is not None
+        return info
 
     async def _call(
         self, path: str, read: Callable[[Any], T], query: dict[str, Any] | None = None, method: str = "GET"
@@ -200,7 +211,7 @@ class BinanceRest:
     def _refusal(self, reply: httpx2.Response, query: dict[str, Any]) -> Exception:
         status = reply.status_code
         if status == 451:
-            return region_block(self._url)
+            return region_block(self._url, self._IS_FUTURES)
         if status == 418:
             return Unavailable(self._ban)
         if status == 403:
@@ -214,7 +225,7 @@ class BinanceRest:
             return RequestFailed(answer, will_pass=True)
         if not code:  # something in between has answered, such as a hotel's portal
             return Unavailable(answer)
-        if code == _BAD_SYMBOL or "symbols" in query:
+        if code in (_BAD_SYMBOL, _CLOSED_SYMBOL) or "symbols" in query:
             return UnknownSymbol(f"{self._host} has no symbol {query.get('symbol')}. Write it as BTCUSDT is.")
         if code == _BAD_INTERVAL:
             return UserError(f"{self._host} has no {query['interval']} bars. Choose another market.interval.")

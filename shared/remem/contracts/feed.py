@@ -34,13 +34,19 @@ class Instrument(Message):
     max_notional: Money = ZERO
     is_settled: bool = False
     """A perpetual that the exchange has delisted, and whose positions it has closed."""
+    delists_at: int = 0
+    """When the exchange has said that it will do so."""
+
+    def last_close(self, interval: int) -> int:
+        """Of a settled contract's last true bar, if that is known. The exchange may go on with flat ones."""
+        return -(-self.delists_at // interval) * interval if self.is_settled and self.delists_at else NEVER
 
 
 class Quote(Message):
     bid: Money
     ask: Money
     time: int
-    """Market time of arrival: the exchange does not stamp quotes."""
+    """Market time of arrival, or the exchange's stamp if that is earlier. Spot stamps none."""
 
 
 class Bar(Message):

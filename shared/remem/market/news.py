@@ -17,6 +17,7 @@ _NAMES = {
     "BNB": "binance coin|bnb",
     "SOL": "solana",
     "PEPE": "pepe",
+    "1000PEPE": "pepe",
     "XRP": "ripple|xrp",
     "DOGE": "dogecoin",
     "ADA": "cardano",
@@ -27,6 +28,7 @@ _NAMES = {
     "BCH": "bitcoin cash",
     "TRX": "tron",
     "SHIB": "shiba inu",
+    "1000SHIB": "shiba inu",
     "TSLA": "tesla",
     "NFLX": "netflix",
 }

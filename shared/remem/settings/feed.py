@@ -3,7 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
@@ -22,7 +22,13 @@ _LARGE_COINS = ("BTC", "ETH", "BNB", "SOL", "XRP", "ADA", "DOGE", "LTC", "LINK",
 _TEST_VENUES = {
     "testnet.binance.vision": "wss://stream.testnet.binance.vision",
     "demo-api.binance.com": "wss://demo-stream.binance.com",
+    "testnet.binancefuture.com": "wss://fstream.binancefuture.com",
+    "demo-fapi.binance.com": "wss://demo-fstream.binance.com",
 }
+_FUTURES_HOST = re.compile(r"(demo-)?f(api|stream)[\w-]*\.binance\.com|.+\.binancefuture\.com")
+_SPOT_HOST = re.compile(r"(demo-)?(api|stream)[\w-]*\.binance\.com|.+\.binance\.(us|vision)")
+_DEFAULT_SYMBOLS = ["BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT", "PEPEUSDT"]
+_DEFAULT_CONTRACTS = ["BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT", "1000PEPEUSDT"]
 
 
 def is_loopback(url: str) -> bool:
@@ -66,10 +72,8 @@ def _as_one_word(symbol: str) -> str:
 
 
 class MarketSettings(Section):
-    symbols: Words = Field(
-        default=["BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT", "PEPEUSDT"], min_length=1, max_length=500
-    )
-    """The symbols to trade. They must share one quote asset."""
+    symbols: Words = Field(default=_DEFAULT_SYMBOLS, min_length=1, max_length=500)
+    """The symbols to trade. They must share one quote asset. Among perpetuals, PEPEUSDT is 1000PEPEUSDT."""
     watch: Words = Field(default=[], max_length=100)
     """Symbols that strategies can read and never trade, even if `symbols` has them. Any quote asset."""
     universe: int = Field(default=0, ge=0, le=100)
@@ -102,6 +106,15 @@ class MarketSettings(Section):
             return interval_name(parse_interval(interval))
         except UserError as error:
             raise ValueError(str(error)) from None
+
+    def on_venue(self, exchange: "ExchangeSettings") -> Self:
+        """With the default symbols as that venue names them. They still count as unset."""
+        named = _DEFAULT_CONTRACTS if exchange.is_futures else _DEFAULT_SYMBOLS
+        if "symbols" in self.model_fields_set or self.symbols == named:
+            return self
+        renamed = self.model_copy(update={"symbols": list(named)})
+        renamed.model_fields_set.discard("symbols")
+        return renamed
 
     def without_watched(self, symbols: Sequence[str]) -> list[str]:
         """Those that are left to trade. Raises `UserError` if there are none."""
@@ -143,13 +156,26 @@ class ExchangeSettings(Section):
         url = str(given.get("rest_url", ""))
         if is_loopback(url):
             return {"stream_url": url.replace("http", "ws", 1), "archive_url": url} | given
+        if _FUTURES_HOST.fullmatch(_host(url)):
+            given = {"venue": FUTURES} | given
         if _host(url) in _TEST_VENUES:
             return {"stream_url": _TEST_VENUES[_host(url)], "archive_url": ""} | given
-        if given.get("venue") == "binance.us" or _host(url).endswith(".binance.us"):
-            return _BINANCE_US | {"archive_url": ""} | given | {"venue": "binance.us"}
         if given.get("venue") == FUTURES:
             return _BINANCE_FUTURES | given
+        if given.get("venue") == "binance.us" or _host(url).endswith(".binance.us"):
+            return _BINANCE_US | {"archive_url": ""} | given | {"venue": "binance.us"}
         return given
+
+    @model_validator(mode="after")
+    def _hosts_serve_the_venue(self) -> Self:
+        foreign, kind = (_SPOT_HOST, "spot") if self.is_futures else (_FUTURES_HOST, "perpetuals")
+        for name in ("rest_url", "stream_url"):
+            if foreign.fullmatch(host := _host(getattr(self, name))):
+                raise ValueError(
+                    f'{name} is at {host}, which serves {kind}, but venue is "{self.venue}". '
+                    f"Change the venue, or leave {name} unset"
+                )
+        return self
 
     @property
     def is_futures(self) -> bool:
@@ -158,7 +184,15 @@ class ExchangeSettings(Section):
     @property
     def identity(self) -> str:
         """The name of the market that these settings reach, unless a simulator answers."""
-        return _host(self.rest_url) if _host(self.rest_url) in _TEST_VENUES else self.venue
+        if (host := _host(self.rest_url)) not in _TEST_VENUES:
+            return self.venue
+        return f"{FUTURES} at {host}" if self.is_futures else host
+
+    @property
+    def archive_root(self) -> str:
+        """The venue's folder of the archive. Empty if there is no archive."""
+        folder = "futures/um" if self.is_futures else "spot"
+        return self.archive_url and f"{self.archive_url.rstrip('/')}/data/{folder}"
 
 
 class NewsSettings(Section):

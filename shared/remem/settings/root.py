@@ -78,6 +78,11 @@ class Settings(Section):
         self._require_leverage(self, "")
         return self
 
+    @model_validator(mode="after")
+    def _symbols_are_the_venues(self) -> Self:
+        vars(self)["market"] = self.market.on_venue(self.exchange)
+        return self
+
     def _require_leverage(self, own: "Settings", prefix: str) -> None:
         """`own` are these settings, or a portfolio's."""
         if own.broker.max_leverage > 1 and not self.exchange.is_futures:

@@ -1,0 +1,1 @@
+"""The funding of perpetuals: each settlement, as the exchange recorded it."""
