@@ -32,6 +32,15 @@ HistoryOption = Annotated[
         show_default="made from --data",
     ),
 ]
+FundingOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--funding",
+        metavar="PATH",
+        help="On binance-futures: a file of funding rates, or a folder of them. Repeatable.",
+        show_default="0.01% in 8 hours",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 

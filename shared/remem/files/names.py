@@ -15,6 +15,13 @@ _NOISE = re.compile(
     r"ohlcv?|klines?|candles?|bars|prices?|data|history|historical|export|copy|minute|hourly|daily|weekly|"
     r"\d+(s|m|min|h|d|w)?|[mhdw]\d+"
 )
+_FREQTRADE_PERPETUAL = re.compile(rf"([^\W_]+)_({_QUOTE})_\2-\d+[a-zA-Z]+-")
+_FREQTRADE_KIND = re.compile(r"-\d+[a-zA-Z]+-(futures|mark|index|premiumIndex|funding_rate)(?:\.\w+)+$")
+_ARCHIVE_KINDS = {
+    "markPriceKlines": "mark",
+    "indexPriceKlines": "index",
+    "premiumIndexKlines": "premiumIndex",
+}
 
 
 def plain_symbol(text: str) -> str:
@@ -26,6 +33,8 @@ def plain_symbol(text: str) -> str:
 
 def symbol_in(path: PurePath) -> tuple[str, bool]:
     """The symbol, and whether it is only a stand-in made of the file's name."""
+    if perpetual := _FREQTRADE_PERPETUAL.match(path.name):
+        return (perpetual[1] + perpetual[2]).upper(), False
     words = [word for word in _words(path.name) if not _NOISE.fullmatch(word)]
     if pair := _pair(words):
         return pair, False
@@ -36,6 +45,20 @@ def symbol_in(path: PurePath) -> tuple[str, bool]:
         if pair := _pair([word for word in _words(folder) if word.isupper()]):
             return pair, False
     return "".join(words).upper() or UNNAMED, True
+
+
+def futures_kind(path: PurePath) -> str:
+    """What Freqtrade's name for a file, or the archive's folder, says it holds. Empty if neither says.
+
+    "futures" are a perpetual's own candles. "mark", "index", "premiumIndex" and "funding_rate" only look so.
+    """
+    if named := _FREQTRADE_KIND.search(path.name):
+        return named[1]
+    return next((_ARCHIVE_KINDS[folder] for folder in path.parts[-5:-1] if folder in _ARCHIVE_KINDS), "")
+
+
+def says_funding(name: str) -> bool:
+    return "funding" in name.lower()
 
 
 def interval_in(path: PurePath) -> int | None:

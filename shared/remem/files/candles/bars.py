@@ -56,7 +56,7 @@ def rows_by_symbol(
     table = adjusted(
         typed(_with_volume(_priced(table, findings), findings), form, options, findings), findings
     )
-    for symbol, guessed, rows in _by_symbol(table, path, findings):
+    for symbol, guessed, rows in by_symbol(table, path, findings):
         interval = _interval(rows, path, options, findings)
         yield SymbolRows(symbol, guessed, interval, rows)
 
@@ -129,7 +129,8 @@ def _with_volume(table: Table, findings: Findings) -> Table:
     )
 
 
-def _by_symbol(table: Table, path: PurePath, findings: Findings) -> Iterator[tuple[str, bool, Table]]:
+def by_symbol(table: Table, path: PurePath, findings: Findings) -> Iterator[tuple[str, bool, Table]]:
+    """Each symbol, whether that is only a stand-in made of the file's name, and its rows."""
     if table.frame.is_empty():
         return
     if "symbol" not in table.frame or table.frame["symbol"].is_null().all():

@@ -20,7 +20,7 @@ from remem.files.columns.table import Table, table_from_frame, without_filler
 from remem.files.findings import Findings, counted, warn
 from remem.files.formats.sources import Source, sources_at, unpack
 from remem.files.formats.tables import tables_in
-from remem.files.names import plain_symbol
+from remem.files.names import futures_kind, plain_symbol, says_funding
 from remem.files.options import INFER, ReadOptions
 from remem.market.candles import Candles
 from remem.times import interval_name, iso, parse_interval
@@ -107,15 +107,37 @@ def _survey(
     sources: Callable[[], Iterable[Source]], where: str, options: ReadOptions
 ) -> tuple[list[Survey], list[str]]:
     def read_again(form: Form) -> Iterator[Table]:
-        return (table for _, table in tables_in(sources(), form, options, Findings()))
+        return (table for _, table in _candle_tables(sources(), form, options, Findings()))
 
     findings = Findings()
     parts = [
         part
-        for source, table in tables_in(sources(), CANDLES, options, findings)
+        for source, table in _candle_tables(sources(), CANDLES, options, findings)
         for part in rows_by_symbol(table, source.path, options, findings)
     ]
     return _assemble(parts, where, options, findings, read_again), findings.notes
+
+
+def _candle_tables(
+    sources: Iterable[Source], form: Form, options: ReadOptions, findings: Findings
+) -> Iterator[tuple[Source, Table]]:
+    """The funding and the mark prices in a folder of perpetuals are passed over without a word."""
+    passed_over = found = 0
+    for source in sources:
+        kind = futures_kind(source.path)
+        if source.asked_for and kind == "funding_rate":
+            raise UserError(f"{source.path} holds funding rates, and no candles. Give it with --funding.")
+        tables, own = [], Findings()
+        if source.asked_for or kind in ("", "futures"):
+            tables = list(tables_in([source], form, options, own))
+        if tables or not (kind or says_funding(source.path.name)):
+            findings.notes += own.notes
+        else:
+            passed_over += 1
+        found += len(tables)
+        yield from tables
+    if passed_over and not found:
+        findings.notes.append(f"Skipped {counted(passed_over, 'file')} of funding, mark or index prices.")
 
 
 def _assemble(

@@ -53,6 +53,7 @@ _PUBLISHED_ALONE = "(publish(ed)?|posted|created|released|seen)"
 """News, Article or Post with no word for a time is the text."""
 _QUOTE_CURRENCY = "(quote|counter)currency"
 _ZONE = "time?zone(name|id)?|tz(name|info)?|(utc|tz|timezone)offset zone"
+_UNIT = "(in)?(percent(age)?|pct|bps?|fraction|decimal)?"
 ADJUSTED = re.compile(r"(?i)(?<!un)(adj|ajust|aggiust|bereinigt)|(?<!不)复权|調整")
 """In the title of a price that allows for dividends and splits."""
 SHARED_FIELDS = ("time", "symbol", "zone")
@@ -74,6 +75,19 @@ CANDLES = Form(
     required=("time", *PRICES),
     numbers=(*PRICES, "volume"),
     by_position=(*PRICES, "volume"),
+)
+FUNDING = Form(
+    "funding rates",
+    {
+        "time": f"(funding(rate)?|calc|settle(ment)?)(time(stamp)?|date(time)?)(ms|utc)? {_TIME}",
+        "rate": f"(reali[sz]ed|settled)(funding)?rate (last)?fundingrates?{_UNIT} (funding|rate){_UNIT}",
+        "mark": "mark(price)?",
+        "symbol": f"{_SYMBOL} contracts? {_CODE}",
+        "zone": _ZONE,
+    },
+    required=("time", "rate"),
+    numbers=("rate", "mark"),
+    by_position=("rate", "mark"),
 )
 HEADLINES = Form(
     "headlines",

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from remem.errors import UserError
-from remem.files.columns.forms import CANDLES, HEADLINES, SENTIMENT, TRADES, Form, match_titles
+from remem.files.columns.forms import CANDLES, FUNDING, HEADLINES, SENTIMENT, TRADES, Form, match_titles
 
-_FORMS = (CANDLES, TRADES, HEADLINES, SENTIMENT)
+_FORMS = (CANDLES, TRADES, HEADLINES, SENTIMENT, FUNDING)
 
 
 def with_columns(form: Form, given: Sequence[str]) -> Form:

@@ -34,6 +34,10 @@ class NoTable(UserError):
     """The file holds something else altogether, so a folder can do without it."""
 
 
+class LacksColumns(UserError):
+    """The file has so many of a form's columns that it was probably meant as one."""
+
+
 @dataclass(frozen=True)
 class Layout:
     columns: dict[str, int]
@@ -231,7 +235,7 @@ def no_table(name: str, rows: Sequence[Cells], form: Form) -> UserError:
             f"{name} has no row that fits --columns {','.join(form.given_order)}; it has {seen!r}."
         )
     missing = [wanted for wanted in form.required if wanted not in match_titles(best, form)]
-    kind = UserError if len(missing) <= len(form.required) // 2 else NoTable
+    kind = LacksColumns if len(missing) <= len(form.required) // 2 else NoTable
     if not missing:
         titles = " or ".join(map(repr, form.given_titles.values()))
         return kind(f"{name} has no column {titles}; it has {seen!r}. {form.advice or 'Check --columns.'}")

@@ -21,14 +21,12 @@ from remem.files.options import INFER, ReadOptions
 from remem.files.records import lacks_a_clock
 from remem.files.series.timing import known_at
 from remem.files.series.value_column import table_of_values
-from remem.files.values.cells import typed
+from remem.files.values.cells import BLANK, typed
 from remem.market.series import Series
 from remem.settings.series import SeriesSettings
 from remem.text import first_few
 from remem.times import DAY, iso
 
-_BLANK = r"(?i)^(nan|#?n/?a|<na>|null|none|[-.])$"
-"""FRED writes a point."""
 _OWN_OPTIONS = ("timezone", "day_first", "decimal", "skip_bad_rows")
 
 
@@ -113,7 +111,7 @@ def _require_one_symbol(tables: Iterable[Table]) -> None:
 
 def _rows(table: Table, options: ReadOptions, findings: Findings) -> pl.DataFrame | None:
     text = pl.col("value").cast(pl.String)
-    is_blank = table.frame.select(text.str.contains(_BLANK).fill_null(True)).to_series()
+    is_blank = table.frame.select(text.str.contains(BLANK).fill_null(True)).to_series()
     table = table.drop(is_blank, findings, "no value, skipped")
     frame = table.frame.with_columns(date_alone=lacks_a_clock(table))
     if not frame["value"].dtype.is_numeric():

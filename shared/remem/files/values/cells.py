@@ -12,6 +12,9 @@ from remem.files.options import ReadOptions
 from remem.files.values.numbers import parse_numbers
 from remem.files.values.times import parse_times
 
+BLANK = r"(?i)^(nan|#?n/?a|<na>|null|none|[-.])$"
+"""A cell without a value. FRED writes a point."""
+
 
 def typed(table: Table, form: Form, options: ReadOptions, findings: Findings) -> Table:
     """The rows whose time and numbers can be read."""

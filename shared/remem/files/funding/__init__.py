@@ -1,0 +1,1 @@
+"""Perpetuals' funding: which files hold it, in what unit, and which rows are settlements."""
