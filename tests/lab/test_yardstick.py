@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from remem.scoring.yardstick import PriceGrid, yardstick
+from remem.market.funding import Funding
+from remem.scoring.yardstick import PriceGrid, funding_rates, yardstick
 from remem.settings import Settings
 from remem.times import DAY, HOUR
 from remem_lab.backtest.backtesting import Backtest
@@ -31,6 +32,45 @@ def test_every_trade_pays_its_costs():
 
 def test_a_coin_counts_from_its_listing():
     assert yardstick(daily([100, 110, 110], [0, 5, 10]), 1).equity.tolist() == pytest.approx([1, 1.1, 1.65])
+
+
+def held_plainly(prices, exposure):
+    """One coin, rebalanced at each midnight, bar by bar."""
+    cash, units, equity = 1.0, 0.0, []
+    for time, close, rate in zip(prices.times, prices.closes[:, 0], prices.funding[:, 0], strict=True):
+        cash -= units * close * rate
+        equity.append(cash + units * close)
+        if time % DAY == 0:
+            units, cash = exposure * equity[-1] / close, (1 - exposure) * equity[-1]
+    return equity
+
+
+@pytest.mark.parametrize("exposure", [-2, -0.3, 0.5, 3])
+def test_on_perpetuals_it_holds_any_net_exposure_and_pays_funding(exposure):
+    times, closes = HOUR * np.arange(241), random_walk(241, 1, "AUSDT", HOUR).close[:, None]
+    settlements = Funding.from_rows("AUSDT", [(time, 0.001, 0) for time in range(0, 12 * DAY, 8 * HOUR)])
+    prices = PriceGrid(times, closes, closes > 0, 0 * closes, funding_rates(times, [settlements]))
+    found = yardstick(prices, exposure)
+    assert found.exposure.mean() == pytest.approx(exposure, rel=0.001)
+    assert found.equity.tolist() == pytest.approx(held_plainly(prices, found.trades[0, 0]))
+    assert (found.funding / found.equity).sum() == pytest.approx(30 * 0.001 * exposure, rel=0.03)
+    assert found.costs.tolist() == pytest.approx(found.funding.tolist())
+
+
+def test_a_short_yardstick_realises_a_fall_as_a_gain():
+    found = yardstick(daily([100, 150, 150]), -1)
+    assert found.trades[0, 0] < 0 < found.trades[1, 0]
+    assert found.realised().tolist() == pytest.approx([-found.trades[1, 0] / 3])
+
+
+def test_a_yardstick_that_loses_everything_stays_at_zero():
+    prices = daily([100, 110, 300, 50, 20], cost=0.001)
+    found = yardstick(prices._replace(funding=0 * prices.costs), -1)
+    assert found.equity.tolist() == pytest.approx([1, 0.8991, 0, 0, 0])
+    assert not found.trades[2:].any()
+    figures = found.curve(prices.times, DAY).figures()
+    assert (figures["net_return"], figures["max_drawdown"], figures["calmar"]) == (-1, 1, None)
+    assert figures["costs"] == pytest.approx(found.costs.sum())
 
 
 @pytest.mark.parametrize("strategy", ["trend", "sma", "constant"])

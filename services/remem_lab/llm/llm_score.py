@@ -96,5 +96,5 @@ def leads(own: Curves, rules: Curves | None, bill: float) -> dict[str, Any]:
 
 
 def _lead(own: Curve, other: Curve) -> dict[str, Any]:
-    days, _, lead = lead_over(own, other)
+    days, _, lead, *_ = lead_over(own, other)
     return {"value": lead.value, "interval": lead.interval if days >= FEWEST_ROWS else None}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from remem.market.calendar import LONGEST_CLOSURE, Calendar
-from remem.market.candles import Floats, Ints
+from remem.market.candles import Bools, Floats, Ints
 from remem.scoring.statistics import drawdowns, ratio_or_none
 from remem.times import DAY, YEAR
 
@@ -23,10 +23,11 @@ class Curve:
 
     times: Ints
     equity: Floats
-    """It starts at 1."""
+    """It starts at 1. On margin it can fall to 0, and stays there."""
     exposure: Floats
+    """Net: a short counts against the longs."""
     costs: Floats
-    """What each bar's fills cost, over equity."""
+    """What each bar's fills and funding cost, over its `stakes_of`."""
     daily_returns: Floats
     """For every day of the test, with NaN for those after a halt, so that two curves' days line up.
 
@@ -37,21 +38,30 @@ class Curve:
 
     A hole of weeks with a position carried through it does count, or a year's rise would pass for a day's.
     """
+    has_shorted: bool = False
 
     @classmethod
-    def of(cls, times: Ints, interval: int, equity: Floats, exposure: Floats, costs: Floats) -> Self:
+    def of(
+        cls,
+        times: Ints,
+        interval: int,
+        equity: Floats,
+        exposure: Floats,
+        costs: Floats,
+        has_shorted: bool = False,
+    ) -> Self:
         """`times` are those of the whole test. After a halt the values end before they do."""
         bars = len(equity)
         gaps, days = np.diff(times[:bars], prepend=times[0] - interval), (times - 1) // DAY
         day_numbers = np.cumsum(np.diff(days, prepend=days[0]) > 0)
-        growth = np.diff(np.log(equity), prepend=0)
+        growth = _log_growth(equity)
         daily = np.expm1(np.bincount(day_numbers[:bars], growth))
         idle = np.full(day_numbers[-1] + 1 - len(daily), np.nan)
         if (untested := gaps > max(interval, DAY)).any():
             untested[1:] &= Calendar(times - interval, interval).holes[: bars - 1]
             untested &= (gaps <= LONGEST_CLOSURE) | (growth == 0)
         years = float(np.where(untested, interval, gaps).sum() / YEAR)
-        return cls(times[:bars], equity, exposure, costs, np.append(daily, idle), years)
+        return cls(times[:bars], equity, exposure, costs, np.append(daily, idle), years, has_shorted)
 
     @classmethod
     def chain(cls, curves: Sequence[Self]) -> Self:
@@ -64,7 +74,17 @@ class Curve:
             np.concatenate([curve.costs for curve in curves]),
             np.concatenate([curve.daily_returns for curve in curves]),
             sum(curve.years for curve in curves),
+            any(curve.has_shorted for curve in curves),
         )
+
+    @property
+    def is_wiped_out(self) -> bool:
+        return bool(self.equity[-1] <= 0)
+
+    @property
+    def paid(self) -> Floats:
+        """Each bar's costs, as a fraction of the starting equity."""
+        return self.costs * stakes_of(self.equity)
 
     @property
     def traded_returns(self) -> Floats:
@@ -78,12 +98,13 @@ class Curve:
 
     @property
     def sharpe(self) -> float | None:
-        return self._annual_ratio(self.traded_returns, self.traded_returns.std())
+        returns = counting_ruin(self.traded_returns)
+        return self._annual_ratio(returns, returns.std())
 
     @property
     def sharpe_with_idle_days(self) -> float | None:
         """For ranking, which needs the same days for all. A lucky week before a halt must not come first."""
-        returns = np.nan_to_num(self.daily_returns)
+        returns = counting_ruin(np.nan_to_num(self.daily_returns))
         return self._annual_ratio(returns, returns.std())
 
     def _annual_ratio(self, returns: Floats, risk: float) -> float | None:
@@ -96,6 +117,8 @@ class Curve:
 
     def after_bill(self, bill: float) -> Self:
         """`bill` is a fraction of the starting cash. Every day pays the same share of equity for it."""
+        if self.is_wiped_out:
+            return self
         left = max(1 - bill / self.equity[-1], _LEAST_LEFT)
         equity = self.equity * left ** np.linspace(0, 1, len(self.equity) + 1)[1:]
         daily = (1 + self.daily_returns) * left ** (1 / len(self.traded_returns)) - 1
@@ -104,14 +127,14 @@ class Curve:
     def thinned(self, buckets: int) -> Self:
         """For a chart. Each bar that is kept carries the costs of those left out before it."""
         kept = extremes(self.equity, buckets)
-        equity, paid = self.equity[kept], np.cumsum(self.costs * self.equity)[kept]
-        costs = np.diff(paid, prepend=0) / equity
+        equity, paid = self.equity[kept], np.cumsum(self.paid)[kept]
+        costs = over_stakes(np.diff(paid, prepend=0), equity)
         return replace(self, times=self.times[kept], equity=equity, exposure=self.exposure[kept], costs=costs)
 
     def figures(self) -> dict[str, Any]:
         """A ratio with nothing to divide by is None."""
-        net, drawdown, daily = float(self.equity[-1] - 1), float(self.drawdowns.max()), self.traded_returns
-        costs = float(self.costs @ self.equity)
+        net, drawdown = float(self.equity[-1] - 1), float(self.drawdowns.max())
+        costs, daily = float(self.costs @ stakes_of(self.equity)), counting_ruin(self.traded_returns)
         downside = math.sqrt(np.mean(np.minimum(daily, 0) ** 2))
         return {
             "net_return": net,
@@ -121,7 +144,7 @@ class Curve:
             "max_drawdown": drawdown,
             "sharpe": self.sharpe,
             "sortino": self._annual_ratio(daily, downside),
-            "calmar": ratio_or_none(math.log1p(net) / self.years, drawdown),
+            "calmar": ratio_or_none(math.log1p(net) / self.years, drawdown) if net > -1 else None,
             "mean_exposure": float(self.exposure.mean()),
         }
 
@@ -132,6 +155,35 @@ class Curves(NamedTuple):
     own: Curve
     hold: Curve
     constant: Curve
+
+
+def stakes_of(equity: Floats) -> Floats:
+    """What each bar's amounts are measured against: its equity or, on the bar of ruin, that before it."""
+    return np.where(equity > 0, equity, np.append(1.0, equity[:-1]))
+
+
+def over_stakes(amounts: Floats, equity: Floats) -> Floats:
+    """Both are in units of the starting equity. After the bar of ruin it is 0."""
+    stakes = stakes_of(equity)
+    return np.asarray(np.divide(amounts, stakes, out=np.zeros(len(stakes)), where=stakes > 0))
+
+
+def counting_ruin(returns: Floats, ruinous: Bools | None = None) -> Floats:
+    """For a ratio. The day of ruin also takes back what the others made, so that the mean is no gain."""
+    if not (ruinous := returns <= -1 if ruinous is None else ruinous).any():
+        return returns
+    counted = np.where(ruinous, -1.0, returns)
+    counted[ruinous.argmax()] -= max(returns[~ruinous].sum(), 0)
+    return counted
+
+
+def _log_growth(equity: Floats) -> Floats:
+    """Minus infinity on the bar of ruin, and 0 after it."""
+    is_left = equity > 0
+    growth = np.diff(np.log(np.where(is_left, equity, 1)), prepend=0) * is_left
+    if not is_left.all():
+        growth[is_left.argmin()] = -np.inf
+    return np.asarray(growth)
 
 
 def mean_sharpe(ratios: Sequence[float | None]) -> float | None:

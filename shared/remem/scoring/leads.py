@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from remem.market.candles import Floats
-from remem.scoring.curves import Curve
+from remem.scoring.curves import Curve, counting_ruin
 from remem.scoring.intervals import bootstrap_margin, running_margins
 from remem.scoring.statistics import deflated_sharpe, sharpe
 
@@ -27,8 +27,11 @@ class Bounded(NamedTuple):
 class Lead(NamedTuple):
     days: int
     in_sharpe: Bounded
+    """The difference of their Sharpe ratios or, if `is_of_excess`, the Sharpe ratio of their difference."""
     in_return: Bounded
     """How much more it ended with, as a fraction of what each started with."""
+    is_of_excess: bool = False
+    is_wiped_out: bool = False
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -37,14 +40,29 @@ class Lead(NamedTuple):
             "lead_interval": self.in_sharpe.interval,
             "return_lead": self.in_return.value,
             "return_lead_interval": self.in_return.interval,
+            **({"lead_is_of_excess_returns": True} if self.is_of_excess else {}),
         }
 
 
-def lead_over(own: Curve, other: Curve) -> Lead:
+def lead_over(own: Curve, other: Curve, *, of_excess: bool = False) -> Lead:
     """Of a finished test, which the two must share. The same days are resampled for both."""
     ours, theirs = _shared_days(own, other)
     margin = bootstrap_margin(_log_leads(ours, theirs)[:, None], lambda sums: sums[0])
-    return Lead(len(ours), _in_sharpe(ours, theirs, own.days_a_year), _in_return(ours, theirs, margin))
+    if of_excess:
+        in_sharpe = _in_sharpe(counting_ruin(ours - theirs, ours <= -1), np.zeros(len(ours)), own.days_a_year)
+    else:
+        in_sharpe = _in_sharpe(counting_ruin(ours), counting_ruin(theirs), own.days_a_year)
+    if is_wiped_out := _ends_in_ruin(ours):
+        in_sharpe = Bounded(*(min(each, 0.0) for each in in_sharpe))
+    return Lead(len(ours), in_sharpe, _in_return(ours, theirs, margin), of_excess, is_wiped_out)
+
+
+def lead_over_yardstick(own: Curve, constant: Curve) -> Lead:
+    """One that has held shorts is judged by its returns over the yardstick's.
+
+    Its net exposure may be near zero, and the Sharpe ratio of so small a holding flips with its sign.
+    """
+    return lead_over(own, constant, of_excess=own.has_shorted)
 
 
 def running_lead(own: Curve, other: Curve, entrants: int) -> Bounded:
@@ -55,14 +73,15 @@ def running_lead(own: Curve, other: Curve, entrants: int) -> Bounded:
 
 def bounded_sharpe(curve: Curve) -> Bounded:
     """Its lead over cash, whose Sharpe ratio is zero."""
-    returns = curve.traded_returns
-    return _in_sharpe(returns, np.zeros(len(returns)), curve.days_a_year)
+    returns = counting_ruin(curve.traded_returns)
+    found = _in_sharpe(returns, np.zeros(len(returns)), curve.days_a_year)
+    return found._replace(high=min(found.high, 0.0)) if curve.is_wiped_out else found
 
 
 def deflated_lead(own: Curve, other: Curve, tries: int) -> float:
     """The chance that its daily returns are truly the higher, given that it is the best of `tries`."""
     ours, theirs = _shared_days(own, other)
-    return deflated_sharpe(ours - theirs, tries)
+    return 0.0 if _ends_in_ruin(ours) else deflated_sharpe(ours - theirs, tries)
 
 
 def _shared_days(own: Curve, other: Curve) -> tuple[Floats, Floats]:
@@ -70,12 +89,24 @@ def _shared_days(own: Curve, other: Curve) -> tuple[Floats, Floats]:
     return own.daily_returns[both_traded], other.daily_returns[both_traded]
 
 
+def _ends_in_ruin(returns: Floats) -> bool:
+    return bool((returns <= -1).any())
+
+
 def _log_leads(ours: Floats, theirs: Floats) -> Floats:
-    return np.asarray(np.log1p(ours) - np.log1p(theirs))
+    """A day of ruin has no logarithm, and is left out."""
+    return np.asarray(np.log1p(ours * (ours > -1)) - np.log1p(theirs * (theirs > -1)))
 
 
 def _in_return(ours: Floats, theirs: Floats, margin: float) -> Bounded:
-    """`margin` is that of the lead in log returns. What the other ended with turns both into money."""
+    """`margin` is that of the lead in log returns. What the other ended with turns both into money.
+
+    Ruin is final, so it leaves no room for luck. Outlasting one that was ruined proves nothing.
+    """
+    if _ends_in_ruin(ours):
+        return Bounded(*[0.0 - float(np.prod(1 + theirs))] * 3)
+    if _ends_in_ruin(theirs):
+        return Bounded(left := float(np.prod(1 + ours)), 0.0, left * float(np.exp(margin)))
     in_logs = _log_leads(ours, theirs).sum() + np.array([0, -margin, margin])
     return Bounded(*(np.prod(1 + theirs) * np.expm1(in_logs)).tolist())
 

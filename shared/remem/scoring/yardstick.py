@@ -2,14 +2,19 @@
 
 It is worked out from prices alone, with no stops, halts or lot sizes. Holding less always lowers the
 drawdown, so a portfolio shows skill only by beating the yardstick of its own mean exposure.
+
+On perpetuals that is the mean net exposure, which may be negative or over 1. The yardstick then pays funding,
+and is never liquidated: it lasts until a close leaves it nothing.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from remem.market.candles import Bools, Floats, Ints
-from remem.scoring.curves import Curve
+from remem.market.funding import Funding
+from remem.scoring.curves import Curve, over_stakes
 from remem.times import DAY
 
 
@@ -22,17 +27,35 @@ class PriceGrid(NamedTuple):
     listed: Bools
     costs: Floats
     """Of trading, as a fraction of the amount."""
+    funding: Floats | None = None
+    """As `funding_rates` gives them. None on spot."""
 
     def first(self, rows: int) -> "PriceGrid":
-        return PriceGrid(self.times[:rows], self.closes[:rows], self.listed[:rows], self.costs[:rows])
+        funding = None if self.funding is None else self.funding[:rows]
+        return PriceGrid(
+            self.times[:rows], self.closes[:rows], self.listed[:rows], self.costs[:rows], funding
+        )
+
+
+def funding_rates(times: Ints, by_symbol: Iterable[Funding]) -> Floats:
+    """For each time and symbol, the sum of the rates that were settled since the time before it."""
+    columns = []
+    for funding in by_symbol:
+        within = (funding.times > times[0]) & (funding.times <= times[-1])
+        columns.append(
+            np.bincount(times.searchsorted(funding.times[within]), funding.rates[within], len(times))
+        )
+    return np.column_stack(columns)
 
 
 class Yardstick(NamedTuple):
-    """Equity starts at 1, and amounts are in that unit. The first three have a value for each time."""
+    """Equity starts at 1, and amounts are in that unit. The first four have a value for each time."""
 
     equity: Floats
     exposure: Floats
     costs: Floats
+    funding: Floats
+    """The part of the costs that is funding."""
     trades: Floats
     """By rebalancing and symbol: the amount bought, or below zero the amount sold."""
     held: Floats
@@ -41,11 +64,11 @@ class Yardstick(NamedTuple):
 
     def curve(self, times: Ints, interval: int) -> Curve:
         """`times` are those of the whole test, of which it may cover only the first."""
-        return Curve.of(times, interval, self.equity, self.exposure, self.costs / self.equity)
+        return Curve.of(times, interval, self.equity, self.exposure, over_stakes(self.costs, self.equity))
 
     def realised(self) -> Floats:
-        """What each sale made over the average cost of what it sold."""
-        selling = self.trades < 0
+        """What each trade that reduced a position made over the average cost of what it closed."""
+        selling = self.trades * self.held < 0
         part_sold = np.divide(-self.trades, self.held, out=np.zeros(self.held.shape), where=selling)
         paid = np.where(selling, 0, self.trades + self.fees)
         basis, sold_basis = np.zeros(self.held.shape[1]), np.zeros(self.held.shape)
@@ -58,9 +81,10 @@ class Yardstick(NamedTuple):
 def yardstick(prices: PriceGrid, mean_exposure: float) -> Yardstick:
     """It starts in cash and drifts within each day, so its target is corrected once to meet the mean."""
     first_try = _hold(prices, mean_exposure)
-    if not (achieved := float(first_try.exposure.mean())):
+    if not (achieved := float(first_try.exposure.mean())) or not first_try.equity[-1]:
         return first_try
-    return _hold(prices, min(mean_exposure**2 / achieved, 1.0))
+    corrected = mean_exposure**2 / achieved
+    return _hold(prices, min(corrected, 1.0) if prices.funding is None else corrected)
 
 
 def _hold(prices: PriceGrid, exposure: float) -> Yardstick:
@@ -71,20 +95,31 @@ def _hold(prices: PriceGrid, exposure: float) -> Yardstick:
     # First as fractions of the equity at each rebalancing.
     parts = listed * (exposure / listed.sum(axis=1, keepdims=True).clip(min=1))
     units, cash = np.divide(parts, closes, out=np.zeros(parts.shape), where=listed), 1 - parts.sum(axis=1)
+    last = rows.searchsorted(np.arange(1, len(prices.times))) - 1
+    owed = np.zeros(len(last))
+    if prices.funding is not None:
+        owed = np.einsum("ij,ij,ij->i", units[last], prices.closes[1:], prices.funding[1:])
+    owed_so_far = np.append(0.0, np.cumsum(owed))
+    cash_left = cash[last] - (owed_so_far[1:] - owed_so_far[rows[last]])
     drifted = units[:-1] * closes[1:]
-    growth = cash[:-1] + drifted.sum(axis=1)
-    held = np.vstack([np.zeros((1, parts.shape[1])), drifted / growth[:, None]])
+    growth = cash_left[rows[1:] - 1] + drifted.sum(axis=1)
+    drifted = np.divide(drifted, growth[:, None], out=np.zeros(drifted.shape), where=growth[:, None] > 0)
+    held = np.vstack([np.zeros((1, parts.shape[1])), drifted])
     fees = np.abs(parts - held) * prices.costs[rows]
     kept = 1 - fees.sum(axis=1)
 
-    before = np.cumprod(np.append(1.0, kept[:-1] * growth))
-    after, last = before * kept, rows.searchsorted(np.arange(1, len(prices.times))) - 1
+    before = np.cumprod(np.append(1.0, (kept[:-1] * growth).clip(min=0)))
+    after = before * kept.clip(min=0)
     invested = np.append(0.0, np.einsum("ij,ij->i", units[last], prices.closes[1:]) * after[last])
-    equity = invested + np.append(1.0, (cash * after)[last])
-    costs = np.zeros(len(equity))
-    costs[1:] = (before - after)[last] * (rows[last] == np.arange(len(last)))
-    amounts = (each * before[:, None] for each in (parts - held, held, fees))
-    return Yardstick(equity, invested / equity, costs, *amounts)
+    equity = invested + np.append(1.0, cash_left * after[last])
+    funding = np.append(0.0, owed * after[last])
+    costs = funding + np.append(0.0, (before - after)[last] * (rows[last] == np.arange(len(last))))
+
+    lives = np.logical_and.accumulate(equity > 0)
+    pays = np.append(True, lives[:-1])
+    exposures = np.divide(invested, equity, out=np.zeros(len(equity)), where=lives)
+    amounts = (each * (before * lives[rows])[:, None] for each in (parts - held, held, fees))
+    return Yardstick(np.where(lives, equity, 0.0), exposures, costs * pays, funding * pays, *amounts)
 
 
 def _rebalancing_rows(prices: PriceGrid) -> Ints:

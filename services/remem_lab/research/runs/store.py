@@ -6,7 +6,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -98,8 +98,8 @@ class StoredRun:
     def _unpacked(self, file: str, kind: type[Packed], names: Iterable[object]) -> list[Packed]:
         try:
             with np.load(io.BytesIO(self.read(file))) as arrays:
-                return [kind(*(arrays[f"{name}.{each.name}"][()] for each in fields(kind))) for name in names]
-        except (ValueError, LookupError, EOFError, BadZipFile):
+                return [kind(**_fields_of(name, arrays)) for name in names]
+        except (ValueError, TypeError, EOFError, BadZipFile):
             raise _damaged(self.folder) from None
 
     @property
@@ -295,6 +295,11 @@ def _digest_of(path: Path) -> str | None:
 def packed_cards(cards: Mapping[str, Scorecard]) -> bytes:
     """By their places, as the summary has the entrants' names."""
     return _packed(enumerate(cards.values()))
+
+
+def _fields_of(name: object, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    prefix = f"{name}."
+    return {key.removeprefix(prefix): arrays[key][()] for key in arrays if key.startswith(prefix)}
 
 
 def _packed(named: Iterable[tuple[object, Packed]]) -> bytes:
