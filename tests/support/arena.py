@@ -95,7 +95,7 @@ class _Brake:
 
 
 @asynccontextmanager
-async def arena(folder, values=None, market=COINS):
+async def arena(folder, values=None, market=COINS, funding=None):
     """In a new home it has traded the bar that closes an hour after `LIVE_FROM`. Otherwise it goes on."""
     home, brake, wait = Home(folder), _Brake(), Barrier.wait
 
@@ -107,7 +107,7 @@ async def arena(folder, values=None, market=COINS):
 
     names = ("feed", "memory", "reasoning", "executor", "gateway")
     with (
-        served(simulator_of(Scenario(market, LIVE_FROM, "synthetic"))) as exchange,
+        served(simulator_of(Scenario(market, LIVE_FROM, "synthetic", funding=funding))) as exchange,
         mock.patch.object(Barrier, "wait", wait_and_hold),
         listen("127.0.0.1", 0) as listener,
     ):
