@@ -51,10 +51,11 @@ class _Steered(SignalStrategy):
 
 
 class _ByHand:
-    def __init__(self, strategy, start, symbols, gate, risk):
+    def __init__(self, strategy, start, symbols, gate, risk, broker=None):
         instruments = {each.symbol: each for each in (BTC, ETH)[:symbols]}
-        rules = TradingRules(BrokerSettings(), gate, risk)
-        self.state, self.time = PortfolioState.opened("USDT", rules.broker.cash), parse_time(start)
+        rules = TradingRules(broker or BrokerSettings(), gate, risk)
+        self.state = PortfolioState.opened("USDT", rules.broker.cash, is_margin=rules.broker.is_margin)
+        self.time = parse_time(start)
         self.data = RecentMarket(Timescale(MINUTE), bars_kept=10)
         self.data.latest = Latest(listing=Listing(instruments, frozenset(instruments)))
         self.engine = Engine(strategy, self.data, self.state, rules)
@@ -108,9 +109,10 @@ class Trader(_ByHand):
 class OwnStrategy(_ByHand):
     """Trades as a user's strategy does. It is given a weight for each symbol, or None for no answer."""
 
-    def __init__(self, start="2024-01-01 10:00", symbols=1, gate=None, **limits):
+    def __init__(self, start="2024-01-01 10:00", symbols=1, gate=None, broker=None, **limits):
         gate = GateSettings(**{"band": 0, "min_band": 0} | (gate or {}))
-        super().__init__(Relay(), start, symbols, gate, RiskSettings(**no_limits() | limits))
+        leverage = broker.max_leverage if broker else 1
+        super().__init__(Relay(), start, symbols, gate, RiskSettings(**no_limits(leverage) | limits), broker)
 
     def _tell_the_strategy(self, weights, late):
         if weights is not None and not late:
