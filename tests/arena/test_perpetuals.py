@@ -125,13 +125,12 @@ async def test_a_wiped_out_portfolio_is_told_of_unasked_and_breaks_no_answer(tmp
         }
         async with on_perpetuals(tmp_path, values) as bot:
             await bot.enter("idle", "external")
-            short = {"weights": {A: -4}}
-            await bot.http.put("portfolios/main/targets", json=short)
+            await bot.http.put("portfolios/main/targets", json={"weights": {A: -4}})
             await bot.advance(squeeze.BARS_BEFORE_THE_GAP + 2)
             answers = {path: await bot.get(path) for path in ("status", "portfolio", "performance")}
             *_, sale = await bot.items("fills")
             story, payments = await bot.get(f"decisions/{sale['decision_id']}"), await bot.items("payments")
-            refused = await bot.http.put("portfolios/main/targets", json=short)
+            refused = await bot.http.put("portfolios/main/targets", json={"weights": {A: 1}})
             sheet, metrics = await bot.http.get("standings.html"), await bot.http.get(f"{bot.url}/metrics")
             await until(lambda: chats.posts, "the notice")
     ((_, notice),) = chats.posts

@@ -100,7 +100,7 @@ class AgentTools:
     async def get_funding(self, symbol: _Symbol, limit: Annotated[int, Field(ge=1, le=500)] = 20) -> Json:
         """A perpetual's latest funding settlements, newest first. At each, longs paid shorts that rate on
         their positions, or the reverse if it is negative. A spot market has none."""
-        return _json(await newest_funding(self._peers.feed, symbol, limit))
+        return {"items": [*map(_json, (await newest_funding(self._peers.feed, symbol, limit)).items)]}
 
     async def get_precedents(
         self,
