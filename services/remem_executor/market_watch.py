@@ -128,15 +128,14 @@ class MarketWatch:
     def _listing(self, time: int) -> Listing:
         """On the real exchange a silence may be an outage of ours, so it closes no position."""
         seen = {symbol: close for symbol, close in self._last_closes.items() if close}
-        if self.market.source == "exchange":
-            rules = self.market.instruments
-            delisted = frozenset(s for s, close in seen.items() if rules[s].is_settled and close < time)
-        else:
+        rules = self.market.instruments
+        delisted = frozenset(s for s, close in seen.items() if rules[s].is_settled and close < time)
+        if self.market.source != "exchange":
             names, closes = [*seen], np.array([[*seen.values()]], dtype=np.int64)
             (ended,) = is_delisted(
                 closes, np.array([time]), self._days, lambda at: self.data.candles(names[at])
             )
-            delisted = frozenset(symbol for symbol, gone in zip(seen, ended.tolist(), strict=True) if gone)
+            delisted |= frozenset(symbol for symbol, gone in zip(seen, ended.tolist(), strict=True) if gone)
         symbols = frozenset(self.market.symbols).intersection(seen) - delisted
         listing, before = Listing(self.market.instruments, symbols, delisted), self.data.latest.listing
         return before if listing == before else listing

@@ -1,4 +1,4 @@
-"""Binance's archive of past candles and funding: a zip for each month and each day, with a checksum beside it."""
+"""Binance's archive of candles and funding: a zip for each month or day, with a checksum beside it."""
 
 import asyncio
 import hashlib
@@ -60,7 +60,9 @@ async def archive_candles(
                         yield wanted
 
 
-async def archive_funding(url: str, symbol: str, after: int, until: int) -> AsyncIterator[Sequence[Settlement]]:
+async def archive_funding(
+    url: str, symbol: str, after: int, until: int
+) -> AsyncIterator[Sequence[Settlement]]:
     """The settlements later than `after`, up to and including `until`, of the months that the archive has.
 
     It has no days of them, and no mark prices.
@@ -90,7 +92,9 @@ class _Archive:
     async def candles(self, interval: int, period: str, date: str) -> Candles | None:
         symbol, bars = self._symbol, interval_name(interval)
         name = f"{symbol}-{bars}-{date}.zip"
-        return await self._file(f"{period}/klines/{symbol}/{bars}", name, partial(_candles_in, name, symbol, bars))
+        return await self._file(
+            f"{period}/klines/{symbol}/{bars}", name, partial(_candles_in, name, symbol, bars)
+        )
 
     async def funding(self, month: int) -> list[Settlement] | None:
         name = f"{self._symbol}-fundingRate-{to_datetime(month):%Y-%m}.zip"

@@ -103,7 +103,11 @@ class CandleFolder:
         """Returns how many were new. The title names the unit, which a squeeze's rates leave in doubt."""
         held = self.funding(symbol)
         merged = held.with_rows(rows)
-        columns = {"funding_time": merged.times, "funding_rate_fraction": merged.rates, "mark_price": merged.marks}
+        columns = {
+            "funding_time": merged.times,
+            "funding_rate_fraction": merged.rates,
+            "mark_price": merged.marks,
+        }
         self._write_table(self._funding_path(symbol), pl.DataFrame(columns))
         return len(merged) - len(held)
 

@@ -34,7 +34,9 @@ class QuoteStream:
         """It ends without an error if the symbols change, or if the connection had lasted."""
         started, followed, exchange = time.monotonic(), symbols(), self._exchange
         try:
-            async with open_stream(exchange.stream_url, followed, self._interval, "/public", self.books) as stream:
+            async with open_stream(
+                exchange.stream_url, followed, self._interval, "/public", self.books
+            ) as stream:
                 while symbols() == followed:
                     await stream.take_next(clock.now, exchange.silence_s)
                     self.trouble = ""

@@ -252,7 +252,9 @@ class FeedService(Service):
             rest, daily = self._session.rest.trouble, self._session.daily.trouble
             sentences += filter(None, [rest and f"{rest} The stream goes on without REST.", daily])
             sentences += filter(None, [self._panel.failure, *self._panel.upkeep.faults, self._quotes.trouble])
-            sentences += self._session.funding.degraded(self._session.clock.now()) if self._session.funding else []
+            sentences += (
+                self._session.funding.degraded(self._session.clock.now()) if self._session.funding else []
+            )
         if (publisher := self._publisher) and self.phase == "trading":
             now = self._now(publisher)
             sentences += stale_symbols(publisher, self._followed, now, self._live, not self._trouble)

@@ -40,8 +40,14 @@ class SimulatedArchive:
     def _file(self, request: Request) -> Response:
         """Not async, so that the server runs it in a thread."""
         given, faults = request.path_params, self._exchange.faults
-        period, symbol, series = given.get("period", "monthly"), given["symbol"], given.get("series", _FUNDING)
-        match = re.fullmatch(rf"({re.escape(f'{symbol}-{series}')}-([0-9-]+))\.zip(\.CHECKSUM)?", given["name"])
+        period, symbol, series = (
+            given.get("period", "monthly"),
+            given["symbol"],
+            given.get("series", _FUNDING),
+        )
+        match = re.fullmatch(
+            rf"({re.escape(f'{symbol}-{series}')}-([0-9-]+))\.zip(\.CHECKSUM)?", given["name"]
+        )
         interval = interval_name(self._exchange.interval)
         known = symbol in self._exchange.candles and given.get("series", interval) == interval
         if not match or not known or (period == "monthly" and faults.missing_month):
@@ -60,7 +66,9 @@ class SimulatedArchive:
 
     def _zipped(self, symbol: str, series: str, stem: str, start: int, end: int) -> bytes:
         """Only the perpetuals' files have titles."""
-        read, titles = (self._funding, _FUNDING_TITLES) if series == _FUNDING else (self._klines, _KLINE_TITLES)
+        read, titles = (
+            (self._funding, _FUNDING_TITLES) if series == _FUNDING else (self._klines, _KLINE_TITLES)
+        )
         if not (rows := list(read(symbol, start, end))):
             return b""
         lines = [titles, *rows] if self._exchange.is_futures else rows

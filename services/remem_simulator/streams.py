@@ -95,7 +95,9 @@ class Connection:
             now = exchange.now()
             closes = self._closes(sent, now)
             if closes or now >= update_due:
-                await self._send(self._book_events(now) + closes + self._open_updates(now) + self._mark_events(now))
+                await self._send(
+                    self._book_events(now) + closes + self._open_updates(now) + self._mark_events(now)
+                )
                 update_due = now + max(_UPDATE_MS, _QUICKEST_UPDATE_S * rate)
             sent = now
             wake = min(update_due, now - now % exchange.interval + exchange.interval)
@@ -148,7 +150,9 @@ class Connection:
         """The mark is the latest open. Zero stands for a price or a next settlement that there is not."""
         candles, due = self._exchange.candles[symbol], self._exchange.funding[symbol].next_after(now)
         begun = int(candles.open_time.searchsorted(now, "right"))
-        return wire.mark_event(symbol, candles.open.item(begun - 1) if begun else 0, due if due < NEVER else 0, now)
+        return wire.mark_event(
+            symbol, candles.open.item(begun - 1) if begun else 0, due if due < NEVER else 0, now
+        )
 
     async def _send(self, events: list[wire.Json]) -> None:
         if not self._exchange.faults.silent and not self._is_down:

@@ -56,7 +56,14 @@ def book_event(instrument: Instrument, price: float, now: int, is_futures: bool)
 def mark_event(symbol: str, price: float, next_funding: int, now: int) -> Json:
     """It shows the base rate, since the coming one would tell the future."""
     prices = dict.fromkeys("piP", amount(price))
-    data = {"e": "markPriceUpdate", "E": now, "s": symbol, **prices, "r": amount(BASE_RATE), "T": next_funding}
+    data = {
+        "e": "markPriceUpdate",
+        "E": now,
+        "s": symbol,
+        **prices,
+        "r": amount(BASE_RATE),
+        "T": next_funding,
+    }
     return {"stream": f"{symbol.lower()}@markPrice", "data": data}
 
 

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from remem.home import Home
-from remem_cli.options.common import ConfigOption, FundingOption, HistoryOption, HomeOption, VenueOption, open_settings
+from remem_cli.options.common import (
+    ConfigOption,
+    FundingOption,
+    HistoryOption,
+    HomeOption,
+    VenueOption,
+    open_settings,
+)
 from remem_cli.options.file_options import reads_files
 
 if TYPE_CHECKING:

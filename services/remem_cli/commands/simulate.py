@@ -57,7 +57,15 @@ def simulate(
     pace = parse_speed(speed)
     exchange = with_overrides(Settings(), {"exchange.venue": venue}).exchange
     scenario = read_scenario(
-        data, history, options, seed, live_from, days, symbols, is_futures=exchange.is_futures, funding=funding
+        data,
+        history,
+        options,
+        seed,
+        live_from,
+        days,
+        symbols,
+        is_futures=exchange.is_futures,
+        funding=funding,
     )
     simulator = Simulator(scenario, pace, lockstep=lockstep, quotes=quotes)
     simulator.inject(**dict(map(parse_fault, fault or [])))

@@ -32,6 +32,15 @@ HistoryOption = Annotated[
         show_default="made from --data",
     ),
 ]
+VenueOption = Annotated[
+    str | None,
+    typer.Option(
+        "--venue",
+        metavar="NAME",
+        help="binance, binance.us or binance-futures.",
+        show_default="exchange.venue",
+    ),
+]
 FundingOption = Annotated[
     list[Path] | None,
     typer.Option(

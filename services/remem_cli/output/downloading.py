@@ -66,7 +66,9 @@ async def _fetch(download: Download, symbol: str, info: ExchangeInfo | None) -> 
     if isinstance(download.rest, FuturesRest) and isinstance(folder, CandleFolder) and tally.done:
         candles = folder.read(symbol, download.start, end)
         funding = FundingDownload(download.rest, download.archive_root, folder)
-        _show(await funding.fetch(symbol, int(candles.open_time[0]), int(candles.known_at[-1])), "settlements")
+        _show(
+            await funding.fetch(symbol, int(candles.open_time[0]), int(candles.known_at[-1])), "settlements"
+        )
     return tally
 
 

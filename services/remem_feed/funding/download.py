@@ -36,8 +36,8 @@ class FundingDownload:
             refused = "your region" if isinstance(error, RegionBlock) else "this symbol"
             if lacking := self._unrecorded(symbol, after, until):
                 tally.notes.append(
-                    f"REST does not serve {refused}, so days from {iso(lacking[0])[:10]} on lack their funding. "
-                    "A backtest charges the base rate for them."
+                    f"REST does not serve {refused}, so days from {iso(lacking[0])[:10]} on lack their "
+                    "funding. A backtest charges the base rate for them."
                 )
         return tally
 

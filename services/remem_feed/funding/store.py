@@ -18,11 +18,15 @@ class FundingStore:
     def append(self, symbol: str, rows: Sequence[Settlement]) -> None:
         """Store those that follow the symbol's last, in a transaction of their own."""
         with self._database.transaction():
-            self._database.executemany("INSERT INTO funding VALUES (?, ?, ?, ?)", [(symbol, *row) for row in rows])
+            self._database.executemany(
+                "INSERT INTO funding VALUES (?, ?, ?, ?)", [(symbol, *row) for row in rows]
+            )
             self._database.put("funding_revision", self.revision + 1)
 
     def read(self, symbol: str, start: int, end: int) -> list[Settlement]:
-        query = "SELECT time, rate, mark FROM funding WHERE symbol = ? AND time >= ? AND time < ? ORDER BY time"
+        query = (
+            "SELECT time, rate, mark FROM funding WHERE symbol = ? AND time >= ? AND time < ? ORDER BY time"
+        )
         return self._database.execute(query, (symbol, max(start, -NEVER), min(end, NEVER))).fetchall()
 
     def last(self, symbol: str) -> int:
