@@ -78,6 +78,7 @@ def backtest(
     params: Mapping[str, object] | None = None,
     history: Any = None,
     series: Mapping[str, Any] | None = None,
+    funding: Any = None,
     model: _Path | None = None,
     start: _Time = None,
     end: _Time = None,
@@ -95,10 +96,13 @@ def backtest(
     `series` has a path, a frame or a pandas series for each name that the strategy asks `market.series` for.
     `settings` has dotted keys, such as "broker.fee_bps". With `store`, the run is kept in `home`.
 
+    With "exchange.venue" set to "binance-futures", an exposure may be negative, and `funding` has the
+    recorded rates, in the same forms as `data`.
+
     With `llm`, the model of the "llm." settings speaks, or a named one. It spends without asking, up to its
     daily budget, and its replies are recorded in `replies`.
     """
-    recorder = _recorder(data, history, series, model, store, home)
+    recorder = _recorder(data, history, series, funding, model, store, home)
     (plan,) = _supplied(
         [_plan(strategy, params, _with_paths(settings, series))], recorder, history, start, end
     )
@@ -120,6 +124,7 @@ def compare(
     config: _Path | None = None,
     history: Any = None,
     series: Mapping[str, Any] | None = None,
+    funding: Any = None,
     model: _Path | None = None,
     start: _Time = None,
     end: _Time = None,
@@ -142,7 +147,7 @@ def compare(
     if not plans:
         raise UserError("There is nothing to compare. Give strategies by name, or leave `portfolios` out.")
     plans = {name: plan.changed(settings) for name, plan in plans.items()}
-    recorder = _recorder(data, history, series, model, store, home)
+    recorder = _recorder(data, history, series, funding, model, store, home)
     supplied = _supplied(list(plans.values()), recorder, history, start, end)
     with notebook.progress() as report:
         return comparing.compare_portfolios(dict(zip(plans, supplied, strict=True)), recorder, report)
@@ -156,6 +161,7 @@ def sweep(
     params: Mapping[str, object] | None = None,
     history: Any = None,
     series: Mapping[str, Any] | None = None,
+    funding: Any = None,
     model: _Path | None = None,
     start: _Time = None,
     end: _Time = None,
@@ -175,7 +181,7 @@ def sweep(
     """
     plans = Grid(_plan(strategy, params, _with_paths(settings, series)), grid)
     elsewhere = _elsewhere(plans.base, workers, dask)
-    recorder = _recorder(data, history, series, model, store, home)
+    recorder = _recorder(data, history, series, funding, model, store, home)
     plans.plans = _supplied(plans.plans, recorder, history, start, end)
     earlier = max(trials, 0) + recorder.other_tries(plans.plans)
     with elsewhere as pool, notebook.progress() as report:
@@ -193,6 +199,7 @@ def evaluate(
     params: Mapping[str, object] | None = None,
     history: Any = None,
     series: Mapping[str, Any] | None = None,
+    funding: Any = None,
     model: _Path | None = None,
     start: _Time = None,
     end: _Time = None,
@@ -216,7 +223,7 @@ def evaluate(
     plan = _plan(strategy, params, _with_paths(settings, series))
     elsewhere, recorder = (
         _elsewhere(plan, workers, dask),
-        _recorder(data, history, series, model, store, home),
+        _recorder(data, history, series, funding, model, store, home),
     )
     (plan,) = _supplied([plan], recorder, history, start, end)
     if llm and plan.may_read_memory:
@@ -253,6 +260,7 @@ def repeat(
     data: Any = None,
     history: Any = None,
     series: Mapping[str, Any] | None = None,
+    funding: Any = None,
     strategy: AnyStrategy | None = None,
     changes: Mapping[str, object] | None = None,
     home: _Path | None = None,
@@ -270,6 +278,8 @@ def repeat(
         strategy=strategy,
         values=_with_paths(changes, series),
         series_frames=_series_frames(series),
+        funding_paths=_paths(funding),
+        funding_frames=_funding_frames(funding),
     )
     with notebook.progress() as report:
         return repeating.repeat(_store(home), run, given, report=report)
@@ -279,6 +289,7 @@ def trading_env(
     data: Any,
     *,
     history: Any = None,
+    funding: Any = None,
     start: _Time = None,
     end: _Time = None,
     settings: Mapping[str, object] | None = None,
@@ -292,14 +303,14 @@ def trading_env(
     require_extra("The environment")
     from remem_lab.rl.environment import Episodes, TradingEnv
 
-    recorder = _recorder(data, history, series=None, model=None, store=False, home=None)
+    recorder = _recorder(data, history, series=None, funding=funding, model=None, store=False, home=None)
     (plan,) = _supplied([_plan("rl", None, settings)], recorder, history, start, end)
     market, first = plan.traded(recorder.market), plan.start or 0
     if not periods.between(market, first):
         raise UserError(f"No bar opens between `start` and `end`. {periods.span_of(market)}")
     replay = HistoricalReplay(plan.settings, history=plan.history)
     inputs = replay.run([*map(FeatureFrame.of, market)], first, every_bar_from=first)
-    return TradingEnv(Episodes(inputs, first), plan.rules, episode_bars)
+    return TradingEnv(Episodes(inputs, first, plan.venue_funding), plan.rules, episode_bars)
 
 
 def _plan(
@@ -337,6 +348,7 @@ def _recorder(
     data: Any,
     history: Any,
     series: Mapping[str, Any] | None,
+    funding: Any,
     model: _Path | None,
     store: bool,
     home: _Path | None,
@@ -346,6 +358,8 @@ def _recorder(
         history=_paths(history),
         model=Path(model) if model else None,
         series_frames=_series_frames(series),
+        funding=_paths(funding),
+        funding_frames=_funding_frames(funding),
     )
     if not (market := read_candles(sources.data) if sources.data else _frames(data)):
         raise UserError("There is no data. Give a frame, a dict of frames by symbol, or paths.")
@@ -371,6 +385,13 @@ def _series_frames(series: Mapping[str, Any] | None) -> dict[str, Any]:
     if series is not None and not isinstance(series, Mapping):
         raise UserError('`series` takes a dict by name, such as series={"funding": "funding.csv"}.')
     return {name: each for name, each in (series or {}).items() if not isinstance(each, str | os.PathLike)}
+
+
+def _funding_frames(funding: Any) -> dict[str, Any]:
+    """Empty for paths."""
+    if funding is None or isinstance(funding, os.PathLike | Sequence):
+        return {}
+    return dict(funding) if isinstance(funding, Mapping) else {"": funding}
 
 
 def _paths(data: Any) -> list[Path]:

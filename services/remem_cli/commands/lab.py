@@ -10,7 +10,14 @@ from remem.errors import UserError
 from remem.home import Home
 from remem.times import parse_time
 from remem_cli.options import lab_options as lab
-from remem_cli.options.common import ConfigOption, DataOption, HistoryOption, HomeOption, JsonOption
+from remem_cli.options.common import (
+    ConfigOption,
+    DataOption,
+    FundingOption,
+    HistoryOption,
+    HomeOption,
+    JsonOption,
+)
 from remem_cli.options.file_options import reads_files
 from remem_cli.options.strategy_options import (
     PortfolioOption,
@@ -36,6 +43,8 @@ def train(
     options: "ReadOptions",
     data: DataOption,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the checkpoint.")],
+    venue: lab.Venue = None,
+    funding: FundingOption = None,
     history: HistoryOption = None,
     to: lab.To = None,
     seed: lab.Seed = None,
@@ -49,16 +58,19 @@ def train(
     config: ConfigOption = None,
 ) -> None:
     """Train the hybrid's policy, or the rl agent, on candle files."""
-    from remem.files import read_candles
     from remem_cli.output import training
     from remem_lab.inputs.history import read_history
+    from remem_lab.inputs.sources import Sources
 
     printing.require_writable(out)
-    flags = lab.as_settings(fee_bps, slippage_bps, seed=seed)
+    flags = lab.as_settings(venue, fee_bps, slippage_bps, seed=seed)
     plan = plan_backtest(config, strategy, None, sets, flags)
     training.check_trainable(plan)
-    market = replace(plan, end=parse_time(to) if to else None).traded(read_candles(data, options))
-    plan = replace(plan, history=read_history(history or (), options))
+    sources = Sources(data, options, funding=funding or ())
+    market = replace(plan, end=parse_time(to) if to else None).traded(whole := sources.read_market())
+    plan = replace(
+        plan, history=read_history(history or (), options), funding=sources.read_funding([plan], whole)
+    )
     training.show(training.train(plan, market, out), out, as_json)
 
 
@@ -68,6 +80,8 @@ def backtest(
     strategy: StrategyOption = None,
     portfolio: PortfolioOption = None,
     sets: SetOption = None,
+    venue: lab.Venue = None,
+    funding: FundingOption = None,
     history: HistoryOption = None,
     series: SeriesOption = None,
     model: lab.Model = None,
@@ -83,6 +97,9 @@ def backtest(
     fills: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every fill.")] = None,
     round_trips: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write every closed round trip.")
+    ] = None,
+    payments: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write every funding payment.")
     ] = None,
     report: lab.ReportFile = None,
     as_json: JsonOption = False,
@@ -105,8 +122,8 @@ def backtest(
     from remem_lab.backtest.periods import parse_period
     from remem_lab.inputs.sources import Sources
 
-    printing.require_writable(decisions, fills, round_trips, report, debates)
-    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
+    printing.require_writable(decisions, fills, round_trips, payments, report, debates)
+    flags = lab.as_settings(venue, fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
     plan = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
     backtests.check_flags(plan, quantity, model, llm, llm_name, news, sentiment, trades, notes)
     plan = backtests.with_llm(plan, llm, llm_name)
@@ -126,12 +143,13 @@ def backtest(
         notes or (),
         model,
         replies if plan.llm else None,
+        funding=funding or (),
     )
     recorder = backtests.recorder(sources, home, store)
     (plan,) = sources.supply([plan], recorder.market)
     result = backtests.run(plan, recorder.market, sources, backtests.agreement(yes))
     recorder.backtest(plan, result, portfolio)
-    backtests.write(result, decisions, fills, round_trips, report)
+    backtests.write(result, decisions, fills, round_trips, payments, report)
     backtests.write_debates(result, debates)
     backtests.show(result, as_json)
 
@@ -148,6 +166,8 @@ def evaluate(
     strategy: StrategyOption = None,
     portfolio: PortfolioOption = None,
     sets: SetOption = None,
+    venue: lab.Venue = None,
+    funding: FundingOption = None,
     history: HistoryOption = None,
     series: SeriesOption = None,
     model: Annotated[
@@ -196,7 +216,7 @@ def evaluate(
     from remem_lab.research.runs.store import RunStore
 
     printing.require_writable(report)
-    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
+    flags = lab.as_settings(venue, fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
     amount, (first, last) = {"quantity": to_decimal(quantity)} if quantity else {}, parse_period(start, to)
     runs, memories = RunStore(Home.at(home).runs), (news or (), sentiment or (), trades or (), notes or ())
     if run:
@@ -207,7 +227,11 @@ def evaluate(
             )
         values = {key: each for key, each in flags.items() if each is not None} | parsed_assignments(sets)
         given = repeating.StandIns(
-            data_paths=data or (), history_paths=history or (), strategy=strategy, values=values | amount
+            data_paths=data or (),
+            history_paths=history or (),
+            strategy=strategy,
+            values=values | amount,
+            funding_paths=funding or (),
         )
         plan, market, sources = repeating.to_evaluate(stored := runs.get(run), given)
         portfolio = stored.specification["portfolio"]
@@ -216,7 +240,15 @@ def evaluate(
         plan = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
         backtests.check_flags(plan, quantity, model, llm, llm_name, *memories)
         plan = backtests.with_llm(plan, llm, llm_name).changed(amount)
-        sources = Sources(data, options, history or (), *memories, model, replies if plan.llm else None)
+        sources = Sources(
+            data,
+            options,
+            history or (),
+            *memories,
+            model,
+            replies if plan.llm else None,
+            funding=funding or (),
+        )
         (plan,) = sources.supply([plan], market := sources.read_market())
     else:
         raise UserError("Give the candles with --data, or name a stored run with --run.")

@@ -9,7 +9,14 @@ import typer
 
 from remem.home import Home
 from remem_cli.options import lab_options as lab
-from remem_cli.options.common import ConfigOption, DataOption, HistoryOption, HomeOption, JsonOption
+from remem_cli.options.common import (
+    ConfigOption,
+    DataOption,
+    FundingOption,
+    HistoryOption,
+    HomeOption,
+    JsonOption,
+)
 from remem_cli.options.file_options import reads_files
 from remem_cli.options.strategy_options import (
     GridOption,
@@ -46,6 +53,8 @@ def compare(
             "--set", metavar="KEY=VALUE", help="A setting for all, such as risk.stop_loss. Repeatable."
         ),
     ] = None,
+    venue: lab.Venue = None,
+    funding: FundingOption = None,
     history: HistoryOption = None,
     series: SeriesOption = None,
     model: lab.Model = None,
@@ -76,7 +85,7 @@ def compare(
     from remem_lab.research.runs.comparing import compare_portfolios
 
     printing.require_writable(report)
-    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
+    flags = lab.as_settings(venue, fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
     plans = plan_portfolios(config, Home.at(home), portfolios, sets, flags)
     # A `debate` portfolio without a model of its own stays on rules, as it does live.
     plans = {name: backtests.with_llm(plan, llm and plan.name != "debate") for name, plan in plans.items()}
@@ -92,6 +101,7 @@ def compare(
         notes or (),
         model,
         replies if llm else None,
+        funding=funding or (),
     )
     recorder = backtests.recorder(sources, home, store)
     supplied = sources.supply(
@@ -117,6 +127,8 @@ def sweep(
     strategy: StrategyOption = None,
     portfolio: PortfolioOption = None,
     sets: SetOption = None,
+    venue: lab.Venue = None,
+    funding: FundingOption = None,
     history: HistoryOption = None,
     series: SeriesOption = None,
     model: lab.Model = None,
@@ -150,13 +162,15 @@ def sweep(
     from remem_lab.research.sweep.grid import Grid
 
     printing.require_writable(report)
-    flags = lab.as_settings(fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
+    flags = lab.as_settings(venue, fee_bps, slippage_bps, max_exposure, cash, seed) | series_settings(series)
     plan = plan_backtest(config, strategy, portfolio, sets, flags, Home.at(home))
     values = grid_values(grid, sets)
     first, last = parse_period(start, to)
     plans = Grid(replace(plan, start=first, end=last), values)
     backtests.check_flags(plans.base, None, model, sentiment)
-    sources = Sources(data, options, history or (), sentiment=sentiment or (), model=model)
+    sources = Sources(
+        data, options, history or (), sentiment=sentiment or (), model=model, funding=funding or ()
+    )
     recorder = backtests.recorder(sources, home, store)
     plans.plans = sources.supply(plans.plans, recorder.market)
     earlier = trials + recorder.other_tries(plans.plans)

@@ -83,6 +83,7 @@ def repeat(
     run: RunArgument = "last",
     data: Annotated[list[Path] | None, typer.Option(help="Where its candles are now, if they moved.")] = None,
     history: Annotated[list[Path] | None, typer.Option(help="The same for its daily history.")] = None,
+    funding: Annotated[list[Path] | None, typer.Option(help="The same for its funding.")] = None,
     strategy: Annotated[
         str | None, typer.Option(metavar="NAME|FILE.py", help="Run this in place of the stored strategy.")
     ] = None,
@@ -98,6 +99,7 @@ def repeat(
     given = repeating.StandIns(
         data_paths=data or (),
         history_paths=history or (),
+        funding_paths=funding or (),
         strategy=strategy,
         values=parsed_assignments(sets) | series_settings(series),
     )

@@ -24,11 +24,22 @@ Model = Annotated[
     typer.Option(help="A checkpoint. Without one, the first 60% or all before --from trains one."),
 ]
 Seed = Annotated[int | None, typer.Option(min=0, help="Seeds the training.", show_default="0")]
+Venue = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="binance-futures has shorts, funding and, with --set broker.max_leverage=N, leverage.",
+        show_default="exchange.venue",
+    ),
+]
 Cash = Annotated[str | None, typer.Option(metavar="N", help="Starting cash.", show_default="10000")]
-Fee = Annotated[str | None, typer.Option(metavar="N", help="The fee on each fill.", show_default="10")]
+Fee = Annotated[
+    str | None,
+    typer.Option(metavar="N", help="The fee on each fill.", show_default="10, or 5 on binance-futures"),
+]
 Slippage = Annotated[str | None, typer.Option(metavar="N", help="Slippage on each fill.", show_default="1")]
 Exposure = Annotated[
-    float | None, typer.Option(min=0, max=1, help="The most of equity to hold, in one symbol and in all.")
+    float | None, typer.Option(min=0, help="The most of equity to hold, in one symbol and in all.")
 ]
 Quantity = Annotated[float | None, typer.Option(min=1e-12, help="For sma: a fixed amount to buy.")]
 Folds = Annotated[int, typer.Option(min=1, max=50, help="Test periods, which share the last 60%.")]
@@ -60,6 +71,7 @@ Yes = Annotated[bool, typer.Option("--yes", help="Agree to its cost.", rich_help
 
 
 def as_settings(
+    venue: str | None,
     fee_bps: str | None,
     slippage_bps: str | None,
     exposure: float | None = None,
@@ -68,6 +80,7 @@ def as_settings(
 ) -> dict[str, object]:
     """By dotted key. None stands for a flag that was not given."""
     return {
+        "exchange.venue": venue,
         "broker.cash": cash,
         "training.seed": seed,
         "broker.fee_bps": fee_bps,

@@ -105,7 +105,12 @@ def write_debates(result: Result, path: Path | None) -> None:
 
 
 def write(
-    result: Result, decisions: Path | None, fills: Path | None, round_trips: Path | None, page: Path | None
+    result: Result,
+    decisions: Path | None,
+    fills: Path | None,
+    round_trips: Path | None,
+    payments: Path | None,
+    page: Path | None,
 ) -> None:
     if decisions:
         printing.write_file(decisions, as_csv(result.decisions))
@@ -113,6 +118,8 @@ def write(
         printing.write_file(fills, as_csv(result.exact_fills))
     if round_trips:
         printing.write_file(round_trips, as_csv(result.round_trips))
+    if payments:
+        printing.write_file(payments, as_csv(result.exact_payments))
     if page:
         documents.write_page(page, _whole_report(result))
 
@@ -129,7 +136,9 @@ def _whole_report(result: Result) -> Document:
         *update_charts(result.agent),
         *price_charts(run.grid.tested, run.fills_by_symbol(), [*run.round_trips, *run.open_trips]),
     ]
-    return reports.document(result.summary, drawn, trip_lists(run.round_trips, run.open_trips), result.cards)
+    return reports.document(
+        result.summary, drawn, trip_lists(run.round_trips, run.open_trips, run.is_margin), result.cards
+    )
 
 
 def show(result: Result, as_json: bool) -> None:

@@ -39,6 +39,8 @@ def train(plan: Backtest, market: Sequence[Candles], out: Path) -> dict[str, Any
             agent = replace(plan, report=report).train_agent(market)
             agent.save(out)
             return describe_agent(agent)
+        if plan.funding:
+            typer.echo("Note: hybrid learns from prices and fees, so --funding is ignored.", err=True)
         policy = backtesting.train(
             market, HistoricalReplay(plan.settings, report=report, history=plan.history)
         )

@@ -177,6 +177,11 @@ class Backtest:
         return rules_for(self.built, self.settings, self.own_limits)
 
     @property
+    def venue_funding(self) -> Mapping[str, Funding] | None:
+        """None on spot, where not even the base rate is charged."""
+        return self.funding if self.settings.exchange.is_futures else None
+
+    @property
     def agent_recipe(self) -> AgentRecipe | None:
         return self.built._agent_recipe(self.settings)
 
@@ -252,7 +257,7 @@ class Backtest:
             universe=universe,
             watched=watched,
             series=self.series,
-            funding=self.funding if self.settings.exchange.is_futures else None,
+            funding=self.venue_funding,
             open_trial=partial(
                 open_trial, market, watched, start, universe, self.settings, self.report, self.ask_model
             ),
@@ -351,7 +356,7 @@ class Backtest:
             raise TypeError(f"{self.name} has no agent")
         days = list(self.slow_history(market).daily.values())  # whole, though training may cut the market
         replay = HistoricalReplay(self.settings, self.notes, self.speaker, report=self.report, history=days)
-        return train_agent(self.agent_recipe, market, replay, self.rules)
+        return train_agent(self.agent_recipe, market, replay, self.rules, self.venue_funding)
 
     def _supplies_for(self, data: PastMarket) -> Supplies:
         """Unlike a policy, an agent depends on the parameters and limits, so `prepare` cannot train it."""

@@ -11,7 +11,9 @@ from remem.market.panel import FEWEST_COINS
 from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem.policy.rl.agent import Agent
+from remem.portfolio.caps import Caps
 from remem.times import DAY, iso
+from remem_lab.backtest.margin_caveats import margin_warnings
 from remem_lab.backtest.run import Run
 
 _ROUNDING = 1e-6
@@ -21,6 +23,7 @@ _MOST_OF_A_KIND = 5
 def warnings_on(run: Run, policy: Policy | Agent | None) -> list[str]:
     of_the_data = _holes(run), _splits(run), _redenominations(run), _delistings(run), _early_ends(run)
     return [
+        *margin_warnings([run]),
         *(warning for kind in of_the_data for warning in _the_first_few(list(kind))),
         *(_model_warnings(policy, run) if policy else ()),
         *limit_warnings(run),
@@ -97,17 +100,23 @@ def _redenominations(run: Run) -> Iterator[str]:
                 f"That is not counted as a gain: a position is closed at the last price before the {gap}."
                 if ratio > 1
                 else f"1/{1 / ratio:,.0f} of its last price. If that is a {cause}, a position held "
-                "across it shows a loss that is not real: use adjusted prices."
+                f"across it shows a {'loss, or if short a gain,' if run.is_margin else 'loss'} that is not real: "
+                "use adjusted prices."
             )
             yield f"{candles.symbol} comes back from a {gap} on {iso(candles.open_time[row])} at {handling}"
 
 
 def _delistings(run: Run) -> Iterator[str]:
+    risk = (
+        "The exchange's settlement might have been worse"
+        if run.is_margin
+        else "A real holder might have got less"
+    )
     for order in run.orders:
         if order.reason == "delisted":
             yield (
                 f"{order.symbol} had no bars for a week while others traded, so on {iso(order.time)} its "
-                "position was closed at its last price. A real holder might have got less."
+                f"position was closed at its last price. {risk}."
             )
 
 
@@ -125,15 +134,16 @@ def _early_ends(run: Run) -> Iterator[str]:
 
 def limit_warnings(run: Run) -> list[str]:
     """Warn of each limit that cut or delayed a trade that the strategy wanted."""
-    return [*_caps(run), *_loss_limits(run), *_minimum_order(run)]
+    return [*_caps(run), *_loss_limits(run), *_minimum_order(run), *_flips_cut_short(run)]
 
 
 def _caps(run: Run) -> Iterator[str]:
-    limits, wanted = run.rules.risk, np.nan_to_num(run.wanted)
-    each = np.minimum(wanted, limits.max_symbol_exposure)
-    for key, asked in (("max_symbol_exposure", wanted.max(axis=1)), ("max_total_exposure", each.sum(axis=1))):
-        cap = getattr(limits, key)
-        if cap < 1 and (cut := asked > cap + _ROUNDING).any():
+    caps, sizes = Caps.of(run.rules.risk, run.rules.broker), np.abs(np.nan_to_num(run.wanted))
+    for key, cap, asked in (
+        ("max_symbol_exposure", caps.symbol, sizes.max(axis=1)),
+        ("max_total_exposure", caps.total, np.minimum(sizes, caps.symbol).sum(axis=1)),
+    ):
+        if (cut := asked > cap + _ROUNDING).any():
             yield (
                 f"risk.{key} cut the strategy's target to {cap:.0%} of equity, first at "
                 f"{iso(run.grid.times[cut.argmax()])}. It asked for up to {asked.max():.0%}. "
@@ -148,31 +158,40 @@ def _caps(run: Run) -> Iterator[str]:
 
 def _minimum_order(run: Run) -> Iterator[str]:
     if run.too_small:
+        funds = "margin" if run.is_margin else "cash"
         yield (
-            f"A position was not opened {_times(run.too_small)}, since its order or the free cash was below "
-            "the exchange's minimum, such as 5 USDT. Ask for more, or raise --cash."
+            f"A position was not opened {_times(run.too_small)}, since its order or the free {funds} was "
+            "below the exchange's minimum, such as 5 USDT. Ask for more, or raise --cash."
         )
+
+
+def _flips_cut_short(run: Run) -> Iterator[str]:
+    if count := run.count("close_only"):
+        yield f"A flip only closed its position {_times(count)}, since a limit or the margin barred the new one."
 
 
 def _loss_limits(run: Run) -> Iterator[str]:
     limits = run.rules.risk
+    closed, an_entry, an_exit = (
+        ("closed", "an entry", "an exit") if run.is_margin else ("sold", "a purchase", "a sale")
+    )
     if stops := run.sales_for("stop_loss"):
         yield (
-            f"The stop-loss of {limits.stop_loss:.0%} sold a position {_times(stops)}, whatever the strategy "
-            "wanted. risk.stop_loss = 0 turns it off."
+            f"The stop-loss of {limits.stop_loss:.0%} {closed} a position {_times(stops)}, whatever the "
+            "strategy wanted. risk.stop_loss = 0 turns it off."
         )
     for reason, limit, keys in (
         (
             "daily_loss",
-            f"The daily loss limit of {limits.daily_loss:.0%} put off a purchase",
+            f"The daily loss limit of {limits.daily_loss:.0%} put off {an_entry}",
             "risk.daily_loss",
         ),
-        ("cooldown", "The wait after a sale or a stop put off a purchase", "risk.cooldown_minutes"),
-        ("min_hold", "The minimum hold put off a sale", "risk.min_hold_minutes"),
+        ("cooldown", f"The wait after {an_exit} or a stop put off {an_entry}", "risk.cooldown_minutes"),
+        ("min_hold", f"The minimum hold put off {an_exit}", "risk.min_hold_minutes"),
     ):
         if count := run.count(reason):
             yield f"{limit} {_times(count)} ({keys})."
-    if run.halted:
+    if run.halted and not run.is_wiped_out:
         yield (
             f"Trading halted, and nobody clears a halt in a backtest. {run.halted} "
             "risk.max_drawdown = 0 turns the halt off."

@@ -1,4 +1,4 @@
-"""Fills, round trips and skill as tables. A frame holds numbers, and a file the books' exact decimals."""
+"""Fills, payments, round trips and skill as tables. A frame holds numbers, and a file exact decimals."""
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
@@ -7,8 +7,10 @@ from typing import Any
 import polars as pl
 
 from remem.contracts.executor import RoundTrip
+from remem.market.candles import Floats
 from remem.money import plain
-from remem.portfolio.state import Execution
+from remem.portfolio.state import Execution, Transfer
+from remem.scoring.curves import Curve
 from remem.times import HOUR
 
 Columns = Mapping[str, pl.DataType]
@@ -16,6 +18,7 @@ Columns = Mapping[str, pl.DataType]
 TIME = pl.Datetime("ms", "UTC")
 _TEXT, _NUMBER = pl.String(), pl.Float64()
 _AMOUNTS = ("quantity", "price", "fee", "cost", "realised")
+_OF_A_PAYMENT = ("amount", "quantity", "mark", "rate")
 
 FILL_COLUMNS: Columns = {
     "time": TIME,
@@ -24,7 +27,13 @@ FILL_COLUMNS: Columns = {
     **dict.fromkeys(_AMOUNTS, _NUMBER),
     "fee_asset": _TEXT,
 }
-TRIP_COLUMNS: Columns = {
+PAYMENT_COLUMNS: Columns = {
+    "time": TIME,
+    "kind": _TEXT,
+    "symbol": _TEXT,
+    **dict.fromkeys(_OF_A_PAYMENT, _NUMBER),
+}
+_TRIP_COLUMNS: Columns = {
     "symbol": _TEXT,
     "side": _TEXT,
     "opened": TIME,
@@ -54,11 +63,27 @@ def exact_fills(executions: Sequence[Execution]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row").cast({"time": TIME})
 
 
-def round_trips(trips: Sequence[RoundTrip]) -> pl.DataFrame:
-    fields = [*map(vars, trips)]
+def exact_payments(transfers: Sequence[Transfer]) -> pl.DataFrame:
+    amounts = attrgetter(*_OF_A_PAYMENT)
+    rows = [(each.time, each.kind, each.symbol or None, *map(plain, amounts(each))) for each in transfers]
+    schema = {**PAYMENT_COLUMNS, "time": pl.Int64(), **dict.fromkeys(_OF_A_PAYMENT, _TEXT)}
+    return pl.DataFrame(rows, schema, orient="row").cast({"time": TIME}).sort("time", maintain_order=True)
+
+
+def margin_columns(curve: Curve) -> dict[str, Floats]:
+    """What a frame of equity adds on perpetuals."""
+    return {"gross_exposure": curve.margin.gross_exposure} if curve.margin else {}
+
+
+def trip_columns(is_margin: bool) -> Columns:
+    return {**_TRIP_COLUMNS, "funding": _NUMBER} if is_margin else _TRIP_COLUMNS
+
+
+def round_trips(trips: Sequence[RoundTrip], is_margin: bool) -> pl.DataFrame:
+    fields, schema = [*map(vars, trips)], dict(trip_columns(is_margin))
     columns = {name: [each[name] for each in fields] for name in RoundTrip.model_fields}
     columns["duration_hours"] = [round((each["closed"] - each["opened"]) / HOUR, 6) for each in fields]
-    return pl.DataFrame({name: columns[name] for name in TRIP_COLUMNS}, dict(TRIP_COLUMNS))
+    return pl.DataFrame({name: columns[name] for name in schema}, schema)
 
 
 def skill_frame(skill: Mapping[str, Mapping[str, Any]]) -> pl.DataFrame:

@@ -74,10 +74,22 @@ class PastMarket(MarketData):
 
     @classmethod
     def of_inputs(
-        cls, inputs: Sequence[PolicyInputs], start: int, slow: SlowHistory, universe: Universe | None
+        cls,
+        inputs: Sequence[PolicyInputs],
+        start: int,
+        slow: SlowHistory,
+        universe: Universe | None,
+        funding: Mapping[str, Funding] | None,
     ) -> Self:
         """Build one from inputs for which memory and the debate have been replayed already."""
-        data = cls([each.frame.candles for each in inputs], start, lambda _: inputs, slow, universe=universe)
+        data = cls(
+            [each.frame.candles for each in inputs],
+            start,
+            lambda _: inputs,
+            slow,
+            universe=universe,
+            funding=funding,
+        )
         data._frames.update({each.frame.symbol: each.frame for each in inputs})
         return data
 

@@ -22,7 +22,7 @@ from remem.times import interval_name, iso
 from remem_lab.backtest import frames, measures, trip_figures
 from remem_lab.backtest.run import Run
 from remem_lab.backtest.trial import TrialResult
-from remem_lab.backtest.yardstick_prices import price_grid
+from remem_lab.backtest.yardstick_prices import curve_beside, price_grid
 from remem_lab.rl.describing import describe_agent
 
 _TIME = pl.col("time").cast(frames.TIME)
@@ -31,7 +31,7 @@ _ACTIONS = ["HOLD", "BUY", "SELL"]
 
 @dataclass(eq=False, repr=False)
 class Result:
-    """Its public part is `summary`, `warnings`, `debates`, `run_id` and the frames but `exact_fills`."""
+    """Its public part is `summary`, `warnings`, `debates`, `run_id` and the frames but the exact ones."""
 
     strategy: str
     params: dict[str, Any]
@@ -74,12 +74,11 @@ class Result:
 
     def constant_at(self, exposure: float) -> Yardstick:
         """A constant holding at that exposure, up to the halt if there was one."""
-        prices = price_grid(self.run.grid, self.run.listings, self.settings.broker)
-        return yardstick(prices.first(len(self.curve.times)), exposure)
+        return yardstick(price_grid(self.run).first(len(self.curve.times)), exposure)
 
     def curves_beside(self, constant: Yardstick) -> Curves:
-        held, grid = measures.curve_of(self.hold, len(self.curve.times)), self.run.grid
-        return Curves(self.curve, held, constant.curve(grid.times, grid.interval))
+        held = measures.curve_of(self.hold, len(self.curve.times))
+        return Curves(self.curve, held, curve_beside(self.run, constant))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -104,8 +103,13 @@ class Result:
             "by_symbol": measures.by_symbol(run, curves.own),
             "by_month": measures.by_month(*curves),
             "by_exit_reason": trip_figures.by_exit_reason(run),
+            **(
+                {"by_side": trip_figures.by_side(run), "has_shorted": run.has_shorted}
+                if run.is_margin
+                else {}
+            ),
             "skill": self.trial.as_json() if self.trial else {},
-            "assumptions": self.settings.broker.model_dump(mode="json", exclude={"quote_max_age_s"}),
+            "assumptions": measures.assumptions(self.settings),
             "model": describe_agent(self.agent)
             if self.agent
             else self.policy and describe_model(self.policy),
@@ -123,7 +127,8 @@ class Result:
         own, held = measures.curve_of(self.run, bars), measures.curve_of(self.hold, bars)
         constant = np.pad(self.constant.equity, (0, bars - len(self.curve.times)), "edge")
         columns = {"equity": own.equity * cash, "hold": held.equity * cash, "exposure": own.exposure}
-        return pl.DataFrame({"time": own.times, **columns, "constant": constant * cash}).with_columns(_TIME)
+        columns |= {"constant": constant * cash} | frames.margin_columns(own)
+        return pl.DataFrame({"time": own.times, **columns}).with_columns(_TIME)
 
     @property
     def fills(self) -> pl.DataFrame:
@@ -135,14 +140,23 @@ class Result:
         return frames.exact_fills(self.run.executions)
 
     @property
+    def payments(self) -> pl.DataFrame:
+        """Funding, and what insurance made good. An `amount` that was paid is negative. Spot has none."""
+        return self.exact_payments.cast(pl.Schema(frames.PAYMENT_COLUMNS))
+
+    @property
+    def exact_payments(self) -> pl.DataFrame:
+        return frames.exact_payments(self.run.transfers)
+
+    @property
     def round_trips(self) -> pl.DataFrame:
         """The closed ones, in the order in which they closed."""
-        return frames.round_trips(self.run.round_trips)
+        return frames.round_trips(self.run.round_trips, self.run.is_margin)
 
     @property
     def open_trips(self) -> pl.DataFrame:
         """The positions that were left at the end, valued at their last close."""
-        return frames.round_trips(self.run.open_trips)
+        return frames.round_trips(self.run.open_trips, self.run.is_margin)
 
     @property
     def skill(self) -> pl.DataFrame:
@@ -154,7 +168,7 @@ class Result:
         """One row for each symbol and bar, at the bar's close."""
         run, grid = self.run, self.run.grid
         cells = rows, columns = np.nonzero(grid.has_bar)
-        weights = (values := run.values())[cells] / (run.cash() + values.sum(axis=1))[rows]
+        weights = measures.fraction_of(run.values()[cells], run.equity()[rows])
         actions = np.zeros(grid.has_bar.shape, dtype=np.uint8)
         for order in run.orders:
             if order.reason not in CLOSED_WITHOUT_A_BAR:

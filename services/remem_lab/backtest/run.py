@@ -1,7 +1,8 @@
 """What a simulation did: its fills, and its decision on every symbol and bar."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Self
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from remem.contracts.executor import RoundTrip
 from remem.market.candles import Floats
+from remem.market.funding import Funding
 from remem.portfolio.state import Execution, Transfer
 from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR, Step, TradeDecision
 from remem.strategies.aims import Aims
@@ -26,6 +28,9 @@ class Run:
     grid: BarGrid
     listings: ListingHistory
     rules: TradingRules
+    charged_funding: Callable[[str], Funding]
+    recorded_funding: Mapping[str, Funding]
+    """The rest of what is charged is the base rate."""
     executions: list[Execution] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
     """Funding, and what the insurance fund made good."""
@@ -40,6 +45,8 @@ class Run:
     """The strategy's own, by round, if it makes any."""
     too_small: int = 0
     """How often a position was not opened, as its order was below the exchange's minimum."""
+    liquidated_at: list[int] = field(default_factory=list)
+    """The open of each bar in which it was."""
     halted: str = ""
     halted_at: int = 0
 
@@ -57,6 +64,18 @@ class Run:
     @property
     def starting_cash(self) -> float:
         return float(self.rules.broker.cash)
+
+    @property
+    def is_margin(self) -> bool:
+        return self.rules.broker.is_margin
+
+    @property
+    def has_shorted(self) -> bool:
+        return self.is_margin and any(each.units_after < 0 for each in self.executions)
+
+    @property
+    def is_wiped_out(self) -> bool:
+        return bool(self.liquidated_at and self.halted) and self.equity()[-1] <= 0
 
     @property
     def bars_traded(self) -> int:
@@ -83,6 +102,8 @@ class Run:
         self.transfers += step.transfers
         self.round_trips += step.round_trips
         self.cash_after.append((row, float(cash)))
+        if any(each.priced_by == "liquidation" for each in step.executions):
+            self.liquidated_at.append(step.time - self.grid.interval)
 
     def code_of(self, reason: str) -> int:
         return self.reason_codes.setdefault(reason, len(self.reason_codes))
@@ -136,6 +157,17 @@ class Run:
         for execution in self.executions:
             fills[execution.symbol].append(execution)
         return fills
+
+    def funding_by_symbol(self) -> dict[str, list[Transfer]]:
+        """Of those that had any."""
+        payments = defaultdict[str, list[Transfer]](list)
+        for transfer in self.transfers:
+            if transfer.kind == "funding":
+                payments[transfer.symbol].append(transfer)
+        return dict(payments)
+
+    def equity(self) -> Floats:
+        return np.asarray(self.cash() + self.values().sum(axis=1))
 
     def cash(self) -> Floats:
         rows, amounts = [each[0] for each in self.cash_after], [each[1] for each in self.cash_after]

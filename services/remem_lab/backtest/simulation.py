@@ -41,7 +41,7 @@ class Simulation:
         currency = next(iter(data.listing(0).instruments.values())).quote
         state = PortfolioState.opened(currency, rules.broker.cash, is_margin=rules.broker.is_margin)
         self.engine = Engine(strategy, data, state, rules, supplies)
-        self.run = Run(data.grid, data.listings, rules)
+        self.run = Run(data.grid, data.listings, rules, data.funding, data.recorded_funding or {})
         self._must_step = sorted({*data.listings.rows.tolist(), *data.grid.rows_after_holes.tolist()})
         self._must_step.append(len(data.grid.times))
         self._row = self._pause = 0

@@ -8,7 +8,7 @@ from remem.contracts.executor import RoundTrip
 from remem.times import HOUR
 from remem_lab.backtest.run import Run
 
-_BY_REASON = ("round_trips", "win_rate", "mean_trip_return", "mean_trip_hours")
+_OF_A_GROUP = ("round_trips", "win_rate", "mean_trip_return", "mean_trip_hours")
 
 
 def _of_closed(trips: Sequence[RoundTrip]) -> dict[str, Any]:
@@ -46,18 +46,33 @@ def by_exit_reason(run: Run) -> dict[str, dict[str, Any]]:
     groups = defaultdict[str, list[RoundTrip]](list)
     for trip in run.round_trips:
         groups[trip.exit_reason].append(trip)
+    commonest = sorted(groups.items(), key=lambda group: -len(group[1]))
+    return {reason: _of_a_group(trips, run) for reason, trips in commonest}
+
+
+def by_side(run: Run) -> dict[str, dict[str, Any]]:
+    """Of the closed ones. `net_return` and `funding` are fractions of starting equity."""
+    sides = {side: [trip for trip in run.round_trips if trip.side == side] for side in ("long", "short")}
     return {
-        reason: {key: value for key, value in _of_closed(trips).items() if key in _BY_REASON}
-        | {"net_return": sum(trip.profit for trip in trips) / run.starting_cash}
-        for reason, trips in sorted(groups.items(), key=lambda group: -len(group[1]))
+        side: _of_a_group(trips, run) | {"funding": sum(trip.funding for trip in trips) / run.starting_cash}
+        for side, trips in sides.items()
     }
 
 
+def _of_a_group(trips: Sequence[RoundTrip], run: Run) -> dict[str, Any]:
+    figures = {key: value for key, value in _of_closed(trips).items() if key in _OF_A_GROUP}
+    return figures | {"net_return": sum(trip.profit for trip in trips) / run.starting_cash}
+
+
 def _profits_so_far(run: Run, trips: Sequence[RoundTrip]) -> list[float]:
-    """Of positions that a halt could not sell at once, at the last close that counts."""
-    fills, profits = run.fills_by_symbol(), []
+    """Of positions that a halt could not close at once, at the last close that counts."""
+    fills, payments, profits = run.fills_by_symbol(), run.funding_by_symbol(), []
     for trip in trips:
         close = float(run.grid.closes[run.closing_row, run.grid.symbols.index(trip.symbol)])
-        if changes := [each.changes for each in fills[trip.symbol] if each.time >= trip.opened]:
-            profits.append(sum(float(coins) * close + float(cash) for coins, cash in changes))
+        if own := [each for each in fills[trip.symbol] if each.time >= trip.opened]:
+            gains = [float(coins) * close + float(cash) for coins, cash in (each.changes for each in own)]
+            if run.is_margin:  # the fill that opened it may have been a flip, and closed another first
+                gains[0] *= own[0].units_after / float(own[0].changes[0])
+            funding = sum(each.amount for each in payments.get(trip.symbol, ()) if each.time > trip.opened)
+            profits.append(sum(gains) + float(funding))
     return profits

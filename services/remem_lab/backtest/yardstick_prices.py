@@ -5,19 +5,28 @@ import numpy as np
 from remem.market.candles import Candles, Floats
 from remem.market.daily import redenominations
 from remem.portfolio.broker import one_way_cost_bps
-from remem.scoring.yardstick import PriceGrid
-from remem.settings.trading import BrokerSettings
-from remem_lab.backtest.bar_grid import BarGrid
-from remem_lab.backtest.listings import ListingHistory
+from remem.scoring.curves import Curve
+from remem.scoring.yardstick import PriceGrid, Yardstick, funding_rates
+from remem_lab.backtest.run import Run
 
 
-def price_grid(grid: BarGrid, listings: ListingHistory, broker: BrokerSettings) -> PriceGrid:
+def price_grid(run: Run) -> PriceGrid:
+    """Of that run's bars and costs, whatever it did."""
+    grid, listings, broker = run.grid, run.listings, run.rules.broker
     rates = [
         one_way_cost_bps(broker, rules.tick_sizes, candles.close) / 10_000
         for candles, rules in zip(grid.market, listings.instruments, strict=True)
     ]
     closes = grid.gather([*map(in_one_denomination, grid.market)])
-    return PriceGrid(grid.times, closes, listings.traded, grid.gather(rates))
+    funding = funding_rates(grid.times, map(run.charged_funding, grid.symbols)) if run.is_margin else None
+    return PriceGrid(grid.times, closes, listings.traded, grid.gather(rates), funding)
+
+
+def curve_beside(run: Run, constant: Yardstick) -> Curve:
+    grid = run.grid
+    if not run.is_margin:
+        return constant.curve(grid.times, grid.interval)
+    return constant.margin_curve(grid.times, grid.interval, float(run.rules.broker.fee_bps) / 10_000)
 
 
 def in_one_denomination(candles: Candles) -> Floats:

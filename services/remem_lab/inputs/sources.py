@@ -10,14 +10,16 @@ from remem.errors import UserError
 from remem.files import ReadOptions, read_candles, read_series, series_from_frame
 from remem.files.options import INFER
 from remem.market.candles import Candles
+from remem.market.funding import Funding
 from remem.market.series import Series
 from remem.settings.series import SeriesSettings
 from remem.text import first_few
 from remem_lab.backtest.backtesting import Backtest
+from remem_lab.inputs.funding import funding_of, require_perpetuals
 from remem_lab.inputs.history import read_history
 from remem_lab.inputs.notes import read_notes
 
-_LISTS = ("data", "history", "news", "sentiment", "trades", "notes")
+_LISTS = ("data", "history", "news", "sentiment", "trades", "notes", "funding")
 _FILES = ("model", "replies")
 
 
@@ -37,25 +39,33 @@ class Sources:
     """Where a language model's replies are recorded, if one speaks."""
     series_frames: Mapping[str, Any] = field(default_factory=dict)
     """By name. The settings name the files of the other series."""
+    funding: Sequence[Path] = ()
+    funding_frames: Mapping[str, Any] = field(default_factory=dict)
 
     def read_market(self) -> list[Candles]:
         return read_candles(self.data, self.options)
 
     def supply(self, plans: Sequence[Backtest], market: Sequence[Candles]) -> list[Backtest]:
-        """Give each plan the history, the notes, its series and, if it uses one, the model."""
+        """Give each plan the history, the notes, the funding, its series and, if it uses one, the model."""
         for plan in plans:
             _require_watched(plan, market)
         traded = [candles for candles in market if candles.symbol not in plans[0].settings.market.watch]
         notes = read_notes(traded, self.options, self.news, self.sentiment, self.trades, self.notes)
         history = read_history(self.history, self.options)
+        funding = self.read_funding(plans, market)
         # Where `hybrid` and `rl` run side by side, the model is the hybrid's. An agent has its parameter.
         for_an_agent = None if self.model and any(plan.needs_policy for plan in plans) else self.model
         return [
-            replace(plan, notes=notes, history=history or plan.history).with_model(
+            replace(plan, notes=notes, history=history or plan.history, funding=funding).with_model(
                 self.model if plan.needs_policy else for_an_agent, market[0].interval
             )
             for plan in self.with_series(plans)
         ]
+
+    def read_funding(self, plans: Sequence[Backtest], market: Sequence[Candles]) -> dict[str, Funding]:
+        if self.funding or self.funding_frames:
+            require_perpetuals(plans)
+        return funding_of(market, self.funding, self.funding_frames, self.options)
 
     def with_series(self, plans: Sequence[Backtest]) -> list[Backtest]:
         """Each as its own settings have it, which in a sweep may differ."""
@@ -80,7 +90,7 @@ class Sources:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        paths: dict[str, Any] = {name: [*map(Path, stored[name])] for name in _LISTS}
+        paths: dict[str, Any] = {name: [*map(Path, stored.get(name, ()))] for name in _LISTS}
         paths |= {name: stored[name] and Path(stored[name]) for name in _FILES}
         return cls(options=ReadOptions(**stored["options"]), **paths)
 

@@ -24,25 +24,40 @@ def portfolio_charts(name: str, curves: Curves) -> list[Chart]:
     returns, drawdowns = _returns_and_drawdowns(shown)
     if np.ptp(held.equity) > _DWARFED * max(np.ptp(own.equity), np.ptp(constant.equity), 0.1):
         returns["data"][0]["visible"] = "legendonly"
-    gross = own.equity + np.cumsum(own.costs * own.equity)
+    gross = own.equity + np.cumsum(own.paid)
     returns["data"].insert(2, line("before costs", own.times, gross - 1, BLUE, "dot"))
     exposure = line(name, own.times, own.exposure, BLUE)
     exposure["fill"] = "tozeroy"
     exposure["line"]["shape"] = "vh"  # in steps, so that it is zero between a halt and the next fold
-    return [returns, drawdowns, {"title": "Exposure", "format": ".0%", "data": [exposure]}]
+    exposures = [exposure]
+    if own.margin and own.has_shorted:
+        exposures = [exposure | {"name": "net"}, line("gross", own.times, own.margin.gross_exposure, VIOLET)]
+    if own.margin and (liquidated := own.margin.liquidations > 0).any():
+        returns["data"].append(
+            liquidation_marks(own.times[liquidated].tolist(), (own.equity[liquidated] - 1).tolist())
+        )
+    return [returns, drawdowns, {"title": "Exposure", "format": ".0%", "data": exposures}]
+
+
+def liquidation_marks(times: list[int], values: list[float]) -> dict[str, Any]:
+    marker = {"color": RED, "symbol": "x", "size": 11}
+    return {"name": "liquidation", "mode": "markers", "marker": marker, "x": times, "y": values}
 
 
 def comparison_charts(entrants: Mapping[str, Curves]) -> list[Chart]:
     coloured = list(zip(entrants.items(), cycle(_PALETTE)))
-    ahead = [
-        line(name, own.times, own.equity / np.interp(own.times, same.times, same.equity) - 1, colour)
-        for (name, (own, _, same)), colour in coloured
-    ]
+    ahead = [line(name, *_ahead(each.own, each.constant), colour) for (name, each), colour in coloured]
     returns, drawdowns = _returns_and_drawdowns(
         [(name, each.own, colour) for (name, each), colour in coloured]
     )
     title = "Ahead of a constant holding of the same size"
     return [returns, {"title": title, "format": "+.1%", "data": ahead}, drawdowns]
+
+
+def _ahead(own: Curve, constant: Curve) -> tuple[Ints, Floats]:
+    """For as long as the constant holding has anything left."""
+    theirs = np.interp(own.times, constant.times, constant.equity)
+    return own.times[theirs > 0], own.equity[theirs > 0] / theirs[theirs > 0] - 1
 
 
 def _returns_and_drawdowns(shown: list[tuple[str, Curve, str]]) -> tuple[Chart, Chart]:

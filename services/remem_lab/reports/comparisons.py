@@ -22,6 +22,7 @@ def document(
     flat = {name: row | {"constant_return": row["constant"]["net_return"]} for name, row in rows.items()}
     keys = ("net_return", "constant_return", "max_drawdown", "sharpe", "mean_exposure", "costs", "fills")
     shown = [tables.with_halts(tables.by_name("Net of costs", flat, *keys), rows.values()), _leads(rows)]
+    shown += tables.margin_tables(rows)
     if summary["differences"]:
         shown.append(_differences(summary["differences"], list(rows)))
     drawn = charts.comparison_charts(curves)

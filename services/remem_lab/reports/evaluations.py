@@ -21,6 +21,7 @@ def document(summary: Mapping[str, Any], curves: Curves, cards: Mapping[str, Sco
         _intervals(summary),
         *_ablations(summary["ablations"]),
         _folds(summary),
+        *tables.margin_tables(summary["strategies"]),
     ]
     drawn = charts.portfolio_charts(summary["strategy"], curves)
     trial = trial_section(summary["skill"], [summary], cards)
@@ -42,6 +43,7 @@ def _scope(summary: Mapping[str, Any]) -> str:
     sentences = [
         f"{tables.symbols_of(summary)}: bars of {summary['interval']} from {summary['from']} to "
         f"{summary['to']}, in {folds} fold{'s' * (folds > 1)}. Each is traded from fresh cash.",
+        tables.is_margin(summary) and tables.venue_sentence(summary["assumptions"]),
         seeds > 1 and f"Figures are means over {seeds} seeds. Charts show the first.",
         summary["checkpoint"] and f"Model {summary['checkpoint']} trades them all, and is not trained again.",
         f"Deflated Sharpe over the constant holding: {summary['deflated_sharpe']:.2f}, allowing for "
@@ -54,10 +56,14 @@ def _scope(summary: Mapping[str, Any]) -> str:
 
 def _intervals(summary: Mapping[str, Any]) -> ReportTable:
     rows = [
-        [name, _span(row["sharpe_interval"]), _span(row["lead_interval"])]
+        [name, _span(row["sharpe_interval"]), _span(row["lead_interval"]) + _basis(row)]
         for name, row in summary["strategies"].items()
     ]
     return ReportTable("95% intervals", ["", "Sharpe", f"Lead of {summary['strategy']} in Sharpe"], rows)
+
+
+def _basis(row: Mapping[str, Any]) -> str:
+    return ", of the returns over it" if row.get("lead_is_of_excess_returns") else ""
 
 
 def _ablations(ablations: Mapping[str, Any]) -> Iterator[ReportTable]:

@@ -50,7 +50,7 @@ def progress() -> Iterator[Report]:
 
 def _drawing(chart: Chart) -> dict[str, Any]:
     """A chart's axes and lines, in the coordinates of the SVG."""
-    traces = [trace for trace in chart["data"] if "visible" not in trace]
+    traces = [trace for trace in chart["data"] if "line" in trace and "visible" not in trace]
     times, values = (np.concatenate([trace[axis] for trace in traces]) for axis in "xy")
     levels = _round_levels(min(values.min(), 0), max(values.max(), 0))
 

@@ -105,6 +105,8 @@ def _specification(run: Record) -> ReportTable:
         "Model": specified["model"],
         "Data": ", ".join(sources["data"]) or "frames, from Python",
         "History": ", ".join(sources["history"]),
+        "Funding": ", ".join(sources.get("funding", ()))
+        or ("funding" in specified and "frames, from Python"),
         "Notes": ", ".join(
             path for kind in ("news", "sentiment", "trades", "notes") for path in sources[kind]
         ),

@@ -19,11 +19,11 @@ _SURFACES = {
 
 
 def document(summary: Mapping[str, Any], curves: Curves) -> Document:
-    ranked = sorted(summary["results"], key=lambda row: -(row["sharpe"] or 0))
+    ranked = sorted(summary["results"], key=lambda row: (row["net_return"] <= -1, -(row["sharpe"] or 0)))
     shown = [
         _ranking("The best over all the bars, with hindsight", ranked[:_LEADERS]),
         _folds(summary),
-        _out_of_sample(summary),
+        *_out_of_sample(summary),
     ]
     listed = "Every configuration" if len(ranked) <= _MOST_LISTED else f"The best {_MOST_LISTED:,}"
     everything = _ranking(f"{listed}, with hindsight", ranked[:_MOST_LISTED])
@@ -52,12 +52,13 @@ def _scope(summary: Mapping[str, Any]) -> str:
     )
 
 
-def _out_of_sample(summary: Mapping[str, Any]) -> ReportTable:
+def _out_of_sample(summary: Mapping[str, Any]) -> Iterator[ReportTable]:
     rows = {summary["strategy"]: summary, "constant holding": summary["constant"], "holding": summary["hold"]}
     title = f"All the folds: {summary['days']:,} days out of sample, net of costs"
-    return tables.by_name(
+    yield tables.by_name(
         title, rows, "net_return", "max_drawdown", "mean_exposure", "costs_a_month", "sharpe"
     )
+    yield from tables.margin_tables(rows)
 
 
 def _folds(summary: Mapping[str, Any]) -> ReportTable:

@@ -24,12 +24,17 @@ class ReportTable(NamedTuple):
 _COLUMNS = {
     "gross_return": ("Gross return", "+.2%"),
     "costs": ("Costs", ".2%"),
+    "fees": ("Fees", ".2%"),
+    "slippage": ("Slippage", "z.2%"),
+    "funding": ("Funding paid", "z.2%"),
     "net_return": ("Net return", "+.2%"),
     "max_drawdown": ("Max drawdown", ".2%"),
     "sharpe": ("Sharpe", ".2f"),
     "sortino": ("Sortino", ".2f"),
     "calmar": ("Calmar", ".2f"),
-    "mean_exposure": ("Mean exposure", ".1%"),
+    "mean_exposure": ("Mean exposure", "z.1%"),
+    "mean_gross_exposure": ("Gross exposure", ".1%"),
+    "liquidations": ("Liquidations", ",g"),
     "turnover": ("Turnover", ".2f"),
     "fills": ("Fills", ","),
     "directional_accuracy": ("Directional accuracy", ".0%"),
@@ -53,6 +58,12 @@ _OTHERS = {
     "halts": ("Halts", ","),
 }
 _ALL = _COLUMNS | _OF_TRIPS | _OTHERS
+_PARTS_OF_COSTS = ("fees", "slippage", "funding")
+
+
+def is_margin(row: Mapping[str, Any]) -> bool:
+    """Whether these are the figures of a result on perpetuals."""
+    return "liquidations" in row
 
 
 def headline(summary: Mapping[str, Any]) -> str:
@@ -60,10 +71,12 @@ def headline(summary: Mapping[str, Any]) -> str:
     who = summary["strategy"]
     if halt := summary.get("halted"):
         who += f" halted on {halt['time'][:10]}, and traded no more. {halt['reason']} Up to then it"
+    exposure, size = f"{summary['mean_exposure']:z.0%}", "size"
+    if summary.get("has_shorted"):
+        exposure, size = f"{exposure} net and {summary['mean_gross_exposure']:.0%} gross", "net exposure"
     return (
-        f"{who} made {own:+.2%} after costs, "
-        f"at a mean exposure of {summary['mean_exposure']:.0%}. "
-        f"A constant holding of that size made {constant:+.2%}, and holding everything {held:+.2%}."
+        f"{who} made {own:+.2%} after costs, at a mean exposure of {exposure}. "
+        f"A constant holding of that {size} made {constant:+.2%}, and holding everything {held:+.2%}."
     )
 
 
@@ -74,8 +87,11 @@ def scope(summary: Mapping[str, Any]) -> str:
         f"{summary['from']} to {summary['to']}. Market orders fill at the next open, "
         f"with a fee of {broker['fee_bps']} bp and slippage of {broker['slippage_bps']} bp."
     )
+    if is_margin(summary):
+        text += f" {venue_sentence(broker)}"
     if halt := summary.get("halted"):
-        text += f" The figures end with the halt at {halt['time']}, and include the sales that it made."
+        made = "exits" if is_margin(summary) else "sales"
+        text += f" The figures end with the halt at {halt['time']}, and include the {made} that it made."
     if notes := summary.get("notes"):
         text += f" Memory was given {notes:,} note{'s' * (notes > 1)} from files."
     if llm := summary.get("llm"):
@@ -83,6 +99,13 @@ def scope(summary: Mapping[str, Any]) -> str:
     elif summary["strategy"] == "debate":
         text += " Fixed rules spoke for the characters. Add --llm for a language model."
     return f"{text} {model_sentence(model)}" if model else text
+
+
+def venue_sentence(assumptions: Mapping[str, Any]) -> str:
+    return (
+        f"These are perpetuals, on cross margin with leverage of up to {assumptions['max_leverage']:g}. "
+        "Costs include funding."
+    )
 
 
 def symbols_of(summary: Mapping[str, Any], most: int = 12) -> str:
@@ -138,14 +161,23 @@ def _slow_sentence(fits: Sequence[Mapping[str, Any]]) -> str:
 
 def backtest_tables(summary: Mapping[str, Any]) -> list[ReportTable]:
     columns = summary, summary["constant"], summary["hold"]
-    rows = [[_ALL[key][0], *(_cell(each, key) for each in columns)] for key in _COLUMNS]
+    rows = [
+        [_label(key, summary), *(_cell(each, key) for each in columns)] for key in _COLUMNS if key in summary
+    ]
     if summary["bar_accuracy"] is not None:
         rows.append(["Next-bar accuracy", f"{summary['bar_accuracy']:.1%}", "-", "-"])
     return [
         ReportTable("Result", ["", summary["strategy"], "constant", "holding"], rows),
         *_trip_tables(summary),
         by_name(
-            "By symbol", summary["by_symbol"], "net_return", "costs", "mean_exposure", "fills", "price_change"
+            "By symbol",
+            summary["by_symbol"],
+            "net_return",
+            "costs",
+            *["funding"] * is_margin(summary),
+            "mean_exposure",
+            "fills",
+            "price_change",
         ),
         by_name(
             "By month",
@@ -163,9 +195,22 @@ def _trip_tables(summary: Mapping[str, Any]) -> Iterator[ReportTable]:
     if "round_trips" in summary:
         rows = [[label, _cell(summary, key)] for key, (label, _) in _OF_TRIPS.items()]
         yield ReportTable("Round trips", ["", summary["strategy"]], rows)
+    keys = ("round_trips", "win_rate", "mean_trip_return", "mean_trip_hours", "net_return")
+    if summary.get("has_shorted"):
+        yield by_name("Closed, by side", summary["by_side"], *keys, "funding")
     if reasons := summary.get("by_exit_reason"):
-        keys = ("round_trips", "win_rate", "mean_trip_return", "mean_trip_hours", "net_return")
         yield by_name("By exit reason", reasons, *keys)
+
+
+def margin_tables(rows: Mapping[str, Mapping[str, Any]]) -> Iterator[ReportTable]:
+    """For those results that are on perpetuals, if any is."""
+    if on_margin := {name: row for name, row in rows.items() if is_margin(row)}:
+        keys = (*_PARTS_OF_COSTS, "mean_gross_exposure", "liquidations")
+        yield by_name(
+            "Costs and leverage",
+            {name: {key: row[key] for key in keys} for name, row in on_margin.items()},
+            *keys,
+        )
 
 
 def by_name(title: str, rows: Mapping[str, Mapping[str, Any]], *keys: str) -> ReportTable:
@@ -182,6 +227,12 @@ def with_halts(table: ReportTable, results: Iterable[Mapping[str, Any]]) -> Repo
         return table
     rows = [[*row, halt["time"][:10] if halt else "-"] for row, halt in zip(table.rows, halts, strict=True)]
     return table._replace(header=[*table.header, "Halted"], rows=rows)
+
+
+def _label(key: str, summary: Mapping[str, Any]) -> str:
+    if key in _PARTS_OF_COSTS:
+        return f"of which {key}"
+    return "Net exposure" if key == "mean_exposure" and is_margin(summary) else _ALL[key][0]
 
 
 def _cell(row: Mapping[str, Any], key: str) -> str:

@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -47,13 +48,21 @@ def price_charts(
             title += f". Only the first {len(marked):,} of its {len(fills[symbol]):,} fills are marked"
         is_crowded = len(shown) > _CROWDED
         data = [_closes(candles, shown), *_segments(shown, is_crowded), *_marks(marked, is_crowded)]
+        if forced := [each for each in fills[symbol] if each.priced_by == "liquidation"]:
+            data.append(
+                charts.liquidation_marks(
+                    [each.time for each in forced], [float(each.price) for each in forced]
+                )
+            )
         found.append({"title": title, "format": ",.6~r", "data": data, "tall": True})
     return found
 
 
-def trip_lists(closed: Sequence[RoundTrip], still_open: Sequence[RoundTrip]) -> list[ReportTable]:
+def trip_lists(
+    closed: Sequence[RoundTrip], still_open: Sequence[RoundTrip], is_margin: bool
+) -> list[ReportTable]:
     lists = (("Closed round trips", closed), ("Still open, at the last close", still_open))
-    return [_listed(title, trips) for title, trips in lists if trips]
+    return [_listed(title, trips, is_margin) for title, trips in lists if trips]
 
 
 def _size(trip: RoundTrip) -> float:
@@ -74,20 +83,21 @@ def _closes(candles: Candles, trips: Sequence[RoundTrip]) -> Trace:
 
 
 def _segments(trips: Sequence[RoundTrip], is_crowded: bool) -> Iterator[Trace]:
-    """A line from each entry to its exit."""
-    groups = defaultdict[str, list[RoundTrip]](list)
+    """A line from each entry to its exit. A short's has open squares at its ends."""
+    groups = defaultdict[tuple[str, str], list[RoundTrip]](list)
     for trip in trips:
-        groups["still open" if trip.exit_reason == "open" else "won" if trip.profit > 0 else "lost"].append(
-            trip
-        )
-    for name, colour in (("lost", charts.RED), ("won", charts.GREEN), ("still open", charts.ORANGE)):
-        if group := groups[name]:
-            labels = [f"{trip.net_return:+.2%}, {trip.exit_reason}" for trip in group]
+        outcome = "still open" if trip.exit_reason == "open" else "won" if trip.profit > 0 else "lost"
+        groups[trip.side, outcome].append(trip)
+    colours = {"lost": charts.RED, "won": charts.GREEN, "still open": charts.ORANGE}
+    for side, name in product(("long", "short"), colours):
+        if group := groups[side, name]:
+            prefix, size = "short, " * (side == "short"), 2.5 if is_crowded else 4
+            labels = [f"{prefix}{trip.net_return:+.2%}, {trip.exit_reason}" for trip in group]
             yield {
-                "name": f"{name} ({len(group):,})",
+                "name": f"{prefix}{name} ({len(group):,})",
                 "mode": "lines+markers",
-                "line": {"color": colour, "width": 2, "dash": "solid" if name == "won" else "3px,2px"},
-                "marker": {"size": 2.5 if is_crowded else 4},
+                "line": {"color": colours[name], "width": 2, "dash": "solid" if name == "won" else "3px,2px"},
+                "marker": {"size": 2 * size, "symbol": "square-open"} if prefix else {"size": size},
                 "x": [time for trip in group for time in (trip.opened, trip.closed, trip.closed)],
                 "y": [price for trip in group for price in (trip.entry_price, trip.exit_price, None)],
                 "hovertext": [text for label in labels for text in (label, label, "")],
@@ -110,23 +120,27 @@ def _marks(fills: Sequence[Execution], is_crowded: bool) -> Iterator[Trace]:
         }
 
 
-def _listed(title: str, trips: Sequence[RoundTrip]) -> ReportTable:
+def _listed(title: str, trips: Sequence[RoundTrip], is_margin: bool) -> ReportTable:
     if len(trips) > _MOST_ROWS:
         title += f": the {_MOST_ROWS} of {len(trips):,} that won or lost most"
     rows = [
         [
             trip.symbol,
+            *[trip.side] * is_margin,
             iso(trip.opened)[:16].replace("T", " "),
             tables.duration_cell((trip.closed - trip.opened) / HOUR),
             *(_price(each) for each in (trip.entry_price, trip.exit_price)),
             trip.exit_reason,
+            *[f"{trip.funding:z,.2f}"] * is_margin,
             f"{trip.profit:+,.2f}",
             *(f"{each:+.2%}" for each in (trip.net_return, trip.best_return, trip.worst_return)),
         ]
         for trip in _largest(trips, _MOST_ROWS)
     ]
-    header = ["", "Opened (UTC)", "Duration", "Entry", "Exit", "Reason", "Profit", "Return", "Best", "Worst"]
-    return ReportTable(title, header, rows)
+    header = ["", *["Side"] * is_margin, "Opened (UTC)", "Duration", "Entry", "Exit", "Reason"]
+    return ReportTable(
+        title, [*header, *["Funding paid"] * is_margin, "Profit", "Return", "Best", "Worst"], rows
+    )
 
 
 def _price(price: float) -> str:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from remem.scoring.conclusions import FEWEST_DAYS, conclude
+from remem.scoring.conclusions import EXCESS_BASIS, FEWEST_DAYS, conclude
 from remem.scoring.curves import Curve, Curves
-from remem.scoring.leads import Lead, deflated_lead, lead_over
+from remem.scoring.leads import Lead, deflated_lead, lead_over, lead_over_yardstick
 from remem.scoring.rounds import Scorecard
 from remem.times import parse_time
 from remem_lab.backtest.frames import as_time, skill_frame
@@ -77,10 +77,11 @@ class Comparison:
     def summary(self) -> dict[str, Any]:
         """What `remem compare --json` prints."""
         leads = {
-            name: lead_over(each.after_its_bill, each.curves.constant) for name, each in self.entrants.items()
+            name: lead_over_yardstick(each.after_its_bill, each.curves.constant)
+            for name, each in self.entrants.items()
         }
         rows = {name: self._row(entrant, leads[name]) for name, entrant in self.entrants.items()}
-        best = max(leads, key=lambda name: (leads[name].days >= FEWEST_DAYS, leads[name].in_sharpe.value))
+        best = max(leads, key=lambda name: _rank(leads[name]))
         leader, (lead, low, high) = self.entrants[best], leads[best].in_sharpe
         deflated = deflated_lead(leader.after_its_bill, leader.curves.constant, self.tries)
         found = conclude(best, leads[best], deflated, seen_in_training=leader.model_saw_the_test)
@@ -90,10 +91,12 @@ class Comparison:
             for name, row in rows.items()
             if (halt := row.get("halted"))
         )
+        shorted = [name for name, each in leads.items() if each.is_of_excess]
+        basis = f" {EXCESS_BASIS} That goes for {', '.join(shorted)}." if shorted else ""
         verdict = (
             f"{found.sentence} Of these {len(rows)}, {best} is the furthest ahead of a "
             f"constant holding of its own size, at {lead:+.2f} in Sharpe ratio "
-            f"(95% interval {low:+.2f} to {high:+.2f}).{halts}"
+            f"(95% interval {low:+.2f} to {high:+.2f}).{basis}{halts}"
         )
         return {
             "verdict": verdict,
@@ -158,6 +161,10 @@ class Comparison:
         from remem_lab.reports import notebook
 
         return notebook.cell(self.document())
+
+
+def _rank(lead: Lead) -> tuple[bool, bool, float]:
+    return not lead.is_wiped_out, lead.days >= FEWEST_DAYS, lead.in_sharpe.value
 
 
 def on_the_same_days(one: Entrant, other: Entrant) -> bool:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from remem.contracts.memory import RECALL_FEATURES
 from remem.engine import Engine
 from remem.errors import UserError
+from remem.market.funding import Funding
 from remem.policy.history import PolicyInputs
 from remem.policy.rl.agent import Action
 from remem.policy.rl.observations import LIMIT, STATE_FEATURES, EmbeddingSpace, observe
@@ -27,14 +28,23 @@ from remem_lab.backtest.past_market import PastMarket
 
 Observation = dict[str, NDArray[np.float32]]
 
+_LEFT_AFTER_RUIN = 0.001
+"""What a return of -100% is rewarded as, since it has no logarithm."""
+
 
 class SymbolHistory:
     """One symbol's bars and what is seen after each. Any number of environments can share it."""
 
-    def __init__(self, inputs: PolicyInputs, start: int, embedder: EmbeddingSpace) -> None:
+    def __init__(
+        self,
+        inputs: PolicyInputs,
+        start: int,
+        embedder: EmbeddingSpace,
+        funding: Mapping[str, Funding] | None,
+    ) -> None:
         self.candles, frame = inputs.frame.candles, inputs.frame
         no_days = SlowHistory(SlowSettings(), [], [])  # the agent hears of them only through the debate
-        self.market = PastMarket.of_inputs([inputs], start, no_days, universe=None)
+        self.market = PastMarket.of_inputs([inputs], start, no_days, universe=None, funding=funding)
         self.seen = observe(
             self.candles, slice(0, len(frame)), frame.states, inputs.recall, inputs.advice, embedder
         )
@@ -44,10 +54,15 @@ class SymbolHistory:
 class Episodes:
     """All that episodes are drawn from: the bars that open at or after `start`."""
 
-    def __init__(self, inputs: Sequence[PolicyInputs], start: int) -> None:
+    def __init__(
+        self, inputs: Sequence[PolicyInputs], start: int, funding: Mapping[str, Funding] | None = None
+    ) -> None:
+        """`funding` is what is on record, and None on spot."""
         self.embedder = EmbeddingSpace.commonest(advice for each in inputs for advice in each.advice)
         usable = [each for each in inputs if len(_rows_to_act_on(each, start))]
-        self.symbols = {each.frame.symbol: SymbolHistory(each, start, self.embedder) for each in usable}
+        self.symbols = {
+            each.frame.symbol: SymbolHistory(each, start, self.embedder, funding) for each in usable
+        }
         self.bars = sum(len(each.starts) for each in self.symbols.values())
         if not self.bars:
             raise UserError("There are too few bars for a market state and a step after it. Give more data.")
@@ -99,7 +114,7 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
         return self._observation(), self._info()
 
     def step(self, action: np.int64 | int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        """The reward is equity's log return. Markets do not end, so an episode is only ever truncated."""
+        """The reward is equity's log return. Markets do not end, so only ruin terminates an episode."""
         if self._row >= self._last_row:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
         if not self.action_space.contains(action):
@@ -111,8 +126,11 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
         self._engine.step(time, bars)
         self._row += 1
         self._look()
-        reward = math.log(self._books.equity / equity_before)
-        return self._observation(), reward, False, self._row == self._last_row, self._info()
+        reward = math.log(self._books.equity / equity_before or _LEFT_AFTER_RUIN)
+        is_truncated, is_ruined = self._row == self._last_row, self._books.is_wiped_out
+        if is_ruined:
+            self._last_row = self._row
+        return self._observation(), reward, is_ruined, is_truncated, self._info()
 
     def _choose(self, symbol: str | None) -> SymbolHistory:
         symbols = self._episodes.symbols
@@ -149,7 +167,8 @@ class TradingEnv(gymnasium.Env[Observation, np.int64]):
             "state": seen.state[row].astype(np.float32),
             "memory": seen.memory[row].astype(np.float32),
             "embedding": seen.embeddings[seen.verdict[row]].astype(np.float32),
-            "position": np.array([books.weight_of(books.invested)], np.float32),
+            # Funding is paid with borrowed cash, which takes a full position a little past 1.
+            "position": np.array([min(books.weight_of(books.invested), 1)], np.float32),
         }
 
     def _info(self) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """Trains an agent on candles. The work is bounded, whatever their number."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from remem.contracts.memory import RECALL_FEATURES
 from remem.market.candles import Candles
 from remem.market.frame import FeatureFrame
+from remem.market.funding import Funding
 from remem.market.timescale import Timescale
 from remem.policy.rl.agent import Agent
 from remem.policy.rl.card import AgentCard
@@ -25,7 +26,11 @@ _LOOKBACKS_TO_REMEMBER = 4
 
 
 def train_agent(
-    recipe: AgentRecipe, market: Sequence[Candles], replay: HistoricalReplay, rules: TradingRules
+    recipe: AgentRecipe,
+    market: Sequence[Candles],
+    replay: HistoricalReplay,
+    rules: TradingRules,
+    funding: Mapping[str, Funding] | None,
 ) -> Agent:
     require_extra("Training rl")
     from remem_lab.rl import ppo
@@ -38,7 +43,7 @@ def train_agent(
         FeatureFrame.of(each.between(remembered_from)) for each in market if each.open_time[-1] >= start
     ]
     inputs = replay.run(frames, start, every_bar_from=start)
-    episodes = Episodes(inputs, start)
+    episodes = Episodes(inputs, start, funding)
 
     learner = ppo.make_learner(episodes, rules, recipe.gamma, seed)
     updates = ppo.learn(learner, recipe.steps or min(MOST_STEPS, MOST_PASSES * episodes.bars), replay.report)

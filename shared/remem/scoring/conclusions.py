@@ -5,6 +5,7 @@ from typing import NamedTuple
 from remem.scoring.leads import Lead
 
 FEWEST_DAYS = 60
+EXCESS_BASIS = "The lead of one that has held shorts is the Sharpe ratio of its returns over that holding's."
 _CONVINCED = 0.95
 """The deflated Sharpe ratio from which an edge is claimed."""
 

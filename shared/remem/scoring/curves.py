@@ -17,6 +17,26 @@ _LEAST_LEFT = 1e-6
 """Of the equity, after a bill that is larger than all of it. A return of -100% has no logarithm."""
 
 
+class MarginBars(NamedTuple):
+    """What a curve on perpetuals adds, bar by bar."""
+
+    fees: Floats
+    funding: Floats
+    """Two parts of its costs. The rest is slippage."""
+    gross_exposure: Floats
+    liquidations: Floats
+
+    def figures(self, stakes: Floats, costs: float) -> dict[str, Any]:
+        fees, funding = float(self.fees @ stakes), float(self.funding @ stakes)
+        return {
+            "fees": fees,
+            "slippage": costs - fees - funding,
+            "funding": funding,
+            "mean_gross_exposure": float(self.gross_exposure.mean()),
+            "liquidations": int(self.liquidations.sum()),
+        }
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """Bar by bar, up to a halt if there was one."""
@@ -39,6 +59,8 @@ class Curve:
     A hole of weeks with a position carried through it does count, or a year's rise would pass for a day's.
     """
     has_shorted: bool = False
+    margin: MarginBars | None = None
+    """None on spot, and once it is thinned."""
 
     @classmethod
     def of(
@@ -67,6 +89,7 @@ class Curve:
     def chain(cls, curves: Sequence[Self]) -> Self:
         """Each one starts with what the one before it ended with."""
         starts = np.cumprod([1, *(curve.equity[-1] for curve in curves[:-1])])
+        margins = [curve.margin for curve in curves if curve.margin]
         return cls(
             np.concatenate([curve.times for curve in curves]),
             np.concatenate([curve.equity * start for curve, start in zip(curves, starts, strict=True)]),
@@ -75,6 +98,9 @@ class Curve:
             np.concatenate([curve.daily_returns for curve in curves]),
             sum(curve.years for curve in curves),
             any(curve.has_shorted for curve in curves),
+            MarginBars(*map(np.concatenate, zip(*margins, strict=True)))
+            if len(margins) == len(curves)
+            else None,
         )
 
     @property
@@ -129,7 +155,14 @@ class Curve:
         kept = extremes(self.equity, buckets)
         equity, paid = self.equity[kept], np.cumsum(self.paid)[kept]
         costs = over_stakes(np.diff(paid, prepend=0), equity)
-        return replace(self, times=self.times[kept], equity=equity, exposure=self.exposure[kept], costs=costs)
+        return replace(
+            self,
+            times=self.times[kept],
+            equity=equity,
+            exposure=self.exposure[kept],
+            costs=costs,
+            margin=None,
+        )
 
     def figures(self) -> dict[str, Any]:
         """A ratio with nothing to divide by is None."""
@@ -146,6 +179,7 @@ class Curve:
             "sortino": self._annual_ratio(daily, downside),
             "calmar": ratio_or_none(math.log1p(net) / self.years, drawdown) if net > -1 else None,
             "mean_exposure": float(self.exposure.mean()),
+            **(self.margin.figures(stakes_of(self.equity), costs) if self.margin else {}),
         }
 
 
@@ -157,14 +191,14 @@ class Curves(NamedTuple):
     constant: Curve
 
 
-def stakes_of(equity: Floats) -> Floats:
+def stakes_of(equity: Floats, start: float = 1.0) -> Floats:
     """What each bar's amounts are measured against: its equity or, on the bar of ruin, that before it."""
-    return np.where(equity > 0, equity, np.append(1.0, equity[:-1]))
+    return np.where(equity > 0, equity, np.append(start, equity[:-1]))
 
 
-def over_stakes(amounts: Floats, equity: Floats) -> Floats:
-    """Both are in units of the starting equity. After the bar of ruin it is 0."""
-    stakes = stakes_of(equity)
+def over_stakes(amounts: Floats, equity: Floats, start: float = 1.0) -> Floats:
+    """`start` is the equity before the first bar. After the bar of ruin it is 0."""
+    stakes = stakes_of(equity, start)
     return np.asarray(np.divide(amounts, stakes, out=np.zeros(len(stakes)), where=stakes > 0))
 
 

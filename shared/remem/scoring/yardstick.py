@@ -8,13 +8,14 @@ and is never liquidated: it lasts until a close leaves it nothing.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from remem.market.candles import Bools, Floats, Ints
 from remem.market.funding import Funding
-from remem.scoring.curves import Curve, over_stakes
+from remem.scoring.curves import Curve, MarginBars, over_stakes
 from remem.times import DAY
 
 
@@ -49,13 +50,14 @@ def funding_rates(times: Ints, by_symbol: Iterable[Funding]) -> Floats:
 
 
 class Yardstick(NamedTuple):
-    """Equity starts at 1, and amounts are in that unit. The first four have a value for each time."""
+    """Equity starts at 1, and amounts are in that unit. The first five have a value for each time."""
 
     equity: Floats
     exposure: Floats
     costs: Floats
     funding: Floats
     """The part of the costs that is funding."""
+    turnover: Floats
     trades: Floats
     """By rebalancing and symbol: the amount bought, or below zero the amount sold."""
     held: Floats
@@ -65,6 +67,12 @@ class Yardstick(NamedTuple):
     def curve(self, times: Ints, interval: int) -> Curve:
         """`times` are those of the whole test, of which it may cover only the first."""
         return Curve.of(times, interval, self.equity, self.exposure, over_stakes(self.costs, self.equity))
+
+    def margin_curve(self, times: Ints, interval: int, fee_rate: float) -> Curve:
+        """The same on perpetuals, with its costs told apart."""
+        fees, funding = (over_stakes(each, self.equity) for each in (self.turnover * fee_rate, self.funding))
+        margin = MarginBars(fees, funding, np.abs(self.exposure), np.zeros(len(self.equity)))
+        return replace(self.curve(times, interval), margin=margin)
 
     def realised(self) -> Floats:
         """What each trade that reduced a position made over the average cost of what it closed."""
@@ -113,13 +121,17 @@ def _hold(prices: PriceGrid, exposure: float) -> Yardstick:
     invested = np.append(0.0, np.einsum("ij,ij->i", units[last], prices.closes[1:]) * after[last])
     equity = invested + np.append(1.0, cash_left * after[last])
     funding = np.append(0.0, owed * after[last])
-    costs = funding + np.append(0.0, (before - after)[last] * (rows[last] == np.arange(len(last))))
+    follows_a_trade = rows[last] == np.arange(len(last))
+    costs = funding + np.append(0.0, (before - after)[last] * follows_a_trade)
+    turnover = np.append(0.0, (np.abs(parts - held).sum(axis=1) * before)[last] * follows_a_trade)
 
     lives = np.logical_and.accumulate(equity > 0)
     pays = np.append(True, lives[:-1])
     exposures = np.divide(invested, equity, out=np.zeros(len(equity)), where=lives)
     amounts = (each * (before * lives[rows])[:, None] for each in (parts - held, held, fees))
-    return Yardstick(np.where(lives, equity, 0.0), exposures, costs * pays, funding * pays, *amounts)
+    return Yardstick(
+        np.where(lives, equity, 0.0), exposures, costs * pays, funding * pays, turnover * pays, *amounts
+    )
 
 
 def _rebalancing_rows(prices: PriceGrid) -> Ints:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from remem.scoring.conclusions import FEWEST_DAYS, conclude
+from remem.scoring.conclusions import FEWEST_DAYS, basis_of, conclude
 from remem.scoring.curves import Curve, mean_sharpe
-from remem.scoring.leads import bounded_sharpe, deflated_lead, lead_over
+from remem.scoring.leads import bounded_sharpe, deflated_lead, lead_over, lead_over_yardstick
 from remem.trial.names import OWN_STRATEGY
 from remem.trial.network import NETWORK
 from remem_lab.research.evaluation.ablations import ABLATIONS, SLOW_ABLATIONS
@@ -29,7 +29,9 @@ def tabulate(curves: Mapping[str, Sequence[Curve]], tested: str) -> dict[str, di
         row["sharpe"] = mean_sharpe([each["sharpe"] for each in figures])
         row["net_return_by_seed"] = [each["net_return"] for each in figures]
         row["sharpe_interval"] = None if row["sharpe"] is None else bounded_sharpe(means[name]).interval
-        row |= lead_over(means[tested], means[name]).as_json()
+        row |= (lead_over_yardstick if name == "constant" else lead_over)(
+            means[tested], means[name]
+        ).as_json()
         if tested == "hybrid":
             row["hybrid_lead_interval"] = row["lead_interval"]
         table[name] = row
@@ -45,9 +47,9 @@ def judge(
 ) -> tuple[float, bool, str]:
     """The deflated Sharpe ratio of the lead over the constant holding, whether that is an edge, and words."""
     own, constant = mean_of(curves[tested]), mean_of(curves["constant"])
-    deflated = deflated_lead(own, constant, trials)
-    found = unless_doubted(conclude(tested, lead_over(own, constant), deflated), tested, check)
-    return deflated, found.edge, f"{found.sentence} {_in_words(table, tested)}"
+    lead, deflated = lead_over_yardstick(own, constant), deflated_lead(own, constant, trials)
+    found = unless_doubted(conclude(tested, lead, deflated), tested, check)
+    return deflated, found.edge, f"{found.sentence}{basis_of(lead)} {_in_words(table, tested)}"
 
 
 def skill_in_words(
@@ -109,10 +111,12 @@ def _in_words(table: Mapping[str, Mapping[str, Any]], tested: str) -> str:
     rule = f"{sharpes['trend']} for the trend rule"
     if "slow_trend" in table and tested != "slow_trend":
         rule = f"{sharpes['slow_trend']} for the slow trend rule"
+    holding = f"a constant {constant['mean_exposure']:z.0%} holding"
+    rivals = f"{sharpes['constant']} for {holding} and {rule}"
+    if constant.get("lead_is_of_excess_returns"):
+        rivals = f"{rule}, and {holding} made {constant['net_return']:+.1%}"
     return (
-        f"Its Sharpe ratio was {sharpes[tested]}, "
-        f"against {sharpes['constant']} for a constant "
-        f"{constant['mean_exposure']:.0%} holding and {rule}. "
+        f"Its Sharpe ratio was {sharpes[tested]}, against {rivals}. "
         f"It made {own['net_return']:+.1%} with a worst drawdown of {own['max_drawdown']:.1%}; holding "
         f"everything made {held['net_return']:+.1%} with {held['max_drawdown']:.1%}."
         f"{ablations if own['days'] >= FEWEST_DAYS and table.keys() & ABLATIONS else ''}"

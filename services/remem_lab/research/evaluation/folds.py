@@ -21,10 +21,11 @@ from remem.settings.loading import with_overrides
 from remem_lab.backtest import periods
 from remem_lab.backtest.backtesting import Backtest, hold
 from remem_lab.backtest.caveats import limit_warnings
+from remem_lab.backtest.margin_caveats import margin_warnings
 from remem_lab.backtest.measures import curve_of, halt_of
 from remem_lab.backtest.past_market import PastMarket
 from remem_lab.backtest.run import Run
-from remem_lab.backtest.yardstick_prices import price_grid
+from remem_lab.backtest.yardstick_prices import curve_beside, price_grid
 from remem_lab.research.evaluation.ablations import ablated
 from remem_lab.research.evaluation.skill import Forecasts
 
@@ -54,7 +55,7 @@ class TradedFold(NamedTuple):
 
     @classmethod
     def of(cls, parts: Sequence[Run], trust: float | None = None) -> "TradedFold":
-        warnings = [warning for run in parts for warning in limit_warnings(run)]
+        warnings = [*margin_warnings(parts), *(warning for run in parts for warning in limit_warnings(run))]
         halts, fills = [*filter(None, map(halt_of, parts))], sum(len(run.executions) for run in parts)
         return cls([*map(curve_of, parts)], halts, warnings, trust, fills, joined_forecasts(parts))
 
@@ -136,7 +137,7 @@ def trade_fold(
     for start, end in fold.parts:
         inputs = [each.between(0, end) for each in streams if each.frame.candles.between(start, end)]
         universe = plan.universe([each.frame.candles for each in inputs], days)
-        parts.append(_LeaningMarket.of_inputs(inputs, start, days, universe))
+        parts.append(_LeaningMarket.of_inputs(inputs, start, days, universe, plan.venue_funding))
 
     def trade(variant: str, policy: Policy) -> TradedFold:
         markets = [data.with_policy(policy) for data in parts]
@@ -185,20 +186,24 @@ def trade_baselines(
     exposure: float,
     bars_traded: Sequence[Sequence[int]],
 ) -> dict[str, list[TradedFold]]:
-    """`constant` is the yardstick for a mean exposure of `exposure`.
+    """`constant` is the yardstick for a mean net exposure of `exposure`.
 
     All end where the tested strategy halted: `bars_traded` has a list for each seed, by part.
     """
-    rules = {name: Backtest(plan.settings, name, history=plan.history) for name in names if name in _RULES}
+    rules = {
+        name: Backtest(plan.settings, name, history=plan.history, funding=plan.funding)
+        for name in names
+        if name in _RULES
+    }
     baselines = {name: [TradedFold([]) for _ in bars_traded] for name in (*rules, "constant", "hold")}
     for part, data in enumerate(_parts(market, fold, rules["trend"])):
         runs = {name: rule.simulate(data) for name, rule in rules.items()} | {
             "hold": hold(data, plan.settings)
         }
-        grid, prices = data.grid, price_grid(data.grid, data.listings, plan.settings.broker)
+        prices = price_grid(runs["hold"])
         for seed, bars in enumerate(bars_traded):
             constant = yardstick(prices.first(bars[part]), exposure)
-            baselines["constant"][seed].parts.append(constant.curve(grid.times, grid.interval))
+            baselines["constant"][seed].parts.append(curve_beside(runs["hold"], constant))
             for name, run in runs.items():
                 baselines[name][seed].parts.append(curve_of(run, bars[part]))
     return baselines

@@ -10,6 +10,7 @@ import polars as pl
 
 from remem.errors import UserError
 from remem.market.candles import Candles
+from remem.market.funding import BASE_RATE, Funding
 from remem.market.panel import FEWEST_COINS, PanelScale
 from remem.market.series import Series
 from remem.market.timescale import Timescale
@@ -19,7 +20,7 @@ from remem.strategies.answers import StrategyError
 from remem.strategies.base import hidden_streams
 from remem.symbols import split_symbol
 from remem.text import first_few
-from remem.times import YEAR, to_datetime
+from remem.times import DAY, NEVER, YEAR, to_datetime
 from remem.trial.network import cuts_until
 from remem.turns.speaker import ModelVoice, PromptEcho
 from remem_lab.backtest import periods
@@ -33,8 +34,9 @@ _LOOKBACKS = 3
 _ROUNDS_TO_LEARN_FROM = 400
 """With eight coins, enough for recall to answer and for every path of the network to be fitted."""
 _PASSED = (
-    "Other later prices, listings, watched bars and series changed no earlier decision or forecast. It "
-    "takes the times in your files on trust, and cannot see hindsight in the strategy's code or parameters."
+    "Other later prices, {funding}listings, watched bars and series changed no earlier decision or forecast. "
+    "It takes the times in your files on trust, and cannot see hindsight in the strategy's code or "
+    "parameters."
 )
 _FAILED = (
     "The look-ahead check failed: a decision or a forecast changed with later data. "
@@ -74,6 +76,16 @@ def other_values(series: Series, time: int, seed: int) -> Series:
     later = random.choice(series.values, len(series) - len(known))
     later += random.normal(0, series.values.std() or 1, len(later))
     return Series(series.known_at, np.concatenate([known, later]))
+
+
+def other_rates(funding: Funding, time: int, seed: int, end: int = NEVER) -> Funding:
+    """The same settlements up to `time`. Those after it, up to `end`, pay the other side, and more."""
+    times, rates, marks = (
+        each[funding.times <= end] for each in (funding.times, funding.rates, funding.marks)
+    )
+    random, later = np.random.default_rng([seed, zlib.crc32(funding.symbol.encode())]), times > time
+    others = np.where(rates < 0, 1, -1) * random.uniform(5, 30, len(times)) * BASE_RATE
+    return Funding(funding.symbol, times, np.where(later, others, rates), marks * ~later)
 
 
 def other_symbols(market: Sequence[Candles], time: int) -> list[Candles]:
@@ -117,11 +129,14 @@ def _futures(
         [other_future(c, time, seed) for c in each] for each in (market, backtest.history, backtest.watched)
     )
     series = {name: other_values(each, time, seed) for name, each in backtest.series.items()}
-    yield replace(backtest, history=days, watched=watched, series=series), repriced
+    funding = {symbol: other_rates(each, time, seed) for symbol, each in backtest.funding.items()}
+    yield replace(backtest, history=days, watched=watched, series=series, funding=funding), repriced
     days, watched = ([c[c.known_at <= time] for c in each] for each in (backtest.history, backtest.watched))
     series = {name: each.until(time) for name, each in backtest.series.items()}
     notes = [note for note in backtest.notes if (note.known_at or 0) <= time]
-    cut_off = replace(backtest, history=days, watched=watched, series=series, notes=notes)
+    # A day without any record is charged the base rate, so the records go on to the end of this one.
+    funding = {symbol: other_rates(each, time, seed, time + DAY) for symbol, each in backtest.funding.items()}
+    cut_off = replace(backtest, history=days, watched=watched, series=series, notes=notes, funding=funding)
     yield cut_off, other_symbols(market, time)
 
 
@@ -158,12 +173,12 @@ def check(market: Sequence[Candles], backtest: Backtest) -> LookAhead:
         backtest = replace(backtest, strategy=replace(backtest.source))
     with (reads := OwnReads(backtest.strategy)).watched():
         is_causal = _is_causal(market, backtest)
-    return of_reads(reads.found) if is_causal else LookAhead("failed", _FAILED)
+    return of_reads(reads.found, bool(backtest.funding)) if is_causal else LookAhead("failed", _FAILED)
 
 
-def of_reads(own_reads: Sequence[str]) -> LookAhead:
+def of_reads(own_reads: Sequence[str], has_funding: bool = False) -> LookAhead:
     if not own_reads:
-        return LookAhead("passed", _PASSED)
+        return LookAhead("passed", _PASSED.format(funding="funding, " * has_funding))
     return LookAhead(
         "incomplete",
         f"Look-ahead could not be checked: the strategy {first_few(own_reads, 3)}, and what it fetches by "

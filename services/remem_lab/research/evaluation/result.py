@@ -14,6 +14,7 @@ from remem.scoring.halts import Halt, halted_folds
 from remem.times import interval_name, iso
 from remem_lab.backtest import frames
 from remem_lab.backtest.backtesting import Backtest
+from remem_lab.backtest.measures import assumptions
 from remem_lab.reports import evaluations
 from remem_lab.reports.document import Document
 from remem_lab.research.evaluation import figures
@@ -24,6 +25,7 @@ from remem_lab.research.evaluation.skill import HeldTrial
 ByFoldAndSeed = list[list[TradedFold]]
 
 _LEADS = ("lead", "lead_interval", "return_lead", "return_lead_interval")
+_OF_EXCESS = "lead_is_of_excess_returns"
 _FIGURES = ("net_return", "costs", "max_drawdown", "sharpe", "mean_exposure")
 _ABLATIONS = {
     "name": pl.String,
@@ -119,7 +121,9 @@ class Evaluation:
         """The first seed's, with each fold carrying on from the last. A fold ends at its halt."""
         (own, held, constant), cash = self.curves, float(self._tested.settings.broker.cash)
         columns = {"equity": own.equity * cash, "hold": held.equity * cash, "exposure": own.exposure}
-        table = pl.DataFrame({"time": own.times, **columns, "constant": constant.equity * cash})
+        table = pl.DataFrame(
+            {"time": own.times, **columns, "constant": constant.equity * cash} | frames.margin_columns(own)
+        )
         return table.with_columns(pl.col("time").cast(frames.TIME))
 
     @cached_property
@@ -148,7 +152,7 @@ class Evaluation:
             "seeds": list(outcome.seeds),
             **{key: table[name][key] for key in self.curves.own.figures()},
             "fills": round(sum(np.mean([each.fills for each in fold]) for fold in outcome.traded[name])),
-            **{key: table["constant"][key] for key in _LEADS},
+            **{key: each for key, each in table["constant"].items() if key in (*_LEADS, _OF_EXCESS)},
             **{each: {key: table[each][key] for key in _FIGURES} for each in ("constant", "hold")},
             "strategies": table,
             "skill": skill,
@@ -160,7 +164,7 @@ class Evaluation:
             "look_ahead": checked,
             "look_ahead_note": note,
             "checkpoint": self._tested.model and self._tested.model.name,
-            "assumptions": broker.model_dump(mode="json", exclude={"quote_max_age_s"}),
+            "assumptions": assumptions(self._tested.settings),
         }
 
     def _rows(self) -> dict[str, dict[str, Any]]:

@@ -109,6 +109,7 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         **{f"{symbol} bars": bars["digest"] for symbol, bars in specified["data"].items()},
         **{f"{symbol} history": bars["digest"] for symbol, bars in specified["history"].items()},
         **{f"{name} series": each["digest"] for name, each in specified.get("series", {}).items()},
+        **{f"{symbol} funding": each["digest"] for symbol, each in specified.get("funding", {}).items()},
         "notes": specified["notes"]["digest"] if specified["notes"]["count"] else None,
         "release": specified["product"]["version"],
         "product's code": specified["product"]["code"],

@@ -45,7 +45,8 @@ def in_inputs(then: Tree, now: Tree) -> list[str]:
     return [
         *_in_bars("bars", then["data"], now["data"]),
         *_in_bars("daily history", then["history"], now["history"]),
-        *_in_series(then.get("series", {}), now.get("series", {})),
+        *_in_series("series", then.get("series", {}), now.get("series", {})),
+        *_in_series("funding of", then.get("funding", {}), now.get("funding", {})),
         *_in_notes(then["notes"], now["notes"]),
         *_in_strategy(then["strategy"], now["strategy"]),
         *_in_values(then["params"], now["params"]),
@@ -80,14 +81,14 @@ def _extent(bars: Tree) -> str:
     return f"{bars['bars']:,} bars of {bars['interval']} from {bars['from']} to {bars['to']}"
 
 
-def _in_series(then: Tree, now: Tree) -> Iterator[str]:
+def _in_series(what: str, then: Tree, now: Tree) -> Iterator[str]:
     for name in sorted(then.keys() | now.keys()):
         if then.get(name) != now.get(name):
             old, new = (
                 f"{each['values']:,} values ({each['digest']})" if each else "none"
                 for each in (then.get(name), now.get(name))
             )
-            yield f"The series {name} has changed: it had {old} in the run's time, and has {new}."
+            yield f"The {what} {name} has changed: it had {old} in the run's time, and has {new}."
 
 
 def _in_notes(then: Tree, now: Tree) -> Iterator[str]:

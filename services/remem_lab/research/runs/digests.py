@@ -14,7 +14,9 @@ import remem
 import remem_lab
 from remem.contracts.memory import Note
 from remem.market.candles import COLUMNS, Candles
+from remem.market.funding import Funding
 from remem.market.series import Series
+from remem.times import NEVER
 
 _LENGTH = 12
 
@@ -37,6 +39,11 @@ def of_candles(candles: Candles) -> str:
 
 def of_series(series: Series) -> str:
     return digest([series.known_at.data, series.values.data])
+
+
+def of_funding(funding: Funding, end: int = NEVER) -> str:
+    known = funding.times <= end
+    return digest(column[known].data for column in (funding.times, funding.rates, funding.marks))
 
 
 def of_notes(notes: Sequence[Note]) -> str:

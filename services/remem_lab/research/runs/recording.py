@@ -35,6 +35,8 @@ class Recorder:
     def backtest(self, plan: Backtest, result: Result, portfolio: str | None = None) -> None:
         if self.runs:
             files = {store.FILLS: as_csv(result.exact_fills), store.ROUND_TRIPS: as_csv(result.round_trips)}
+            if result.run.is_margin:
+                files[store.PAYMENTS] = as_csv(result.exact_payments)
             if result.cards:
                 files[store.SCORES] = store.packed_cards(result.cards)
             tries = specification.fingerprints([plan])

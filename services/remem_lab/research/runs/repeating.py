@@ -72,6 +72,8 @@ class StandIns:
     strategy: AnyStrategy | None = None
     values: Mapping[str, object] | None = None
     series_frames: Mapping[str, Any] = field(default_factory=dict)
+    funding_paths: Sequence[Path] = ()
+    funding_frames: Mapping[str, Any] = field(default_factory=dict)
 
 
 class RestoredRun(NamedTuple):
@@ -91,6 +93,7 @@ def restored(run: StoredRun, given: StandIns) -> RestoredRun:
     market = _as_far_as(given.market or _read(run, sources), specified["data"])
     plan = replace(_plan(run, given), history=given.history or ())
     _require_series(run, plan, given)
+    _require_funding(run, sources)
     (plan,) = sources.supply([plan], market)
     history = _as_far_as(plan.history, specified["history"]) if specified["history"] else ()
     return RestoredRun(replace(plan, history=history), market, sources)
@@ -165,6 +168,8 @@ def _sources(run: StoredRun, given: StandIns) -> Sources:
         history=given.history_paths or (() if given.history else stored.history),
         model=run.folder / store.MODEL if run.specification["model"] else None,
         series_frames=given.series_frames,
+        funding=given.funding_paths or (() if given.funding_frames else stored.funding),
+        funding_frames=given.funding_frames,
     )
 
 
@@ -188,6 +193,15 @@ def _require_series(run: StoredRun, plan: Backtest, given: StandIns) -> None:
                 f"Run {run.id} needs the series {name}, and {why}. "
                 f"Give it again, with --series {name}=PATH or `series=`."
             )
+
+
+def _require_funding(run: StoredRun, sources: Sources) -> None:
+    missing = [path for path in sources.funding if not path.expanduser().exists()]
+    if missing or ("funding" in run.specification and not (sources.funding or sources.funding_frames)):
+        why = f"{missing[0]} is not there" if missing else "a frame is not stored"
+        raise UserError(
+            f"Run {run.id} needs its funding, and {why}. Give it again, with --funding or `funding=`."
+        )
 
 
 def _as_far_as(market: Sequence[Candles], stored: Mapping[str, Mapping[str, Any]]) -> list[Candles]:

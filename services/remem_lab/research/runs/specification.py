@@ -3,6 +3,7 @@
 import platform
 import sys
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -30,7 +31,7 @@ _UNREAD_SECTIONS = {
     "services",
     "log",
 }
-"""No backtest reads these. What a portfolio's table says is in its plan."""
+"""No backtest reads these, but for the venue of perpetuals. What a portfolio's table says is in its plan."""
 
 
 def specify(plan: Backtest, market: Sequence[Candles], sources: Sources) -> dict[str, Any]:
@@ -45,6 +46,7 @@ def specify(plan: Backtest, market: Sequence[Candles], sources: Sources) -> dict
     }
     market = periods.checked(market, plan.end)
     series = describe_series(plan, max(int(candles.known_at[-1]) for candles in market))
+    funding = describe_funding(plan, market)
     return {
         "strategy": describe_strategy(plan),
         **configuration(plan),
@@ -53,6 +55,7 @@ def specify(plan: Backtest, market: Sequence[Candles], sources: Sources) -> dict
         "data": describe_bars(market),
         "history": describe_bars(periods.between(plan.history, end=plan.end)),
         **({"series": series} if series else {}),
+        **({"funding": funding} if funding else {}),
         "notes": {"count": len(plan.notes), "digest": digests.of_notes(plan.notes)},
         "sources": sources.as_json(),
         "product": {"version": version("remem-trader"), "code": digests.of_the_product()},
@@ -68,12 +71,13 @@ def configuration(plan: Backtest) -> dict[str, Any]:
 
 
 def fingerprints(plans: Sequence[Backtest]) -> list[str]:
-    """A digest of each plan, to count distinct trials. A new checkpoint, module or series changes it."""
+    """A digest of each plan, to count distinct trials. Its checkpoint, modules, series and funding count."""
+    of_funding = cache(digests.of_funding)
 
     def fingerprint(plan: Backtest) -> str:
         imports = module_digests(plan.built)
         strategy = [plan.name, strategy_digest(plan), imports, plan.llm, plan.model and plan.model.name]
-        series = [*map(digests.of_series, plan.series.values())]
+        series = [*map(digests.of_series, plan.series.values()), *map(of_funding, plan.funding.values())]
         return digests.of_json(
             [*strategy, configuration(plan), sorted(plan.own_limits), *secrets_of(plan.built), *series]
         )
@@ -122,6 +126,16 @@ def describe_series(plan: Backtest, end: int) -> dict[str, dict[str, Any]]:
     return {name: {"values": len(each), "digest": digests.of_series(each)} for name, each in known.items()}
 
 
+def describe_funding(plan: Backtest, market: Sequence[Candles]) -> dict[str, dict[str, Any]]:
+    """As far as each symbol's bars go, so that a file may go on growing."""
+    ends = {candles.symbol: int(candles.known_at[-1]) for candles in market}
+    return {
+        symbol: {"values": count, "digest": digests.of_funding(funding, ends[symbol])}
+        for symbol, funding in plan.funding.items()
+        if (count := int(funding.times.searchsorted(ends.get(symbol, 0), "right")))
+    }
+
+
 def without_secrets(value: object, settings: Settings) -> Any:
     """As JSON, with the settings' secrets and the passwords of URLs hidden wherever they occur."""
     secrets = [each for each in settings.secrets() if len(each) >= SHORTEST_SECRET]
@@ -139,7 +153,8 @@ def without_secrets(value: object, settings: Settings) -> Any:
 
 
 def _settings_tree(settings: Settings, *, only_set: bool = False) -> dict[str, Any]:
-    return settings.model_dump(mode="json", exclude=_UNREAD_SECTIONS, exclude_unset=only_set)
+    venue = {"exchange": {"venue": settings.exchange.venue}} if settings.exchange.is_futures else {}
+    return venue | settings.model_dump(mode="json", exclude=_UNREAD_SECTIONS, exclude_unset=only_set)
 
 
 def _libraries() -> dict[str, str]:

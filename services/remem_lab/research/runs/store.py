@@ -27,7 +27,7 @@ from remem_lab.research.runs.upgrading import amendments
 
 FORMAT = 2
 STRATEGY, MODEL, FILLS, ROUND_TRIPS = "strategy.py", "model.safetensors", "fills.csv", "round-trips.csv"
-SCORES = "scores.npz"
+SCORES, PAYMENTS = "scores.npz", "payments.csv"
 _RECORD, _CURVES = "run.json", "curves.npz"
 _CHART_BUCKETS = 400
 
@@ -107,13 +107,23 @@ class StoredRun:
         return self._frame(FILLS, frames.FILL_COLUMNS)
 
     @property
+    def payments(self) -> pl.DataFrame:
+        if self.kind == "backtest" and not self._is_margin:
+            return pl.DataFrame(schema=dict(frames.PAYMENT_COLUMNS))
+        return self._frame(PAYMENTS, frames.PAYMENT_COLUMNS)
+
+    @property
+    def _is_margin(self) -> bool:
+        return "liquidations" in self.summary
+
+    @property
     def round_trips(self) -> pl.DataFrame:
         if self.kind == "backtest" and "round_trips" not in self.summary:
             raise UserError(
                 f"Run {self.id} was stored without its round trips. "
                 f"`repeat({self.id}).result.round_trips` works them out."
             )
-        return self._frame(ROUND_TRIPS, frames.TRIP_COLUMNS)
+        return self._frame(ROUND_TRIPS, frames.trip_columns(self._is_margin))
 
     @property
     def redefinitions(self) -> list[str]:
@@ -303,6 +313,11 @@ def _fields_of(name: object, arrays: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _packed(named: Iterable[tuple[object, Packed]]) -> bytes:
-    arrays = {f"{name}.{key}": value for name, each in named for key, value in asdict(each).items()}
+    arrays = {
+        f"{name}.{key}": value
+        for name, each in named
+        for key, value in asdict(each).items()
+        if value is not None
+    }
     np.savez(packed := io.BytesIO(), **arrays)
     return packed.getvalue()

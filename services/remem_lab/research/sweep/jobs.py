@@ -43,6 +43,8 @@ class ConfigurationScore(NamedTuple):
     """The mean in each period, up to its halt."""
     bars: list[int]
     """How many of each period's it traded."""
+    lasted: int
+    """How many periods it came through before one took all its equity."""
 
 
 class TradedPeriod(NamedTuple):
@@ -93,6 +95,7 @@ def _score(plan: Backtest, windows: Sequence[PastMarket]) -> ConfigurationScore:
         sharpe_in_folds=Curve.chain(curves[1:]).sharpe_with_idle_days,
         exposures=[float(curve.exposure.mean()) for curve in curves],
         bars=[len(curve.times) for curve in curves],
+        lasted=next((number for number, curve in enumerate(curves) if curve.is_wiped_out), len(curves)),
     )
 
 

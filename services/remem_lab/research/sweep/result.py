@@ -10,17 +10,24 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic_core import to_jsonable_python
 
-from remem.scoring.conclusions import conclude
+from remem.scoring.conclusions import basis_of, conclude
 from remem.scoring.curves import Curve, Curves
 from remem.scoring.halts import halted_folds
-from remem.scoring.leads import deflated_lead, lead_over
+from remem.scoring.leads import deflated_lead, lead_over_yardstick
 from remem.times import interval_name, iso
 from remem_lab.assignments import describe
 from remem_lab.research.evaluation.look_ahead import LookAhead, certified, check_if_users, of_reads
 from remem_lab.research.sweep.grid import Grid
 from remem_lab.research.sweep.jobs import ConfigurationScore, Setup, TradedPeriod
 
-_COSTS = ("broker.fee_bps", "broker.slippage_bps", "broker.spread_ticks")
+_COSTS = (
+    "broker.fee_bps",
+    "broker.slippage_bps",
+    "broker.spread_ticks",
+    "broker.maker_fee_bps",
+    "broker.liquidation_fee_bps",
+    "broker.maintenance_margin",
+)
 
 
 class SweepOutcome(NamedTuple):
@@ -72,14 +79,15 @@ class Sweep:
         grid, outcome, (own, held, constant) = self._grid, self._outcome, self.curves
         market, periods = grid.base.traded(outcome.setup.market), outcome.setup.periods
         tries, best = len(grid.plans) + self._earlier_tries, _chained(outcome.of_best)
-        lead, deflated = lead_over(own, constant), deflated_lead(best.own, best.constant, tries)
+        lead, deflated = lead_over_yardstick(own, constant), deflated_lead(best.own, best.constant, tries)
         found = conclude(grid.base.name, lead, deflated, seen_in_training=self._model_saw_the_folds)
         checked = self._check_the_choices() if found.edge else None
         found = certified(found, grid.base.name, checked) if checked else found
+        words = f"{found.sentence}{basis_of(lead)} {self._result_in_words()}"
         halts = [each.halt for each in outcome.in_folds]
         return {
             "strategy": grid.base.name,
-            "verdict": f"{halted_folds(grid.base.name, halts)}{found.sentence} {self._result_in_words()}",
+            "verdict": f"{halted_folds(grid.base.name, halts)}{words}",
             "edge": found.edge,
             "look_ahead": checked and checked.outcome,
             "look_ahead_note": checked and checked.note,
@@ -139,11 +147,11 @@ class Sweep:
 
     def _result_in_words(self) -> str:
         name, own, constant = self._grid.base.name, self.curves.own.figures(), self.curves.constant.figures()
+        its_sharpe = "" if self.curves.own.has_shorted else f" {_at_sharpe(constant)}"
         return (
             f"Traded in each fold with what had done best before it, {name} made "
             f"{own['net_return']:+.1%} {_at_sharpe(own, 'a Sharpe ratio of ')}. A constant "
-            f"{constant['mean_exposure']:.0%} holding made {constant['net_return']:+.1%} "
-            f"{_at_sharpe(constant)}."
+            f"{constant['mean_exposure']:z.0%} holding made {constant['net_return']:+.1%}{its_sharpe}."
         )
 
     def _failures(self) -> Iterator[str]:

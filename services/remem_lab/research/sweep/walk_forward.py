@@ -43,18 +43,22 @@ def sweep(
     setup = Setup(market, _periods(grid.base.traded(market), grid.base, folds))
     try:
         scores, failures = _score(setup, grid, workers, report)
-        # Staying in cash has no Sharpe ratio, and ranks as 0.
         chosen = [
-            max(scores, key=lambda number: scores[number].sharpe_before[fold] or 0)
+            max(scores, key=lambda number: _rank(scores[number], fold + 1))
             for fold in range(len(setup.periods) - 1)
         ]
-        best = max(scores, key=lambda number: scores[number].figures["sharpe"] or 0)
+        best = max(scores, key=lambda number: _rank(scores[number], len(setup.periods)))
         in_folds, of_best = _trade(setup, grid, scores, chosen, best, workers, report)
     finally:
         jobs.forget()
     return Sweep(
         grid, SweepOutcome(setup, scores, failures, chosen, in_folds, best, of_best), folds, earlier_tries
     )
+
+
+def _rank(score: ConfigurationScore, periods: int) -> tuple[bool, float]:
+    """Over the first periods. Staying in cash has no Sharpe ratio, and ranks as 0. Ruin ranks last."""
+    return score.lasted >= periods, [*score.sharpe_before, score.figures["sharpe"]][periods - 1] or 0
 
 
 def _periods(market: Sequence[Candles], plan: Backtest, folds: int) -> list[Period]:
