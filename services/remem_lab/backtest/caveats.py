@@ -91,6 +91,7 @@ def _holes(run: Run) -> Iterator[str]:
 
 
 def _redenominations(run: Run) -> Iterator[str]:
+    unreal = "loss, or if short a gain," if run.is_margin else "loss"
     for candles, is_hole in _tested_with_holes(run):
         for row in redenominations(candles):
             ratio = candles.open[row] / candles.close[row - 1]
@@ -100,8 +101,7 @@ def _redenominations(run: Run) -> Iterator[str]:
                 f"That is not counted as a gain: a position is closed at the last price before the {gap}."
                 if ratio > 1
                 else f"1/{1 / ratio:,.0f} of its last price. If that is a {cause}, a position held "
-                f"across it shows a {'loss, or if short a gain,' if run.is_margin else 'loss'} that is not real: "
-                "use adjusted prices."
+                f"across it shows a {unreal} that is not real: use adjusted prices."
             )
             yield f"{candles.symbol} comes back from a {gap} on {iso(candles.open_time[row])} at {handling}"
 
@@ -167,7 +167,7 @@ def _minimum_order(run: Run) -> Iterator[str]:
 
 def _flips_cut_short(run: Run) -> Iterator[str]:
     if count := run.count("close_only"):
-        yield f"A flip only closed its position {_times(count)}, since a limit or the margin barred the new one."
+        yield f"A flip only closed its position {_times(count)}: a limit or the margin barred the new one."
 
 
 def _loss_limits(run: Run) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from remem.market.funding import BASE_RATE
+from remem.market.funding import BASE_RATE, Funding
 from remem.text import first_few
 from remem.times import iso
 from remem_lab.backtest.run import Run
@@ -37,8 +37,8 @@ def _assumed_funding(runs: Sequence[Run]) -> Iterator[str]:
     for run in runs:
         for symbol, payments in run.funding_by_symbol().items():
             sizes = np.array([abs(float(each.quantity * each.mark)) for each in payments])
-            recorded = run.recorded_funding[symbol].times if symbol in run.recorded_funding else []
-            assumed[symbol] += sizes[~np.isin([each.time for each in payments], recorded)].sum()
+            recorded = run.recorded_funding.get(symbol) or Funding.from_rows(symbol)
+            assumed[symbol] += sizes[~np.isin([each.time for each in payments], recorded.times)].sum()
             total += sizes.sum()
     if not (symbols := sorted(filter(assumed.get, assumed), key=lambda symbol: -assumed[symbol])):
         return

@@ -80,9 +80,8 @@ def other_values(series: Series, time: int, seed: int) -> Series:
 
 def other_rates(funding: Funding, time: int, seed: int, end: int = NEVER) -> Funding:
     """The same settlements up to `time`. Those after it, up to `end`, pay the other side, and more."""
-    times, rates, marks = (
-        each[funding.times <= end] for each in (funding.times, funding.rates, funding.marks)
-    )
+    kept = funding.times <= end
+    times, rates, marks = funding.times[kept], funding.rates[kept], funding.marks[kept]
     random, later = np.random.default_rng([seed, zlib.crc32(funding.symbol.encode())]), times > time
     others = np.where(rates < 0, 1, -1) * random.uniform(5, 30, len(times)) * BASE_RATE
     return Funding(funding.symbol, times, np.where(later, others, rates), marks * ~later)

@@ -79,7 +79,7 @@ def _at_a_base_rate(rates: Floats) -> int:
 
 
 def _can_only_be_percent(rates: Floats) -> bool:
-    impossible = np.count_nonzero(np.abs(rates) > _HIGHEST_RATE)
+    impossible = int(np.count_nonzero(np.abs(rates) > _HIGHEST_RATE))
     return _at_a_base_rate(rates / 100) >= max(3, 0.2 * len(rates)) or impossible >= max(2, 0.1 * len(rates))
 
 
