@@ -12,7 +12,7 @@ from remem.market.timescale import Timescale
 from remem.policy import Policy
 from remem.settings import Settings
 from remem.strategies import Strategy
-from remem.times import DAY, HOUR, MINUTE, iso
+from remem.times import DAY, HOUR, MINUTE, iso, to_datetime
 from remem.trial import network, past
 from remem_lab import api
 from remem_lab.backtest.backtesting import Backtest, train
@@ -31,6 +31,7 @@ from tests.support.markets import START, frame_of, random_walk
 from tests.support.planted_words import planted_words
 from tests.support.ranked_markets import coins
 from tests.support.speakers import named_model
+from tests.support.sweeps import daily_market
 
 PANEL = coins(8, 24 * 45, effect=lambda last: -0.6 * last)
 FRAMES = {candles.symbol: frame_of(candles) for candles in PANEL}
@@ -268,3 +269,18 @@ def test_a_function_that_reads_a_file_or_holds_the_bars_is_not_certified(workspa
     for function, told in ((holds, "holds data of its own in `closes`"), (reads, "reads with read_csv")):
         found = api.evaluate({"BTCUSDT": workspace.frames["BTCUSDT"]}, function, folds=1).summary
         assert (found["look_ahead"], found["edge"], told in found["verdict"]) == ("incomplete", False, True)
+
+
+def test_coins_that_list_late_neither_restart_a_fold_nor_take_days_from_it(workspace):
+    """Only a time without any bar is left out."""
+    frames = daily_market(3, days=300, symbols=("BTCUSDT", "ETHUSDT", "SOLUSDT"))
+    frames |= {"ETHUSDT": frames["ETHUSDT"][200:], "SOLUSDT": frames["SOLUSDT"][203:]}
+    start = str(to_datetime(frames["BTCUSDT"]["open_time"][100]).date())
+
+    tested = api.backtest(frames, "constant", start=start, store=False).summary
+    found = api.evaluate(frames, "constant", start=start, folds=1, store=False).summary
+    assert (found["days"], found["fills"]) == (200, tested["fills"])
+    assert found["net_return"] == pytest.approx(tested["net_return"])
+
+    holed = {name: pl.concat([each[:-60], each[-10:]]) for name, each in frames.items()}
+    assert api.evaluate(holed, "constant", start=start, folds=1, store=False).summary["days"] == 150

@@ -59,16 +59,11 @@ def training_start(market: Sequence[Candles], settings: TrainingSettings) -> int
 
 
 def stretches(market: Sequence[Candles], start: int, end: int) -> list[tuple[int, int]]:
-    """The period in parts, cut wherever a symbol's bars begin or end for longer than a lookback."""
-    scale, cuts = Timescale(market[0].interval), {start, end}
-    for candles in market:
-        if len(part := candles.between(start, end)):
-            opens, closes = np.append(part.open_time, end), np.append(start, part.known_at)
-            long = opens - closes > scale.lookback
-            cuts |= {*opens[long].tolist(), *closes[long].tolist()}
-    parts = pairwise(sorted(cuts))
-    return [
-        (a, b)
-        for a, b in parts
-        if any(len(candles.between(a, b)) >= scale.horizon_bars for candles in market)
-    ]
+    """The period in parts, cut wherever no symbol has a bar for longer than a lookback."""
+    if not (tested := between(market, start, end)):
+        return []
+    scale, times = Timescale(market[0].interval), open_times(tested)
+    opens, closes = np.append(times, end), np.append(start, times + scale.interval)
+    long = opens - closes > scale.lookback
+    parts = pairwise(sorted({start, end, *opens[long].tolist(), *closes[long].tolist()}))
+    return [(a, b) for a, b in parts if any(len(each.between(a, b)) >= scale.horizon_bars for each in tested)]

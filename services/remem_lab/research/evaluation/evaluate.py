@@ -91,8 +91,8 @@ def folds_of(market: Sequence[Candles], tested: Backtest, rigour: Rigour) -> lis
             f"An evaluation takes from 1 to {_MOST_FOLDS} folds and seeds, "
             f"and not {rigour.folds} and {rigour.seeds}."
         )
-    in_parts, span = not tested.settings.market.universe, periods.span_of(market)
-    if not (folds := make_folds(market, rigour.folds, start=tested.start, in_parts=in_parts)):
+    span = periods.span_of(market)
+    if not (folds := make_folds(market, rigour.folds, start=tested.start)):
         remedy = "Give more data" if tested.start is None else "Give an earlier --from"
         raise UserError(f"There are too few bars to test on. {remedy}. {span}")
     start = folds[0].start

@@ -78,23 +78,15 @@ class _LeaningMarket(PastMarket):
         return self.given_leans
 
 
-def make_folds(
-    market: Sequence[Candles], count: int, *, start: int | None = None, in_parts: bool = True
-) -> list[Fold]:
-    """They share the bars from `start`, or else the last 60%.
-
-    Under a universe symbols come and go all the time, so a fold is not cut into parts.
-    """
+def make_folds(market: Sequence[Candles], count: int, *, start: int | None = None) -> list[Fold]:
+    """They share the bars from `start`, or else the last 60%."""
     if not (tested := periods.between(market, start)):
         return []
     shares = np.linspace(FIRST_TRAINING_SHARE if start is None else 0, 1, count + 1)[:-1]
     first = min(int(candles.open_time[0]) for candles in tested)
     edges = {max(periods.cut_at(tested, share), first) for share in shares}
     edges.add(max(int(candles.known_at[-1]) for candles in tested))
-    folds = (
-        Fold(a, b, periods.stretches(market, a, b) if in_parts else [(a, b)])
-        for a, b in pairwise(sorted(edges))
-    )
+    folds = (Fold(a, b, periods.stretches(market, a, b)) for a, b in pairwise(sorted(edges)))
     return [fold for fold in folds if fold.parts]
 
 
