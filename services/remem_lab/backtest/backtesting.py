@@ -306,7 +306,10 @@ class Backtest:
         supplies, times = self._supplies_for(data), data.grid.times
         run, policy = self.simulate(data, supplies), data.policy() if self.needs_policy else None
         held, params, agent = partial(hold, data, self.settings), parameters_of(self.built), supplies.agent
-        warnings = [*warnings_on(run, policy or agent), *self.built._warnings(data, times[0], times[-1])]
+        warnings = [
+            *warnings_on(run, policy or agent),
+            *self.built._warnings(data, int(times[0]), int(times[-1])),
+        ]
         warnings += agent_warnings(agent, run, data) if agent else ()
         return Result(
             self.name,

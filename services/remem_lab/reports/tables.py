@@ -29,9 +29,9 @@ _COLUMNS = {
     "funding": ("Funding paid", "z.2%"),
     "net_return": ("Net return", "+.2%"),
     "max_drawdown": ("Max drawdown", ".2%"),
-    "sharpe": ("Sharpe", ".2f"),
-    "sortino": ("Sortino", ".2f"),
-    "calmar": ("Calmar", ".2f"),
+    "sharpe": ("Sharpe", "z.2f"),
+    "sortino": ("Sortino", "z.2f"),
+    "calmar": ("Calmar", "z.2f"),
     "mean_exposure": ("Mean exposure", "z.1%"),
     "mean_gross_exposure": ("Gross exposure", ".1%"),
     "liquidations": ("Liquidations", ",g"),
@@ -58,6 +58,7 @@ _OTHERS = {
     "halts": ("Halts", ","),
 }
 _ALL = _COLUMNS | _OF_TRIPS | _OTHERS
+_MOST_IDLE_SYMBOLS = 10
 _PARTS_OF_COSTS = ("fees", "slippage", "funding")
 
 
@@ -169,16 +170,7 @@ def backtest_tables(summary: Mapping[str, Any]) -> list[ReportTable]:
     return [
         ReportTable("Result", ["", summary["strategy"], "constant", "holding"], rows),
         *_trip_tables(summary),
-        by_name(
-            "By symbol",
-            summary["by_symbol"],
-            "net_return",
-            "costs",
-            *["funding"] * is_margin(summary),
-            "mean_exposure",
-            "fills",
-            "price_change",
-        ),
+        _by_symbol(summary),
         by_name(
             "By month",
             summary["by_month"],
@@ -189,6 +181,23 @@ def backtest_tables(summary: Mapping[str, Any]) -> list[ReportTable]:
             "hold_return",
         ),
     ]
+
+
+def _by_symbol(summary: Mapping[str, Any]) -> ReportTable:
+    """Among many symbols, those that were never traded are only counted."""
+    rows, title = summary["by_symbol"], "By symbol"
+    traded = {symbol: row for symbol, row in rows.items() if row["fills"]}
+    if (idle := len(rows) - len(traded)) > _MOST_IDLE_SYMBOLS:
+        rows, title = traded, f"By symbol, without the {idle:,} that were never traded"
+    keys = (
+        "net_return",
+        "costs",
+        *["funding"] * is_margin(summary),
+        "mean_exposure",
+        "fills",
+        "price_change",
+    )
+    return by_name(title, rows, *keys)
 
 
 def _trip_tables(summary: Mapping[str, Any]) -> Iterator[ReportTable]:
