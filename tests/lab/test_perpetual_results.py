@@ -8,12 +8,11 @@ import polars as pl
 import pytest
 
 from remem.errors import UserError
-from remem.strategies import Strategy
 from remem.times import DAY, HOUR, parse_time
 from remem_lab import api
 from tests.support.markets import frame_of, from_closes
 from tests.support.orders import FREE, FUTURES
-from tests.support.sweeps import write_frames
+from tests.support.sweeps import scripted, write_frames
 
 FIRST_DAY = parse_time("2024-01-01")
 CONSTANT_FILE = """
@@ -34,14 +33,6 @@ def bars(closes):
 def rates(rate, days, first=FIRST_DAY):
     times = range(first + 8 * HOUR, first + days * DAY + 1, 8 * HOUR)
     return pl.DataFrame({"funding_time": times, "funding_rate": rate})
-
-
-def scripted(answers):
-    class Scripted(Strategy):
-        def targets(self, market, portfolio):
-            return answers.get(len(market.bars("BTCUSDT").close) - 1)
-
-    return Scripted
 
 
 @pytest.fixture

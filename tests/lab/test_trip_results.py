@@ -8,11 +8,11 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from remem.strategies import Strategy, Target
+from remem.strategies import Target
 from remem.times import DAY, parse_time
 from remem_lab import api
 from tests.support.markets import frame_of, from_closes
-from tests.support.sweeps import Momentum
+from tests.support.sweeps import Momentum, scripted
 
 FIRST_DAY = parse_time("2024-01-01")
 TIME = pl.Datetime("ms", "UTC")
@@ -21,14 +21,6 @@ FREE = {"broker.fee_bps": 0, "broker.slippage_bps": 0, "broker.spread_ticks": 0,
 
 def frames(**closes):
     return {name: frame_of(from_closes(each, name, DAY, FIRST_DAY)) for name, each in closes.items()}
-
-
-def scripted(answers):
-    class Scripted(Strategy):
-        def targets(self, market, portfolio):
-            return answers.get(len(market.bars("BTCUSDT").close) - 1)
-
-    return Scripted
 
 
 @pytest.fixture

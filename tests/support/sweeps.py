@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from remem.strategies import Strategy
 from remem.strategies.signals import Signals, SignalStrategy
 from remem.times import DAY, parse_time
 from tests.support.markets import frame_of, from_closes
@@ -56,3 +57,13 @@ def write_frames(folder, frames):
     for symbol, frame in frames.items():
         frame.write_csv(folder / f"{symbol}.csv")
     return folder
+
+
+def scripted(answers):
+    """A strategy that gives those answers, by the number of BTC's bar."""
+
+    class Scripted(Strategy):
+        def targets(self, market, portfolio):
+            return answers.get(len(market.bars("BTCUSDT").close) - 1)
+
+    return Scripted
