@@ -127,6 +127,22 @@ def test_a_limit_entry_can_be_liquidated_on_its_own_bar():
     ]
 
 
+@pytest.mark.parametrize(
+    ("limit", "closed_at", "left"),
+    [(None, [107.5, 92.5], 1_500), (99, [107.5, 92.5], 1_500), (102, [107.59, 90], 1_469.26)],
+)
+def test_a_flip_by_a_limit_order_does_not_spare_the_other_coin_its_worst_price(limit, closed_at, left):
+    """500 short from the open and 500 long: 10,000 - 10,000 t = 2,500 at three quarters of the way.
+
+    At 102 the margin allows 492.15. With B at its low, 5,200 - 492.15 (P - 102) = 12.3 P + 1,125.
+    """
+    answers = [{COIN: 1, "BUSDT": 5}, {COIN: Target(-5, limit=limit), "BUSDT": 5}]
+    other = hours([FLAT, (100, 100, 90, 100)], "BUSDT")
+    run = traded(answers, [FLAT, (100, 110, 100, 100)], TENFOLD, others=[other])
+    prices = [round(float(each.price), 2) for each in run.executions if each.priced_by == "liquidation"]
+    assert (prices, equity_of(run)[-1]) == (closed_at, left)
+
+
 def test_a_gap_past_all_equity_leaves_zero_and_the_strategy_is_asked_no_more():
     shown = []
     run = traded([Target(10, stop=95), None, 1, 1], [FLAT, flat(80), FLAT, FLAT], TENFOLD, shown)

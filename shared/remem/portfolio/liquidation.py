@@ -1,9 +1,11 @@
 """Finds the point within a bar at which a margin account is liquidated.
 
 Bars do not tell when each price was reached. So all are taken to go against their positions at once: from
-moment 0 to 1 each goes from its open to its worst price, and by moment 2 to its best.
+moment 0 to 1 each goes from its open to its worst price. There it stays, unless its position is flipped on
+the way to its best price, which it then reaches by moment 2.
 """
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, Self
 
@@ -23,8 +25,12 @@ class _Way(NamedTuple):
     best: float
 
     @classmethod
-    def of(cls, bar: Priced, sign: int) -> Self:
-        return cls(bar.open, bar.low, bar.high) if sign > 0 else cls(bar.open, bar.high, bar.low)
+    def of(cls, bar: Priced, sign: int, flipped_at: float | None) -> Self:
+        """After a flip at the open, it is the new position that the price goes against."""
+        if flipped_at == bar.open:
+            sign, flipped_at = -sign, None
+        worst, best = (bar.low, bar.high)[::sign]
+        return cls(bar.open, worst, worst if flipped_at is None else best)
 
     def price_at(self, moment: float) -> float:
         if moment <= 1:
@@ -32,12 +38,12 @@ class _Way(NamedTuple):
         return self.worst + (moment - 1) * (self.best - self.worst)
 
     def moment_of(self, price: float) -> float:
-        """When it first gets there."""
+        """When it first gets there, which may be never."""
         if price == self.open:
             return 0.0
         if min(self.open, self.worst) <= price <= max(self.open, self.worst):
             return (price - self.open) / (self.worst - self.open)
-        return 1 + (price - self.worst) / (self.best - self.worst)
+        return math.inf if self.best == self.worst else 1 + (price - self.worst) / (self.best - self.worst)
 
     def bar_until(self, symbol: str, moment: float) -> Prices:
         passed = self.open, self.price_at(min(moment, 1)), self.price_at(moment)
@@ -64,7 +70,8 @@ def bars_until_liquidation(
     `fills` are those that the whole bars would make, and each counts from the moment of its price.
     """
     holdings = margin.state.holdings
-    ways = {bar.symbol: _Way.of(bar, holdings[bar.symbol].sign) for bar in bars}
+    flips = {fill.symbol: float(fill.reference_price) for fill in fills if fill.effect == "flip"}
+    ways = {bar.symbol: _Way.of(bar, holdings[bar.symbol].sign, flips.get(bar.symbol)) for bar in bars}
     cash, units = float(margin.state.cash), {symbol: each.units for symbol, each in holdings.items()}
 
     def cushion_at(moment: float) -> float:
@@ -90,7 +97,8 @@ def _moments_of(fills: Sequence[Execution], ways: dict[str, _Way]) -> list[tuple
     for fill in fills:
         moment = ways[fill.symbol].moment_of(float(fill.reference_price))
         latest[fill.symbol] = max(moment, latest.get(fill.symbol, 0.0))
-        moments.append((latest[fill.symbol], fill))
+        if latest[fill.symbol] < math.inf:
+            moments.append((latest[fill.symbol], fill))
     return moments
 
 
