@@ -120,6 +120,14 @@ class Portfolios:
         last = {bar.symbol: holdings[bar.symbol].decided_at for bar in self.undecided(name, batch)}
         return {symbol: at for symbol, at in last.items() if at and batch.time - at > longest_gap}
 
+    def behind(self, name: str, batch: BarBatch) -> dict[str, int]:
+        """The gaps to catch up on. Positions that share a margin cross them together, in the batch or not."""
+        state, interval = self._engines[name].state, self._watch.data.timescale.interval
+        if (gaps := self.gaps(name, batch, interval)) and state.is_margin:
+            held = {symbol: each.decided_at for symbol, each in state.holdings.items() if each.units}
+            gaps |= {symbol: at for symbol, at in held.items() if batch.time - at > interval}
+        return gaps
+
     def catch_up(self, name: str, missed: Sequence[Candles], until: int) -> Activity:
         """It is stored at once, since a command loads the books again before they are next stepped."""
         engine, step = self._engines[name], Step(max(int(each.known_at.max(initial=0)) for each in missed))

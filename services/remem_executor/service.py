@@ -278,7 +278,7 @@ class ExecutorService(Bookkeeper):
         feed, interval = self.peers.feed, running.watch.market.interval
         fetched: dict[tuple[str, int], Candles] = {}
         for name in self._plans:
-            for symbol, since in (gaps := running.portfolios.gaps(name, batch, interval).items()):
+            for symbol, since in (gaps := running.portfolios.behind(name, batch).items()):
                 if (symbol, since) not in fetched:
                     span = since - interval, batch.time - interval
                     fetched[symbol, since] = await fetch_candles(feed, symbol, interval, *span)

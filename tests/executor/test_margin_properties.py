@@ -14,6 +14,7 @@ from remem.portfolio.steps import Listing
 from remem.runtime.database import Database
 from remem.settings import Settings
 from remem.settings.loading import with_overrides
+from remem.strategies import Strategy
 from remem.strategies.base import asker_of, rules_for
 from remem.strategies.catalog import StrategySource
 from remem.strategies.indicators import Indicators
@@ -30,7 +31,7 @@ from remem_executor.plans import Plan
 from remem_executor.portfolios import Portfolios
 from remem_executor.schema import MIGRATIONS
 from remem_executor.steering import Steering
-from tests.support.markets import START
+from tests.support.markets import START, from_closes
 from tests.support.orders import FUTURES, RECKLESS, RandomOrders, gappy_hours, random_funding
 
 SEEDS = [*range(24), 56]
@@ -132,7 +133,7 @@ class Bot:
             raise Killed
 
     def catch_up(self, batch):
-        if gaps := self.portfolios.gaps(MAIN, batch, HOUR):
+        if gaps := self.portfolios.behind(MAIN, batch):
             missed = [self.candles[s].between(since - HOUR, batch.time - HOUR) for s, since in gaps.items()]
             self.portfolios.catch_up(MAIN, missed, batch.time)
 
@@ -244,3 +245,27 @@ def test_verify_finds_bent_funding(bots, tampering):
         store.execute(tampering)
         assert list(audit(store))
         raise Killed
+
+
+class Hedged(Strategy):
+    def targets(self, market, portfolio):
+        return None if portfolio.targets else {"AUSDT": 3, "BUSDT": -3}
+
+
+def test_a_hedge_is_not_liquidated_because_one_coins_bar_comes_first_after_an_outage(tmp_path):
+    """Both coins fall by 40%, which costs the pair nothing."""
+    bot = Bot(tmp_path, 4)
+    bot.strategy, closes = Hedged(), [100.0] * 3 + np.linspace(99, 60, 40).tolist() + [60.0]
+    bot.candles = {symbol: from_closes(closes, symbol, HOUR, START) for symbol in bot.candles}
+    for hour, batches in ((1, ["ABC"]), (2, ["ABC"]), (len(closes), ["A", "BC"])):
+        bot.learn(time := START + hour * HOUR, 0)
+        for names in batches:
+            bars = [bot.bar_of(f"{name}USDT", time) for name in names]
+            batch = BarBatch(time=time, watermark=time + 2_000, sent_at=0, lockstep=True, bars=bars)
+            with bot.store.transaction():
+                bot.catch_up(batch)
+                bot.trade(batch)
+    state = bot.ledger.state(MAIN)
+    assert (state.liquidations, state.fills, list(audit(bot.store))) == (0, 2, [])
+    assert state.equity == pytest.approx(10_000 - float(state.costs), abs=5)
+    bot.store.close()
