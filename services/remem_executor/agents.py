@@ -19,7 +19,7 @@ from remem.market.candles import period_start
 from remem.market.panel import PanelScale
 from remem.portfolio.account import Account
 from remem.portfolio.caps import gross_of
-from remem.portfolio.state import Holding
+from remem.portfolio.state import Holding, PortfolioState
 from remem.portfolio.targets import Target
 from remem.runtime.database import Database
 from remem.strategies.answers import checked_answer
@@ -142,19 +142,25 @@ class OutsideAgents:
 
 
 def _beside_the_others(named: dict[str, Target], account: Account) -> dict[str, float | Target]:
-    """What the others have gained since they were bought is taken off the named ones, and not refused."""
+    """What prices have added to the others' weights is taken off the named ones, and not refused."""
     state, standing = account.state, allocation_after(account, account.state.posted).weights
     others = {symbol: weight for symbol, weight in standing.items() if symbol not in named}
-    gained = sum(_grown(each) for symbol, each in state.holdings.items() if symbol in others)
+    grown = _grown([each for symbol, each in state.holdings.items() if symbol in others], state)
     asked = sum(abs(each.weight) for each in named.values())
     excess = asked + gross_of(others) - account.costs.max_leverage
-    if 0 < excess <= min(gained / state.equity + _FEES_FORGIVEN * account.costs.max_leverage, asked):
+    if 0 < excess <= min(grown + _FEES_FORGIVEN * account.costs.max_leverage, asked):
         named = {s: replace(each, weight=each.weight * (1 - excess / asked)) for s, each in named.items()}
     return {**others, **named}
 
 
-def _grown(holding: Holding) -> float:
-    return max(abs(holding.value) - abs(float(holding.basis)), 0)
+def _grown(holdings: list[Holding], state: PortfolioState) -> float:
+    """As a fraction of equity. On margin a loss raises weights too, as it lowers what they are parts of."""
+    grown = sum(max(abs(each.value) - abs(float(each.basis)), 0) for each in holdings) / state.equity
+    if not state.is_margin:
+        return grown
+    lost = max(sum(float(each.basis) - each.value for each in holdings), 0)
+    at_entry = sum(abs(float(each.basis)) for each in holdings) / (state.equity + lost)
+    return max(grown, sum(abs(each.value) for each in holdings) / state.equity - at_entry)
 
 
 def _ids_of(symbols: list[str]) -> list[str]:

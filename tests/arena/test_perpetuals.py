@@ -115,6 +115,23 @@ async def test_alerts_open_flip_and_close_a_short_and_each_is_told_in_plain_word
     assert "costs 0.00, result +0.00." in closed
 
 
+async def test_an_alert_is_cut_to_what_a_losing_short_leaves(tmp_path):
+    """30 coins short lose 1,500 and are paid 3, so they are 4,500 of an equity of 8,503."""
+    async with on_perpetuals(tmp_path) as bot:
+        token = await new_agent(bot, "alerts", 1)
+
+        async def send(ticker, weight):
+            alert = {"token": token, "ticker": ticker, "weight": weight}
+            return await bot.client().post("webhook", content=json.dumps(alert))
+
+        await send(A, -0.3)
+        await bot.advance(squeeze.BARS_BEFORE_THE_GAP + 2)
+        assert (await send(B, 0.75)).status_code == 422
+        (await send(B, 0.7)).raise_for_status()
+        (answer,) = bot.executor._running.portfolios.states["alerts"].posted
+    assert answer.targets[B].weight == pytest.approx(1 - 4_500 / 8_503)
+
+
 async def test_a_wiped_out_portfolio_is_told_of_unasked_and_breaks_no_answer(tmp_path, capsys):
     with served((chats := Chats()).app) as url:
         values = {
