@@ -52,8 +52,8 @@ def test_on_short_bars_it_trades_once_a_day_with_bars_skipped_or_not():
 
 
 def test_it_warns_of_too_few_coins():
-    (warning,) = PLAN.built._warnings(PLAN.prepare(coins()[:3]), PLAN.start, PLAN.start + DAY)
-    assert "ranks 4 coins, but at 2024-04-01T00:00:00Z only 3" in warning
+    (warning,) = (each for each in PLAN.run(coins()[:3]).warnings if "neutral" in each)
+    assert "ranks 4 coins, but at 2024-04-02T00:00:00Z only 3" in warning
 
 
 @pytest.mark.parametrize(("comes_after", "asked_after"), [(2, 2), (99, 15)])

@@ -101,4 +101,5 @@ def _members(data: MarketData, count: int, month: int) -> list[str]:
 
 
 def _month_of(time: int) -> int:
-    return int(np.datetime64(time, "ms").astype("datetime64[M]").astype("datetime64[ms]").astype(np.int64))
+    month = np.datetime64(int(time), "ms").astype("datetime64[M]")  # it takes none of NumPy's own integers
+    return int(month.astype("datetime64[ms]").astype(np.int64))
