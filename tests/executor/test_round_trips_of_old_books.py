@@ -36,8 +36,10 @@ def test_the_migration_finds_the_round_trips_that_the_engine_does(tmp_path, fee_
     with closing(Database(tmp_path / "books", MIGRATIONS[:7])) as old, old.transaction():
         (ledger := Ledger(old)).save_market(market)
         ledger.open_state("main", state)
+        old.execute("ALTER TABLE fills ADD COLUMN effect TEXT")  # today's ledger writes it
         for fill in run.executions:
             ledger.add_fill("main", fill, None)
+        old.execute("ALTER TABLE fills DROP COLUMN effect")
 
     with closing(Database(tmp_path / "books", MIGRATIONS)) as new:
         found = Ledger(new).round_trips(TradeFilter(), 100, None).items[::-1]

@@ -102,14 +102,14 @@ def test_on_perpetuals_it_shorts_with_mirrored_exits_flips_and_hears_of_its_liqu
     data = write_market(tmp_path / "data", [from_closes(np.round(closes, 2), interval=HOUR)])
     given = {"llm": True, "replies": tmp_path / "r", "store": False}
     result = api.backtest(data, "model", params={"every": "1d"}, start=FROM, settings=settings, **given)
-    trips = [(each.side, each.exit_reason) for each in result.round_trips]
+    trips = result.round_trips.select("side", "exit_reason").rows()
     assert trips == [
         ("short", "take_profit"),
         ("short", "stop"),
         ("long", "strategy"),
         ("short", "liquidation"),
     ]
-    assert [each.exit_price for each in result.round_trips[:2]] == pytest.approx([90, 89 * 1.05])
-    last = prompt_in(model.chats[-1])
+    assert result.round_trips["exit_price"][:2].to_list() == pytest.approx([90, 89 * 1.05])
+    told = prompt_in(model.chats[-2])  # the first turn after the liquidation
     for words in ("asset_1 was liquidated", "in a liquidation, which closed a short", "asset_1 +0.0100%"):
-        assert words in last, last
+        assert words in told
