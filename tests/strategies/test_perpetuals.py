@@ -272,3 +272,23 @@ def test_a_strategy_sees_no_settlement_before_it_is_past():
 def test_a_settlement_that_is_stamped_late_counts_on_its_minute_and_once():
     funding = Funding.from_rows(COIN, [(DAY + 3, 0.1, 0), (MINUTE, 0.2, 5), (DAY, 0.3, 0)])
     assert funding.rows == [(MINUTE, 0.2, 5), (DAY, 0.1, 0)]
+
+
+def test_a_flip_is_cut_to_the_margin_where_prices_had_carried_the_position_past_its_leverage():
+    """100 coins short from 100 are worth 15,000 at 150, against an equity of 5,000."""
+    run = traded([-1, 3], [(100, 150, 100, 150), flat(150), flat(150)], NO_COSTS)
+    assert run.values()[-1].sum() == pytest.approx(5_000, abs=15)
+
+
+def test_a_cap_at_the_most_leverage_trims_what_prices_carry_past_it():
+    bars = [(100, 150, 100, 150), flat(150), flat(150)]
+    free, capped = (traded([-1], bars, NO_COSTS | cap) for cap in ({}, {"risk.max_total_exposure": 1}))
+    assert [run.values()[-1].sum() for run in (free, capped)] == pytest.approx([-15_000, -5_000], abs=15)
+
+
+def test_holding_pays_its_funding_by_selling_and_so_outlasts_it():
+    """Borrowing 1% of the first equity at each of 120 settlements would end in a liquidation."""
+    market, rates = [priced(COIN, [FLAT] * 961)], settled(*((8 * n, 0.01, 0) for n in range(1, 121)))
+    summary = Backtest(Settings(), "constant", funding={COIN: rates[0]}).changed(NO_COSTS).run(market).summary
+    assert summary["hold"]["liquidations"] == 0
+    assert summary["hold"]["net_return"] == pytest.approx(0.99**120 - 1, abs=0.01)

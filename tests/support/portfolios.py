@@ -111,8 +111,8 @@ class OwnStrategy(_ByHand):
 
     def __init__(self, start="2024-01-01 10:00", symbols=1, gate=None, broker=None, **limits):
         gate = GateSettings(**{"band": 0, "min_band": 0} | (gate or {}))
-        leverage = broker.max_leverage if broker else 1
-        super().__init__(Relay(), start, symbols, gate, RiskSettings(**no_limits(leverage) | limits), broker)
+        risk = RiskSettings(**no_limits(broker or BrokerSettings()) | limits)
+        super().__init__(Relay(), start, symbols, gate, risk, broker)
 
     def _tell_the_strategy(self, weights, late):
         if weights is not None and not late:

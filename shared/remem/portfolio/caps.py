@@ -7,14 +7,19 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from remem.market.candles import Floats
-from remem.settings.trading import BrokerSettings, RiskSettings
+from remem.settings.trading import MOST_LEVERAGE, BrokerSettings, RiskSettings
 
 DRIFT_ALLOWED = 0.02
 """How far prices may carry a position past its cap before it is trimmed."""
 
 
+def no_cap(broker: BrokerSettings) -> float:
+    """The value at which a cap binds nothing. On margin, prices can carry positions past any leverage."""
+    return float(MOST_LEVERAGE if broker.is_margin else 1)
+
+
 class Caps(NamedTuple):
-    """Infinite where the account itself allows no more: there, cash or margin is the limit."""
+    """Infinite where there is none: there, cash or margin is the limit."""
 
     symbol: float
     total: float
@@ -22,7 +27,7 @@ class Caps(NamedTuple):
     @classmethod
     def of(cls, limits: RiskSettings, broker: BrokerSettings) -> Self:
         caps = limits.max_symbol_exposure, limits.max_total_exposure
-        return cls(*(cap if cap < broker.max_leverage else math.inf for cap in caps))
+        return cls(*(cap if cap < no_cap(broker) else math.inf for cap in caps))
 
     @property
     def bind(self) -> bool:

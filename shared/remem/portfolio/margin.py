@@ -43,9 +43,14 @@ class CrossMargin:
     @property
     def free(self) -> float:
         """The equity that no position uses as its initial margin."""
+        return max(self.surplus, 0.0)
+
+    @property
+    def surplus(self) -> float:
+        """The same, and below zero where prices have carried the positions past their leverage."""
         values = self._values()
         used = sum(self.initial_rate(symbol) * abs(value) for symbol, value in values.items())
-        return max(float(self.state.cash) + sum(values.values()) - used, 0.0)
+        return float(self.state.cash) + sum(values.values()) - used
 
     def cushion(self, prices: Mapping[str, float] = {}) -> float:
         """Equity less the maintenance margin, with some symbols at other prices. At 0 it is liquidated."""

@@ -43,7 +43,7 @@ class MarginBroker(Broker):
     def funds(self) -> Decimal:
         orders, rate = self._state.pending_orders, self.margin.initial_rate
         return to_decimal(
-            self.margin.free - sum(rate(each.symbol) * self.exposure_added(each) for each in orders)
+            self.margin.surplus - sum(rate(each.symbol) * self.exposure_added(each) for each in orders)
         )
 
     def exposure_added(self, order: Order) -> float:

@@ -37,7 +37,8 @@ class Rebalancer:
         self._state, self._broker, self._limits = state, broker, limits
         self._caps, self._max_leverage = Caps.of(limits, costs), costs.max_leverage
         self._has_caps = self._caps.bind
-        caps = f"{limits.max_total_exposure:.0%} in all and {limits.max_symbol_exposure:.0%} a symbol"
+        symbol, total = (min(cap, costs.max_leverage) for cap in self._caps)
+        caps = f"{total:.0%} in all and {symbol:.0%} a symbol"
         self._has_room = Check("exposure_limit", True, f"There is room under the caps of {caps}.")
         self._no_room = Check("exposure_limit", False, f"There is no room under the caps of {caps}.")
 

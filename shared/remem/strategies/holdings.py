@@ -17,7 +17,7 @@ FILLS_SHOWN = 8
 def holdings_of(account: Account, fills: Sequence[Fill | Execution]) -> Holdings:
     """`fills` are its last ones, oldest first."""
     state, view = account.state, Portfolio.of(account)
-    off = no_limits(account.costs.max_leverage)
+    off = no_limits(account.costs)
     limits = {name: getattr(account.limits, name) for name in off}
     settled = {
         symbol: account.funding(symbol).between(state.time - DAY, state.time - 1) for symbol in view.weights

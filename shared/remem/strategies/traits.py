@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
 from remem.errors import UserError
+from remem.portfolio.caps import no_cap
 from remem.settings import Settings
 from remem.settings.feed import ONLY_ON_FUTURES
 from remem.settings.section import Section
+from remem.settings.trading import BrokerSettings
 from remem.strategies.context import TradingRules
 
 S = TypeVar("S", bound=Section)
@@ -40,7 +42,9 @@ class Traits:
         risk, gate = settings.risk, settings.gate
         if not self.has_default_limits:
             shared = risk.model_fields_set - _STOP_AND_HALT if self.is_baseline else risk.model_fields_set
-            risk = _switched_off(risk, no_limits(settings.broker.max_leverage), but={*shared, *own_limits})
+            risk = _switched_off(risk, no_limits(settings.broker), but={*shared, *own_limits})
+        if self.is_baseline and risk.max_total_exposure > 1:  # or it would borrow its funding, until ruin
+            risk = risk.model_copy(update={"max_total_exposure": 1.0})
         if self.band != "by default":
             gate = _switched_off(gate, _NO_BAND, but=gate.model_fields_set if self.band != "never" else ())
         return TradingRules(settings.broker, gate, risk)
@@ -55,12 +59,11 @@ class AgentRecipe(NamedTuple):
     gamma: float
 
 
-def no_limits(max_leverage: float = 1.0) -> dict[str, float]:
+def no_limits(broker: BrokerSettings) -> dict[str, float]:
     """The values at which the keys of [risk] bind nothing."""
-    offs = "stop_loss", "min_hold_minutes", "cooldown_minutes", "daily_loss", "max_drawdown"
-    return dict.fromkeys(("max_symbol_exposure", "max_total_exposure"), float(max_leverage)) | dict.fromkeys(
-        offs, 0.0
-    )
+    caps = "max_symbol_exposure", "max_total_exposure"
+    others = "stop_loss", "min_hold_minutes", "cooldown_minutes", "daily_loss", "max_drawdown"
+    return dict.fromkeys(caps, no_cap(broker)) | dict.fromkeys(others, 0.0)
 
 
 def _switched_off(section: S, off: dict[str, float], but: Collection[str]) -> S:
