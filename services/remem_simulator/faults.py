@@ -33,10 +33,14 @@ class Bars(_Strict):
 
 class Faults(_Strict):
     repeated_close: bool = False
+    """Each closing kline is sent twice."""
     missed_close: Bars | None = None
+    """The stream skips them. This and the two times ahead do not apply in lockstep."""
     flat_candle: Bars | None = None
+    """They have no trades."""
     hole: Bars | None = None
     impossible_bar: Bars | None = None
+    """Their high is below their low."""
     event_time_ahead: Bars | None = None
     """The closing kline's event time is a day ahead."""
     bar_time_ahead: Bars | None = None
@@ -46,19 +50,26 @@ class Faults(_Strict):
     quiet_symbol: str | None = None
     """From now on it has no bars and no quotes, though it is still listed as trading."""
     delisted: str | None = None
+    """The exchange no longer knows this symbol."""
     silent: bool = False
+    """The stream stays open, and sends nothing."""
     stream_down: bool = False
+    """The stream drops, and refuses connections."""
     route_down: Literal["market", "public"] | None = None
     """As `stream_down`, for one route of the perpetuals' streams."""
     ping_s: float = Field(default=20, gt=0)
     pong_deadline_s: float = Field(default=60, gt=0)
     cut_after_s: float = Field(default=86_400, gt=0)
     cut: Cut = "close"
+    """How each connection ends, after `cut_after_s`."""
     refuse_rest: Literal[403, 418, 429, 451, 503] | None = None
     refuse_handshake: Literal[403, 451, 503] | None = None
+    """The HTTP statuses with which REST and the stream answer."""
     rate_limit: int | None = Field(default=None, ge=0)
+    """429 after this many requests, and 418 for a client that does not wait."""
     retry_after_s: int = Field(default=1, ge=1)
     status: dict[str, str] = {}
+    """By symbol, such as BREAK."""
     tokenised_shares: list[str] = []
     """Symbols that are marked as such, beside those whose names are known."""
     delivery: dict[str, int] = {}
@@ -68,6 +79,7 @@ class Faults(_Strict):
     refuse_funding: bool = False
     zero_step: bool = False
     unknown_filter: bool = False
+    """Odd trading rules."""
     archive_unit: Literal["ms", "us"] | None = None
     missing_month: bool = False
     bad_checksum: bool = False
