@@ -73,11 +73,24 @@ class CandleFolder:
     interval: int
 
     def claim_venue(self, venue: str) -> None:
-        marker = self.folder / ".venue"
-        if not marker.exists():
-            self._write(marker, venue.encode())
-        elif (held := marker.read_text()) != venue:
+        if not self._marker.exists():
+            self._write(self._marker, venue.encode())
+        elif (held := self._marker.read_text()) != venue:
             raise UserError(f"{self.folder} holds candles from {held}, not {venue}. Choose another --out.")
+
+    def require_no_strangers(self) -> None:
+        """Unclaimed files may be candles from anywhere, and `--data` reads a folder with those inside it."""
+        for outer in self.folder.resolve().parents:
+            if (outer / self._marker.name).exists():
+                raise UserError(
+                    f"{self.folder} is inside {outer}, which holds candles. Choose another --out."
+                )
+        if not self._marker.exists() and any(self.folder.glob("[!.]*")):
+            raise UserError(f"{self.folder} holds other files. Choose a new or empty folder for --out.")
+
+    @property
+    def _marker(self) -> Path:
+        return self.folder / ".venue"
 
     def read(self, symbol: str, start: int, end: int) -> Candles:
         parts = [self._month(symbol, month) for month, _ in months(start, end)]

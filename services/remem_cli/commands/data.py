@@ -1,4 +1,4 @@
-"""`remem data`: inspect, import and download candles."""
+"""`remem data`: inspect, import, download and make up candles."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from remem.home import Home
-from remem.times import interval_name
+from remem.times import HOUR, interval_name, iso
 from remem_cli.options.common import ConfigOption, HomeOption, JsonOption, VenueOption, open_settings
 from remem_cli.options.file_options import reads_files
 
@@ -18,12 +18,17 @@ if TYPE_CHECKING:
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Candle files, or folders of them.")]
 
+_SAMPLE_SYMBOLS = ("BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT")
+_SAMPLE_DAYS = 731
+_SAMPLE_VENUE = "`remem data sample`"
+
 
 def register(app: typer.Typer) -> None:
-    data = typer.Typer(help="Inspect, import and download candles.", no_args_is_help=True)
+    data = typer.Typer(help="Inspect, import, download and make up candles.", no_args_is_help=True)
     data.command()(reads_files(inspect))
     data.command("import")(reads_files(import_))
     data.command()(download)
+    data.command()(sample)
     app.add_typer(data, name="data", rich_help_panel="Research")
 
 
@@ -96,3 +101,24 @@ def download(
     if settings.exchange.is_futures:
         read = f"Read them with --venue {settings.exchange.venue} --data {out} --funding {out}."
         print(read if out else "The bot fetches their funding when it starts.")
+
+
+def sample(
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="A new or empty folder to write them to.")],
+) -> None:
+    """Write two years of made-up hourly candles, to try backtests with no network."""
+    from remem_feed.destinations import CandleFolder
+    from remem_simulator.synthetic import synthetic_market
+
+    folder = CandleFolder(out.expanduser(), HOUR)
+    folder.require_no_strangers()
+    folder.claim_venue(_SAMPLE_VENUE)
+    market = synthetic_market(0, _SAMPLE_DAYS, _SAMPLE_SYMBOLS, interval=HOUR)
+    for candles in market:
+        folder.add(candles)
+    first, last = (iso(time)[:10] for time in market[0].open_time[[0, -1]].tolist())
+    print(
+        f"{out} has hourly candles of {', '.join(_SAMPLE_SYMBOLS)}, from {first} to {last}.\n"
+        "These prices are made up, so a result on them says nothing about a real market.\n"
+        f"Read them with --data {out}. For real ones, run `remem data download` with another --out."
+    )
