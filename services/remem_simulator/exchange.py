@@ -49,6 +49,7 @@ class SimulatedExchange:
             "end": max(int(candles.known_at[-1]) for candles in scenario.market),
             "speed": speed,
             "lockstep": lockstep,
+            "trial_head_start": scenario.trial_head_start,
         }
         self.inject(self.faults)
 

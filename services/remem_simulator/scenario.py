@@ -40,6 +40,8 @@ class Scenario(NamedTuple):
     """Made-up coins, which only the forecast trial sees."""
     funding: Mapping[str, Funding] | None = None
     """The settlements on record, as a backtest takes them. None: it is a spot market."""
+    trial_head_start: int = 0
+    """How long before the trading the forecast trial begins."""
 
     def as_perpetuals(self, funding: Mapping[str, Funding], seed: int = 0) -> Self:
         """A synthetic market makes its own funding."""

@@ -26,7 +26,7 @@ def bot(tmp_path_factory, checkpoint):
     limited = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *demo]
     with subprocess.Popen(limited, stdout=subprocess.PIPE, cwd=folder) as process:
         try:
-            assert process.stdout.readline().startswith(b"Dashboard: ")
+            assert any(line.startswith(b"State and log: ") for line in process.stdout)
             process.stdout.close()
             api = Api(f"http://127.0.0.1:{port}", home)
             api.wait_for_decisions(2)

@@ -44,7 +44,8 @@ def test_the_demo_equals_a_backtest_across_a_restart_and_a_move(tmp_path):
         demo.api.wait_for_the_end()
         assert held(demo.api) == before
     said = demo.log.read_text()
-    assert "Degraded: No language model" in said
+    assert "\nNo language model" in said
+    assert said.count("Dashboard: ") == 3
     assert "Traceback" not in said + demo.home.log.read_text()
 
     (moved := tmp_path / "moved").mkdir()

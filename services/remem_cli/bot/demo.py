@@ -13,6 +13,8 @@ from remem_simulator import Scenario, Simulator
 from remem_simulator.scenario import SYNTHETIC_LIVE_FROM
 
 _OF_THE_SIMULATOR = [f"exchange.{key}" for key in ("rest_url", "stream_url", "archive_url", "lockstep")]
+_TRIAL_HEAD_START = 28 * DAY
+"""On the made-up coins a verdict takes about half of this."""
 
 
 def run_demo(
@@ -25,6 +27,8 @@ def run_demo(
     own_history: bool,
     venue: str = "binance",
 ) -> None:
+    if scenario.planted:
+        scenario = scenario._replace(trial_head_start=_TRIAL_HEAD_START)
     simulator = Simulator(scenario, speed, lockstep=True)
     home = Home.at(folder, _home_name(scenario, simulator, seed, own_history))
     with listen("127.0.0.1", 0) as listener:

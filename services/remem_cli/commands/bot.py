@@ -61,6 +61,7 @@ def demo(
     config: ConfigOption = None,
 ) -> None:
     """Run the real bot on a simulated market. It needs no network and no key."""
+    typer.echo("Starting the demo. Its link follows once the bot has warmed up.")
     from remem_cli.bot.demo import run_demo
     from remem_cli.bot.scenarios import read_scenario
     from remem_simulator import parse_speed

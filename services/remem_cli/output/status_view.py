@@ -74,9 +74,11 @@ def print_status(
         _print_ranking(performance["standings"], performance["shared_since"])
     if skill and (skill["items"] or skill["panel"]["first_round"]):
         _print_skill(skill)
+    expected = [sentence for service in status["services"] for sentence in service["expected"]]
     for sentence in status["degraded"]:
-        console.print(f"Degraded: {sentence}", style="yellow", soft_wrap=True)
-    for sentence in status["notes"]:
+        if sentence not in expected:
+            console.print(f"Degraded: {sentence}", style="yellow", soft_wrap=True)
+    for sentence in (*expected, *status["notes"]):
         console.print(sentence, soft_wrap=True)
 
 
@@ -189,7 +191,7 @@ def _print_ranking(standings: list[Json], since: str | None) -> None:
             (each["shared"]["rank"], -each["shared"]["lead"]) if each["shared"] else (math.inf, 0)
         )
     )
-    header = ["Portfolio", "That holding", "Lead, points", "Interval", "Conclusion"]
+    header = ["Portfolio", "That holding", "Lead, points", "Interval", "Verdict"]
     rows = [
         [each["portfolio"] + _up_to_halt(each), f"{each['constant_return']:+.2%}", *_lead_cells(each["lead"])]
         for each in led

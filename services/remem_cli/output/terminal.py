@@ -1,4 +1,4 @@
-"""What a one-process run shows in its terminal: progress, what is degraded, and each fill."""
+"""What a one-process run shows in its terminal: progress, the link, any fault, and each fill."""
 
 import asyncio
 import re
@@ -24,7 +24,9 @@ log = structlog.get_logger()
 
 _EVERY_S = 0.5
 _QUIET_START_S = 10.0
-"""The link waits for the exchange's first answer, so that a start that fails says one thing only."""
+"""Nothing is shown before the exchange's first answer, so that a start that fails says one thing only."""
+_LONGEST_WARM_UP_S = 60.0
+"""The link ends the warm-up's lines, where it is seen. If that takes longer, the dashboard shows it too."""
 _REPEAT_AFTER_S = 600.0
 _FILLS_AT_ONCE = 20
 _MARKETS = {"exchange": "the exchange", "replay": "a replay", "synthetic": "a synthetic market"}
@@ -33,7 +35,7 @@ _MARKETS = {"exchange": "the exchange", "replay": "a replay", "synthetic": "a sy
 @dataclass(frozen=True)
 class _View:
     healths: list[Health]
-    degraded: list[str]
+    faults: list[str]
     portfolio: PortfolioStatus | None
     source: str | None
     new_fills: list[Fill]
@@ -63,6 +65,8 @@ class Terminal:
         self._said: dict[str, float] = {}
         self._fills_told: int | None = None
         self._last_failure = ""
+        self._link_due_s: float | None = time.monotonic() + _LONGEST_WARM_UP_S
+        """None once it is printed."""
 
     async def run(self) -> None:
         """Whatever goes wrong with the display, the bot trades on."""
@@ -89,12 +93,12 @@ class Terminal:
 
     async def _look(self) -> _View:
         healths: list[Health] = [*await self._monitor.survey()]
-        troubles = (sentence for health in healths for sentence in health.degraded)
+        faults = (each for health in healths for each in health.degraded if each not in health.expected)
         portfolio = await if_available(self._peers.executor.portfolio())
         market = await if_available(self._peers.feed.market())
         return _View(
             healths=healths,
-            degraded=[*sentences(self._monitor.undecided), *troubles],
+            faults=[*sentences(self._monitor.undecided), *faults],
             portfolio=portfolio,
             source=market.source if market else None,
             new_fills=await self._new_fills(portfolio) if portfolio else [],
@@ -108,24 +112,32 @@ class Terminal:
         return (await self._peers.executor.fills(TradeFilter(), count, None)).items[::-1]
 
     def _draw(self, view: _View) -> None:
-        self._say(f"Dashboard: {self._link}", "bold")
         self._say(f"State and log: {self._home.root}. Ctrl-C stops the bot.")
         for health in view.healths:
             self._show_progress(health)
-        for note in (note for health in view.healths for note in health.notes):
-            self._say(note)
-        for sentence in view.degraded:
+        for note in (note for health in view.healths for note in (*health.expected, *health.notes)):
+            self._say(note, "dim")
+        for sentence in view.faults:
             self._say(f"Degraded: {sentence}", "yellow")
         if view.portfolio and view.portfolio.decisions and view.source:
             self._say(f"Paper-trading on {_MARKETS[view.source]}.", "green")
             self._set_bar("portfolio", _summary(view.portfolio), 0, None)
         for fill in view.new_fills:
             self._console.print(_describe(fill))
+        self._show_link(view)
         if view.portfolio and any(health.phase == "finished" for health in view.healths):
             self._say(f"The replay is over. {_summary(view.portfolio)}. The dashboard stays open.", "bold")
         self._bars.refresh()
         now = time.monotonic()
         self._said = {text: at for text, at in self._said.items() if now - at < _REPEAT_AFTER_S}
+
+    def _show_link(self, view: _View) -> None:
+        if self._link_due_s is None:
+            return
+        is_warm = all(health.phase in ("trading", "finished") for health in view.healths)
+        if is_warm or view.faults or time.monotonic() > self._link_due_s:
+            self._link_due_s = None
+            self._console.print(f"\nDashboard: {self._link}\n", style="bold")
 
     def _show_progress(self, health: Health) -> None:
         if progress := health.progress:

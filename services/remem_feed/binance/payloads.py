@@ -37,6 +37,8 @@ class SimulatorInfo(BaseModel):
     """The symbols of which it has bars for the forecast trial."""
     planted: list[str] = []
     """Those of them that are made up for the trial, and that it lists nowhere else."""
+    trial_head_start: int = 0
+    """How long before the trading the forecast trial begins."""
     interval: int
     start: int
     live_from: int

@@ -67,11 +67,15 @@ class PanelKeeper:
             await self._publisher.publish(self._clock.now(), self._clock.now(), {}, new_round=new_round)
 
     async def beside_replay(self) -> None:
-        """Load the history once the first bar is decided. What fails is left to `round_for_batch`."""
+        """Load the history. What fails is left to `round_for_batch`.
+
+        The first decision comes first, unless the trial has a head start to work out meanwhile.
+        """
         with suppress(*REST_FAILURES):
             async with self._turn:
                 await self._choose()
-            await self.trading_has_begun.wait()
+            if self._panel.head_start_at is None:
+                await self.trading_has_begun.wait()
             async with self._turn:
                 await self._advance(self._scale.round_at(self._publisher.watermark))
 
@@ -94,7 +98,7 @@ class PanelKeeper:
         now = self._publisher.watermark if self._is_lockstep else self._clock.now() - SETTLE_MS
         simulation = self._session.simulation
         choice = await choose_panel(self._rest, market, simulation, self._wanted.panel, before, now)
-        self._panel.adopt(choice, market, now)
+        self._panel.adopt(choice, market, now, simulation.trial_head_start if simulation else 0)
         if choice.symbols != before.symbols and len(choice.symbols) >= FEWEST_COINS:
             log.info("Chose the panel", symbols=choice.symbols)
 

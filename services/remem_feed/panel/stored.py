@@ -32,7 +32,12 @@ class StoredPanel:
         first: int | None = self._database.get("first_round")
         return first
 
-    def adopt(self, choice: PanelChoice, market: MarketInfo, now: int) -> None:
+    @property
+    def head_start_at(self) -> int | None:
+        start: int | None = self._database.get("head_start_at")
+        return start
+
+    def adopt(self, choice: PanelChoice, market: MarketInfo, now: int, head_start: int = 0) -> None:
         """The trial starts with the round after it first has coins enough, once trading has begun."""
         with self._database.transaction():
             if choice._asdict() != self._database.get("panel"):
@@ -40,6 +45,8 @@ class StoredPanel:
             if self.first_round is None and len(choice.symbols) >= FEWEST_COINS:
                 under_way = self.scale.round_at(max(now, market.live_from + market.interval - 1))
                 self._database.put("first_round", under_way + self.scale.round)
+                if head_start and choice.planted:
+                    self._database.put("head_start_at", self.scale.round_at(under_way - head_start))
 
     def info(self, market: MarketInfo | None) -> PanelInfo:
         """A round is told of only once market time has reached it."""
@@ -53,6 +60,7 @@ class StoredPanel:
             symbols=choice.symbols,
             planted=sorted(choice.planted),
             first_round=first_round if is_held else None,
+            head_start_at=self.head_start_at,
             last_round=last_round or None,
             trouble=self._trouble(market, len(choice.symbols), has_history, last_round),
         )

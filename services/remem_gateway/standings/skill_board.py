@@ -2,6 +2,7 @@
 
 from remem.contracts.trial import EntrantSkill, HeadToHead, TrialStandings
 from remem.scoring import wording
+from remem.times import DAY
 
 
 class WordedSkill(EntrantSkill):
@@ -38,7 +39,7 @@ def board_of(standings: TrialStandings, cost_bps: float) -> SkillBoard:
         headline=headline,
         findings=findings,
         whether_it_pays=wording.whether_it_pays(skills, cost_bps) if skills else "",
-        simulated=wording.simulated(standings.panel.planted),
+        simulated=wording.simulated(standings.panel.planted) + _head_start(standings),
     )
 
 
@@ -50,10 +51,20 @@ def _worded(skill: EntrantSkill) -> WordedSkill:
     )
 
 
+def _head_start(standings: TrialStandings) -> str:
+    panel = standings.panel
+    if not (panel.planted and panel.head_start_at and panel.first_round):
+        return ""
+    days = (panel.first_round - panel.head_start_at) // DAY
+    return f" The trial began {days} days before the trading. Each forecast used only what was known by then."
+
+
 def _why_empty(standings: TrialStandings) -> tuple[str, str]:
     panel = standings.panel
     if panel.first_round is None:
         return "No forecast trial is running", panel.trouble
     if panel.last_round is None:
         return "The forecast trial has not begun", panel.trouble
+    if panel.head_start_at:
+        return "The forecast trial is scoring its past rounds", "That takes a few seconds."
     return "The forecast trial awaits its first round", "Entrants appear with their first forecast."

@@ -13,6 +13,7 @@ from remem.settings import Settings
 from remem.trial.model_prompts import NEWS_SPAN
 from remem_reasoning.trial.entrants import EntrantVersion
 from remem_reasoning.trial.forecasting import Forecasters
+from remem_reasoning.trial.head_start import HeadStart
 from remem_reasoning.trial.roster import leaving, network_variants, portfolio_entrant_name
 from remem_reasoning.trial.store import ForecastGrounds
 
@@ -28,6 +29,7 @@ class RunningTrial:
         self._has_work, self._is_idle = asyncio.Event(), asyncio.Event()
         self._rounds = SideWork("The forecast trial's last round")
         self._scoring = SideWork("Scoring a strategy's forecast")
+        self._head_start = HeadStart(self._settings, self._peers, self._store, count_error)
 
     @property
     def last_panel(self) -> PanelInfo:
@@ -61,13 +63,13 @@ class RunningTrial:
 
     async def run(self, *, anonymous: bool) -> None:
         self._wake()
-        await together(self._work(anonymous), self._forecasters.networks.run())
+        await together(self._work(anonymous), self._forecasters.networks.run(), self._head_start.run())
 
     async def wait_until_idle(self) -> None:
         await self._is_idle.wait()
 
     def faults(self) -> list[str]:
-        own = self._rounds.faults + self._scoring.faults
+        own = self._rounds.faults + self._scoring.faults + self._head_start.work.faults
         return own + self._forecasters.networks.faults() + self._forecasters.models.faults()
 
     def _wake(self) -> None:
@@ -96,6 +98,7 @@ class RunningTrial:
         panel = await retry_until_available(self._peers.feed.panel)
         if (first_round := panel.first_round) is None or marker.round < first_round:
             return
+        await self._head_start.score(panel)
         self._database.put(_PANEL, panel.model_dump())
         await retry_until_available(lambda: self._copy_rounds(first_round, marker.round))
         with self._store.transaction():

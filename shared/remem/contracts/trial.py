@@ -96,6 +96,8 @@ class PanelInfo(Message):
     """Made-up coins that carry a planted effect. Skill on them says nothing of a real market."""
     first_round: int | None = None
     """When the trial's first round began, or will. Earlier rounds are history."""
+    head_start_at: int | None = None
+    """In the synthetic demo, the rounds from then until `first_round` are scored too, as in a backtest."""
     last_round: int | None = None
     """It and all before it are stored. None while the history loads, or with too few coins."""
     trouble: str = ""

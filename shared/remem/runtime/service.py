@@ -200,7 +200,7 @@ class Service(ABC):
             phase="stopped" if self._is_stopped else self.phase,
             progress=self.progress,
             degraded=degraded,
-            expected=expected,
+            expected=[sentence for sentence in expected if sentence in degraded],
             notes=notes,
             holds_up_replay=in_lockstep and (self.lacks_a_server() or not self.bus.up),
             lag_ms=self._lag_ms,

@@ -18,10 +18,11 @@ export default async function skill({ query }) {
   ]);
   const entrants = coloured(board.items).map((each) => ({ ...each, band: bands.items.find((band) => band.name === each.name) }));
   const drawn = entrants.filter((each) => each.band?.times.length > 1);
+  const since = board.panel.head_start_at ?? board.panel.first_round;
   return [
     top,
     board.panel.trouble && banner("", board.panel.trouble),
-    card(["Skill", soft(`${count(board.rounds, "round")} on ${count(board.panel.symbols.length, "coin")}`, board.panel.first_round && ` since ${time(board.panel.first_round)}`)],
+    card(["Skill", soft(`${count(board.rounds, "round")} on ${count(board.panel.symbols.length, "coin")}`, since && ` since ${time(since)}`)],
       text(board.whether_it_pays), skillTable(entrants, board), remark(method(board))),
     card("Each score and its interval, round by round", drawn.length ? bandGrid(drawn) : remark("The charts appear after two rounds.")),
     lead && headToHead(lead, entrants, drawn),
