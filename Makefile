@@ -4,15 +4,14 @@ PYTHON ?=
 TORCH_INDEX ?=
 ARGS ?=
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install -q -c requirements.lock
 
 .PHONY: run demo test test-quick setup setup-dev lock
 
 run: setup
-	$(BIN)/remem run $(ARGS)
+	@$(BIN)/remem run $(ARGS)
 
 demo: setup
-	$(BIN)/remem demo $(ARGS)
+	@$(BIN)/remem demo $(ARGS)
 
 test: setup-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
@@ -23,19 +22,19 @@ test-quick: setup-dev
 setup: .venv/.installed
 setup-dev: .venv/.installed-dev
 
-# Needs uv, which setup-dev installs.
+# Needs uv, which setup installs.
 lock:
 	@PATH="$(BIN):$$PATH" sh deploy/lock.sh $(ARGS)
 
 $(BIN)/pip:
+	@echo "Making a virtual environment in .venv"
 	@python=$$(sh deploy/find_python.sh $(PYTHON)) && "$$python" -m venv .venv
 
 .venv/.installed: pyproject.toml requirements.lock | $(BIN)/pip
-	@echo "Installing into .venv. The first time takes a few minutes."
-	@$(INSTALL) --no-deps $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) torch
-	@$(INSTALL) -e .
+	@TORCH_INDEX="$(TORCH_INDEX)" sh deploy/install.sh
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed
-	@$(INSTALL) -e '.[dev]'
+	@echo "Installing the tools for development"
+	@$(BIN)/pip install -q -c requirements.lock -e '.[dev]'
 	@touch $@

@@ -67,8 +67,9 @@ class StoredPanel:
 
     def notes(self) -> list[str]:
         """In quarters, since the terminal prints each new sentence."""
-        loaded = self.bars.loaded
-        return [] if loaded is None else [f"{_LOADING} ({int(loaded * 4) / 4:.0%}). Trading goes on."]
+        if (loaded := self.bars.loaded) is None or self.head_start_at:  # that loads before the trading
+            return []
+        return [f"{_LOADING} ({int(loaded * 4) / 4:.0%}). Trading goes on."]
 
     def _trouble(self, market: MarketInfo, coins: int, has_history: bool, last_round: int) -> str:
         if coins < FEWEST_COINS:

@@ -7,7 +7,7 @@ import { link } from "../navigation.js";
 import { endedCard, leaderboard, sinceChoice } from "../parts/leaderboard.js";
 import { controls, marginRemark, positionsTable } from "../parts/portfolios.js";
 import { sharingCard } from "../parts/sharing.js";
-import { coloured, simulatedNote, skillTable } from "../parts/skill.js";
+import { coloured, simulatedNote, skillTable, trialIntro } from "../parts/skill.js";
 import { comparison, headline, ownCurve, returns } from "../parts/standings.js";
 import { fillsTable } from "../parts/trades.js";
 import { seriesColour } from "../theme.js";
@@ -31,7 +31,7 @@ export default async function overview({ query, ...viewer }) {
   // What is known comes first. A halt is known too, and more urgent.
   const trialLeads = board?.items.some((each) => each.verdict === "ahead") && !main.standing.halted_at;
   return [
-    trialLeads ? intro(board.headline, board.findings) : intro(headline(main.standing), comparison(main.standing)),
+    trialLeads ? trialIntro(board) : intro(headline(main.standing), comparison(main.standing)),
     (board?.items.length > 0 || board?.panel.first_round) && trialCard(board, trialLeads),
     card(["Leaderboard", sinceChoice(performance, query)],
       trialLeads && text(h("b", {}, `${headline(main.standing)}. `), comparison(main.standing)), leaderboard(rows, performance)),
@@ -47,7 +47,10 @@ export default async function overview({ query, ...viewer }) {
 }
 
 function trialCard(board, isIntroduced) {
-  const best = coloured(board.items).filter((each) => each.verdict === "ahead").slice(0, BEST_SHOWN);
+  const ahead = coloured(board.items).filter((each) => each.verdict === "ahead");
+  // The network's variants score much alike, so the best stands for all.
+  const network = ahead.find((each) => each.kind === "network");
+  const best = ahead.filter((each) => each.kind !== "network" || each === network).slice(0, BEST_SHOWN);
   return card(["Forecast skill", link("skill", board.items.length ? `All ${count(board.items.length, "entrant")}` : "More")],
     board.items.length > 0 && simulatedNote(board),
     !isIntroduced && text(`${board.headline}. ${board.findings}`),

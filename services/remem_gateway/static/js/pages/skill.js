@@ -1,16 +1,16 @@
 // The forecast trial: who forecasts better than chance, and how sure that is by now.
 import { get, maybe } from "../api.js";
 import { bandChart } from "../charts/bands.js";
-import { banner, box, card, h, intro, remark, soft, text } from "../dom.js";
+import { banner, box, card, h, remark, soft, text } from "../dom.js";
 import { count, duration, time } from "../format.js";
 import { choice, link } from "../navigation.js";
 import { forecastsTable } from "../parts/forecasts.js";
-import { coloured, entrantName, isBounded, simulatedNote, skillTable } from "../parts/skill.js";
+import { coloured, entrantName, isBounded, simulatedNote, skillTable, trialIntro } from "../parts/skill.js";
 import { colour } from "../theme.js";
 
 export default async function skill({ query }) {
   const board = await get("skill");
-  const top = [intro(board.headline, board.findings), simulatedNote(board)];
+  const top = [trialIntro(board), simulatedNote(board)];
   if (!board.items.length) return [top, card("What it is", text(method(board)))];
   const [name, other] = chosenPair(board.items.map((each) => each.name), query);
   const [bands, forecasts, lead] = await Promise.all([

@@ -1,6 +1,6 @@
 // The forecast trial's entrants. The gateway words every verdict, so that all its readers say the same.
-import { banner, box, h, pill, small, soft, table } from "../dom.js";
-import { number, signed } from "../format.js";
+import { banner, box, h, intro, pill, small, soft, table } from "../dom.js";
+import { duration, number, signed } from "../format.js";
 import { link } from "../navigation.js";
 import { wheelColour } from "../theme.js";
 import { VERDICT_TONES } from "./standings.js";
@@ -17,6 +17,9 @@ export function coloured(items) {
   const names = items.map((each) => each.name).sort();
   return items.map((each) => ({ ...each, colour: (opacity) => wheelColour(names.indexOf(each.name), names.length, opacity) }));
 }
+
+export const trialIntro = (board) => intro([board.headline, board.items.length > 0 && board.simulated && [" ", pill("simulated", "accent")]],
+  [board.items.length > 0 && `Every ${duration(board.round_ms)}, each entrant ranks the coins, and is scored on what follows. `, board.findings]);
 
 export const simulatedNote = (board) => board.simulated && banner("note", board.simulated);
 

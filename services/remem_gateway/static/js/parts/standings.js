@@ -41,13 +41,20 @@ export function comparison(standing) {
   if (!fills) return standing.ended_at ? "It never traded." : WAITS_FOR[standing.strategy] ?? "It holds cash until its strategy wants a position that is worth the fee.";
   if (!lead) return `It has made ${signedPercent(own)} after ${costsName()}. Its yardstick needs prices from the feed, which does not answer.`;
   if (isWipedOut(standing)) return `It had lost everything by ${time(standing.halted_at)}, at a mean leverage of ${leverage(standing.margin.mean_leverage)}, and trades no more.`;
-  const size = percent(Math.abs(exposure), 0);
-  const [held, kept] = !standing.margin ? [`${size} invested`, `${size} in`]
-    : exposure < 0 ? [`a net short of ${size}`, `a short of ${size} in`] : [`a net long of ${size}`, `a long of ${size} in`];
+  const [held, kept] = holding(standing.margin, exposure);
   return `${standing.halted_at ? "Up to the halt it" : standing.ended_at ? "It" : "It has"} made ${signedPercent(own)} after ${costsName()}, with ${held} on average. `
     + `Simply keeping ${kept} the same coins made ${signedPercent(yardstick)}. `
     + `Its lead${bill ? " after the model's bill" : ""} ${standing.ended_at ? "was" : "is"} ${points(lead.value)} points`
     + (lead.low === null ? ", over too short a time to judge." : `, and luck leaves room for anything from ${points(lead.low)} to ${points(lead.high)}.`);
+}
+
+/** What it held on average, and what its yardstick keeps. */
+function holding(isOnMargin, exposure) {
+  const size = percent(Math.abs(exposure), 0);
+  if (Math.abs(exposure) < 0.005) return [isOnMargin ? "next to no net exposure" : "next to nothing invested", "as little in"];
+  if (!isOnMargin) return [`${size} invested`, `${size} in`];
+  const side = exposure < 0 ? "short" : "long";
+  return [`a net ${side} of ${size}`, `a ${side} of ${size} in`];
 }
 
 /** The lead, its interval drawn between -`reach` and `reach`, and the conclusion. */
