@@ -1,16 +1,16 @@
 // The forecast trial: who forecasts better than chance, and how sure that is by now.
 import { get, maybe } from "../api.js";
 import { bandChart } from "../charts/bands.js";
-import { banner, box, card, h, intro, remark, soft, text } from "../dom.js";
+import { banner, box, card, h, remark, soft, text } from "../dom.js";
 import { count, duration, time } from "../format.js";
 import { choice, link } from "../navigation.js";
 import { forecastsTable } from "../parts/forecasts.js";
-import { coloured, entrantName, isBounded, simulatedNote, skillTable } from "../parts/skill.js";
+import { coloured, entrantName, isBounded, simulatedNote, skillTable, trialIntro } from "../parts/skill.js";
 import { colour } from "../theme.js";
 
 export default async function skill({ query }) {
   const board = await get("skill");
-  const top = [intro(board.headline, board.findings), simulatedNote(board)];
+  const top = [trialIntro(board), simulatedNote(board)];
   if (!board.items.length) return [top, card("What it is", text(method(board)))];
   const [name, other] = chosenPair(board.items.map((each) => each.name), query);
   const [bands, forecasts, lead] = await Promise.all([
@@ -18,10 +18,11 @@ export default async function skill({ query }) {
   ]);
   const entrants = coloured(board.items).map((each) => ({ ...each, band: bands.items.find((band) => band.name === each.name) }));
   const drawn = entrants.filter((each) => each.band?.times.length > 1);
+  const since = board.panel.head_start_at ?? board.panel.first_round;
   return [
     top,
     board.panel.trouble && banner("", board.panel.trouble),
-    card(["Skill", soft(`${count(board.rounds, "round")} on ${count(board.panel.symbols.length, "coin")}`, board.panel.first_round && ` since ${time(board.panel.first_round)}`)],
+    card(["Skill", soft(`${count(board.rounds, "round")} on ${count(board.panel.symbols.length, "coin")}`, since && ` since ${time(since)}`)],
       text(board.whether_it_pays), skillTable(entrants, board), remark(method(board))),
     card("Each score and its interval, round by round", drawn.length ? bandGrid(drawn) : remark("The charts appear after two rounds.")),
     lead && headToHead(lead, entrants, drawn),
