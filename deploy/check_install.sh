@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the wheel, and then the git URL, into a new environment, and runs the demo there until it has a fill.
+# Installs the wheel, and then the git URL, into a new environment, and there runs a backtest, and the demo
+# until it has a fill.
 # Both are made from the last commit. Only PyTorch is pinned, so the ranges in pyproject.toml are tried too.
 set -eu
 cd "$(dirname "$0")/.."
@@ -18,6 +19,13 @@ check() {
     "$bin/pip" install -q --no-compile --no-deps ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} "$torch"
     "$bin/pip" install -q --no-compile "$source"
     "$bin/pip" check
+    (
+        mkdir "$work/$name-trial" && cd "$work/$name-trial"
+        "$bin/remem" --version
+        "$bin/remem" data sample --out sample > /dev/null
+        "$bin/remem" new strategy mine > /dev/null
+        "$bin/remem" backtest --data sample --strategy mine.py --no-store --report report.html | grep 'after costs'
+    )
     (cd "$work" && exec "$bin/remem" demo --home "$home" --port 0 --speed max) > "$work/$name.log" 2>&1 &
     demo=$!
     for _ in $(seq 600); do
@@ -29,7 +37,7 @@ check() {
     kill "$demo" && wait "$demo"
     demo=""
     "$bin/remem" verify --home "$home"
-    echo "The $name install runs the demo."
+    echo "The $name install runs a backtest and the demo."
     rm -rf "${work:?}/$name"
 }
 

@@ -2,7 +2,7 @@
 
 REMEM_TOKEN=... python examples/agent.py http://127.0.0.1:8000
 
-Each run is one turn. docs/agents.md says how to enter its portfolio and get the token.
+Each run is one turn. docs/connect-an-agent.md says how to enter its portfolio and get the token.
 """
 
 import os
