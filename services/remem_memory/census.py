@@ -47,7 +47,9 @@ class CensusStore:
         return Census(times=list(times), layers=layers)
 
     def _count(self, time: int) -> tuple[int, int, int, int]:
-        query = "SELECT layer, count(*) FROM memories WHERE ended_at IS NULL GROUP BY layer"
+        query = (
+            "SELECT layer, count(*) FROM memories WHERE ended_at IS NULL AND kind != 'passage' GROUP BY layer"
+        )
         counts = Counter(dict(self._database.execute(query).fetchall())) + Counter(
             self._bank.relative.counts(time)
         )
@@ -66,7 +68,7 @@ class CensusStore:
         """Chosen by id, so that the sample stays much the same from one call to the next."""
         live = [each for each in self._bank.repository.records.values() if each.layer == layer and each.live]
         stride = len(live) // _SAMPLED + 1
-        return [self._faded(each, now) for each in live if each.id % stride == 0]
+        return [self._faded(each, now) for each in live if each.id % stride == 0 and not each.part_of]
 
     def _relative_sample(self, layer: Layer, now: int) -> list[FadedMemory]:
         relative = self._bank.relative

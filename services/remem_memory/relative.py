@@ -12,7 +12,7 @@ from typing import NoReturn
 import numpy as np
 
 from remem.contracts.feed import fetch_rounds, round_pages
-from remem.contracts.memory import Memory, MemoryDetail, PrecedentSummary, Search
+from remem.contracts.memory import Matches, MemoryDetail, PrecedentSummary, Search
 from remem.contracts.peers import Peers
 from remem.errors import Unavailable, UserError
 from remem.market.candles import Floats
@@ -80,7 +80,7 @@ class RelativeKeeper:
         row = episodes.row_of(memory_id)
         return None if row is None else relative_detail(episodes, row, memory.layers, now)
 
-    async def search(self, memory: RelativeMemory, search: Search, state: Floats, now: int) -> list[Memory]:
+    async def search(self, memory: RelativeMemory, search: Search, state: Floats, now: int) -> Matches:
         async with self._window:
             return await asyncio.to_thread(memory.search, search, state, now)
 

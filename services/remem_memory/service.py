@@ -19,6 +19,7 @@ from remem.contracts.memory import (
     BriefingRequest,
     Census,
     Edit,
+    Matches,
     Memory,
     MemoryDetail,
     MemoryFilter,
@@ -36,7 +37,7 @@ from remem.market.slow_frames import SlowFrames
 from remem.memory import search as searching
 from remem.memory import transfer, views
 from remem.memory.bank import MemoryBank
-from remem.memory.layers import LAYERS
+from remem.memory.layers import LAYERS, NOTE_DAYS
 from remem.memory.lifecycle import BEGINNING
 from remem.memory.records import Record
 from remem.memory.relative.episodes import RELATIVE_IDS
@@ -260,7 +261,7 @@ class MemoryService(Service):
             if key in RELATIVE_IDS:
                 memories += [found.memory] if (found := await self.memory(key)) else []
             elif record := self._file.get(key):
-                memories.append(views.memory_of(record, self._bank.layers, self._now))
+                memories.append(views.whole_memory_of(record, self._bank.layers, self._now))
         return memories
 
     async def memory(self, memory_id: int) -> MemoryDetail | None:
@@ -269,8 +270,9 @@ class MemoryService(Service):
         record = self._file.get(memory_id)
         return views.detail_of(record, self._bank.layers, self._now) if record else None
 
-    async def search(self, search: Search) -> list[Memory]:
-        now = self._now if search.as_of is None else min(search.as_of, self._now)
+    async def search(self, search: Search) -> Matches:
+        as_of = search.like_time if search.as_of is None and search.like_symbol else search.as_of
+        now = self._now if as_of is None else min(as_of, self._now)
         if search.like_symbol and search.where.timescale == "slow":
             return self._bank.slow_briefings.search(
                 search, self._slow_state(search.like_symbol, search.like_time or now), now
@@ -338,7 +340,8 @@ class MemoryService(Service):
             kinds[kind] += count
         facts = {"boundary": max(self._bank.boundary, 0), "embedder": self._bank.note_embeddings.embedder}
         episodes = {"slow_episodes": slow, "relative_episodes": sum(relative.values())}
-        return MemoryStats.model_validate(facts | {"layers": layers, "kinds": kinds} | episodes)
+        lasting = {"note_days": NOTE_DAYS if self._bank.layers.layered else {}}
+        return MemoryStats.model_validate(facts | {"layers": layers, "kinds": kinds} | episodes | lasting)
 
     async def census(self) -> Census:
         return self._file.census.read(self._now)
@@ -367,10 +370,12 @@ class MemoryService(Service):
         records = await asyncio.to_thread(transfer.read_lines, lines, self._bank.timescale)
         records.sort(key=lambda record: record.known_at)
         slow = SlowEpisodes.of_records([record for record in records if record.slow])
-        others = [record for record in records if not record.slow]
+        notes = [record for record in records if record.kind == "note"]
+        others = [record for record in records if not record.slow and record.kind != "note"]
 
         def add() -> int:
-            return self._bank.slow.add(slow) + sum(self._bank.repository.add(each) is each for each in others)
+            added = sum(self._bank.repository.add(each) is each for each in others)
+            return added + self._bank.slow.add(slow) + self._notes.add_exported(notes)
 
         return await self._change(add)
 

@@ -19,6 +19,7 @@ from remem.runtime.database import Database
 from remem.runtime.forgetting import EVIDENCE_MIGRATION
 from remem.runtime.paging import conditions, page_of
 from remem_memory.census import CENSUS_MIGRATION, CensusStore
+from remem_memory.notes_migration import upgrade_notes
 from remem_memory.slow_store import SLOW_MIGRATION, SlowStore
 from remem_memory.word_index import WORDS_MIGRATION, WordIndex
 
@@ -46,6 +47,7 @@ MIGRATIONS = [
     WHERE kind = 'episode' AND json_extract(body, '$.feature_set') IS NULL
     """,
     EVIDENCE_MIGRATION,
+    upgrade_notes,
 ]
 
 ENDED_KEPT_DAYS = 400
@@ -121,7 +123,7 @@ class MemoryStore:
         write.executemany("REPLACE INTO memories VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [*map(_row, changed)])
         write.executemany("DELETE FROM vectors WHERE id = ?", [(key,) for key in self._outdated])
         self.words.discard(self._outdated)
-        self.words.include([record for record in changed if record.live and not record.result])
+        self.words.include([each for each in changed if each.live and not each.result and not each.part_of])
         rows = [(edit.id, edit.time, edit.model_dump_json()) for edit in edits]
         write.executemany("REPLACE INTO edits VALUES (?, ?, ?)", rows)
         marks = {"boundary": bank.boundary, "episodes": bank.last_episodes}
@@ -175,12 +177,15 @@ class MemoryStore:
         clause, values = conditions(tests | {"character = ?": where.character, about: where.symbol})
         query = f"""
             SELECT id FROM memories INDEXED BY live_memories
-            WHERE ended_at IS NULL AND {clause} ORDER BY id DESC LIMIT ?
+            WHERE ended_at IS NULL AND kind != 'passage' AND {clause} ORDER BY id DESC LIMIT ?
         """
         return [key for (key,) in self._database.execute(query, (*values, count))]
 
     def counts(self) -> list[tuple[str, str, int]]:
-        query = "SELECT layer, kind, count(*) FROM memories WHERE ended_at IS NULL GROUP BY 1, 2"
+        query = """
+            SELECT layer, kind, count(*) FROM memories
+            WHERE ended_at IS NULL AND kind != 'passage' GROUP BY 1, 2
+        """
         return self._database.execute(query).fetchall()
 
     def edits(self, limit: int, cursor: int | None) -> Page[Edit]:
@@ -207,8 +212,10 @@ def _last_before(ids: Ints, cursor: int | None, count: int) -> list[int]:
 
 
 def _row(record: Record) -> tuple[object, ...]:
+    """A note's later passages have a kind of their own here, by which lists and counts leave them out."""
+    kind = "passage" if record.part_of else record.kind
     symbols, body = f" {' '.join(record.symbols)} ", RECORD.dump_json(record).decode()
-    return record.id, record.kind, record.layer, record.character, symbols, record.held, record.ended_at, body
+    return record.id, kind, record.layer, record.character, symbols, record.held, record.ended_at, body
 
 
 def _action_of(decision: DecisionSummary) -> str:

@@ -36,7 +36,7 @@ class WordIndex:
         self._database.executemany(
             """INSERT INTO note_words (rowid, text) SELECT ?, ?
                WHERE NOT EXISTS (SELECT 1 FROM note_words WHERE rowid = ?)""",
-            [(note.id, note.text, note.id) for note in notes],
+            [(note.id, note.full_text, note.id) for note in notes],
         )
 
     def relevancies(self, query: str) -> dict[int, float]:

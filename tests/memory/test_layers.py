@@ -28,7 +28,7 @@ def bank_with(*notes, interval=MINUTE):
 
 
 def note(layer="short", text="A note.", at=START, **more):
-    return Note(**{"kind": "note", "layer": layer, "text": text, "known_at": at} | more)
+    return Note(**{"kind": "lesson", "layer": layer, "text": text, "known_at": at} | more)
 
 
 def recalled(bank, character="Analyst", **weights):
@@ -84,7 +84,7 @@ def test_right_verdicts_promote_what_they_cited():
 
 
 def test_a_memory_that_keeps_misleading_is_retired_and_can_be_brought_back():
-    bank = bank_with(note("long", kind="lesson"))
+    bank = bank_with(note("long"))
     for horizon in range(1, 6):
         judge(bank, START + horizon * 4 * HOUR, right=False)
     bank.advance(START)

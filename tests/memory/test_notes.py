@@ -60,7 +60,7 @@ class Memory:
             Search(text=words, where=MemoryFilter(**where)),
             self.store.words.relevancies(words),
         )
-        return [memory.text for memory in by_text(self.bank, search, None, by_words, NOW)]
+        return [memory.text for memory in by_text(self.bank, search, None, by_words, NOW).items]
 
     def told(self, symbol, character="Seeker"):
         request = BriefingRequest(symbol=symbol, state=[0] * len(FEATURES), character=character, per_layer=9)
@@ -132,14 +132,6 @@ def test_a_note_given_a_symbol_and_a_character_leaves_everyone_elses_briefing(me
 
 def test_a_terminals_colours_are_taken_off_a_note(memory):
     assert memory.add("\x1b[31mSell\x1b[0m the news\0").text == "Sell the news"
-
-
-def test_a_long_correction_goes_on_in_further_notes(memory):
-    first, second = "alpha " * 140 + "one", "beta " * 170 + "two"
-    corrected = memory.correct(memory.add("Draft", symbols=["BTCUSDT"]), text=f"{first}\n\n{second}")
-    assert corrected.text == first
-    assert memory.told("BTCUSDT") == [first, second]
-    assert memory.told("ETHUSDT") == []
 
 
 def test_a_removed_note_is_told_and_found_no_more_but_still_opens(memory):

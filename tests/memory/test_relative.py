@@ -204,7 +204,7 @@ async def test_the_service_lists_counts_finds_and_opens_them_but_exports_none(tm
     assert not (await service.export_memories(100, None)).items
 
     alike = await service.search(Search(like_symbol="C0USDT", where=MemoryFilter(timescale="relative")))
-    assert alike[0].id == first.ids[0]
+    assert alike.items[0].id == first.ids[0]
     with pytest.raises(UserError, match="in no round"):
         await service.search(Search(like_symbol="NONE", where=where))
 

@@ -35,7 +35,7 @@ async def test_another_embedder_re_embeds_the_notes_and_wipes_nothing(tmp_path, 
             home, gemini | {"embedding.provider": "gemini", "embedding.model": name}
         ) as memory:
             await embedded_by(memory, f"{name}@768")
-            best = (await memory.search(Search(text=NOTES[1].text)))[0]
+            best = (await memory.search(Search(text=NOTES[1].text))).items[0]
             assert (best.text, best.score.relevancy) == (NOTES[1].text, pytest.approx(1, abs=0.01))
             assert (await memory.stats()).kinds == before
 
@@ -43,11 +43,12 @@ async def test_another_embedder_re_embeds_the_notes_and_wipes_nothing(tmp_path, 
 async def test_searches_filter_and_see_nothing_early(tmp_path):
     async with memory_on(Home(tmp_path)) as memory:
         await memory.add_notes(NOTES)
-        assert (await memory.search(Search(text="hacked")))[0].text == NOTES[0].text
-        assert await memory.search(Search(text="hacked", as_of=MARKET.live_from - 1)) == []
+        assert (await memory.search(Search(text="hacked"))).items[0].text == NOTES[0].text
+        assert (await memory.search(Search(text="hacked", as_of=MARKET.live_from - 1))).items == []
         moment = MARKET.live_from - 10 * HOUR
         search = Search(like_symbol="ETHUSDT", like_time=moment, where=MemoryFilter(symbol="ETHUSDT"))
-        found = await memory.search(search)
+        assert max(each.known_at for each in (await memory.search(search)).items) <= moment
+        found = (await memory.search(search.model_copy(update={"as_of": MARKET.live_from}))).items
         assert (found[0].time, found[0].score.relevancy) == (moment, 1)
         assert {tuple(each.symbols) for each in found} == {("ETHUSDT",)}
 
@@ -116,12 +117,12 @@ async def test_an_export_imports_whole_and_a_bad_line_imports_nothing(tmp_path):
         report = Note(
             kind="note", layer="long", text="\n\n".join(f"Part {n}. " + "word " * 150 for n in range(3))
         )
-        assert len(await memory.add_notes([report])) == 3
+        assert len(await memory.add_notes([report])) == 1
         lines = (await memory.export_memories(10_000, None)).items
     async with memory_on(Home(tmp_path / "b")) as memory:
         with pytest.raises(UserError, match="Line 2 is not an exported memory"):
             await memory.import_memories([lines[0], lines[1][:-9]])
-        assert await memory.import_memories(lines) == 3
+        assert await memory.import_memories(lines) == 1
         assert await memory.import_memories(lines) == 0
         assert len((await memory.export_memories(10_000, None)).items) == len(lines)
 

@@ -90,7 +90,9 @@ async def test_the_service_cites_old_weeks_as_a_backtest_would_and_keeps_them(tm
         (briefing,) = await memory.brief(day, [question])
         assert [each.id for each in briefing.memories if each.timescale == "slow"] == found.ids[:3]
         search = Search(like_symbol="BTCUSDT", like_time=cited[0].time, where=MemoryFilter(timescale="slow"))
-        assert (await memory.search(search))[0].time == cited[0].time
+        assert all(each.known_at <= cited[0].time for each in (await memory.search(search)).items)
+        with_hindsight = await memory.search(search.model_copy(update={"as_of": day}))
+        assert with_hindsight.items[0].time == cited[0].time
         count, lines = (await memory.stats()).slow_episodes, (await memory.export_memories(9_999, None)).items
     assert count == 2 * (732 - 59 - 7)
 

@@ -39,7 +39,7 @@ async def test_real_embeddings_find_headlines_by_their_meaning(tmp_path, market_
         relevant = [
             (query, each.text)
             for query, best in found.items()
-            for each in best
+            for each in best.items
             if re.search(QUERIES[query], each.text, re.I)
         ]
         hits[provider] = len(dict(relevant))

@@ -20,6 +20,8 @@ NoteFile = Annotated[Path | None, typer.Option(help="A text file, such as a repo
 NoteSymbols = Annotated[list[str] | None, typer.Option(help="What it is about. Repeatable.")]
 NoteCharacter = Annotated[str | None, typer.Option(help="Tell only this character.")]
 SymbolFilter = Annotated[str | None, typer.Option(help="Only those on this symbol or the whole market.")]
+_LASTING = "It lasts 7, 90 or 365 days of market time, from now."
+_LONGEST_SHOWN = 900
 _BYTES_A_REQUEST = 40 * 2**20
 
 
@@ -39,7 +41,8 @@ def search(
     like: Annotated[str | None, typer.Option(metavar="SYMBOL", help="Find moments like its present.")] = None,
     layer: Annotated[str | None, typer.Option(metavar="short|middle|long", help="Only this layer.")] = None,
     symbol: SymbolFilter = None,
-    limit: Annotated[int, typer.Option(help="How many.")] = 10,
+    limit: Annotated[int, typer.Option(help="How many on a page.")] = 10,
+    page: Annotated[int, typer.Option(min=1, help="Which page.")] = 1,
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -48,17 +51,21 @@ def search(
 
     if bool(words) == bool(like):
         raise UserError("Give words to look for or --like SYMBOL, one of the two.")
-    where = {"layer": layer, "symbol": symbol, "limit": limit}
+    skipped = (page - 1) * limit
+    where = {"layer": layer, "symbol": symbol, "limit": limit, "cursor": skipped}
     found = GatewayClient.find(home).get("memories/search", q=words, like=like, **where)
+    items, total = found["items"], found["total"]
     if as_json:
         typer.echo(json.dumps(found, indent=2))
-    elif found["items"]:
-        rows = (
-            [str(m["id"]), f"{m['score']['total']:.2f}", m["time"][:10], m["text"]] for m in found["items"]
-        )
-        printing.print_table("", ["Id", "Score", "Day", "Memory"], rows, text=True)
+    elif items:
+        rows = ([str(m["id"]), f"{m['score']['total']:.2f}", m["time"][:10], _opening(m)] for m in items)
+        printing.print_table("", ["Id", "Likeness" if like else "Score", "Day", "Memory"], rows, text=True)
+        more = f" For more, add --page {page + 1}." if found["next_cursor"] else ""
+        typer.echo(f"{skipped + 1:,} to {skipped + len(items):,} of {total:,}.{more}")
     else:
-        typer.echo("No memory matches.")
+        typer.echo(
+            f"There is no page {page}: the matches end at {total:,}." if total else "No memory matches."
+        )
 
 
 def notes(
@@ -74,8 +81,8 @@ def notes(
     if as_json:
         typer.echo(json.dumps(found, indent=2))
     elif found["items"]:
-        rows = ([str(m["id"]), m["time"][:10], _audience(m), m["text"]] for m in found["items"])
-        printing.print_table("", ["Id", "Day", "About", "Note"], rows, text=True)
+        rows = ([str(m["id"]), m["time"][:10], _end(m), _audience(m), _opening(m)] for m in found["items"])
+        printing.print_table("", ["Id", "Day", "Kept until", "About", "Note"], rows, text=True)
         if found["next_cursor"]:
             typer.echo("There are older ones. Raise --limit to see them.")
     else:
@@ -87,10 +94,19 @@ def _audience(note: dict[str, Any]) -> str:
     return f"{about}, for {note['character']}" if note["character"] else about
 
 
+def _end(note: dict[str, Any]) -> str:
+    return str(note["kept_until"] or "removed")[:10]
+
+
+def _opening(memory: dict[str, Any]) -> str:
+    text: str = memory["text"]
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}… ({len(text):,} characters)"
+
+
 def add(
     text: NoteText = None,
     file: NoteFile = None,
-    layer: Annotated[str, typer.Option(metavar="short|middle|long", help="How long it lasts.")] = "middle",
+    layer: Annotated[str, typer.Option(metavar="short|middle|long", help=_LASTING)] = "middle",
     symbol: NoteSymbols = None,
     character: NoteCharacter = None,
     home: HomeOption = None,
@@ -103,17 +119,15 @@ def add(
         raise UserError("Give the note's text or a --file, one of the two.")
     note = {"text": read_text(file) if file else text, "source": file.name[:80] if file else "user"}
     facts = {"layer": layer, "symbols": symbol or [], "character": character}
-    added = GatewayClient.find(home).post("memories", note | facts)["items"]
-    typer.echo(
-        f"Added memory {', '.join(str(each['id']) for each in added)}. Debates see it from the next hour."
-    )
+    (added,) = GatewayClient.find(home).post("memories", note | facts)["items"]
+    typer.echo(f"Added memory {added['id']}, kept until {_end(added)}. Debates see it from the next hour.")
 
 
 def edit(
     note: Annotated[int, typer.Argument(metavar="ID", help="From `remem memory notes`.")],
     text: NoteText = None,
     file: NoteFile = None,
-    layer: Annotated[str | None, typer.Option(metavar="short|middle|long", help="How long it lasts.")] = None,
+    layer: Annotated[str | None, typer.Option(metavar="short|middle|long", help=_LASTING)] = None,
     symbol: NoteSymbols = None,
     whole_market: Annotated[bool, typer.Option("--whole-market", help="Take its symbols off.")] = False,
     character: NoteCharacter = None,
@@ -140,7 +154,8 @@ def edit(
     if not change:
         raise UserError("Give the new text, or what else to correct: --symbol, --character or --layer.")
     corrected = GatewayClient.find(home).send("PATCH", f"memories/{note}", json=change)
-    typer.echo(f"Memory {note}, about {_audience(corrected)}, now says: {corrected['text']}")
+    facts = f"about {_audience(corrected)}, kept until {_end(corrected)}"
+    typer.echo(f"Memory {note}, {facts}, now says: {_opening(corrected)}")
 
 
 def remove(

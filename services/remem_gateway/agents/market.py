@@ -103,8 +103,8 @@ async def recall_precedents(peers: Peers, symbol: str, timescale: Pace, limit: i
             f"There are no {timescale} precedents of {symbol}. Choose among {first_few(known, 40)}."
         )
     where = MemoryFilter(kind="episode", timescale=timescale)
-    episodes = await peers.memory.search(Search(like_symbol=symbol, where=where, limit=limit))
-    items = [each for each in map(_precedent, episodes) if each]
+    nearest = await peers.memory.search(Search(like_symbol=symbol, where=where, limit=limit))
+    items = [each for each in map(_precedent, nearest.items) if each]
     horizons = {
         "fast": Timescale(market.interval).horizon,
         "slow": SLOW_HORIZON,

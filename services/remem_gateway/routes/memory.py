@@ -12,6 +12,7 @@ from remem.contracts.memory import (
     Edit,
     Kind,
     Layer,
+    Matches,
     Memory,
     MemoryDetail,
     MemoryEvent,
@@ -40,7 +41,7 @@ class NewNote(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
     text: str = Field(min_length=1)
-    layer: Layer = "middle"
+    layer: Layer = Field(default="middle", description="It lasts 7, 90 or 365 days")
     kind: Literal["note"] = "note"
     symbols: list[_Name] = Field(default=[], max_length=200, description="Empty for the whole market")
     character: _Name | None = Field(default=None, description="Only this character will recall it")
@@ -53,7 +54,7 @@ class Correction(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
     text: str | None = Field(default=None, min_length=1)
-    layer: Layer | None = None
+    layer: Layer | None = Field(default=None, description="It lasts 7, 90 or 365 days from now")
     symbols: list[_Name] | None = Field(
         default=None, max_length=200, description="Empty for the whole market"
     )
@@ -99,11 +100,11 @@ async def memories(peers: Owners, where: Where, limit: Limit = 100, cursor: Curs
 async def add_note(peers: Owners, note: NewNote) -> Page[Memory]:
     """Give the characters a note or a report of your own. It is known from now, in market time.
 
-    A note that was just added is not stored again: the answer is the stored one."""
+    However long, it is one note. One that was just added is not stored again, but lasts anew."""
     return Page(items=await peers.memory.add_notes([Note(**dict(note))]))
 
 
-@router.get("/search", response_model=public(Page[Memory]))
+@router.get("/search", response_model=public(Matches))
 async def search(
     peers: Owners,
     where: Where,
@@ -112,19 +113,26 @@ async def search(
     at: Moment = None,
     as_of: Moment = None,
     limit: Limit = 20,
-) -> Page[Memory]:
-    """The best matches first, each with its score's parts, on one page.
+    cursor: Cursor = None,
+) -> Matches:
+    """The best matches first, each with its score's parts, and how many there are in all.
 
-    Give `q` for notes, or `like` for episodes that resemble that symbol's market `at` a time (default:
-    now). `as_of` leaves out what was not known by then. Notes are found by meaning if there is an embedding
-    model, and otherwise by their words."""
+    Give `q` for notes, or `like` for the episodes nearest to that symbol's market `at` a time (default:
+    now). Only what was known by `as_of` is found, which by default is that same time. Notes are found by
+    meaning if there is an embedding model, and otherwise by their words."""
     text = (q or "").strip() or None
     if bool(text) == bool(like):
         raise UserError("Search by q=WORDS or by like=SYMBOL, one of the two.")
     wanted = Search(
-        text=text, like_symbol=like, like_time=moment(at), as_of=moment(as_of), where=where, limit=limit
+        text=text,
+        like_symbol=like,
+        like_time=moment(at),
+        as_of=moment(as_of),
+        where=where,
+        limit=limit,
+        skip=max(cursor or 0, 0),
     )
-    return Page(items=await peers.memory.search(wanted))
+    return await peers.memory.search(wanted)
 
 
 @router.get("/stats", response_model=public(MemoryStats))

@@ -84,6 +84,10 @@ class Memory(Message):
     live: bool = True
     """False once purged, merged or retired. It stays readable while decisions may refer to it."""
     score: Score | None = None
+    kept_until: int | None = None
+    """When a user's note will be purged. None if it never will be, and for every other kind."""
+    part_of: int | None = None
+    """A debate cites a long note by its passages. This is the id of the whole note."""
 
 
 class MemoryEvent(Message):
@@ -119,6 +123,7 @@ class NoteChange(Message):
     character: str | None = None
     """Empty for everyone."""
     layer: Layer | None = None
+    """The note then lasts that layer's time, counted from now."""
 
 
 class PrecedentSummary(Message):
@@ -183,9 +188,24 @@ class Search(Message):
     like_symbol: str | None = None
     like_time: int | None = None
     as_of: int | None = None
+    """Only what was known by then is found. By default that is `like_time`, or else now."""
     where: MemoryFilter = MemoryFilter()
     limit: int = 20
+    skip: int = 0
+    """So many of the best are on earlier pages."""
     weights: Weights = Weights(recency=0.05, relevancy=1.0, importance=0.05)
+    """Of a search by text. Episodes go by likeness alone."""
+
+
+class Matches(Message):
+    """One page of a search, the best first. Pass `next_cursor` back as `cursor` for the next page."""
+
+    items: list[Memory]
+    next_cursor: int | None
+    total: int
+    """How many there are on all the pages."""
+    searched_at: int
+    """Pass it back as `as_of`, and the pages keep their order while time goes on."""
 
 
 class Edit(Message):
@@ -210,7 +230,9 @@ class MemoryStats(Message):
     relative_episodes: int = 0
     """They also count as episodes, each in its layer."""
     search_weights: Weights = Search.model_fields["weights"].default
-    """What each part of a score counts for in a search."""
+    """What each part of a score counts for in a search by text."""
+    note_days: dict[Layer, int] = {}
+    """How long a user's note lasts in each layer. Empty without layers, when it lasts until it is removed."""
 
 
 class Faded(Message):
@@ -268,7 +290,7 @@ class MemoryApi(Briefer, Monitored, Protocol):
 
     async def memory(self, memory_id: int) -> MemoryDetail | None: ...
 
-    async def search(self, search: Search) -> list[Memory]: ...
+    async def search(self, search: Search) -> Matches: ...
 
     async def add_notes(self, notes: list[Note]) -> list[Memory]: ...
 

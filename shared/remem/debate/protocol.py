@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from remem.contracts.common import FiveAction
-from remem.contracts.memory import Memory
+from remem.contracts.memory import USERS_KINDS, Memory
 from remem.contracts.reasoning import Exchange, ModelAnswer, Opinion, SpeakerKind, Usage, Verdict
 from remem.debate.speakers import (
     ACTION,
@@ -150,7 +150,9 @@ class Discussion:
         return Case(topic, briefing, heard, [memory for memory in shared.values() if memory.id not in own])
 
     def _best_memories(self, peer: Opinion) -> list[Memory]:
-        memories = self.briefings[peer.character, peer.symbol].memories
+        """Never what the user told that peer alone."""
+        briefed = self.briefings[peer.character, peer.symbol].memories
+        memories = [each for each in briefed if not (each.character and each.kind in USERS_KINDS)]
         ranked = sorted(memories, key=lambda m: (m.id not in peer.cited, -(m.score.total if m.score else 0)))
         return ranked[:_SHARED_MEMORIES]
 

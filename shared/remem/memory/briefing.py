@@ -40,7 +40,7 @@ class Briefings:
         leading = cache(partial(self._leading, as_of=as_of))  # symbols share the whole market's notes
         for request in requests:
             row = states.index(tuple(request.state))
-            if request.impartial:  # by likeness alone, since importance comes of the shared debate's verdicts
+            if request.impartial:  # by likeness alone, since importance comes of the shared debate's signals
                 nearest = recalled.sample.ids[row, : request.per_layer].tolist()
                 memories = [memory_of(self._recall.episode(key), self._layers, as_of) for key in nearest]
             else:

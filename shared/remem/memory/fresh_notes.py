@@ -25,7 +25,7 @@ class FreshNotes:
         return [
             *self._best("headline", request.symbol, request, as_of),
             *self._best("headline", None, request, as_of),
-            *self._newest("sentiment", None, as_of)[:1],
+            *self._newest("sentiment", None, request.character, as_of)[:1],
         ]
 
     def users_notes(self, request: BriefingRequest, as_of: int) -> list[Record]:
@@ -47,14 +47,19 @@ class FreshNotes:
             freshness: float = 0.5 ** ((as_of - record.known_at) / half_life)
             return freshness * (1 + request.weights.relevancy * relevancy)
 
-        notes = [
-            each for each in self._newest(kind, symbol, as_of) if each.character in (None, request.character)
-        ]
+        notes = self._newest(kind, symbol, request.character, as_of)
         return sorted(notes, key=score, reverse=True)[: request.per_layer]
 
-    def _newest(self, kind: Kind, symbol: str | None, as_of: int) -> list[Record]:
+    def _newest(self, kind: Kind, symbol: str | None, character: str, as_of: int) -> list[Record]:
+        """Of those that this character may read. A user's note is never stale while it lasts."""
         since = as_of - self._layers.days(_STALE_AFTER_HALF_LIVES * _HALF_LIFE_DAYS[kind])
-        known = (each for each in self._live[kind, symbol].values() if since <= each.known_at <= as_of)
+        known = (
+            each
+            for each in self._live[kind, symbol].values()
+            if (since <= each.known_at or kind == "note")
+            and each.known_at <= as_of
+            and each.character in (None, character)
+        )
         return heapq.nlargest(_SHORTLIST, known, key=lambda record: (record.known_at, record.text))
 
     def _notice(self, record: Record) -> None:

@@ -26,6 +26,8 @@ RULES: dict[Layer, Rule] = {
     "long": Rule(365, 0.988, 80, 20),
 }
 LAYERS = tuple(RULES)
+NOTE_DAYS: dict[Layer, int] = {"short": 7, "middle": 90, "long": 365}
+"""A user's note stays in its layer for just so long, on bars of any length and however it is judged."""
 RECENCY_FLOOR = 0.05
 FULL_IMPORTANCE = 100.0
 CREDIT = 5.0
@@ -82,7 +84,7 @@ class Layers:
             record.layer = "middle"
 
     def credit(self, record: Record, time: int, right: bool, debate_id: int) -> None:
-        """A verdict that cited this memory proved right, or wrong."""
+        """A debate that cited this memory proved right, or wrong."""
         record.hits += right
         record.misses += not right
         record.log(time, "credited" if right else "debited", f"cited in debate {debate_id}")
@@ -98,7 +100,7 @@ class Layers:
         """The boundary at which time alone next moves this memory."""
         if not self.layered:
             return None
-        times = [time for time in (self._fades_at(record), record.sampled_until) if time is not None]
+        times = [time for time in (self._leaves_at(record), record.sampled_until) if time is not None]
         return self.timescale.boundary(min(times) + self.timescale.step - 1) if times else None
 
     def move(self, record: Record, time: int) -> None:
@@ -109,7 +111,9 @@ class Layers:
                 self.end(record, time, "purged", "its time in the sample is over")
             return
         self.settle(record, time)
-        if record.layer != "short":
+        if record.kind == "note":
+            self.end(record, time, "purged", f"its {NOTE_DAYS[record.layer]} days are over")
+        elif record.layer != "short":
             record.layer = LAYERS[LAYERS.index(record.layer) - 1]
             record.log(time, "demoted", f"to {record.layer}")
         elif record.sampled_until is not None:
@@ -124,6 +128,8 @@ class Layers:
         record.log(time, event, detail)
 
     def _promote(self, record: Record, time: int) -> None:
+        if record.kind == "note":
+            return
         for layer in reversed(LAYERS[LAYERS.index(record.layer) + 1 :]):
             if record.importance >= RULES[layer].start:
                 record.layer, record.promoted = layer, True
@@ -131,14 +137,16 @@ class Layers:
                 return
 
     def _has_faded(self, record: Record, time: int) -> bool:
-        fades_at = self._fades_at(record)
-        return fades_at is not None and fades_at < time
+        leaves_at = self._leaves_at(record)
+        return leaves_at is not None and leaves_at < time
 
-    def _fades_at(self, record: Record) -> int | None:
-        """When the first of its scores falls below the layer's floor."""
+    def _leaves_at(self, record: Record) -> int | None:
+        """When the first of its scores falls below the layer's floor, or a user's note has had its time."""
         waits_in_sample = record.layer == "middle" and record.sampled_until is not None
         if record.pinned or not record.live or waits_in_sample:
             return None
+        if record.kind == "note":
+            return (record.renewed_at or record.known_at) + NOTE_DAYS[record.layer] * DAY
         recency_rate, importance_rate = self.rates(record)
         lasts = min(
             math.log(max(record.recency / RECENCY_FLOOR, 1)) / recency_rate,

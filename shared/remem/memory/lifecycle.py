@@ -126,7 +126,7 @@ class MemoryLifecycle:
                 self._pins.consider(episode, episode.known_at)
 
     def _credit(self, review: Review) -> None:
-        """Verdicts within one horizon are judged on the same move, so only the first of them counts."""
+        """Signals within one horizon are judged on the same move, so only the first of them counts."""
         if review.right is None:
             return
         for key in review.cited:

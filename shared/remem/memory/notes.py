@@ -29,19 +29,30 @@ def news_note(item: NewsItem) -> Note:
 
 def passages(note: Note) -> list[Note]:
     """A long report in pieces, each short enough to embed and to quote in a prompt."""
-    if len(note.text) > MAX_NOTE_CHARACTERS:
+    symbols = [exchange_spelling(symbol) for symbol in note.symbols]
+    texts = passages_of(written_text(note.text))
+    return [note.model_copy(update={"text": text, "symbols": symbols}) for text in texts]
+
+
+def written_text(text: str) -> str:
+    """Without a terminal's codes. Raises `UserError` if it is empty or too long for a note."""
+    if len(text) > MAX_NOTE_CHARACTERS:
         raise UserError(f"A note may hold {MAX_NOTE_CHARACTERS:,} characters. Split it into several.")
+    text = re.sub(r"\r\n?", "\n", re.sub(CONTROL_CODES, "", text))
+    if not text.strip():
+        raise UserError("The note is empty. Write something in it.")
+    return text
+
+
+def passages_of(text: str) -> list[str]:
     texts: list[str] = []
-    for paragraph in re.split(r"\n\s*\n", re.sub(CONTROL_CODES, "", note.text)):
+    for paragraph in re.split(r"\n\s*\n", text):
         for piece in textwrap.wrap(paragraph, _PASSAGE):
             if texts and len(texts[-1]) + len(piece) < _PASSAGE:
                 texts[-1] += f"\n{piece}"
             else:
                 texts.append(piece)
-    if not any(text.strip() for text in texts):
-        raise UserError("The note is empty. Write something in it.")
-    symbols = [exchange_spelling(symbol) for symbol in note.symbols]
-    return [note.model_copy(update={"text": text, "symbols": symbols}) for text in texts]
+    return texts
 
 
 def note_record(note: Note, now: int) -> Record:

@@ -1,7 +1,7 @@
 """The memory bank of a backtest, which is given all its bars at the start.
 
 The clock alone settles which episodes are in the sample. So they stay in arrays, where days of questions
-are answered at once, and an ordinary episode keeps a record only once a verdict has credited it.
+are answered at once, and an ordinary episode keeps a record only once a debate has credited it.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

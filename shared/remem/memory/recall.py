@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remem.contracts.memory import PrecedentSummary
+from remem.contracts.memory import PrecedentSummary, Search
 from remem.market.candles import Floats, Ints
 from remem.market.state import COLUMN
 from remem.memory.collection import VectorCollection
@@ -51,6 +51,16 @@ def whole_vectors(weighted: Floats) -> Vectors:
 def likeness(squared_distance: int) -> float:
     """An episode's relevancy: 1 for the same state, and about 0.8 for a typical precedent."""
     return math.exp(-squared_distance / (2 * STEPS**2))
+
+
+def nearest_page(vectors: Vectors, query: Vectors, search: Search) -> list[tuple[int, int]]:
+    """The rows on a search's page, nearest first, with their squared distances. Ties go to the lower row."""
+    gaps = vectors - query
+    squared = np.einsum("ij,ij->i", gaps, gaps).astype(np.int64)
+    end = search.skip + search.limit
+    near = np.flatnonzero(squared <= (np.partition(squared, end)[end] if end < len(squared) else np.inf))
+    rows = near[np.argsort(squared[near], kind="stable")[search.skip : end]]
+    return list(zip(rows.tolist(), squared[rows].tolist(), strict=True))
 
 
 def outcome_terms(outcomes: Floats) -> Floats:

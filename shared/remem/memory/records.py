@@ -48,6 +48,11 @@ class Record:
     character: str | None = None
     source: str = ""
     text: str = ""
+    """Of a user's long note, one passage."""
+    whole: str = ""
+    """A user's note as it was written, where that is not `text`. Only its first passage holds it."""
+    part_of: int | None = None
+    """In the later passages of a user's note, the id of the first, which stands for them all."""
     feature_set: str | None = None
     """What an episode's state is made of."""
     state: State | None = None
@@ -62,6 +67,8 @@ class Record:
 
     sampled_until: Time | None = None
     """While set, the episode is in the unbiased sample, whatever else becomes of it."""
+    renewed_at: Time | None = None
+    """A user's note lasts from this time, or else from `known_at`."""
     promoted: bool = False
     pinned: bool = False
     protected: bool = False
@@ -77,6 +84,10 @@ class Record:
         return self.feature_set == SLOW_SET
 
     @property
+    def full_text(self) -> str:
+        return self.whole or self.text
+
+    @property
     def live(self) -> bool:
         return self.ended_at is None
 
@@ -90,7 +101,8 @@ class Record:
         """The same for a memory that arrives twice."""
         if self.kind == "episode":
             return episode_key(self.symbols[0], self.time)
-        return self.known_at, self.kind, self.symbols, self.character or "", self.source, self.text
+        labels = self.kind, self.symbols, self.character or "", self.source
+        return self.known_at, *labels, self.full_text, self.part_of or 0
 
     def log(self, time: int, event: str, detail: str = "") -> None:
         self.history = (*self.history[1 - HISTORY_KEPT :], (time, event, detail))

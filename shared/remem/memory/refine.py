@@ -53,6 +53,8 @@ class Refiner:
         """Bring back what an edit removed, with the scores it had then, and drop the lesson it wrote."""
         for record in removed:
             record.ended_at, record.protected, record.since = None, True, max(record.since, time)
+            if record.kind == "note":  # the first release merged these too
+                record.renewed_at = time
             record.log(time, "restored", f"edit {edit.id} was undone")
             self._repository.update(record)
         if edit.operation == "condense" and (lesson := self._repository.records.get(edit.result or 0)):
@@ -62,9 +64,7 @@ class Refiner:
 
     def _retire(self, time: int) -> Iterator[Edit]:
         for record in _known(self._misleading, time):
-            reason = (
-                f"{record.misses} of the {record.hits + record.misses} verdicts that cited it were wrong."
-            )
+            reason = f"{record.misses} of the {record.hits + record.misses} signals that cited it were wrong."
             yield self._edit("retire", time, reason, [record], None)
 
     def _merge_notes(self, time: int) -> Iterator[Edit]:

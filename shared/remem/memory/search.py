@@ -1,52 +1,61 @@
 """A user's searches. They look at every live memory, so that no filter can starve the result."""
 
-import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-import numpy as np
-
-from remem.contracts.memory import Memory, Search
+from remem.contracts.memory import Matches, Memory, Search, Weights
 from remem.market.candles import Floats
 from remem.memory.bank import MemoryBank
 from remem.memory.index.base import Vectors
-from remem.memory.recall import likeness, state_vectors
+from remem.memory.recall import episode_vectors, likeness, nearest_page, state_vectors
 from remem.memory.records import Record
-from remem.memory.views import memory_of, score_of
-
-_SHORTLIST = 20
-"""A search scores the `_SHORTLIST * limit` most relevant memories in full."""
+from remem.memory.views import BY_LIKENESS, matches_of, score_of, total_of, whole_memory_of
 
 
 def by_text(
     bank: MemoryBank, search: Search, query: Vectors | None, by_words: Mapping[int, float], now: int
-) -> list[Memory]:
-    """Search notes by embedding. Where the query or a note has none, use its score in `by_words`."""
+) -> Matches:
+    """Search notes by embedding. Where the query or a note has none, use its score in `by_words`.
 
-    def relevancy(note: Record) -> float:
-        if query is not None and note.id in bank.note_embeddings.vectors:
-            return bank.note_embeddings.relevancy(note.id, query)
-        return by_words.get(note.id, 0.0)
+    A long note is one match, as relevant as its best passage.
+    """
+    records, embeddings = bank.repository.records, bank.note_embeddings
+    found: dict[Record, float] = {}
+    for passage in _matching(bank, search, now, episodes=False):
+        is_embedded = passage.id in embeddings.vectors
+        relevancy = (
+            embeddings.relevancy(passage.id, query)
+            if query is not None and is_embedded
+            else by_words.get(passage.id, 0.0)
+        )
+        if relevancy > found.get(note := records[passage.part_of or passage.id], 0.0):
+            found[note] = relevancy
 
-    scored = ((note, relevancy(note)) for note in _matching(bank, search, now, episodes=False))
-    return _best(bank, search, (pair for pair in scored if pair[1] > 0), now)
+    def rank(note: Record) -> tuple[float, int]:
+        recency, importance = bank.layers.scores(note, now)
+        return total_of(recency, found[note], importance, search.weights), note.id
+
+    notes = sorted(found, key=rank, reverse=True)[search.skip : search.skip + search.limit]
+    page = [_scored(bank, note, found[note], search.weights, now) for note in notes]
+    return matches_of(search, page, len(found), now)
 
 
-def by_state(bank: MemoryBank, search: Search, state: Floats, now: int) -> list[Memory]:
-    if not (episodes := _matching(bank, search, now, episodes=True)):
-        return []
-    vectors = state_vectors(np.array([episode.state for episode in episodes]))
-    squared = ((vectors - state_vectors(state[None])) ** 2).sum(axis=1)
-    nearest = np.argsort(squared, kind="stable")[: _SHORTLIST * search.limit]
-    return _best(bank, search, ((episodes[at], likeness(int(squared[at]))) for at in nearest), now)
+def by_state(bank: MemoryBank, search: Search, state: Floats, now: int) -> Matches:
+    episodes = _matching(bank, search, now, episodes=True)
+    page = [
+        _scored(bank, episodes[row], likeness(squared), BY_LIKENESS, now)
+        for row, squared in nearest_page(episode_vectors(episodes), state_vectors(state[None]), search)
+    ]
+    return matches_of(search, page, len(episodes), now)
 
 
 def _matching(bank: MemoryBank, search: Search, now: int, *, episodes: bool) -> list[Record]:
+    """An episode that Refine has hidden since `now` still counts, as it did then."""
     where = search.where
     return [
         record
         for record in bank.repository.records.values()
         if (record.result is not None) == episodes
-        and record.live
+        and (record.ended_at is None or now < record.ended_at)
         and record.known_at <= now
         and where.timescale in (None, "fast")
         and where.layer in (None, record.layer)
@@ -56,10 +65,6 @@ def _matching(bank: MemoryBank, search: Search, now: int, *, episodes: bool) -> 
     ]
 
 
-def _best(bank: MemoryBank, search: Search, found: Iterable[tuple[Record, float]], now: int) -> list[Memory]:
-    scored = []
-    for record, relevancy in heapq.nlargest(_SHORTLIST * search.limit, found, key=lambda pair: pair[1]):
-        recency, importance = bank.layers.scores(record, now)
-        scored.append((score_of(recency, relevancy, importance, search.weights), record))
-    scored.sort(key=lambda pair: (pair[0].total, pair[1].id), reverse=True)
-    return [memory_of(record, bank.layers, now, score) for score, record in scored[: search.limit]]
+def _scored(bank: MemoryBank, record: Record, relevancy: float, weights: Weights, now: int) -> Memory:
+    recency, importance = bank.layers.scores(record, now)
+    return whole_memory_of(record, bank.layers, now, score_of(recency, relevancy, importance, weights))

@@ -1,6 +1,7 @@
 """The export format: one JSON object a line, each with the format's version."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 
@@ -8,7 +9,7 @@ from remem.contracts.memory import Note
 from remem.errors import UserError
 from remem.market.feature_sets import FEATURE_SETS
 from remem.market.timescale import Timescale
-from remem.memory.notes import MAX_NOTE_CHARACTERS, note_record
+from remem.memory.notes import MAX_NOTE_CHARACTERS, note_record, written_text
 from remem.memory.records import Record
 from remem.times import interval_name
 
@@ -26,7 +27,9 @@ class _Line(BaseModel):
 
 
 def export_line(record: Record, scale: Timescale) -> str:
-    return _Line.model_construct(format=FORMAT, horizon=scale.horizon, memory=record).model_dump_json()
+    """A long note is one line, with all its text."""
+    memory = replace(record, text=record.full_text, whole="")
+    return _Line.model_construct(format=FORMAT, horizon=scale.horizon, memory=memory).model_dump_json()
 
 
 def note_line(note: Note) -> str:
@@ -41,7 +44,7 @@ def read_lines(lines: Sequence[str], scale: Timescale) -> list[Record]:
             if len(text) > _LONGEST_LINE:
                 raise ValueError(f"it is too long: a note may hold {MAX_NOTE_CHARACTERS:,} characters")
             records.append(_checked(_upgraded(_Line.model_validate_json(text)), scale))
-        except ValueError as error:
+        except (ValueError, UserError) as error:
             why = str(error)
             if isinstance(error, ValidationError):
                 first = error.errors()[0]
@@ -69,6 +72,10 @@ def _checked(line: _Line, scale: Timescale) -> Record:
     if {record.state is not None, record.result is not None} != {is_episode} or not record.live:
         raise ValueError("it must be live, and have a state and a result only if it is an episode")
     _check_state(record)
+    if record.whole or record.part_of is not None:
+        raise ValueError("a note has all its words in its text")
+    if record.kind == "note":
+        record.text = written_text(record.text).strip()
     if is_episode and len(record.symbols) != 1:
         raise ValueError("an episode has one symbol")
     if not is_episode and (record.pinned or record.sampled_until is not None):

@@ -3,17 +3,23 @@
 import math
 from functools import lru_cache
 
-from remem.contracts.memory import Memory, MemoryDetail, MemoryEvent, Outcome, Score, Weights
+from remem.contracts.memory import Matches, Memory, MemoryDetail, MemoryEvent, Outcome, Score, Search, Weights
 from remem.market.regime import REGIMES, regime_of, slow_regime
 from remem.memory.layers import FULL_IMPORTANCE, Layers
 from remem.memory.records import Record
 
+BY_LIKENESS = Weights(recency=0, importance=0)
+
+
+def total_of(recency: float, relevancy: float, importance: float, weights: Weights) -> float:
+    """`importance` is in points, from 0 to 100."""
+    share = importance / FULL_IMPORTANCE
+    return weights.recency * recency + weights.relevancy * relevancy + weights.importance * share
+
 
 def score_of(recency: float, relevancy: float, importance: float, weights: Weights) -> Score:
-    """`importance` is in points, from 0 to 100."""
-    importance /= FULL_IMPORTANCE
-    total = weights.recency * recency + weights.relevancy * relevancy + weights.importance * importance
-    return Score(recency=recency, relevancy=relevancy, importance=importance, total=total)
+    total = total_of(recency, relevancy, importance, weights)
+    return Score(recency=recency, relevancy=relevancy, importance=importance / FULL_IMPORTANCE, total=total)
 
 
 def memory_of(record: Record, layers: Layers, time: int, score: Score | None = None) -> Memory:
@@ -36,13 +42,26 @@ def memory_of(record: Record, layers: Layers, time: int, score: Score | None = N
         reward=record.reward,
         live=record.live,
         score=score,
+        kept_until=layers.next_move(record) if record.kind == "note" else None,
+        part_of=record.part_of,
     )
+
+
+def whole_memory_of(record: Record, layers: Layers, time: int, score: Score | None = None) -> Memory:
+    """For the user, who is shown a long note in full. A character is shown passages."""
+    memory = memory_of(record, layers, time, score)
+    return memory.model_copy(update={"text": record.whole}) if record.whole else memory
+
+
+def matches_of(search: Search, page: list[Memory], total: int, time: int) -> Matches:
+    end = search.skip + search.limit
+    return Matches(items=page, next_cursor=end if end < total else None, total=total, searched_at=time)
 
 
 def detail_of(record: Record, layers: Layers, time: int) -> MemoryDetail:
     events = [(record.known_at, "created", ""), *record.history]
     return MemoryDetail(
-        memory=memory_of(record, layers, time),
+        memory=whole_memory_of(record, layers, time),
         history=[MemoryEvent(time=at, event=event, detail=detail) for at, event, detail in events],
     )
 

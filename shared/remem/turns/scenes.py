@@ -15,8 +15,11 @@ from remem.market.timescale import Timescale
 from remem.settings.reasoning import Character
 from remem.trial.model_prompts import MOST_COINS, RoundFacts
 
-_READER = Character(name="Model")
-"""Memory ranks what it shows for a character. This one has no leaning."""
+_READER = Character.model_construct(name="(model)")
+"""Memory ranks what it shows for a character. This one has no leaning.
+
+No real one may have its name, so it is shown no character's notes.
+"""
 
 
 class BeginningRound(NamedTuple):

@@ -15,7 +15,7 @@ function toast(message, tone = "") {
 export async function perform(button, work) {
   button.disabled = true;
   try {
-    toast(await work());
+    toast(await work(button));
     dispatchEvent(new Event("botchange"));
   } catch (error) {
     toast(error.message, "bad");

@@ -8,29 +8,28 @@ import numpy as np
 
 from remem.contracts.memory import (
     Layer,
+    Matches,
     Memory,
     MemoryDetail,
     MemoryFilter,
     PrecedentSummary,
     Search,
-    Weights,
 )
 from remem.market.candles import Floats, Ints
 from remem.market.panel import PANEL_FEATURES, REMEMBERED, Rounds
 from remem.memory.collection import IndexEntry, VectorCollection
 from remem.memory.index.base import Index, Vectors
 from remem.memory.layers import LAYERS, Layers
-from remem.memory.recall import likeness
+from remem.memory.recall import likeness, nearest_page
 from remem.memory.records import Record
 from remem.memory.relative.ageing import aged_record, first_stays, layers_at
 from remem.memory.relative.episodes import RelativeColumns
 from remem.memory.relative.recall import FEWEST_EPISODES, NEIGHBOURS, relative_vectors
 from remem.memory.relative.views import relative_detail
-from remem.memory.views import score_of
+from remem.memory.views import BY_LIKENESS, matches_of, score_of
 
 _POINTS_A_WRITE, _ENTRIES_A_STEP = 200, 2_000
 """Either takes about 2 ms."""
-_BY_LIKENESS = Weights(recency=0, importance=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,19 +102,17 @@ class RelativeMemory:
             fits &= self.episodes.symbol[live] == where.symbol
         return np.flatnonzero(fits) + int(live.start)
 
-    def search(self, search: Search, state: Floats, now: int) -> list[Memory]:
+    def search(self, search: Search, state: Floats, now: int) -> Matches:
         """By likeness alone, as a forecast finds its precedents."""
         rows = self.matching(search.where, now)
-        gaps = relative_vectors(self.episodes.states[rows]) - relative_vectors(state[None])
-        squared = np.einsum("ij,ij->i", gaps, gaps).astype(np.int64)
-        reach = np.partition(squared, search.limit)[search.limit] if len(rows) > search.limit else np.inf
-        near = np.flatnonzero(squared <= reach)
-        nearest = near[np.argsort(squared[near], kind="stable")[: search.limit]]
-        return [self._scored(rows.item(at), squared.item(at), now) for at in nearest]
+        vectors, query = relative_vectors(self.episodes.states[rows]), relative_vectors(state[None])
+        nearest = nearest_page(vectors, query, search)
+        page = [self._scored(rows.item(at), squared, now) for at, squared in nearest]
+        return matches_of(search, page, len(rows), now)
 
     def _scored(self, row: int, squared_distance: int, now: int) -> Memory:
         recency, importance = self.layers.scores(self.record(row, now), now)
-        score = score_of(recency, likeness(squared_distance), importance, _BY_LIKENESS)
+        score = score_of(recency, likeness(squared_distance), importance, BY_LIKENESS)
         return relative_detail(self.episodes, row, self.layers, now).memory.model_copy(
             update={"score": score}
         )

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from remem.contracts.memory import Briefing, BriefingRequest, Memory, Search, Weights
+from remem.contracts.memory import Briefing, BriefingRequest, Matches, Memory, Search, Weights
 from remem.market.candles import Floats
 from remem.memory.layers import Layers
-from remem.memory.recall import likeness
+from remem.memory.recall import likeness, nearest_page
 from remem.memory.records import Record
 from remem.memory.slow.memory import SlowMemory
 from remem.memory.slow.recall import slow_vectors
-from remem.memory.views import memory_of, score_of
+from remem.memory.views import BY_LIKENESS, matches_of, memory_of, score_of
 from remem.times import DAY
 
 
@@ -30,11 +30,12 @@ class SlowBriefings:
             update={"slow_precedents": precedents, "memories": [*briefing.memories, *weeks]}
         )
 
-    def search(self, search: Search, state: Floats, now: int) -> list[Memory]:
+    def search(self, search: Search, state: Floats, now: int) -> Matches:
         rows = np.flatnonzero(self._memory.matching(search.where, now))
-        squared = _squared_distances(self._memory.episodes.states[rows], state)
-        nearest = rows[np.argsort(squared, kind="stable")[: search.limit]]
-        return self._scored(self._memory.ids[nearest].tolist(), state, Weights(recency=0, importance=0), now)
+        vectors = slow_vectors(self._memory.episodes.states[rows])
+        nearest = [rows[at] for at, _ in nearest_page(vectors, slow_vectors(state[None]), search)]
+        page = self._scored(self._memory.ids[nearest].tolist(), state, BY_LIKENESS, now)
+        return matches_of(search, page, len(rows), now)
 
     def _scored(self, ids: list[int], state: Floats, weights: Weights, now: int) -> list[Memory]:
         memories = []

@@ -16,7 +16,7 @@ export function fillChart({ times, layers }) {
 /** Ages run from an hour to years, so their axis is logarithmic. */
 export function fadeChart({ layers }) {
   const days = (ms) => Math.max(ms / DAY, 1 / 24);
-  const ticks = { "1 h": 1 / 24, "1 day": 1, "1 week": 7, "1 month": 30, "1 year": 365 };
+  const ticks = { "1 h": 1 / 24, "1 day": 1, "1 week": 7, "1 month": 30, "1 year": 365, "10 years": 3650 };
   return chart("Importance by age", 280, () => ({
     data: layers.flatMap(({ layer, fading, sample }) => [
       {

@@ -46,15 +46,14 @@ function keyForm(name) {
     const input = form.querySelector("input");
     if (!confirm(`Replace the key of ${name}? The old one is deleted.`)) return;
     perform(form.querySelector("button"), async () => {
-      const key = input.value;
+      await send("PUT", `models/${name}/key`, { body: { api_key: input.value } });
       input.value = "";
-      await send("PUT", `models/${name}/key`, { body: { api_key: key } });
       form.closest("details").open = false;
       return `The key of ${name} is replaced.`;
     });
   };
   return folded("Replace its key",
-    h("form", { class: "filters", onsubmit }, keyInput({ required: true, "aria-label": `New key of ${name}`, placeholder: "The new key" }), h("button", {}, "Replace")));
+    h("form", { class: "filters", onsubmit }, keyInput({ required: true, value: "", "aria-label": `New key of ${name}`, placeholder: "The new key" }), h("button", {}, "Replace")));
 }
 
 export function tokensCard(tokens) {

@@ -10,7 +10,7 @@ import { pathsOf } from "../parts/precedents.js";
 import { action } from "../parts/trades.js";
 
 export default async function memory({ id, status, signedIn }) {
-  const [found, characters] = await Promise.all([get(`memories/${id}`), maybe("characters")]);
+  const [found, characters, stats] = await Promise.all([get(`memories/${id}`), maybe("characters"), get("memories/stats")]);
   const { timescale, symbols: [symbol] } = found;
   const outcome = outcomeOf(found);
   const paths = outcome && await pathsOf(symbol, found.time, timescale, []);
@@ -18,7 +18,7 @@ export default async function memory({ id, status, signedIn }) {
   return [
     intro(memoryName(found)),
     card(["What it holds", alike],
-      memoryEntry(found, { more: signedIn && noteControls(found, castOf(status, characters)) }),
+      memoryEntry(found, { more: signedIn && noteControls(found, castOf(status, characters, stats)) }),
       paths?.present && pathChart("Price path", paths, symbol)),
     box("columns",
       card("Facts", pairs([

@@ -1,13 +1,17 @@
 // One memory in a list.
 import { LAYER_COLOURS } from "../charts/layers.js";
-import { box, h, pill, soft, text } from "../dom.js";
+import { box, h, pill, soft } from "../dom.js";
 import { capital, change, number, percent, time } from "../format.js";
 import { link } from "../navigation.js";
 
 const SCORE_COLOURS = { relevancy: "accent", recency: "teal", importance: "violet" };
 const EPISODE_NAMES = { slow: "daily episode", relative: "relative episode" };
+const LONG_TEXT = 900;
 
-export const memoryName = (memory) => `${capital(EPISODE_NAMES[memory.timescale] ?? memory.kind)} ${memory.id}`;
+export const memoryName = (memory) =>
+  (memory.part_of ? `A passage of note ${memory.part_of}` : `${capital(EPISODE_NAMES[memory.timescale] ?? memory.kind)} ${memory.id}`);
+
+export const keptUntil = (note) => `kept until ${note.kept_until ? time(note.kept_until) : "you remove it"}`;
 
 /** What followed an episode of any timescale. A note has none. */
 export const outcomeOf = (memory) => memory.outcome ?? memory.relative_outcome;
@@ -28,14 +32,16 @@ function scoreParts(score, weights) {
 /** `weights` are those of the search that scored it. */
 export function memoryEntry(memory, { weights, more } = {}) {
   const about = memory.symbols.join(" ") || "whole market";
+  const isUsers = memory.kind === "note";
+  const reader = isUsers && memory.character ? `only for ${memory.character}` : memory.character;
   return h("article", { class: "entry", key: memory.id },
     box("facts",
-      link(`memory/${memory.id}`, memoryName(memory)),
+      link(`memory/${memory.part_of ?? memory.id}`, memoryName(memory)),
       pill(memory.layer, LAYER_COLOURS[memory.layer]),
       !memory.live && pill("no longer recalled", "warn"),
-      soft([time(memory.time), about, memory.character, memory.source].filter(Boolean).join(" · ")),
+      soft([time(memory.time), about, reader, memory.source, isUsers && memory.live && keptUntil(memory)].filter(Boolean).join(" · ")),
       outcomeOf(memory) && change(Math.expm1(outcomeOf(memory).log_return))),
-    text(memory.text),
+    h("p", memory.text.length > LONG_TEXT ? { class: "long", tabindex: 0 } : {}, memory.text),
     memory.score && weights && scoreParts(memory.score, weights),
     more);
 }

@@ -27,14 +27,14 @@ export function precedents(memories, paths, presentName) {
     text(`After ${rose} of these ${count(memories.length, "precedent")} the price rose`, paths && ` over the next ${duration(paths.offsets_ms.at(-1))}`, "."),
     paths && (paths.present || paths.precedents.length > 0) && pathChart("Price paths", paths, presentName),
     undrawn > 0 && remark(`${number(undrawn)} of them cannot be drawn, as their candles are not stored.`),
-    folded(`List all ${memories.length}`, table(memories, [
+    folded(`List all ${memories.length}${memories[0].score ? ", nearest first" : ""}`, table(memories, [
       ["Moment", (each) => link(`memory/${each.id}`, time(each.time))],
       ["Symbol", (each) => each.symbols[0]],
-      ["Layer", (each) => each.layer, "minor"],
+      memories[0].score ? ["Likeness", (each) => number(each.score.relevancy, 2)] : ["Layer", (each) => each.layer, "minor"],
       ["Then", (each) => change(Math.expm1(outcomeOf(each).log_return))],
       memories[0].relative_outcome
         ? ["Rank", (each) => standingInPanel(each.relative_outcome)]
-        : ["Volatility", (each) => `×${number(Math.exp(each.outcome.log_vol_ratio), 2)}`],
+        : ["Volatility", (each) => `×${number(Math.exp(each.outcome.log_vol_ratio), 2)}`, memories[0].score && "minor"],
     ])),
   ];
 }
