@@ -45,7 +45,7 @@ def test_times_like_a_memory_are_the_nearest_of_those_that_were_known_then(page,
 
 
 def test_times_like_now_are_the_nearest_in_order_with_their_likeness_for_agents_too(page, bot):
-    every = bot.api.all("memories/search", like="BTCUSDT")
+    every = bot.api.all("memories/search", 50, like="BTCUSDT")[::-1]
     likeness = sorted((each["score"]["relevancy"] for each in every), reverse=True)[:20]
     assert len(every) == len(bot.api.all("memories", kind="episode", timescale="fast"))
     assert [each["similarity"] for each in bot.api.get("precedents", symbol="BTCUSDT")["items"]] == likeness
@@ -58,7 +58,7 @@ def test_times_like_now_are_the_nearest_in_order_with_their_likeness_for_agents_
 def test_a_search_counts_all_its_matches_and_pages_through_them(page, add):
     ids = [add(f"Halving rumour {number}")["id"] for number in range(31)]
     visit(page, "memory?q=halving", "memories")
-    shown, seen = card(page, "All memories"), []
+    shown, seen = card(page, "Browse and search"), []
     expect(shown).to_contain_text("31 matches")
     for place in ("1 to 12", "13 to 24", "25 to 31"):
         if seen:

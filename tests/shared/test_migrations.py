@@ -85,7 +85,7 @@ def test_old_prompts_and_replies_are_read_as_usable_ones(stores):
 
 def test_old_episodes_are_given_their_feature_set_and_nothing_else_changes(stores):
     before = stores.stored("memory", "SELECT body FROM memories")
-    stores.open("memory")
+    stores.open("memory", version=6)
     named = {"feature_set": "fast-1"}
     assert stores.stored("memory", "SELECT body FROM memories") == [
         each | named if each["kind"] == "episode" else each for each in before

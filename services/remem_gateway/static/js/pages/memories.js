@@ -40,7 +40,7 @@ export default async function memories({ query, status, signedIn }) {
         + "Faded episodes wait in the middle layer, so that precedents are a fair sample of the past. Your own notes last as long as you chose. ",
         stats.slow_episodes > 0 && `The ${number(stats.slow_episodes)} daily episodes do not fade, and are left out.`))),
     card("Give the characters a note", signedIn ? newNoteForm(cast) : h("a", { href: "/login" }, "Sign in to add, correct or remove notes")),
-    card(["All memories", soft(q ? `${count(page.total, "match", "matches")}, best first` : "Newest first")],
+    card(["Browse and search", soft(q ? `${count(page.total, "match", "matches")}, best first` : "Newest first")],
       box("filters",
         searchForm(q),
         choice("layer", "Layer", layer, [["", "All layers"], ...Object.keys(stats.layers)]),
@@ -52,7 +52,7 @@ export default async function memories({ query, status, signedIn }) {
       q ? h("div", { key: "list", "data-list": "" }, entries) : pinnedOnLeaving(page, entries),
       !entries.length && !page.total && remark("No memory matches."),
       q ? matchesPager(page, Number(cursor ?? 0)) : pager(page, query)),
-    card("What Refine has edited", remark("Refine tidies memory: it merges duplicates, condenses reflections and retires what keeps proving wrong."),
+    card("What Refine has edited", remark("Refine tidies memory: it merges duplicates, condenses notable episodes into lessons and retires what keeps proving wrong."),
       editsTable(edits.items, signedIn), pager(edits, query, "edits")),
   ];
 }

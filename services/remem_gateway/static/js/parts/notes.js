@@ -48,7 +48,7 @@ function close(form) {
 }
 
 function correction(note, cast, remove) {
-  const lasting = ["", [["", "Keep as long"], ...cast.days.map(([layer, days]) => [layer, `${count(days, "day")} from now`])]];
+  const lasting = ["", [["", "Same end date"], ...cast.days.map(([layer, days]) => [layer, `${count(days, "day")} from now`])]];
   const cancel = h("button", { type: "button", onclick: ({ target }) => close(target.form) }, "Cancel");
   const form = noteForm(note, cast, lasting, "Save", async (body, shown, sent) => {
     const corrected = await send("PATCH", `memories/${note.id}`, { body });
