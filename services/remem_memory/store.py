@@ -15,7 +15,7 @@ from remem.memory.bank import MemoryBank
 from remem.memory.lifecycle import BEGINNING
 from remem.memory.records import RECORD, Record
 from remem.memory.slow.memory import LOWEST_SLOW_ID
-from remem.runtime.database import Database
+from remem.runtime.database import Database, Migration
 from remem.runtime.forgetting import EVIDENCE_MIGRATION
 from remem.runtime.paging import conditions, page_of
 from remem_memory.census import CENSUS_MIGRATION, CensusStore
@@ -23,7 +23,7 @@ from remem_memory.notes_migration import upgrade_notes
 from remem_memory.slow_store import SLOW_MIGRATION, SlowStore
 from remem_memory.word_index import WORDS_MIGRATION, WordIndex
 
-MIGRATIONS = [
+MIGRATIONS: list[Migration] = [
     """
     CREATE TABLE memories (
         id INTEGER PRIMARY KEY, kind TEXT NOT NULL, layer TEXT NOT NULL, character TEXT,
