@@ -7,13 +7,14 @@ pip_install() {
     .venv/bin/pip install --disable-pip-version-check --no-compile -c requirements.lock "$@"
 }
 
-# uv takes a tenth of pip's time. It tells of each large download, and its list of every package is left out.
+# uv takes a tenth of pip's time. It tells of each large download. Its list of every package is left out,
+# and so is its warning that it copies files where it cannot link them.
 uv_install() {
     rm -f .venv/.uv-failed
-    { .venv/bin/uv pip install --python .venv --link-mode copy -c requirements.lock "$@" 2>&1 ||
+    { .venv/bin/uv pip install --python .venv -c requirements.lock "$@" 2>&1 ||
         touch .venv/.uv-failed; } |
         while IFS= read -r line; do
-            case $line in " "[-+~]" "*) ;; *) printf '%s\n' "$line" ;; esac
+            case $line in " "[-+~]" "* | *hardlink* | *UV_LINK_MODE*) ;; *) printf '%s\n' "$line" ;; esac
         done
     [ ! -e .venv/.uv-failed ]
 }

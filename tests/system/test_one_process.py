@@ -88,6 +88,8 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, checkpoint):
     where = subprocess.check_output([python, "-c", "import remem_lab; print(remem_lab.__file__)"], text=True)
     assert where.startswith(str(place))
     assert list(place.glob("lib/*/site-packages/remem_lab/reports/page.html"))
+    subprocess.run([place / "bin/remem", "new", "strategy", "mine"], cwd=tmp_path, check=True)
+    assert "class Mine(Strategy)" in (tmp_path / "mine.py").read_text()
 
     home_with(tmp_path / "home", checkpoint)
     data = write_market(tmp_path / "data", scenario(hours=24, history_days=2).market)

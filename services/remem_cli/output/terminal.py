@@ -134,7 +134,8 @@ class Terminal:
     def _show_link(self, view: _View) -> None:
         if self._link_due_s is None:
             return
-        is_warm = all(health.phase in ("trading", "finished") for health in view.healths)
+        phases = {health.phase for health in view.healths if health.service in ("feed", "executor")}
+        is_warm = phases <= {"trading", "finished"}
         if is_warm or view.faults or time.monotonic() > self._link_due_s:
             self._link_due_s = None
             self._console.print(f"\nDashboard: {self._link}\n", style="bold")

@@ -49,9 +49,9 @@ def walk_forward(every_round: Rounds, start: int, settings: Settings) -> WalkedR
 
 
 def _walk_gently(every_round: Rounds, start: int, settings: Settings) -> WalkedRounds:
-    """The bot's first training comes first."""
+    """At a low priority, beside the bot's warm-up."""
     if hasattr(os, "nice"):
-        os.nice(5)
+        os.nice(10)
     return walk_forward(every_round, start, settings)
 
 
