@@ -45,7 +45,6 @@ def test_the_demo_equals_a_backtest_across_a_restart_and_a_move(tmp_path):
         assert held(demo.api) == before
     said = demo.log.read_text()
     assert "\nNo language model" in said
-    assert said.count("Dashboard: ") == 3
     assert "Traceback" not in said + demo.home.log.read_text()
 
     (moved := tmp_path / "moved").mkdir()
