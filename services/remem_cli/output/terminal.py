@@ -26,7 +26,7 @@ _EVERY_S = 0.5
 _QUIET_START_S = 10.0
 """Nothing is shown before the exchange's first answer, so that a start that fails says one thing only."""
 _LONGEST_WARM_UP_S = 60.0
-"""The link ends the warm-up's lines, where it is seen. If that takes longer, the dashboard shows it too."""
+"""The link is printed after the warm-up, so that it is the last line, but no later than this."""
 _REPEAT_AFTER_S = 600.0
 _FILLS_AT_ONCE = 20
 _MARKETS = {"exchange": "the exchange", "replay": "a replay", "synthetic": "a synthetic market"}
