@@ -9,6 +9,7 @@ from remem.contracts.executor import (
     Decision,
     DecisionSummary,
     Event,
+    EventKind,
     Evidence,
     Fill,
     Payment,
@@ -137,9 +138,15 @@ class Bookkeeper(Service):
             return max(ends, default=None), None
         return max((end for end in ends if end <= state.time), default=None), state.time + 1
 
-    async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]:
+    async def events(
+        self, limit: int, cursor: int | None, portfolio: str = MAIN, kinds: list[EventKind] | None = None
+    ) -> Page[Event]:
         self._require_books(portfolio)
-        return self._ledger.events(portfolio, limit, cursor)
+        return self._ledger.events(portfolio, limit, cursor, kinds or ())
+
+    async def extend_event(self, event_id: int, sentence: str) -> None:
+        with self._store.transaction():
+            self._ledger.extend_event(event_id, sentence)
 
     def _names(self, with_ended: bool) -> list[str]:
         return list(dict.fromkeys([*self._plans, *(self._ledger.names() if with_ended else ())]))

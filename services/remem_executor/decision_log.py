@@ -33,7 +33,7 @@ from remem_executor.target_parts import target_parts
 
 _COLUMNS = (
     *("id", "portfolio", "symbol", "time", "action", "move", "reason", "price"),
-    *("exposure", "target", "share", "missing", "debate_id"),
+    *("exposure", "target", "share", "missing", "debate_id", "order_status"),
 )
 _GATE_FIELDS = ("level", "say", "trust", "band", "gain_bps", "hurdle_bps")
 _SIGNIFICANT_CHANGE = 0.3
@@ -118,7 +118,7 @@ class DecisionLog:
         return decision_id
 
     def page(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[DecisionSummary]:
-        trades_only = where.trades_only or where.action in ("BUY", "SELL")
+        trades_only = where.trades_only or where.order_status or where.action in ("BUY", "SELL")
         index = (
             "trades_by_time" if trades_only else "one_decision_a_bar" if where.symbol else "decisions_by_time"
         )
@@ -128,6 +128,7 @@ class DecisionLog:
                 "symbol = ?": where.symbol,
                 "action = ?": where.action,
                 "reason = ?": where.reason,
+                "order_status = ?": where.order_status,
                 "time >= ?": where.start,
             }
         )
@@ -154,7 +155,7 @@ class DecisionLog:
         return ends
 
     def get(self, decision_id: int, fill: Fill | None, timescale: Timescale) -> Decision | None:
-        columns = (*_COLUMNS, "order_status", "detail")
+        columns = (*_COLUMNS, "detail")
         found = self._database.execute(
             f"SELECT {', '.join(columns)} FROM decisions WHERE id = ?", (decision_id,)
         )
@@ -193,7 +194,6 @@ class DecisionLog:
             slow=detail.get("slow"),
             gate=gate,
             checks=[RiskCheck(name=name, passed=ok, detail=text) for name, ok, text in detail["checks"]],
-            order_status=row["order_status"],
             fill=fill,
         )
         if gate:

@@ -12,29 +12,31 @@ _WITHOUT_THE_GATE = {
     "close_only": "{Sold} {symbol}. The strategy asked for the other side, which may not be opened now.",
     "halt_exit": "{Sold} {symbol}: the drawdown limit has halted trading.",
     "flatten": "{Sold} {symbol}: you asked to flatten the portfolio.",
+    "manual_exit": "{Sold} {symbol}: you asked to close this position.",
     "symbol_removed": "{Sold} {symbol}: it is no longer among the symbols to trade.",
-    "over_limit": "Trimmed {symbol}: the portfolio had grown past an exposure limit.",
+    "over_limit": "{Trimmed} {symbol}: the portfolio had grown past an exposure limit.",
     "delisted": "Closed {symbol} at its last price: it is delisted, or has had no bars for a week.",
     "redenominated": "Closed {symbol} at its last price: it came back from a hole as another coin.",
     "closed": "Closed {symbol} at its last price, as you asked.",
     "late": "Held {symbol}: this bar arrived too late to trade on.",
     "warming_up": "Held {symbol}: the strategy has no view yet, as when there are too few bars.",
     "no_model": "Held {symbol}: there is no trained model, so only the limits sell.",
-    "model_silent": "Held {symbol}: its language model has given no verdict. Status says why.",
+    "model_silent": "Held {symbol}: its language model has given no signal. Status says why.",
     "awaits_agent": "Held {symbol}: its agent has sent no targets yet.",
     "strategy_failed": "Held {symbol}: the strategy is failing, so only the limits sell.",
     "order_resting": "Held {symbol}: its limit order is waiting for its price.",
     "not_traded": "Held {symbol}: it is no longer among the symbols to trade.",
 }
-_OF_A_LONG = {"Sold": "Sold", "fell": "fell", "rose": "rose"}
-_OF_A_SHORT = {"Sold": "Bought back", "fell": "rose", "rose": "fell"}
-_ORDER_FATES = {"expired": "The order expired unfilled.", "cancelled": "You cancelled the order."}
+_OF_A_LONG = {"Sold": "Sold", "Trimmed": "Trimmed", "fell": "fell", "rose": "rose"}
+_OF_A_SHORT = {"Sold": "Bought back", "Trimmed": "Trimmed", "fell": "rose", "rose": "fell"}
+_UNFILLED = {"BUY": "Ordered a purchase of", "SELL": "Ordered a sale of"}
+_ORDER_FATES = {"expired": "The order expired unfilled.", "cancelled": "The order was cancelled unfilled."}
 _LIMIT_ORDER_FATES = {"filled": "It has filled.", "cancelled": "It was replaced or cancelled unfilled."}
-_INPUT_NAMES = {"strategy": "verdict", "slow_memory": "slow memory"}
+_INPUT_NAMES = {"strategy": "debate", "slow_memory": "slow memory"}
 _MOVERS = {
     "network": "the network",
     "memory": "similar weeks",
-    "verdict": "the verdict",
+    "verdict": "the debate's signal",
     "risk_forecast": "the risk forecast",
     "llm": "the language model",
 }
@@ -55,16 +57,19 @@ def _percent(decision: Decision, weight: float) -> str:
 
 def _cause(decision: Decision) -> str:
     symbol, gate = decision.symbol, decision.gate
+    ordered = _UNFILLED.get(decision.action) if decision.order_status != "filled" else None
     if decision.reason in _WITHOUT_THE_GATE:
         at = f" at {plain(to_decimal(decision.stop_price))}" if decision.stop_price else ""
         words = _OF_A_SHORT if decision.weight < 0 else _OF_A_LONG
+        if ordered:
+            words = words | {"Sold": ordered, "Trimmed": ordered}
         return _WITHOUT_THE_GATE[decision.reason].format(symbol=symbol, at=at, **words)
     position, target = _percent(decision, decision.weight), _percent(decision, decision.target_weight)
     gap = f"the position was {position} of equity and the target {target}"
     refusal = next((check for check in decision.checks if not check.passed), None)
     if refusal:
         return f"Held {symbol}, though {gap}. {refusal.detail}"
-    verb = {"BUY": "Bought", "SELL": "Sold", "HOLD": "Held"}[decision.action]
+    verb = ordered or {"BUY": "Bought", "SELL": "Sold", "HOLD": "Held"}[decision.action]
     if decision.limit_price:
         limit = plain(to_decimal(decision.limit_price))
         verb = f"Placed a limit order at {limit} to {decision.action.lower()}"

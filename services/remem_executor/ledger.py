@@ -1,7 +1,7 @@
 """The durable ledger: each portfolio's state, its fills and their entries. Callers hold the transaction."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -254,8 +254,14 @@ class Ledger:
             (self._database.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", row).lastrowid, *row)
         )
 
-    def events(self, portfolio: str, limit: int, cursor: int | None) -> Page[Event]:
-        clause, values = conditions({"portfolio = ?": portfolio, "id < ?": cursor})
+    def extend_event(self, event_id: int, sentence: str) -> None:
+        self._database.execute("UPDATE events SET text = text || ' ' || ? WHERE id = ?", (sentence, event_id))
+
+    def events(
+        self, portfolio: str, limit: int, cursor: int | None, kinds: Sequence[str] = ()
+    ) -> Page[Event]:
+        of_kind = {"kind IN (SELECT value FROM json_each(?))": json.dumps(kinds) if kinds else None}
+        clause, values = conditions({"portfolio = ?": portfolio, "id < ?": cursor} | of_kind)
         query = f"SELECT {', '.join(Event.model_fields)} FROM events WHERE {clause} ORDER BY id DESC LIMIT ?"
         return page_of([*map(_event, self._database.execute(query, [*values, limit + 1]))], limit)
 

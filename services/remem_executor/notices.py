@@ -21,23 +21,17 @@ def of_gaps(last_decided: Mapping[str, int], time: int) -> Iterator[Notice]:
         )
 
 
-def of_the_day(before: Mapping[str, PortfolioState], after: PortfolioState) -> Iterator[Notice]:
-    """On the first bar of a day: how `main` ended the last one, and where all portfolios stand."""
-    main = before[MAIN]
-    if not main.day or after.day <= main.day:
+def of_the_day(before: PortfolioState, after: PortfolioState) -> Iterator[Notice]:
+    """On the first bar of a day: how the last one ended. The gateway adds the ranking."""
+    if not before.day or after.day <= before.day:
         return
-    returns = {name: state.equity / float(state.starting_cash) - 1 for name, state in before.items()}
-    standings = ", ".join(
-        f"{name} {returns[name]:+.2%}" for name in sorted(returns, key=lambda name: -returns[name])
-    )
-    funding = f", with {main.funding:,.2f} paid in funding" if main.is_margin else ""
-    change = main.equity / main.day_start_equity - 1 if main.day_start_equity else 0.0
+    funding = f", and {before.funding:,.2f} paid in funding" if before.is_margin else ""
+    change = before.equity / before.day_start_equity - 1 if before.day_start_equity else 0.0
     yield (
         "day",
-        f"{iso(main.day * DAY)[:10]}: equity {main.equity:,.2f} {main.currency}, "
-        f"{change:+.2%} on the day, "
-        f"after {main.fills} fills and {main.costs - main.funding:,.2f} in fees{funding}. "
-        f"Since their starts: {standings}.",
+        f"{iso(before.day * DAY)[:10]}: equity {before.equity:,.2f} {before.currency}, "
+        f"{change:+.2%} on the day. Since its start: {before.fills} fill{'s' * (before.fills != 1)}, "
+        f"{before.costs - before.funding:,.2f} in fees and slippage{funding}.",
     )
 
 

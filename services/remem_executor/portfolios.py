@@ -180,7 +180,7 @@ class Portfolios:
             step = engine.step(batch.time, bars, now)
             engine.state.update_standing(is_new_bar=batch.time > before[name].time)
             if name == MAIN:
-                told += notices.of_the_day(before, engine.state)
+                told += notices.of_the_day(before[name], engine.state)
             told += notices.of_expired_answers(before[name], engine.state)
             told += notices.of_limits(name, before[name], engine.state)
             activities[name] = self._write(name, step, told, name in failing)

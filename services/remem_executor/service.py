@@ -45,8 +45,8 @@ log = structlog.get_logger()
 _MISSING = {
     "memory": "The last decisions were made without memory.",
     "slow_memory": "The last decisions were made without slow memory.",
-    "strategy": "The last decisions were made without a verdict from the debate.",
-    "embedding": "The verdict's embedding is masked until retraining: the policy learnt another embedder's.",
+    "strategy": "The last decisions were made without a signal from the debate.",
+    "embedding": "The signal's embedding is masked until retraining: the policy learnt another embedder's.",
 }
 _FEED_PATIENCE_S, _SERIES_PATIENCE_S = 1.0, 0.2
 

@@ -1,7 +1,7 @@
 """Opens books and ends standings. Each standing has books of its own, which begin in cash."""
 
 from remem.errors import UserError
-from remem.portfolio.state import PortfolioState
+from remem.portfolio.state import Holding, PortfolioState
 from remem.portfolio.steps import Step
 from remem.settings.feed import FUTURES
 from remem_executor.advice import AdviceStore
@@ -43,7 +43,9 @@ class Standings:
         ledger.add_event(name, state.time, "strategy", text)
         self._advice.forget(name)
         fresh = self._open(name, plan)
-        fresh.paused = state.paused and (not plan.stamp or state.strategy_version.endswith(plan.stamp))
+        if not plan.stamp or state.strategy_version.endswith(plan.stamp):
+            fresh.paused = state.paused
+            fresh.holdings = {symbol: Holding(paused=each.paused) for symbol, each in state.holdings.items()}
         ledger.save_state(name, fresh)
         return fresh
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from remem.contracts.executor import Activity, PositionLeft, Trades
+from remem.contracts.executor import Activity, OrderStatus, PositionLeft, Trades
 from remem.portfolio.account import Account
 from remem.portfolio.risk import Check
-from remem.portfolio.state import PortfolioState
+from remem.portfolio.state import Execution, Order, PortfolioState
 from remem.portfolio.steps import SAME_WEIGHT, Step, TradeDecision
 from remem.strategies.aims import Aim
 from remem_executor import notices
@@ -68,17 +68,23 @@ def write_step(
 ) -> Activity:
     """Store a step's decisions, fills and events, and the state that it left."""
     decisions = [log.add(name, *each) for each in zip(step.decisions, grounds, strict=True)]
-    for status, orders in (("expired", step.expired), ("cancelled", step.cancelled)):
-        for order in orders:
-            log.close_order(name, order.symbol, order.decided_at, status)
+    closed: dict[int | None, OrderStatus] = {}
+
+    def close(order: Order | Execution, status: OrderStatus) -> int | None:
+        closed[decision_id := log.close_order(name, order.symbol, order.decided_at, status)] = status
+        return decision_id
+
+    for order in step.expired:
+        close(order, "expired")
+    for order in step.cancelled:
+        close(order, "cancelled")
     fills = [
-        ledger.add_fill(
-            name,
-            each,
-            log.close_order(name, each.symbol, each.decided_at, "filled"),
-            is_margin=state.is_margin,
-        )
+        ledger.add_fill(name, each, close(each, "filled"), is_margin=state.is_margin)
         for each in step.executions
+    ]
+    decisions = [
+        each.model_copy(update={"order_status": closed[each.id]}) if each.id in closed else each
+        for each in decisions
     ]
     for trip in step.round_trips:
         ledger.add_round_trip(name, trip)

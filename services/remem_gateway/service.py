@@ -30,6 +30,7 @@ from remem_gateway.notifications.notices import Notice
 from remem_gateway.notifications.notifier import Notifier
 from remem_gateway.optional_calls import if_available
 from remem_gateway.routes.parameters import Backend
+from remem_gateway.standings.daily_summaries import DailySummaries
 from remem_gateway.standings.leaderboard import Leaderboard
 from remem_gateway.stream import Broadcast
 
@@ -59,6 +60,8 @@ class GatewayService(Service):
                 DEBATE_UPDATES, DebateUpdate, lambda: self.peers.reasoning, self._on_debate_update
             ),
         }
+        leaderboard = Leaderboard(self.peers, lambda: entries.settings)
+        self._summaries = DailySummaries(self.peers, leaderboard)
         tokens = Tokens(self.home)
         self.app = build_app(
             Backend(
@@ -69,7 +72,7 @@ class GatewayService(Service):
                 Access(self.home.secret(), tokens, lambda: entries.settings),
                 tokens,
                 entries,
-                Leaderboard(self.peers, lambda: entries.settings),
+                leaderboard,
                 cost_bps,
             )
         )
@@ -144,8 +147,9 @@ class GatewayService(Service):
             self._broadcast.publish("decision", activity.decisions, portfolio)
             self._broadcast.publish("fill", activity.fills, portfolio)
             self._broadcast.publish("payment", activity.payments, portfolio)
-            self._broadcast.publish("event", activity.events, portfolio)
-            await self._notify(portfolio, activity)
+            events = [await self._summaries.complete(event) for event in activity.events]
+            self._broadcast.publish("event", events, portfolio)
+            await self._notify(portfolio, activity.model_copy(update={"events": events}))
 
     async def _notify(self, portfolio: str, activity: Activity) -> None:
         for fill in activity.fills if self._notifier.wants("fill", portfolio) else ():

@@ -9,6 +9,12 @@ class Unavailable(Exception):
     """A peer cannot answer now. Retry later, or carry on without it."""
 
 
+class Unanswered(Unavailable):
+    """A request was sent and no answer came, so it may have been carried out."""
+
+    ADVICE = "It is not known whether this was carried out. Look before you try again."
+
+
 def described(error: BaseException) -> str:
     """Its kind and its message. A library's `repr` may lack the message, and its `str` may be empty."""
     return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -173,7 +173,7 @@ def test_the_market_marks_and_lists_every_fill(page, bot):
     assert card(page, "Fills in view").locator("tbody tr").count() == len(fills)
     count, address = max(zip(map(int, (text or 1 for text in buys["text"])), buys["customdata"], strict=True))
     page.goto(f"/{address}")
-    expect(page.locator("h1")).to_have_text("Matching decisions of main")
+    expect(page.locator("h1")).to_have_text("Fills of main")
     expect(page.locator("tbody tr")).to_have_count(count)
 
 

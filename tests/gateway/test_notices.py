@@ -64,7 +64,9 @@ async def test_a_fill_gives_its_reason_the_position_left_and_a_link_and_only_mai
         assert re.search(r"Why: .*target", body["text"])
         assert body["text"].endswith(f" {DASHBOARD}/#/decisions/{fill.decision_id}")
     (summary,) = of_kind(chats, "summary")
-    assert all(re.search(rf"{name} [+-][\d.]+%", summary["text"]) for name in ("main", "hold", "constant"))
+    assert all(
+        re.search(rf"\d\. {name} [+-][\d.]+", summary["text"]) for name in ("main", "hold", "constant")
+    )
 
 
 @pytest.mark.slow

@@ -35,7 +35,8 @@ def kept(release):
 
 
 def in_todays_words(decisions):
-    return [each | {"why": each["why"].split(":")[0]} for each in decisions]
+    """Only the symbol is compared: an order that had not filled was once told of as "Bought"."""
+    return [each | {"why": each["why"].split(":")[0].split()[-1]} for each in decisions]
 
 
 def by_portfolio(seen, route):

@@ -49,4 +49,7 @@ class WatchedBot:
             yield
         finally:
             setattr(peers, name, self.services[name])
-            asyncio.run_coroutine_threadsafe(nobody.close(), self._loop).result()
+            self.on_its_loop(nobody.close())
+
+    def on_its_loop(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()

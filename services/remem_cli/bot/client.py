@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import httpx2
 
-from remem.errors import Unavailable, UserError
+from remem.errors import Unanswered, Unavailable, UserError
 from remem.home import Home
 
 _TIMEOUT = httpx2.Timeout(120, connect=3)
@@ -74,7 +74,8 @@ class GatewayClient:
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.UnsupportedProtocol, httpx2.InvalidURL):
             raise NotRunning(self.home) from None
         except httpx2.HTTPError:
-            raise Unavailable(f"The gateway at {self.url} stopped answering. Try again.") from None
+            advice = "Try again." if method == "GET" else Unanswered.ADVICE
+            raise Unanswered(f"The gateway at {self.url} stopped answering. {advice}") from None
 
     def _refusal(self, reply: httpx2.Response) -> Exception:
         """After a crash the address may belong to another bot, or to another program."""

@@ -13,8 +13,8 @@ from remem_cli.options.common import HomeOption, JsonOption
 
 _PANEL = "Watch and steer"
 _COMMANDS = {
-    "pause": "Stop trading. Decisions are still recorded, and stops still close.",
-    "resume": "Trade again after a pause or a flatten.",
+    "pause": "Stop trading, and cancel the strategy's pending orders. Stops and risk exits still close.",
+    "resume": "Trade again after a pause or a flatten. A symbol's own pause stays until --symbol names it.",
     "flatten": "Close every position and pause.",
 }
 PortfolioOption = Annotated[str, typer.Option("--portfolio", metavar="NAME", help="Which portfolio.")]

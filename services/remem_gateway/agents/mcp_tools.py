@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 from remem.contracts.executor import MAIN, TradeFilter
 from remem.contracts.memory import Pace
 from remem.contracts.peers import Peers
-from remem.errors import Unavailable, UserError
+from remem.errors import Unanswered, Unavailable, UserError
 from remem.settings.feed import ExchangeSettings
 from remem_gateway.access.callers import Caller
 from remem_gateway.access.grants import allows, grant_for, what_it_may_do
@@ -202,6 +202,8 @@ class AgentServer(MCPServer):
                     raise ToolError(str(refusal)) from None
                 case HTTPException(detail=detail):
                     raise ToolError(detail) from None
+                case Unanswered() if not ROUTES[name].startswith("GET"):
+                    raise ToolError(f"A service of the bot did not answer. {Unanswered.ADVICE}") from None
                 case Unavailable():
                     raise ToolError(NOT_READY) from None
             raise

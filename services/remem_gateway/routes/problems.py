@@ -11,8 +11,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from remem.errors import Unavailable, UserError
+from remem.errors import Unanswered, Unavailable, UserError
 from remem.runtime.integrity import describe_store_failure
+from remem_gateway.access.grants import READS
 from remem_gateway.access.redaction import NOT_READY
 
 T = TypeVar("T")
@@ -27,6 +28,7 @@ _CODES = {
     429: "rate_limited",
     500: "internal",
     503: "unavailable",
+    504: "outcome_unknown",
 }
 _PLAINER = {
     HTTPStatus.NOT_FOUND.phrase: "There is no such route. /docs lists them.",
@@ -88,6 +90,8 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
             return problem(422, describe_faults(error.errors()))
         case UserError():
             return problem(422, str(error))
+        case Unanswered() if request.method not in READS:
+            return problem(504, f"A service of the bot did not answer. {Unanswered.ADVICE}")
         case Unavailable() | sqlite3.DatabaseError() if request.user.is_guest:
             return problem(503, NOT_READY, {"Retry-After": "2"})
         case Unavailable():

@@ -1,9 +1,11 @@
 """The portfolios, their decisions, orders and fills, and the controls."""
 
+import asyncio
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, Query, Request
+from starlette.exceptions import HTTPException
 
 from remem.contracts.common import Page
 from remem.contracts.executor import (
@@ -12,9 +14,11 @@ from remem.contracts.executor import (
     Command,
     DecisionSummary,
     Event,
+    EventKind,
     Fill,
     Obeyed,
     OpenOrder,
+    OrderStatus,
     PortfolioStatus,
     Side,
     TradeFilter,
@@ -43,6 +47,8 @@ from remem_gateway.views import public
 
 router = APIRouter(tags=["Trading"])
 
+_NOTICE_A_HANG_UP_S = 0.02
+
 
 async def _filter(
     period: Period,
@@ -67,6 +73,16 @@ async def _filter(
 
 
 Where = Annotated[TradeFilter, Depends(_filter)]
+
+
+async def _decision_filter(
+    where: Where,
+    order_status: Annotated[OrderStatus | None, Query(description="`filled` leaves what was traded")] = None,
+) -> TradeFilter:
+    return where.model_copy(update={"order_status": order_status})
+
+
+WhichDecisions = Annotated[TradeFilter, Depends(_decision_filter)]
 
 
 @router.get("/portfolios", response_model=public(Page[PortfolioStatus]))
@@ -112,16 +128,16 @@ async def performance(
 
 @router.get("/decisions", response_model=public(Page[DecisionSummary]))
 async def decisions(
-    peers: Owners, where: Where, limit: Limit = 100, cursor: Cursor = None
+    peers: Owners, where: WhichDecisions, limit: Limit = 100, cursor: Cursor = None
 ) -> Page[DecisionSummary]:
     """For `main`, one for each symbol and bar. For another portfolio, one for each order or change.
 
-    A stop or a take-profit adds its own, just before the close. Only `fills` says what was traded."""
+    A stop or a take-profit adds its own, just before the close. Only a filled order is a trade."""
     return await peers.executor.decisions(where, limit, cursor)
 
 
 @router.get("/decisions.csv", response_class=CsvFile)
-async def export_decisions(peers: Owners, where: Where) -> CsvFile:
+async def export_decisions(peers: Owners, where: WhichDecisions) -> CsvFile:
     """Every matching decision."""
     return await csv_file("decisions.csv", DecisionSummary, partial(peers.executor.decisions, where))
 
@@ -149,18 +165,33 @@ async def export_fills(peers: Owners, where: Where) -> CsvFile:
 
 @router.get("/events", response_model=public(Page[Event]))
 async def events(
-    peers: Owners, portfolio: PortfolioName = MAIN, limit: Limit = 100, cursor: Cursor = None
+    peers: Owners,
+    portfolio: PortfolioName = MAIN,
+    kind: Annotated[
+        list[EventKind] | None, Query(max_length=20, description="Only these. Repeatable")
+    ] = None,
+    limit: Limit = 100,
+    cursor: Cursor = None,
 ) -> Page[Event]:
     """Halts, commands, new checkpoints, bars left undecided and daily summaries."""
-    return await peers.executor.events(limit, cursor, portfolio)
+    return await peers.executor.events(limit, cursor, portfolio, kind)
 
 
 @router.post("/control/{command}", response_model=public(Obeyed), dependencies=NEEDS_TOKEN)
 async def control(
-    peers: Owners, command: Command, portfolio: PortfolioName = MAIN, symbol: Symbol = None
+    request: Request, peers: Owners, command: Command, portfolio: PortfolioName = MAIN, symbol: Symbol = None
 ) -> Obeyed:
     """Pause, resume, flatten (close and pause) or clear a halt. Repeating one is harmless.
 
     With `symbol`, the first three act on that symbol alone. `close` ends a position that no longer trades.
+    A symbol's own pause is lifted only by a resume that names it.
     """
+    if await _has_hung_up(request):
+        raise HTTPException(408, "The caller gave up waiting, so the command was not carried out.")
     return await peers.executor.control(command, portfolio, symbol)
+
+
+async def _has_hung_up(request: Request) -> bool:
+    """A gateway that was frozen finds the request first, and the closed connection just after it."""
+    await asyncio.sleep(_NOTICE_A_HANG_UP_S)
+    return await request.is_disconnected()

@@ -25,6 +25,8 @@ PaymentKind = Literal["funding", "insurance"]
 """Insurance is what the exchange makes good where an account would be left owing."""
 OrderKind = Literal["market", "limit", "stop", "trail", "take_profit", "stop_loss"]
 """`stop_loss` is the stop of [risk]. The four before it are those of a `Target`."""
+OrderStatus = Literal["pending", "filled", "expired", "cancelled"]
+EventKind = Literal["halt", "reducing", "control", "checkpoint", "gap", "day", "strategy", "liquidation"]
 
 
 class Fill(Message):
@@ -181,6 +183,8 @@ class DecisionSummary(Message):
     weight: float
     """The same position, as a fraction of all equity."""
     target_weight: float
+    order_status: OrderStatus | None = None
+    """What became of its order. Only a filled one is a trade. None for a hold."""
 
 
 class Decision(DecisionSummary):
@@ -224,7 +228,6 @@ class Decision(DecisionSummary):
     """
     gate: Gate | None = None
     checks: list[RiskCheck] = []
-    order_status: Literal["pending", "filled", "expired", "cancelled"] | None = None
     fill: Fill | None = None
 
     @property
@@ -429,7 +432,7 @@ class Event(Message):
 
     id: int
     time: int
-    kind: Literal["halt", "reducing", "control", "checkpoint", "gap", "day", "strategy", "liquidation"]
+    kind: EventKind
     text: str
     portfolio: str
 
@@ -475,6 +478,8 @@ class TradeFilter(Message):
     action: Action | None = None
     reason: str | None = None
     trades_only: bool = False
+    order_status: OrderStatus | None = None
+    """Of decisions alone."""
     start: int | None = None
     end: int | None = None
     """Exclusive."""
@@ -530,7 +535,12 @@ class ExecutorApi(Publisher, Protocol):
     async def turns_span(self, portfolio: str) -> tuple[int | None, int | None]:
         """The start and the exclusive end of its turns, among those of its portfolio's other standings."""
 
-    async def events(self, limit: int, cursor: int | None, portfolio: str = MAIN) -> Page[Event]: ...
+    async def events(
+        self, limit: int, cursor: int | None, portfolio: str = MAIN, kinds: list[EventKind] | None = None
+    ) -> Page[Event]: ...
+
+    async def extend_event(self, event_id: int, sentence: str) -> None:
+        """Add to its text what only the caller knows, as the gateway does a day's ranking."""
 
     async def control(self, command: Command, portfolio: str = MAIN, symbol: str | None = None) -> Obeyed: ...
 

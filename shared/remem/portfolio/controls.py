@@ -1,14 +1,17 @@
 """What a user's commands do to a portfolio."""
 
-from collections.abc import Collection
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Callable, Collection
 
 from remem.contracts.executor import Command
 from remem.errors import UserError
 from remem.portfolio.account import Account
+from remem.portfolio.state import Order, PortfolioState
 from remem.portfolio.steps import Step
 
 _SELLING, _CLOSING = ("sell", "Selling", "sold"), ("close", "Closing", "traded")
+_MANUAL_EXIT = "manual_exit"
+"""The reason for closing one symbol at the user's command. That for closing all is "flatten"."""
 
 
 def obey(
@@ -23,12 +26,14 @@ def obey(
     symbols = list(account.state.holdings) if symbol is None else [symbol]
     match command:
         case "pause":
-            cancelled = _pause(account, symbol, symbols, step)
-            staying = _exits(account, symbols, "stay in place")
+            cancelled = _pause(account, symbol, step, cancels=lambda order: not order.is_forced)
+            staying = _exits(account, symbols, "stay in place") + _going_ahead(account.state, symbols)
             return f"Paused{_on(symbol)}: only stops and other risk exits trade.{cancelled}{staying}"
         case "flatten":
-            cancelled = _pause(account, symbol, symbols, step) + _exits(account, symbols, "are cancelled")
-            return f"{_flatten(account, symbols, unsellable)} Trading is paused{_on(symbol)}.{cancelled}"
+            cancelled = _pause(account, symbol, step, cancels=lambda order: order.opens or order.limit > 0)
+            cancelled += _exits(account, symbols, "are cancelled")
+            selling = _flatten(account, symbols, unsellable, is_whole=symbol is None)
+            return f"{selling} Trading is paused{_on(symbol)}.{cancelled}"
         case "resume":
             return _resume(account, symbol, symbols)
         case "clear-halt":
@@ -41,23 +46,42 @@ def _on(symbol: str | None) -> str:
     return f" on {symbol}" if symbol else ""
 
 
-def _pause(account: Account, symbol: str | None, symbols: list[str], step: Step) -> str:
-    state = account.state
+def _pause(account: Account, symbol: str | None, step: Step, cancels: Callable[[Order], bool]) -> str:
+    state, cancelled = account.state, defaultdict(list)
     (state.holdings[symbol] if symbol else state).paused = True
     if symbol is None:
         state.posted.clear()
-    orders = [order for order in state.pending_orders if order.symbol in symbols]
-    opening = [order for order in orders if order.opens and not order.limit]
-    kinds = {
-        "pending purchase of": [order.symbol for order in opening if order.side == "BUY"],
-        "pending short sale of": [order.symbol for order in opening if order.side == "SELL"],
-        "limit order for": [order.symbol for order in orders if order.limit],
-    }
-    for each in chain(*kinds.values()):
-        step.cancel(holding := state.holdings[each])
-        holding.want(None)
-        holding.exited = True
-    return "".join(f" The {kind} {', '.join(names)} is cancelled." for kind, names in kinds.items() if names)
+    for order in state.pending_orders:
+        if symbol in (None, order.symbol) and cancels(order):
+            cancelled[_kind_of(order)].append(order.symbol)
+            step.cancel(holding := state.holdings[order.symbol])
+            holding.want(None)
+            holding.exited = True
+    return "".join(f" The {kind} {', '.join(names)} is cancelled." for kind, names in cancelled.items())
+
+
+def _kind_of(order: Order) -> str:
+    if order.limit:
+        return "limit order for"
+    if order.side == "BUY":
+        return "pending purchase of"
+    return "pending short sale of" if order.opens else "pending sale of"
+
+
+def _going_ahead(state: PortfolioState, symbols: list[str]) -> str:
+    """The exits under way, which neither a pause nor its end calls off."""
+    causes = defaultdict(list)
+    for symbol in symbols:
+        if (holding := state.holdings[symbol]).is_dust:
+            continue
+        if holding.flatten or holding.exit_due == _MANUAL_EXIT:
+            causes["you asked for"].append(symbol)
+        elif holding.exit_due or state.halted or (holding.order and holding.order.is_forced):
+            causes["a stop or a limit calls for"].append(symbol)
+    sale = "closing" if state.is_margin else "sale"
+    return "".join(
+        f" The {sale} of {', '.join(names)} that {cause} still goes ahead." for cause, names in causes.items()
+    )
 
 
 def _exits(account: Account, symbols: list[str], fate: str) -> str:
@@ -66,12 +90,16 @@ def _exits(account: Account, symbols: list[str], fate: str) -> str:
     return f" The strategy's stops and take-profits on {', '.join(guarded)} {fate}." if guarded else ""
 
 
-def _flatten(account: Account, symbols: list[str], unsellable: Collection[str]) -> str:
+def _flatten(account: Account, symbols: list[str], unsellable: Collection[str], *, is_whole: bool) -> str:
     held = [symbol for symbol in symbols if not account.state.holdings[symbol].is_dust]
     for symbol in symbols:
         account.state.holdings[symbol].note_exit()
     for symbol in held:
-        account.state.holdings[symbol].flatten = True
+        holding = account.state.holdings[symbol]
+        if is_whole:
+            holding.flatten = True
+        elif not (holding.flatten or holding.exit_due):
+            holding.exit_due = _MANUAL_EXIT
     close, closing, closed = _CLOSING if account.state.is_margin else _SELLING
     sentences = [] if held else [f"There is nothing to {close}."]
     if going := [symbol for symbol in held if symbol not in unsellable]:
@@ -85,16 +113,18 @@ def _flatten(account: Account, symbols: list[str], unsellable: Collection[str]) 
 
 
 def _resume(account: Account, symbol: str | None, symbols: list[str]) -> str:
+    """It lifts one pause: the portfolio's, or that of the symbol named."""
     state = account.state
     if symbol and state.paused:
         raise UserError("The whole portfolio is paused. Resume it without naming a symbol.")
-    state.paused = False
-    for each in symbols:
-        state.holdings[each].paused = False
-    waiting = [each for each in symbols if state.holdings[each].flatten and not state.holdings[each].is_dust]
-    sale = "closing" if state.is_margin else "sale"
-    still = f" The {sale} of {', '.join(waiting)} that you asked for still goes ahead." if waiting else ""
-    return f"Resumed{_on(symbol)}.{still}"
+    target = state.holdings[symbol] if symbol else state
+    told = f"Resumed{_on(symbol)}." if target.paused else f"{symbol or 'The portfolio'} was not paused."
+    target.paused = False
+    if apart := [each for each in symbols if state.holdings[each].paused]:
+        told += f" Still paused, until resumed by name: {', '.join(apart)}."
+    if state.halted:
+        told += " The portfolio is still halted."
+    return told + _going_ahead(state, symbols)
 
 
 def _clear_halt(account: Account, symbol: str | None) -> str:

@@ -40,6 +40,11 @@ class Order:
         return bool(self.reserved)
 
     @property
+    def is_forced(self) -> bool:
+        """Whether a risk limit or a command placed it, rather than the strategy."""
+        return self.reason not in ("strategy", "limit")
+
+    @property
     def coins(self) -> Decimal:
         return self.quantity if self.side == "BUY" else -self.quantity
 
@@ -167,9 +172,9 @@ class Holding:
     reduce_after: int = 0
     open_after: int = 0
     exit_due: str = ""
-    """The kind of stop that was reached, while some of the position is still to be closed."""
+    """The kind of stop that was reached, or "manual_exit", while some of the position is yet to be closed."""
     flatten: bool = False
-    """The user has asked for it to be closed, and it is not yet."""
+    """The user has flattened the portfolio, and this is not closed yet."""
     paused: bool = False
     logged: tuple[str, float] | None = None
     """The reason and target of the last decision that was stored."""

@@ -13,11 +13,15 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 
 from remem.contracts.common import CONTRACT_VERSION
-from remem.errors import Unavailable, UserError
+from remem.errors import Unanswered, Unavailable, UserError
 from remem.runtime.integrity import describe_store_failure
+from remem.times import wall_ms
 
 _PATH = f"/rpc/{CONTRACT_VERSION}/"
 _TIMEOUT_S = 30.0
+_STARTS_WITHIN = 0.8
+"""Of the timeout. A call that is read later is refused, so that none begins after its caller gave up."""
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 LARGEST_MESSAGE = 64 * 2**20
 
 
@@ -55,6 +59,10 @@ def rpc_router(contract: type, service: object, token: str) -> APIRouter:
             return Response(str(error), 422)
         except ClientDisconnect:
             return Response("the caller gave up", 408)
+        if (deadline := request.headers.get("x-remem-deadline", "")).isdecimal() and wall_ms() > int(
+            deadline
+        ):
+            return Response("A service took too long to read the request, so nothing was done.", 503)
         try:
             result = await getattr(service, name)(*arguments)
         except (UserError, Unavailable) as error:
@@ -69,12 +77,14 @@ def rpc_router(contract: type, service: object, token: str) -> APIRouter:
 class RpcClient:
     """Has the contract's methods. `UserError` crosses the wire; all else becomes `Unavailable`."""
 
-    def __init__(self, contract: type, service: str, url: str, token: str) -> None:
-        self._service = service
+    def __init__(
+        self, contract: type, service: str, url: str, token: str, timeout_s: float = _TIMEOUT_S
+    ) -> None:
+        self._service, self._starts_within_ms = service, round(1000 * timeout_s * _STARTS_WITHIN)
         headers = {"x-remem-token": token}
         limits = httpx2.Limits(keepalive_expiry=90)
         self._http = httpx2.AsyncClient(
-            base_url=url, headers=headers, timeout=_TIMEOUT_S, limits=limits, trust_env=False
+            base_url=url, headers=headers, timeout=timeout_s, limits=limits, trust_env=False
         )
         for name, method in _methods(contract).items():
             setattr(self, name, self._bind(name, method))
@@ -84,10 +94,12 @@ class RpcClient:
             given = method.signature.bind(None, *args, **kwargs)
             given.apply_defaults()
             body = method.arguments.dump_json(given.args[1:])
+            deadline = {"x-remem-deadline": str(wall_ms() + self._starts_within_ms)}
             try:
-                reply = await self._http.post(_PATH + name, content=body)
+                reply = await self._http.post(_PATH + name, content=body, headers=deadline)
             except httpx2.HTTPError as error:
-                raise Unavailable(f"The {self._service} service does not answer.") from error
+                kind = Unavailable if isinstance(error, _NEVER_SENT) else Unanswered
+                raise kind(f"The {self._service} service does not answer.") from error
             if reply.status_code == 400:
                 raise UserError(reply.text)
             if reply.status_code == 503:
@@ -97,7 +109,9 @@ class RpcClient:
                     f"The {self._service} service is of another release. Restart every service."
                 )
             if reply.status_code != 200:
-                raise Unavailable(f"The {self._service} service refused a call: {reply.text[:200]}")
+                raise (Unanswered if reply.is_server_error else Unavailable)(
+                    f"The {self._service} service refused a call: {reply.text[:200]}"
+                )
             return method.result.validate_json(reply.content)
 
         return call

@@ -33,6 +33,7 @@ _OVERRULED = {
     "not_trading": "a stop of its trading",
     "paused": "its owner's pause",
     "flatten": "its owner",
+    "manual_exit": "its owner",
     "halt_exit": "the drawdown limit",
 }
 _ON_MARGIN = {

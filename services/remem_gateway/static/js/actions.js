@@ -1,14 +1,17 @@
 // Changes that the user makes: each is sent once, and its result is told.
+import { Silence } from "./api.js";
 import { box, h } from "./dom.js";
 
 const TOAST_MS = 8000;
+const MS_A_CHARACTER = 80;
+const OUTCOME_UNKNOWN = "The bot did not answer, so it is not known whether this was carried out. The page will show that once the bot answers.";
 let hiding;
 
 function toast(message, tone = "") {
   const node = document.querySelector("#toast");
   [node.textContent, node.className] = [message, tone];
   clearTimeout(hiding);
-  hiding = setTimeout(() => node.replaceChildren(), TOAST_MS);
+  hiding = setTimeout(() => node.replaceChildren(), Math.max(TOAST_MS, MS_A_CHARACTER * message.length));
 }
 
 /** `work` makes the change and returns what to tell. The button is dead meanwhile, so a double click is one. */
@@ -16,11 +19,11 @@ export async function perform(button, work) {
   button.disabled = true;
   try {
     toast(await work());
-    dispatchEvent(new Event("botchange"));
   } catch (error) {
-    toast(error.message, "bad");
+    toast(error instanceof Silence ? OUTCOME_UNKNOWN : error.message, "bad");
   } finally {
     button.disabled = false;
+    dispatchEvent(new Event("botchange"));
   }
 }
 

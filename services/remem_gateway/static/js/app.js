@@ -18,6 +18,7 @@ const PAGES = {
   market: ["market"],
   decisions: ["decisions", "decision"],
   trades: ["trades"],
+  events: ["events"],
   debates: ["debates", "debate"],
   memory: ["memories", "memory"],
   services: ["services"],
@@ -25,7 +26,7 @@ const PAGES = {
 };
 /** A guest has come by a read-only link. */
 const NOT_FOR_GUESTS = ["debates", "memory", "services", "enter"];
-const TAB_OF = { portfolios: "", trades: "decisions", forecasts: "skill" };
+const TAB_OF = { portfolios: "", events: "", trades: "decisions", forecasts: "skill" };
 const BUSIEST_MS = 2000;
 const IDLEST_MS = 5000;
 /** The bot spends at most about a fifth of its time on a page that is left open. */

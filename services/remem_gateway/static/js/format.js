@@ -28,6 +28,7 @@ export const dollars = (value) => `$${number(value, value > 0 && value < 0.1 ? 4
 export const price = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 8 }).format;
 
 export const time = (value) => new Date(value).toISOString().slice(0, 16).replace("T", " ");
+export const isoTime = (value) => new Date(value).toISOString().replace(".000", "");
 export const words = (code) => code.replaceAll("_", " ");
 export const capital = (sentence) => sentence.charAt(0).toUpperCase() + sentence.slice(1);
 export const count = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;

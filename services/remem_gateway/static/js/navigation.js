@@ -23,6 +23,12 @@ export function withQuery(changes) {
   return href(path, { ...query, cursor: "", ...changes });
 }
 
+/** Changes the query without a step in the browser's history, and shows the page for it. */
+export function replaceQuery(changes) {
+  history.replaceState(history.state, "", withQuery(changes));
+  dispatchEvent(new Event("botchange"));
+}
+
 /** A menu that keeps its value in the address. */
 export const choice = (name, label, current, options, also = {}) =>
   select(label, current, options, { onchange: ({ target }) => { location.hash = withQuery({ ...also, [name]: target.value }); } });

@@ -1,6 +1,6 @@
 // Candles, with what the bot did and said marked on them.
-import { count, price, time, words } from "../format.js";
-import { href } from "../navigation.js";
+import { count, isoTime, price, time, words } from "../format.js";
+import { href, replaceQuery } from "../navigation.js";
 import { orderName } from "../parts/orders.js";
 import { effectOf } from "../parts/trades.js";
 import { colour } from "../theme.js";
@@ -15,14 +15,18 @@ const KINDS = {
 };
 const LINES_IN_A_HOVER = 5;
 
-/** `where` is the symbol and the portfolio, for the links to their lists. */
-export function candleChart(candles, widthMs, { fills, debates, orders }, where) {
-  const column = (name) => candles.map((candle) => Number(candle[name]));
+/**
+ * `where` is the symbol and the portfolio, for the links to their lists. The candles `inView` set the scale of prices.
+ * `zoom` is the range of times to show, if not all, and `at` a moment to point out.
+ */
+export function candleChart({ candles, inView, widthMs, zoom, at }, { fills, debates, orders }, where) {
+  const column = (name, rows = candles) => rows.map((candle) => Number(candle[name]));
   const opens = candles.map((candle) => Date.parse(candle.open_time));
-  const [lowest, highest] = [Math.min(...column("low")), Math.max(...column("high"))];
+  const scaled = inView.length ? inView : candles;
+  const [lowest, highest] = [Math.min(...column("low", scaled)), Math.max(...column("high", scaled))];
   const gap = 0.03 * (highest - lowest);
   const byCandle = (items) => [...Map.groupBy(items, (item) => opens.findLastIndex((at) => at <= Date.parse(item.time)))];
-  const period = (index) => ({ start: candles[index].open_time, end: new Date(opens[index] + widthMs).toISOString() });
+  const period = (index) => ({ start: candles[index].open_time, end: isoTime(opens[index] + widthMs) });
 
   const fillMarks = (side) => byCandle(fills.filter((fill) => fill.side === side)).map(([index, group]) => ({
     x: candles[index].open_time,
@@ -30,18 +34,22 @@ export function candleChart(candles, widthMs, { fills, debates, orders }, where)
     lines: group.map((fill) => `${time(fill.time)} ${side === "BUY" ? "bought" : "sold"} ${price(fill.quantity)} at ${price(fill.price)}`
       + (fill.effect ? `: ${effectOf(fill)}` : "")),
     address: group.length === 1 && group[0].decision_id ? href(`decisions/${group[0].decision_id}`)
-      : href("decisions", { ...where, show: side, start: group.map((fill) => fill.decided_at).sort()[0], end: period(index).end }),
+      : href("trades", { ...where, show: "fills", side, start: period(index).start, end: endOf(group, period(index).end) }),
   }));
   const debateMarks = byCandle(debates).map(([index, group]) => ({
     x: candles[index].open_time,
     y: 0,
-    lines: group.map((debate) => `${time(debate.time)} ${words(debate.verdicts.find((each) => each.symbol === where.symbol)?.action ?? "no verdict")}`),
+    lines: group.map((debate) => `${time(debate.time)} ${words(debate.verdicts.find((each) => each.symbol === where.symbol)?.action ?? "no signal")}`),
     address: group.length === 1 ? href(`debates/${group[0].id}`) : href("debates", { ...where, ...period(index) }),
   }));
 
   const levels = orderLevels(orders, lowest, highest);
+  const lines = levels.filter((level) => !level.arrow);
+  const prices = [lowest, highest, ...lines.map((line) => line.y)];
+  // A candle is drawn centred on its opening time, so a moment lies half a candle to the left of its own.
+  const moment = at >= opens[0] && at <= opens.at(-1) + widthMs && { x: isoTime(at - widthMs / 2), label: time(at) };
 
-  return chart("Candles", 460, () => ({
+  const node = chart("Candles", 460, () => ({
     data: [
       {
         type: "candlestick",
@@ -57,14 +65,49 @@ export function candleChart(candles, widthMs, { fills, debates, orders }, where)
     ],
     layout: {
       hovermode: "closest",
-      shapes: levels.filter((level) => !level.arrow).map(orderLine),
-      annotations: levels.map(orderLabel),
-      xaxis: { ...TIME_AXIS, anchor: "y2", rangeslider: { visible: false } },
-      yaxis: { domain: [0.09, 1], exponentformat: "none", separatethousands: true, hoverformat: ",.8~r" },
+      uirevision: where.symbol,
+      shapes: [...lines.map(orderLine), ...(moment ? [momentLine(moment)] : [])],
+      annotations: [...levels.map(orderLabel), ...(moment ? [momentLabel(moment)] : [])],
+      xaxis: {
+        ...TIME_AXIS,
+        ...(zoom ? { range: zoom.map(isoTime) } : { autorange: true }),
+        uirevision: String(zoom ?? opens[0]),
+        anchor: "y2",
+        rangeslider: { visible: false },
+      },
+      yaxis: { domain: [0.09, 1], range: padded(prices), fixedrange: true, exponentformat: "none", separatethousands: true, hoverformat: ",.8~r" },
       yaxis2: { domain: [0, 0.09], range: [-1, 2.5], visible: false, fixedrange: true },
     },
+    config: { doubleClick: "autosize" },
   }));
+  return Object.assign(node, { onrelayout: keepZoom });
 }
+
+/** The zoom lives in the address, so that a link, a reload and Back all find it. */
+function keepZoom(node, changes) {
+  if (!Object.keys(changes).some((key) => /^xaxis\.(auto)?range/.test(key))) return;
+  const { autorange, range } = node.layout.xaxis;
+  const [start, end] = autorange ? ["", ""] : range.map(fromPlotly);
+  replaceQuery({ start, end });
+}
+
+/** Plotly writes UTC as "2024-01-31 09:30:15.5", and leaves out the parts at the end that are zero. */
+const fromPlotly = (text) => `${(text.replace(" ", "T") + "0000-00-00T00:00:00".slice(text.length)).slice(0, 19)}Z`;
+
+/** A fill at a quote can be later than the newest candle, on which it is marked. */
+const endOf = (fills, end) => isoTime(Math.max(Date.parse(end), ...fills.map((fill) => Date.parse(fill.time) + 1000)));
+
+/** With room for the marks above and below. */
+function padded(prices) {
+  const [least, most] = [Math.min(...prices), Math.max(...prices)];
+  const room = 0.09 * (most - least) || 0.01 * most;
+  return [least - room, most + room];
+}
+
+const momentLine = ({ x }) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color: colour("soft"), width: 1, dash: "dot" } });
+
+const momentLabel = ({ x, label }) =>
+  ({ text: label, x, yref: "paper", y: 1, yanchor: "top", showarrow: false, font: { size: 11, color: colour("text") }, bgcolor: colour("card", 0.8) });
 
 /** An order that is far from the candles would flatten them, so it is only named, at the chart's edge. */
 function orderLevels(orders, lowest, highest) {

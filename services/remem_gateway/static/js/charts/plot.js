@@ -63,13 +63,14 @@ class Chart extends HTMLElement {
     await loadPlotly();
     this.#width = this.clientWidth;
     if (!this.#width || !globalThis.Plotly) return;
-    const { data, layout } = this.figure();
+    const { data, layout, config } = this.figure();
     const whole = { data, layout: { ...styled(layout, this.clientHeight), width: this.#width } };
     const [before, now] = [this.#drawnAs, JSON.stringify(whole)];
     if (now === before) return;
     this.#drawnAs = now;
-    await Plotly.react(this, { ...whole, config: { displaylogo: false, displayModeBar: true, modeBarButtons: TOOLS, showTips: false } });
+    await Plotly.react(this, { ...whole, config: { displaylogo: false, displayModeBar: true, modeBarButtons: TOOLS, showTips: false, ...config } });
     if (!before) this.on("plotly_click", ({ points }) => follow(points));
+    if (!before && this.onrelayout) this.on("plotly_relayout", (changes) => this.onrelayout(this, changes));
   }
 }
 customElements.define("remem-chart", Chart);
@@ -80,7 +81,7 @@ function follow(points) {
   if (address) location.hash = address;
 }
 
-/** `figure()` gives Plotly's { data, layout }. It is called again when the theme changes. */
+/** `figure()` gives Plotly's { data, layout, config }. It is called again when the theme changes. */
 export function chart(name, height, figure) {
   const node = Object.assign(new Chart(), { key: name, figure, role: "figure", ariaLabel: name });
   node.style.height = `${height}px`;

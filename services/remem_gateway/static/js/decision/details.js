@@ -10,7 +10,7 @@ const FEATURES = {
 };
 const CHECKS = { not_trading: "Market open", paused: "Pause", halted: "Drawdown halt", min_hold: "Minimum hold", below_minimum: "Order size", late: "Timely bar" };
 const CALENDAR = /_(sin|cos)$|^weekend$/;
-const WITHOUT = { state: "Without the market's state", memory: "Without memory", strategy: "Without the verdict" };
+const WITHOUT = { state: "Without the market's state", memory: "Without memory", strategy: "Without the debate's signal" };
 
 function featureName(name) {
   const [, kind, length] = name.match(/^([a-z]+)_(\d+[a-z]+)$/) ?? [];

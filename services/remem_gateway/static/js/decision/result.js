@@ -25,7 +25,7 @@ export function fillCard({ fill, stop_price: stop, limit_price: limit }) {
     stop && [fill.priced_by === "take_profit" ? "Take-profit price" : "Stop price", price(stop)],
     limit && ["Limit price", price(limit)],
     [fill.priced_by === "liquidation" ? "Liquidation fee" : "Exchange's fee", `${price(fill.fee)} ${fill.fee_asset}`],
-    ["Fees with spread and slippage", number(fill.cost, 2)],
+    ["Fee, spread and slippage together", number(fill.cost, 2)],
     realises && [fill.effect ? "Realised result, before funding" : "Realised result", gain(fill.realised)],
   ]));
 }

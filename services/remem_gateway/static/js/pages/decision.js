@@ -8,15 +8,15 @@ import { capital, percent, price, time } from "../format.js";
 import { link } from "../navigation.js";
 import { countedOpinions, opinionEntry, verdictOn, voteOf } from "../parts/opinions.js";
 import { pathsOf, precedents } from "../parts/precedents.js";
-import { AUTHORS, action, effectOf } from "../parts/trades.js";
+import { AUTHORS, action, effectOf, orderStatus } from "../parts/trades.js";
 import { exitsInWords } from "../parts/turns.js";
 
 export default async function decision({ id, isGuest }) {
   const story = await get(`decisions/${id}`);
   const { portfolio, symbol } = story;
   return [
-    box("facts", action(story.action), soft(`Decision ${story.id} · ${time(story.time)}`),
-      link(`portfolios/${portfolio}`, portfolio), link(["market", { symbol, portfolio }], `${symbol} at ${price(story.price)}`)),
+    box("facts", action(story.action), orderStatus(story.order_status), soft(`Decision ${story.id} · ${time(story.time)}`),
+      link(`portfolios/${portfolio}`, portfolio), link(["market", { symbol, portfolio, at: story.time }], `${symbol} at ${price(story.price)}`)),
     intro(title(story), summary(story)),
     story.unavailable.length > 0 && banner("", `Not shown, as its service does not answer: ${story.unavailable.join(", ")}.`),
     box("columns", box("stack", targetCard(story), reasonCard(story, isGuest), !isGuest && debateCard(story)), box("stack", tradeCard(story), fillCard(story))),
@@ -31,7 +31,7 @@ export default async function decision({ id, isGuest }) {
 /** A model's or an agent's words have a card of their own. */
 function summary({ why, strategy, note }) {
   const quoted = AUTHORS[strategy] ? ` The strategy says: ${note.replace(/\.+$/, "")}.` : "";
-  return capital(why.replace(quoted, "").replace(/^\w+ \w+: /, ""));
+  return capital(why.replace(quoted, "").replace(/^(\w+|Bought back|Ordered a \w+ of) \w+: /, ""));
 }
 
 function title({ action: side, symbol, fill, order_status: status, limit_price: limit, waterfall: { order, position, position_after: after, decimals } }) {

@@ -1,10 +1,11 @@
 // One portfolio: how it does, what it holds, and its controls.
 import { get, maybe } from "../api.js";
 import { PERCENT_AXIS, lineChart } from "../charts/lines.js";
-import { banner, box, card, h, intro, remark, soft, table, tile } from "../dom.js";
+import { banner, box, card, h, intro, remark, soft, tile } from "../dom.js";
 import { amount, change, count, dollars, leverage, number, percent, signed, time } from "../format.js";
-import { link, pager } from "../navigation.js";
+import { link } from "../navigation.js";
 import { budgetCard } from "../parts/budget.js";
+import { BUT_SUMMARIES, eventsTable } from "../parts/events.js";
 import { ordersTable } from "../parts/orders.js";
 import { paymentsTable } from "../parts/payments.js";
 import { controls, describe, marginRemark, pausedSymbols, positionsTable, statePills } from "../parts/portfolios.js";
@@ -18,7 +19,7 @@ const RUN_BY_A_MODEL = ["model", "debate"];
 /** As in the alert rule LiquidationNear. */
 const NEAR_LIQUIDATION = 0.05;
 
-export default async function portfolio({ id, query, ...viewer }) {
+export default async function portfolio({ id, ...viewer }) {
   const [name, { isGuest }] = [decodeURIComponent(id), viewer];
   const where = { portfolio: name };
   const [held, performance, fills, trips, events, spending, payments] = await Promise.all([
@@ -26,7 +27,7 @@ export default async function portfolio({ id, query, ...viewer }) {
     get("performance", { ...where, ended: true, points: 600 }),
     get("fills", { ...where, limit: 6 }),
     get("round-trips", { ...where, limit: 6 }),
-    get("events", { ...where, limit: 6, cursor: query.cursor }),
+    get("events", { ...where, kind: BUT_SUMMARIES, limit: 6 }),
     isGuest ? null : maybe("spending"),
     onFutures && get("payments", { ...where, limit: 6 }),
   ]);
@@ -60,9 +61,11 @@ export default async function portfolio({ id, query, ...viewer }) {
     turns && card(["Latest turns", link(["debates", where], "All turns")], turnsTable(turns.items)),
     card(["Latest round trips", box("facts", link(["decisions", where], "Its decisions"), link(["trades", where], "All round trips"))], tripsTable(trips.items)),
     runs && budgetCard(spending, [held], (speaker) => speaker.portfolio === name || (!speaker.portfolio && readsShared)),
-    card(["Events", debates && !takesTurns && !isGuest && link(["debates", debates], "Its debates")],
-      table(events.items, [["Time", (event) => time(event.time)], ["What happened", (event) => event.text, "prose"]], { stacked: true }),
-      pager(events, query)),
+    card(["Events", box("facts",
+      debates && !takesTurns && !isGuest && link(["debates", debates], "Its debates"),
+      name === "main" && link(["events", { kind: "day" }], "Daily summaries"),
+      link(["events", { ...where, kind: "all" }], "All events"))],
+    eventsTable(events.items)),
   ];
 }
 
@@ -111,7 +114,7 @@ function tiles(held, standing) {
     tile("Net result", change(standing.net_return), `${signed(netMoney(standing))} ${held.currency}`),
     tile("Drawdown", percent(drawdown, 2), `worst ${percent(standing.max_drawdown, 2)}`
       + (haltWasCleared ? `; ${percent(held.drawdown, 2)} since the halt was cleared` : "")),
-    held.margin ? marginTiles(held) : tile("Fees", number(held.costs, 2), `${number(held.costs - held.fees, 2)} of it spread and slippage`),
+    held.margin ? marginTiles(held) : tile("Fees and slippage", number(held.costs, 2), `fees ${amount(held.fees)}, slippage ${amount(held.slippage)}`),
     standing.model_bill > 0 && tile("Model bill", dollars(standing.model_bill), "counted in the lead"),
     held.checkpoint && tile("Trust in short-term tilts", percent(held.trust, 0), held.trust ? "passed validation" : "no edge in validation"));
 }

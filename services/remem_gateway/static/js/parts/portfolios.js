@@ -2,7 +2,7 @@
 import { actionButton } from "../actions.js";
 import { send } from "../api.js";
 import { h, meter, pill, remark, small, soft, table } from "../dom.js";
-import { amount, gain, leverage, number, percent, price, signedPercent } from "../format.js";
+import { amount, count, gain, leverage, number, percent, price, signedPercent } from "../format.js";
 import { choice, link, signInLink } from "../navigation.js";
 import { isWipedOut, onFutures } from "../venue.js";
 import { sidePill } from "./trades.js";
@@ -28,11 +28,12 @@ export function describe({ strategy, params = {}, speaker }) {
   return [STRATEGIES[strategy] ?? strategy, who, ...given].filter(Boolean).join(" · ");
 }
 
-export const statePills = ({ state, paused, problem, margin, equity, ended_at: endedAt }) => (endedAt ? [pill("ended")] : [
+export const statePills = ({ state, paused, paused_symbols: apart = [], problem, margin, equity, ended_at: endedAt }) => (endedAt ? [pill("ended")] : [
   state === "halted" && pill(isWipedOut({ margin, equity }) ? "wiped out" : "halted", "down"),
   state === "reducing" && pill(onFutures ? "reducing only" : "selling only", "warn"),
   margin?.liquidations > 0 && Number(equity) > 0 && pill("was liquidated", "down"),
   paused && pill("paused", "warn"),
+  !paused && apart.length > 0 && pill(`${count(apart.length, "symbol")} paused`, "warn"),
   problem && pill("failing", "down"),
 ]).filter(Boolean).map((each) => [" ", each]);
 
@@ -84,6 +85,7 @@ export const marginRemark = ({ margin, positions }) => margin && positions.lengt
     : `All are liquidated if equity falls to ${number(margin.maintenance, 2)}, as it would if every price went ${percent(margin.liquidation_distance)} against them. `
       + "A liquidation price holds while no other price moves.");
 
-export const pausedSymbols = ({ name, paused, paused_symbols: symbols }, signedIn) => !paused && symbols.map((symbol) =>
+/** A symbol's own pause outlasts the portfolio's, and can be lifted only after it. */
+export const pausedSymbols = ({ name, paused, paused_symbols: symbols }, signedIn) => symbols.map((symbol) =>
   h("p", { class: "facts", key: symbol }, pill(`${symbol} is paused`, "warn"),
-    signedIn && commandButton(`Resume ${symbol}`, "resume", { portfolio: name, symbol })));
+    paused ? soft("It stays so when the portfolio resumes.") : signedIn && commandButton(`Resume ${symbol}`, "resume", { portfolio: name, symbol })));

@@ -15,12 +15,13 @@ const REASONS = {
   take_profit: "Take-profit",
   stop_loss: "Stop-loss",
   halt_exit: "Sold by the drawdown halt",
-  flatten: "You flattened it",
+  flatten: "You flattened the portfolio",
+  manual_exit: "You sold this symbol",
   over_limit: "Over an exposure limit",
   symbol_removed: "Symbol no longer traded",
   delisted: "Delisted",
   redenominated: "Came back as another coin",
-  closed: "You closed it",
+  closed: "You closed it at its last price",
   paused: "Paused",
   halted: "Halted",
   daily_loss: "Daily loss limit",
@@ -40,6 +41,7 @@ const REASONS = {
 
 const ON_FUTURES = {
   halt_exit: "Closed by the drawdown halt",
+  manual_exit: "You closed this symbol",
   cooldown: "Cooldown after reducing",
   close_only: "Closed, and could not flip",
   liquidation: "Liquidated",
@@ -56,6 +58,9 @@ export function action(name) {
   if (!name) return pill("abstained", "warn");
   return pill(words(name), /BUY|increase/.test(name) ? "up" : /SELL|decrease/.test(name) ? "down" : "soft");
 }
+
+/** What became of a decision's order. */
+export const orderStatus = (status) => status && pill(status, { filled: "accent", pending: "soft" }[status] ?? "warn");
 
 /** A symbol without its dollar coin, where space is short. */
 export const coin = (symbol) => symbol.replace(/(?<=.)(USDT|USDC|FDUSD)$/, "");
@@ -77,5 +82,5 @@ export const fillsTable = (fills, empty = "No fills yet.") => table(fills, [
   ["Symbol", (fill) => fill.symbol, "left"],
   ["Price", (fill) => price(fill.price), "minor"],
   ["Value", (fill) => number(fill.quantity * fill.price, 2)],
-  ["Fees", (fill) => number(fill.cost, 2), "minor"],
+  ["Fee and slippage", (fill) => number(fill.cost, 2), "minor"],
 ], { empty });

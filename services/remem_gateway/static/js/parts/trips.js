@@ -6,7 +6,8 @@ import { onFutures } from "../venue.js";
 import { reason, reasons, sidePill } from "./trades.js";
 
 const FORCED = [
-  "stop", "trail", "take_profit", "stop_loss", "liquidation", "halt_exit", "flatten", "symbol_removed", "over_limit", "delisted", "redenominated", "closed",
+  "stop", "trail", "take_profit", "stop_loss", "liquidation", "halt_exit", "flatten", "manual_exit",
+  "symbol_removed", "over_limit", "delisted", "redenominated", "closed",
 ];
 export const exits = () => ({
   strategy: onFutures ? "The strategy closed it" : "The strategy sold",
@@ -19,7 +20,7 @@ const extremes = ({ best_return: best, worst_return: worst }) =>
   (best === null ? "not recorded" : `${signedPercent(best)} / ${signedPercent(worst)}`);
 
 export const tripsTable = (trips, empty = "No position has been closed yet.") => table(trips, [
-  ["Symbol", (trip) => [link(["market", { symbol: trip.symbol, portfolio: trip.portfolio }], trip.symbol), onFutures && [" ", sidePill(trip.side)]]],
+  ["Symbol", (trip) => [link(["market", { symbol: trip.symbol, portfolio: trip.portfolio, at: trip.closed }], trip.symbol), onFutures && [" ", sidePill(trip.side)]]],
   ["Result", (trip) => [change(trip.net_return), small(signed(trip.profit))]],
   onFutures && ["Funding paid", (trip) => amount(trip.funding)],
   ["Entry", (trip) => [price(trip.entry_price), small(time(trip.opened))]],
