@@ -15,7 +15,9 @@ from playwright.sync_api import expect
 from remem.contracts.executor import ExecutorApi
 from remem.home import Home
 from remem.runtime.rpc import RpcClient, rpc_router
-from remem.times import HOUR, iso, parse_time
+from remem.times import HOUR, MINUTE, iso, parse_time
+from remem_gateway.standings.daily_summaries import ranking_of
+from remem_gateway.standings.leaderboard import Leaderboard
 from tests.dashboard.reading import card, figure, refresh, traces, visit
 from tests.support.bots import settings_for
 from tests.support.markets import scenario, simulator_of
@@ -34,13 +36,13 @@ class Seesaw(Strategy):
         return dict(zip(["BTCUSDT", "ETHUSDT"], [0.1, 0.3][:: (-1) ** self.turn]))
 """
 NOT_NEEDED = ("no_memory", "no_strategy", "slow_trend", "debate", "trend")
-HOURS = 26
 
 
 @pytest.fixture(scope="module")
 def bot(tmp_path_factory):
     """`seesaw` buys one symbol and sells the other on every bar. Early on, `hold` was told to sell ETH."""
-    folder, whole = tmp_path_factory.mktemp("steering"), scenario(hours=HOURS)
+    folder, whole = tmp_path_factory.mktemp("steering"), scenario(hours=26, history_days=5)
+    whole = whole._replace(market=[each.resampled(15 * MINUTE) for each in whole.market])
     (folder / "seesaw.py").write_text(SEESAW)
     portfolios = {name: {"enabled": False} for name in NOT_NEEDED} | {"main": {"strategy": "constant"}}
     seesaw = {"seesaw": {"strategy": str(folder / "seesaw.py")}}
@@ -49,10 +51,12 @@ def bot(tmp_path_factory):
     @contextmanager
     def replay(market, portfolios):
         values = {"market.interval": "15m", "portfolios": portfolios, "gate.band": 0, "gate.min_band": 0}
-        with served(simulator_of(market)) as url:
-            with WatchedBot(settings_for(url, market.symbols, values), Home(folder / "home")) as bot:
-                bot.api.wait_for_the_end()
-                yield bot
+        with (
+            served(simulator_of(market)) as url,
+            WatchedBot(settings_for(url, market.symbols, values), Home(folder / "home")) as bot,
+        ):
+            bot.api.wait_for_the_end()
+            yield bot
 
     with replay(early, portfolios) as bot:
         for name in ("hold", "constant"):
@@ -169,7 +173,7 @@ def test_a_command_whose_answer_is_lost_is_told_as_unknown_and_the_page_shows_wh
 
 
 def test_summaries_are_kept_apart_from_other_events_and_rank_by_lead(page, bot):
-    (summary,) = bot.api.all("events", kind="day")
+    (summary,) = eventually(lambda: [e for e in bot.api.all("events", kind="day") if "Ranked" in e["text"]])
     ranked = re.findall(r"(\d)\. (\w+) ([+-][\d.]+\d)", summary["text"].partition("over the yardstick")[2])
     assert {name for _, name, _ in ranked} == {"main", "hold", "constant", "seesaw"}
     assert ranked == sorted(ranked, key=lambda each: -float(each[2]))
@@ -182,6 +186,16 @@ def test_summaries_are_kept_apart_from_other_events_and_rank_by_lead(page, bot):
     expect(page.locator("[data-label='What happened']")).to_have_text([summary["text"]])
 
 
+def test_the_summarys_ranks_and_leads_are_the_leaderboards(bot):
+    gateway = bot.services["gateway"]
+    board = bot.on_its_loop(Leaderboard(gateway.peers, lambda: gateway.settings).compare(2))
+    told = re.findall(r"(\d)\. (\w+) ([+-][\d.]+\d)", ranking_of(board))
+    shown = {each["portfolio"]: each["shared"] for each in bot.api.get("performance")["standings"]}
+    assert {name: (int(rank), float(lead)) for rank, name, lead in told} == {
+        name: (each["rank"], round(100 * each["lead"], 2)) for name, each in shown.items()
+    }
+
+
 def test_the_markets_zoom_is_in_the_address_and_decides_what_is_in_view(page, bot):
     def expect_the_fills_of(place):
         start, end = (parse_time(place[key]) for key in ("start", "end"))
@@ -189,7 +203,7 @@ def test_the_markets_zoom_is_in_the_address_and_decides_what_is_in_view(page, bo
         count = sum(start <= parse_time(each["time"]) <= end for each in fills)
         assert 0 < count < len(fills)
         expect(card(page, "Fills in view").locator("tbody tr")).to_have_count(count)
-        expect(chart.locator(".legendtext").nth(1)).to_contain_text("Buys")
+        traces(chart)
         shown = chart.evaluate("chart => chart.layout.xaxis.range")
         assert [*map(parse_time, shown)] == pytest.approx([start, end], abs=1000)
         return count

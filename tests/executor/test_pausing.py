@@ -2,11 +2,10 @@
 
 import pytest
 
-from remem.settings.trading import BrokerSettings
+from remem.settings.trading import MarginSettings
 from tests.support.portfolios import OwnStrategy
 
 PRICES = [100.0, 10.0]
-ON_MARGIN = BrokerSettings().model_copy(update={"is_margin": True})
 
 
 def holding(weights, **options):
@@ -26,7 +25,7 @@ def test_a_pause_cancels_the_strategys_pending_sale(symbol):
 
 
 def test_a_pause_cancels_the_buying_back_of_a_short():
-    trader = holding([-0.4, 0], broker=ON_MARGIN)
+    trader = holding([-0.4, 0], broker=MarginSettings())
     trader.bars(PRICES, [0, 0])
     assert "The pending purchase of BTCUSDT is cancelled." in trader.obey("pause")
     assert trader.bars(PRICES, None).executions == []
