@@ -183,7 +183,7 @@ def test_summaries_are_kept_apart_from_other_events_and_rank_by_lead(page, bot):
     visit(page, "events", "Events of main")
     expect(page.get_by_text("on the day")).to_have_count(0)
     page.get_by_label("Kind").select_option("day")
-    expect(page.locator("[data-label='What happened']")).to_have_text([summary["text"]])
+    expect(page.locator("[data-label='What happened']")).to_have_text([f"Daily summary {summary['text']}"])
 
 
 def test_the_summarys_ranks_and_leads_are_the_leaderboards(bot):

@@ -148,8 +148,9 @@ function trace({ name, symbol, colour: tone, size = 11, ...rest }, marks) {
     type: "scatter",
     mode: "markers+text",
     name: `${name} (${marks.reduce((sum, mark) => sum + mark.lines.length, 0)})`,
-    x: marks.map((mark) => mark.x),
-    y: marks.map((mark) => mark.y),
+    // Plotly drops an empty series, and one that was hidden at the time would never return to the legend.
+    x: marks.length ? marks.map((mark) => mark.x) : [null],
+    y: marks.length ? marks.map((mark) => mark.y) : [null],
     text: marks.map((mark) => (mark.lines.length > 1 ? String(mark.lines.length) : "")),
     textfont: { size: 9, color: colour(tone) },
     hovertext: marks.map((mark) => hover(mark.lines)),

@@ -19,6 +19,5 @@ export const BUT_SUMMARIES = Object.keys(EVENT_KINDS).filter((kind) => kind !== 
 
 export const eventsTable = (events, empty) => table(events, [
   ["Time", (event) => time(event.time)],
-  ["Kind", (event) => pill(...EVENT_KINDS[event.kind]), "left"],
-  ["What happened", (event) => event.text, "prose all-the-rest"],
+  ["What happened", (event) => [pill(...EVENT_KINDS[event.kind]), " ", event.text], "prose"],
 ], { empty, stacked: true });
