@@ -39,7 +39,7 @@ export default async function decisions({ query, status }) {
       choice("reason", "Reason", query.reason, [["", "Any reason"], ...Object.entries(reasons())])),
     card(["Newest first", box("facts", link(["trades", { portfolio, symbol }], "Round trips"), downloads)],
       pinnedOnLeaving(page, table(page.items, [
-        ["Time", (each) => link(`decisions/${each.id}`, time(each.time)), "left"],
+        ["Time", (each) => link(`decisions/${each.id}`, time(each.time))],
         ["Order", (each) => [action(each.action), " ", each.symbol], "left"],
         ["Status", (each) => orderStatus(each.order_status), "left"],
         ["Reason", (each) => reason(each.reason), "left"],
