@@ -16,7 +16,7 @@ from remem.settings import Settings
 from remem.times import DAY, HOUR, iso
 from remem_lab.api import backtest, sweep
 from remem_lab.backtest.backtesting import Backtest
-from remem_lab.reports.tables import backtest_tables
+from remem_lab.reports.tables import backtest_figures
 from remem_lab.research.evaluation.figures import judge, tabulate
 from remem_lab.research.evaluation.look_ahead import of_reads
 from tests.support.markets import START, frame_of, from_closes, random_walk
@@ -111,7 +111,7 @@ def test_a_run_that_never_falls_has_no_sortino_or_calmar_ratio():
     summary = backtest(CASES / "RISEUSDT-never-falls-1d.csv", "hold").summary
     for figures in (summary, summary["hold"], summary["constant"]):
         assert (figures["sortino"], figures["calmar"], figures["sharpe"] > 0) == (None, None, True)
-    rows = {name: cells for name, *cells in backtest_tables(summary)[0].rows}
+    rows = {name: cells for name, *cells in backtest_figures(summary)[0].rows}
     assert rows["Sortino"] == rows["Calmar"] == ["-", "-", "-"]
 
 

@@ -159,7 +159,7 @@ def test_a_sweep_and_an_evaluation_end_the_fold_that_halts_and_agree_on_its_lead
     assert swept["folds"][1]["hold_return"] == pytest.approx(evaluated["folds"][1]["hold"])
     for key in ("lead", "lead_interval", "return_lead", "return_lead_interval"):
         assert swept[key] == pytest.approx(evaluated["strategies"]["constant"][key])
-    assert evaluation.document().tables[-1].rows[1][-1] == end_of(599)[:10]
+    assert evaluation.document().details[-1].rows[1][-1] == end_of(599)[:10]
     assert f"<td>{end_of(599)[:10]}</td>" in found._repr_html_()
 
 

@@ -149,9 +149,10 @@ def backtest(
     (plan,) = sources.supply([plan], recorder.market)
     result = backtests.run(plan, recorder.market, sources, backtests.agreement(yes))
     recorder.backtest(plan, result, portfolio)
-    backtests.write(result, decisions, fills, round_trips, payments, report)
+    backtests.write(result, decisions, fills, round_trips, payments)
+    backtests.write_page(result, report, home)
     backtests.write_debates(result, debates)
-    backtests.show(result, as_json)
+    backtests.show(result, as_json, home)
 
 
 def evaluate(

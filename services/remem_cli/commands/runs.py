@@ -60,7 +60,7 @@ def show(
     from remem_lab.reports.runs import run_document
 
     stored = _store(home).get(run)
-    document = run_document(stored.record, stored.curves, stored.cards)
+    document = run_document(stored.record, stored.curves, stored.cards, home)
     documents.show(document, stored.as_json() if as_json else None, report)
 
 

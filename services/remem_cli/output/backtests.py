@@ -21,7 +21,6 @@ from remem_lab.backtest.result import Result
 from remem_lab.inputs.sources import Sources
 from remem_lab.reports import backtests as reports
 from remem_lab.reports import charts
-from remem_lab.reports.document import Document
 from remem_lab.research.runs.recording import Recorder
 from remem_lab.research.runs.store import RunStore
 
@@ -110,7 +109,6 @@ def write(
     fills: Path | None,
     round_trips: Path | None,
     payments: Path | None,
-    page: Path | None,
 ) -> None:
     if decisions:
         printing.write_file(decisions, as_csv(result.decisions))
@@ -120,27 +118,29 @@ def write(
         printing.write_file(round_trips, as_csv(result.round_trips))
     if payments:
         printing.write_file(payments, as_csv(result.exact_payments))
-    if page:
-        documents.write_page(page, _whole_report(result))
 
 
-def _whole_report(result: Result) -> Document:
+def write_page(result: Result, path: Path | None, home: Path | None) -> None:
+    if not path:
+        return
     from remem_lab.reports.agent import update_charts
     from remem_lab.reports.losses import loss_charts
     from remem_lab.reports.trades import price_charts, trip_lists
 
-    run = result.run
-    drawn = [
-        *charts.portfolio_charts(result.strategy, result.curves),
+    run, drawn = result.run, charts.portfolio_charts(result.strategy, result.curves)
+    main = reports.document(
+        result.summary, reports.evaluate_command(result.run_id, home), drawn, result.cards
+    )
+    more_charts = [
+        *price_charts(run.grid.tested, run.fills_by_symbol(), [*run.round_trips, *run.open_trips]),
         *loss_charts(result.policy),
         *update_charts(result.agent),
-        *price_charts(run.grid.tested, run.fills_by_symbol(), [*run.round_trips, *run.open_trips]),
     ]
-    return reports.document(
-        result.summary, drawn, trip_lists(run.round_trips, run.open_trips, run.is_margin), result.cards
-    )
+    lists = trip_lists(run.round_trips, run.open_trips, run.is_margin)
+    documents.write_page(path, replace(main, appendix_charts=more_charts, appendix=lists))
 
 
-def show(result: Result, as_json: bool) -> None:
-    documents.show(reports.document(summary := result.summary), summary if as_json else None)
+def show(result: Result, as_json: bool, home: Path | None) -> None:
+    document = reports.document(summary := result.summary, reports.evaluate_command(result.run_id, home))
+    documents.show(document, summary if as_json else None)
     documents.tell_stored(result.run_id)

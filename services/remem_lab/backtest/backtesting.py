@@ -46,6 +46,7 @@ from remem_lab.backtest.result import Result
 from remem_lab.backtest.run import Run
 from remem_lab.backtest.simulation import Simulation
 from remem_lab.backtest.trial import TrialResult, open_trial
+from remem_lab.reports.seriousness import most_serious_first
 from remem_lab.rl.describing import agent_warnings
 from remem_lab.rl.training import train_agent, training_start
 
@@ -318,7 +319,7 @@ class Backtest:
             held,
             self.settings,
             policy,
-            warnings,
+            most_serious_first(warnings),
             {"notes": len(self.notes)},
             agent=agent,
             hold_trial=partial(self.trial_of, data, run),

@@ -1,6 +1,7 @@
 """What a reader of a backtest must be told, lest its figures mislead."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -78,11 +79,14 @@ def _tested_with_holes(run: Run) -> Iterator[tuple[Candles, Bools]]:
 
 
 def _holes(run: Run) -> Iterator[str]:
-    for candles, is_hole in _tested_with_holes(run):
+    values = cache(run.values)
+    for column, (candles, is_hole) in enumerate(_tested_with_holes(run)):
         gaps = np.diff(candles.open_time)
         if (holes := np.flatnonzero(is_hole)).size:
-            worst = holes[gaps[holes].argmax()]
-            carried = " Positions are carried through it, unwatched." if gaps[worst] > DAY else ""
+            worst, long_ends = holes[gaps[holes].argmax()], candles.open_time[holes[gaps[holes] > DAY] + 1]
+            rows = run.grid.times.searchsorted(long_ends, "right") - 1
+            was_held = rows.size and values()[rows, column].any()
+            carried = " A position was carried through a hole of over a day, unwatched." if was_held else ""
             yield (
                 f"{candles.symbol} has {holes.size} hole{'s' * (holes.size > 1)} in the test period, "
                 f"the longest from {iso(candles.known_at[worst])} "

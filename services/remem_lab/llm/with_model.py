@@ -17,6 +17,7 @@ from remem_lab.backtest.own_debate import forum_of
 from remem_lab.backtest.result import Result
 from remem_lab.llm.llm_run import Estimate, LlmRun, count_debates, hindsight_warnings
 from remem_lab.llm.llm_score import DebateLog, leads
+from remem_lab.reports.seriousness import most_serious_first
 from remem_lab.research.evaluation.ablations import REPLAYED
 from remem_lab.research.evaluation.evaluate import evaluate, folds_of
 from remem_lab.research.evaluation.result import Evaluation, Rigour
@@ -80,7 +81,7 @@ def run_with_model(plan: Backtest, market: Sequence[Candles], replies: Path, agr
     rules = replace(plan.by_rules(), policy=result.policy, agent=result.agent, start=plan.first_open(market))
     rival = None if plan.needs_a_language_model else rules.run(market).curves
     account |= leads(result.curves, rival, spoken.bill())
-    result.warnings += spoken.warnings()
+    result.warnings = most_serious_first([*result.warnings, *spoken.warnings()])
     result.facts["llm"], result.debate_lines = account, spoken.log.lines
     return result
 
@@ -106,5 +107,5 @@ def evaluate_with_model(
     with closing(spoken.llm):
         found = evaluate(market, spoken.plan, InThisProcess(), rigour, report, spoken.bill)
         found.facts["llm"] = spoken.account()
-    found.warnings += spoken.warnings()
+    found.warnings = most_serious_first([*found.warnings, *spoken.warnings()])
     return found

@@ -1,8 +1,8 @@
 """The charts of returns and drawdowns."""
 
+import colorsys
 import html
 from collections.abc import Mapping
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,10 @@ _BUCKETS = 1_500
 _DWARFED = 5
 """Holding everything is drawn only on request where it moves so many times as far as the other lines."""
 BLUE, GREY, ORANGE, GREEN, RED, VIOLET = "#2f6fde", "#8b93a1", "#d98a1f", "#15955f", "#d6453d", "#9a5fd0"
-_PALETTE = (BLUE, GREY, GREEN, VIOLET, "#1aa3b5", ORANGE, RED, "#c9569b", "#8a8a1e", "#8c5a3c")
+_PALETTE = (BLUE, ORANGE, GREEN, RED, VIOLET, "#1aa3b5", GREY, "#e377c2")
+"""As many as the eye tells apart, on white and on black. A comparison draws so many lines at first."""
+_GOLDEN_TURN = 0.382
+"""Of the colour wheel. Steps of this size never come back to a hue."""
 
 
 def portfolio_charts(name: str, curves: Curves) -> list[Chart]:
@@ -44,14 +47,24 @@ def liquidation_marks(times: list[int], values: list[float]) -> dict[str, Any]:
     return {"name": "liquidation", "mode": "markers", "marker": marker, "x": times, "y": values}
 
 
-def comparison_charts(entrants: Mapping[str, Curves]) -> list[Chart]:
-    coloured = list(zip(entrants.items(), cycle(_PALETTE)))
-    ahead = [line(name, *_ahead(each.own, each.constant), colour) for (name, each), colour in coloured]
-    returns, drawdowns = _returns_and_drawdowns(
-        [(name, each.own, colour) for (name, each), colour in coloured]
-    )
+def comparison_charts(ranked: Mapping[str, Curves]) -> list[Chart]:
+    coloured = [(name, each, _colour(place)) for place, (name, each) in enumerate(ranked.items())]
+    ahead = [line(name, *_ahead(each.own, each.constant), colour) for name, each, colour in coloured]
+    returns, drawdowns = _returns_and_drawdowns([(name, each.own, colour) for name, each, colour in coloured])
     title = "Ahead of a constant holding of the same size"
-    return [returns, {"title": title, "format": "+.1%", "data": ahead}, drawdowns]
+    found: list[Chart] = [returns, {"title": title, "format": "+.1%", "data": ahead}, drawdowns]
+    for chart in found if len(ranked) > len(_PALETTE) else ():
+        chart["title"] += f": the first {len(_PALETTE)} of {len(ranked)}"
+        for trace in chart["data"][len(_PALETTE) :]:
+            trace["visible"], trace["line"]["dash"] = "legendonly", "dot"
+    return found
+
+
+def _colour(place: int) -> str:
+    if place < len(_PALETTE):
+        return _PALETTE[place]
+    parts = colorsys.hls_to_rgb(place * _GOLDEN_TURN % 1, 0.48, 0.65)
+    return "#" + bytes(round(255 * part) for part in parts).hex()
 
 
 def _ahead(own: Curve, constant: Curve) -> tuple[Ints, Floats]:

@@ -1,8 +1,10 @@
 """The report of a comparison."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from remem.scoring.conclusions import FEWEST_DAYS
 from remem.scoring.curves import Curves
 from remem.scoring.rounds import Scorecard
 from remem_lab.assignments import value_text
@@ -19,13 +21,14 @@ def document(
 ) -> Document:
     """`kind` is the summary's key for what is compared."""
     rows = summary[kind]
-    flat = {name: row | {"constant_return": row["constant"]["net_return"]} for name, row in rows.items()}
-    keys = ("net_return", "constant_return", "max_drawdown", "sharpe", "mean_exposure", "costs", "fills")
-    shown = [tables.with_halts(tables.by_name("Net of costs", flat, *keys), rows.values()), _leads(rows)]
-    shown += tables.margin_tables(rows)
+    ranked = sorted(rows, key=lambda name: rows[name]["rank"] or math.inf)
+    labelled = {
+        f"{rows[name]['rank']}. {name}" if rows[name]["rank"] else name: rows[name] for name in ranked
+    }
+    details = [_figures(labelled, next(iter(rows))), *tables.margin_tables(labelled)]
     if summary["differences"]:
-        shown.append(_differences(summary["differences"], list(rows)))
-    drawn = charts.comparison_charts(curves)
+        details.append(_differences(summary["differences"], ranked))
+    drawn = charts.comparison_charts({name: curves[name] for name in ranked})
     tried = [row for row in rows.values() if row.get("skill")]
     trial = trial_section(summary["skill"], tried, cards, summary["head_to_head"])
     return Document(
@@ -33,7 +36,8 @@ def document(
         summary["verdict"],
         _scope(summary, rows),
         summary["warnings"],
-        shown,
+        [_ranking(labelled)],
+        details,
         charts=drawn,
         trial=trial,
     )
@@ -49,28 +53,54 @@ def _scope(summary: Mapping[str, Any], rows: Mapping[str, Any]) -> str:
         for name, row in rows.items()
         if row.get("llm")
     )
+    deflated = summary["best"] and (
+        f" The deflated Sharpe ratio of {summary['best']} over it is {summary['deflated_sharpe']:.2f}, "
+        f"allowing for {summary['configurations']:,} configurations."
+    )
     return (
-        f"{bars}Constant is a holding of equal parts at the row's own mean exposure. "
-        "The deflated Sharpe ratio "
-        f"of {summary['best']} over it is {summary['deflated_sharpe']:.2f}, allowing for "
-        f"{summary['configurations']:,} configurations.{billed}"
+        f"{bars}Constant is a holding of equal parts at the row's own mean exposure.{deflated or ''}{billed}"
     )
 
 
-def _leads(rows: Mapping[str, Any]) -> ReportTable:
-    first = next(iter(rows))
-    cells = [[name, tables.lead_cell(row), _against_first(row)] for name, row in rows.items()]
-    return ReportTable(
-        "Lead in Sharpe ratio, with its 95% interval", ["", "Over its constant", f"Over {first}"], cells
-    )
+def _ranking(rows: Mapping[str, Any]) -> ReportTable:
+    cells = [
+        [
+            name,
+            row["idle"] or tables.lead_cell(row),
+            f"{row['net_return']:+.2%}",
+            f"{row['constant']['net_return']:+.2%}",
+            f"{row['max_drawdown']:.2%}",
+        ]
+        for name, row in rows.items()
+    ]
+    title = "Ranked by lead in Sharpe ratio over a constant holding"
+    header = ["", "Lead (95% interval)", "Net return", "Constant", "Max drawdown"]
+    table = tables.with_halts(ReportTable(title, header, cells), rows.values())
+    return table.with_column("Put last", _demotions([*rows.values()]))
 
 
-def _against_first(row: Mapping[str, Any]) -> str:
-    """The lead over the first row. If that one halted sooner, it says how many days were compared."""
-    lead = row["against_first"]
-    return tables.lead_cell(lead) + (
-        f" in {lead['days']:,} days" if lead and lead["days"] < row["days"] else ""
-    )
+def _demotions(rows: Sequence[Mapping[str, Any]]) -> list[str | None]:
+    """Why a row stands below others whatever its lead. A test that is short for all demotes none."""
+    any_is_long = any(row["days"] >= FEWEST_DAYS for row in rows)
+
+    def why(row: Mapping[str, Any]) -> str | None:
+        if row["net_return"] <= -1:
+            return "lost everything"
+        return f"only {row['days']} days" if any_is_long and row["days"] < FEWEST_DAYS else None
+
+    return [*map(why, rows)]
+
+
+def _figures(rows: Mapping[str, Any], first: str) -> ReportTable:
+    table = tables.by_name("Net of costs", rows, "sharpe", "mean_exposure", "costs", "fills")
+    return table.with_column(f"Lead over {first}", [*map(_against_first, rows.values())])
+
+
+def _against_first(row: Mapping[str, Any]) -> str | None:
+    """The lead over the one that was named first. If that halted sooner, it says on how many days."""
+    if not (lead := row["against_first"]):
+        return None
+    return tables.lead_cell(lead) + f" in {lead['days']:,} days" * (lead["days"] < row["days"])
 
 
 def _differences(differences: Mapping[str, Mapping[str, Any]], names: list[str]) -> ReportTable:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from remem_lab.reports.seriousness import Graded, graded
 from remem_lab.reports.tables import ReportTable
 
 Chart = dict[str, Any]
 """A `title`, the `format` of its values, and Plotly's traces as `data`. Without an `axis`, x is time.
 
-One that is `tall` gets more of the page.
+One that is `tall` gets more of the page. A trace whose `visible` is "legendonly" is drawn on request.
 """
 
 
@@ -20,12 +21,16 @@ class Surface(NamedTuple):
     corner: str
     columns: list[str]
     rows: dict[str, list[float | None]]
-    marked: tuple[str, str]
+    marked: tuple[str, str] | None
     """The row and the column of the best configuration."""
+    halted: set[tuple[str, str]]
+    """The cells in which a configuration halted."""
 
     def text(self, row: str, column: str) -> str:
-        value = self.rows[row][self.columns.index(column)]
-        return "-" if value is None else f"{'*' * (self.marked == (row, column))}{value:.2f}"
+        value, cell = self.rows[row][self.columns.index(column)], (row, column)
+        return (
+            "-" if value is None else f"{'*' * (self.marked == cell)}{value:.2f}{'†' * (cell in self.halted)}"
+        )
 
     def shades(self) -> dict[str, list[float]]:
         """From -1 at the lowest value to 1 at the highest. Values that hardly differ stay pale."""
@@ -67,8 +72,18 @@ class Document:
     scope: str
     warnings: Sequence[str] = ()
     tables: Sequence[ReportTable] = ()
+    """The main figures, which stand by the headline."""
+    details: Sequence[ReportTable] = ()
     surfaces: Sequence[Surface] = ()
     charts: Sequence[Chart] = ()
+    """The first stands under the headline."""
+    appendix_charts: Sequence[Chart] = ()
     appendix: Sequence[ReportTable] = ()
     """Long tables, which only a page has room for."""
     trial: TrialSection | None = None
+    caution: str = ""
+    """What the headline must not be taken for."""
+
+    @property
+    def graded_warnings(self) -> Graded:
+        return graded(self.warnings)

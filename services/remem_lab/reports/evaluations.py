@@ -16,9 +16,9 @@ _PART_VERDICTS = {"ahead": "the part helps", "behind": "the part harms", "too_ea
 
 def document(summary: Mapping[str, Any], curves: Curves, cards: Mapping[str, Scorecard]) -> Document:
     keys = ("net_return", "max_drawdown", "mean_exposure", "costs_a_month", "sharpe")
-    shown = [
-        tables.by_name(f"Out of sample, {summary['days']} days, net of costs", summary["strategies"], *keys),
-        _intervals(summary),
+    title = f"Out of sample, {summary['days']} days, net of costs"
+    shown = [tables.by_name(title, summary["strategies"], *keys), _intervals(summary)]
+    details = [
         *_ablations(summary["ablations"]),
         _folds(summary),
         *tables.margin_tables(summary["strategies"]),
@@ -33,6 +33,7 @@ def document(summary: Mapping[str, Any], curves: Curves, cards: Mapping[str, Sco
         _scope(summary),
         summary["warnings"],
         shown,
+        details,
         charts=drawn,
         trial=trial,
     )

@@ -16,7 +16,7 @@ def llm_sentences(llm: Mapping[str, Any]) -> str:
     ]
     if llm["judged"]:
         sentences.append(
-            "Of {judged:,} verdicts that could be judged, {hit_rate:.0%} were right, against {chance:.0%} "
+            "Of {judged:,} signals that could be judged, {hit_rate:.0%} were right, against {chance:.0%} "
             "by chance".format(**llm)
             + _judged(llm["hit_rate_lead_interval"])
         )

@@ -1,5 +1,7 @@
 """A report as one HTML page that needs no network."""
 
+import re
+
 from jinja2 import Environment, PackageLoader, Template
 
 from remem_lab.reports.document import Document
@@ -12,4 +14,10 @@ def template(name: str) -> Template:
 def render(document: Document) -> str:
     from plotly.offline import get_plotlyjs
 
-    return template("page.html").render(document=document, plotly=get_plotlyjs() if document.charts else "")
+    first, *rest = re.split(r"(?<=\.) ", document.headline, maxsplit=1)
+    return template("page.html").render(
+        document=document,
+        first_sentence=first,
+        rest="".join(rest),
+        plotly=get_plotlyjs() if document.charts else "",
+    )

@@ -18,20 +18,25 @@ Record = Mapping[str, Any]
 """What `StoredRun.record` gives."""
 
 
-def run_document(run: Record, curves: Curves, cards: Mapping[str, Scorecard]) -> Document:
+def run_document(
+    run: Record, curves: Curves, cards: Mapping[str, Scorecard], home: Path | None = None
+) -> Document:
+    """`home` is the one that the user named, if any."""
     if run["kind"] == "sweep":
         report = sweeps.document(run["summary"], curves)
     elif run["kind"] == "evaluation":
         report = evaluations.document(run["summary"], curves, cards)
     else:
         drawn = charts.portfolio_charts(run["name"], curves)
-        report = backtests.document(run["summary"], drawn, cards=cards)
+        has_files = run["specification"]["sources"]["data"]
+        edge_test = backtests.evaluate_command(run["id"], home) if has_files else backtests.EVALUATE_CALL
+        report = backtests.document(run["summary"], edge_test, drawn, cards)
     settings = [[key, value_text(value)] for key, value in dotted(run["specification"]["settings"])]
     return replace(
         report,
         scope=f"Run {run['id']}, stored at {run['created']}. {report.scope}",
         warnings=[*run["caveats"], *run["redefinitions"], *report.warnings],
-        tables=[*report.tables, _specification(run), _bars(run)],
+        details=[*report.details, _specification(run), _bars(run)],
         appendix=[
             *report.appendix,
             ReportTable("Every setting in effect", ["Setting", "Value"], settings, text=True),

@@ -6,12 +6,13 @@ from itertools import combinations, islice
 from typing import Any
 
 from remem.scoring.curves import Curves, mean_sharpe
+from remem.text import first_few
 from remem_lab.assignments import describe, value_text
 from remem_lab.reports import charts, tables
 from remem_lab.reports.document import Document, Surface
 from remem_lab.reports.tables import ReportTable
 
-_LEADERS, _MOST_LISTED, _MOST_PAIRS = 5, 1_000, 6
+_LEADERS, _MOST_LISTED, _MOST_PAIRS, _MOST_HALTS = 5, 1_000, 6, 4
 _SURFACES = {
     "sharpe_before_folds": "Sharpe ratio before the folds",
     "sharpe_in_folds": "Sharpe ratio in the folds",
@@ -19,12 +20,7 @@ _SURFACES = {
 
 
 def document(summary: Mapping[str, Any], curves: Curves) -> Document:
-    ranked = sorted(summary["results"], key=lambda row: (row["net_return"] <= -1, -(row["sharpe"] or 0)))
-    shown = [
-        _ranking("The best over all the bars, with hindsight", ranked[:_LEADERS]),
-        _folds(summary),
-        *_out_of_sample(summary),
-    ]
+    ranked = sorted(summary["results"], key=_place_in_ranking)
     listed = "Every configuration" if len(ranked) <= _MOST_LISTED else f"The best {_MOST_LISTED:,}"
     everything = _ranking(f"{listed}, with hindsight", ranked[:_MOST_LISTED])
     return Document(
@@ -32,20 +28,33 @@ def document(summary: Mapping[str, Any], curves: Curves) -> Document:
         summary["verdict"],
         _scope(summary),
         summary["warnings"],
-        shown,
+        [*_out_of_sample(summary), _folds(summary), _choices(summary)],
+        [_ranking("The best over all the bars, with hindsight", ranked[:_LEADERS])],
         list(_surfaces(summary)),
         charts.portfolio_charts(summary["strategy"], curves),
-        [everything] if len(ranked) > _LEADERS else [],
+        appendix=[everything] if len(ranked) > _LEADERS else [],
     )
+
+
+def _idle(row: Mapping[str, Any]) -> str | None:
+    """A sweep that was stored without `idle` still has its fills."""
+    return row.get("idle") if row["fills"] else "never traded"
+
+
+def _place_in_ranking(row: Mapping[str, Any]) -> tuple[bool, bool, float]:
+    return bool(_idle(row)), row["net_return"] <= -1, -(row["sharpe"] or 0)
 
 
 def _scope(summary: Mapping[str, Any]) -> str:
     earlier, best = summary["earlier_configurations"], summary["best"]
     tried_before = f", {earlier:,} of which were tried on these bars before" if earlier else ""
+    leader = f"the best is {describe(best['values'])} (marked *)"
+    if idle := _idle(best):
+        leader = f"there is no best: nothing beat {describe(best['values'])}, which {idle}"
     return (
         f"{tables.symbols_of(summary)}: bars of {summary['interval']} from {summary['chosen_from']} to "
         f"{summary['to']}, with folds from {summary['from']}. Each period is traded from fresh cash. "
-        f"With hindsight the best is {describe(best['values'])} (marked *). Its deflated Sharpe ratio over a "
+        f"With hindsight {leader}. Its deflated Sharpe ratio over a "
         f"constant holding is {summary['deflated_sharpe']:.2f}, allowing for {summary['configurations']:,} "
         f"configurations{tried_before}. The folds' lead in Sharpe ratio over a constant holding is "
         f"{tables.lead_cell(summary)}, with its 95% interval."
@@ -64,21 +73,37 @@ def _out_of_sample(summary: Mapping[str, Any]) -> Iterator[ReportTable]:
 def _folds(summary: Mapping[str, Any]) -> ReportTable:
     rows = [
         [
-            f"{fold['from'][:10]} to {fold['to'][:10]}",
+            f"{number}. {fold['from'][:10]} to {fold['to'][:10]}",
             describe(fold["values"]),
-            *(tables.ratio_cell(fold[key]) for key in ("sharpe_before", "sharpe")),
+            tables.ratio_cell(fold["sharpe"]),
             *(f"{fold[key]:+.1%}" for key in ("net_return", "constant_return")),
         ]
-        for fold in summary["folds"]
+        for number, fold in enumerate(summary["folds"], start=1)
     ]
-    header = ["", "Chosen", "Sharpe before", "Sharpe", "Net return", "Constant"]
+    header = ["Fold", "Chosen", "Sharpe", "Net return", "Constant"]
     table = ReportTable("Each fold, with the best of all the bars before it", header, rows)
     return tables.with_halts(table, summary["folds"])
 
 
+def _choices(summary: Mapping[str, Any]) -> ReportTable:
+    folds = summary["folds"]
+    rows = [
+        [str(number), describe(fold["values"]), tables.ratio_cell(fold["sharpe_before"])]
+        for number, fold in enumerate(folds, start=1)
+    ]
+    halts = [
+        first_few([halt["time"][:10] for halt in fold.get("halts_before", ())], _MOST_HALTS) for fold in folds
+    ]
+    table = ReportTable(
+        "Each choice, in the periods that chose it", ["Fold", "Chosen", "Sharpe"], rows, text=True
+    )
+    return table.with_column("Halted", halts).with_column("Idle", [fold.get("idle_before") for fold in folds])
+
+
 def _ranking(title: str, rows: list[Mapping[str, Any]]) -> ReportTable:
     by_values = {describe(row["values"]): row for row in rows}
-    return tables.by_name(title, by_values, "sharpe", "net_return", "max_drawdown", "mean_exposure", "fills")
+    table = tables.by_name(title, by_values, "sharpe", "net_return", "max_drawdown", "mean_exposure", "fills")
+    return table.with_column("Idle", [*map(_idle, by_values.values())])
 
 
 def _surfaces(summary: Mapping[str, Any]) -> Iterator[Surface]:
@@ -104,4 +129,13 @@ def _surface(summary: Mapping[str, Any], keys: tuple[str, ...], figure: str, tit
     down, *across = ([*map(value_text, summary["grid"][key])] for key in keys)
     columns = across[0] if across else ["Sharpe"]
     rows = {row: [mean_sharpe(found[row, column]) for column in columns] for row in down}
-    return Surface(title, " \\ ".join(keys), columns, rows, place(summary["best"]))
+    halted = {place(row) for row in summary["results"] if _halted_in(row, figure)}
+    best = None if _idle(summary["best"]) else place(summary["best"])
+    return Surface(title + " († halted)" * bool(halted), " \\ ".join(keys), columns, rows, best, halted)
+
+
+def _halted_in(row: Mapping[str, Any], figure: str) -> bool:
+    """In the periods that the figure covers, if the sweep recorded that."""
+    if (before := row.get("halts_before_folds")) is None:
+        return False
+    return bool(before if figure == "sharpe_before_folds" else row["halts"] - before)

@@ -13,6 +13,13 @@ class ReportTable(NamedTuple):
     text: bool = False
     """Whether its cells are words, which are set flush left and may wrap."""
 
+    def with_column(self, name: str, cells: Sequence[str | None]) -> "ReportTable":
+        """Add it only if any of its cells has something."""
+        if not any(cells):
+            return self
+        rows = [[*row, cell or "-"] for row, cell in zip(self.rows, cells, strict=True)]
+        return self._replace(header=[*self.header, name], rows=rows)
+
     def shortened(self, most_rows: int) -> "ReportTable":
         """Replace the rows past the limit by one that counts them."""
         if (more := len(self.rows) - most_rows) <= 0:
@@ -70,6 +77,10 @@ def is_margin(row: Mapping[str, Any]) -> bool:
 def headline(summary: Mapping[str, Any]) -> str:
     own, constant, held = (each["net_return"] for each in (summary, summary["constant"], summary["hold"]))
     who = summary["strategy"]
+    if not summary["fills"]:
+        return (
+            f"{who} never traded, so this backtest says nothing of it. Holding everything made {held:+.2%}."
+        )
     if halt := summary.get("halted"):
         who += f" halted on {halt['time'][:10]}, and traded no more. {halt['reason']} Up to then it"
     exposure, size = f"{summary['mean_exposure']:z.0%}", "size"
@@ -160,15 +171,22 @@ def _slow_sentence(fits: Sequence[Mapping[str, Any]]) -> str:
     )
 
 
-def backtest_tables(summary: Mapping[str, Any]) -> list[ReportTable]:
+def backtest_figures(summary: Mapping[str, Any]) -> list[ReportTable]:
     columns = summary, summary["constant"], summary["hold"]
     rows = [
         [_label(key, summary), *(_cell(each, key) for each in columns)] for key in _COLUMNS if key in summary
     ]
     if summary["bar_accuracy"] is not None:
         rows.append(["Next-bar accuracy", f"{summary['bar_accuracy']:.1%}", "-", "-"])
+    result = ReportTable("Result", ["", summary["strategy"], "constant", "holding"], rows)
+    if "round_trips" not in summary:
+        return [result]
+    trips = [[label, _cell(summary, key)] for key, (label, _) in _OF_TRIPS.items()]
+    return [result, ReportTable("Round trips", ["", summary["strategy"]], trips)]
+
+
+def backtest_parts(summary: Mapping[str, Any]) -> list[ReportTable]:
     return [
-        ReportTable("Result", ["", summary["strategy"], "constant", "holding"], rows),
         *_trip_tables(summary),
         _by_symbol(summary),
         by_name(
@@ -201,9 +219,6 @@ def _by_symbol(summary: Mapping[str, Any]) -> ReportTable:
 
 
 def _trip_tables(summary: Mapping[str, Any]) -> Iterator[ReportTable]:
-    if "round_trips" in summary:
-        rows = [[label, _cell(summary, key)] for key, (label, _) in _OF_TRIPS.items()]
-        yield ReportTable("Round trips", ["", summary["strategy"]], rows)
     keys = ("round_trips", "win_rate", "mean_trip_return", "mean_trip_hours", "net_return")
     if summary.get("has_shorted"):
         yield by_name("Closed, by side", summary["by_side"], *keys, "funding")
@@ -232,10 +247,8 @@ def by_name(title: str, rows: Mapping[str, Mapping[str, Any]], *keys: str) -> Re
 
 def with_halts(table: ReportTable, results: Iterable[Mapping[str, Any]]) -> ReportTable:
     """With a column for the date on which each row's result halted, if any did."""
-    if not any(halts := [result.get("halted") for result in results]):
-        return table
-    rows = [[*row, halt["time"][:10] if halt else "-"] for row, halt in zip(table.rows, halts, strict=True)]
-    return table._replace(header=[*table.header, "Halted"], rows=rows)
+    halts = (result.get("halted") for result in results)
+    return table.with_column("Halted", [halt and halt["time"][:10] for halt in halts])
 
 
 def _label(key: str, summary: Mapping[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """Portfolios, or stored runs, side by side."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,16 +9,20 @@ import polars as pl
 
 from remem.scoring.conclusions import EXCESS_BASIS, FEWEST_DAYS, conclude
 from remem.scoring.curves import Curve, Curves
+from remem.scoring.idleness import HARDLY_MEANS, Idleness, idleness
 from remem.scoring.leads import Lead, deflated_lead, lead_over, lead_over_yardstick
 from remem.scoring.rounds import Scorecard
+from remem.text import first_few
 from remem.times import parse_time
 from remem_lab.backtest.frames import as_time, skill_frame
 from remem_lab.reports import comparisons
 from remem_lab.reports.document import Document
+from remem_lab.reports.seriousness import alike, most_serious_first
 from remem_lab.research.evaluation.look_ahead import LookAhead, certified
 from remem_lab.research.joint_trial import JointTrial
 
 _COLUMNS = ("strategy", "net_return", "costs", "max_drawdown", "sharpe", "mean_exposure", "fills", "lead")
+_MOST_HALTS = 3
 
 
 class Entrant(NamedTuple):
@@ -35,6 +39,10 @@ class Entrant(NamedTuple):
         if not (llm := self.summary.get("llm")) or "folds" in self.summary:  # an evaluation's has paid it
             return self.curves.own
         return self.curves.own.after_bill(llm["bill_usd"] / float(self.summary["assumptions"]["cash"]))
+
+    @property
+    def idle(self) -> Idleness | None:
+        return idleness(self.curves.own, self.summary["fills"])
 
     @property
     def model_saw_the_test(self) -> bool:
@@ -59,47 +67,45 @@ class Comparison:
 
     @property
     def warnings(self) -> list[str]:
-        """What several entrants are warned of is said once."""
-        warned: dict[str, list[str]] = {}
-        for name, entrant in self.entrants.items():
-            for warning in entrant.summary["warnings"]:
-                warned.setdefault(warning, []).append(name)
-        return [
-            *(f"{name} failed, and is left out. {error}" for name, error in self.failed.items()),
-            *self.caveats,
-            *(
-                warning if len(names) == len(self.entrants) else f"{', '.join(names)}: {warning}"
-                for warning, names in warned.items()
-            ),
-        ]
+        failures = (f"{name} failed, and is left out. {error}" for name, error in self.failed.items())
+        return most_serious_first([*failures, *self.caveats, *self._of_idleness(), *self._of_entrants()])
+
+    def _of_idleness(self) -> Iterator[str]:
+        for idle, meaning in (("never traded", ""), ("hardly traded", f" {HARDLY_MEANS}")):
+            if names := [name for name, each in self.entrants.items() if each.idle == idle]:
+                yield f"{', '.join(names)} {idle}, and {'are' if names[1:] else 'is'} not ranked.{meaning}"
+
+    def _of_entrants(self) -> Iterator[str]:
+        """What several are warned of is said once, with the numbers of the highest ranked."""
+        names = dict.fromkeys([*self._ranked, *self.entrants])
+        for by_name in alike({name: self.entrants[name].summary["warnings"] for name in names}):
+            warning = next(iter(by_name.values()))
+            same = [name for name, each in by_name.items() if each == warning]
+            others = ", ".join(name for name in by_name if name not in same)
+            who = "" if len(same) == len(names) else f"{', '.join(same)}: "
+            yield f"{who}{warning}{f' Likewise {others}.' if others else ''}"
+
+    @cached_property
+    def _leads(self) -> dict[str, Lead]:
+        return {
+            name: lead_over_yardstick(each.after_its_bill, each.curves.constant)
+            for name, each in self.entrants.items()
+        }
+
+    @cached_property
+    def _ranked(self) -> list[str]:
+        """Without the idle ones: their lead is 0 or luck, and would beat all that are behind."""
+        traded = (name for name, each in self.entrants.items() if not each.idle)
+        return sorted(traded, key=lambda name: _rank(self._leads[name]), reverse=True)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What `remem compare --json` prints."""
-        leads = {
-            name: lead_over_yardstick(each.after_its_bill, each.curves.constant)
-            for name, each in self.entrants.items()
-        }
-        rows = {name: self._row(entrant, leads[name]) for name, entrant in self.entrants.items()}
-        best = max(leads, key=lambda name: _rank(leads[name]))
-        leader, (lead, low, high) = self.entrants[best], leads[best].in_sharpe
-        deflated = deflated_lead(leader.after_its_bill, leader.curves.constant, self.tries)
-        found = conclude(best, leads[best], deflated, seen_in_training=leader.model_saw_the_test)
-        found = certified(found, best, leader.check_look_ahead()) if found.edge else found
-        halts = "".join(
-            f" {name} halted on {halt['time'][:10]}, and its idle time is left out."
-            for name, row in rows.items()
-            if (halt := row.get("halted"))
-        )
-        shorted = [name for name, each in leads.items() if each.is_of_excess]
-        basis = f" {EXCESS_BASIS} That goes for {', '.join(shorted)}." if shorted else ""
-        verdict = (
-            f"{found.sentence} Of these {len(rows)}, {best} is the furthest ahead of a "
-            f"constant holding of its own size, at {lead:+.2f} in Sharpe ratio "
-            f"(95% interval {low:+.2f} to {high:+.2f}).{basis}{halts}"
-        )
+        rows = {name: self._row(name) for name in self.entrants}
+        best = next(iter(self._ranked), None)
+        deflated, words = self._judge(best) if best else (None, "No leader: none traded enough to be ranked.")
         return {
-            "verdict": verdict,
+            "verdict": f"{words}{self._basis()}{self._halts()}",
             "best": best,
             "deflated_sharpe": deflated,
             "configurations": self.tries,
@@ -111,6 +117,29 @@ class Comparison:
             "warnings": self.warnings,
         }
 
+    def _judge(self, best: str) -> tuple[float, str]:
+        """Its deflated Sharpe ratio, and the conclusion."""
+        leader, (lead, low, high) = self.entrants[best], self._leads[best].in_sharpe
+        deflated = deflated_lead(leader.after_its_bill, leader.curves.constant, self.tries)
+        found = conclude(best, self._leads[best], deflated, seen_in_training=leader.model_saw_the_test)
+        found = certified(found, best, leader.check_look_ahead()) if found.edge else found
+        count = len(self._ranked)
+        among = f"these {count}" if count == len(self.entrants) else f"the {count} ranked"
+        place = "the furthest ahead of" if lead > 0 else "first, but is not ahead of"
+        return deflated, (
+            f"{found.sentence} Of {among}, {best} is {place} a constant holding of its own size, "
+            f"at {lead:+.2f} in Sharpe ratio (95% interval {low:+.2f} to {high:+.2f})."
+        )
+
+    def _basis(self) -> str:
+        shorted = [name for name, each in self._leads.items() if each.is_of_excess]
+        return f" {EXCESS_BASIS} That goes for {', '.join(shorted)}." if shorted else ""
+
+    def _halts(self) -> str:
+        halts = {name: self.entrants[name].summary.get("halted") for name in (*self._ranked, *self.entrants)}
+        told = [f"{name} halted on {halt['time'][:10]}" for name, halt in halts.items() if halt]
+        return f" {first_few(told, _MOST_HALTS)}. The time after a halt is left out." if told else ""
+
     @property
     def table(self) -> pl.DataFrame:
         """One row for each, with its lead in Sharpe ratio over its own constant holding."""
@@ -121,9 +150,12 @@ class Comparison:
                 **dict(zip(("lead_low", "lead_high"), row["lead_interval"], strict=True)),
                 "constant_return": row["constant"]["net_return"],
                 "halted": (row.get("halted") or {}).get("time"),
+                "rank": row["rank"],
             }
             for name, row in self.summary[self.kind].items()
-        ).with_columns(pl.col("sharpe").cast(pl.Float64), as_time(pl.col("halted")))
+        ).with_columns(
+            pl.col("sharpe").cast(pl.Float64), as_time(pl.col("halted")), pl.col("rank").cast(pl.Int64)
+        )
 
     @property
     def skill(self) -> pl.DataFrame:
@@ -140,13 +172,16 @@ class Comparison:
             {name: (each.summary["skill"], each.cards) for name, each in self.entrants.items() if each.cards}
         )
 
-    def _row(self, entrant: Entrant, lead: Lead) -> dict[str, Any]:
+    def _row(self, name: str) -> dict[str, Any]:
+        entrant = self.entrants[name]
         own, first = entrant.after_its_bill, next(iter(self.entrants.values()))
         comparable = entrant is not first and on_the_same_days(entrant, first)
         return {
             **entrant.summary,
             "run": entrant.run_id,
-            **lead.as_json(),
+            "rank": None if entrant.idle else self._ranked.index(name) + 1,
+            "idle": entrant.idle,
+            **self._leads[name].as_json(),
             "against_first": lead_over(own, first.after_its_bill).as_json() if comparable else None,
         }
 

@@ -31,13 +31,13 @@ def agent_warnings(agent: Agent, run: Run, data: MarketData) -> Iterator[str]:
     ):
         yield (
             f"The agent learnt from embeddings by {card.embedder.name or 'no embedder'}, and these are by "
-            f"{others[0]}, so it saw no verdicts. Set [embedding] as it was in training, or train again."
+            f"{others[0]}, so it saw no signals. Set [embedding] as it was in training, or train again."
         )
     elif {each.speaker_kind for each in advice}.difference(card.speakers):
         learnt, heard = "the rules", "a language model"
         if "rules" not in card.speakers:
             learnt, heard = heard, learnt
-        yield f"The agent learnt from the verdicts of {learnt}, and here {heard} spoke."
+        yield f"The agent learnt from the signals of {learnt}, and here {heard} spoke."
     fills, bars = len(run.executions), int(run.grid.has_bar.sum())
     if fills * _BARS_A_RARE_FILL < bars:
         yield (

@@ -1,8 +1,9 @@
 """What an evaluation found."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ import polars as pl
 from remem.market.candles import Candles
 from remem.scoring.curves import Curve, Curves
 from remem.scoring.halts import Halt, halted_folds
+from remem.scoring.idleness import idleness
 from remem.times import interval_name, iso
 from remem_lab.backtest import frames
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.measures import assumptions
 from remem_lab.reports import evaluations
 from remem_lab.reports.document import Document
+from remem_lab.reports.seriousness import alike, most_serious_first
 from remem_lab.research.evaluation import figures
 from remem_lab.research.evaluation.folds import Fold, TradedFold
 from remem_lab.research.evaluation.look_ahead import LookAhead
@@ -73,11 +76,7 @@ class Evaluation:
         self.curves = Curves(*(figures.mean_of(self._by_seed[n]) for n in (self._name, "hold", "constant")))
         """The first seed's, with the mean of all the seeds' daily returns."""
         self.cards = outcome.trial.result.cards if outcome.trial else {}
-        self.warnings = [
-            f"In the fold from {iso(fold.start)[:10]}: {warning}"
-            for fold, by_seed in zip(outcome.folds, outcome.traded[self._name], strict=True)
-            for warning in by_seed[0].warnings
-        ]
+        self.warnings = most_serious_first([*self._of_idleness(), *self._of_the_folds()])
         self.facts: dict[str, Any] = {}
         """More keys for the summary, such as a language model's account."""
         self.run_id: int | None = None
@@ -151,7 +150,7 @@ class Evaluation:
             "days": table[name]["days"],
             "seeds": list(outcome.seeds),
             **{key: table[name][key] for key in self.curves.own.figures()},
-            "fills": round(sum(np.mean([each.fills for each in fold]) for fold in outcome.traded[name])),
+            "fills": round(self._mean_fills),
             **{key: each for key, each in table["constant"].items() if key in (*_LEADS, _OF_EXCESS)},
             **{each: {key: table[each][key] for key in _FIGURES} for each in ("constant", "hold")},
             "strategies": table,
@@ -166,6 +165,21 @@ class Evaluation:
             "checkpoint": self._tested.model and self._tested.model.name,
             "assumptions": assumptions(self._tested.settings),
         }
+
+    @property
+    def _mean_fills(self) -> float:
+        return sum(fmean(each.fills for each in fold) for fold in self._outcome.traded[self._name])
+
+    def _of_idleness(self) -> Iterator[str]:
+        if idle := idleness(self.curves.own, self._mean_fills):
+            yield f"{self._name} {idle} in the folds, so they say nothing of it."
+
+    def _of_the_folds(self) -> Iterator[str]:
+        folds = zip(self._outcome.folds, self._outcome.traded[self._name], strict=True)
+        for by_start in alike({fold.start: by_seed[0].warnings for fold, by_seed in folds}):
+            first, *others = (iso(start)[:10] for start in by_start)
+            also = f" Likewise in the fold{'s' * (len(others) > 1)} from {', '.join(others)}."
+            yield f"In the fold from {first}: {next(iter(by_start.values()))}{also if others else ''}"
 
     def _rows(self) -> dict[str, dict[str, Any]]:
         table = figures.tabulate(self._by_seed, self._name)

@@ -13,6 +13,7 @@ from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.frames import as_csv
 from remem_lab.backtest.result import Result
 from remem_lab.inputs.sources import Sources
+from remem_lab.reports.seriousness import most_serious_first
 from remem_lab.research.evaluation.ablations import ABLATIONS, SLOW_ABLATIONS
 from remem_lab.research.runs import specification, store
 from remem_lab.research.runs.store import Kind, RunStore, tries_of
@@ -90,10 +91,11 @@ class Recorder:
         try:
             result.run_id = runs.add(kind, specified, summary, tries, result.curves, files)
         except OSError as error:
-            result.warnings.append(
+            unstored = (
                 f"This run was not stored: cannot write in {runs.root} ({error.strerror}). "
                 "Check the disk and the permissions, or choose another home with --home or REMEM_HOME."
             )
+            result.warnings = most_serious_first([*result.warnings, unstored])
 
 
 def _tries(plans: Sequence[Backtest], ablations: Sequence[str]) -> list[str]:

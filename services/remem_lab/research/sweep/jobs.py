@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -10,6 +11,7 @@ from remem.errors import UserError
 from remem.market.candles import Candles
 from remem.scoring.curves import Curve, Curves
 from remem.scoring.halts import Halt
+from remem.scoring.idleness import Idleness, idleness
 from remem_lab.backtest.backtesting import Backtest
 from remem_lab.backtest.measures import curve_of, halt_of
 from remem_lab.backtest.past_market import PastMarket
@@ -45,6 +47,10 @@ class ConfigurationScore(NamedTuple):
     """How many of each period's it traded."""
     lasted: int
     """How many periods it came through before one took all its equity."""
+    halts: list[Halt | None]
+    """In each period."""
+    idle_so_far: list[Idleness | None]
+    """For each period: over it and those before it."""
 
 
 class TradedPeriod(NamedTuple):
@@ -84,18 +90,19 @@ def forget() -> None:
 def _score(plan: Backtest, windows: Sequence[PastMarket]) -> ConfigurationScore:
     runs = [plan.simulate(data) for data in windows]
     curves = [curve_of(run) for run in runs]
-    counts = {
-        "fills": sum(len(run.executions) for run in runs),
-        "halts": sum(bool(run.halted) for run in runs),
-    }
-    whole = Curve.chain(curves)
+    fills, halts = [len(run.executions) for run in runs], [halt_of(run) for run in runs]
+    counts = {"fills": sum(fills), "halts": sum(map(bool, halts))}
+    so_far = [Curve.chain(curves[: last + 1]) for last in range(len(curves))]
+    *before, whole = so_far
     return ConfigurationScore(
         figures=whole.figures() | counts | {"sharpe": whole.sharpe_with_idle_days},
-        sharpe_before=[Curve.chain(curves[:count]).sharpe_with_idle_days for count in range(1, len(curves))],
+        sharpe_before=[curve.sharpe_with_idle_days for curve in before],
         sharpe_in_folds=Curve.chain(curves[1:]).sharpe_with_idle_days,
         exposures=[float(curve.exposure.mean()) for curve in curves],
         bars=[len(curve.times) for curve in curves],
         lasted=next((number for number, curve in enumerate(curves) if curve.is_wiped_out), len(curves)),
+        halts=halts,
+        idle_so_far=[*map(idleness, so_far, accumulate(fills))],
     )
 
 

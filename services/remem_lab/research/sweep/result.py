@@ -1,6 +1,5 @@
 """What a sweep found."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -12,10 +11,11 @@ from pydantic_core import to_jsonable_python
 
 from remem.scoring.conclusions import basis_of, conclude
 from remem.scoring.curves import Curve, Curves
-from remem.scoring.halts import halted_folds
+from remem.scoring.halts import Halt, halted_folds
 from remem.scoring.leads import deflated_lead, lead_over_yardstick
 from remem.times import interval_name, iso
 from remem_lab.assignments import describe
+from remem_lab.reports.seriousness import alike, most_serious_first
 from remem_lab.research.evaluation.look_ahead import LookAhead, certified, check_if_users, of_reads
 from remem_lab.research.sweep.grid import Grid
 from remem_lab.research.sweep.jobs import ConfigurationScore, Setup, TradedPeriod
@@ -51,8 +51,9 @@ class Sweep:
         self._grid, self._outcome, self._earlier_tries = grid, outcome, earlier_tries
         self.folds_asked = folds_asked
         self.curves = _chained(outcome.in_folds)
-        self.warnings = [*self._failures(), *self._idle_keys(), *_chosen_costs(grid)]
-        self.warnings += _by_fold(outcome.in_folds)
+        of_the_grid = [*self._failures(), *self._idle_keys(), *_chosen_costs(grid)]
+        of_the_choices = [*self._halted_choices(), *self._idle_choices()]
+        self.warnings = most_serious_first([*of_the_grid, *of_the_choices, *_by_fold(outcome.in_folds)])
         self.run_id: int | None = None
 
     @property
@@ -72,7 +73,8 @@ class Sweep:
         for row, number in zip(rows, self._outcome.scores, strict=True):  # JSON has made text of a Decimal
             choice = self._grid.choices[number]
             row |= {key: float(value) for key, value in choice.items() if isinstance(value, Decimal)}
-        return pl.DataFrame(rows, infer_schema_length=None, strict=False).cast({pl.Null: pl.Float64})
+        frame = pl.DataFrame(rows, infer_schema_length=None, strict=False)
+        return frame.cast({"idle": pl.String}).cast({pl.Null: pl.Float64})
 
     @cached_property
     def _summary(self) -> dict[str, Any]:
@@ -122,7 +124,8 @@ class Sweep:
     def _row(self, number: int) -> dict[str, Any]:
         score = self._outcome.scores[number]
         parts = {"sharpe_before_folds": score.sharpe_before[0], "sharpe_in_folds": score.sharpe_in_folds}
-        return {"values": self._grid.choices[number], **score.figures, **parts}
+        notes = {"halts_before_folds": int(bool(score.halts[0])), "idle": score.idle_so_far[-1]}
+        return {"values": self._grid.choices[number], **score.figures, **parts, **notes}
 
     def _fold(self, fold: int) -> dict[str, Any]:
         outcome = self._outcome
@@ -133,12 +136,18 @@ class Sweep:
             "to": iso(end),
             "values": self._grid.choices[number],
             "halted": outcome.in_folds[fold].halt,
+            "halts_before": self._halts_before(fold),
+            "idle_before": outcome.scores[number].idle_so_far[fold],
             "sharpe_before": outcome.scores[number].sharpe_before[fold],
             "sharpe": own["sharpe"],
             "net_return": own["net_return"],
             "constant_return": constant["net_return"],
             "hold_return": held["net_return"],
         }
+
+    def _halts_before(self, fold: int) -> list[Halt]:
+        """Those of the fold's choice, in the periods that it was chosen on."""
+        return [*filter(None, self._outcome.scores[self._outcome.chosen[fold]].halts[: fold + 1])]
 
     @property
     def _model_saw_the_folds(self) -> bool:
@@ -163,15 +172,39 @@ class Sweep:
                 f"With {describe(self._grid.choices[number])}: {error}"
             )
 
+    def _halted_choices(self) -> Iterator[str]:
+        if folds := [fold + 1 for fold in range(len(self._outcome.chosen)) if self._halts_before(fold)]:
+            yield (
+                f"What was chosen for {_named(folds)} had halted in the periods that chose it. The days "
+                "after a halt count as days without a return, so it may have won by sitting out a fall."
+            )
+
+    def _idle_choices(self) -> Iterator[str]:
+        outcome, choices = self._outcome, self._grid.choices
+        folds = defaultdict[tuple[int, str], list[int]](list)
+        for fold, number in enumerate(outcome.chosen):
+            if idle := outcome.scores[number].idle_so_far[fold]:
+                folds[number, idle].append(fold + 1)
+        for (number, how), own in folds.items():
+            yield (
+                f"{describe(choices[number])} was chosen for {_named(own)}, though it had {how} before. "
+                "Staying in cash ranks above a loss, and a few lucky days can rank above anything."
+            )
+        if idle := outcome.scores[outcome.best].idle_so_far[-1]:
+            yield (
+                f"{describe(choices[outcome.best])} {idle}, yet no configuration has a higher Sharpe ratio "
+                "over all the bars. So this sweep found nothing to trade."
+            )
+
     def _idle_keys(self) -> Iterator[str]:
         """Those whose value changed no result."""
         scores, choices = self._outcome.scores, self._grid.choices
         for key in self._grid.values:
-            alike = defaultdict[str, list[ConfigurationScore]](list)
+            groups = defaultdict[str, list[ConfigurationScore]](list)
             for number, score in scores.items():
-                alike[describe({**choices[number], key: None})].append(score)
-            if len(alike) < len(scores) and all(
-                each == group[0] for group in alike.values() for each in group
+                groups[describe({**choices[number], key: None})].append(score)
+            if len(groups) < len(scores) and all(
+                each == group[0] for group in groups.values() for each in group
             ):
                 yield f"{key} changed nothing: every value of it gave the same result."
 
@@ -203,11 +236,11 @@ def _chosen_costs(grid: Grid) -> Iterator[str]:
 
 def _by_fold(traded: Sequence[TradedPeriod]) -> Iterator[str]:
     """A warning that differs only in its numbers from that of an earlier fold is not spelt out again."""
-    kinds = defaultdict[str, dict[int, str]](dict)
-    for fold, each in enumerate(traded, start=1):
-        for warning in each.warnings:
-            kinds[re.sub(r"[-+]?[0-9][0-9,.]*( times)?|once", "", warning)].setdefault(fold, warning)
-    for by_fold in kinds.values():
+    for by_fold in alike({fold: each.warnings for fold, each in enumerate(traded, start=1)}):
         first, *others = by_fold
-        also = f" Likewise in fold{'s' * (len(others) > 1)} {', '.join(map(str, others))}." if others else ""
+        also = f" Likewise in {_named(others)}." if others else ""
         yield f"In fold {first}: {by_fold[first]}{also}"
+
+
+def _named(folds: Sequence[int]) -> str:
+    return f"fold{'s' * (len(folds) > 1)} {', '.join(map(str, folds))}"
