@@ -18,6 +18,8 @@ from remem_lab.backtest.margin_caveats import margin_warnings
 from remem_lab.backtest.run import Run
 
 _ROUNDING = 1e-6
+_REMAINDER = 1e-3
+"""Of equity. A holding below it is what a sale left over, and no position."""
 _MOST_OF_A_KIND = 5
 
 
@@ -79,13 +81,13 @@ def _tested_with_holes(run: Run) -> Iterator[tuple[Candles, Bools]]:
 
 
 def _holes(run: Run) -> Iterator[str]:
-    values = cache(run.values)
+    is_held = cache(lambda: np.abs(run.values()) > _REMAINDER * run.equity()[:, None])
     for column, (candles, is_hole) in enumerate(_tested_with_holes(run)):
         gaps = np.diff(candles.open_time)
         if (holes := np.flatnonzero(is_hole)).size:
             worst, long_ends = holes[gaps[holes].argmax()], candles.open_time[holes[gaps[holes] > DAY] + 1]
             rows = run.grid.times.searchsorted(long_ends, "right") - 1
-            was_held = rows.size and values()[rows, column].any()
+            was_held = rows.size and is_held()[rows, column].any()
             carried = " A position was carried through a hole of over a day, unwatched." if was_held else ""
             yield (
                 f"{candles.symbol} has {holes.size} hole{'s' * (holes.size > 1)} in the test period, "

@@ -83,7 +83,7 @@ class Comparison:
             same = [name for name, each in by_name.items() if each == warning]
             others = ", ".join(name for name in by_name if name not in same)
             who = "" if len(same) == len(names) else f"{', '.join(same)}: "
-            yield f"{who}{warning}{f' Likewise {others}.' if others else ''}"
+            yield f"{who}{warning}{f' Likewise, with other numbers: {others}.' if others else ''}"
 
     @cached_property
     def _leads(self) -> dict[str, Lead]:
