@@ -52,7 +52,7 @@ def comparison_charts(ranked: Mapping[str, Curves]) -> list[Chart]:
     ahead = [line(name, *_ahead(each.own, each.constant), colour) for name, each, colour in coloured]
     returns, drawdowns = _returns_and_drawdowns([(name, each.own, colour) for name, each, colour in coloured])
     title = "Ahead of a constant holding of the same size"
-    found: list[Chart] = [returns, {"title": title, "format": "+.1%", "data": ahead}, drawdowns]
+    found: list[Chart] = [returns, {"title": title, "format": "+.1~%", "data": ahead}, drawdowns]
     for chart in found if len(ranked) > len(_PALETTE) else ():
         chart["title"] += f": the first {len(_PALETTE)} of {len(ranked)}"
         for trace in chart["data"][len(_PALETTE) :]:
@@ -77,8 +77,8 @@ def _returns_and_drawdowns(shown: list[tuple[str, Curve, str]]) -> tuple[Chart, 
     returns = [line(name, curve.times, curve.equity - 1, colour) for name, curve, colour in shown]
     drawdowns = [line(name, curve.times, -curve.drawdowns, colour) for name, curve, colour in shown]
     return (
-        {"title": "Return", "format": "+.1%", "data": returns},
-        {"title": "Drawdown", "format": ".1%", "data": drawdowns},
+        {"title": "Return", "format": "+.1~%", "data": returns},
+        {"title": "Drawdown", "format": ".1~%", "data": drawdowns},
     )
 
 

@@ -82,7 +82,7 @@ class Document:
     """Long tables, which only a page has room for."""
     trial: TrialSection | None = None
     caution: str = ""
-    """What the headline must not be taken for."""
+    """What the headline must not be taken for. A command stands between backticks."""
 
     @property
     def graded_warnings(self) -> Graded:

@@ -74,13 +74,12 @@ def _folds(summary: Mapping[str, Any]) -> ReportTable:
     rows = [
         [
             f"{number}. {fold['from'][:10]} to {fold['to'][:10]}",
-            describe(fold["values"]),
             tables.ratio_cell(fold["sharpe"]),
             *(f"{fold[key]:+.1%}" for key in ("net_return", "constant_return")),
         ]
         for number, fold in enumerate(summary["folds"], start=1)
     ]
-    header = ["Fold", "Chosen", "Sharpe", "Net return", "Constant"]
+    header = ["Fold", "Sharpe", "Net return", "Constant"]
     table = ReportTable("Each fold, with the best of all the bars before it", header, rows)
     return tables.with_halts(table, summary["folds"])
 
@@ -88,15 +87,13 @@ def _folds(summary: Mapping[str, Any]) -> ReportTable:
 def _choices(summary: Mapping[str, Any]) -> ReportTable:
     folds = summary["folds"]
     rows = [
-        [str(number), describe(fold["values"]), tables.ratio_cell(fold["sharpe_before"])]
+        [f"{number}. {describe(fold['values'])}", tables.ratio_cell(fold["sharpe_before"])]
         for number, fold in enumerate(folds, start=1)
     ]
     halts = [
         first_few([halt["time"][:10] for halt in fold.get("halts_before", ())], _MOST_HALTS) for fold in folds
     ]
-    table = ReportTable(
-        "Each choice, in the periods that chose it", ["Fold", "Chosen", "Sharpe"], rows, text=True
-    )
+    table = ReportTable("Each fold's choice, in the periods that chose it", ["Fold", "Sharpe"], rows)
     return table.with_column("Halted", halts).with_column("Idle", [fold.get("idle_before") for fold in folds])
 
 

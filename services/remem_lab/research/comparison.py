@@ -22,7 +22,7 @@ from remem_lab.research.evaluation.look_ahead import LookAhead, certified
 from remem_lab.research.joint_trial import JointTrial
 
 _COLUMNS = ("strategy", "net_return", "costs", "max_drawdown", "sharpe", "mean_exposure", "fills", "lead")
-_MOST_HALTS = 3
+_MOST_HALTS = 4
 
 
 class Entrant(NamedTuple):
@@ -137,8 +137,11 @@ class Comparison:
 
     def _halts(self) -> str:
         halts = {name: self.entrants[name].summary.get("halted") for name in (*self._ranked, *self.entrants)}
-        told = [f"{name} halted on {halt['time'][:10]}" for name, halt in halts.items() if halt]
-        return f" {first_few(told, _MOST_HALTS)}. The time after a halt is left out." if told else ""
+        if not (dates := [(name, halt["time"][:10]) for name, halt in halts.items() if halt]):
+            return ""
+        (first, date), *others = dates
+        also = f" Likewise {first_few([name for name, _ in others], _MOST_HALTS)}."
+        return f" {first} halted on {date}, and its idle time is left out.{also if others else ''}"
 
     @property
     def table(self) -> pl.DataFrame:
