@@ -85,6 +85,14 @@ def test_a_hole_is_minor_unless_a_position_was_carried_through_it():
     assert counts({5: {"BTCUSDT": 0.2}, 20: {}}) == counts({30: {"BTCUSDT": 0.2}}) == [0, 0, 1]
 
 
+def test_a_hole_that_was_held_through_is_not_lost_among_many():
+    frames = {f"C{n}USDT": without_days(daily_market(n, days=60)["BTCUSDT"], 30, 31) for n in range(7)}
+    frames["BTCUSDT"] = daily_market(0, days=60)["BTCUSDT"]
+    first, *_ = api.backtest(frames, scripted({5: {"C6USDT": 0.2}}), store=False).warnings
+    assert first.startswith("C6USDT has 1 hole")
+    assert first.endswith("unwatched.")
+
+
 def test_a_warning_of_no_known_kind_is_never_folded_and_none_is_lost_among_its_like():
     assert graded(["Something new."]).ordinary == ["Something new."]
     assert alike({"a": ["Up 5%.", "Up 7%."], "b": ["Up 6%."]}) == [

@@ -16,6 +16,7 @@ from remem.portfolio.caps import Caps
 from remem.times import DAY, iso
 from remem_lab.backtest.margin_caveats import margin_warnings
 from remem_lab.backtest.run import Run
+from remem_lab.reports.seriousness import most_serious_first
 
 _ROUNDING = 1e-6
 _REMAINDER = 1e-3
@@ -27,7 +28,7 @@ def warnings_on(run: Run, policy: Policy | Agent | None) -> list[str]:
     of_the_data = _holes(run), _splits(run), _redenominations(run), _delistings(run), _early_ends(run)
     return [
         *margin_warnings([run]),
-        *(warning for kind in of_the_data for warning in _the_first_few(list(kind))),
+        *(warning for kind in of_the_data for warning in _the_first_few(most_serious_first(kind))),
         *(_model_warnings(policy, run) if policy else ()),
         *limit_warnings(run),
         *_forecast_warnings(run),

@@ -21,7 +21,7 @@ Record = Mapping[str, Any]
 def run_document(
     run: Record, curves: Curves, cards: Mapping[str, Scorecard], home: Path | None = None
 ) -> Document:
-    """`home` is the one that the user named, if any."""
+    """`home` is named in the command that evaluates the run."""
     if run["kind"] == "sweep":
         report = sweeps.document(run["summary"], curves)
     elif run["kind"] == "evaluation":

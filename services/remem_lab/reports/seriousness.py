@@ -54,10 +54,12 @@ class Graded(NamedTuple):
 def graded(warnings: Iterable[str]) -> Graded:
     found = Graded([], [], [])
     for warning in sorted(warnings, key=_place):
-        is_serious = _place(warning) < len(_SERIOUS)
-        (found.serious if is_serious else found.minor if _minor_kind(warning) else found.ordinary).append(
-            warning
-        )
+        if _place(warning) < len(_SERIOUS):
+            found.serious.append(warning)
+        elif _minor_kind(warning):
+            found.minor.append(warning)
+        else:
+            found.ordinary.append(warning)
     return found
 
 

@@ -164,7 +164,7 @@ class StoredRun:
     def _repr_html_(self) -> str:
         from remem_lab.reports import notebook, runs
 
-        return notebook.cell(runs.run_document(self.record, self.curves, self.cards))
+        return notebook.cell(runs.run_document(self.record, self.curves, self.cards, self.folder.parents[1]))
 
 
 @dataclass(frozen=True)
