@@ -169,7 +169,7 @@ def test_an_llm_backtest_asks_first_and_then_repeats_exactly_for_free(
     assert first.pop("llm")["calls"] == second.pop("llm")["replayed"] == len(model.chats)
     assert first == second
     assert "Bitcoin miners sell" in str(model.chats)
-    assert "may give them away" in first["warnings"][0]
+    assert "may give them away" in first["warnings"][1]
 
 
 def test_a_stock_on_daily_bars_seeded_with_a_funds_trades(market_data):

@@ -100,7 +100,7 @@ def _against_first(row: Mapping[str, Any]) -> str | None:
     """The lead over the one that was named first. If that halted sooner, it says on how many days."""
     if not (lead := row["against_first"]):
         return None
-    return tables.lead_cell(lead) + f" in {lead['days']:,} days" * (lead["days"] < row["days"])
+    return tables.lead_cell(lead) + (f" in {lead['days']:,} days" if lead["days"] < row["days"] else "")
 
 
 def _differences(differences: Mapping[str, Mapping[str, Any]], names: list[str]) -> ReportTable:

@@ -46,7 +46,7 @@ class Graded(NamedTuple):
     @property
     def minor_in_brief(self) -> str:
         """Without a full stop."""
-        counts = Counter(map(_minor_kind, self.minor))
+        counts = Counter(filter(None, map(_minor_kind, self.minor)))
         kinds = ", ".join(f"{kind} ({count})" if len(counts) > 1 else kind for kind, count in counts.items())
         return f"{len(self.minor)} minor warning{'s' * (len(self.minor) > 1)}: {kinds}"
 

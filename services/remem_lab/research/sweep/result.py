@@ -197,12 +197,12 @@ class Sweep:
             )
 
     def _idle_keys(self) -> Iterator[str]:
-        """Those whose value changed no result."""
+        """Those whose value changed no result. The words of a halt name its limit, so they do not count."""
         scores, choices = self._outcome.scores, self._grid.choices
         for key in self._grid.values:
             groups = defaultdict[str, list[ConfigurationScore]](list)
             for number, score in scores.items():
-                groups[describe({**choices[number], key: None})].append(score)
+                groups[describe({**choices[number], key: None})].append(score._replace(halts=[]))
             if len(groups) < len(scores) and all(
                 each == group[0] for group in groups.values() for each in group
             ):
