@@ -1,6 +1,7 @@
 """What a reader of a backtest must be told, lest its figures mislead."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -15,8 +16,11 @@ from remem.portfolio.caps import Caps
 from remem.times import DAY, iso
 from remem_lab.backtest.margin_caveats import margin_warnings
 from remem_lab.backtest.run import Run
+from remem_lab.reports.seriousness import most_serious_first
 
 _ROUNDING = 1e-6
+_REMAINDER = 1e-3
+"""Of equity. A holding below it is what a sale left over, and no position."""
 _MOST_OF_A_KIND = 5
 
 
@@ -24,7 +28,7 @@ def warnings_on(run: Run, policy: Policy | Agent | None) -> list[str]:
     of_the_data = _holes(run), _splits(run), _redenominations(run), _delistings(run), _early_ends(run)
     return [
         *margin_warnings([run]),
-        *(warning for kind in of_the_data for warning in _the_first_few(list(kind))),
+        *(warning for kind in of_the_data for warning in _the_first_few(most_serious_first(kind))),
         *(_model_warnings(policy, run) if policy else ()),
         *limit_warnings(run),
         *_forecast_warnings(run),
@@ -78,11 +82,14 @@ def _tested_with_holes(run: Run) -> Iterator[tuple[Candles, Bools]]:
 
 
 def _holes(run: Run) -> Iterator[str]:
-    for candles, is_hole in _tested_with_holes(run):
+    is_held = cache(lambda: np.abs(run.values()) > _REMAINDER * run.equity()[:, None])
+    for column, (candles, is_hole) in enumerate(_tested_with_holes(run)):
         gaps = np.diff(candles.open_time)
         if (holes := np.flatnonzero(is_hole)).size:
-            worst = holes[gaps[holes].argmax()]
-            carried = " Positions are carried through it, unwatched." if gaps[worst] > DAY else ""
+            worst, long_ends = holes[gaps[holes].argmax()], candles.open_time[holes[gaps[holes] > DAY] + 1]
+            rows = run.grid.times.searchsorted(long_ends, "right") - 1
+            was_held = rows.size and is_held()[rows, column].any()
+            carried = " A position was carried through a hole of over a day, unwatched." if was_held else ""
             yield (
                 f"{candles.symbol} has {holes.size} hole{'s' * (holes.size > 1)} in the test period, "
                 f"the longest from {iso(candles.known_at[worst])} "
