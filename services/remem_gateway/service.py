@@ -17,6 +17,7 @@ from remem.runtime.service import Context, Service, retry_until_available, toget
 from remem.settings.entries import EntryBook
 from remem.times import wall_ms
 from remem_gateway.access.rules import Access
+from remem_gateway.access.sessions import SESSIONS_TABLE, Sessions
 from remem_gateway.access.tokens import Tokens
 from remem_gateway.app import build_app
 from remem_gateway.entries import EntryDesk
@@ -35,7 +36,7 @@ from remem_gateway.stream import Broadcast
 
 M = TypeVar("M", bound=BaseModel)
 
-MIGRATIONS = ["", SAMPLES_TABLE]
+MIGRATIONS = ["", SAMPLES_TABLE, SESSIONS_TABLE]
 
 
 class GatewayService(Service):
@@ -66,7 +67,7 @@ class GatewayService(Service):
                 self.monitor,
                 self._history,
                 self._broadcast,
-                Access(self.home.secret(), tokens, lambda: entries.settings),
+                Access(self.home.secret(), tokens, Sessions(self._store), lambda: entries.settings),
                 tokens,
                 entries,
                 Leaderboard(self.peers, lambda: entries.settings),

@@ -227,7 +227,7 @@ async def test_a_read_only_link_signs_a_browser_in_until_it_is_revoked_and_leave
     assert (await viewer.post("control/pause")).status_code == 403
 
     ((name, cookie),) = viewer.cookies.items()
-    for forged in (cookie.partition(".")[2], cookie.replace(link["id"], agents["id"]), f"{link['id']}."):
+    for forged in (cookie[:-1], link["id"], link["token"], agents["token"]):
         assert (await bot.client().get("session", headers={"cookie": f"{name}={forged}"})).status_code == 401
     listed = await bot.http.get("tokens")
     assert link["id"] in listed.text and link["token"] not in listed.text + cookie

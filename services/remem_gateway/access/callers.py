@@ -13,6 +13,8 @@ CallerScope = Literal["owner", "read", "portfolio", "local", "stranger"]
 class Caller:
     scope: CallerScope
     token: ScopedToken | None = None
+    session: str = ""
+    """The key of its session, if it came with a cookie."""
 
     @property
     def portfolio(self) -> str | None:

@@ -1,7 +1,11 @@
 """Tells who is asking from a token or a cookie, and whether that caller may pass."""
 
 import hmac
+import secrets
+import sqlite3
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
@@ -11,6 +15,7 @@ from remem.settings import Settings
 from remem_gateway.access.callers import LOCAL, OWNER, STRANGER, Caller
 from remem_gateway.access.grants import READS, Grant, allows, what_it_may_do
 from remem_gateway.access.locality import is_behind_tls, is_from_another_site, why_not_local
+from remem_gateway.access.sessions import Sessions
 from remem_gateway.access.tokens import ScopedToken, Tokens
 
 _SIGN_IN = "Send it as `Authorization: Bearer TOKEN`, or open the link that `remem login` prints."
@@ -25,9 +30,11 @@ def _same(given: str, expected: str) -> bool:
 
 
 class Access:
-    def __init__(self, owners_token: str, tokens: Tokens, settings: Callable[[], Settings]) -> None:
-        self._owners_token, self._tokens, self._settings = owners_token, tokens, settings
-        self._gateway = settings().gateway
+    def __init__(
+        self, owners_token: str, tokens: Tokens, sessions: Sessions, settings: Callable[[], Settings]
+    ) -> None:
+        self._owners_token, self._tokens, self._sessions = owners_token, tokens, sessions
+        self._settings, self._gateway = settings, settings().gateway
         # Cookies ignore ports. A name of its own lets two bots share a host, and the value is not the token.
         self.cookie_name = f"remem_{self._derive('name')[:8]}"
 
@@ -52,30 +59,48 @@ class Access:
         return self._holder(lambda: self._tokens.find(text.strip()))
 
     def is_revoked(self, caller: Caller) -> bool:
+        """Whether its token has been revoked, or its browser has signed out."""
+        if caller.session:
+            return self._signed_in_as(caller.session) is STRANGER
         token = caller.token
         return token is not None and self._holder(lambda: self._tokens.by_id(token.id)) is STRANGER
 
-    def cookie_for(self, caller: Caller) -> str:
-        if caller.token:
-            return f"{caller.token.id}.{self._derive(f'session of {caller.token.id}')}"
-        return self._derive("session")
+    def sign_in(self, request: HTTPConnection, holder: Caller) -> str:
+        """Returns a new cookie. The one that it replaces is dead."""
+        cookie = secrets.token_urlsafe(32)
+        self._sessions.begin(self._key_of(cookie), holder.token.id if holder.token else None)
+        with suppress(sqlite3.Error):
+            self.sign_out(request)
+        return cookie
+
+    def sign_out(self, request: HTTPConnection) -> None:
+        self._sessions.end(self._key_of(request.cookies.get(self.cookie_name, "")))
 
     def needs_secure_cookie(self, request: HTTPConnection) -> bool:
         return is_behind_tls(request, self._gateway)
 
     def _derive(self, purpose: str) -> str:
-        return hmac.new(self._owners_token.encode(), purpose.encode(), "sha256").hexdigest()
+        return hmac.new(self._owners_token.encode(), purpose.encode(errors="replace"), "sha256").hexdigest()
+
+    def _key_of(self, cookie: str) -> str:
+        """Keyed with the owner's token, so that a new one signs every browser out."""
+        return self._derive(f"session {cookie}")
+
+    def _signed_in_as(self, key: str) -> Caller:
+        if (session := self._sessions.find(key)) is None:
+            return STRANGER
+        token_id = session.token_id
+        holder = OWNER if token_id is None else self._holder(lambda: self._tokens.by_id(token_id))
+        return holder if holder is STRANGER else replace(holder, session=key)
 
     def _identify(self, request: HTTPConnection, given: str | None) -> Caller:
         if bearer := _bearer(request):
             return self.holder_of(bearer)
         if given:  # an address or an alert's text passes through other hands, so the owner's is not taken
             return self._holder(lambda: self._tokens.find(given))
-        if cookie := request.cookies.get(self.cookie_name):
-            token_id, dot, _ = cookie.partition(".")
-            claimed = self._holder(lambda: self._tokens.by_id(token_id)) if dot else OWNER
-            if claimed is not STRANGER and _same(cookie, self.cookie_for(claimed)):
-                return claimed
+        cookie = request.cookies.get(self.cookie_name)
+        if cookie and (holder := self._signed_in_as(self._key_of(cookie))) is not STRANGER:
+            return holder
         return STRANGER if why_not_local(request, self._gateway, self._tokens) else LOCAL
 
     @staticmethod

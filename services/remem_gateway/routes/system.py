@@ -61,5 +61,5 @@ async def stream(
 ) -> EventStream:
     """Server-sent events, from now on. Repeat `kind` or `portfolio` to choose several."""
     kinds = [each for each in kind or get_args(StreamKind) if each in GUESTS_KINDS or not caller.is_guest]
-    is_revoked = partial(gateway.access.is_revoked, caller) if caller.token else None
+    is_revoked = partial(gateway.access.is_revoked, caller) if caller.token or caller.session else None
     return EventStream(await gateway.broadcast.listen(kinds, portfolio or [MAIN], is_revoked))

@@ -10,6 +10,9 @@ export class Silence extends Error {}
 /** The bot answered with an error, whose message is meant for the user. */
 export class Refusal extends Error {}
 
+/** This browser has signed out, or its link has been revoked. */
+export class SignedOut extends Refusal {}
+
 /** A value that is a list repeats its parameter. */
 export function address(path, query = {}) {
   const given = Object.entries(query)
@@ -26,7 +29,7 @@ async function ask(url, options, patienceMs = PATIENCE_MS) {
   } catch {
     throw new Silence("The bot does not answer.");
   }
-  if (!reply.ok) throw new Refusal(body.error.message);
+  if (!reply.ok) throw new (reply.status === 401 ? SignedOut : Refusal)(body.error.message);
   return body;
 }
 

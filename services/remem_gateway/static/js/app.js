@@ -1,8 +1,8 @@
 // Shows the page that the address names, and keeps it up to date.
-import { Refusal, Silence, address, get } from "./api.js";
+import { Refusal, SignedOut, Silence, address, get } from "./api.js";
 import { redrawCharts } from "./charts/plot.js";
 import { banner, card, text } from "./dom.js";
-import { showNoStatus, showStatus } from "./header.js";
+import { showNoStatus, showSignedOut, showStatus } from "./header.js";
 import { currentAddress, keepScrollPositions, link, signInLink } from "./navigation.js";
 import { patchChildren } from "./patch.js";
 import { watchTheme } from "./theme.js";
@@ -67,6 +67,7 @@ async function refresh() {
   } catch (error) {
     if (!(error instanceof Refusal || error instanceof Silence)) console.error(error);
     if (status && !(error instanceof Silence)) content = banner("bad", error.message);
+    else if (error instanceof SignedOut) showSignedOut();
     else showNoStatus(error);
   }
   if (turn !== latestTurn) return;

@@ -21,7 +21,7 @@ export function showStatus(status, { signedIn, isGuest }) {
   show("clock", status.market_time && `${time(status.market_time)} `, pill(...badge(status, problems)),
     onFutures && [" ", pill("perpetuals", "violet")], isGuest && [" ", pill("read-only")]);
   show("account", signedIn || isGuest
-    ? h("form", { method: "post", action: "/logout" }, h("button", { class: "quiet" }, "Sign out"))
+    ? h("form", { method: "post", action: `/logout${location.hash}` }, h("button", { class: "quiet" }, "Sign out"))
     : signInLink("Sign in"));
   show("banners",
     status.progress && banner("note", `${status.progress.label} `, meter(status.progress.done / (status.progress.total || 1))),
@@ -35,6 +35,12 @@ export function showNoStatus(error) {
   const age = answeredAt ? ` What you see is from ${time(answeredAt)}, and goes on by itself when the bot is back.` : "";
   show("clock", pill("no answer", "down"));
   show("banners", banner("bad", error.message, age));
+}
+
+export function showSignedOut() {
+  show("clock", pill("signed out", "warn"));
+  show("account", signInLink("Sign in"));
+  show("banners", banner("", "You are signed out, so this page is no longer kept up to date. ", signInLink("Sign in again"), "."));
 }
 
 function badge({ state, paused, phase, services, undecided, symbols }, problems) {

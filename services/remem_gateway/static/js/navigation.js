@@ -15,7 +15,8 @@ export function href(path, query = {}) {
 /** `to` is a path, or [path, query]. */
 export const link = (to, ...children) => h("a", { href: href(...[to].flat()) }, children);
 
-export const signInLink = (label) => h("a", { href: "/login" }, label);
+/** Signing in comes back to this page. */
+export const signInLink = (label) => h("a", { href: `/login?${new URLSearchParams({ next: `/${location.hash}` })}` }, label);
 
 /** This page with some of its query changed. Any change goes back to the newest items. */
 export function withQuery(changes) {

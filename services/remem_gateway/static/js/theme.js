@@ -25,13 +25,19 @@ export function colour(name, opacity = 1) {
   return `rgba(${colours.get(name)},${opacity})`;
 }
 
+export const isDark = () => (localStorage.theme ? localStorage.theme === "dark" : systemIsDark.matches);
+
+export function applyTheme() {
+  if (localStorage.theme) root.dataset.theme = localStorage.theme;
+}
+
 export function watchTheme(onChange) {
   const changed = () => { colours.clear(); onChange(); };
-  if (localStorage.theme) root.dataset.theme = localStorage.theme;
+  applyTheme();
   systemIsDark.addEventListener("change", changed);
   document.querySelector("#theme").addEventListener("click", () => {
-    const dark = localStorage.theme ? localStorage.theme === "dark" : systemIsDark.matches;
-    root.dataset.theme = localStorage.theme = dark ? "light" : "dark";
+    localStorage.theme = isDark() ? "light" : "dark";
+    applyTheme();
     changed();
   });
 }

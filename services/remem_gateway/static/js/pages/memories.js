@@ -4,7 +4,7 @@ import { get, maybe, send } from "../api.js";
 import { fadeChart, fillChart } from "../charts/layers.js";
 import { box, card, h, intro, pill, remark, table } from "../dom.js";
 import { count, number, time } from "../format.js";
-import { choice, link, pager, pinnedOnLeaving, symbolChoice, withQuery } from "../navigation.js";
+import { choice, link, pager, pinnedOnLeaving, signInLink, symbolChoice, withQuery } from "../navigation.js";
 import { memoryEntry } from "../parts/memories.js";
 import { castOf, newNoteForm, noteControls } from "../parts/notes.js";
 import { pathsOf, precedents } from "../parts/precedents.js";
@@ -39,7 +39,7 @@ export default async function memories({ query, status, signedIn }) {
         "A line is a new memory left alone, and the dots are a sample of the live ones. Being cited in a verdict that proves right lifts a memory. "
         + "Faded episodes wait in the middle layer, so that precedents are a fair sample of the past. ",
         stats.slow_episodes > 0 && `The ${number(stats.slow_episodes)} daily episodes do not fade, and are left out.`))),
-    card("Give the characters a note", signedIn ? newNoteForm(cast) : h("a", { href: "/login" }, "Sign in to add, correct or remove notes")),
+    card("Give the characters a note", signedIn ? newNoteForm(cast) : signInLink("Sign in to add, correct or remove notes")),
     card([q ? "Best matches" : "Newest first", q && count(page.items.length, "match", "matches")],
       box("filters",
         searchForm(q),
