@@ -13,6 +13,7 @@ from remem_gateway.routes import (
     agents,
     debates,
     entries,
+    examples,
     market,
     memory,
     payments,
@@ -34,7 +35,10 @@ pass `next_cursor` back as `cursor` until it is null. Changes need the token, as
 through the login link. A portfolio's token and a read-only token open only some routes.
 
 A change with an unknown parameter is refused. A read answers, and names such parameters in
-`ignored_parameters` and in the header `X-Ignored-Parameters`."""
+`ignored_parameters` and in the header `X-Ignored-Parameters`.
+
+The examples name this bot's own coins, and "Execute" really sends them. Take an `id` from a list.
+The examples of models assume Ollama on the bot's machine."""
 
 
 def build_app(backend: Backend) -> FastAPI:
@@ -42,8 +46,7 @@ def build_app(backend: Backend) -> FastAPI:
         title="ReMem Trader",
         version=version("remem-trader"),
         description=_DESCRIPTION,
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,  # `examples` serves the document
         responses={
             "4XX": {"model": Problem, "description": "The request was refused, and the message says why"},
             503: {"model": Problem, "description": "The service that has the answer is down or not ready"},
@@ -53,6 +56,7 @@ def build_app(backend: Backend) -> FastAPI:
     of_portfolios = trading, standings, entries, agents, tokens, round_trips, payments
     for area in (system, *of_portfolios, market, debates, trial, memory):
         app.include_router(area.router, prefix="/api/v1", dependencies=[Depends(check_parameters)])
+    app.include_router(examples.router)
     app.include_router(probe_router(backend.monitor))
     door = McpDoor(backend.peers, backend.leaderboard, backend.entries.settings.exchange)
     app.router.routes.append(Route("/mcp", door, methods=["POST"]))
