@@ -53,6 +53,11 @@ class ForumModel:
         self._failure = "" if transcript.model_spoke else transcript.failure
         if transcript.model_spoke and transcript.expired:
             self._failure = self._too_slow
+            for exchange in transcript.exchanges:
+                if not exchange.fault:  # the others were counted as they came
+                    self.allowance.budget.count_unusable_reply()
+        elif self._failure and not transcript.exchanges:  # no prompt could be written
+            self.allowance.budget.count_failure()
         self._doubt = transcript.doubt
         # A change of regime brings up only some symbols, and so does not show whether all fit.
         if any(topic.trigger == SCHEDULE for topic in transcript.agenda.topics):

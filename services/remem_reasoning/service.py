@@ -204,6 +204,9 @@ class ReasoningService(Service):
         notes = [note for model in self._models.by_portfolio.values() for note in model.notes()]
         return notes + self._trial_models.notes() + self._models.hints()
 
+    def unusable_replies(self) -> int:
+        return sum(budget.unusable_replies for budget in self._models.budgets.values())
+
     async def update_gauges(self) -> None:
         spending = self._models.spending()
         SPENT.labels("calls").set(spending.today.calls)

@@ -161,5 +161,6 @@ class _PunctualChat(GuardedChat):
                 async with asyncio.timeout(patience_s):
                     return await super().ask(request, attempt, spent)
             except TimeoutError:
+                budget.count_failure()
                 self._resting_until = budget.clock() + _REST_S
         raise Unavailable(f"it is too slow to reply; {way_out}")

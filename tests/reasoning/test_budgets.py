@@ -106,6 +106,7 @@ async def test_a_model_whose_verdicts_come_too_late_is_a_fault_until_one_is_in_t
     await bot.hold_whole_debate(taking_hours=5)
     assert "its answers came after they had expired" in bot.model.faults()[0]
     assert "gave no answer" in bot.model.why_silent()
+    assert bot.model.allowance.budget.unusable_replies == len(model.chats) > 0
     await bot.hold_whole_debate(taking_hours=1)
     assert bot.model.faults() == []
 

@@ -272,6 +272,7 @@ async def test_a_slow_model_misses_the_round_and_holds_up_only_the_network(bot, 
             assert {coin.value for coin in missed.coins} == {None}
             assert "too slow" in (await service.forecast_exchanges(missed.id))[-1].fault
             assert "slow missed the trial's last round: it is too slow" in " ".join(service.degraded())
+            assert (await service.health()).errors > 0
             spoken = (await heard())["stand-in"]
             (exchange,) = await service.forecast_exchanges(spoken.id)
             assert spoken.coins[0].reason == "It looks calm." and "asset_8" in exchange.prompt

@@ -20,6 +20,7 @@ class ServiceSample(Message):
     lag_ms: int | None
     latency_ms: float | None
     errors: int
+    unusable_replies: int = 0
     memory_bytes: int | None
 
 
@@ -54,6 +55,9 @@ class ErrorCount(Message):
     own: int = 0
     others: int = 0
     """Those of its earlier processes, and its deaths."""
+    own_unusable: int = 0
+    earlier_unusable: int = 0
+    """How many of `own`, and of `others`, were a model's unusable replies."""
 
 
 class ErrorTally:
@@ -69,13 +73,22 @@ class ErrorTally:
         count = self.counts.get(service, ErrorCount())
         return count.own + count.others
 
+    def unusable_replies(self, service: str) -> int:
+        count = self.counts.get(service, ErrorCount())
+        return count.own_unusable + count.earlier_unusable
+
     def answered(self, health: Health) -> None:
         service = health.service
         count = self.counts.get(service, ErrorCount())
         restarted = health.started_at != count.started_at
         if restarted:
-            count = ErrorCount(started_at=health.started_at, others=count.own + count.others)
-        self.counts[service] = count.model_copy(update={"own": max(count.own, health.errors)})
+            count = ErrorCount(
+                started_at=health.started_at,
+                others=self.total(service),
+                earlier_unusable=self.unusable_replies(service),
+            )
+        own, unusable = max(count.own, health.errors), max(count.own_unusable, health.unusable_replies)
+        self.counts[service] = count.model_copy(update={"own": own, "own_unusable": unusable})
         if restarted and service in self._answering:  # it was back before it was missed
             self.died(service)
         self._answering.add(service)

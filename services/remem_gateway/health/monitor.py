@@ -123,11 +123,12 @@ class Monitor:
             self._errors.was_silent(name, self._clock())
             phase = self._last_phase.get(name, "starting")
             silence = f"The {name} service does not answer."
-            errors = self._errors.total(name)
-            return ServiceHealth(service=name, up=False, phase=phase, degraded=[silence], errors=errors)
-        self._errors.answered(health)
-        self._last_phase[name] = health.phase
-        return ServiceHealth(**dict(health) | {"errors": self._errors.total(name)})
+            health = ServiceHealth(service=name, up=False, phase=phase, degraded=[silence])
+        else:
+            self._errors.answered(health)
+            self._last_phase[name] = health.phase
+        totals = {"errors": self._errors.total(name), "unusable_replies": self._errors.unusable_replies(name)}
+        return ServiceHealth(**dict(health) | totals)
 
     async def health(self) -> Health:
         """The whole bot's health, for the probes. It also refreshes the gauges in this process."""

@@ -53,6 +53,8 @@ class Health(Message):
     latency_ms: float | None = None
     """How long that batch took to handle."""
     errors: int = 0
+    unusable_replies: int = 0
+    """Those of the errors that were a language model's replies: unreadable, cut off or too late."""
     set_aside: int = 0
     memory_bytes: int | None = None
     started_at: int | None = None

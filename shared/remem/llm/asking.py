@@ -52,6 +52,7 @@ async def ask_until_usable(
         if not fault:
             asked.doubt = reply.doubt
             break
+        chat.count_unusable_reply()
     asked.usage = sum(spent, Usage())
     return asked
 

@@ -82,7 +82,9 @@ class Budget:
         """An entered model's settings may be replaced, and its account goes on."""
         self._database, self._key = database, "budget" if name == DEFAULT_LLM else f"budget:{name}"
         self.failure_watchers: list[Callable[[], None]] = []
-        """Each is called for every request that fails."""
+        """Each is called for every request that fails, and every reply that cannot be used."""
+        self.unusable_replies = 0
+        """Since this process started."""
         self.set_aside: SetAside | None = None
         self._stored = _Account.model_validate({"zone": self._zone} | database.get(self._key, {}))
 
@@ -142,6 +144,14 @@ class Budget:
         for by_spender in (account.today_by_spender, account.total_by_spender):
             by_spender[spender] = _plus(by_spender.get(spender, Usage()), usage)
         self._database.put(self._key, account.model_dump())
+
+    def count_failure(self) -> None:
+        for watcher in self.failure_watchers:
+            watcher()
+
+    def count_unusable_reply(self) -> None:
+        self.unusable_replies += 1
+        self.count_failure()
 
     def note_reported_cost(self, server: LlmSettings, model: str, usd: float) -> None:
         """It is stored with the charge that follows."""

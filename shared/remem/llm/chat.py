@@ -16,6 +16,8 @@ class Chat(Protocol):
     async def ask(self, request: Request, attempt: int, spent: list[Usage]) -> Reply:
         """Raises `Unavailable`."""
 
+    def count_unusable_reply(self) -> None: ...
+
 
 class GuardedChat:
     def __init__(self, provider: Provider, allowance: Allowance, models: set[str]) -> None:
@@ -55,3 +57,6 @@ class GuardedChat:
             return await self._clients[request.model].call(partial(self._provider.chat, request), most, spent)
         finally:
             self._asked_at = None
+
+    def count_unusable_reply(self) -> None:
+        self.allowance.budget.count_unusable_reply()

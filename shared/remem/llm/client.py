@@ -76,8 +76,7 @@ class RateLimitedClient:
             except ProviderError as error:
                 log.warning("A request to the provider failed", model=self._model, why=str(error))
                 if error.kind != "form":
-                    for watcher in self._budget.failure_watchers:
-                        watcher()
+                    self._budget.count_failure()
                     raise
 
     async def _send(self, request: Callable[[], Awaitable[T]], worst_usd: float, spent: list[Usage]) -> T:

@@ -46,6 +46,9 @@ class RecordedChat:
         self.bill_usd += reply.cost_usd or 0.0
         return reply
 
+    def count_unusable_reply(self) -> None:
+        """A backtest counts them from its transcripts."""
+
     def forget_the_last(self, count: int) -> None:
         """Delete the last `count` replies used, so that they are asked for again once the server is fixed."""
         self._database.executemany(

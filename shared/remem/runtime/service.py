@@ -81,6 +81,10 @@ class Service(ABC):
         """Plain sentences that tell of no trouble."""
         return []
 
+    def unusable_replies(self) -> int:
+        """How many of its errors were a language model's replies."""
+        return 0
+
     def lacks_a_server(self) -> bool:
         """Whether one is lost that a replay cannot do without. `degraded` says which."""
         return False
@@ -206,6 +210,7 @@ class Service(ABC):
             lag_ms=self._lag_ms,
             latency_ms=round(self._latency_ms, 2),
             errors=self._errors,
+            unusable_replies=self.unusable_replies(),
             set_aside=set_aside,
             memory_bytes=psutil.Process().memory_info().rss,
             started_at=self._started_at,

@@ -1,8 +1,9 @@
 // Each service's health, now and over its last hour of running.
 import { get } from "../api.js";
 import { lineChart } from "../charts/lines.js";
-import { box, card, intro, pill, remark, table } from "../dom.js";
+import { box, card, intro, pill, remark, small, table } from "../dom.js";
 import { count, number } from "../format.js";
+import { link } from "../navigation.js";
 import { seriesColour } from "../theme.js";
 
 const CHARTS = [
@@ -22,18 +23,27 @@ export default async function services({ status }) {
   }));
   const down = status.services.filter((each) => !each.up).map((each) => each.service);
   return [
-    intro(down.length ? `${count(down.length, "service is", "services are")} down: ${down.join(", ")}` : "Every service answers"),
+    intro(down.length ? `${count(down.length, "service is", "services are")} down: ${down.join(", ")}` : "Every service answers", errorsInWords(status.services)),
     card("Now", table(status.services, [
       ["Service", (each) => [each.service, " ", statePill(each)]],
       ["Lag", (each) => (each.lag_ms === null ? "–" : `${number(each.lag_ms)} ms`)],
-      ["Errors", (each) => number(each.errors)],
+      ["Errors", (each) => [number(each.errors), each.unusable_replies > 0 && small(count(each.unusable_replies, "unusable reply", "unusable replies"))]],
       ["Messages set aside", (each) => number(each.set_aside)],
       ["Notes", (each) => [...each.degraded, ...each.notes].join(" "), "prose"],
     ], { stacked: true, key: (each) => each.service })),
     box("columns", CHARTS.map(([title, read, unit]) => card(title,
       lineChart(title, samples.map((sample) => sample.time), series(read), { rangemode: "tozero", tickformat: ",~r", ticksuffix: unit, hoverformat: ",.1~f" }, 240)))),
-    remark("These charts follow the real clock, and a gap is a time when a service was down. In one process, every service reports that process's memory."),
+    remark("These charts follow the real clock, and a gap is a time when a service was down. Errors are counted across restarts. In one process, every service reports that process's memory."),
   ];
+}
+
+function errorsInWords(services) {
+  const [errors, unusable] = ["errors", "unusable_replies"].map((name) => services.reduce((sum, each) => sum + each[name], 0));
+  if (!errors) return "No errors so far.";
+  return [`${count(errors, "error")} so far. `, unusable > 0 && [
+    `${number(unusable)} of them ${unusable === 1 ? "was a reply" : "were replies"} from a language model that could not be used. A paid model charges for those too. `,
+    "Each is shown in its ", link("debates", "debate or turn"), ", or its ", link("forecasts", "forecast"), ".",
+  ]];
 }
 
 function statePill({ up, phase, degraded, expected }) {
