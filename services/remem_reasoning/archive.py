@@ -1,8 +1,10 @@
 """Reasoning's file: debates, their outcomes, and each forum's state."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -27,6 +29,21 @@ def _complete_exchanges(connection: sqlite3.Connection) -> None:
     )
 
 
+def _name_failures(connection: sqlite3.Connection) -> None:
+    """Before `failure`, only the sentences in `degraded` told that nothing came of a debate or a turn."""
+
+    def with_failure(body: dict[str, Any]) -> dict[str, Any]:
+        told = [each for each in body["degraded"] if re.search("not used|gave no answer", each)]
+        if not told and not body["verdicts"] and body.get("answer") is None:
+            told = [each for each in body["degraded"] if "gave no opinion" in each] or body["degraded"]
+        speakers = body["speakers"] or sorted({each["speaker"] for each in body["opinions"]})
+        return body | {"failure": told[-1], "speakers": speakers} if told else body
+
+    rewrite_json(
+        connection, "debates", "body", with_failure, where="json_array_length(body, '$.degraded') > 0"
+    )
+
+
 MIGRATIONS: list[Migration] = [
     """
     CREATE TABLE debates (
@@ -48,6 +65,7 @@ MIGRATIONS: list[Migration] = [
     _complete_exchanges,
     EVIDENCE_MIGRATION,
     TRIAL_MIGRATION,
+    _name_failures,
 ]
 
 _DEBATE_STATE = TypeAdapter(DebateState)

@@ -18,7 +18,7 @@ from remem.debate.engine import DebateEngine
 from remem.debate.forums import Forum
 from remem.debate.protocol import Agenda, Transcript
 from remem.debate.schedule import Moment, moments_of
-from remem.debate.transcripts import debate_of
+from remem.debate.transcripts import SUPERSEDED, debate_of
 from remem.errors import Unavailable
 from remem.llm.speaker import LlmSpeaker, Voice
 from remem.llm.vectors import VectorSource
@@ -213,7 +213,8 @@ class LiveForums:
     def _keep_unused(self, transcript: Transcript, portfolio: str) -> None:
         """It has been paid for, so it stays on the record."""
         if transcript.exchanges:
-            transcript.mark("It was not used: its portfolio or its model was changed meanwhile.")
+            transcript.superseded = True
+            transcript.mark(SUPERSEDED)
             archive, boundary = self._parts.archive, self._settings.timescale.boundary(transcript.agenda.time)
             with self._parts.store.transaction():
                 archive.add(

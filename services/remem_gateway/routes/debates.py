@@ -24,6 +24,8 @@ Reader = Annotated[
 class DebateInFull(Debate):
     exchanges: list[Exchange]
     memories: list[Memory]
+    forgotten: list[int]
+    """The memories that it cited or was shown, and that are no longer stored."""
     unavailable: list[str]
 
 
@@ -36,7 +38,9 @@ async def debates(
     cursor: Cursor = None,
     portfolio: Reader = MAIN,
 ) -> Page[Debate]:
-    """Each with its opinions, its verdicts and, one horizon later, their reviews."""
+    """Each with its opinions, its signals (`verdicts`) and, one horizon later, their reviews.
+
+    `failure` says why nothing came of one."""
     return await peers.reasoning.debates(symbol, period.start, period.end, limit, cursor, portfolio)
 
 
@@ -52,11 +56,17 @@ async def export_debates(peers: Owners, portfolio: Reader = MAIN) -> JsonLinesFi
 async def debate(peers: Owners, id: Id) -> DebateInFull:
     """One debate, with its exact prompts and replies and the memories that it cited."""
     held = found(await peers.reasoning.debate(id), f"debate {id}")
-    cited = dict.fromkeys(memory for opinion in held.opinions for memory in opinion.cited)
-    memories = await if_available(peers.memory.lookup(list(cited)))
-    unavailable = ["memories"] if memories is None else []
     exchanges = await peers.reasoning.exchanges(id)
-    return DebateInFull(**dict(held), exchanges=exchanges, memories=memories or [], unavailable=unavailable)
+    cited = dict.fromkeys(memory for opinion in held.opinions for memory in opinion.cited)
+    named = cited | dict.fromkeys(memory for each in exchanges for memory in each.memory_ids if memory)
+    stored = await if_available(peers.memory.lookup(list(named)))
+    return DebateInFull(
+        **dict(held),
+        exchanges=exchanges,
+        memories=[memory for memory in stored or [] if memory.id in cited],
+        forgotten=[] if stored is None else sorted(named.keys() - {memory.id for memory in stored}),
+        unavailable=["memories"] if stored is None else [],
+    )
 
 
 @router.get("/characters", response_model=public(Page[CharacterRecord]))

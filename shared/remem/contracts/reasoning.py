@@ -181,6 +181,8 @@ class Debate(Message):
     verdicts: list[Verdict]
     usage: Usage = Usage()
     degraded: list[str] = []
+    failure: str = ""
+    """Why nothing came of it: it has no verdict or answer, or they were not used. It is never reviewed."""
     reviews: list[Review] = []
     votes: list[Vote] = []
     compacted: bool = False

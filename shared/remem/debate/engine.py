@@ -109,7 +109,7 @@ class DebateEngine:
         effective_at = next_close(time, now, self._scale.interval)
         if effective_at >= time + self._lifetime:
             results, transcript.expired = [], True
-            transcript.mark("The verdicts arrived after they had expired, and were not used.")
+            transcript.mark("The signals arrived after they had expired, and were not used.")
         advice = [self._advise(result, debate_id, time, effective_at) for result in results]
         learn, known_at = self.state.reflections.learn, max(now, time) + 1
         notes = [learn(name, *lesson, known_at) for name, lesson in transcript.lessons.items()]
@@ -186,7 +186,7 @@ async def _embed(transcript: Transcript, vectors: Vectors) -> None:
     embeddings, usage = await vectors.of_verdicts([result.verdict.text for result in transcript.results])
     transcript.usage += usage
     if None in embeddings:
-        transcript.mark("The verdicts could not be embedded, so the policy has only their numbers.")
+        transcript.mark("The signals could not be embedded, so the policy has only their numbers.")
     for result, embedding in zip(transcript.results, embeddings, strict=True):
         if vector := embedding or vectors.known(result.verdict.text):
             result.embedder, result.embedding = vectors.name, vector

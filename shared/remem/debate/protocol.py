@@ -66,6 +66,8 @@ class Transcript:
     """A warning, if some symbols did not fit in a model's prompt."""
     expired: bool = False
     """Whether the verdicts came too late to be used."""
+    superseded: bool = False
+    """Whether its portfolio or its model was changed while it was held."""
     replied: bool = False
     """Whether any request was answered, usably or not."""
     withheld: bool = False

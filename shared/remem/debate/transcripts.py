@@ -10,6 +10,7 @@ from remem.debate.speakers import LEVEL
 from remem.times import iso
 
 EXPORT_FORMAT = 1
+SUPERSEDED = "It was not used: its portfolio or its model was changed meanwhile."
 _ROLES = {"system": "system", "user": "prompt", "assistant": "reply"}
 
 
@@ -22,12 +23,28 @@ def debate_of(transcript: Transcript, debate_id: int, portfolio: str, boundary: 
         boundary=boundary,
         trigger=" and ".join(sorted({topic.trigger for topic in agenda.topics}, reverse=True)),
         symbols=[topic.symbol for topic in agenda.topics],
-        speakers=sorted({result.speaker for result in transcript.results}) or transcript.speakers,
+        speakers=sorted({each.speaker for each in transcript.results or transcript.opinions})
+        or transcript.speakers,
         opinions=transcript.opinions,
         verdicts=[result.verdict for result in transcript.results],
         usage=transcript.usage,
         degraded=transcript.degraded,
+        failure=_failure_of(transcript),
         answer=transcript.answer,
+    )
+
+
+def _failure_of(transcript: Transcript) -> str:
+    if transcript.superseded:
+        return SUPERSEDED
+    if transcript.expired:
+        return "The answer arrived after it had expired, and was not used."
+    if transcript.results or transcript.model_spoke:
+        return ""
+    return (
+        f"The model gave no answer: {transcript.failure}."
+        if transcript.failure
+        else "Nobody gave an opinion."
     )
 
 

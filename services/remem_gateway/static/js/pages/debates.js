@@ -1,6 +1,6 @@
 // The characters with their records, the model's budget, and the debates with their outcomes. Or else a model's turns.
 import { address, get, maybe } from "../api.js";
-import { box, card, folded, h, intro, meter, pill, remark, small, table, text } from "../dom.js";
+import { box, card, folded, h, intro, meter, pill, remark, small, soft, table, text } from "../dom.js";
 import { count, number, percent, signedPercent, time, tone, words } from "../format.js";
 import { link, pager, pinnedOnLeaving, symbolChoice } from "../navigation.js";
 import { budgetCard } from "../parts/budget.js";
@@ -10,7 +10,7 @@ import { periodOf } from "../parts/standings.js";
 import { coin } from "../parts/trades.js";
 import { turnsTable } from "../parts/turns.js";
 
-const VERDICTS_IN_A_ROW = 8;
+const SIGNALS_IN_A_ROW = 8;
 
 export default async function debates({ query, status }) {
   const { portfolio, symbol, start, end, cursor } = query;
@@ -42,16 +42,17 @@ export default async function debates({ query, status }) {
     budgetCard(spending, portfolios?.items ?? []),
     card(["Newest first", download], pinnedOnLeaving(page, table(page.items, [
       ["Time", (each) => [link(`debates/${each.id}`, time(each.time)), small(`called by ${each.trigger}`)]],
-      ["Verdicts, and the move that followed", (each) => verdicts(about(each.verdicts), each.reviews), "prose"],
-      ["Outcome", (each) => outcome(about(each.reviews))],
+      ["Signals, and the move that followed", (each) => each.failure || [signals(about(each.verdicts), each.reviews), each.degraded.length > 0 && small(each.degraded[0])], "prose"],
+      ["Outcome", (each) => (each.failure ? pill("failed", "down") : outcome(about(each.verdicts), about(each.reviews)))],
       ["Minds changed", (each) => number(about(each.votes).filter((vote) => vote.changed_mind).length)],
       ["Spoken by", (each) => box("", each.speakers.map((name) => pill(name, each.degraded.length ? "warn" : "soft")))],
     ], { empty: "No debate matches.", stacked: true })), pager(page, query)),
   ];
 }
 
-function verdicts(all, reviews) {
-  const shown = all.slice(0, VERDICTS_IN_A_ROW).map(({ symbol, action, stance }) => {
+function signals(all, reviews) {
+  if (!all.length) return soft("No signal");
+  const shown = all.slice(0, SIGNALS_IN_A_ROW).map(({ symbol, action, stance }) => {
     const review = reviews.find((each) => each.symbol === symbol);
     const mark = { true: " ✓", false: " ✗" }[review?.right] ?? "";
     return h("span", {}, pill(`${coin(symbol)} ${words(action)}`, action === "hold" ? "soft" : tone(stance)),
@@ -60,9 +61,9 @@ function verdicts(all, reviews) {
   return box("facts", shown, all.length > shown.length && `and ${all.length - shown.length} more`);
 }
 
-function outcome(reviews) {
+function outcome(verdicts, reviews) {
   const scored = reviews.filter((each) => each.right !== null);
-  if (!scored.length) return h("span", { class: "soft" }, reviews.length ? "nothing to score" : "not judged yet");
+  if (!scored.length) return soft(reviews.length || !verdicts.length ? "nothing to score" : "not judged yet");
   return `${scored.filter((each) => each.right).length} of ${scored.length} right`;
 }
 

@@ -6,9 +6,6 @@ import { coin } from "./trades.js";
 
 const POSITIONS_IN_A_ROW = 8;
 
-/** The bot says why in one of the turn's `degraded` sentences. */
-export const hasFailed = ({ degraded }) => degraded.some((sentence) => /gave no answer|had expired/.test(sentence));
-
 export function exitsInWords({ weight, stop_loss: stop, take_profit: takeProfit }) {
   const [worse, better] = weight < 0 ? ["above", "below"] : ["below", "above"];
   return `${stop ? `a stop ${percent(stop)} ${worse} the price` : "no stop"} and ${takeProfit ? `a take-profit ${percent(takeProfit)} ${better}` : "no take-profit"}`;
@@ -22,7 +19,7 @@ export const turnsTable = (turns) => table(turns.filter((each) => each.answer), 
 ], { empty: "It has had no turn yet.", stacked: true });
 
 function asked(turn) {
-  if (hasFailed(turn)) return pill("no usable answer", "warn");
+  if (turn.failure) return [pill("no usable answer", "warn"), small(turn.failure)];
   const { positions, mistakes } = turn.answer;
   const shown = positions.slice(0, POSITIONS_IN_A_ROW).map(({ symbol, weight }) => pill(`${coin(symbol)} ${percent(weight, 0)}`, weight > 0 ? "accent" : weight ? "violet" : "soft"));
   return box("facts", shown.length ? shown : soft("no change"), positions.length > shown.length && `and ${positions.length - shown.length} more`,
