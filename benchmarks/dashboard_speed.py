@@ -33,6 +33,7 @@ DRAWN = """() => {
     const charts = [...document.querySelectorAll("remem-chart")];
     return document.querySelector("main h1") && charts.every((chart) => chart.querySelector(".xtick"));
 }"""
+FIRST_CHART = "() => document.querySelector('.sketch .curve, .xtick, main:not(:has(remem-chart))')"
 RUNS = 5
 PATIENCE_MS = 120_000
 
@@ -59,23 +60,27 @@ def cpu_seconds():
 
 
 def seconds_to_draw(page, url):
-    """Until the text and tables are there, until the charts are too, and of CPU in all."""
+    """Until the text and tables are there, until a chart shows, until all can be zoomed, and of CPU."""
     page.goto("about:blank")
     page.wait_for_timeout(1000)  # a new tab's own start is no part of the page
     before, started = cpu_seconds(), time.perf_counter()
     page.goto(url, wait_until="commit")
     page.wait_for_function("() => document.querySelector('main h1')", polling=20)
     text_took = time.perf_counter() - started
+    page.wait_for_function(FIRST_CHART, polling=20)
+    chart_took = time.perf_counter() - started
     page.wait_for_function(DRAWN, polling=20)
     took = time.perf_counter() - started
-    return text_took, took, sum(now - before.get(pid, 0) for pid, now in cpu_seconds().items())
+    return text_took, chart_took, took, sum(now - before.get(pid, 0) for pid, now in cpu_seconds().items())
 
 
 def measure(browser, api):
     def report(name, times):
-        text, charts, cpu = np.median(times, axis=0)
+        text, chart, interactive, cpu = np.median(times, axis=0)
         print(
-            f"{name}: leaderboard {text:.2f} s, chart {charts:.2f} s, CPU {cpu:.2f} s (medians)", flush=True
+            f"{name}: leaderboard {text:.2f} s, chart {chart:.2f} s, interactive {interactive:.2f} s, "
+            f"CPU {cpu:.2f} s (medians)",
+            flush=True,
         )
 
     first_visits, reloads = [], []

@@ -212,7 +212,8 @@ def test_a_read_only_link_shows_results_without_controls_or_errors_until_it_is_r
             guest.goto(f"/#/{address}")
             expect(card(guest, title)).to_be_visible()
             closed = (
-                "a[href^='#/debates'], a[href^='#/memory'], a[href^='#/enter'], main button:not(.modebar-btn)"
+                "a[href^='#/debates'], a[href^='#/memory'], a[href^='#/enter'], "
+                "main button:not(.modebar-btn, .legend *)"
             )
             expect(guest.locator(closed).filter(visible=True)).to_have_count(0)
             assert not re.search("Trade as|note to myself", guest.content())
@@ -318,7 +319,7 @@ def test_a_retired_standing_is_folded_away_has_no_controls_and_leads_to_its_succ
     row.get_by_role("link").click()
     expect(page.locator("h1")).to_contain_text("plain@1 ended at")
     expect(page.locator(".intro")).to_contain_text(f"Its lead was {lead} points")
-    expect(page.locator("main button:not(.modebar-btn)")).to_have_count(0)
+    expect(page.locator("main button:not(.modebar-btn, .legend *)")).to_have_count(0)
     page.locator("main .banner").get_by_role("link", name="plain", exact=True).click()
     expect(page.get_by_role("button", name="Pause")).to_be_visible()
     expect(page.locator("main")).to_contain_text("exposure 0.6")

@@ -70,7 +70,7 @@ def test_a_halt_is_its_portfolios_headline_and_ends_its_yardstick(page, bot):
 def test_a_chart_keeps_its_zoom_and_hidden_series_and_the_page_its_selection_through_a_refresh(page, bot):
     visit(page, "", "main")
     chart = page.get_by_role("figure", name="Return")
-    chart.locator(".legendtoggle").nth(1).click()
+    page.get_by_role("button", name="hold", exact=True).click()
     expect(chart.locator(".scatterlayer .trace")).to_have_count(len(traces(chart)) - 1)
     chart.locator("[data-title='Zoom in']").click()
     zoomed = chart.evaluate("chart => chart.layout.xaxis.range")

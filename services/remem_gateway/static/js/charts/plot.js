@@ -60,16 +60,32 @@ class Chart extends HTMLElement {
   }
 
   async draw() {
+    if (this.sketch && !globalThis.Plotly) await this.#showSketch();
     await loadPlotly();
     this.#width = this.clientWidth;
     if (!this.#width || !globalThis.Plotly) return;
-    const { data, layout } = this.figure();
-    const whole = { data, layout: { ...styled(layout, this.clientHeight), width: this.#width } };
+    const whole = this.#whole();
     const [before, now] = [this.#drawnAs, JSON.stringify(whole)];
     if (now === before) return;
     this.#drawnAs = now;
+    this.querySelector(".sketch")?.remove();
     await Plotly.react(this, { ...whole, config: { displaylogo: false, displayModeBar: true, modeBarButtons: TOOLS, showTips: false } });
     if (!before) this.on("plotly_click", ({ points }) => follow(points));
+  }
+
+  #whole() {
+    const { data, layout } = this.figure();
+    return { data, layout: { ...styled(layout, this.clientHeight), width: this.#width } };
+  }
+
+  /** Returns once it is painted, since Plotly holds the page up while it starts. */
+  async #showSketch() {
+    this.#width = this.clientWidth;
+    this.replaceChildren(this.sketch(this.#whole()) ?? "");
+    const { left, right } = this.getBoundingClientRect();
+    const isCutOff = (box) => box.left < left || box.right > right;
+    for (const label of this.querySelectorAll("text")) if (isCutOff(label.getBoundingClientRect())) label.remove();
+    await new Promise((resolve) => { requestAnimationFrame(() => setTimeout(resolve)); });
   }
 }
 customElements.define("remem-chart", Chart);
@@ -80,9 +96,9 @@ function follow(points) {
   if (address) location.hash = address;
 }
 
-/** `figure()` gives Plotly's { data, layout }. It is called again when the theme changes. */
-export function chart(name, height, figure) {
-  const node = Object.assign(new Chart(), { key: name, figure, role: "figure", ariaLabel: name });
+/** `figure()` gives Plotly's { data, layout }. It is called again when the theme changes. `sketch` draws it until Plotly has loaded. */
+export function chart(name, height, figure, sketch) {
+  const node = Object.assign(new Chart(), { key: name, figure, sketch, role: "figure", ariaLabel: name });
   node.style.height = `${height}px`;
   return node;
 }
