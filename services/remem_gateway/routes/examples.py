@@ -33,7 +33,7 @@ class _Example(NamedTuple):
 @router.get("/openapi.json")
 async def document(request: Request, peers: Owners) -> JSONResponse:
     market = await if_available(peers.feed.market())
-    panel = market and await if_available(peers.feed.panel())
+    panel = await if_available(peers.feed.panel()) if market else None
     traded, ranked = (each.symbols if each and each.symbols else _USUAL_COINS for each in (market, panel))
     now = market.watermark if market else None
     whole, examples = deepcopy(request.app.openapi()), _examples(traded[0], ranked, now)
