@@ -50,7 +50,7 @@ async def test_an_unlisted_model_that_is_refused_for_another_reason_says_that_re
 async def test_a_trial_debate_tells_a_working_model_from_one_that_is_cut_off(model):
     _, trial, _ = await findings(model, debate=True)
     assert trial.level == "ok"
-    assert "3 of 3 replies could be used. The verdict was increase." in trial.text
+    assert "3 of 3 replies could be used. The signal was increase." in trial.text
     model.always = completion("{", "length")
     _, trial, _ = await findings(model, debate=True)
     assert trial.level == "FAULT"

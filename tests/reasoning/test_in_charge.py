@@ -63,7 +63,7 @@ async def test_a_replay_and_its_backtest_send_the_same_prompts_and_make_the_same
     assert (
         exchange.prompt == prompt_in(live[0]) == result.debates[0]["exchanges"][0]["messages"][1]["content"]
     )
-    assert "mine gave the verdict to" in decision.why
+    assert "mine gave the signal to" in decision.why
 
 
 async def test_models_run_side_by_side_whatever_others_do_and_keep_their_budgets(tmp_path, model):

@@ -82,10 +82,10 @@ async def _trial(
         f"${usage.cost_usd:.4f}, and {usable} of {len(transcript.exchanges)} replies could be used."
     )
     if not transcript.results:
-        return Finding(subject, "FAULT", f"{text} There is no verdict: {transcript.failure}.")
-    verdict = f"The verdict was {transcript.results[0].verdict.action}."
+        return Finding(subject, "FAULT", f"{text} There is no signal: {transcript.failure}.")
+    signal = f"The signal was {transcript.results[0].verdict.action}."
     return Finding(
-        subject, "note" if transcript.degraded else "ok", " ".join([text, verdict, *transcript.degraded])
+        subject, "note" if transcript.degraded else "ok", " ".join([text, signal, *transcript.degraded])
     )
 
 

@@ -12,7 +12,7 @@ Json = dict[str, Any]
 _SOURCES = {"synthetic": "a synthetic market", "replay": "a replay", "exchange": "the live market"}
 _SPOT_COLUMNS = {
     "Net return": "{net_return:+.2%}",
-    "Fees": "{costs:.2%}",
+    "Costs": "{costs:.2%}",
     "Max drawdown": "{max_drawdown:.2%}",
     "Exposure": "{mean_exposure:.0%}",
     "Fills": "{fills:,}",
@@ -102,7 +102,7 @@ def _totals(portfolio: Json) -> str:
     drawdown = f"drawdown {portfolio['drawdown']:.2%}"
     counts = f"{portfolio['decisions']:,} decisions, {portfolio['fills']:,} fills"
     if not (margin := portfolio["margin"]):
-        cash = f"cash {_money(portfolio['cash'])}, fees {_money(portfolio['costs'])}"
+        cash = f"cash {_money(portfolio['cash'])}, costs {_money(portfolio['costs'])}"
         return f"{equity}, {cash}, {drawdown}.\n{counts}."
     fees, slippage, funding = (_money(portfolio[key]) for key in ("fees", "slippage", "funding"))
     return (

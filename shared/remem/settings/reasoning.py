@@ -72,7 +72,7 @@ class DebateSettings(Section):
     characters: list[Character] = Field(default_factory=_three_characters, min_length=1, max_length=12)
     """Who debates. Tables of `[[debate.characters]]` replace the three built in."""
     keep_days: float = Field(default=90, ge=1)
-    """Older debates keep only their verdicts and reviews, unless a fill rested on them: those stay whole."""
+    """Older debates keep only their signals and reviews, unless a fill rested on them: those stay whole."""
 
     @field_validator("characters")
     @classmethod

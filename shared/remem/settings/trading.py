@@ -63,7 +63,7 @@ class GateSettings(Section):
     min_band: float = Field(default=0.05, ge=0, le=1)
     """The narrowest the band gets, as a fraction of the symbol's share of equity."""
     llm_say: float = Field(default=0.15, ge=0, le=0.5)
-    """How far a language model's verdicts move the target before they have a record."""
+    """How far a language model's signals move the target before they have a record."""
     keep_targets: bool = False
     """Your own strategy's last targets stand: a change trades in full, and drift once outside the band."""
 

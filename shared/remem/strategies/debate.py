@@ -32,7 +32,7 @@ class DebateStrategy(SignalStrategy):
         if not (advice := _in_force(context.supplies.advice.get(symbol, ()), time, time)):
             return Explanation()
         latest = advice[-1]
-        note = f"{latest.speaker} gave the verdict to {latest.verdict.action.replace('_', ' ')}"
+        note = f"{latest.speaker} gave the signal to {latest.verdict.action.replace('_', ' ')}"
         return Explanation(debate_id=latest.debate_id, note=note)
 
     def _period(self) -> int:

@@ -9,6 +9,3 @@ export function followVenue({ venue }) {
 
 /** Only a margin account can lose everything. Takes a portfolio or a standing. */
 export const isWipedOut = ({ margin, equity }) => Boolean(margin) && Number(equity) === 0;
-
-/** What results are after. */
-export const costsName = () => (onFutures ? "costs" : "fees");

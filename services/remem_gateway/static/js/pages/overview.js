@@ -11,7 +11,6 @@ import { coloured, simulatedNote, skillTable, trialIntro } from "../parts/skill.
 import { comparison, headline, ownCurve, returns } from "../parts/standings.js";
 import { fillsTable } from "../parts/trades.js";
 import { seriesColour } from "../theme.js";
-import { costsName } from "../venue.js";
 
 const BEST_SHOWN = 3;
 const CURVES = 10;
@@ -36,7 +35,7 @@ export default async function overview({ query, ...viewer }) {
     card(["Leaderboard", sinceChoice(performance, query)],
       trialLeads && text(h("b", {}, `${headline(main.standing)}. `), comparison(main.standing)), leaderboard(rows, performance)),
     endedCard(performance),
-    card(`Return after ${costsName()}`, lineChart("Return", performance.times, curves(rows, performance), PERCENT_AXIS, 380),
+    card("Return after costs", lineChart("Return", performance.times, curves(rows, performance), PERCENT_AXIS, 380),
       performance.start_times.length > 1 && remark("Each curve begins at its own start."),
       rows.length > CURVES && remark(`Of ${count(rows.length, "portfolio")}, only main and the best ranked are drawn.`)),
     box(main.portfolio.margin ? "stack" : "columns",

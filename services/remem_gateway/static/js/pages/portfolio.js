@@ -13,7 +13,7 @@ import { comparison, headline, netMoney, ownCurve, periodOf, returns } from "../
 import { fillsTable } from "../parts/trades.js";
 import { tripsTable } from "../parts/trips.js";
 import { instructionsCard, turnsTable } from "../parts/turns.js";
-import { costsName, onFutures } from "../venue.js";
+import { onFutures } from "../venue.js";
 
 const RUN_BY_A_MODEL = ["model", "debate"];
 /** As in the alert rule LiquidationNear. */
@@ -90,7 +90,7 @@ function charts(held, standing, { times, equity, yardstick_times: yardstickTimes
   ];
   const fall = { values: drawdowns(own.equity, Number(held.record_equity)), filled: true, bold: false };
   return [
-    card(`Return after ${costsName()}`, lineChart("Return", own.times, beside(returns(own), returns(yardstick)), PERCENT_AXIS)),
+    card("Return after costs", lineChart("Return", own.times, beside(returns(own), returns(yardstick)), PERCENT_AXIS)),
     card("Drawdown", lineChart("Drawdown", own.times, beside(fall, { values: drawdowns(yardstick.equity) }), PERCENT_AXIS)),
   ];
 }

@@ -35,7 +35,7 @@ export function leaderboard(rows, { shared_since: since, times, tried }) {
     apart.length > 0 && h("div", { key: "apart" },
       h("h3", {}, "Not ranked"), remark("These began later or are about to, or were halted before that time."), listed(apart, "that are not ranked")),
     remark((onFutures ? "Ranked by lead: the result after costs and the model's bill, less that of a constant holding with the same net exposure, which pays funding too. "
-      + "One that was wiped out is last. " : "Ranked by lead: the result after fees and the model's bill, less that of a constant holding with the same part invested. ")
+      + "One that was wiped out is last. " : "Ranked by lead: the result after costs and the model's bill, less that of a constant holding with the same part invested. ")
       + "Holding more wins in a rise and holding less in a fall, so only this lead can show skill. While its interval spans zero, it may be luck. "
       + `An interval takes 30 days, and allows for looking every day and for the ${count(tried, "standing")} ever tried.`),
   ];
@@ -69,7 +69,7 @@ function standingsTable(rows, all, { showsStarts, showsShared }) {
     ["Worst drawdown", ({ standing }) => [percent(standing.max_drawdown), !onFutures && small(`${percent(standing.mean_exposure, 0)} invested`)]],
     onFutures && ["Mean leverage", ({ standing }) => [leverage(standing.margin.mean_leverage), small(`net ${percent(standing.mean_exposure, 0)}`)]],
     onFutures ? ["Costs", marginCosts]
-      : ["Fees", ({ standing }) => [number(standing.costs * standing.starting_equity, 2), small(count(standing.fills, "fill"))]],
+      : ["Costs", ({ standing }) => [number(standing.costs * standing.starting_equity, 2), small(count(standing.fills, "fill"))]],
     ["Model bill", ({ standing }) => (standing.model_bill > 0 ? dollars(standing.model_bill) : soft(standing.model_bill === null ? "unknown" : "none")), !hasBills && "minor"],
     [showsStarts ? "Lead since its own start" : "Lead over a constant holding", lead, "whole"],
   ], { stacked: true, key: (row) => row.portfolio.name }));

@@ -21,9 +21,12 @@ export const STRATEGIES = {
   hold: "Buys once and holds",
 };
 
+/** Without its signal the hybrid is `no_strategy`. `no_debate` is another thing: one character alone. */
+const TURNED_OFF = { debate: "the debate's signal hidden" };
+
 export function describe({ strategy, params = {}, speaker }) {
   const given = Object.entries(params).filter(([name]) => strategy !== "model" || !name.startsWith("instructions"))
-    .map(([name, value]) => (value === false ? `no ${name}` : `${name} ${value}`));
+    .map(([name, value]) => (value === false ? TURNED_OFF[name] ?? `no ${name}` : `${name} ${value}`));
   const who = speaker && (strategy === "model" ? speaker : `spoken by ${speaker}`);
   return [STRATEGIES[strategy] ?? strategy, who, ...given].filter(Boolean).join(" · ");
 }

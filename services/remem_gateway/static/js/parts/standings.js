@@ -1,7 +1,7 @@
 // How a portfolio does against its yardstick: a constant holding of the same size.
 import { bar, box, h, pill, small } from "../dom.js";
 import { leverage, percent, signed, signedPercent, time, tone } from "../format.js";
-import { costsName, isWipedOut } from "../venue.js";
+import { isWipedOut } from "../venue.js";
 
 export const VERDICT_TONES = { ahead: "up", behind: "down", too_early: "soft" };
 
@@ -39,10 +39,10 @@ export function headline({ portfolio, fills, lead, margin, equity, halted_at: ha
 export function comparison(standing) {
   const { fills, lead, net_return: own, constant_return: yardstick, mean_exposure: exposure, model_bill: bill } = standing;
   if (!fills) return standing.ended_at ? "It never traded." : WAITS_FOR[standing.strategy] ?? "It holds cash until its strategy wants a position that is worth the fee.";
-  if (!lead) return `It has made ${signedPercent(own)} after ${costsName()}. Its yardstick needs prices from the feed, which does not answer.`;
+  if (!lead) return `It has made ${signedPercent(own)} after costs. Its yardstick needs prices from the feed, which does not answer.`;
   if (isWipedOut(standing)) return `It had lost everything by ${time(standing.halted_at)}, at a mean leverage of ${leverage(standing.margin.mean_leverage)}, and trades no more.`;
   const [held, kept] = holding(standing.margin, exposure);
-  return `${standing.halted_at ? "Up to the halt it" : standing.ended_at ? "It" : "It has"} made ${signedPercent(own)} after ${costsName()}, with ${held} on average. `
+  return `${standing.halted_at ? "Up to the halt it" : standing.ended_at ? "It" : "It has"} made ${signedPercent(own)} after costs, with ${held} on average. `
     + `Simply keeping ${kept} the same coins made ${signedPercent(yardstick)}. `
     + `Its lead${bill ? " after the model's bill" : ""} ${standing.ended_at ? "was" : "is"} ${points(lead.value)} points`
     + (lead.low === null ? ", over too short a time to judge." : `, and luck leaves room for anything from ${points(lead.low)} to ${points(lead.high)}.`);
