@@ -36,7 +36,7 @@ _INPUT_NAMES = {"strategy": "debate", "slow_memory": "slow memory"}
 _MOVERS = {
     "network": "the network",
     "memory": "similar weeks",
-    "verdict": "the debate's signal",
+    "verdict": "the characters' weekly view",
     "risk_forecast": "the risk forecast",
     "llm": "the language model",
 }

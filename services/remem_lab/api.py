@@ -96,8 +96,8 @@ def backtest(
     `series` has a path, a frame or a pandas series for each name that the strategy asks `market.series` for.
     `settings` has dotted keys, such as "broker.fee_bps". With `store`, the run is kept in `home`.
 
-    With "exchange.venue" set to "binance-futures", an exposure may be negative, and `funding` has the
-    recorded rates, in the same forms as `data`.
+    With "exchange.venue" set to "binance-futures", a class's weights may be negative, and `funding` has
+    the recorded rates, in the same forms as `data`.
 
     With `llm`, the model of the "llm." settings speaks, or a named one. It spends without asking, up to its
     daily budget, and its replies are recorded in `replies`.

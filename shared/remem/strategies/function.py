@@ -31,6 +31,7 @@ class FunctionStrategy(SignalStrategy):
         if not 0 <= exposure <= 1:
             raise UserError(
                 f"The strategy answered {exposure} for {closed.symbol} at {iso(closed.known_at[-1])}. "
-                "Answer an exposure from 0 to 1, or None to leave the position alone."
+                "Answer an exposure from 0 to 1, or None to leave the position alone. "
+                "Shorts and leverage need a Strategy class."
             )
         return exposure

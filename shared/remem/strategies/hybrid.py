@@ -1,4 +1,4 @@
-"""The hybrid: trained networks read the market's state, recalled precedents and the debate's verdict.
+"""The hybrid: trained networks read the market's state, recalled precedents and the debate's signal.
 
 The slow side sets the base holding: the trend rule, which the slow network moves within bounds. The fast side
 forecasts the next hours' risk, and may tilt the position once it has earned trust.
@@ -65,7 +65,7 @@ class Hybrid(SignalStrategy):
     network: bool = True
     """False leaves the trend rule as it is."""
     debate: bool = True
-    """False hides the verdicts."""
+    """False hides the debate's signals."""
     embedding: bool = True
     """False hides only the embedding of their words."""
 

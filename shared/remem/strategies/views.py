@@ -147,7 +147,7 @@ class Market:
         return Precedents.of(recall, slow_volatility(frame.states[days[0]]) * math.sqrt(SLOW_HORIZON / YEAR))
 
     def verdict(self, symbol: str) -> Verdict | None:
-        """The debate's verdict in force: its `action`, `stance` (-1 to 1), `confidence` and `text`."""
+        """The debate's signal in force: its `action`, `stance` (-1 to 1), `confidence` and `text`."""
         if self._known(symbol) in self._data.watched:
             return None
         advice = self._data.advice(symbol)

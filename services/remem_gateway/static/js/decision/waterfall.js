@@ -13,7 +13,7 @@ const STEPS = {
   position: ({ stop_price: stop, reason: code }) => (stop || code === "liquidation" ? ["Position held", "The strategy is not asked within a bar"] : ["No view", "The position stands as it is"]),
   network: () => ["Network", "What it makes of the market's state"],
   memory: () => ["Memory", "What followed times like this"],
-  verdict: () => ["Debate's signal", "The characters' weekly view, by rules"],
+  verdict: () => ["Weekly view", "The characters' vote on daily bars, by rules"],
   risk_forecast: () => ["Risk forecast", "The volatility expected soon"],
   llm: () => ["Model's signal", "A language model's bounded say"],
   tilt: ({ gate }) => ["Policy's tilt", gate?.trust ? `Trusted ${percent(gate.trust, 0)}, as it passed validation` : "Not trusted: no edge in validation"],
