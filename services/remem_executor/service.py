@@ -123,7 +123,7 @@ class ExecutorService(Bookkeeper):
             portfolios = Portfolios(self._plans, watch, self._ledger, self._log, self._advice)
         self._traded_until = max(state.time for state in self._ledger.states().values())
         watch.data.every_lean, panel = self._advice.leans, PanelWatch(self.peers.feed, watch.data)
-        trading = Trading(self._plans, portfolios, watch.data, self.settings)
+        trading = Trading(self._plans, portfolios, watch.data, self.settings, self.count_error)
         if trading.processes:
             await panel.load()
         forecasting = Forecasting(

@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 import traceback
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 
 import structlog
 
@@ -38,8 +38,15 @@ _FIRST_REST_S, _LONGEST_REST_S = 5.0, 600.0
 class StrategyProcess:
     """It has one exchange under way at most, which goes on in the background."""
 
-    def __init__(self, portfolio: str, plan: Plan, data: RecentMarket, settings: Settings) -> None:
-        self._portfolio, self._plan, self._data = portfolio, plan, data
+    def __init__(
+        self,
+        portfolio: str,
+        plan: Plan,
+        data: RecentMarket,
+        settings: Settings,
+        count_error: Callable[[], None],
+    ) -> None:
+        self._portfolio, self._plan, self._data, self._count_error = portfolio, plan, data, count_error
         self._timeout_s, self._withheld = settings.executor.strategy_timeout_s, own_variables(settings)
         self._child: Child[Reply] | None = None
         self._exchange: asyncio.Task[None] | None = None
@@ -148,6 +155,7 @@ class StrategyProcess:
                 self.late_answer = reply
                 self.excuse()
             elif forecasting:
+                self._count_error()
                 self.forecast_trouble = reply.message
                 log.error(reply.message, portfolio=self._portfolio, exception=reply.traceback)
             elif starting:
@@ -162,7 +170,8 @@ class StrategyProcess:
         self._end_child()
 
     def _note(self, failure: Failure) -> None:
-        """The same failure on every bar is told once."""
+        """The same failure on every bar is told once, and counted each time."""
+        self._count_error()
         if re.sub(r"\d", "", failure.message) != re.sub(r"\d", "", self.trouble):
             self.trouble = failure.message
             log.error(failure.message, portfolio=self._portfolio, exception=failure.traceback)

@@ -22,11 +22,16 @@ _LIVE_WAIT_S = 0.5
 
 class Trading:
     def __init__(
-        self, plans: Mapping[str, Plan], portfolios: Portfolios, data: RecentMarket, settings: Settings
+        self,
+        plans: Mapping[str, Plan],
+        portfolios: Portfolios,
+        data: RecentMarket,
+        settings: Settings,
+        count_error: Callable[[], None],
     ) -> None:
         self._portfolios, self._settings = portfolios, settings
         self.processes = {
-            name: StrategyProcess(name, plan, data, settings)
+            name: StrategyProcess(name, plan, data, settings, count_error)
             for name, plan in plans.items()
             if plan.is_users_own
         }

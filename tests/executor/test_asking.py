@@ -47,7 +47,9 @@ def executor(monkeypatch):
         undecided=lambda _, batch: batch.bars,
         preview=lambda *_: SimpleNamespace(equity=1),
     )
-    running = trading.Trading({"mine": SimpleNamespace(is_users_own=True)}, portfolios, None, Settings())
+    running = trading.Trading(
+        {"mine": SimpleNamespace(is_users_own=True)}, portfolios, None, Settings(), None
+    )
 
     async def take(time, *symbols, watched=()):
         async def commit(answers, is_last):

@@ -82,6 +82,7 @@ async def test_a_failing_strategy_holds_its_position_and_is_named_while_the_othe
             latest = (await executor.decisions(TradeFilter(portfolio=name), 1, None)).items[0]
             assert (latest.reason, latest.time) == ("strategy_failed", TURNS_BAD_AT)
         assert (portfolios["main"].decisions, portfolios["main"].problem) == (2 * 12, "")
+        assert (await executor.health()).errors > len(faults)  # two of them fail anew on every bar
 
         (bought,) = (await executor.decisions(TradeFilter(portfolio="nan", trades_only=True), 5, None)).items
         decision = await executor.decision(bought.id)
