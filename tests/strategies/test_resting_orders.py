@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from remem.errors import UserError
-from remem.strategies import Target
+from remem.settings import Settings
+from remem.strategies import Strategy, Target
 from remem.times import HOUR
+from remem_lab.backtest.backtesting import Backtest
 from tests.support.markets import START
 from tests.support.orders import COIN, FLAT, FREE, fills_of, hours, traded
 
@@ -207,3 +209,22 @@ def test_an_answer_that_changes_nothing_is_lawful_though_a_position_has_grown_be
 def test_a_coin_that_withers_and_is_delisted_ends_its_round_trip():
     run = traded([0.5], [FLAT, (100, 100, 0.01, 0.01)], others=[hours([FLAT] * 220, "BUSDT")])
     assert [(trip.exit_reason, trip.net_return) for trip in run.round_trips] == [("delisted", -0.9999)]
+
+
+def test_a_backtests_decisions_say_what_became_of_each_order():
+    answers = iter([Target(1, limit=90), Target(1, limit=98, stop=95), None, None, Target(1, limit=50)])
+
+    class Scripted(Strategy):
+        def targets(self, market, portfolio):
+            return (answer := next(answers, None)) and {COIN: answer}
+
+    bars = hours([FLAT, (100, 100, 97, 99), (99, 99, 94, 96), FLAT, FLAT])
+    decisions = Backtest(Settings(), Scripted).changed(FREE).run([bars]).decisions
+    assert decisions.select("action", "order_status").rows() == [
+        ("BUY", "cancelled"),
+        ("BUY", "filled"),
+        ("HOLD", None),
+        ("SELL", "filled"),
+        ("BUY", "pending"),
+        ("HOLD", None),
+    ]

@@ -5,12 +5,13 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
 from pydantic_core import to_jsonable_python
 
+from remem.contracts.executor import OrderStatus
 from remem.policy import Policy
 from remem.policy.rl.agent import Agent
 from remem.portfolio.steps import CLOSED_WITHOUT_A_BAR
@@ -27,6 +28,7 @@ from remem_lab.rl.describing import describe_agent
 
 _TIME = pl.col("time").cast(frames.TIME)
 _ACTIONS = ["HOLD", "BUY", "SELL"]
+_STATUSES = [None, *get_args(OrderStatus)]
 
 
 @dataclass(eq=False, repr=False)
@@ -165,15 +167,15 @@ class Result:
 
     @property
     def decisions(self) -> pl.DataFrame:
-        """One row for each symbol and bar, at the bar's close."""
+        """One row for each symbol and bar, at the bar's close. Only a filled order is a trade."""
         run, grid = self.run, self.run.grid
         cells = rows, columns = np.nonzero(grid.has_bar)
         weights = measures.fraction_of(run.values()[cells], run.equity()[rows])
-        actions = np.zeros(grid.has_bar.shape, dtype=np.uint8)
-        for order in run.orders:
+        actions, statuses = np.zeros((2, *grid.has_bar.shape), dtype=np.uint8)
+        for order, status in zip(run.orders, run.order_statuses(), strict=True):
             if order.reason not in CLOSED_WITHOUT_A_BAR:
                 cell = grid.times.searchsorted(order.time), grid.symbols.index(order.symbol)
-                actions[cell] = _ACTIONS.index(order.action)
+                actions[cell], statuses[cell] = _ACTIONS.index(order.action), _STATUSES.index(status)
         table = {
             "time": grid.times[rows],
             "symbol": pl.Series(grid.symbols).gather(columns),
@@ -183,6 +185,7 @@ class Result:
             "prior": pl.Series(run.base_exposures[cells], nan_to_null=True),
             "weight": weights.round(6),
             "target_weight": np.where(np.isnan(run.targets[cells]), weights, run.targets[cells]).round(6),
+            "order_status": pl.Series(_STATUSES).gather(statuses[cells]),
         }
         return pl.DataFrame(table).with_columns(_TIME)
 

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from remem.contracts.executor import RoundTrip
+from remem.contracts.executor import OrderStatus, RoundTrip
 from remem.market.candles import Floats
 from remem.market.funding import Funding
 from remem.portfolio.state import Execution, Transfer
@@ -38,6 +38,8 @@ class Run:
     """Each row on which cash moved, with what there was then."""
     orders: list[TradeDecision] = field(default_factory=list)
     """The decisions that were not holds."""
+    unfilled: dict[tuple[str, int], OrderStatus] = field(default_factory=dict)
+    """The orders that expired or were cancelled, by symbol and the time of their decision."""
     round_trips: list[RoundTrip] = field(default_factory=list)
     open_trips: list[RoundTrip] = field(default_factory=list)
     """The positions that were left at the end, as if each had ended at its last close without costs."""
@@ -104,6 +106,15 @@ class Run:
         self.cash_after.append((row, float(cash)))
         if any(each.priced_by == "liquidation" for each in step.executions):
             self.liquidated_at.append(step.time - self.grid.interval)
+
+    def note_unfilled(self, step: Step) -> None:
+        self.unfilled |= {(each.symbol, each.decided_at): "expired" for each in step.expired}
+        self.unfilled |= {(each.symbol, each.decided_at): "cancelled" for each in step.cancelled}
+
+    def order_statuses(self) -> list[OrderStatus]:
+        """One for each of `orders`."""
+        closed = self.unfilled | {(each.symbol, each.decided_at): "filled" for each in self.executions}
+        return [closed.get((each.symbol, each.time), "pending") for each in self.orders]
 
     def code_of(self, reason: str) -> int:
         return self.reason_codes.setdefault(reason, len(self.reason_codes))

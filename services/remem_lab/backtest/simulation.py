@@ -91,6 +91,8 @@ class Simulation:
                 continue
             step = engine.step(times[self._row - rows.start], bars.at(self._row - rows.start))
             decisions += step.decisions
+            if step.expired or step.cancelled:
+                self.run.note_unfilled(step)
             if step.executions or step.transfers or step.round_trips:
                 self.run.book(step, self._row, engine.state.cash)
             self._row += 1
