@@ -113,6 +113,21 @@ def test_each_citation_leads_to_the_memory_that_had_its_number(page, bot, answer
     assert links(page.locator("main")) == []
 
 
+def test_a_citation_is_a_link_on_the_decision_and_market_pages_too(page, bot):
+    made = bot.api.get("decisions", portfolio="model")["items"][0]
+    for address, title in (
+        (f"decisions/{made['id']}", "The debate"),
+        ("market?portfolio=model", "Latest signal in view"),
+    ):
+        visit(page, address, "BTCUSDT")
+        shown = card(page, title)
+        debate = shown.locator("a[href^='#/debates/']").get_attribute("href").removeprefix("#/")
+        cited = {f"#/memory/{each['memory_ids'][0]}" for each in bot.api.get(debate)["exchanges"]}
+        links = shown.locator("a.citation").evaluate_all("links => links.map((each) => each.hash)")
+        assert len(links) == shown.text_content().count("It is like [1]") > 0
+        assert set(links) <= cited
+
+
 def sign_in(page, token):
     page.get_by_label("Link or token").fill(token)
     page.get_by_role("button", name="Sign in").click()

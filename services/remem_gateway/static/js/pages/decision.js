@@ -6,6 +6,7 @@ import { targetCard, tradeCard } from "../decision/waterfall.js";
 import { banner, box, card, folded, h, intro, remark, soft } from "../dom.js";
 import { capital, percent, price, time } from "../format.js";
 import { link } from "../navigation.js";
+import { exchangesOf, linkedReply, withPrompts } from "../parts/citations.js";
 import { countedOpinions, opinionEntry, verdictOn, voteOf } from "../parts/opinions.js";
 import { pathsOf, precedents } from "../parts/precedents.js";
 import { AUTHORS, action, effectOf, orderStatus } from "../parts/trades.js";
@@ -13,6 +14,7 @@ import { exitsInWords } from "../parts/turns.js";
 
 export default async function decision({ id, isGuest }) {
   const story = await get(`decisions/${id}`);
+  story.debate = await withPrompts(story.debate);
   const { portfolio, symbol } = story;
   return [
     box("facts", action(story.action), orderStatus(story.order_status), soft(`Decision ${story.id} · ${time(story.time)}`),
@@ -59,7 +61,7 @@ function reasonCard({ strategy, note, debate, debate_id: turnId, symbol }, isGue
   if (!AUTHORS[strategy] || !(note || turnId)) return null;
   const position = debate?.answer?.positions.find((each) => each.symbol === symbol);
   return card([`${AUTHORS[strategy]}'s reason`, turnId && !isGuest && link(`debates/${turnId}`, `Turn ${turnId}`)],
-    note ? h("blockquote", {}, note) : remark("It gave none."),
+    note ? h("blockquote", {}, linkedReply(note, debate && exchangesOf(debate).at(-1))) : remark("It gave none."),
     position && remark(`At ${time(debate.time)} it asked for ${position.weight < 0 ? "a short of " : ""}${percent(Math.abs(position.weight))} of equity, with ${exitsInWords(position)}.`));
 }
 
@@ -67,5 +69,5 @@ function debateCard({ debate, symbol }) {
   if (!debate || debate.answer) return null;
   const opinions = countedOpinions(debate, symbol);
   return card(["The debate", link(`debates/${debate.id}`, `Debate ${debate.id}`)], verdictOn(debate, symbol),
-    opinions.length > 0 && folded("What each character said", opinions.map((each) => opinionEntry(each, voteOf(debate, each)))));
+    opinions.length > 0 && folded("What each character said", opinions.map((each) => opinionEntry(each, voteOf(debate, each), debate))));
 }

@@ -5,6 +5,7 @@ import { box, card, folded, h, intro, remark, soft } from "../dom.js";
 import { MINUTE, count, number, price, signedPercent, time } from "../format.js";
 import { choice, link, withQuery } from "../navigation.js";
 import { candlesAt, lengthOf } from "../parts/candles.js";
+import { withPrompts } from "../parts/citations.js";
 import { verdictOn } from "../parts/opinions.js";
 import { portfolioChoice } from "../parts/portfolios.js";
 import { fillsTable } from "../parts/trades.js";
@@ -34,7 +35,7 @@ export default async function market({ query, status, isGuest }) {
   const orders = !view.isPresent || !held ? [] : [...held.orders, ...held.positions.map(asAnOrder)].filter((order) => order.symbol === where.symbol && order.price);
   const funding = onFutures && await maybe("funding", { symbol: where.symbol, limit: 1 });
   const signals = debates.items.filter((each) => !each.answer); // a model's turns are reached through its fills
-  const [latest] = signals;
+  const latest = await withPrompts(signals[0]);
   const older = fills.items.slice(FILLS_UNFOLDED);
   return [
     intro(`${where.symbol} ${last ? price(last.close) : ""}`,

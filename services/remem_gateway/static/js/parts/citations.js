@@ -1,4 +1,5 @@
 // A prompt numbers its memories from 1, and a model cites them by those numbers. Here each becomes a link.
+import { maybe } from "../api.js";
 import { h, soft } from "../dom.js";
 import { href, link } from "../navigation.js";
 
@@ -6,6 +7,9 @@ import { href, link } from "../navigation.js";
 const IN_A_PROMPT = /(^\[\d+\])/m;
 /** "[1, 3]", "memory 2" or "memories 1 and 3". */
 const IN_A_REPLY = /(\[\s*"?\d+"?(?:\s*,\s*"?\d+"?)*\s*\]|\bmemor(?:y|ies) #?\d+(?:(?:,| and|, and) #?\d+)*)/i;
+
+/** Only a debate's own route has its prompts, and so knows what a number stands for. */
+export const withPrompts = async (debate) => debate && (await maybe(`debates/${debate.id}`) ?? debate);
 
 /** A debate's exchanges, each knowing which of its memories are no longer stored. */
 export const exchangesOf = ({ exchanges = [], forgotten }) => exchanges.map((each) => ({ ...each, forgotten }));
