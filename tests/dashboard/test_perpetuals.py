@@ -77,6 +77,10 @@ def test_a_portfolio_shows_sides_leverage_funding_and_how_far_liquidation_is(pag
     )
     expect(card(page, "Latest payments").locator("tbody tr")).to_have_count(4)
     fits_a_phone(page)
+    for width in (360, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        brand, theme = (page.locator(each).bounding_box() for each in (".brand", "#theme"))
+        assert theme["y"] < brand["y"] + brand["height"] and theme["x"] + theme["width"] <= width
 
     card(page, "Latest fills").locator("tr", has_text="opened a short").get_by_role("link").click()
     expect(page.locator("h1")).to_contain_text(
