@@ -13,6 +13,7 @@ import polars as pl
 from remem.errors import UserError
 from remem.files import ReadOptions, read_funding, survey_candles
 from remem.files.findings import Findings, warn
+from remem.files.made_up import VENUE_MARKER
 from remem.home import Home, write_atomically
 from remem.market.candles import COLUMNS, Candles
 from remem.market.funding import Funding, Settlement
@@ -90,7 +91,7 @@ class CandleFolder:
 
     @property
     def _marker(self) -> Path:
-        return self.folder / ".venue"
+        return self.folder / VENUE_MARKER
 
     def read(self, symbol: str, start: int, end: int) -> Candles:
         parts = [self._month(symbol, month) for month, _ in months(start, end)]

@@ -1,5 +1,6 @@
 """What a newcomer types first: the version, a new strategy, and candles with no network."""
 
+import json
 import re
 import tomllib
 
@@ -7,6 +8,7 @@ import pytest
 
 from remem.errors import UserError
 from remem.files import ReadOptions, read_candles
+from remem.files.made_up import SAMPLE_VENUE
 from remem.settings import load_settings
 from remem.times import DAY, HOUR, MINUTE
 from remem_feed.destinations import CandleFolder
@@ -29,7 +31,8 @@ def test_the_steps_that_a_new_strategy_prints_work_as_they_are(workspace):
     assert {each.symbol: (each.interval, len(each)) for each in market} == dict.fromkeys(
         ["BNBUSDT", "BTCUSDT", "ETHUSDT", "SOLUSDT"], (HOUR, 731 * 24)
     )
-    assert re.search(r"Fills +[1-9]\d\d ", workspace.run(backtest).stdout)
+    assert re.search(r"Fills +[1-9]\d\d ", workspace.run(f"{backtest} --report r.html").stdout)
+    assert "are made up" in (workspace.folder / "r.html").read_text()
 
     (workspace.folder / "remem.toml").write_text(said.partition("remem.toml:")[2])
     assert load_settings().portfolios["my_trend"].strategy == str(workspace.folder / "my_trend.py")
@@ -57,6 +60,23 @@ def test_a_name_that_is_taken_or_unfit_writes_nothing(workspace, name, why):
     with pytest.raises(UserError, match=why):
         workspace.run(f"new strategy {name}")
     assert {path: path.read_bytes() for path in workspace.folder.glob("*.py")} == before
+
+
+def test_every_kind_of_result_says_first_and_once_that_its_candles_are_made_up(workspace):
+    folder = CandleFolder(workspace.folder / "outer" / "sample", DAY)
+    folder.claim_venue(SAMPLE_VENUE)
+    write_market(folder.folder, synthetic_market(1, 200, ["BTCUSDT"], interval=DAY, start=19_722 * DAY))
+    (file,) = folder.folder.glob("BTC*")
+    for command in (
+        f"backtest --data {file} --strategy trend",
+        "compare --data outer --portfolio trend --portfolio hold",
+        "sweep --data outer/sample --strategy constant --grid exposure=0.2,0.4 --folds 2 --workers 1",
+        "evaluate --data outer/sample --strategy trend --folds 2 --workers 1",
+    ):
+        warnings = json.loads(workspace.run(f"{command} --json").stdout)["warnings"]
+        assert [each for each in warnings if "made up" in each] == warnings[:1], command
+        assert warnings[0].startswith("Prices from `remem data sample`"), command
+    assert "made up" not in workspace.run("backtest --data bars --strategy hold --json").stdout
 
 
 def test_made_up_candles_are_never_mixed_with_others(workspace):

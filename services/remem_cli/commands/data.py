@@ -20,7 +20,6 @@ Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Candle fil
 
 _SAMPLE_SYMBOLS = ("BTCUSDT", "ETHUSDT", "BNBUSDT", "SOLUSDT")
 _SAMPLE_DAYS = 731
-_SAMPLE_VENUE = "`remem data sample`"
 
 
 def register(app: typer.Typer) -> None:
@@ -107,12 +106,13 @@ def sample(
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="A new or empty folder to write them to.")],
 ) -> None:
     """Write two years of made-up hourly candles, to try backtests with no network."""
+    from remem.files.made_up import SAMPLE_VENUE
     from remem_feed.destinations import CandleFolder
     from remem_simulator.synthetic import synthetic_market
 
     folder = CandleFolder(out.expanduser(), HOUR)
     folder.require_no_strangers()
-    folder.claim_venue(_SAMPLE_VENUE)
+    folder.claim_venue(SAMPLE_VENUE)
     market = synthetic_market(0, _SAMPLE_DAYS, _SAMPLE_SYMBOLS, interval=HOUR)
     for candles in market:
         folder.add(candles)

@@ -114,6 +114,8 @@ class Backtest:
     """The user's own, as `Sources` has read them."""
     funding: Mapping[str, Funding] = field(default_factory=dict)
     """The settlements that are on record, by symbol."""
+    caveats: Sequence[str] = ()
+    """Warnings about its files, which every result on them carries."""
 
     @classmethod
     def of_portfolio(cls, settings: Settings, name: str) -> Self:
@@ -308,6 +310,7 @@ class Backtest:
         run, policy = self.simulate(data, supplies), data.policy() if self.needs_policy else None
         held, params, agent = partial(hold, data, self.settings), parameters_of(self.built), supplies.agent
         warnings = [
+            *self.caveats,
             *warnings_on(run, policy or agent),
             *self.built._warnings(data, int(times[0]), int(times[-1])),
         ]

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from remem.errors import UserError
 from remem.files import ReadOptions, read_candles, read_series, series_from_frame
+from remem.files.made_up import has_made_up_candles
 from remem.files.options import INFER
 from remem.market.candles import Candles
 from remem.market.funding import Funding
@@ -21,6 +22,10 @@ from remem_lab.inputs.notes import read_notes
 
 _LISTS = ("data", "history", "news", "sentiment", "trades", "notes", "funding")
 _FILES = ("model", "replies")
+_MADE_UP = (
+    "Prices from `remem data sample` are made up, so this says nothing about a real market. "
+    "`remem data download` fetches real ones."
+)
 
 
 @dataclass(frozen=True)
@@ -53,12 +58,13 @@ class Sources:
         notes = read_notes(traded, self.options, self.news, self.sentiment, self.trades, self.notes)
         history = read_history(self.history, self.options)
         funding = self.read_funding(plans, market)
+        caveats = [_MADE_UP] if has_made_up_candles(self.data) else []
         # Where `hybrid` and `rl` run side by side, the model is the hybrid's. An agent has its parameter.
         for_an_agent = None if self.model and any(plan.needs_policy for plan in plans) else self.model
         return [
-            replace(plan, notes=notes, history=history or plan.history, funding=funding).with_model(
-                self.model if plan.needs_policy else for_an_agent, market[0].interval
-            )
+            replace(
+                plan, notes=notes, history=history or plan.history, funding=funding, caveats=caveats
+            ).with_model(self.model if plan.needs_policy else for_an_agent, market[0].interval)
             for plan in self.with_series(plans)
         ]
 

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 Source = TypeVar("Source")
 
 _SERIOUS = (
+    r"are made up, so this says nothing",
     r"failed, and (is|are) left out",
     r"so (the|its) result is flattered",
     r"may know what came next",

@@ -76,7 +76,7 @@ class Evaluation:
         self.curves = Curves(*(figures.mean_of(self._by_seed[n]) for n in (self._name, "hold", "constant")))
         """The first seed's, with the mean of all the seeds' daily returns."""
         self.cards = outcome.trial.result.cards if outcome.trial else {}
-        self.warnings = most_serious_first([*self._of_idleness(), *self._of_the_folds()])
+        self.warnings = most_serious_first([*tested.caveats, *self._of_idleness(), *self._of_the_folds()])
         self.facts: dict[str, Any] = {}
         """More keys for the summary, such as a language model's account."""
         self.run_id: int | None = None

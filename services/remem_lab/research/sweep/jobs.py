@@ -78,7 +78,10 @@ def trade(setup: Setup, plan: Backtest, periods: Sequence[int], exposure: float)
     for data in (windows[number] for number in periods):
         result = plan.run_on(data)
         curves = result.curves_beside(result.constant_at(exposure))
-        traded.append(TradedPeriod(curves, len(result.run.executions), result.warnings, halt_of(result.run)))
+        warnings = [
+            each for each in result.warnings if each not in plan.caveats
+        ]  # the sweep gives those once
+        traded.append(TradedPeriod(curves, len(result.run.executions), warnings, halt_of(result.run)))
     return traded
 
 

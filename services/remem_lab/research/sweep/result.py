@@ -51,7 +51,7 @@ class Sweep:
         self._grid, self._outcome, self._earlier_tries = grid, outcome, earlier_tries
         self.folds_asked = folds_asked
         self.curves = _chained(outcome.in_folds)
-        of_the_grid = [*self._failures(), *self._idle_keys(), *_chosen_costs(grid)]
+        of_the_grid = [*grid.base.caveats, *self._failures(), *self._idle_keys(), *_chosen_costs(grid)]
         of_the_choices = [*self._halted_choices(), *self._idle_choices()]
         self.warnings = most_serious_first([*of_the_grid, *of_the_choices, *_by_fold(outcome.in_folds)])
         self.run_id: int | None = None
