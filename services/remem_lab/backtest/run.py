@@ -113,7 +113,8 @@ class Run:
 
     def order_statuses(self) -> list[OrderStatus]:
         """One for each of `orders`."""
-        closed = self.unfilled | {(each.symbol, each.decided_at): "filled" for each in self.executions}
+        closed = dict(self.unfilled)
+        closed |= {(each.symbol, each.decided_at): "filled" for each in self.executions}
         return [closed.get((each.symbol, each.time), "pending") for each in self.orders]
 
     def code_of(self, reason: str) -> int:
