@@ -147,7 +147,8 @@ def _past(plan: Backtest, market: Sequence[Candles], time: int) -> tuple[pl.Data
     except StrategyError:
         interval = data.grid.interval
         result = replace(plan).run_on(data.window(int(data.grid.times[0]) - interval, time - interval + 1))
-    return result.decisions.filter(pl.col("time") <= to_datetime(time)), _forecasts(result.trial, time)
+    decided = result.decisions.drop("order_status")  # later bars settle what becomes of an order
+    return decided.filter(pl.col("time") <= to_datetime(time)), _forecasts(result.trial, time)
 
 
 def _forecasts(trial: TrialResult | None, time: int) -> _Forecasts:
