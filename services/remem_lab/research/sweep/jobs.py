@@ -78,9 +78,8 @@ def trade(setup: Setup, plan: Backtest, periods: Sequence[int], exposure: float)
     for data in (windows[number] for number in periods):
         result = plan.run_on(data)
         curves = result.curves_beside(result.constant_at(exposure))
-        warnings = [
-            each for each in result.warnings if each not in plan.caveats
-        ]  # the sweep gives those once
+        # The sweep gives the plan's caveats once, and not for each fold.
+        warnings = [each for each in result.warnings if each not in plan.caveats]
         traded.append(TradedPeriod(curves, len(result.run.executions), warnings, halt_of(result.run)))
     return traded
 
