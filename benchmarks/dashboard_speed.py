@@ -94,26 +94,20 @@ def measure(browser, api):
     report("reloaded", reloads)
 
 
-def take_screenshots(browser, api, folder):
+def take_screenshot(browser, api, folder):
     trade = api.get("decisions", reason="rebalance", trades_only=True, limit=1)["items"][0]
-    pictures = {
-        "decision": (f"/#/decisions/{trade['id']}", 1540),
-        "memory": ("/#/memory?timescale=slow", 1110),
-    }
-    with browser.new_page() as page:
+    with browser.new_page(viewport={"width": 1280, "height": 1200}) as page:
         page.set_default_timeout(PATIENCE_MS)
         page.goto(f"{api.url}/login?token={api.token}")
-        for name, (path, height) in pictures.items():
-            page.set_viewport_size({"width": 1280, "height": height})
-            seconds_to_draw(page, f"{api.url}{path}")
-            page.screenshot(path=folder / f"{name}.png")
+        seconds_to_draw(page, f"{api.url}/#/decisions/{trade['id']}")
+        page.screenshot(path=folder / "decision.png")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--screenshots", type=Path, help="also save a decision's and memory's pictures")
+    parser.add_argument("--screenshots", type=Path, help="also save the picture of a decision")
     given = parser.parse_args()
     with (
         year_of_trading(given.data.resolve(), given.folder.resolve()) as api,
@@ -122,7 +116,7 @@ def main():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         measure(browser, api)
         if given.screenshots:
-            take_screenshots(browser, api, given.screenshots)
+            take_screenshot(browser, api, given.screenshots)
 
 
 if __name__ == "__main__":
