@@ -96,7 +96,7 @@ def measure(browser, api):
 
 def take_screenshot(browser, api, folder):
     trade = api.get("decisions", reason="rebalance", trades_only=True, limit=1)["items"][0]
-    with browser.new_page(viewport={"width": 1280, "height": 1200}) as page:
+    with browser.new_page(viewport={"width": 1280, "height": 1540}) as page:
         page.set_default_timeout(PATIENCE_MS)
         page.goto(f"{api.url}/login?token={api.token}")
         seconds_to_draw(page, f"{api.url}/#/decisions/{trade['id']}")
