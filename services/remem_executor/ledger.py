@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from remem.contracts.common import Page
@@ -16,9 +16,9 @@ from remem.portfolio.state import Entry, Execution, PortfolioState, Transfer
 from remem.runtime.database import Database
 from remem.runtime.paging import conditions, page_of
 
+M = TypeVar("M", bound=BaseModel)
+
 _STATE = TypeAdapter(PortfolioState)
-_FILL_COLUMNS, _TRIP_COLUMNS = tuple(Fill.model_fields), tuple(PortfolioRoundTrip.model_fields)
-_PAYMENT_COLUMNS = tuple(Payment.model_fields)
 _TABLES_BY_PORTFOLIO = (
     *("books", "entries", "fills", "payments"),
     *("decisions", "compacted_holds", "events", "round_trips"),
@@ -161,17 +161,11 @@ class Ledger:
                 "id < ?": cursor,
             }
         )
-        fills = self._fills(
-            f"portfolio = ? AND {clause} ORDER BY id DESC LIMIT ?", [where.portfolio, *values, limit + 1]
-        )
-        return page_of(fills, limit)
+        clause, values = f"portfolio = ? AND {clause}", [where.portfolio, *values]
+        return page_of(self._newest(Fill, "fills", clause, values, limit + 1), limit)
 
     def fill_of(self, decision_id: int) -> Fill | None:
-        return next(iter(self._fills("decision_id = ?", [decision_id])), None)
-
-    def _fills(self, clause: str, values: list[object]) -> list[Fill]:
-        rows = self._database.execute(f"SELECT {', '.join(_FILL_COLUMNS)} FROM fills WHERE {clause}", values)
-        return [Fill.model_validate(dict(zip(_FILL_COLUMNS, row, strict=True))) for row in rows]
+        return next(iter(self._select(Fill, "fills", "decision_id = ?", [decision_id])), None)
 
     def payments(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[Payment]:
         clause, values = conditions(
@@ -183,11 +177,7 @@ class Ledger:
                 "id < ?": cursor,
             }
         )
-        query = f"SELECT {', '.join(_PAYMENT_COLUMNS)} FROM payments WHERE {clause} ORDER BY id DESC LIMIT ?"
-        rows = self._database.execute(query, [*values, limit + 1])
-        return page_of(
-            [Payment.model_validate(dict(zip(_PAYMENT_COLUMNS, row, strict=True))) for row in rows], limit
-        )
+        return page_of(self._newest(Payment, "payments", clause, values, limit + 1), limit)
 
     def round_trips(self, where: TradeFilter, limit: int, cursor: int | None) -> Page[PortfolioRoundTrip]:
         clause, values = conditions(
@@ -200,12 +190,16 @@ class Ledger:
                 "id < ?": cursor,
             }
         )
-        query = f"SELECT {', '.join(_TRIP_COLUMNS)} FROM round_trips WHERE {clause} ORDER BY id DESC LIMIT ?"
-        rows = self._database.execute(query, [*values, limit + 1])
-        trips = [
-            PortfolioRoundTrip.model_validate(dict(zip(_TRIP_COLUMNS, row, strict=True))) for row in rows
-        ]
-        return page_of(trips, limit)
+        return page_of(self._newest(PortfolioRoundTrip, "round_trips", clause, values, limit + 1), limit)
+
+    def _newest(self, model: type[M], table: str, clause: str, values: list[object], count: int) -> list[M]:
+        return self._select(model, table, f"{clause} ORDER BY id DESC LIMIT ?", [*values, count])
+
+    def _select(self, model: type[M], table: str, clause: str, values: list[object]) -> list[M]:
+        """The table has a column for each field of the model."""
+        columns = tuple(model.model_fields)
+        rows = self._database.execute(f"SELECT {', '.join(columns)} FROM {table} WHERE {clause}", values)
+        return [model.model_validate(dict(zip(columns, row, strict=True))) for row in rows]
 
     def add_equity(self, time: int, states: Mapping[str, PortfolioState]) -> None:
         values = json.dumps({portfolio: round(state.equity, 8) for portfolio, state in states.items()})
