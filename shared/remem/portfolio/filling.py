@@ -6,7 +6,7 @@ from dataclasses import replace
 from remem.contracts.executor import PricedBy
 from remem.market.daily import REDENOMINATION_RATIO
 from remem.market.timescale import Timescale
-from remem.money import ZERO
+from remem.money import ZERO, rounded
 from remem.portfolio import risk
 from remem.portfolio.broker import Broker
 from remem.portfolio.resting import STOPS, RestingOrder, first_filled, resting_orders
@@ -188,4 +188,4 @@ def _after_an_entry(bar: Priced, price: float, order: Order) -> Prices:
 
 def tidy(price: float) -> float:
     """A worked-out price has more digits than the books should carry."""
-    return float(f"{price:.10g}")
+    return float(rounded(price))
